@@ -1,0 +1,218 @@
+// Twite: opens a trained model and runs it.
+//
+// A call that can fail returns a status, zero for success, and on failure fills the caller's
+// `error`, which may be null. Null options mean the defaults. Freeing null does nothing.
+#ifndef TWITE_TWITE_H
+#define TWITE_TWITE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TWITE_API __attribute__((visibility("default")))
+#define TWITE_VERSION "0.1.0"
+#define TWITE_MAX_RANK 8
+
+// The version of the library that is linked, which may be newer than TWITE_VERSION.
+TWITE_API const char *twite_version(void);
+
+// ---- Errors
+
+typedef enum twite_status {
+  TWITE_OK = 0,
+  TWITE_INVALID = 1,     // A damaged model, or an argument or input that does not fit.
+  TWITE_UNSUPPORTED = 2, // A sound model that needs something Twite lacks.
+  TWITE_LIMIT = 3,       // Over a limit of docs/limits.md.
+  TWITE_NO_MEMORY = 4,   // The allocator failed, or the memory limit was reached.
+  TWITE_SYSTEM = 5,      // A file could not be read, or a thread not started.
+  TWITE_CANCELLED = 6,
+} twite_status;
+
+typedef struct twite_error {
+  twite_status status;
+  char message[2044]; // May quote names from the model, which can hold any bytes.
+} twite_error;
+
+// ---- Tensors
+
+typedef enum twite_type {
+  TWITE_F32 = 1,
+  TWITE_F16 = 2,
+  TWITE_BF16 = 3,
+  TWITE_F64 = 4,
+  TWITE_C64 = 5, // Two f32: real, then imaginary.
+  TWITE_I4 = 6,  // Two to a byte, the low half first.
+  TWITE_U4 = 7,
+  TWITE_I8 = 8,
+  TWITE_U8 = 9,
+  TWITE_I16 = 10,
+  TWITE_U16 = 11,
+  TWITE_I32 = 12,
+  TWITE_U32 = 13,
+  TWITE_I64 = 14,
+  TWITE_U64 = 15,
+  TWITE_BOOL = 16, // One byte each.
+} twite_type;
+
+// "float32", "int8" and so on, as NumPy names them.
+TWITE_API const char *twite_type_name(twite_type type);
+
+// A dense, row-major array. It belongs to the model or session that gave it.
+typedef struct twite_tensor twite_tensor;
+
+TWITE_API const char *twite_tensor_name(const twite_tensor *tensor);
+TWITE_API twite_type twite_tensor_type(const twite_tensor *tensor);
+TWITE_API size_t twite_tensor_rank(const twite_tensor *tensor);
+TWITE_API const int64_t *twite_tensor_dims(const twite_tensor *tensor);
+// Whether the file leaves this dimension open, to be set by twite_session_resize_input.
+TWITE_API bool twite_tensor_dim_is_free(const twite_tensor *tensor, size_t axis);
+TWITE_API size_t twite_tensor_bytes(const twite_tensor *tensor);
+// Null for a model's tensors, which only describe, and for an output that no run has filled.
+TWITE_API const void *twite_tensor_data(const twite_tensor *tensor);
+
+// real = scale × (stored − zero point). Returns how many scales there are: 0 without quantisation,
+// 1 for the whole tensor, or one for each index along `axis`. Any of the results may be null.
+TWITE_API size_t twite_tensor_quantization(const twite_tensor *tensor, const float **scales,
+                                           const int32_t **zero_points, size_t *axis);
+
+// ---- Models
+
+// Immutable once open, so threads may share it. It must outlive its sessions.
+typedef struct twite_model twite_model;
+
+// Called from whichever thread opens, resizes or frees. `allocate` returns null on failure.
+typedef struct twite_allocator {
+  void *(*allocate)(void *context, size_t size, size_t alignment);
+  void (*release)(void *context, void *memory, size_t size);
+  void *context;
+} twite_allocator;
+
+// Start from {.size = sizeof options}; zero is every field's default.
+typedef struct twite_model_options {
+  size_t size;
+  const twite_allocator *allocator; // For the model and its sessions. It is copied.
+  size_t memory_limit;              // Bytes for the model and all its sessions together.
+  const char *isa; // The best instruction set to use, such as "avx2"; by default $TWITE_ISA.
+  bool reference;  // No rewrites and no fast kernels: slow, for finding faults.
+  const struct twite_operator *const *operators; // The program's own; see twite/extend.h.
+  size_t operator_count;
+} twite_model_options;
+
+// Maps the file, which must not change while the model is open. Its content tells its format.
+TWITE_API twite_status twite_model_open(const char *path, const twite_model_options *options,
+                                        twite_model **model, twite_error *error);
+// Borrows `bytes`, at any alignment, until the model is freed.
+TWITE_API twite_status twite_model_open_memory(const void *bytes, size_t size,
+                                               const twite_model_options *options,
+                                               twite_model **model, twite_error *error);
+TWITE_API void twite_model_free(twite_model *model);
+
+TWITE_API const char *twite_model_format(const twite_model *model); // "tflite", "circle"
+TWITE_API const char *twite_model_isa(const twite_model *model);    // The set that it runs on.
+
+// The operator kinds in the file, by the file's names, with each one's number of nodes. Returns
+// null past the last.
+TWITE_API const char *twite_model_operator(const twite_model *model, size_t index, size_t *nodes);
+
+// A signature is an entry point. Number 0 is the file's main graph, and has the name "" if the
+// file gives it none. Inputs and outputs are in the order of the signature's graph, under the
+// signature's names where it has them. An index out of range gives null or 0.
+TWITE_API size_t twite_model_signature_count(const twite_model *model);
+TWITE_API const char *twite_model_signature_name(const twite_model *model, size_t signature);
+TWITE_API size_t twite_model_input_count(const twite_model *model, size_t signature);
+TWITE_API size_t twite_model_output_count(const twite_model *model, size_t signature);
+TWITE_API const twite_tensor *twite_model_input(const twite_model *model, size_t signature,
+                                                size_t index);
+TWITE_API const twite_tensor *twite_model_output(const twite_model *model, size_t signature,
+                                                 size_t index);
+// Inputs and outputs answer to the signature's name for them and to the tensor's own.
+TWITE_API twite_status twite_model_find_signature(const twite_model *model, const char *name,
+                                                  size_t *signature, twite_error *error);
+TWITE_API twite_status twite_model_find_input(const twite_model *model, size_t signature,
+                                              const char *name, size_t *index, twite_error *error);
+TWITE_API twite_status twite_model_find_output(const twite_model *model, size_t signature,
+                                               const char *name, size_t *index, twite_error *error);
+// Variables carry state from one run to the next.
+TWITE_API size_t twite_model_variable_count(const twite_model *model);
+
+// ---- Sessions
+
+// One thread's use of a model. Sessions share the model's weights and nothing else.
+typedef struct twite_session twite_session;
+
+// Start from {.size = sizeof options}; zero is every field's default.
+typedef struct twite_session_options {
+  size_t size;
+  size_t threads; // With the caller's. By default the CPUs that the process may use, up to 4.
+  bool profile;   // Time each step; see twite_session_step.
+} twite_session_options;
+
+TWITE_API twite_status twite_session_create(const twite_model *model,
+                                            const twite_session_options *options,
+                                            twite_session **session, twite_error *error);
+TWITE_API void twite_session_free(twite_session *session);
+
+// Makes the calls below act on another signature than 0. Signatures share the variables.
+TWITE_API twite_status twite_session_select(twite_session *session, size_t signature,
+                                            twite_error *error);
+
+// Changes an input's dimensions, but not its rank. A new shape clears the input and the outputs.
+// Whether the model can take the shapes shows in the next prepare or run.
+TWITE_API twite_status twite_session_resize_input(twite_session *session, size_t index,
+                                                  const int64_t *dims, size_t rank,
+                                                  twite_error *error);
+// Does now the planning and allocation that the next run would do after a resize.
+TWITE_API twite_status twite_session_prepare(twite_session *session, twite_error *error);
+
+// Inputs start as zero bytes and survive a run. Copy one in, or write it in place through
+// twite_session_input_data, whose result holds until that input is resized.
+TWITE_API twite_status twite_session_set_input(twite_session *session, size_t index,
+                                               const void *data, size_t bytes, twite_error *error);
+TWITE_API void *twite_session_input_data(twite_session *session, size_t index);
+TWITE_API const twite_tensor *twite_session_input(const twite_session *session, size_t index);
+
+// With one thread, and while no tensor changes its shape, a run makes no allocation, lock or
+// system call.
+TWITE_API twite_status twite_session_run(twite_session *session, twite_error *error);
+// Makes the run in progress return TWITE_CANCELLED after its current step. Safe from any thread
+// and from a signal handler. Variables keep what the run had written so far.
+TWITE_API void twite_session_cancel(twite_session *session);
+
+// Its data holds until the next resize, run or reset. Null if the index is out of range.
+TWITE_API const twite_tensor *twite_session_output(const twite_session *session, size_t index);
+
+// Returns the variables to their first values. To save and restore them instead, copy each
+// variable's dimensions and data out, and set them again later, in any session of the model.
+TWITE_API twite_status twite_session_reset(twite_session *session, twite_error *error);
+TWITE_API const twite_tensor *twite_session_variable(const twite_session *session, size_t index);
+TWITE_API twite_status twite_session_set_variable(twite_session *session, size_t index,
+                                                  const int64_t *dims, size_t rank,
+                                                  const void *data, size_t bytes,
+                                                  twite_error *error);
+
+TWITE_API size_t twite_session_threads(const twite_session *session);
+// The memory held for inputs, activations, outputs and scratch.
+TWITE_API size_t twite_session_arena_bytes(const twite_session *session);
+
+// One kernel's share of a run. Set `size` to sizeof before the call.
+typedef struct twite_step {
+  size_t size;
+  const char *op;             // Its first operator.
+  const char *kernel;         // "reference", or the fast kernel's name.
+  size_t nodes;               // How many nodes it runs as one.
+  const twite_tensor *output; // For the name, type and shape; its data is not kept.
+  uint64_t multiplies;        // Multiply-adds of a convolution or matrix product in one pass.
+  uint64_t nanoseconds;       // Summed over the runs, if the session profiles.
+} twite_step;
+
+// Goes through the steps of every graph that the session holds. Returns false past the last.
+TWITE_API bool twite_session_step(const twite_session *session, size_t index, twite_step *step);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,111 @@
+#include "base/memory.h"
+
+#include "base/arith.h"
+#include "base/system.h"
+
+#include <string.h>
+
+void tw_heap_init(tw_heap *heap, const twite_allocator *allocator, size_t limit) {
+  heap->allocator = allocator ? *allocator : tw_system_allocator;
+  heap->limit = limit ? limit : SIZE_MAX / 2;
+  atomic_init(&heap->used, 0);
+}
+
+void *tw_heap_allocate(tw_heap *heap, size_t size) {
+  size_t used = atomic_load(&heap->used);
+  do {
+    if (size > heap->limit - used) return NULL;
+  } while (!atomic_compare_exchange_weak(&heap->used, &used, used + size));
+  void *memory = heap->allocator.allocate(heap->allocator.context, size, TW_ALIGNMENT);
+  if (!memory) atomic_fetch_sub(&heap->used, size);
+  return memory;
+}
+
+void tw_heap_release(tw_heap *heap, void *memory, size_t size) {
+  if (!memory) return;
+  heap->allocator.release(heap->allocator.context, memory, size);
+  atomic_fetch_sub(&heap->used, size);
+}
+
+twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error) {
+  if (buffer->bytes && size <= buffer->capacity) return TWITE_OK;
+  // What has grown once tends to grow again, so it gets slack.
+  const size_t slack = buffer->bytes ? size / 8 : 0;
+  const size_t capacity = tw_round_up(tw_max(tw_size_add(size, slack), 1), TW_ALIGNMENT);
+  unsigned char *bytes = tw_heap_allocate(heap, capacity);
+  if (!bytes) return tw_fail(error, TWITE_NO_MEMORY, "no memory for %zu bytes", size);
+  tw_buffer_free(buffer, heap);
+  *buffer = (tw_buffer){bytes, capacity};
+  return TWITE_OK;
+}
+
+void tw_buffer_free(tw_buffer *buffer, tw_heap *heap) {
+  tw_heap_release(heap, buffer->bytes, buffer->capacity);
+  *buffer = (tw_buffer){0};
+}
+
+// A chunk's header takes its first TW_ALIGNMENT bytes.
+typedef struct tw_chunk {
+  struct tw_chunk *next;
+  size_t size;
+} tw_chunk;
+
+enum { CHUNK_BYTES = 16 << 10, SMALL_ALIGNMENT = 16 };
+
+static unsigned char *add_chunk(tw_region *region, size_t room) {
+  const size_t size = tw_size_add(room, TW_ALIGNMENT);
+  tw_chunk *chunk = tw_heap_allocate(region->heap, size);
+  if (!chunk) {
+    region->exhausted = true;
+    return NULL;
+  }
+  *chunk = (tw_chunk){region->chunks, size};
+  region->chunks = chunk;
+  return (unsigned char *)chunk + TW_ALIGNMENT;
+}
+
+static void *take(tw_region *region, size_t size, size_t alignment) {
+  if (size > CHUNK_BYTES / 4) return add_chunk(region, size);
+  size_t skip = -(uintptr_t)region->next % alignment;
+  if (!region->next || skip + size > region->room) {
+    region->next = add_chunk(region, CHUNK_BYTES);
+    if (!region->next) return NULL;
+    region->room = CHUNK_BYTES;
+    skip = 0;
+  }
+  unsigned char *memory = region->next + skip;
+  region->next = memory + size;
+  region->room -= skip + size;
+  return memory;
+}
+
+void *tw_region_array(tw_region *region, size_t count, size_t size) {
+  void *memory = take(region, tw_size_mul(count, size), SMALL_ALIGNMENT);
+  return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+void *tw_region_block(tw_region *region, size_t size) { return take(region, size, TW_ALIGNMENT); }
+
+void *tw_region_copy(tw_region *region, const void *from, size_t size) {
+  void *memory = take(region, size, SMALL_ALIGNMENT);
+  return memory && size ? memcpy(memory, from, size) : memory;
+}
+
+char *tw_region_text(tw_region *region, const void *from, size_t length) {
+  char *text = tw_region_array(region, tw_size_add(length, 1), 1);
+  return text && length ? memcpy(text, from, length) : text;
+}
+
+void *tw_region_grow(tw_region *region, void *items, size_t count, size_t size) {
+  if (count & (count - 1)) return items; // Capacities are powers of two.
+  void *larger = tw_region_array(region, count ? count * 2 : 1, size);
+  return larger && count ? memcpy(larger, items, count * size) : larger;
+}
+
+void tw_region_free(tw_region *region) {
+  for (tw_chunk *chunk = region->chunks, *next; chunk; chunk = next) {
+    next = chunk->next;
+    tw_heap_release(region->heap, chunk, chunk->size);
+  }
+  *region = (tw_region){.heap = region->heap};
+}

@@ -1,0 +1,50 @@
+// Every allocation: a counted heap over the caller's allocator, and two ways of using it.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdatomic.h>
+
+enum { TW_ALIGNMENT = 64 }; // A cache line, and the widest vector.
+
+typedef struct tw_heap {
+  twite_allocator allocator;
+  size_t limit;
+  atomic_size_t used;
+} tw_heap;
+
+// A null allocator is the system's, and a limit of 0 is none.
+void tw_heap_init(tw_heap *heap, const twite_allocator *allocator, size_t limit);
+void *tw_heap_allocate(tw_heap *heap, size_t size); // Aligned, not zeroed; null on failure.
+void tw_heap_release(tw_heap *heap, void *memory, size_t size);
+
+// A block that only grows. All zero is an empty one.
+typedef struct tw_buffer {
+  unsigned char *bytes;
+  size_t capacity;
+} tw_buffer;
+
+// Growing loses the content; a failure leaves the buffer as it was.
+twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
+void tw_buffer_free(tw_buffer *buffer, tw_heap *heap);
+
+// Many allocations that are freed together. Start from {.heap = heap}.
+typedef struct tw_region {
+  tw_heap *heap;
+  struct tw_chunk *chunks;
+  unsigned char *next;
+  size_t room;
+  bool exhausted; // An allocation has failed, so a run of them needs one check at its end.
+} tw_region;
+
+// Each returns null on failure.
+void *tw_region_array(tw_region *region, size_t count, size_t size); // Zeroed.
+void *tw_region_block(tw_region *region, size_t size); // Aligned for vectors, and not zeroed.
+void *tw_region_copy(tw_region *region, const void *from, size_t size);
+char *tw_region_text(tw_region *region, const void *from, size_t length);
+// An array with room for one more than its `count` items: `items` itself or a larger copy. The
+// array must have been built by this function alone.
+void *tw_region_grow(tw_region *region, void *items, size_t count, size_t size);
+void tw_region_free(tw_region *region);
+
+#define TW_NEW(region, type, count) ((type *)tw_region_array(region, count, sizeof(type)))

@@ -1,0 +1,3 @@
+#include "formats/tflite/mapping.h"
+
+const tw_tflite_row tw_tflite_reduction[] = {{0}};

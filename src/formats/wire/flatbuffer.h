@@ -1,0 +1,46 @@
+// A bounds-checked, zero-copy view of a FlatBuffer. A read outside the bytes gives the default or
+// nothing, and marks the file as damaged; the reader looks at that mark before it trusts a result.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct tw_fb {
+  const unsigned char *bytes;
+  size_t size;
+  bool damaged;
+} tw_fb;
+
+// An absent table has position 0, and gives the default for every field.
+typedef struct tw_fb_table {
+  tw_fb *file;
+  size_t position, vtable, slots;
+} tw_fb_table;
+
+// An absent vector has a null `items` and no count. Items may be unaligned.
+typedef struct tw_fb_vector {
+  tw_fb *file;
+  const unsigned char *items;
+  size_t count, item_size;
+} tw_fb_vector;
+
+tw_fb_table tw_fb_root(tw_fb *file);
+
+// Fields go by slot, counted from 0. A union takes two: its tag, a u8, and then its table.
+uint8_t tw_fb_u8(tw_fb_table table, size_t slot, uint8_t absent); // Bools and enums too.
+int32_t tw_fb_i32(tw_fb_table table, size_t slot, int32_t absent);
+int64_t tw_fb_i64(tw_fb_table table, size_t slot, int64_t absent);
+float tw_fb_f32(tw_fb_table table, size_t slot, float absent);
+tw_fb_table tw_fb_child(tw_fb_table table, size_t slot);
+// A string is a vector of 1-byte items, and a vector of tables has 4-byte items.
+tw_fb_vector tw_fb_list(tw_fb_table table, size_t slot, size_t item_size);
+
+// An index past the end marks the file as damaged.
+int64_t tw_fb_int_at(tw_fb_vector vector, size_t index);   // Signed, of the vector's item size.
+uint64_t tw_fb_uint_at(tw_fb_vector vector, size_t index); // Unsigned.
+float tw_fb_f32_at(tw_fb_vector vector, size_t index);
+tw_fb_table tw_fb_table_at(tw_fb_vector vector, size_t index);
+
+// Bytes that the file gives by offset and size.
+tw_fb_vector tw_fb_range(tw_fb *file, uint64_t offset, uint64_t size);

@@ -1,0 +1,80 @@
+// What a reader builds: graphs of nodes in running order, their signatures and their variables.
+#pragma once
+
+#include "graph/node.h"
+
+#include <math.h>
+
+enum { TW_MAX_NODES = 1 << 20, TW_MAX_NESTING = 32 };
+
+#define TW_NO_CLAMP ((tw_range){-INFINITY, INFINITY})
+
+typedef struct tw_graph {
+  struct tw_module *module;
+  size_t index; // Its place in the module's list.
+  tw_tensor **tensors, **inputs, **outputs;
+  tw_node **nodes;
+  size_t tensor_count, input_count, output_count, node_count;
+} tw_graph;
+
+typedef struct tw_signature {
+  const char *name;
+  tw_graph *graph;
+  // One for each of the graph's inputs and outputs; null where the tensor's own name serves.
+  const char **input_names, **output_names;
+} tw_signature;
+
+typedef struct tw_variable {
+  tw_tensor like;      // Its name, type, quantisation and expected shape.
+  bool starts_as_zero; // Otherwise it is unset until it is first assigned.
+} tw_variable;
+
+// How many nodes of one kind the file has.
+typedef struct tw_tally {
+  const char *name;
+  size_t nodes;
+} tw_tally;
+
+typedef struct tw_module {
+  tw_region region; // Holds everything here except the tensors' `owned` buffers.
+  const char *format;
+  tw_graph **graphs;
+  tw_graph **initializers; // Run, in order, when a session starts and when it is reset.
+  tw_signature *signatures;
+  tw_variable *variables;
+  tw_tally *tallies;
+  size_t graph_count, initializer_count, signature_count, variable_count, tally_count;
+  size_t nodes_added;
+} tw_module;
+
+void tw_module_free(tw_module *module);
+twite_status tw_module_tally(tw_module *module, const char *name, twite_error *error);
+
+// These return null when memory runs out. tw_graph_add_node then fails, so a tensor that goes
+// straight into a node needs no check of its own.
+tw_graph *tw_module_add_graph(tw_module *module);
+tw_tensor *tw_graph_add_tensor(tw_graph *graph, const char *name, twite_type type);
+// A computed tensor with the name, type, quantisation and recorded shape of `like`.
+tw_tensor *tw_graph_add_like(tw_graph *graph, const tw_tensor *like);
+// Copies `data`, or starts as zeros if that is null. The shape must have been checked.
+tw_tensor *tw_graph_add_constant(tw_graph *graph, twite_type type, const tw_shape *shape,
+                                 const void *data);
+tw_tensor *tw_graph_add_ints(tw_graph *graph, const int64_t *values, size_t count); // 1-D i64
+
+// Appends a copy of `node` with its attributes and tensor lists. Null attributes are zeros, and a
+// clamp left at {0, 0} is none:
+//   tw_graph_add_node(graph, &(tw_node){.op = &tw_op_add, TW_IN(a, b), TW_OUT(sum)}, error)
+twite_status tw_graph_add_node(tw_graph *graph, const tw_node *node, twite_error *error);
+
+#define TW_TENSORS(...) ((tw_tensor *[]){__VA_ARGS__})
+#define TW_TENSOR_COUNT(...) (sizeof TW_TENSORS(__VA_ARGS__) / sizeof(tw_tensor *))
+#define TW_IN(...) .in = TW_TENSORS(__VA_ARGS__), .in_count = TW_TENSOR_COUNT(__VA_ARGS__)
+#define TW_OUT(...) .out = TW_TENSORS(__VA_ARGS__), .out_count = TW_TENSOR_COUNT(__VA_ARGS__)
+
+// A pass removes a node by making its `op` null. This drops such nodes, and sets each tensor's
+// producer and uses.
+void tw_graph_link(tw_graph *graph);
+
+// Adds the node's operator and name to a failure's message, and gives `status` back.
+twite_status tw_at_node(const tw_node *node, twite_status status, twite_error *error);
+const char *tw_node_name(const tw_node *node);

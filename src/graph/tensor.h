@@ -1,0 +1,74 @@
+// A tensor of a graph, or a session's copy of one, and access to its elements whatever its type.
+#pragma once
+
+#include "base/memory.h"
+#include "graph/shape.h"
+#include "graph/type.h"
+
+// real = scale × (stored − zero point). Verified scales are positive and finite, though a
+// constant's may be 0, and verified zero points lie in the type's range.
+typedef struct tw_quant {
+  size_t count; // Of scales and of zero points: 0 for none, 1 for the whole tensor.
+  const float *scales;
+  const int32_t *zero_points;
+  int axis; // With several scales and no blocks, there is one for each index on this axis.
+  // If not 0, each run of this many elements along the last axis has a scale, in row-major order.
+  size_t block;
+} tw_quant;
+
+// When a tensor's values are known.
+typedef enum tw_timing { TW_AT_RUN, TW_AT_RESIZE, TW_CONSTANT } tw_timing;
+
+typedef struct twite_tensor {
+  const char *name; // Never null.
+  twite_type type;
+  // In a graph this is what the file records or the declared inputs lead to. Inputs can be
+  // resized, so only a constant's shape is a fact; any other may guide speed but not results.
+  tw_shape shape;
+  tw_quant quant;
+  void *data;
+  tw_timing timing;
+
+  // A weight stays a view of the file until it is packed or settled: `data` may be unaligned, and
+  // holds `stored` elements if that is set. Reference kernels see only settled tensors.
+  twite_type stored;
+  tw_buffer owned; // Holds `data` when neither the file nor an arena does.
+
+  uint32_t id;       // Its place in the graph's list.
+  uint8_t free_dims; // A bit for each axis that the file leaves open.
+  // Kept by tw_graph_link. Each place among the graph's outputs is a use too.
+  uint32_t uses;
+  struct tw_node *producer;
+} tw_tensor;
+
+static inline size_t tw_elements(const tw_tensor *t) { return tw_count(&t->shape); }
+static inline bool tw_is_constant(const tw_tensor *t) { return t->timing == TW_CONSTANT; }
+static inline twite_type tw_stored_type(const tw_tensor *t) {
+  return t->stored ? t->stored : t->type;
+}
+size_t tw_bytes(const tw_tensor *tensor); // As `type`; SIZE_MAX if a size_t cannot hold it.
+
+static inline bool tw_is_quantized(const tw_tensor *t) { return t->quant.count > 0; }
+// Of a tensor with at most one scale.
+static inline float tw_scale(const tw_tensor *t) { return t->quant.count ? t->quant.scales[0] : 1; }
+static inline int32_t tw_zero_point(const tw_tensor *t) {
+  return t->quant.count ? t->quant.zero_points[0] : 0;
+}
+// Which scale and zero point belong to an element.
+size_t tw_quant_index(const tw_tensor *tensor, size_t element);
+bool tw_quant_equal(const tw_quant *a, const tw_quant *b);
+
+// Stored values, with no scale applied; a complex number gives its real part. A float becomes an
+// integer by truncation, sticking at int64's ends, with NaN as 0. A u64 keeps its bits as an int64.
+int64_t tw_int_at(const tw_tensor *tensor, size_t index);
+double tw_float_at(const tw_tensor *tensor, size_t index);
+// An integer wraps to the type's width; a bool is whether the value is not zero.
+void tw_set_int(const tw_tensor *tensor, size_t index, int64_t value);
+void tw_set_float(const tw_tensor *tensor, size_t index, double value);
+
+// Fills with real zeros: the zero point, if it is quantised.
+void tw_fill_zeros(const tw_tensor *tensor);
+// Points `data` at `owned`, grown to fit the shape.
+twite_status tw_tensor_own(tw_tensor *tensor, tw_heap *heap, twite_error *error);
+// Makes a constant's `data` plain aligned elements of its `type`, by copying if it must.
+twite_status tw_tensor_settle(tw_tensor *tensor, tw_heap *heap, twite_error *error);

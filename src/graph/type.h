@@ -1,0 +1,32 @@
+// Element types, sets of them, and the 16-bit floats.
+#pragma once
+
+#include <twite/twite.h>
+
+// What a file's strings, variants and the like become: no operator takes it.
+#define TW_NO_TYPE ((twite_type)0)
+
+typedef uint32_t tw_types;
+#define TW_TYPE(name) ((tw_types)1 << TWITE_##name)
+#define TW_FLOATS (TW_TYPE(F32) | TW_TYPE(F16) | TW_TYPE(BF16) | TW_TYPE(F64))
+#define TW_BYTES (TW_TYPE(I8) | TW_TYPE(U8))
+#define TW_NIBBLES (TW_TYPE(I4) | TW_TYPE(U4))
+#define TW_QUANTIZABLE (TW_BYTES | TW_TYPE(I16)) // The types of quantised activations.
+#define TW_INDICES (TW_TYPE(I32) | TW_TYPE(I64))
+#define TW_INTEGERS (TW_QUANTIZABLE | TW_INDICES | TW_TYPE(U16) | TW_TYPE(U32) | TW_TYPE(U64))
+#define TW_NUMBERS (TW_FLOATS | TW_INTEGERS)
+#define TW_MOVABLE (TW_NUMBERS | TW_TYPE(C64) | TW_TYPE(BOOL)) // Whole bytes for each element.
+
+static inline bool tw_type_in(twite_type type, tw_types set) { return set >> type & 1; }
+
+size_t tw_type_bits(twite_type type);
+static inline size_t tw_type_size(twite_type type) { return (tw_type_bits(type) + 7) / 8; }
+// The range of an integer type or bool; u64's ends at INT64_MAX.
+int64_t tw_type_min(twite_type type);
+int64_t tw_type_max(twite_type type);
+
+float tw_f16_to_f32(uint16_t half);
+float tw_bf16_to_f32(uint16_t half);
+// Both round to nearest, ties to even.
+uint16_t tw_f32_to_f16(float value);
+uint16_t tw_f32_to_bf16(float value);

@@ -1,0 +1,58 @@
+#include "ops/check.h"
+
+twite_status tw_need_type(const tw_tensor *tensor, tw_types types, twite_error *error) {
+  if (!tensor || tw_type_in(tensor->type, types)) return TWITE_OK;
+  return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" cannot be %s", tensor->name,
+                 twite_type_name(tensor->type));
+}
+
+twite_status tw_need_same_type(const tw_tensor *a, const tw_tensor *b, twite_error *error) {
+  if (!a || !b || a->type == b->type) return TWITE_OK;
+  return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" is %s but \"%.200s\" is %s", a->name,
+                 twite_type_name(a->type), b->name, twite_type_name(b->type));
+}
+
+twite_status tw_need_quantized(const tw_tensor *tensor, twite_error *error) {
+  if (!tensor || tensor->quant.count == 1) return TWITE_OK;
+  return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" is %s with %zu scales, and needs one",
+                 tensor->name, twite_type_name(tensor->type), tensor->quant.count);
+}
+
+twite_status tw_need_rank(const tw_tensor *tensor, int rank, twite_error *error) {
+  if (!tensor || tensor->shape.rank == rank) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "\"%.200s\" is %s, and needs rank %d", tensor->name,
+                 tw_shape_text(&tensor->shape).text, rank);
+}
+
+twite_status tw_need_count(const tw_tensor *tensor, size_t count, twite_error *error) {
+  if (!tensor || tw_elements(tensor) == count) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "\"%.200s\" is %s, and needs %zu elements", tensor->name,
+                 tw_shape_text(&tensor->shape).text, count);
+}
+
+twite_status tw_read_list(const tw_tensor *tensor, tw_shape *list, twite_error *error) {
+  TW_TRY(tw_rank_check(tw_elements(tensor), error));
+  list->rank = (int)tw_elements(tensor);
+  for (int i = 0; i < list->rank; i++) list->dims[i] = tw_int_at(tensor, (size_t)i);
+  return TWITE_OK;
+}
+
+twite_status tw_check_keeps_type(const tw_node *node, twite_error *error) {
+  for (size_t i = 0; i < node->out_count; i++)
+    TW_TRY(tw_need_same_type(node->in[0], node->out[i], error));
+  return TWITE_OK;
+}
+
+twite_status tw_shape_of_input(const tw_node *node, twite_error *error) {
+  (void)error;
+  node->out[0]->shape = node->in[0]->shape;
+  return TWITE_OK;
+}
+
+twite_status tw_shape_of_broadcast(const tw_node *node, twite_error *error) {
+  tw_shape shape = {0};
+  for (size_t i = 0; i < node->in_count; i++)
+    if (node->in[i]) TW_TRY(tw_broadcast(&shape, &node->in[i]->shape, &shape, error));
+  node->out[0]->shape = shape;
+  return TWITE_OK;
+}

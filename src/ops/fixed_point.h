@@ -1,0 +1,45 @@
+// The integer arithmetic of TensorFlow Lite's reference kernels, which Twite equals bit for bit.
+#pragma once
+
+#include "base/arith.h"
+#include "graph/node.h"
+
+// A real factor as multiplier × 2^(shift − 31), with the shift from −31 to 30.
+typedef struct tw_factor {
+  int32_t multiplier, shift;
+} tw_factor;
+
+tw_factor tw_factor_of(double real);
+
+// round(a × b / 2^31), halves up.
+static inline int32_t tw_mul_q31(int32_t a, int32_t b) {
+  return (int32_t)tw_clamp(((int64_t)a * b + (1 << 30)) >> 31, INT32_MIN, INT32_MAX);
+}
+
+// round(x / 2^shift), halves away from zero.
+static inline int32_t tw_round_shift(int32_t x, int shift) {
+  return shift ? (int32_t)((x + ((int64_t)1 << (shift - 1)) - (x < 0)) >> shift) : x;
+}
+
+// x × factor, rounded twice. A left shift wraps, as the reference's does.
+static inline int32_t tw_rescale(int32_t x, tw_factor factor) {
+  const int left = factor.shift > 0 ? factor.shift : 0;
+  return tw_round_shift(tw_mul_q31((int32_t)((uint32_t)x << left), factor.multiplier),
+                        left - factor.shift);
+}
+
+// The rule for the 64-bit sums of 16-bit models: a 16-bit multiplier, and one rounding.
+int32_t tw_rescale_wide(int64_t x, tw_factor factor);
+
+typedef struct tw_int_range {
+  int32_t low, high;
+} tw_int_range;
+
+// The stored values of a quantised `output` that a clamp in real values allows.
+tw_int_range tw_quantized_range(const tw_tensor *output, tw_range clamp);
+
+// NaN passes through.
+static inline float tw_clamp_float(float x, tw_range clamp) {
+  const float raised = x < clamp.low ? clamp.low : x;
+  return raised > clamp.high ? clamp.high : raised;
+}
