@@ -1,0 +1,25 @@
+// Pools over one to three spatial axes of channels-last data. Quantised ones work on the stored
+// values, so the output is taken to have the input's scale.
+#pragma once
+
+#include "ops/window.h"
+
+typedef struct tw_pool_attrs {
+  tw_window window;
+  int32_t size[TW_MAX_SPATIAL];
+  // Adds a last window that overhangs the padding, provided that it starts before the input ends.
+  bool round_up;
+  bool count_padding; // A mean divides by the taps in the padded input, not only the real ones.
+} tw_pool_attrs;
+
+// An integer mean rounds halves away from zero. The L2 pool is the root of the mean square.
+extern const tw_op tw_op_average_pool, tw_op_max_pool, tw_op_l2_pool;
+
+// The taps from `first` up to, but without, `end` of one window that lie in [low, high).
+typedef struct tw_taps {
+  int64_t first, end;
+} tw_taps;
+tw_taps tw_span_taps(const tw_span *span, int64_t out, int64_t low, int64_t high);
+
+// The window along one spatial axis of a pool node.
+tw_span tw_pool_span(const tw_node *node, int axis);
