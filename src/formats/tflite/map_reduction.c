@@ -1,3 +1,34 @@
+// Operators that work along axes: reductions, softmax, ranking and norms.
 #include "formats/tflite/mapping.h"
 
-const tw_tflite_row tw_tflite_reduction[] = {{0}};
+#include "ops/reduce.h"
+#include "ops/softmax.h"
+
+static twite_status build_softmax(tw_tflite_op *op) {
+  const float beta = op->row->op == &tw_op_softmax ? tw_fb_f32(op->options, 0, 0) : 1;
+  return tw_tflite_add(op, (tw_node){.attrs = &(tw_softmax_attrs){.axis = -1, .beta = beta}});
+}
+
+static twite_status build_reduce(tw_tflite_op *op) {
+  TW_TRY(tw_tflite_need(op, 2, 1));
+  return tw_tflite_add(op, (tw_node){.attrs = &(tw_reduce_attrs){tw_fb_u8(op->options, 0, 0)}});
+}
+
+static twite_status build_cumsum(tw_tflite_op *op) {
+  const tw_cumsum_attrs attrs = {tw_fb_u8(op->options, 0, 0), tw_fb_u8(op->options, 1, 0)};
+  return tw_tflite_add(op, (tw_node){.attrs = &attrs});
+}
+
+const tw_tflite_row tw_tflite_reduction[] = {
+    {25, "SOFTMAX", 9, &tw_op_softmax, build_softmax},
+    {40, "MEAN", 27, &tw_op_reduce_mean, build_reduce},
+    {50, "LOG_SOFTMAX", 0, &tw_op_log_softmax, build_softmax},
+    {74, "SUM", 27, &tw_op_reduce_sum, build_reduce},
+    {81, "REDUCE_PROD", 27, &tw_op_reduce_prod, build_reduce},
+    {82, "REDUCE_MAX", 27, &tw_op_reduce_max, build_reduce},
+    {89, "REDUCE_MIN", 27, &tw_op_reduce_min, build_reduce},
+    {91, "REDUCE_ANY", 27, &tw_op_reduce_max, build_reduce},
+    {128, "CUMSUM", 102, &tw_op_cumsum, build_cumsum},
+    {140, "REDUCE_ALL", 27, &tw_op_reduce_min, build_reduce},
+    {0},
+};

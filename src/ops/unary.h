@@ -1,0 +1,32 @@
+// Functions of one value. The output has the input's type and shape.
+#pragma once
+
+#include "graph/node.h"
+
+extern const tw_op tw_op_clamp; // Its attributes are a tw_range in real values.
+
+typedef struct tw_slope_attrs {
+  float alpha; // Multiplies the result for a negative input.
+} tw_slope_attrs;
+extern const tw_op tw_op_leaky_relu, tw_op_elu;
+
+typedef struct tw_gelu_attrs {
+  bool approximate; // By tanh.
+} tw_gelu_attrs;
+extern const tw_op tw_op_gelu;
+
+extern const tw_op tw_op_logistic, tw_op_tanh, tw_op_hard_swish;
+extern const tw_op tw_op_silu; // x × logistic(x), for floats.
+// A quantised root takes a negative input as 0, and a quantised logarithm gives its lowest value.
+extern const tw_op tw_op_exp, tw_op_log, tw_op_sqrt, tw_op_rsqrt, tw_op_sin, tw_op_cos;
+extern const tw_op tw_op_square, tw_op_neg, tw_op_abs, tw_op_sign;
+extern const tw_op tw_op_floor, tw_op_ceil, tw_op_round; // Halves round to even.
+extern const tw_op tw_op_not;
+
+// Rounds floats to the nearest of 2^bits evenly spaced values, one of which is 0.
+typedef struct tw_fake_quant_attrs {
+  tw_range range;
+  int bits;
+  bool narrow; // Leaves out the lowest value.
+} tw_fake_quant_attrs;
+extern const tw_op tw_op_fake_quant;
