@@ -1,0 +1,130 @@
+#include "array.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "text.h"
+
+static const element elements[] = {
+    [TWITE_F32] = {'f', 4}, [TWITE_F16] = {'f', 2},  [TWITE_BF16] = {'V', 2},
+    [TWITE_F64] = {'f', 8}, [TWITE_C64] = {'c', 8},  [TWITE_I8] = {'i', 1},
+    [TWITE_U8] = {'u', 1},  [TWITE_I16] = {'i', 2},  [TWITE_U16] = {'u', 2},
+    [TWITE_I32] = {'i', 4}, [TWITE_U32] = {'u', 4},  [TWITE_I64] = {'i', 8},
+    [TWITE_U64] = {'u', 8}, [TWITE_BOOL] = {'b', 1},
+};
+
+twite_type array_type(twite_type type) {
+  return type == TWITE_I4 ? TWITE_I8 : type == TWITE_U4 ? TWITE_U8 : type;
+}
+
+element element_of(twite_type type) { return elements[array_type(type)]; }
+
+twite_type type_of(element wanted) {
+  for (twite_type type = TWITE_F32; type <= TWITE_BOOL; type++)
+    if (elements[type].size && elements[type].kind == wanted.kind &&
+        elements[type].size == wanted.size)
+      return type;
+  return 0;
+}
+
+array array_like(const twite_tensor *tensor) {
+  array out = {array_type(twite_tensor_type(tensor)), twite_tensor_rank(tensor), .count = 1};
+  for (size_t axis = 0; axis < out.rank; axis++) {
+    out.dims[axis] = twite_tensor_dims(tensor)[axis];
+    out.count *= (size_t)out.dims[axis];
+  }
+  out.data = must(calloc(out.count + 1, element_of(out.type).size));
+  return out;
+}
+
+static unsigned char widen_nibble(unsigned nibble, twite_type type) {
+  return (unsigned char)(type == TWITE_I4 && nibble & 8 ? nibble | 0xF0 : nibble & 15);
+}
+
+array array_copy_of(const twite_tensor *tensor) {
+  const twite_type type = twite_tensor_type(tensor);
+  const unsigned char *from = twite_tensor_data(tensor);
+  array out = array_like(tensor);
+  if (out.type != type) {
+    for (size_t i = 0; i < out.count; i++)
+      out.data[i] = widen_nibble(from[i / 2] >> i % 2 * 4, type);
+  } else if (out.count) {
+    memcpy(out.data, from, twite_tensor_bytes(tensor));
+  }
+  return out;
+}
+
+bool array_pack(array *values, twite_type type, size_t *bytes) {
+  unsigned char *data = values->data;
+  *bytes = values->count * element_of(type).size;
+  if (type == TWITE_BOOL)
+    for (size_t i = 0; i < values->count; i++) data[i] = data[i] != 0;
+  if (type == values->type) return true;
+  *bytes = (values->count + 1) / 2;
+  for (size_t i = 0; i < values->count; i++) {
+    if (data[i] != widen_nibble(data[i], type)) return false;
+    data[i / 2] = (unsigned char)(i % 2 ? data[i / 2] | data[i] << 4 : data[i] & 15);
+  }
+  return true;
+}
+
+// Hosts are little-endian, so a narrower element is the start of this.
+typedef union number {
+  uint64_t bits;
+  int64_t whole;
+  float f32;
+  double f64;
+} number;
+
+static double half_value(unsigned bits) {
+  const int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
+  const double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                      : exponent     ? ldexp(1024 + fraction, exponent - 25)
+                                     : ldexp(fraction, -24);
+  return bits >> 15 ? -size : size;
+}
+
+double array_number(const array *values, size_t index) {
+  const twite_type type = values->type == TWITE_C64 ? TWITE_F32 : values->type;
+  const element form = element_of(type);
+  number value = {0};
+  memcpy(&value, values->data + index * form.size, form.size);
+  switch (type) {
+  case TWITE_F32: return value.f32;
+  case TWITE_F64: return value.f64;
+  case TWITE_F16: return half_value((unsigned)value.bits);
+  case TWITE_BF16: return (number){.bits = value.bits << 16}.f32;
+  default: break;
+  }
+  if (form.kind != 'i') return (double)value.bits;
+  const uint64_t sign = (uint64_t)1 << (form.size * 8 - 1);
+  return (double)(number){.bits = (value.bits ^ sign) - sign}.whole;
+}
+
+static number seeded_number(twite_type type, bool quantized, uint32_t random) {
+  const double real = random / 2147483648.0 - 1;
+  switch (type) {
+  case TWITE_F32:
+  case TWITE_C64: return (number){.f32 = (float)real};
+  case TWITE_F64: return (number){.f64 = real};
+  // Either sign, and a size from 1/4 to 1.
+  case TWITE_F16: return (number){.bits = (random & 0x87FF) + 0x3400};
+  case TWITE_BF16: return (number){.bits = (random & 0x80FF) + 0x3E80};
+  case TWITE_I4:
+  case TWITE_U4: return (number){.bits = widen_nibble(random, type)};
+  // Plain integers are often indices, and few tables have fewer than two rows.
+  default: return (number){.bits = quantized && type != TWITE_BOOL ? random : random >> 31};
+  }
+}
+
+void array_seed(array *values, const twite_tensor *tensor, uint64_t seed) {
+  const twite_type type = twite_tensor_type(tensor);
+  const bool quantized = twite_tensor_quantization(tensor, NULL, NULL, NULL) > 0;
+  const size_t size = element_of(type).size;
+  for (size_t i = 0; i < values->count; i++) {
+    seed = seed * 6364136223846793005U + 1442695040888963407U; // Knuth's MMIX generator.
+    const number value = seeded_number(type, quantized, (uint32_t)(seed >> 32));
+    memcpy(values->data + i * size, &value, type == TWITE_C64 ? sizeof(float) : size);
+  }
+}

@@ -1,0 +1,33 @@
+// An array that the command owns, laid out as NumPy would: a 4-bit value takes a whole byte.
+#pragma once
+
+#include <twite/twite.h>
+
+typedef struct array {
+  twite_type type; // Never 4-bit.
+  size_t rank, count;
+  int64_t dims[TWITE_MAX_RANK];
+  unsigned char *data; // To be freed.
+} array;
+
+// A type's letter and size in bytes, as in NumPy's "f4". NumPy saves bfloat16 as "V2".
+typedef struct element {
+  char kind;
+  size_t size;
+} element;
+element element_of(twite_type type);
+twite_type type_of(element wanted); // 0 if there is none.
+// The type of the arrays that hold such a tensor.
+twite_type array_type(twite_type type);
+
+// Zeroed, with the tensor's shape.
+array array_like(const twite_tensor *tensor);
+array array_copy_of(const twite_tensor *tensor);
+// Turns the data, in place, into that of a tensor of this type. Returns false, silently, if a value
+// does not fit.
+bool array_pack(array *values, twite_type type, size_t *bytes);
+
+// A complex array has twice `count` of these.
+double array_number(const array *values, size_t index);
+// Fills it with plausible values for the tensor, the same ones for the same seed.
+void array_seed(array *values, const twite_tensor *tensor, uint64_t seed);

@@ -1,0 +1,125 @@
+#include "inputs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "npy.h"
+#include "text.h"
+
+static const twite_tensor *declared(const runner *model, size_t index) {
+  return runner_declared(model, model->signature, false, index);
+}
+
+// A name and a path may both hold "=": an argument is a path if that file exists.
+static bool is_named(const char *argument) {
+  return strchr(argument, '=') && access(argument, F_OK) != 0;
+}
+
+static bool place_named(const runner *model, const char *argument, const char **paths) {
+  twite_error first = {0}, later;
+  for (const char *sign = strchr(argument, '='); sign; sign = strchr(sign + 1, '=')) {
+    char *name = must(strndup(argument, (size_t)(sign - argument)));
+    size_t index;
+    const bool found = !runner_find_input(model, name, &index, first.status ? &later : &first);
+    free(name);
+    if (!found) continue;
+    if (paths[index])
+      return fail("input \"%s\" is given twice: %s and %s",
+                  twite_tensor_name(declared(model, index)), paths[index], sign + 1);
+    paths[index] = sign + 1;
+    return true;
+  }
+  return runner_fail(model, &first);
+}
+
+static bool place(const runner *model, char *const *arguments, const char **paths, size_t count) {
+  size_t given = 0, next = 0;
+  for (; arguments && arguments[given]; given++)
+    if (is_named(arguments[given]) && !place_named(model, arguments[given], paths)) return false;
+  for (size_t i = 0; i < given; i++) {
+    if (is_named(arguments[i])) continue;
+    while (next < count && paths[next]) next++;
+    if (next == count)
+      return fail("the model takes %zu input%s, and was given %zu", count, count == 1 ? "" : "s",
+                  given);
+    paths[next] = arguments[i];
+  }
+  return true;
+}
+
+static bool none_missing(const runner *model, const char **paths, size_t count) {
+  size_t given = 0;
+  for (size_t i = 0; i < count; i++) given += paths[i] != NULL;
+  if (given == count) return true;
+  fail("the model takes %zu input%s, and was given %zu", count, count == 1 ? "" : "s", given);
+  for (size_t i = 0; i < count; i++)
+    if (!paths[i])
+      fail("input \"%s\", %s, is missing: give it with -i FILE.npy",
+           twite_tensor_name(declared(model, i)), describe_declared(declared(model, i)).text);
+  return false;
+}
+
+static bool feed(runner *model, size_t index, array *values, const char *source) {
+  const twite_tensor *input = declared(model, index);
+  const twite_type type = twite_tensor_type(input);
+  twite_error error;
+  const char *reason;
+  size_t bytes;
+  if (values->type != array_type(type))
+    reason = "the types must be the same";
+  else if (!array_pack(values, type, &bytes))
+    reason = "a value does not fit in four bits";
+  else if (runner_resize(model, index, values->dims, values->rank, &error) ||
+           runner_set_input(model, index, values->data, bytes, &error))
+    reason = error.message;
+  else
+    return true;
+  return fail("input \"%s\" is %s, but %s holds %s: %s", twite_tensor_name(input),
+              describe_declared(input).text, source,
+              describe_shape(values->type, values->dims, values->rank).text, reason);
+}
+
+static bool load(runner *model, size_t index, const char *path) {
+  array values;
+  if (!path) {
+    values = array_like(runner_input(model, index));
+    array_seed(&values, runner_input(model, index), index + 1);
+  }
+  const bool fed = (!path || npy_read(path, &values)) &&
+                   feed(model, index, &values, path ? path : "the seeded input");
+  free(values.data);
+  return fed;
+}
+
+bool inputs_load(runner *model, char *const *arguments, bool seed_missing) {
+  size_t count = 0;
+  while (declared(model, count)) count++;
+  const char **paths = must(calloc(count + 1, sizeof *paths));
+  bool sound =
+      place(model, arguments, paths, count) && (seed_missing || none_missing(model, paths, count));
+  for (size_t i = 0; sound && i < count; i++) sound = load(model, i, paths[i]);
+  free(paths);
+  return sound;
+}
+
+static bool keeps_fixed_dims(const twite_tensor *input, const twite_tensor *given) {
+  const size_t rank = twite_tensor_rank(input);
+  bool kept = twite_tensor_rank(given) == rank;
+  for (size_t axis = 0; kept && axis < rank; axis++)
+    kept = twite_tensor_dim_is_free(input, axis) ||
+           twite_tensor_dims(input)[axis] == twite_tensor_dims(given)[axis];
+  return kept;
+}
+
+bool inputs_run(runner *model) {
+  twite_error error;
+  if (!runner_run(model, &error)) return true;
+  runner_fail(model, &error);
+  const twite_tensor *input;
+  for (size_t i = 0; (input = declared(model, i)); i++)
+    if (!keeps_fixed_dims(input, runner_input(model, i)))
+      fail("input \"%s\" is %s in the model, and was given as %s", twite_tensor_name(input),
+           describe_declared(input).text, describe_tensor(runner_input(model, i)).text);
+  return false;
+}

@@ -1,0 +1,126 @@
+// Parses the command line and hands over to a command.
+#include <popt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runner.h"
+#include "text.h"
+
+enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
+enum { SAW_THREADS = 1 };
+enum { RUN = 1, BENCH = 2, INSPECT = 4 };
+
+typedef struct command {
+  const char *name, *summary;
+  unsigned bit;
+  bool (*perform)(const request *asked, runner *model);
+} command;
+
+static const command commands[] = {
+    {"run", "Run a model on .npy files", RUN, run_command},
+    {"bench", "Time a model", BENCH, bench_command},
+    {"inspect", "Describe a model", INSPECT, inspect_command},
+};
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+static void print_usage(FILE *to) {
+  fputs("Usage: twite COMMAND MODEL [OPTION...]\n\n", to);
+  for (size_t i = 0; i < COUNT(commands); i++)
+    fprintf(to, "  %-9s%s\n", commands[i].name, commands[i].summary);
+  fputs("\n`twite COMMAND --help` lists a command's options; `twite --version` gives the "
+        "version.\n",
+        to);
+}
+
+static bool parse(poptContext parser, request *asked) {
+  int seen;
+  while ((seen = poptGetNextOpt(parser)) == SAW_THREADS)
+    if (asked->threads < 1) return fail("--threads must be at least 1, not %d", asked->threads);
+  if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
+  asked->model = poptGetArg(parser);
+  if (!asked->model) return fail("no model is named");
+  if (poptPeekArg(parser))
+    return fail("unexpected \"%s\" after the model; an input goes after -i", poptPeekArg(parser));
+  return true;
+}
+
+static void request_free(request *asked) {
+  for (char **input = asked->inputs; input && *input; input++) free(*input);
+  free(asked->inputs);
+  free(asked->out_dir);
+  free(asked->signature);
+  free(asked->delegate);
+}
+
+static int perform(const command *chosen, int argc, const char **argv) {
+  request asked = {0};
+  const struct {
+    unsigned commands;
+    struct poptOption option;
+  } all[] = {
+      {RUN | BENCH,
+       {"input", 'i', POPT_ARG_ARGV, &asked.inputs, 0,
+        "An .npy file for the named input, or else for the next one", "[NAME=]FILE"}},
+      {RUN,
+       {"out-dir", 0, POPT_ARG_STRING, &asked.out_dir, 0,
+        "Write out0.npy, out1.npy and so on here, instead of a summary", "DIR"}},
+      {RUN | BENCH,
+       {"threads", 0, POPT_ARG_INT, &asked.threads, SAW_THREADS,
+        "Threads to run on (default: the CPUs available, up to 4)", "N"}},
+      {RUN | BENCH | INSPECT,
+       {"signature", 0, POPT_ARG_STRING, &asked.signature, 0,
+        "The entry point to use (default: the main graph)", "NAME"}},
+      {RUN | BENCH,
+       {"delegate", 0, POPT_ARG_STRING, &asked.delegate, 0, "Run on an accelerator", "NAME"}},
+      {RUN | BENCH | INSPECT,
+       {"reference", 0, POPT_ARG_NONE, &asked.reference, 0,
+        "No rewrites and no fast kernels: slow, for finding faults", NULL}},
+      {BENCH, {"profile", 0, POPT_ARG_NONE, &asked.profile, 0, "Time each step too", NULL}},
+      {BENCH | INSPECT, {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
+      {RUN | BENCH | INSPECT, {NULL, 0, POPT_ARG_INCLUDE_TABLE, poptHelpOptions, 0, NULL, NULL}},
+  };
+  struct poptOption options[COUNT(all) + 1] = {0};
+  for (size_t i = 0, count = 0; i < COUNT(all); i++)
+    if (all[i].commands & chosen->bit) options[count++] = all[i].option;
+
+  char title[32]; // popt's help starts with the first argument.
+  snprintf(title, sizeof title, "twite %s", chosen->name);
+  argv[0] = title;
+  poptContext parser = poptGetContext("twite", argc, argv, options, 0);
+  poptSetOtherOptionHelp(parser, "MODEL [OPTION...]");
+  int code = EXIT_USAGE;
+  if (parse(parser, &asked)) {
+    runner model = {0};
+    code = chosen->perform(&asked, &model) ? EXIT_SUCCESS : EXIT_REFUSED;
+    runner_close(&model);
+  } else {
+    fprintf(stderr, "`%s --help` lists the options.\n", title);
+  }
+  poptFreeContext(parser);
+  request_free(&asked);
+  return code;
+}
+
+static int dispatch(int argc, const char **argv) {
+  const char *word = argc > 1 ? argv[1] : "";
+  for (size_t i = 0; i < COUNT(commands); i++)
+    if (strcmp(word, commands[i].name) == 0) return perform(&commands[i], argc - 1, argv + 1);
+  if (strcmp(word, "--version") == 0) {
+    printf("twite %s\n", twite_version());
+    return EXIT_SUCCESS;
+  }
+  if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+    print_usage(stdout);
+    return EXIT_SUCCESS;
+  }
+  if (argc > 1) fail("there is no command \"%s\"", word);
+  print_usage(stderr);
+  return EXIT_USAGE;
+}
+
+int main(int argc, const char **argv) {
+  const int code = dispatch(argc, argv);
+  if (fflush(stdout) == 0 && !ferror(stdout)) return code;
+  fail("standard output could not be written");
+  return EXIT_REFUSED;
+}

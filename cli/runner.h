@@ -1,0 +1,47 @@
+// An open model and its session: the one place that knows how a file is opened and run.
+#pragma once
+
+#include <twite/twite.h>
+
+#include "commands.h"
+
+typedef struct runner {
+  const char *path;
+  twite_model *model;
+  twite_session *session;
+  size_t signature;
+} runner;
+
+// What `inspect` and `bench` tell of the whole.
+typedef struct runner_facts {
+  const char *format, *isa;
+  size_t signatures, variables, threads, arena_bytes;
+} runner_facts;
+
+// Starts from a zeroed runner, which must be closed even after a failure.
+bool runner_open(runner *r, const request *asked);
+void runner_close(runner *r);
+
+// These return null or false past the last.
+const char *runner_signature_name(const runner *r, size_t signature);
+// An input or output as the file declares it.
+const twite_tensor *runner_declared(const runner *r, size_t signature, bool output, size_t index);
+const char *runner_operator(const runner *r, size_t index, size_t *nodes);
+const twite_tensor *runner_input(const runner *r, size_t index);
+const twite_tensor *runner_output(const runner *r, size_t index);
+bool runner_step(const runner *r, size_t index, twite_step *step);
+runner_facts runner_describe(const runner *r);
+
+// These leave the telling of a failure to their caller.
+twite_status runner_find_input(const runner *r, const char *name, size_t *index,
+                               twite_error *error);
+twite_status runner_resize(runner *r, size_t index, const int64_t *dims, size_t rank,
+                           twite_error *error);
+twite_status runner_set_input(runner *r, size_t index, const void *data, size_t bytes,
+                              twite_error *error);
+twite_status runner_prepare(runner *r, twite_error *error);
+twite_status runner_run(runner *r, twite_error *error);
+twite_status runner_reset(runner *r, twite_error *error);
+
+// Prints the error under the model's path, and returns false.
+bool runner_fail(const runner *r, const twite_error *error);

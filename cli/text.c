@@ -1,0 +1,127 @@
+#include "text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool fail(const char *format, ...) {
+  char message[8192];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  fputs("twite: ", stderr);
+  print_escaped(stderr, message);
+  fputc('\n', stderr);
+  return false;
+}
+
+void *must(void *memory) {
+  if (memory) return memory;
+  fail("out of memory");
+  exit(EXIT_FAILURE);
+}
+
+// The length of the character that `text` starts with, or 0 if that is not well-formed UTF-8.
+static size_t decode(const char *text, uint32_t *code) {
+  static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+  const unsigned char *bytes = (const unsigned char *)text;
+  *code = bytes[0];
+  if (*code < 0x80) return 1;
+  if (*code < 0xC0 || *code >= 0xF8) return 0;
+  const size_t length = *code < 0xE0 ? 2 : *code < 0xF0 ? 3 : 4;
+  *code &= 0x7FU >> length;
+  for (size_t i = 1; i < length; i++) {
+    if ((bytes[i] & 0xC0) != 0x80) return 0;
+    *code = *code << 6 | (bytes[i] & 0x3F);
+  }
+  const bool surrogate = *code >= 0xD800 && *code <= 0xDFFF;
+  return *code < least[length] || *code > 0x10FFFF || surrogate ? 0 : length;
+}
+
+// Control characters, and those that break a line or turn its direction.
+static bool moves_the_cursor(uint32_t code) {
+  return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+void print_escaped(FILE *to, const char *text) {
+  while (*text) {
+    uint32_t code;
+    const size_t length = decode(text, &code);
+    if (!length || moves_the_cursor(code)) {
+      fprintf(to, "\\x%02x", (unsigned char)*text++);
+    } else {
+      fwrite(text, 1, length, to);
+      text += length;
+    }
+  }
+}
+
+shape_text describe_shape(twite_type type, const int64_t *dims, size_t rank) {
+  shape_text out;
+  char *at = stpcpy(stpcpy(out.text, twite_type_name(type)), "[");
+  for (size_t axis = 0; axis < rank; axis++) {
+    if (axis) *at++ = ',';
+    if (dims[axis] < 0)
+      *at++ = '?';
+    else
+      at += snprintf(at, 20, "%" PRId64, dims[axis]);
+  }
+  stpcpy(at, "]");
+  return out;
+}
+
+shape_text describe_tensor(const twite_tensor *tensor) {
+  return describe_shape(twite_tensor_type(tensor), twite_tensor_dims(tensor),
+                        twite_tensor_rank(tensor));
+}
+
+shape_text describe_declared(const twite_tensor *tensor) {
+  int64_t dims[TWITE_MAX_RANK] = {0};
+  const size_t rank = twite_tensor_rank(tensor);
+  for (size_t axis = 0; axis < rank; axis++)
+    dims[axis] = twite_tensor_dim_is_free(tensor, axis) ? -1 : twite_tensor_dims(tensor)[axis];
+  return describe_shape(twite_tensor_type(tensor), dims, rank);
+}
+
+static void *json_allocate(size_t size) { return must(malloc(size)); }
+
+cJSON *json_begin(void) {
+  cJSON_InitHooks(&(cJSON_Hooks){json_allocate, free});
+  return cJSON_CreateObject();
+}
+
+void json_add_text(cJSON *object, const char *key, const char *text) {
+  char *clean = must(calloc(strlen(text) + 1, 3)), *at = clean;
+  while (*text) {
+    uint32_t code;
+    const size_t length = decode(text, &code);
+    at = length ? stpncpy(at, text, length) : stpcpy(at, "\xEF\xBF\xBD");
+    text += length ? length : 1;
+  }
+  cJSON_AddStringToObject(object, key, clean);
+  free(clean);
+}
+
+void json_add_tensor(cJSON *object, const twite_tensor *tensor) {
+  json_add_text(object, "name", twite_tensor_name(tensor));
+  json_add_text(object, "type", twite_type_name(twite_tensor_type(tensor)));
+  cJSON *shape = cJSON_AddArrayToObject(object, "shape");
+  for (size_t axis = 0; axis < twite_tensor_rank(tensor); axis++)
+    cJSON_AddItemToArray(shape, cJSON_CreateNumber((double)twite_tensor_dims(tensor)[axis]));
+}
+
+cJSON *json_append_object(cJSON *array) {
+  cJSON *object = cJSON_CreateObject();
+  cJSON_AddItemToArray(array, object);
+  return object;
+}
+
+void json_print_and_free(cJSON *object) {
+  char *text = must(cJSON_Print(object));
+  puts(text);
+  free(text);
+  cJSON_Delete(object);
+}

@@ -1,0 +1,31 @@
+// Messages, and text from a model made safe to show.
+#pragma once
+
+#include <cjson/cJSON.h>
+#include <stdio.h>
+#include <twite/twite.h>
+
+// Prints a line to stderr, escaped, and returns false.
+__attribute__((format(printf, 1, 2))) bool fail(const char *format, ...);
+// Returns `memory`, or exits if it is null.
+__attribute__((returns_nonnull)) void *must(void *memory);
+
+// Writes as \xNN each byte that is not UTF-8 or that a terminal might act on.
+void print_escaped(FILE *to, const char *text);
+
+// "float32[1,?,3]", with ? for a negative extent.
+typedef struct shape_text {
+  char text[16 + 21 * TWITE_MAX_RANK];
+} shape_text;
+shape_text describe_shape(twite_type type, const int64_t *dims, size_t rank);
+shape_text describe_tensor(const twite_tensor *tensor);
+// The same, with the dimensions that the file leaves free as ?.
+shape_text describe_declared(const twite_tensor *tensor);
+
+// An object to add to. From here on, running out of memory for JSON exits.
+cJSON *json_begin(void);
+// Bytes that are not UTF-8 become U+FFFD.
+void json_add_text(cJSON *object, const char *key, const char *text);
+void json_add_tensor(cJSON *object, const twite_tensor *tensor); // Name, type and shape.
+cJSON *json_append_object(cJSON *array);
+void json_print_and_free(cJSON *object);
