@@ -15,16 +15,17 @@
         check(single("ABS", [random("float32", [5])]))  # One operator, in one line.
 
 model.py describes tensors, operators, subgraphs and signatures; compare.py the comparison.
-The command is $TWITE, by default build/twite. random() starts afresh, from the test's name, in
-each test.
+The command is $TWITE, or else twite in the folder $TWITE_BUILD, by default build. random() starts
+afresh, from the test's name, in each test.
 """
 
-from .command import ROOT, library_path, run_twite, twite
+from .command import BUILD, ROOT, library_path, run_twite, twite
 from .compare import assert_same, check, expect, interpreter, refused, run_litert
 from .data import random, rng
 from .model import Const, Graph, Input, Model, Tensor, single
 
 __all__ = [
+    "BUILD",
     "ROOT",
     "Const",
     "Graph",

@@ -11,13 +11,14 @@ import numpy as np
 from .data import storage
 
 ROOT = Path(__file__).resolve().parents[3]
-COMMAND = shlex.split(os.environ.get("TWITE", "")) or [str(ROOT / "build/twite")]
+BUILD = ROOT / os.environ.get("TWITE_BUILD", "build")
+COMMAND = shlex.split(os.environ.get("TWITE", "")) or [str(BUILD / "twite")]
 # Sanitisers exit with 1 by default, which would pass for a refusal.
 ENVIRONMENT = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 
 
 def library_path():
-    return os.environ.get("TWITE_LIBRARY", str(ROOT / "build/libtwite.so"))
+    return str(BUILD / "libtwite.so")
 
 
 def twite(*arguments):

@@ -1,0 +1,95 @@
+# A thin front for CMake. Each target installs what it needs; see scripts/need-packages.
+#
+#   make              build/twite, build/libtwite.so and build/libtwite.a
+#   make install      into PREFIX
+#   make demo         classify a picture
+#   make test         the C tests and the comparisons with LiteRT
+#   make lint         formatting, static checks, layering and generated docs
+#   make bench        against other runtimes; ARGS=--help lists the options
+#   make test-address, test-threads, test-arm   the tests under sanitisers and on AArch64
+PREFIX ?= /usr/local
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+COMMA := ,
+NEED := scripts/need-packages
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf libpopt-dev libcjson-dev libzip-dev
+TEST_PACKAGES := libcmocka-dev libsimde-dev libstb-dev
+VENV := build/venv
+PYTHON := $(VENV)/bin/python
+PYTEST := $(PYTHON) -m pytest --numprocesses $(JOBS)
+CTEST := --output-on-failure --no-tests=error --parallel $(JOBS)
+C_FILES = $(shell find . -name '*.[ch]' -not -path './build*' -not -path './.*')
+
+# $(call compile,FOLDER,CMAKE_FLAGS,TARGET)
+compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) && \
+          cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all)
+
+.PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
+.PHONY: test-tools
+.NOTPARALLEL:
+
+all:
+	@$(NEED) $(BUILD_PACKAGES)
+	@$(call compile,$(BUILD))
+
+install: all
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+demo:
+	@$(NEED) $(BUILD_PACKAGES) libstb-dev
+	@$(call compile,$(BUILD),-DTWITE_EXAMPLES=ON)
+	$(BUILD)/examples/classify demo/fashion.tflite demo/picture.png
+
+test-tools:
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@scripts/need-python $(VENV) requirements/test.txt
+
+CHECKED := -DTWITE_TESTS=ON -DTWITE_EXAMPLES=ON
+
+test: test-tools
+	@$(call compile,$(BUILD),$(CHECKED))
+	cd $(BUILD) && ctest $(CTEST)
+	TWITE_BUILD=$(BUILD) $(PYTEST) $(ARGS)
+
+# Python cannot load a sanitised library, so the tests that do that are left to `make test`.
+test-address: test-tools
+	@$(call compile,build/address,$(CHECKED) -DTWITE_SANITIZE=address$(COMMA)undefined)
+	cd build/address && ctest $(CTEST)
+	TWITE_BUILD=build/address $(PYTEST) -m "not in_process" $(ARGS)
+
+# ThreadSanitizer fails to start under the wider address randomisation of newer kernels.
+test-threads: test-tools
+	@$(call compile,build/threads,-DTWITE_TESTS=ON -DTWITE_SANITIZE=thread)
+	cd build/threads && $$(setarch -R true 2>/dev/null && echo setarch -R) ctest $(CTEST) -R thread
+
+test-arm:
+	@$(NEED) cmake ninja-build pkgconf gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	@scripts/need-arm-libraries build/arm/libraries
+	@$(call compile,build/arm,-DTWITE_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=scripts/aarch64.cmake)
+	cd build/arm && ctest $(CTEST)
+
+lint: test-tools
+	@$(NEED) clang-format clang-tidy
+	@scripts/need-python $(VENV) requirements/lint.txt
+	@$(call compile,$(BUILD),$(CHECKED))
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	$(PYTHON) scripts/check_layers.py
+	$(PYTHON) scripts/clang_tidy.py $(BUILD)
+
+bench: all
+	@scripts/need-python $(VENV) requirements/bench.txt
+	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench $(ARGS)
+
+# Trains demo/fashion.tflite again.
+demo-model:
+	@$(NEED) dataset-fashion-mnist
+	@scripts/need-python build/venv-models requirements/models.txt
+	build/venv-models/bin/python demo/train.py
+
+clean:
+	rm -rf build $(BUILD)
