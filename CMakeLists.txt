@@ -26,7 +26,7 @@ add_subdirectory(src)
 install(TARGETS twite_static twite_shared)
 install(DIRECTORY include/twite TYPE INCLUDE)
 
-if(TWITE_CLI)
+if(TWITE_CLI AND EXISTS ${PROJECT_SOURCE_DIR}/src/api)
   add_subdirectory(cli)
 endif()
 if(TWITE_EXAMPLES)
