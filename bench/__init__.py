@@ -1,0 +1,1 @@
+"""Times Twite against other runtimes: `make bench ARGS=--help`."""

@@ -1,0 +1,81 @@
+"""Times Twite and its peers in turn, checks their outputs, and prints Markdown tables."""
+
+import argparse
+import itertools
+import sys
+from pathlib import Path
+
+from . import models
+from .measure import FailedError, measure
+from .oracle import Oracle, consult
+from .report import Row, Score, report
+from .runtimes import CONTENDERS, Twite
+
+
+def parse() -> argparse.Namespace:
+    def counts(text: str) -> list[int]:
+        return sorted({int(part) for part in text.split(",")})
+
+    parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help="only the models whose name holds one of these")
+    add("--models", type=Path, help="a folder of .tflite files, in place of the generated networks")
+    add("--cases", action="store_true", help=f"the models of {models.CASES}, on their own inputs")
+    add("--threads", type=counts, default=[1, 2], help="thread counts (default: 1,2)")
+    add("--rounds", type=int, default=1, help="the best median of this many counts (default: 1)")
+    add("--seconds", type=float, default=0.4, help="for each measurement (default: 0.4)")
+    add("--floor", type=float, default=0, help="leave models under this many ms out of the means")
+    args = parser.parse_args()
+    if min(args.rounds, args.seconds, *args.threads) <= 0:
+        parser.error("--threads, --rounds and --seconds must be positive")
+    return args
+
+
+def play_round(
+    row: Row, oracle: Oracle, args: argparse.Namespace, versions: dict[str, str]
+) -> None:
+    for threads, kind in itertools.product(args.threads, CONTENDERS):
+        score = row.scores[kind.name]
+        if row.task.path.suffix not in kind.suffixes:
+            score.failed = "it does not read this format"
+        if score.failed:
+            continue
+        try:
+            result = measure(kind, row.task, threads, args.seconds)
+        except FailedError as error:
+            score.failed = str(error)[:200]
+            continue
+        versions[kind.name] = result.version
+        score.wrong = score.wrong or oracle.fault(result.outputs)
+        for best, value in (
+            (score.ms, result.median_ms),
+            (score.first_ms, result.first_ms),
+            (score.added_mb, result.added_mb),
+        ):
+            best[threads] = min(best.get(threads, value), value)
+
+
+def main() -> int:
+    args = parse()
+    entries: list[tuple[Row, Oracle]] = []
+    for name, path in models.find(args.models, args.cases).items():
+        if args.names and not any(part in name for part in args.names):
+            continue
+        try:
+            task = models.task_for(name, path)
+            entries.append((Row(task, {kind.name: Score() for kind in CONTENDERS}), consult(task)))
+        except (FailedError, ValueError) as error:
+            print(f"{name} is left out, as the oracle cannot run it: {error}\n")
+    if not entries:
+        sys.exit("No model was found.")
+    versions: dict[str, str] = {}
+    for turn, (row, oracle) in itertools.product(range(args.rounds), entries):
+        print(f"Round {turn + 1} of {args.rounds}: {row.task.name}", file=sys.stderr)
+        play_round(row, oracle, args, versions)
+    rows = [row for row, _ in entries]
+    report(rows, args.threads, versions, args.floor)
+    return int(any(row.scores[Twite.name].wrong or row.scores[Twite.name].failed for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,94 @@
+"""As much of twite.h as the benchmark and the tests call, through ctypes."""
+
+import ctypes as c
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+POINTER, SIZE = c.c_void_p, c.c_size_t
+RESULTS: dict[str, Any] = {
+    **dict.fromkeys(["version", "type_name", "model_isa"], c.c_char_p),
+    **dict.fromkeys(["tensor_rank", "tensor_bytes", "model_variable_count"], SIZE),
+    **dict.fromkeys(["tensor_data", "session_output", "session_variable"], POINTER),
+    "tensor_dims": c.POINTER(c.c_int64),
+}
+
+
+class Error(c.Structure):
+    _fields_ = (("status", c.c_int), ("message", c.c_char * 2044))
+
+
+class SessionOptions(c.Structure):
+    _fields_ = (("size", SIZE), ("threads", SIZE), ("profile", c.c_bool))
+
+
+class TwiteError(Exception):
+    def __init__(self, error: Error) -> None:
+        super().__init__(error.message.decode(errors="replace"))
+        self.status = int(error.status)
+
+
+def load(path: str | Path) -> c.CDLL:
+    library = c.CDLL(str(path))
+    for name, result in RESULTS.items():
+        getattr(library, f"twite_{name}").restype = result
+    return library
+
+
+def dims_of(array: Array) -> tuple[object, SIZE]:
+    return (c.c_int64 * array.ndim)(*array.shape), SIZE(array.ndim)
+
+
+class Session:
+    """A model and one session of it."""
+
+    def __init__(self, library: c.CDLL, path: str | Path, threads: int = 1) -> None:
+        self.library, self.error = library, Error()
+        self.error_pointer = c.byref(self.error)
+        self.model, self.session = POINTER(), POINTER()
+        self.call("model_open", bytes(Path(path)), None, c.byref(self.model))
+        options = SessionOptions(c.sizeof(SessionOptions), threads)
+        self.call("session_create", self.model, c.byref(options), c.byref(self.session))
+
+    def close(self) -> None:
+        self.library.twite_session_free(self.session)
+        self.library.twite_model_free(self.model)
+
+    def call(self, name: str, *arguments: object) -> None:
+        if getattr(self.library, f"twite_{name}")(*arguments, self.error_pointer):
+            raise TwiteError(self.error)
+
+    def set_inputs(self, arrays: list[Array]) -> None:
+        for i, array in enumerate(arrays):
+            self.call("session_resize_input", self.session, SIZE(i), *dims_of(array))
+            self.call(
+                "session_set_input", self.session, SIZE(i), array.tobytes(), SIZE(array.nbytes)
+            )
+
+    def run(self) -> None:
+        if self.library.twite_session_run(self.session, self.error_pointer):
+            raise TwiteError(self.error)
+
+    def outputs(self) -> list[Array]:
+        return self._all(self.library.twite_session_output)
+
+    def variables(self) -> list[Array]:
+        return self._all(self.library.twite_session_variable)
+
+    def set_variables(self, arrays: list[Array]) -> None:
+        for i, array in enumerate(arrays):
+            data = array.tobytes(), SIZE(array.nbytes)
+            self.call("session_set_variable", self.session, SIZE(i), *dims_of(array), *data)
+
+    def _all(self, tensor_at: Any) -> list[Array]:
+        arrays: list[Array] = []
+        while address := tensor_at(self.session, SIZE(len(arrays))):
+            lib, tensor = self.library, POINTER(address)
+            kind = lib.twite_type_name(lib.twite_tensor_type(tensor)).decode()
+            shape = lib.twite_tensor_dims(tensor)[: lib.twite_tensor_rank(tensor)]
+            data = c.string_at(lib.twite_tensor_data(tensor) or 0, lib.twite_tensor_bytes(tensor))
+            arrays.append(np.frombuffer(data, kind).reshape(shape))
+        return arrays

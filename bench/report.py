@@ -1,0 +1,107 @@
+"""Keeps the measurements, and prints them as Markdown."""
+
+import platform
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import geometric_mean
+
+from .oracle import RULE
+from .runtimes import CONTENDERS, LiteRT, Task, Twite
+
+NAMES = [kind.name for kind in CONTENDERS]
+PEERS = [name for name in NAMES if name != Twite.name]
+
+
+@dataclass
+class Score:
+    """One runtime on one model: the best of the rounds, by thread count."""
+
+    ms: dict[int, float] = field(default_factory=dict)
+    first_ms: dict[int, float] = field(default_factory=dict)
+    added_mb: dict[int, float] = field(default_factory=dict)
+    wrong: str | None = None
+    failed: str | None = None
+
+
+@dataclass
+class Row:
+    task: Task
+    scores: dict[str, Score]
+
+    def speed(self, threads: int, peers: list[str]) -> float | None:
+        """Twite's speed as a multiple of the fastest of these peers that is right."""
+        right = {n: s.ms[threads] for n, s in self.scores.items() if not (s.wrong or s.failed)}
+        times = [right[peer] for peer in peers if peer in right]
+        return min(times) / right[Twite.name] if times and Twite.name in right else None
+
+    def cells(self, text: Callable[[Score], str]) -> list[str]:
+        scores = (self.scores[name] for name in NAMES)
+        return ["fails" if s.failed else text(s) + (" (wrong)" if s.wrong else "") for s in scores]
+
+
+def number(value: float) -> str:
+    return f"{value:.3g}" if value < 100 else f"{value:.0f}"
+
+
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.2f}×"
+
+
+def table(title: str, heads: list[str], lines: Iterable[list[str]]) -> None:
+    print(f"\n### {title}\n")
+    for line in (["model", *heads], ["---"] + ["---:"] * len(heads), *lines):
+        print(f"| {' | '.join(line)} |")
+
+
+def speed_table(rows: list[Row], threads: int, floor_ms: float) -> None:
+    rivals = (PEERS, [LiteRT.name])
+    lines = [
+        [row.task.name, *row.cells(lambda score: number(score.ms[threads]))]
+        + [times(row.speed(threads, peers)) for peers in rivals]
+        for row in rows
+    ]
+    counted = [row for row in rows if row.scores[LiteRT.name].ms.get(threads, floor_ms) >= floor_ms]
+    for label, kinds in (("float", [False]), ("integer", [True]), ("all", [False, True])):
+        group = [row for row in counted if row.task.integer in kinds]
+        speeds = [[s for row in group if (s := row.speed(threads, peers))] for peers in rivals]
+        means = [f"**{times(geometric_mean(s))}** of {len(s)}" if s else "" for s in speeds]
+        lines.append([f"**geometric mean, {label}**", *[""] * len(NAMES), *means])
+    heads = [*NAMES, "speed against the fastest peer", f"against {LiteRT.name}"]
+    table(f"Milliseconds on {threads} thread{'s' * (threads > 1)}", heads, lines)
+    if floor_ms:
+        print(f"\nThe means leave out models that {LiteRT.name} runs in under {floor_ms} ms.")
+
+
+def plain_table(title: str, rows: list[Row], text: Callable[[Score], str]) -> None:
+    table(title, NAMES, ([row.task.name, *row.cells(text)] for row in rows))
+
+
+def scaling_table(rows: list[Row], fewer: int, more: int) -> None:
+    title = f"Speed on {more} threads against {fewer}"
+    plain_table(title, rows, lambda score: times(score.ms[fewer] / score.ms[more]))
+
+
+def cpu_name() -> str:
+    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return found[1] if found else platform.machine()
+
+
+def report(rows: list[Row], threads: list[int], versions: dict[str, str], floor_ms: float) -> None:
+    print(f"{cpu_name()}; {', '.join(f'{name} {text}' for name, text in versions.items())}.")
+    for count in threads:
+        speed_table(rows, count, floor_ms)
+    fewest = threads[0]
+    for count in threads[1:]:
+        scaling_table(rows, fewest, count)
+    title = "Milliseconds from opening the file to the first result"
+    plain_table(title, rows, lambda score: number(score.first_ms[fewest]))
+    title = "Megabytes that this adds to the process's peak"
+    plain_table(title, rows, lambda score: f"{score.added_mb[fewest]:.1f}")
+    print(f"\n{RULE}\n")
+    for row in rows:
+        for name, score in row.scores.items():
+            if score.failed or score.wrong:
+                verdict = "fails" if score.failed else "is wrong"
+                print(f"- {name} {verdict} on {row.task.name}: {score.failed or score.wrong}")

@@ -1,0 +1,148 @@
+"""The runtimes, behind one interface. Another one is a class here and an entry in CONTENDERS."""
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import binding
+from .binding import Array
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@dataclass
+class Task:
+    """A model and its inputs, in the file's order."""
+
+    name: str
+    path: Path
+    inputs: list[Array]
+    input_names: list[str]
+    output_names: list[str]
+    integer: bool  # Whether any of its tensors is quantised.
+
+
+class Runtime(ABC):
+    """The constructor imports the runtime, which is not timed."""
+
+    name: str
+    suffixes: tuple[str, ...] = (".tflite",)
+    version: str
+
+    @abstractmethod
+    def open(self, task: Task, threads: int) -> Callable[[], object]:
+        """Opens the model, sets its inputs, and returns the call that runs it."""
+
+    @abstractmethod
+    def outputs(self) -> list[Array]: ...
+
+
+class Twite(Runtime):
+    name = "Twite"
+    suffixes = (".tflite", ".circle")
+
+    def __init__(self) -> None:
+        self.library = binding.load(ROOT / os.environ.get("TWITE_BUILD", "build") / "libtwite.so")
+        self.version = self.library.twite_version().decode()
+
+    def open(self, task: Task, threads: int) -> Callable[[], object]:
+        self.session = binding.Session(self.library, task.path, threads)
+        self.version += f" ({self.library.twite_model_isa(self.session.model).decode()})"
+        self.session.set_inputs(task.inputs)
+        return self.session.run
+
+    def outputs(self) -> list[Array]:
+        return self.session.outputs()
+
+
+class LiteRT(Runtime):
+    name = "LiteRT"
+    kernels = "AUTO"  # XNNPACK, wherever it takes the operator.
+
+    def __init__(self) -> None:
+        from ai_edge_litert import interpreter
+
+        self.api: Any = interpreter
+        self.version = metadata.version("ai-edge-litert")
+
+    def open(self, task: Task, threads: int) -> Callable[[], object]:
+        kernels = self.api.OpResolverType[self.kernels]
+        self.peer = self.api.Interpreter(
+            str(task.path), num_threads=threads, experimental_op_resolver_type=kernels
+        )
+        slots = list(zip(self.peer.get_input_details(), task.inputs, strict=True))
+        for slot, array in slots:
+            if tuple(slot["shape"]) != array.shape:
+                self.peer.resize_tensor_input(slot["index"], array.shape)
+        self.peer.allocate_tensors()
+        for slot, array in slots:
+            self.peer.set_tensor(slot["index"], array)
+        # Past the Python wrapper's own checks, which take longer than a small model.
+        invoke: Callable[[], object] = self.peer._interpreter.Invoke
+        return invoke
+
+    def outputs(self) -> list[Array]:
+        return [self.peer.get_tensor(slot["index"]) for slot in self.peer.get_output_details()]
+
+
+class LiteRTPlain(LiteRT):
+    kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+
+
+class LiteRTReference(LiteRT):
+    kernels = "BUILTIN_REF"
+
+
+def named(ports: list[Any], names: list[str]) -> list[int]:
+    """The place of each name among OpenVINO's ports, or its own where the name was lost."""
+    return [
+        next((place for place, port in enumerate(ports) if name in port.get_names()), index)
+        for index, name in enumerate(names)
+    ]
+
+
+class OpenVINO(Runtime):
+    name = "OpenVINO"
+    suffixes = (".tflite", ".onnx")
+
+    def __init__(self) -> None:
+        # Importing OpenVINO reports its use, unless this module cannot be imported.
+        modules: dict[str, Any] = sys.modules
+        modules["openvino_telemetry"] = None
+        import openvino
+
+        self.api: Any = openvino
+        self.core = self.api.Core()
+        self.core.get_versions("CPU")  # Loads the plug-in, which is part of the import.
+        self.version = metadata.version("openvino")
+
+    def open(self, task: Task, threads: int) -> Callable[[], object]:
+        model = self.core.read_model(task.path)
+        inputs = dict(zip(named(model.inputs, task.input_names), task.inputs, strict=True))
+        model.reshape({i: self.api.PartialShape(list(array.shape)) for i, array in inputs.items()})
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_HYPER_THREADING": True,  # Or it may take fewer threads than it is given.
+        }
+        self.request = self.core.compile_model(model, "CPU", settings).create_infer_request()
+        self.places = named(model.outputs, task.output_names)
+        for i, array in inputs.items():
+            self.request.get_input_tensor(i).data[...] = array
+        # Past the Python wrapper, and without copying inputs or outputs.
+        infer = super(type(self.request), self.request).infer  # type: ignore[misc,unused-ignore]
+        return lambda: infer({}, True, False)
+
+    def outputs(self) -> list[Array]:
+        return [np.array(self.request.get_output_tensor(i).data) for i in self.places]
+
+
+CONTENDERS: list[type[Runtime]] = [Twite, LiteRT, OpenVINO]
