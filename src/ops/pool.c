@@ -3,7 +3,7 @@
 #include "ops/check.h"
 #include "ops/fixed_point.h"
 
-typedef enum pool_kind { AVERAGE, MAXIMUM, ROOT_MEAN_SQUARE } pool_kind;
+typedef enum pool_kind { AVERAGE, MAXIMUM, ROOT_MEAN_SQUARE, TAP_OF_MAXIMUM } pool_kind;
 
 static pool_kind kind_of(const tw_node *node) { return *(const pool_kind *)node->op->variant; }
 
@@ -43,6 +43,7 @@ static twite_status pool_shape(const tw_node *node, twite_error *error) {
 // The part of the input that one output element reads.
 typedef struct patch {
   tw_shape taps;
+  int64_t first_tap[TW_MAX_SPATIAL];
   int64_t offset, strides[TW_MAX_SPATIAL];
   double divisor;
 } patch;
@@ -57,6 +58,7 @@ static patch patch_at(const tw_node *node, const tw_span *spans, const int64_t *
     const int64_t out = index[axis + 1], stride = (int64_t)tw_count_after(input, axis + 1);
     tw_taps taps = tw_span_taps(span, out, 0, span->in);
     p.taps.dims[axis] = taps.end - taps.first;
+    p.first_tap[axis] = taps.first;
     p.strides[axis] = stride * span->dilation;
     if (taps.end > taps.first) p.offset += stride * tw_span_at(span, out, taps.first);
     if (attrs->count_padding) {
@@ -68,21 +70,29 @@ static patch patch_at(const tw_node *node, const tw_span *spans, const int64_t *
   return p;
 }
 
+static double tap_number(const tw_pool_attrs *attrs, const patch *p, const int64_t *tap) {
+  double number = 0;
+  for (int axis = 0; axis < p->taps.rank; axis++)
+    number = number * attrs->size[axis] + (double)(p->first_tap[axis] + tap[axis]);
+  return number;
+}
+
 // A double holds every sum of 16-bit integers exactly.
-static double pool_patch(pool_kind kind, const tw_tensor *input, const patch *p) {
-  double total = kind == MAXIMUM ? -INFINITY : 0;
-  if (tw_count(&p->taps) == 0) return total;
+static double pool_patch(const tw_node *node, const patch *p) {
+  const pool_kind kind = kind_of(node);
+  double sum = 0, maximum = -INFINITY, best_tap = 0;
   int64_t tap[TWITE_MAX_RANK] = {0};
-  do {
-    const double x =
-        tw_float_at(input, (size_t)(p->offset + tw_index_offset(p->taps.rank, tap, p->strides)));
-    if (kind == MAXIMUM)
-      total = x > total ? x : total;
-    else
-      total += kind == AVERAGE ? x : x * x;
-  } while (tw_index_next(&p->taps, tap));
-  if (kind == MAXIMUM) return total;
-  return kind == AVERAGE ? total / p->divisor : sqrt(total / p->divisor);
+  for (bool more = tw_count(&p->taps); more; more = tw_index_next(&p->taps, tap)) {
+    const int64_t at = p->offset + tw_index_offset(p->taps.rank, tap, p->strides);
+    const double x = tw_float_at(node->in[0], (size_t)at);
+    sum += kind == AVERAGE ? x : x * x;
+    if (kind == TAP_OF_MAXIMUM && x > maximum) best_tap = tap_number(node->attrs, p, tap);
+    if (x > maximum) maximum = x;
+  }
+  if (kind == MAXIMUM) return maximum;
+  if (kind == TAP_OF_MAXIMUM) return best_tap + 0.1F;
+  const double mean = p->divisor > 0 ? sum / p->divisor : 0;
+  return kind == AVERAGE ? mean : sqrt(mean);
 }
 
 static twite_status pool_reference(const tw_node *node, twite_error *error) {
@@ -101,7 +111,7 @@ static twite_status pool_reference(const tw_node *node, twite_error *error) {
   size_t at = 0;
   do {
     const patch p = patch_at(node, spans, index);
-    double value = pool_patch(kind_of(node), node->in[0], &p);
+    double value = pool_patch(node, &p);
     value = value < low ? low : value;
     value = value > high ? high : value;
     tw_set_float(output, at++, integer ? round(value) : value);
@@ -119,3 +129,65 @@ static twite_status pool_reference(const tw_node *node, twite_error *error) {
 const tw_op tw_op_average_pool = POOL("AveragePool", AVERAGE, TW_FLOATS | TW_QUANTIZABLE);
 const tw_op tw_op_max_pool = POOL("MaxPool", MAXIMUM, TW_FLOATS | TW_QUANTIZABLE);
 const tw_op tw_op_l2_pool = POOL("L2Pool", ROOT_MEAN_SQUARE, TW_FLOATS);
+const tw_op tw_op_max_pool_taps = POOL("MaxPoolTaps", TAP_OF_MAXIMUM, TW_TYPE(F32));
+
+static twite_status unpool_shape(const tw_node *node, twite_error *error) {
+  const tw_pool_attrs *attrs = node->attrs;
+  TW_TRY(tw_need_rank(node->in[0], attrs->window.rank + 2, error));
+  TW_TRY(tw_need_count(node->in[1], tw_elements(node->in[0]), error));
+  tw_shape shape = node->in[0]->shape;
+  for (int axis = 0; axis < attrs->window.rank; axis++) {
+    if (attrs->size[axis] < 1)
+      return tw_fail(error, TWITE_INVALID, "a window cannot have %d taps", attrs->size[axis]);
+    shape.dims[axis + 1] *= attrs->size[axis];
+  }
+  node->out[0]->shape = shape;
+  return TWITE_OK;
+}
+
+// Where the input's element at `index` goes, or -1 if its tap lies outside the output.
+static int64_t unpooled_place(const tw_node *node, const int64_t *index, int64_t tap) {
+  const tw_pool_attrs *attrs = node->attrs;
+  const tw_shape *in = &node->in[0]->shape, *out = &node->out[0]->shape;
+  if (tap < 0) return -1;
+  int64_t place = index[0] * (int64_t)tw_count_after(out, 0) + index[out->rank - 1];
+  for (int axis = attrs->window.rank; axis > 0; axis--) {
+    const int64_t size = attrs->size[axis - 1], stride = attrs->window.stride[axis - 1];
+    const int64_t excess = (in->dims[axis] - 1) * stride + size - out->dims[axis];
+    const int64_t at = index[axis] * stride + tap % size - (excess > 0 ? excess / 2 : 0);
+    if (at < 0 || at >= out->dims[axis]) return -1;
+    place += at * (int64_t)tw_count_after(out, axis);
+    tap /= size;
+  }
+  return tap ? -1 : place;
+}
+
+static twite_status unpool_reference(const tw_node *node, twite_error *error) {
+  const float *values = node->in[0]->data;
+  float *output = node->out[0]->data;
+  tw_fill_zeros(node->out[0]);
+  int64_t index[TWITE_MAX_RANK] = {0};
+  size_t i = 0;
+  do {
+    const int64_t place = unpooled_place(node, index, tw_int_at(node->in[1], i));
+    if (place < 0)
+      return tw_fail(error, TWITE_INVALID, "index %g is outside the window or the output",
+                     tw_float_at(node->in[1], i));
+    output[place] = values[i++];
+  } while (tw_index_next(&node->in[0]->shape, index));
+  return TWITE_OK;
+}
+
+static twite_status unpool_check(const tw_node *node, twite_error *error) {
+  TW_TRY(tw_need_type(node->in[1], TW_TYPE(F32) | TW_INDICES, error));
+  return pool_check(node, error);
+}
+
+const tw_op tw_op_max_unpool = {.name = "MaxUnpool",
+                                .attrs_size = sizeof(tw_pool_attrs),
+                                .inputs = 2,
+                                .outputs = 1,
+                                .types = TW_TYPE(F32),
+                                .check = unpool_check,
+                                .shape = unpool_shape,
+                                .reference = unpool_reference};

@@ -15,6 +15,12 @@ typedef struct tw_pool_attrs {
 // An integer mean rounds halves away from zero. The L2 pool is the root of the mean square.
 extern const tw_op tw_op_average_pool, tw_op_max_pool, tw_op_l2_pool;
 
+// For each output of a MaxPool, the first tap that holds its maximum, in row-major order within the
+// window. As MediaPipe has it, that is a float with 0.1 added, to survive low precision.
+extern const tw_op tw_op_max_pool_taps;
+// Inputs: values and such taps. Gives zeros, `size` times as large, with each value at its tap.
+extern const tw_op tw_op_max_unpool;
+
 // The taps from `first` up to, but without, `end` of one window that lie in [low, high).
 typedef struct tw_taps {
   int64_t first, end;

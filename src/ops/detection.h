@@ -1,0 +1,21 @@
+// Choosing among overlapping boxes. Of equal scores, the lower index comes first.
+#pragma once
+
+#include "graph/graph.h"
+
+// Inputs: boxes as two opposite corners, scores, the most to keep, the overlap at which a box is
+// dropped, the score that it must exceed, and optionally a sigma that makes overlap lower scores.
+// Outputs: the kept indices padded with zeros, their number, and optionally their scores.
+extern const tw_op tw_op_non_max_suppression;
+
+typedef struct tw_detection_attrs {
+  int32_t classes; // The scores may have one more, for the background, in front.
+  int32_t max_detections, classes_per_detection, detections_per_class;
+  bool by_class; // Suppress within each class, not once by each box's best score.
+  float min_score, max_overlap;
+  float scales[4]; // Divide a box's encoding: centre y, centre x, height and width.
+} tw_detection_attrs;
+
+// The end of a single-shot detector. Inputs: box encodings, class scores and anchors, which may be
+// quantised. Outputs, all float and padded with zeros: boxes, classes, scores and their number.
+extern const tw_op tw_op_detection;
