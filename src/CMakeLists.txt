@@ -12,9 +12,18 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX /cpu/vector/)
 add_library(twite_core OBJECT ${sources})
 target_link_libraries(twite_core PRIVATE twite_internal)
 set(objects $<TARGET_OBJECTS:twite_core>)
+
+include(cpu/isas.cmake)
+twite_add_native_isas()
+foreach(isa ${isas})
+  list(APPEND objects $<TARGET_OBJECTS:twite_${isa}>)
+  string(APPEND built_isas "X(${isa})")
+endforeach()
+set_source_files_properties(cpu/isa.c PROPERTIES COMPILE_DEFINITIONS "TW_BUILT_ISAS=${built_isas}")
 
 add_library(twite_static STATIC ${objects})
 add_library(twite_shared SHARED ${objects})

@@ -9,6 +9,10 @@ enum { TW_MAX_NODES = 1 << 20, TW_MAX_NESTING = 32 };
 
 #define TW_NO_CLAMP ((tw_range){-INFINITY, INFINITY})
 
+static inline bool tw_is_clamped(const tw_node *node) {
+  return node->clamp.low > -INFINITY || node->clamp.high < INFINITY;
+}
+
 typedef struct tw_graph {
   struct tw_module *module;
   size_t index; // Its place in the module's list.

@@ -29,6 +29,7 @@ enum tw_op_flags {
   TW_OP_EFFECTS = 1 << 4,      // Never folded, removed or moved: state, randomness, subgraphs.
   TW_OP_SIZES_ITSELF = 1 << 5, // Run by the executor, and only running it gives its shapes.
   TW_OP_PER_CHANNEL = 1 << 6,  // Checks for itself where a tensor may have several scales.
+  TW_OP_ANY_INPUTS = 1 << 7,   // Its TW_MANY inputs may be omitted after all.
 };
 
 #define TW_INPUT(index) ((uint32_t)1 << (index)) // Bit 31 stands for all later inputs too.

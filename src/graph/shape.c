@@ -29,6 +29,15 @@ twite_status tw_rank_check(size_t rank, twite_error *error) {
   return tw_fail(error, TWITE_LIMIT, "rank %zu is over the limit, %d", rank, TWITE_MAX_RANK);
 }
 
+twite_status tw_shape_from(const int64_t *dims, size_t rank, tw_shape *shape, twite_error *error) {
+  TW_TRY(tw_rank_check(rank, error));
+  tw_shape given = {.rank = (int)rank};
+  for (size_t axis = 0; axis < rank; axis++) given.dims[axis] = dims[axis];
+  TW_TRY(tw_shape_check(&given, error));
+  *shape = given;
+  return TWITE_OK;
+}
+
 twite_status tw_axis(int64_t given, int rank, int *axis, twite_error *error) {
   if (given < -rank || given >= rank)
     return tw_fail(error, TWITE_INVALID, "axis %" PRId64 " is outside rank %d", given, rank);

@@ -28,6 +28,8 @@ bool tw_shape_equal(const tw_shape *a, const tw_shape *b);
 // Refuses a negative dimension, and more than TW_MAX_ELEMENTS even if another dimension is 0.
 twite_status tw_shape_check(const tw_shape *shape, twite_error *error);
 twite_status tw_rank_check(size_t rank, twite_error *error);
+// A checked shape from a caller's dimensions.
+twite_status tw_shape_from(const int64_t *dims, size_t rank, tw_shape *shape, twite_error *error);
 // Resolves an axis that may count from the end.
 twite_status tw_axis(int64_t given, int rank, int *axis, twite_error *error);
 

@@ -36,6 +36,7 @@ typedef struct twite_tensor {
 
   uint32_t id;       // Its place in the graph's list.
   uint8_t free_dims; // A bit for each axis that the file leaves open.
+  bool free_rank;    // The file does not tell a scalar from an unknown rank.
   // Kept by tw_graph_link. Each place among the graph's outputs is a use too.
   uint32_t uses;
   struct tw_node *producer;

@@ -38,7 +38,8 @@ static twite_status cast_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
-const tw_op tw_op_cast = {.name = "Cast",
+const tw_op tw_op_cast = {.weight_inputs = TW_INPUT(0),
+                          .name = "Cast",
                           .inputs = 1,
                           .outputs = 1,
                           .flags = TW_OP_POINTWISE,

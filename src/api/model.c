@@ -1,0 +1,152 @@
+#include "runtime/model.h"
+
+#include "api/options.h"
+
+const char *twite_version(void) { return TWITE_VERSION; }
+
+static twite_status check_operators(const twite_model_options *options, twite_error *error) {
+  for (size_t i = 0; i < options->operator_count; i++) {
+    const twite_operator *op = options->operators[i];
+    if (!op || op->size < sizeof *op || !op->name || !op->shape || !op->run)
+      return tw_fail(error, TWITE_INVALID, "operator %zu lacks its size, name, shape or run", i);
+  }
+  return TWITE_OK;
+}
+
+static twite_status load(twite_model *model, const char *path, tw_source source,
+                         const twite_model_options *options, twite_error *error) {
+  const char *cap = options->isa ? options->isa : tw_environment("TWITE_ISA");
+  TW_TRY(tw_choose_isa(cap, &model->isa, error));
+  TW_TRY(check_operators(options, error));
+  twite_status status = path ? tw_map_file(path, &model->mapping, error) : TWITE_OK;
+  if (path) source = (tw_source){model->mapping.bytes, model->mapping.size};
+  source.customs = (tw_customs){options->operators, options->operator_count};
+  // What is folded now must equal what a run would have computed.
+  const uint64_t mode = tw_float_mode_enter();
+  if (!status) status = tw_model_load(model, &source, options->reference, error);
+  tw_float_mode_restore(mode);
+  if (status && path) tw_error_prefix(error, "%s", path);
+  return status;
+}
+
+static twite_status open_model(const char *path, tw_source source, const twite_model_options *given,
+                               twite_model **result, twite_error *error) {
+  *result = NULL;
+  twite_model_options options = {0};
+  TW_TRY(tw_read_options(given, &options, sizeof options, error));
+  const twite_allocator *allocator = options.allocator ? options.allocator : &tw_system_allocator;
+  twite_model *model = allocator->allocate(allocator->context, sizeof *model, TW_ALIGNMENT);
+  if (!model) return tw_no_memory(error);
+  *model = (twite_model){.module.region.heap = &model->heap};
+  tw_heap_init(&model->heap, allocator, options.memory_limit);
+  const twite_status status = load(model, path, source, &options, error);
+  if (status)
+    twite_model_free(model);
+  else
+    *result = model;
+  return status;
+}
+
+twite_status twite_model_open(const char *path, const twite_model_options *options,
+                              twite_model **model, twite_error *error) {
+  return open_model(path ? path : "", (tw_source){0}, options, model, error);
+}
+
+twite_status twite_model_open_memory(const void *bytes, size_t size,
+                                     const twite_model_options *options, twite_model **model,
+                                     twite_error *error) {
+  return open_model(NULL, (tw_source){bytes, bytes ? size : 0}, options, model, error);
+}
+
+void twite_model_free(twite_model *model) {
+  if (!model) return;
+  tw_module_free(&model->module);
+  tw_unmap(&model->mapping);
+  const twite_allocator allocator = model->heap.allocator;
+  allocator.release(allocator.context, model, sizeof *model);
+}
+
+const char *twite_model_format(const twite_model *model) { return model->module.format; }
+const char *twite_model_isa(const twite_model *model) { return model->isa->name; }
+size_t twite_model_variable_count(const twite_model *model) { return model->module.variable_count; }
+size_t twite_model_signature_count(const twite_model *model) {
+  return model->module.signature_count;
+}
+
+const char *twite_model_operator(const twite_model *model, size_t index, size_t *nodes) {
+  if (index >= model->module.tally_count) return NULL;
+  if (nodes) *nodes = model->module.tallies[index].nodes;
+  return model->module.tallies[index].name;
+}
+
+static const tw_graph *graph_of(const twite_model *model, size_t signature) {
+  static const tw_graph none;
+  const tw_module *module = &model->module;
+  return signature < module->signature_count ? module->signatures[signature].graph : &none;
+}
+
+const char *twite_model_signature_name(const twite_model *model, size_t signature) {
+  const tw_module *module = &model->module;
+  return signature < module->signature_count ? module->signatures[signature].name : NULL;
+}
+
+size_t twite_model_input_count(const twite_model *model, size_t signature) {
+  return graph_of(model, signature)->input_count;
+}
+
+size_t twite_model_output_count(const twite_model *model, size_t signature) {
+  return graph_of(model, signature)->output_count;
+}
+
+const twite_tensor *twite_model_input(const twite_model *model, size_t signature, size_t index) {
+  if (index >= twite_model_input_count(model, signature)) return NULL;
+  return &model->descriptions[signature][index];
+}
+
+const twite_tensor *twite_model_output(const twite_model *model, size_t signature, size_t index) {
+  if (index >= twite_model_output_count(model, signature)) return NULL;
+  return &model->descriptions[signature][twite_model_input_count(model, signature) + index];
+}
+
+twite_status twite_model_find_signature(const twite_model *model, const char *name,
+                                        size_t *signature, twite_error *error) {
+  const tw_module *module = &model->module;
+  tw_error_set(error, TWITE_INVALID, "no signature is named \"%.200s\"; the model has", name);
+  for (size_t s = 0; s < module->signature_count; s++) {
+    if (strcmp(module->signatures[s].name, name) == 0) {
+      *signature = s;
+      return TWITE_OK;
+    }
+    tw_error_append(error, "%s \"%.200s\"", s ? "," : "", module->signatures[s].name);
+  }
+  return TWITE_INVALID;
+}
+
+// The signature's names come first, since they are the ones shown.
+static twite_status find_end(const char *what, const tw_tensor *shown, tw_tensor *const *own,
+                             size_t count, const char *name, size_t *index, twite_error *error) {
+  for (size_t i = 0; i < 2 * count; i++) {
+    if (strcmp(i < count ? shown[i].name : own[i - count]->name, name) != 0) continue;
+    *index = i % count;
+    return TWITE_OK;
+  }
+  tw_error_set(error, TWITE_INVALID, "no %s is named \"%.200s\"; the model has%s", what, name,
+               count ? "" : " none");
+  for (size_t i = 0; i < count; i++)
+    tw_error_append(error, "%s \"%.200s\"", i ? "," : "", shown[i].name);
+  return TWITE_INVALID;
+}
+
+twite_status twite_model_find_input(const twite_model *model, size_t signature, const char *name,
+                                    size_t *index, twite_error *error) {
+  const tw_graph *graph = graph_of(model, signature);
+  return find_end("input", twite_model_input(model, signature, 0), graph->inputs,
+                  graph->input_count, name, index, error);
+}
+
+twite_status twite_model_find_output(const twite_model *model, size_t signature, const char *name,
+                                     size_t *index, twite_error *error) {
+  const tw_graph *graph = graph_of(model, signature);
+  return find_end("output", twite_model_output(model, signature, 0), graph->outputs,
+                  graph->output_count, name, index, error);
+}

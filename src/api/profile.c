@@ -1,0 +1,50 @@
+// What a session tells about its threads, memory and steps.
+#include "runtime/session.h"
+
+#include <string.h>
+
+size_t twite_session_threads(const twite_session *session) { return tw_pool_size(session->pool); }
+
+size_t twite_session_arena_bytes(const twite_session *session) {
+  size_t bytes = 0;
+  for (size_t g = 0; g < session->model->module.graph_count; g++)
+    bytes += tw_frame_bytes(&session->frames[g]);
+  return bytes;
+}
+
+// Counts `index` down over the frame's planned steps.
+static const tw_job *find_step(const tw_frame *frame, size_t *index) {
+  for (size_t s = 0; s < frame->planned; s++) {
+    const tw_stretch *stretch = &frame->stretches[s];
+    if (stretch->opener && (*index)-- == 0) return stretch->opener;
+    for (size_t j = 0; j < stretch->job_count; j += stretch->jobs[j].span)
+      if ((*index)-- == 0) return &stretch->jobs[j];
+  }
+  return NULL;
+}
+
+static const char *kernel_name(const tw_job *job) {
+  if (tw_has(&job->node, TW_OP_VIEW)) return "view";
+  if (!job->node.op->reference) return "executor";
+  return job->kernel && !job->declined ? job->kernel->name : "reference";
+}
+
+bool twite_session_step(const twite_session *session, size_t index, twite_step *result) {
+  const tw_job *job = NULL;
+  for (size_t g = 0; g < session->model->module.graph_count && !job; g++)
+    job = find_step(&session->frames[g], &index);
+  if (!job) return false;
+  static const tw_tensor nothing = {.name = ""};
+  const tw_node *last = &job[job->span - 1].node;
+  twite_step step = {result->size,
+                     job->node.op->name,
+                     kernel_name(job),
+                     job->span,
+                     last->out_count ? last->out[0] : &nothing,
+                     .nanoseconds = job->nanoseconds};
+  for (size_t j = 0; j < job->span; j++)
+    if (job[j].node.op->multiplies && !tw_node_is_dynamic(&job[j].node))
+      step.multiplies += job[j].node.op->multiplies(&job[j].node);
+  memcpy(result, &step, tw_min(result->size, sizeof step));
+  return true;
+}

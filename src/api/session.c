@@ -1,0 +1,242 @@
+#include "runtime/session.h"
+
+#include "api/options.h"
+#include "ops/verify.h"
+
+enum { DEFAULT_THREADS = 4 }; // Phones have about this many fast cores.
+
+static const tw_tensor *declared(const twite_session *session, size_t index) {
+  return &session->model->descriptions[session->signature][index];
+}
+
+// Brings what the API shows up to date. Outputs have data only after a run that succeeded.
+static void show(twite_session *session, bool has_results) {
+  const tw_frame *frame = session->frame;
+  const size_t inputs = frame->graph->input_count;
+  for (size_t i = 0; i < inputs + frame->graph->output_count; i++) {
+    const tw_tensor *tensor =
+        i < inputs ? tw_frame_input(frame, i) : tw_frame_output(frame, i - inputs);
+    session->frame->shown[i].shape = tensor->shape;
+    session->frame->shown[i].data = i < inputs || has_results ? tensor->data : NULL;
+  }
+}
+
+// A failure that may come from a resized input says so.
+static twite_status blame_inputs(const twite_session *session, twite_status status,
+                                 twite_error *error) {
+  for (size_t i = 0; status == TWITE_INVALID && i < session->frame->graph->input_count; i++) {
+    const tw_tensor *expected = declared(session, i), *given = tw_frame_input(session->frame, i);
+    if (!tw_shape_equal(&expected->shape, &given->shape))
+      tw_error_append(error, ". Input \"%.200s\" is %s; the model declares %s", expected->name,
+                      tw_shape_text(&given->shape).text, tw_shape_text(&expected->shape).text);
+  }
+  return status;
+}
+
+static twite_status call(twite_session *session, twite_status (*work)(tw_frame *, twite_error *),
+                         twite_error *error) {
+  const uint64_t mode = tw_float_mode_enter();
+  const twite_status status = work(session->frame, error);
+  tw_float_mode_restore(mode);
+  return status ? blame_inputs(session, status, error) : TWITE_OK;
+}
+
+twite_status twite_session_prepare(twite_session *session, twite_error *error) {
+  if (session->frame->planned) return TWITE_OK;
+  const twite_status status = call(session, tw_frame_prepare, error);
+  show(session, false);
+  return status;
+}
+
+twite_status twite_session_run(twite_session *session, twite_error *error) {
+  atomic_store_explicit(&session->cancelled, false, memory_order_relaxed);
+  const twite_status status = call(session, tw_frame_run, error);
+  show(session, status == TWITE_OK);
+  return status;
+}
+
+void twite_session_cancel(twite_session *session) { atomic_store(&session->cancelled, true); }
+
+static twite_status clear_input(twite_session *session, tw_tensor *input, const tw_shape *shape,
+                                twite_error *error) {
+  tw_tensor resized = *input;
+  resized.shape = *shape;
+  TW_TRY(tw_tensor_check_shape(&resized, error));
+  TW_TRY(tw_tensor_own(&resized, tw_session_heap(session), error));
+  memset(resized.data, 0, tw_bytes(&resized));
+  *input = resized;
+  return TWITE_OK;
+}
+
+static bool has_free_inputs(const tw_graph *graph) {
+  for (size_t i = 0; i < graph->input_count; i++)
+    if (graph->inputs[i]->free_dims || graph->inputs[i]->free_rank) return true;
+  return false;
+}
+
+twite_status twite_session_select(twite_session *session, size_t signature, twite_error *error) {
+  const tw_module *module = &session->model->module;
+  if (signature >= module->signature_count)
+    return tw_fail(error, TWITE_INVALID, "signature %zu is out of range: the model has %zu",
+                   signature, module->signature_count);
+  const tw_graph *graph = module->signatures[signature].graph;
+  tw_frame *frame;
+  TW_TRY(tw_session_frame(session, graph, &frame, error));
+  const bool is_new = !frame->shown;
+  if (is_new) {
+    for (size_t i = 0; i < graph->input_count; i++)
+      TW_TRY(clear_input(session, tw_frame_input(frame, i), &graph->inputs[i]->shape, error));
+    frame->shown = tw_region_copy(&session->region, session->model->descriptions[signature],
+                                  (graph->input_count + graph->output_count) * sizeof(tw_tensor));
+    if (!frame->shown) return tw_no_memory(error);
+  }
+  session->signature = signature;
+  session->frame = frame;
+
+  if (!is_new) return TWITE_OK;
+  // A model need not be able to run with every free dimension at 1.
+  const twite_status status = twite_session_prepare(session, error);
+  return status == TWITE_INVALID && has_free_inputs(graph) ? TWITE_OK : status;
+}
+
+static twite_status reset_variable(twite_session *session, size_t index, twite_error *error) {
+  const tw_variable *first = &session->model->module.variables[index];
+  tw_tensor *variable = &session->variables[index];
+  const tw_buffer owned = variable->owned;
+  *variable = first->like;
+  variable->owned = owned;
+  TW_TRY(tw_tensor_own(variable, tw_session_heap(session), error));
+  if (first->starts_as_zero)
+    tw_fill_zeros(variable);
+  else
+    variable->data = NULL;
+  return TWITE_OK;
+}
+
+twite_status twite_session_reset(twite_session *session, twite_error *error) {
+  const tw_module *module = &session->model->module;
+  atomic_store(&session->cancelled, false);
+  for (size_t i = 0; i < module->variable_count; i++) TW_TRY(reset_variable(session, i, error));
+  twite_status status = TWITE_OK;
+  const uint64_t mode = tw_float_mode_enter();
+  for (size_t i = 0; i < module->initializer_count && !status; i++) {
+    tw_frame *frame;
+    status = tw_session_frame(session, module->initializers[i], &frame, error);
+    if (!status) status = tw_frame_run(frame, error);
+  }
+  tw_float_mode_restore(mode);
+  return status;
+}
+
+static twite_status session_init(twite_session *session, size_t threads, twite_error *error) {
+  const tw_module *module = &session->model->module;
+  session->frames = TW_NEW(&session->region, tw_frame, module->graph_count);
+  session->variables = TW_NEW(&session->region, tw_tensor, module->variable_count);
+  if (!session->frames || !session->variables) return tw_no_memory(error);
+  if (threads == 0) threads = tw_min(tw_cpu_count(), DEFAULT_THREADS);
+  TW_TRY(tw_pool_create(tw_session_heap(session), threads, &session->pool, error));
+  TW_TRY(twite_session_reset(session, error));
+  return twite_session_select(session, 0, error);
+}
+
+twite_status twite_session_create(const twite_model *model, const twite_session_options *given,
+                                  twite_session **result, twite_error *error) {
+  *result = NULL;
+  twite_session_options options = {0};
+  TW_TRY(tw_read_options(given, &options, sizeof options, error));
+  tw_heap *heap = model->module.region.heap;
+  twite_session *session = tw_heap_allocate(heap, sizeof *session);
+  if (!session) return tw_no_memory(error);
+  *session = (twite_session){.model = model, .region.heap = heap, .profile = options.profile};
+  const twite_status status = session_init(session, options.threads, error);
+  if (status)
+    twite_session_free(session);
+  else
+    *result = session;
+  return status;
+}
+
+void twite_session_free(twite_session *session) {
+  if (!session) return;
+  const tw_module *module = &session->model->module;
+  tw_heap *heap = tw_session_heap(session);
+  tw_pool_free(session->pool);
+  for (size_t g = 0; session->frames && g < module->graph_count; g++)
+    tw_frame_free(&session->frames[g]);
+  for (size_t i = 0; session->variables && i < module->variable_count; i++)
+    tw_buffer_free(&session->variables[i].owned, heap);
+  tw_region_free(&session->region);
+  tw_heap_release(heap, session, sizeof *session);
+}
+
+static twite_status check_index(const char *what, size_t index, size_t count, twite_error *error) {
+  if (index < count) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "%s %zu is out of range: the model has %zu", what, index,
+                 count);
+}
+
+static twite_status check_bytes(const char *what, const tw_tensor *tensor, size_t bytes,
+                                twite_error *error) {
+  if (bytes == tw_bytes(tensor)) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "%s \"%.200s\" is %s %s, which takes %zu bytes, not %zu",
+                 what, tensor->name, twite_type_name(tensor->type),
+                 tw_shape_text(&tensor->shape).text, tw_bytes(tensor), bytes);
+}
+
+twite_status twite_session_resize_input(twite_session *session, size_t index, const int64_t *dims,
+                                        size_t rank, twite_error *error) {
+  TW_TRY(check_index("input", index, session->frame->graph->input_count, error));
+  const tw_tensor *expected = declared(session, index);
+  tw_tensor *input = tw_frame_input(session->frame, index);
+  tw_shape shape;
+  TW_TRY(tw_shape_from(dims, rank, &shape, error));
+  if (shape.rank != expected->shape.rank && !expected->free_rank)
+    return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
+                   expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
+                   tw_shape_text(&shape).text);
+  if (tw_shape_equal(&shape, &input->shape)) return TWITE_OK;
+  TW_TRY(clear_input(session, input, &shape, error));
+  session->frame->planned = 0;
+  show(session, false);
+  return TWITE_OK;
+}
+
+const twite_tensor *twite_session_input(const twite_session *session, size_t index) {
+  return index < session->frame->graph->input_count ? &session->frame->shown[index] : NULL;
+}
+
+const twite_tensor *twite_session_output(const twite_session *session, size_t index) {
+  const tw_graph *graph = session->frame->graph;
+  return index < graph->output_count ? &session->frame->shown[graph->input_count + index] : NULL;
+}
+
+void *twite_session_input_data(twite_session *session, size_t index) {
+  const tw_tensor *input = twite_session_input(session, index);
+  return input ? input->data : NULL;
+}
+
+twite_status twite_session_set_input(twite_session *session, size_t index, const void *data,
+                                     size_t bytes, twite_error *error) {
+  TW_TRY(check_index("input", index, session->frame->graph->input_count, error));
+  TW_TRY(check_bytes("input", &session->frame->shown[index], bytes, error));
+  if (bytes) memmove(session->frame->shown[index].data, data, bytes);
+  return TWITE_OK;
+}
+
+const twite_tensor *twite_session_variable(const twite_session *session, size_t index) {
+  return index < session->model->module.variable_count ? &session->variables[index] : NULL;
+}
+
+twite_status twite_session_set_variable(twite_session *session, size_t index, const int64_t *dims,
+                                        size_t rank, const void *data, size_t bytes,
+                                        twite_error *error) {
+  TW_TRY(check_index("variable", index, session->model->module.variable_count, error));
+  tw_tensor *variable = &session->variables[index];
+  if (variable->type == TW_NO_TYPE)
+    return tw_fail(error, TWITE_INVALID, "variable \"%.200s\" has no type until a run assigns it",
+                   variable->name);
+  tw_tensor value = {variable->name, variable->type, .data = (void *)data};
+  TW_TRY(tw_shape_from(dims, rank, &value.shape, error));
+  TW_TRY(check_bytes("variable", &value, bytes, error));
+  return tw_session_copy(session, variable, &value, error);
+}

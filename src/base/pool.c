@@ -1,0 +1,165 @@
+// Each thread starts with a stretch of the indices, so that from one layer to the next it tends to
+// get the part of the image that is in its cache. A thread that runs out takes from the far end of
+// another's, so one that is slow, or still asleep, holds up no more than the task that it has.
+#include "base/pool.h"
+
+#include "base/system.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <string.h>
+
+// Long enough to bridge the serial steps of a run, and short beside the gap between two frames.
+enum { SPIN_NANOSECONDS = 200000, SPINS_PER_LOOK = 64 };
+
+typedef struct worker {
+  alignas(TW_ALIGNMENT) _Atomic uint64_t share; // The next index, and above it the end.
+  tw_pool *pool;
+  pthread_t thread;
+} worker;
+
+struct tw_pool {
+  tw_heap *heap;
+  size_t size, started;
+  pthread_mutex_t mutex;
+  pthread_cond_t wake;
+  // Read only by a thread that has claimed an index, which keeps the caller from changing them.
+  alignas(TW_ALIGNMENT) tw_task *task;
+  const void *context;
+  atomic_uint round, sleepers;
+  atomic_bool stopping;
+  alignas(TW_ALIGNMENT) atomic_size_t unfinished;
+  worker workers[];
+};
+
+static void relax(void) {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+}
+
+static bool claim(worker *owner, bool is_own, size_t *index) {
+  uint64_t share = atomic_load(&owner->share), rest;
+  do {
+    const uint32_t next = (uint32_t)share, end = (uint32_t)(share >> 32);
+    if (next == end) return false;
+    *index = is_own ? next : end - 1;
+    rest = is_own ? share + 1 : share - ((uint64_t)1 << 32);
+  } while (!atomic_compare_exchange_weak(&owner->share, &share, rest));
+  return true;
+}
+
+static void work(tw_pool *pool, size_t self) {
+  size_t done = 0, index;
+  for (size_t i = 0; i < pool->size; i++)
+    for (; claim(&pool->workers[(self + i) % pool->size], i == 0, &index); done++)
+      pool->task(pool->context, index, self);
+  if (done) atomic_fetch_sub(&pool->unfinished, done);
+}
+
+static void await_round(tw_pool *pool, unsigned seen) {
+  const uint64_t start = tw_nanoseconds();
+  do {
+    for (int spin = 0; spin < SPINS_PER_LOOK; spin++, relax())
+      if (atomic_load(&pool->round) != seen) return;
+  } while (tw_nanoseconds() - start < SPIN_NANOSECONDS);
+  pthread_mutex_lock(&pool->mutex);
+  atomic_fetch_add(&pool->sleepers, 1);
+  while (atomic_load(&pool->round) == seen) pthread_cond_wait(&pool->wake, &pool->mutex);
+  atomic_fetch_sub(&pool->sleepers, 1);
+  pthread_mutex_unlock(&pool->mutex);
+}
+
+static void start_round(tw_pool *pool) {
+  atomic_fetch_add(&pool->round, 1);
+  if (!atomic_load(&pool->sleepers)) return;
+  pthread_mutex_lock(&pool->mutex);
+  pthread_cond_broadcast(&pool->wake);
+  pthread_mutex_unlock(&pool->mutex);
+}
+
+static void *serve(void *argument) {
+  worker *self = argument;
+  tw_pool *pool = self->pool;
+  (void)tw_float_mode_enter();
+  for (;;) {
+    const unsigned round = atomic_load(&pool->round);
+    if (atomic_load(&pool->stopping)) return NULL;
+    work(pool, (size_t)(self - pool->workers));
+    await_round(pool, round);
+  }
+}
+
+void tw_parallel_for(tw_pool *pool, size_t count, tw_task *task, const void *context) {
+  if (!pool || count < 2) {
+    for (size_t index = 0; index < count; index++) task(context, index, 0);
+    return;
+  }
+  pool->task = task;
+  pool->context = context;
+  atomic_store(&pool->unfinished, count);
+  for (uint64_t i = 0, n = pool->size; i < n; i++)
+    atomic_store(&pool->workers[i].share,
+                 (count * i + n - 1) / n | (count * (i + 1) + n - 1) / n << 32);
+  start_round(pool);
+  work(pool, 0);
+  // A worker that lost its core in mid-task may need this one to finish.
+  for (unsigned spin = 1; atomic_load(&pool->unfinished); spin++, relax())
+    if (spin % 1024 == 0) sched_yield();
+}
+
+static size_t pool_bytes(size_t threads) { return sizeof(tw_pool) + threads * sizeof(worker); }
+
+static int start_workers(tw_pool *pool) {
+  // The program's signals belong to the program's threads.
+  sigset_t all, previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  int failure = 0;
+  while (!failure && pool->started + 1 < pool->size) {
+    worker *next = &pool->workers[pool->started + 1];
+    next->pool = pool;
+    failure = pthread_create(&next->thread, NULL, serve, next);
+    pool->started += !failure;
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, NULL);
+  return failure;
+}
+
+twite_status tw_pool_create(tw_heap *heap, size_t threads, tw_pool **result, twite_error *error) {
+  *result = NULL;
+  if (threads < 2) return TWITE_OK;
+  if (threads > TW_MAX_THREADS)
+    return tw_fail(error, TWITE_LIMIT, "%zu threads are over the limit, %d", threads,
+                   TW_MAX_THREADS);
+  tw_pool *pool = tw_heap_allocate(heap, pool_bytes(threads));
+  if (!pool) return tw_no_memory(error);
+  memset(pool, 0, pool_bytes(threads));
+  pool->heap = heap;
+  pool->size = threads;
+  pthread_mutex_init(&pool->mutex, NULL);
+  pthread_cond_init(&pool->wake, NULL);
+  const int failure = start_workers(pool);
+  if (failure) {
+    tw_pool_free(pool);
+    return tw_fail(error, TWITE_SYSTEM, "a thread could not be started: %s", strerror(failure));
+  }
+  *result = pool;
+  return TWITE_OK;
+}
+
+void tw_pool_free(tw_pool *pool) {
+  if (!pool) return;
+  atomic_store(&pool->stopping, true);
+  start_round(pool);
+  for (size_t i = 1; i <= pool->started; i++) pthread_join(pool->workers[i].thread, NULL);
+  pthread_cond_destroy(&pool->wake);
+  pthread_mutex_destroy(&pool->mutex);
+  tw_heap_release(pool->heap, pool, pool_bytes(pool->size));
+}
+
+size_t tw_pool_size(const tw_pool *pool) { return pool ? pool->size : 1; }

@@ -1,0 +1,27 @@
+// The instruction sets. Each file of cpu/vector/ is compiled once for each of them, and exports a
+// table of routines; a kernel reaches the chosen set's through its job.
+#pragma once
+
+#include "base/error.h"
+
+// X(name) stands for `const struct tw_NAME_routines TW_ISA(NAME)` in cpu/vector/NAME.c.
+// clang-format off
+#define TW_ROUTINES(X) \
+  /* The end. */
+// clang-format on
+
+#define TW_ROUTINES_FIELD(name) const struct tw_##name##_routines *name;
+
+typedef struct tw_isa {
+  const char *name;
+  unsigned needs; // Of tw_cpu_feature.
+  size_t lanes;   // The 32-bit values in a vector.
+  // The sets with an 8-bit dot product have only this of their own.
+  const struct tw_gemm_i8_routines *gemm_i8;
+  TW_ROUTINES(TW_ROUTINES_FIELD)
+} tw_isa;
+
+// The best set that this CPU has, up to the one that `cap` names; null or "" for no cap.
+twite_status tw_choose_isa(const char *cap, const tw_isa **isa, twite_error *error);
+// Goes through the sets of this build, worst first. Null past the last.
+const tw_isa *tw_isa_at(size_t index);

@@ -1,0 +1,44 @@
+# twite_add_isa(NAME BASE base BYTES n HEADER file NEEDS features FLAGS ...) compiles cpu/vector/ for
+# one instruction set, as the object library twite_NAME. A set with a BASE adds an 8-bit dot product
+# to it, and compiles only the routines that use that.
+function(twite_add_isa name)
+  cmake_parse_arguments(PARSE_ARGV 1 isa "" "BASE;BYTES;HEADER;NEEDS" "FLAGS")
+  set(folder ${PROJECT_SOURCE_DIR}/src/cpu/vector)
+  if(isa_BASE)
+    file(GLOB sources ${folder}/table.c ${folder}/gemm_i8.c)
+    set(dot TW_HAS_DOT)
+  else()
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    set(isa_BASE ${name})
+  endif()
+  add_library(twite_${name} OBJECT ${sources})
+  target_link_libraries(twite_${name} PRIVATE twite_internal)
+  target_compile_options(twite_${name} PRIVATE ${isa_FLAGS})
+  target_compile_definitions(twite_${name} PRIVATE
+    TW_ISA_NAME=${name} TW_ISA_BASE=${isa_BASE} "TW_ISA_NEEDS=${isa_NEEDS}" ${dot}
+    TW_VECTOR_BYTES=${isa_BYTES} TW_VECTOR_HEADER="${isa_HEADER}")
+  set(isas ${isas} ${name} PARENT_SCOPE)
+endfunction()
+
+# Sets `isas` to those of the target CPU, worst first.
+macro(twite_add_native_isas)
+  twite_add_isa(portable BYTES 16 HEADER cpu/simd/portable.h NEEDS 0)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+    set(avx2 -mavx2 -mfma -mf16c)
+    set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+    twite_add_isa(avx2 BYTES 32 HEADER cpu/simd/avx2.h NEEDS TW_CPU_AVX2 FLAGS ${avx2})
+    include(CheckCCompilerFlag)
+    check_c_compiler_flag(-mavxvnni TWITE_HAS_AVX_VNNI)
+    if(TWITE_HAS_AVX_VNNI)
+      twite_add_isa(avxvnni BASE avx2 BYTES 32 HEADER cpu/simd/avx2.h NEEDS TW_CPU_AVX_VNNI
+                    FLAGS ${avx2} -mavxvnni)
+    endif()
+    twite_add_isa(avx512 BYTES 64 HEADER cpu/simd/avx512.h NEEDS TW_CPU_AVX512 FLAGS ${avx512})
+    twite_add_isa(avx512vnni BASE avx512 BYTES 64 HEADER cpu/simd/avx512.h NEEDS TW_CPU_AVX512_VNNI
+                  FLAGS ${avx512} -mavx512vnni)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+    twite_add_isa(neon BYTES 16 HEADER cpu/simd/neon.h NEEDS 0)
+    twite_add_isa(neondot BASE neon BYTES 16 HEADER cpu/simd/neon.h NEEDS TW_CPU_NEON_DOT
+                  FLAGS -march=armv8.2-a+dotprod)
+  endif()
+endmacro()

@@ -1,0 +1,18 @@
+#include "cpu/kernel.h"
+
+// In order of preference. Each is `const tw_kernel tw_kernel_NAME` in a file of this folder.
+// clang-format off
+#define KERNELS(X) \
+  /* The end. */
+// clang-format on
+
+#define DECLARE(name) extern const tw_kernel tw_kernel_##name;
+#define ADDRESS(name) &tw_kernel_##name,
+KERNELS(DECLARE)
+
+const tw_kernel *tw_find_kernel(const tw_node *node) {
+  static const tw_kernel *const kernels[] = {KERNELS(ADDRESS) NULL};
+  const tw_kernel *const *kernel = kernels;
+  while (*kernel && !(*kernel)->accepts(node)) kernel++;
+  return *kernel;
+}

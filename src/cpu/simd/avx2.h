@@ -1,0 +1,50 @@
+// AVX2 with FMA, and AVX-VNNI.
+#pragma once
+
+#include <immintrin.h>
+
+enum { REGISTERS = 16 };
+typedef __m256i vraw;
+#define X86(name) _mm256_##name
+#define VNNI(name) _mm256_##name##_avx_epi32
+
+TW_INLINE __m128i load_quarter(const void *from) { return _mm_loadl_epi64(from); }
+TW_INLINE __m128i load_half(const void *from) { return _mm_loadu_si128(from); }
+TW_INLINE vraw load_repeated(const void *from) {
+  return _mm256_broadcastsi128_si256(load_half(from));
+}
+TW_INLINE vraw alternate_lanes(vraw even, vraw odd) { return _mm256_blend_epi32(even, odd, 0xAA); }
+// Packing works within 128 bits at a time.
+TW_INLINE vraw undo_packing(vraw x) {
+  return _mm256_permutevar8x32_epi32(x, (vraw)(vi32){0, 4, 1, 5, 2, 6, 3, 7});
+}
+
+#include "cpu/simd/x86.h"
+
+TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {
+  vi8 x = {0};
+  tw_copy_few(&x, from, count);
+  return x;
+}
+
+TW_INLINE void vi8_store_part(void *to, vi8 x, size_t count) { tw_copy_few(to, &x, count); }
+
+TW_INLINE vf32 vf32_load_part(const float *from, size_t count) {
+  return _mm256_maskload_ps(from, (vraw)((vi32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));
+}
+
+// The masked store is microcoded on AMD's cores.
+TW_INLINE void vf32_store_part(float *to, vf32 x, size_t count) {
+  __m128 rest = _mm256_castps256_ps128(x);
+  if (count & 4) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(x, 1);
+    to += 4;
+  }
+  if (count & 2) {
+    memcpy(to, &rest, 2 * sizeof *to);
+    rest = _mm_movehl_ps(rest, rest);
+    to += 2;
+  }
+  if (count & 1) _mm_store_ss(to, rest);
+}

@@ -1,0 +1,73 @@
+// AArch64's NEON, and its dot product.
+#pragma once
+
+#include <arm_neon.h>
+
+enum { REGISTERS = 32 };
+
+TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return vfmaq_f32(c, a, b); }
+TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
+TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
+TW_INLINE vf32 vf32_sqrt(vf32 x) { return vsqrtq_f32(x); }
+TW_INLINE vi32 vi32_min(vi32 a, vi32 b) { return vminq_s32(a, b); }
+TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return vmaxq_s32(a, b); }
+TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return vminq_s8(a, b); }
+TW_INLINE vi8 vi8_max(vi8 a, vi8 b) { return vmaxq_s8(a, b); }
+
+TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {
+  vi8 x = {0};
+  tw_copy_few(&x, from, count);
+  return x;
+}
+TW_INLINE void vi8_store_part(void *to, vi8 x, size_t count) { tw_copy_few(to, &x, count); }
+TW_INLINE vf32 vf32_load_part(const float *from, size_t count) {
+  return (vf32){count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+}
+TW_INLINE void vf32_store_part(float *to, vf32 x, size_t count) {
+  TW_UNROLLED (size_t i = 0; i < LANES - 1; i++)
+    if (i < count) to[i] = x[i];
+}
+
+TW_INLINE uint32x2_t load_quarter(const void *from) {
+  uint32_t bytes;
+  memcpy(&bytes, from, sizeof bytes);
+  return vdup_n_u32(bytes);
+}
+TW_INLINE vi32 vi32_load_i8(const void *from) {
+  return vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)load_quarter(from))));
+}
+TW_INLINE vi32 vi32_load_u8(const void *from) {
+  return (vi32)vmovl_u16(vget_low_u16(vmovl_u8((uint8x8_t)load_quarter(from))));
+}
+TW_INLINE vi32 vi32_load_i16(const int16_t *from) { return vmovl_s16(vld1_s16(from)); }
+TW_INLINE vi16 vi16_load_i8(const void *from) { return vmovl_s8(vld1_s8(from)); }
+TW_INLINE vi16 vi16_load_u8(const void *from) { return (vi16)vmovl_u8(vld1_u8(from)); }
+
+TW_INLINE vi8 vi8_narrow(const vi32 x[4]) {
+  return vqmovn_high_s16(vqmovn_s16(vqmovn_high_s32(vqmovn_s32(x[0]), x[1])),
+                         vqmovn_high_s32(vqmovn_s32(x[2]), x[3]));
+}
+
+TW_INLINE void tw_arrange_table(const uint8_t plain[256], uint8_t table[256]) {
+  memcpy(table, plain, 256);
+}
+
+TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
+  uint8x16_t at = (uint8x16_t)index, found = vqtbl4q_u8(vld1q_u8_x4(table), at);
+  TW_UNROLLED (size_t part = 1; part < 4; part++) {
+    at -= 64;
+    found = vqtbx4q_u8(found, vld1q_u8_x4(table + part * 64), at);
+  }
+  return (vi8)found;
+}
+
+TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) { return vqrdmulhq_s32(x, multiplier); }
+
+TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
+  return vi32_add(sum,
+                  vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)));
+}
+
+#ifdef TW_HAS_DOT
+TW_INLINE vi32 vi32_dot_quads(vi32 sum, vi8 a, vi8 b) { return vdotq_s32(sum, b, a); }
+#endif

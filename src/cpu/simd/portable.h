@@ -1,0 +1,84 @@
+// Plain C at any width, for CPUs that have no header of their own. It is also the definition of
+// what each such header provides.
+#pragma once
+
+#include <math.h>
+
+enum { REGISTERS = TW_VECTOR_BYTES == 64 ? 32 : 16 };
+
+#define LANEWISE(type, value)                                                                      \
+  type result = {0};                                                                               \
+  for (size_t i = 0; i < sizeof result / sizeof result[0]; i++) result[i] = (value);               \
+  return result
+
+// a × b + c, fused where the CPU can.
+TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return a * b + c; }
+// A NaN in `b` comes through; one in `a` need not.
+TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vf32_select(a < b, a, b); }
+TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vf32_select(a > b, a, b); }
+TW_INLINE vf32 vf32_sqrt(vf32 x) { LANEWISE(vf32, sqrtf(x[i])); }
+TW_INLINE vi32 vi32_min(vi32 a, vi32 b) { return vi32_select(a < b, a, b); }
+TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return vi32_select(a > b, a, b); }
+TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return ((a < b) & a) | ((a >= b) & b); }
+TW_INLINE vi8 vi8_max(vi8 a, vi8 b) { return ((a > b) & a) | ((a <= b) & b); }
+
+// Less than a whole vector, touching nothing beyond it. Lanes not loaded are 0.
+TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {
+  vi8 x = {0};
+  memcpy(&x, from, count);
+  return x;
+}
+TW_INLINE void vi8_store_part(void *to, vi8 x, size_t count) { memcpy(to, &x, count); }
+TW_INLINE vf32 vf32_load_part(const float *from, size_t count) {
+  return (vf32)vi8_load_part(from, count * sizeof *from);
+}
+TW_INLINE void vf32_store_part(float *to, vf32 x, size_t count) {
+  vi8_store_part(to, (vi8)x, count * sizeof *to);
+}
+
+// Loads that widen.
+TW_INLINE vi32 vi32_load_i8(const void *from) { LANEWISE(vi32, ((const int8_t *)from)[i]); }
+TW_INLINE vi32 vi32_load_u8(const void *from) { LANEWISE(vi32, ((const uint8_t *)from)[i]); }
+TW_INLINE vi32 vi32_load_i16(const int16_t *from) { LANEWISE(vi32, from[i]); }
+TW_INLINE vi16 vi16_load_i8(const void *from) { LANEWISE(vi16, ((const int8_t *)from)[i]); }
+TW_INLINE vi16 vi16_load_u8(const void *from) { LANEWISE(vi16, ((const uint8_t *)from)[i]); }
+
+// Four vectors, in order, saturated to bytes.
+static inline vi8 vi8_narrow(const vi32 x[4]) {
+  vi32 held[4];
+  TW_UNROLLED (size_t v = 0; v < 4; v++)
+    held[v] = vi32_min(vi32_max(x[v], vi32_splat(INT8_MIN)), vi32_splat(INT8_MAX));
+  LANEWISE(vi8, (int8_t)held[i / LANES][i % LANES]);
+}
+
+// table[index] for each byte, taken as unsigned, from a table made by tw_arrange_table.
+TW_INLINE void tw_arrange_table(const uint8_t plain[256], uint8_t table[256]) {
+  memcpy(table, plain, 256);
+}
+TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
+  LANEWISE(vi8, (int8_t)table[(uint8_t)index[i]]);
+}
+
+// (x × multiplier + 2^30) >> 31, for a multiplier that is not negative.
+TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
+  LANEWISE(vi32, (int32_t)(((int64_t)x[i] * multiplier[i] + (1 << 30)) >> 31));
+}
+
+// Adds to each lane of `sum` the products of that lane's two halves in `a` and `b`. Sums wrap.
+TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
+  const vi32 a_low = (vi32)((vu32)a << 16) >> 16, b_low = (vi32)((vu32)b << 16) >> 16;
+  return vi32_add(vi32_add(sum, a_low * b_low), ((vi32)a >> 16) * ((vi32)b >> 16));
+}
+
+// With TW_HAS_DOT, a set adds the products of each lane's four bytes: those of `b` are signed, and
+// so are those of `a` unless it defines TW_DOT_IS_UNSIGNED.
+#ifdef TW_HAS_DOT
+#define TW_DOT_IS_UNSIGNED
+TW_INLINE vi32 vi32_dot_quads(vi32 sum, vi8 a, vi8 b) {
+  TW_UNROLLED (int shift = 0; shift < 32; shift += 8)
+    sum = vi32_add(sum, (vi32)((vu32)a >> shift & 255) * ((vi32)((vu32)b << (24 - shift)) >> 24));
+  return sum;
+}
+#endif
+
+#undef LANEWISE

@@ -1,0 +1,108 @@
+// The vector types that the routines of cpu/vector/ are written over.
+//
+// They are the compiler's own vectors, so C's operators work lane by lane, a scalar operand is
+// broadcast, a comparison gives −1 or 0 in each lane, and a cast keeps the bits. An instruction
+// set's header adds only what the operators cannot say; portable.h documents that.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define TW_INLINE static inline __attribute__((always_inline))
+// A `for` that is unrolled in full, so that arrays of vectors stay in registers.
+#ifdef __clang__
+#define TW_UNROLLED _Pragma("clang loop unroll(full)") for
+#else
+#define TW_UNROLLED _Pragma("GCC unroll 32") for
+#endif
+
+#define TW_JOINED(isa, name) tw_##isa##_##name
+#define TW_NAMED(isa, name) TW_JOINED(isa, name)
+#define TW_ISA(name) TW_NAMED(TW_ISA_NAME, name)
+
+// The build gives TW_VECTOR_BYTES, and the set's header as TW_VECTOR_HEADER.
+enum { LANES = TW_VECTOR_BYTES / 4 };
+typedef float vf32 __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef int32_t vi32 __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef uint32_t vu32 __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef int16_t vi16 __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef int8_t vi8 __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef uint8_t vu8 __attribute__((vector_size(TW_VECTOR_BYTES)));
+
+// At any alignment.
+#define TW_LOAD_AND_STORE(type)                                                                    \
+  typedef type unaligned_##type __attribute__((aligned(1), may_alias));                            \
+  TW_INLINE type type##_load(const void *from) { return *(const unaligned_##type *)from; }         \
+  TW_INLINE void type##_store(void *to, type x) { *(unaligned_##type *)to = x; }
+TW_LOAD_AND_STORE(vf32)
+TW_LOAD_AND_STORE(vi32)
+TW_LOAD_AND_STORE(vi8)
+
+// Subtracting +0 keeps every value, even −0, so this compiles to a plain broadcast.
+TW_INLINE vf32 vf32_splat(float x) { return x - (vf32){0}; }
+TW_INLINE vi32 vi32_splat(int32_t x) { return x + (vi32){0}; }
+TW_INLINE vi8 vi8_splat(int8_t x) { return x + (vi8){0}; }
+TW_INLINE vf32 vf32_from(vi32 x) { return __builtin_convertvector(x, vf32); }
+TW_INLINE vi32 vi32_truncate(vf32 x) { return __builtin_convertvector(x, vi32); } // If in range.
+TW_INLINE vi32 vi32_select(vi32 mask, vi32 yes, vi32 no) { return (mask & yes) | (~mask & no); }
+TW_INLINE vf32 vf32_select(vi32 mask, vf32 yes, vf32 no) {
+  return (vf32)vi32_select(mask, (vi32)yes, (vi32)no);
+}
+TW_INLINE vf32 vf32_abs(vf32 x) { return (vf32)((vi32)x & INT32_MAX); }
+// For sums that may overflow: they wrap.
+TW_INLINE vi32 vi32_add(vi32 a, vi32 b) { return (vi32)((vu32)a + (vu32)b); }
+
+// Copies less than a vector, with no loop and no call.
+TW_INLINE void tw_copy_few(void *to, const void *from, size_t bytes) {
+  TW_UNROLLED (size_t power = 0; power < 6; power++) {
+    const size_t size = (size_t)32 >> power;
+    if (size < TW_VECTOR_BYTES && bytes >= size && bytes < 2 * size) {
+      memcpy(to, from, size);
+      memcpy((char *)to + bytes - size, (const char *)from + bytes - size, size);
+    }
+  }
+}
+
+#include TW_VECTOR_HEADER
+
+// The `count` lanes that are left of a row, or all if it has that many. Lanes not loaded are 0.
+TW_INLINE vf32 vf32_load_up_to(const float *from, size_t count) {
+  return count >= LANES ? vf32_load(from) : vf32_load_part(from, count);
+}
+
+TW_INLINE void vf32_store_up_to(float *to, vf32 x, size_t count) {
+  if (count >= LANES)
+    vf32_store(to, x);
+  else
+    vf32_store_part(to, x, count);
+}
+
+TW_INLINE vi8 vi8_load_up_to(const void *from, size_t count) {
+  return count >= sizeof(vi8) ? vi8_load(from) : vi8_load_part(from, count);
+}
+
+TW_INLINE void vi8_store_up_to(void *to, vi8 x, size_t count) {
+  if (count >= sizeof x)
+    vi8_store(to, x);
+  else
+    vi8_store_part(to, x, count);
+}
+
+// A byte into each lane.
+TW_INLINE vi32 vi32_load_bytes_up_to(const void *from, size_t count, bool is_signed) {
+  if (count >= LANES) return is_signed ? vi32_load_i8(from) : vi32_load_u8(from);
+  const vi8 part = vi8_load_part(from, count);
+  return is_signed ? vi32_load_i8(&part) : vi32_load_u8(&part);
+}
+
+// NaN passes through.
+TW_INLINE vf32 vf32_clamp(vf32 x, vf32 low, vf32 high) { return vf32_min(high, vf32_max(low, x)); }
+
+// The lanes' sum, always added in the same order.
+TW_INLINE float vf32_total(vf32 x) {
+  TW_UNROLLED (size_t step = 1; step <= 4; step++)
+    TW_UNROLLED (size_t i = 0; i < (size_t)LANES >> step; i++) x[i] += x[i + (LANES >> step)];
+  return x[0];
+}

@@ -1,0 +1,67 @@
+// What AVX2 and AVX-512 spell alike. X86(name) is the intrinsic at the set's width.
+#pragma once
+
+TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return X86(fmadd_ps)(a, b, c); }
+TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return X86(min_ps)(a, b); }
+TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return X86(max_ps)(a, b); }
+TW_INLINE vf32 vf32_sqrt(vf32 x) { return X86(sqrt_ps)(x); }
+TW_INLINE vi32 vi32_min(vi32 a, vi32 b) { return (vi32)X86(min_epi32)((vraw)a, (vraw)b); }
+TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return (vi32)X86(max_epi32)((vraw)a, (vraw)b); }
+TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return (vi8)X86(min_epi8)((vraw)a, (vraw)b); }
+TW_INLINE vi8 vi8_max(vi8 a, vi8 b) { return (vi8)X86(max_epi8)((vraw)a, (vraw)b); }
+
+TW_INLINE vi32 vi32_load_i8(const void *from) {
+  return (vi32)X86(cvtepi8_epi32)(load_quarter(from));
+}
+TW_INLINE vi32 vi32_load_u8(const void *from) {
+  return (vi32)X86(cvtepu8_epi32)(load_quarter(from));
+}
+TW_INLINE vi32 vi32_load_i16(const int16_t *from) {
+  return (vi32)X86(cvtepi16_epi32)(load_half(from));
+}
+TW_INLINE vi16 vi16_load_i8(const void *from) { return (vi16)X86(cvtepi8_epi16)(load_half(from)); }
+TW_INLINE vi16 vi16_load_u8(const void *from) { return (vi16)X86(cvtepu8_epi16)(load_half(from)); }
+
+TW_INLINE vi8 vi8_narrow(const vi32 x[4]) {
+  const vraw first = X86(packs_epi32)((vraw)x[0], (vraw)x[1]);
+  const vraw second = X86(packs_epi32)((vraw)x[2], (vraw)x[3]);
+  return (vi8)undo_packing(X86(packs_epi16)(first, second));
+}
+
+// A shuffle looks up 16 entries, and gives 0 for a negative index. So the index is lowered by 16 at
+// a time, and the entries are kept as differences that XOR together. The first eight steps wrap,
+// and the rest saturate so that an index that has gone negative stays so.
+TW_INLINE void tw_arrange_table(const uint8_t plain[256], uint8_t table[256]) {
+  for (size_t i = 0; i < 256; i++)
+    table[i] =
+        (uint8_t)(plain[i] ^ (i >= 16 ? plain[i - 16] : 0) ^ (i >= 128 ? table[i - 128] : 0));
+}
+
+TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
+  const vraw step = (vraw)vi8_splat(16);
+  vraw at = (vraw)index, found = X86(shuffle_epi8)(load_repeated(table), at);
+  TW_UNROLLED (size_t part = 1; part < 16; part++) {
+    at = part <= 8 ? X86(sub_epi8)(at, step) : X86(subs_epi8)(at, step);
+    found ^= X86(shuffle_epi8)(load_repeated(table + part * 16), at);
+  }
+  return (vi8)found;
+}
+
+TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
+  typedef uint64_t wide __attribute__((vector_size(TW_VECTOR_BYTES)));
+  const wide even = (wide)X86(mul_epi32)((vraw)x, (vraw)multiplier) + (1 << 30);
+  const wide odd =
+      (wide)X86(mul_epi32)((vraw)((wide)x >> 32), (vraw)((wide)multiplier >> 32)) + (1 << 30);
+  return (vi32)alternate_lanes((vraw)(even >> 31), (vraw)(odd + odd));
+}
+
+TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
+  return vi32_add(sum, (vi32)X86(madd_epi16)((vraw)a, (vraw)b));
+}
+
+#ifdef TW_HAS_DOT
+#define TW_DOT_IS_UNSIGNED
+TW_INLINE vi32 vi32_dot_quads(vi32 sum, vi8 a, vi8 b) {
+  return (vi32)VNNI(dpbusd)((vraw)sum, (vraw)a, (vraw)b);
+}
+#endif

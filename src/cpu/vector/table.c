@@ -1,0 +1,15 @@
+// Gathers one instruction set's routines. The build names the set, the set that it extends (itself,
+// if none) and the CPU features that it needs.
+#include "base/system.h"
+#include "cpu/isa.h"
+#include "cpu/simd/vector.h"
+
+#define DECLARE(name) extern const struct tw_##name##_routines TW_NAMED(TW_ISA_BASE, name);
+#define ADDRESS(name) .name = &TW_NAMED(TW_ISA_BASE, name),
+#define QUOTED(name) #name
+#define TEXT(name) QUOTED(name)
+
+TW_ROUTINES(DECLARE)
+
+const tw_isa TW_ISA(isa) = {
+    .name = TEXT(TW_ISA_NAME), .needs = TW_ISA_NEEDS, .lanes = LANES, TW_ROUTINES(ADDRESS)};

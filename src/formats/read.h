@@ -1,0 +1,17 @@
+// Turns a file's bytes into a module, by whichever reader its content calls for.
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/custom.h"
+
+typedef struct tw_source {
+  const unsigned char *bytes; // The module's constants go on pointing into them.
+  size_t size;
+  tw_customs customs;
+} tw_source;
+
+// The result is not yet verified.
+twite_status tw_read(const tw_source *source, tw_module *module, twite_error *error);
+
+twite_status tw_read_tflite(const tw_source *source, bool is_circle, tw_module *module,
+                            twite_error *error);

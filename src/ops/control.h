@@ -1,0 +1,23 @@
+// Subgraphs and variables. They need a session, so the executor runs them, not a reference kernel.
+#pragma once
+
+#include "graph/graph.h"
+
+// If: a condition, then the inputs of `graphs[0]` (taken when it is true) and of `graphs[1]`.
+// While: values that `graphs[1]` updates for as long as `graphs[0]` finds them true.
+typedef struct tw_call_attrs {
+  const tw_graph *graphs[2];
+} tw_call_attrs;
+
+extern const tw_op tw_op_if, tw_op_while;
+// Their first input is a handle: the variable's index as an int32, so that it can pass into
+// subgraphs like any value. An assignment's second input is the new value.
+extern const tw_op tw_op_read_variable, tw_op_assign_variable;
+
+// Adds a variable to the module, and gives its index.
+twite_status tw_add_variable(tw_module *module, const tw_variable *variable, int32_t *index,
+                             twite_error *error);
+twite_status tw_add_read_variable(tw_graph *graph, int32_t index, tw_tensor *value,
+                                  twite_error *error);
+twite_status tw_add_assign_variable(tw_graph *graph, int32_t index, tw_tensor *value,
+                                    twite_error *error);

@@ -1,0 +1,21 @@
+// Rewrites of a verified graph. Each finds it linked, and may leave nodes with a null `op`.
+// Inputs can be resized later, so no rewrite may depend on the shape of a computed tensor.
+#pragma once
+
+#include "graph/graph.h"
+
+// Runs them all on every graph, in their order.
+twite_status tw_optimize(tw_module *module, twite_error *error);
+
+// Computes what depends only on constants, and carries the declared shapes through the rest.
+twite_status tw_fold_constants(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_clamps(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_padding(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_silu(tw_graph *graph, twite_error *error);
+twite_status tw_remove_dead_nodes(tw_graph *graph, twite_error *error);
+
+// The node that writes `tensor`, if it is an `op` and nothing but one reader needs the result.
+static inline tw_node *tw_sole_source(const tw_tensor *tensor, const tw_op *op) {
+  tw_node *source = tensor->producer;
+  return source && source->op == op && tensor->uses == 1 ? source : NULL;
+}

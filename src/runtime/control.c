@@ -1,0 +1,138 @@
+// Subgraphs and variables.
+#include "runtime/session.h"
+
+#include "ops/control.h"
+#include "ops/verify.h"
+
+#include <inttypes.h>
+
+// A subgraph reads its inputs where they lie.
+static twite_status enter(twite_session *session, const tw_node *node, size_t which,
+                          tw_tensor *const *values, tw_frame **frame, twite_error *error) {
+  const tw_graph *graph = ((const tw_call_attrs *)node->attrs)->graphs[which];
+  TW_TRY(tw_session_frame(session, graph, frame, error));
+  for (size_t i = 0; i < graph->input_count; i++) {
+    tw_tensor *input = tw_frame_input(*frame, i);
+    tw_frame_set_shape(*frame, input, &values[i]->shape);
+    input->data = values[i]->data;
+    if (input->quant.count > 1) TW_TRY(tw_tensor_check_shape(input, error));
+  }
+  return TWITE_OK;
+}
+
+static twite_status truth_of(const tw_tensor *condition, bool *truth, twite_error *error) {
+  if (tw_elements(condition) != 1)
+    return tw_fail(error, TWITE_INVALID, "its condition is %s, not one value",
+                   tw_shape_text(&condition->shape).text);
+  *truth = tw_int_at(condition, 0);
+  return TWITE_OK;
+}
+
+static twite_status run_if(twite_session *session, const tw_node *node, twite_error *error) {
+  bool truth;
+  tw_frame *branch;
+  TW_TRY(truth_of(node->in[0], &truth, error));
+  TW_TRY(enter(session, node, !truth, node->in + 1, &branch, error));
+  TW_TRY(tw_frame_run(branch, error));
+  for (size_t i = 0; i < node->out_count; i++)
+    TW_TRY(tw_session_copy(session, node->out[i], tw_frame_output(branch, i), error));
+  return TWITE_OK;
+}
+
+static bool is_invariant(const tw_frame *body, size_t index) {
+  return tw_frame_output(body, index) == tw_frame_input(body, index);
+}
+
+// The loop's values are kept in its outputs, which start as views of its inputs.
+static void start_loop(const tw_node *node) {
+  for (size_t i = 0; i < node->out_count; i++) {
+    node->out[i]->shape = node->in[i]->shape;
+    node->out[i]->data = node->in[i]->data;
+  }
+}
+
+static twite_status run_while(twite_session *session, const tw_stretch *stretch,
+                              twite_error *error) {
+  const tw_node *node = &stretch->opener->node;
+  for (start_loop(node);;) {
+    tw_frame *frame;
+    bool goes_on;
+    TW_TRY(tw_session_go_on(session, error));
+    TW_TRY(enter(session, node, 0, node->out, &frame, error));
+    TW_TRY(tw_frame_run(frame, error));
+    TW_TRY(truth_of(tw_frame_output(frame, 0), &goes_on, error));
+    if (!goes_on) return TWITE_OK;
+    TW_TRY(enter(session, node, 1, node->out, &frame, error));
+    TW_TRY(tw_frame_run(frame, error));
+    for (size_t i = 0; i < node->out_count; i++) {
+      if (is_invariant(frame, i)) continue;
+      // Another of the body's results may still be a view of the old value.
+      const tw_buffer old = node->out[i]->owned;
+      node->out[i]->owned = stretch->spares[i];
+      stretch->spares[i] = old;
+      TW_TRY(tw_session_copy(session, node->out[i], tw_frame_output(frame, i), error));
+    }
+  }
+}
+
+static twite_status find_variable(twite_session *session, const tw_node *node, twite_type type,
+                                  tw_tensor **variable, twite_error *error) {
+  const int64_t index = tw_elements(node->in[0]) == 1 ? tw_int_at(node->in[0], 0) : -1;
+  if (index < 0 || (size_t)index >= session->model->module.variable_count)
+    return tw_fail(error, TWITE_INVALID, "%" PRId64 " is not a variable's handle", index);
+  *variable = &session->variables[index];
+  if ((*variable)->type == TW_NO_TYPE || (*variable)->type == type) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "variable \"%.200s\" is %s, not %s", (*variable)->name,
+                 twite_type_name((*variable)->type), twite_type_name(type));
+}
+
+twite_status tw_assign_variable(twite_session *session, const tw_node *node, twite_error *error) {
+  tw_tensor *variable;
+  TW_TRY(find_variable(session, node, node->in[1]->type, &variable, error));
+  variable->type = node->in[1]->type;
+  return tw_session_copy(session, variable, node->in[1], error);
+}
+
+static twite_status read_variable(twite_session *session, const tw_node *node, twite_error *error) {
+  tw_tensor *variable;
+  TW_TRY(find_variable(session, node, node->out[0]->type, &variable, error));
+  if (!variable->data)
+    return tw_fail(error, TWITE_INVALID, "variable \"%.200s\" is read before it has a value",
+                   variable->name);
+  return tw_session_copy(session, node->out[0], variable, error);
+}
+
+twite_status tw_control_run(tw_frame *frame, tw_stretch *stretch, twite_error *error) {
+  const tw_node *node = &stretch->opener->node;
+  if (node->op == &tw_op_read_variable) return read_variable(frame->session, node, error);
+  TW_TRY(node->op == &tw_op_if ? run_if(frame->session, node, error)
+                               : run_while(frame->session, stretch, error));
+  for (size_t i = 0; i < node->out_count; i++)
+    if (node->out[i]->quant.count > 1) TW_TRY(tw_tensor_check_shape(node->out[i], error));
+  return TWITE_OK;
+}
+
+twite_status tw_control_guess(tw_frame *frame, tw_stretch *stretch) {
+  twite_session *session = frame->session;
+  const tw_node *node = &stretch->opener->node;
+  if (node->op == &tw_op_read_variable) {
+    if (tw_is_constant(node->in[0]) && !read_variable(session, node, NULL)) return TWITE_OK;
+    return tw_tensor_own(node->out[0], tw_session_heap(session), NULL);
+  }
+  const bool loops = node->op == &tw_op_while;
+  for (size_t which = 2; which-- > 0;) {
+    tw_frame *callee;
+    TW_TRY(enter(session, node, which, loops ? node->in : node->in + 1, &callee, NULL));
+    if (tw_frame_prepare(callee, NULL) || (loops && which == 0)) continue;
+    for (size_t i = 0; i < node->out_count; i++) {
+      node->out[i]->shape = loops ? node->in[i]->shape : tw_frame_output(callee, i)->shape;
+      TW_TRY(tw_tensor_check_shape(node->out[i], NULL));
+      if (loops && is_invariant(callee, i)) continue;
+      TW_TRY(tw_tensor_own(node->out[i], tw_session_heap(session), NULL));
+      if (loops)
+        TW_TRY(tw_buffer_reserve(&stretch->spares[i], tw_session_heap(session),
+                                 tw_bytes(node->out[i]), NULL));
+    }
+  }
+  return TWITE_OK;
+}

@@ -1,0 +1,61 @@
+// Running a frame.
+#include "runtime/session.h"
+
+#include "ops/control.h"
+
+static twite_status run_job(twite_session *session, const tw_job *job, twite_error *error) {
+  const tw_node *node = &job->node;
+  if (tw_has(node, TW_OP_VIEW)) {
+    node->out[0]->data = node->in[0]->data;
+    return TWITE_OK;
+  }
+  if (job->is_idle) return TWITE_OK;
+  const twite_status status = !job->declined ? job->kernel->compute(job, error)
+                              : node->op == &tw_op_assign_variable
+                                  ? tw_assign_variable(session, node, error)
+                                  : node->op->reference(node, error);
+  return status ? tw_at_node(node, status, error) : TWITE_OK;
+}
+
+static twite_status run_opener(tw_frame *frame, tw_stretch *stretch, twite_error *error) {
+  const tw_node *node = &stretch->opener->node;
+  if (tw_has(node, TW_OP_SIZES_ITSELF)) {
+    TW_TRY(tw_at_node(node, tw_control_run(frame, stretch, error), error));
+  } else {
+    TW_TRY(tw_size_opener(frame, stretch, error));
+    TW_TRY(run_job(frame->session, stretch->opener, error));
+  }
+  tw_review_opener(frame, stretch);
+  return TWITE_OK;
+}
+
+// The clock less the time that steps have been given, so that a loop is not charged for its body.
+static uint64_t unspent(const twite_session *session) {
+  return session->profile ? tw_nanoseconds() - session->profiled : 0;
+}
+
+static void charge(twite_session *session, tw_job *job, uint64_t since) {
+  if (!session->profile) return;
+  const uint64_t spent = unspent(session) - since;
+  job->nanoseconds += spent;
+  session->profiled += spent;
+}
+
+twite_status tw_frame_run(tw_frame *frame, twite_error *error) {
+  twite_session *session = frame->session;
+  const uint64_t since = unspent(session); // Charging a step brings the clock back to this.
+  for (size_t s = 0; s < frame->stretch_count; s++) {
+    tw_stretch *stretch = &frame->stretches[s];
+    if (stretch->opener) {
+      TW_TRY(run_opener(frame, stretch, error));
+      charge(session, stretch->opener, since);
+    }
+    if (frame->planned == s) TW_TRY(tw_plan_stretch(frame, error));
+    for (size_t j = 0; j < stretch->job_count; j += stretch->jobs[j].span) {
+      TW_TRY(tw_session_go_on(session, error));
+      TW_TRY(run_job(session, &stretch->jobs[j], error));
+      charge(session, &stretch->jobs[j], since);
+    }
+  }
+  return TWITE_OK;
+}

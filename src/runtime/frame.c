@@ -1,0 +1,136 @@
+// Building and freeing a frame.
+#include "runtime/session.h"
+
+#include "ops/control.h"
+
+#include <string.h>
+
+static tw_tensor **copy_list(tw_frame *frame, tw_tensor *const *list, size_t count) {
+  tw_tensor **copy = TW_NEW(&frame->session->region, tw_tensor *, count);
+  for (size_t i = 0; copy && i < count; i++) copy[i] = list[i] ? frame->tensors[list[i]->id] : NULL;
+  return copy;
+}
+
+static void init_job(tw_frame *frame, size_t index, tw_job *job) {
+  twite_session *session = frame->session;
+  const tw_node *node = frame->graph->nodes[index];
+  const tw_choice *choice = &session->model->choices[frame->graph->index][index];
+  *job = (tw_job){*node, choice->kernel, session->model->isa, session->pool, choice->prepared};
+  job->span = 1;
+  job->node.in = copy_list(frame, node->in, node->in_count);
+  job->node.out = copy_list(frame, node->out, node->out_count);
+  if (job->kernel) job->state = tw_region_array(&session->region, 1, job->kernel->state_size);
+}
+
+// From node `first` up to the next dynamic node, whose index it returns.
+static size_t init_stretch(tw_frame *frame, tw_stretch *stretch, size_t first) {
+  const tw_graph *graph = frame->graph;
+  size_t end = first, early = 0;
+  for (; end < graph->node_count && !tw_node_is_dynamic(graph->nodes[end]); end++)
+    early += tw_node_runs_at_resize(graph->nodes[end]);
+  stretch->first_node = first;
+  stretch->early = TW_NEW(&frame->session->region, tw_job, early);
+  stretch->jobs = TW_NEW(&frame->session->region, tw_job, end - first - early);
+  for (size_t n = first; n < end && stretch->early && stretch->jobs; n++)
+    init_job(frame, n,
+             tw_node_runs_at_resize(graph->nodes[n]) ? &stretch->early[stretch->early_count++]
+                                                     : &stretch->jobs[stretch->job_count++]);
+  return end;
+}
+
+static twite_status init_stretches(tw_frame *frame, twite_error *error) {
+  const tw_graph *graph = frame->graph;
+  tw_region *region = &frame->session->region;
+  size_t count = 1;
+  for (size_t n = 0; n < graph->node_count; n++) count += tw_node_is_dynamic(graph->nodes[n]);
+  frame->stretches = TW_NEW(region, tw_stretch, count);
+  tw_job *openers = TW_NEW(region, tw_job, count - 1);
+  if (!frame->stretches || !openers) return tw_no_memory(error);
+  frame->stretch_count = count;
+  size_t next = init_stretch(frame, &frame->stretches[0], 0);
+  for (size_t s = 1; s < count; s++) {
+    tw_stretch *stretch = &frame->stretches[s];
+    stretch->opener = &openers[s - 1];
+    init_job(frame, next, stretch->opener);
+    stretch->planned_for = TW_NEW(region, tw_shape, graph->nodes[next]->out_count);
+    if (graph->nodes[next]->op == &tw_op_while)
+      stretch->spares = TW_NEW(region, tw_buffer, graph->nodes[next]->out_count);
+    next = init_stretch(frame, stretch, next + 1);
+  }
+  return TWITE_OK;
+}
+
+twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_graph *graph,
+                           twite_error *error) {
+  tw_region *region = &session->region;
+  region->exhausted = false;
+  *frame = (tw_frame){session, graph, TW_NEW(region, tw_tensor *, graph->tensor_count)};
+  if (!frame->tensors) return tw_no_memory(error);
+  size_t blocks = graph->node_count; // One for each step's scratch, and each computed tensor.
+  for (size_t t = 0; t < graph->tensor_count; t++) {
+    tw_tensor *tensor = graph->tensors[t];
+    blocks += !tw_is_constant(tensor);
+    frame->tensors[t] =
+        tw_is_constant(tensor) ? tensor : tw_region_copy(region, tensor, sizeof *tensor);
+  }
+  frame->residences = TW_NEW(region, tw_residence, graph->tensor_count);
+  frame->blocks = TW_NEW(region, tw_block, blocks);
+  frame->holders = TW_NEW(region, size_t, blocks);
+  frame->block_list = TW_NEW(region, tw_block *, 2 * blocks);
+  TW_TRY(init_stretches(frame, error));
+  return region->exhausted ? tw_no_memory(error) : TWITE_OK;
+}
+
+// Calls `visit` for each buffer that the frame holds, and sums the capacities from before.
+static size_t each_buffer(const tw_frame *frame, void (*visit)(tw_buffer *, tw_heap *)) {
+  size_t bytes = 0;
+#define VISIT(buffer) (bytes += (buffer)->capacity, visit(buffer, tw_session_heap(frame->session)))
+  for (size_t t = 0; frame->tensors && t < frame->graph->tensor_count; t++)
+    if (frame->tensors[t] && !tw_is_constant(frame->tensors[t])) VISIT(&frame->tensors[t]->owned);
+  for (size_t s = 0; s < frame->stretch_count; s++) {
+    tw_stretch *stretch = &frame->stretches[s];
+    VISIT(&stretch->arena);
+    VISIT(&stretch->opener_scratch);
+    for (size_t i = 0; stretch->spares && i < stretch->opener->node.out_count; i++)
+      VISIT(&stretch->spares[i]);
+  }
+#undef VISIT
+  return bytes;
+}
+
+static void leave(tw_buffer *buffer, tw_heap *heap) {
+  (void)buffer;
+  (void)heap;
+}
+
+size_t tw_frame_bytes(const tw_frame *frame) { return each_buffer(frame, leave); }
+
+void tw_frame_free(tw_frame *frame) {
+  (void)each_buffer(frame, tw_buffer_free);
+  *frame = (tw_frame){0};
+}
+
+void tw_frame_set_shape(tw_frame *frame, tw_tensor *input, const tw_shape *shape) {
+  if (tw_shape_equal(&input->shape, shape)) return;
+  input->shape = *shape;
+  frame->planned = 0;
+}
+
+twite_status tw_session_frame(twite_session *session, const tw_graph *graph, tw_frame **frame,
+                              twite_error *error) {
+  *frame = &session->frames[graph->index];
+  if ((*frame)->graph) return TWITE_OK;
+  const twite_status status = tw_frame_init(*frame, session, graph, error);
+  if (status) tw_frame_free(*frame);
+  return status;
+}
+
+twite_status tw_session_copy(twite_session *session, tw_tensor *to, const tw_tensor *value,
+                             twite_error *error) {
+  const size_t bytes = tw_bytes(value);
+  TW_TRY(tw_buffer_reserve(&to->owned, tw_session_heap(session), bytes, error));
+  to->shape = value->shape;
+  to->data = to->owned.bytes;
+  if (bytes) memmove(to->data, value->data, bytes);
+  return TWITE_OK;
+}

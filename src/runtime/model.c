@@ -1,0 +1,115 @@
+#include "runtime/model.h"
+
+#include "ops/control.h"
+#include "ops/verify.h"
+#include "passes/passes.h"
+
+static bool reads_run_values(const tw_node *node, uint32_t inputs) {
+  for (size_t i = 0; i < node->in_count; i++)
+    if (node->in[i] && tw_input_in(i, inputs) && node->in[i]->timing == TW_AT_RUN) return true;
+  return false;
+}
+
+bool tw_node_is_dynamic(const tw_node *node) {
+  return tw_has(node, TW_OP_SIZES_ITSELF) || reads_run_values(node, node->op->shape_inputs);
+}
+
+static void set_timing(const tw_node *node) {
+  const bool is_early = tw_has(node, TW_OP_READS_SHAPES) || !reads_run_values(node, TW_ALL_INPUTS);
+  for (size_t i = 0; i < node->out_count; i++)
+    node->out[i]->timing = is_early && !tw_has(node, TW_OP_EFFECTS) ? TW_AT_RESIZE : TW_AT_RUN;
+}
+
+// A resource variable is described by the first node that is known to use it.
+static void describe_variable(tw_module *module, const tw_node *node) {
+  const bool reads = node->op == &tw_op_read_variable;
+  if (!reads && node->op != &tw_op_assign_variable) return;
+  if (!tw_is_constant(node->in[0]) || tw_elements(node->in[0]) != 1) return;
+  const size_t index = (size_t)tw_int_at(node->in[0], 0);
+  if (index >= module->variable_count || module->variables[index].like.type) return;
+  const tw_tensor *value = reads ? node->out[0] : node->in[1];
+  tw_tensor *like = &module->variables[index].like;
+  *like = (tw_tensor){like->name, value->type, value->shape, value->quant};
+}
+
+// Once its last reader has packed it, a weight takes no more memory.
+static void drop_weight(twite_model *model, tw_tensor *weight) {
+  if (--weight->uses) return;
+  tw_tensor stored = *weight;
+  stored.type = tw_stored_type(weight);
+  tw_mapping_drop(&model->mapping, weight->data, tw_bytes(&stored));
+  tw_buffer_free(&weight->owned, &model->heap);
+  weight->data = NULL;
+}
+
+static twite_status prepare_node(twite_model *model, const tw_node *node, bool reference,
+                                 tw_choice *choice, twite_error *error) {
+  set_timing(node);
+  describe_variable(&model->module, node);
+  const tw_kernel *kernel = reference || tw_node_runs_at_resize(node) ? NULL : tw_find_kernel(node);
+  const uint32_t packed = kernel && kernel->packs ? node->op->weight_inputs : 0;
+  for (size_t i = 0; i < node->in_count; i++)
+    if (node->in[i] && !tw_input_in(i, packed))
+      TW_TRY(tw_tensor_settle(node->in[i], &model->heap, error));
+  choice->kernel = kernel;
+  const tw_workshop shop = {model->isa, &model->module.region, error};
+  if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &shop, &choice->prepared));
+  for (size_t i = 0; i < node->in_count; i++)
+    if (node->in[i] && tw_input_in(i, packed) && tw_is_constant(node->in[i]))
+      drop_weight(model, node->in[i]);
+  return TWITE_OK;
+}
+
+twite_status tw_model_prepare(twite_model *model, bool reference, twite_error *error) {
+  tw_module *module = &model->module;
+  model->choices = TW_NEW(&module->region, tw_choice *, module->graph_count);
+  if (!model->choices) return tw_no_memory(error);
+  for (size_t g = 0; g < module->graph_count; g++) {
+    const tw_graph *graph = module->graphs[g];
+    tw_choice *choices = model->choices[g] = TW_NEW(&module->region, tw_choice, graph->node_count);
+    if (!choices) return tw_no_memory(error);
+    for (size_t n = 0; n < graph->node_count; n++)
+      TW_TRY(tw_at_node(graph->nodes[n],
+                        prepare_node(model, graph->nodes[n], reference, &choices[n], error),
+                        error));
+    for (size_t i = 0; i < graph->output_count; i++)
+      TW_TRY(tw_tensor_settle(graph->outputs[i], &model->heap, error));
+  }
+  return TWITE_OK;
+}
+
+static tw_tensor describe(const tw_tensor *tensor, const char *alias) {
+  return (tw_tensor){alias ? alias : tensor->name,
+                     tensor->type,
+                     tensor->shape,
+                     tensor->quant,
+                     .free_dims = tensor->free_dims,
+                     .free_rank = tensor->free_rank};
+}
+
+static twite_status describe_signatures(twite_model *model, twite_error *error) {
+  tw_module *module = &model->module;
+  model->descriptions = TW_NEW(&module->region, tw_tensor *, module->signature_count);
+  if (!model->descriptions) return tw_no_memory(error);
+  for (size_t s = 0; s < module->signature_count; s++) {
+    const tw_signature *signature = &module->signatures[s];
+    const tw_graph *graph = signature->graph;
+    tw_tensor *next = TW_NEW(&module->region, tw_tensor, graph->input_count + graph->output_count);
+    if (!next) return tw_no_memory(error);
+    model->descriptions[s] = next;
+    for (size_t i = 0; i < graph->input_count; i++)
+      *next++ = describe(graph->inputs[i], signature->input_names[i]);
+    for (size_t i = 0; i < graph->output_count; i++)
+      *next++ = describe(graph->outputs[i], signature->output_names[i]);
+  }
+  return TWITE_OK;
+}
+
+twite_status tw_model_load(twite_model *model, const tw_source *source, bool reference,
+                           twite_error *error) {
+  TW_TRY(tw_read(source, &model->module, error));
+  TW_TRY(tw_verify(&model->module, error));
+  if (!reference) TW_TRY(tw_optimize(&model->module, error));
+  TW_TRY(describe_signatures(model, error));
+  return tw_model_prepare(model, reference, error);
+}

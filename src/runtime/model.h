@@ -1,0 +1,34 @@
+// An open model: its graphs, and for each node the kernel that runs it.
+#pragma once
+
+#include "base/system.h"
+#include "cpu/kernel.h"
+#include "formats/read.h"
+
+typedef struct tw_choice {
+  const tw_kernel *kernel; // Null for the reference.
+  const void *prepared;
+} tw_choice;
+
+struct twite_model {
+  tw_heap heap; // Its sessions allocate from this too.
+  tw_mapping mapping;
+  tw_module module;
+  const tw_isa *isa;
+  tw_choice **choices; // By graph, then node.
+  // What the API shows of each signature: its inputs, then its outputs, with no data.
+  tw_tensor **descriptions;
+};
+
+// Reads, verifies and rewrites the graphs, and prepares the kernels.
+twite_status tw_model_load(twite_model *model, const tw_source *source, bool reference,
+                           twite_error *error);
+// Chooses and prepares a verified module's kernels.
+twite_status tw_model_prepare(twite_model *model, bool reference, twite_error *error);
+
+// Whether only the run can tell the shapes of its outputs. Such a node opens a stretch.
+bool tw_node_is_dynamic(const tw_node *node);
+// Whether its outputs depend on nothing but shapes and constants.
+static inline bool tw_node_runs_at_resize(const tw_node *node) {
+  return node->out_count && node->out[0]->timing == TW_AT_RESIZE;
+}
