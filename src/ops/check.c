@@ -56,3 +56,10 @@ twite_status tw_shape_of_broadcast(const tw_node *node, twite_error *error) {
   node->out[0]->shape = shape;
   return TWITE_OK;
 }
+
+twite_status tw_shape_of_first_broadcast(const tw_node *node, twite_error *error) {
+  TW_TRY(tw_shape_of_broadcast(node, error));
+  if (tw_shape_equal(&node->in[0]->shape, &node->out[0]->shape)) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "an operand is larger than the data, %s",
+                 tw_shape_text(&node->in[0]->shape).text);
+}

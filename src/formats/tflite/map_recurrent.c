@@ -1,3 +1,167 @@
+// LSTMs, RNNs and SVDF. A bidirectional layer becomes two nodes.
 #include "formats/tflite/mapping.h"
 
-const tw_tflite_row tw_tflite_recurrent[] = {{0}};
+#include "base/arith.h"
+#include "ops/concat.h"
+#include "ops/recurrent.h"
+
+// One direction of a layer.
+typedef struct layer {
+  tw_cell_attrs attrs;
+  tw_tensor *in[TW_CELL_INPUTS];
+  size_t state; // The file's input that holds it. An LSTM's memory is the next.
+} layer;
+
+static twite_status add_layer(const tw_tflite_op *op, layer *l, tw_tensor *result) {
+  if (l->attrs.activation > TW_SIGN_BIT)
+    return tw_fail(op->error, TWITE_INVALID, "there is no activation %d", (int)l->attrs.activation);
+  tw_tensor *out[3] = {result};
+  const size_t out_count = op->row->op->outputs;
+  for (size_t slot = TW_CELL_STATE; slot < out_count; slot++) {
+    const size_t index = l->state + slot - TW_CELL_STATE;
+    l->in[slot] = tw_tflite_input(op, index);
+    TW_TRY(tw_tflite_next_state(op, index, &out[slot]));
+  }
+  return tw_tflite_add(op, (tw_node){.attrs = &l->attrs,
+                                     .in = l->in,
+                                     .in_count = TW_CELL_INPUTS,
+                                     .out = out,
+                                     .out_count = out_count});
+}
+
+static void take_inputs(const tw_tflite_op *op, size_t first, size_t count, tw_tensor **to) {
+  for (size_t i = 0; i < count; i++) to[i] = tw_tflite_input(op, first + i);
+}
+
+// A second sequence that has no weights is the backward direction's only input.
+static twite_status add_both(const tw_tflite_op *op, layer pair[2], tw_tensor *aux, bool merge) {
+  TW_TRY(tw_tflite_need(op, 1, merge ? 1 : 2));
+  const size_t last_gate = op->row->op == &tw_op_lstm ? TW_OUTPUT_GATE : 0;
+  if (pair[0].in[TW_CELL_AUX_WEIGHTS + last_gate])
+    pair[0].in[TW_CELL_AUX] = pair[1].in[TW_CELL_AUX] = aux;
+  else if (aux)
+    pair[1].in[TW_CELL_X] = aux;
+  pair[1].attrs.backward = true;
+  tw_tensor *halves[2];
+  for (size_t i = 0; i < 2; i++) {
+    halves[i] = merge ? tw_graph_add_like(op->graph, op->out[0]) : op->out[i];
+    TW_TRY(add_layer(op, &pair[i], halves[i]));
+  }
+  if (!merge) return TWITE_OK;
+  return tw_tflite_add(op, (tw_node){.op = &tw_op_concat,
+                                     .attrs = &(tw_concat_attrs){.axis = -1},
+                                     TW_IN(halves[0], halves[1])});
+}
+
+// From options that begin with the activation and the clips, and the weights from input `first`.
+static layer read_lstm(const tw_tflite_op *op, size_t first, size_t state, size_t asymmetric_slot) {
+  layer l = {{.activation = tw_fb_u8(op->options, 0, 0),
+              .memory_clip = tw_fb_f32(op->options, 1, 0),
+              .projection_clip = tw_fb_f32(op->options, 2, 0),
+              .asymmetric = tw_fb_u8(op->options, asymmetric_slot, 0)},
+             {tw_tflite_input(op, 0)},
+             state};
+  take_inputs(op, first, TW_GATES, l.in + TW_CELL_WEIGHTS);
+  take_inputs(op, first + 4, TW_GATES, l.in + TW_CELL_RECURRENT);
+  take_inputs(op, first + 8, 2, l.in + TW_CELL_PEEPHOLE);
+  take_inputs(op, first + 10, 1, l.in + TW_CELL_PEEPHOLE + TW_OUTPUT_GATE);
+  take_inputs(op, first + 11, TW_GATES, l.in + TW_CELL_BIAS);
+  take_inputs(op, first + 15, 2, l.in + TW_CELL_PROJECTION);
+  return l;
+}
+
+static twite_status read_inner_scales(const tw_tflite_op *op, layer *l) {
+  if (op->intermediate_count != TW_GATES + 1)
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "with 8-bit gates, or no intermediate scales");
+  for (size_t gate = 0; gate < TW_GATES; gate++)
+    l->attrs.gate_scales[gate] = op->intermediates[gate] ? tw_scale(op->intermediates[gate]) : 1;
+  const tw_tensor *hidden = op->intermediates[TW_GATES];
+  if (!hidden || !tw_is_quantized(hidden)) return TWITE_OK; // The operator's check refuses it.
+  // LiteRT subtracts the zero point from a value that it goes on to project.
+  const int32_t zero = (int32_t)tw_clamp(tw_zero_point(hidden), INT8_MIN, INT8_MAX);
+  l->attrs.hidden_zero = l->in[TW_CELL_PROJECTION] ? -zero : zero;
+  l->attrs.hidden_scale = tw_scale(hidden);
+  return TWITE_OK;
+}
+
+static twite_status add_lstm(const tw_tflite_op *op, bool batch_first) {
+  TW_TRY(tw_tflite_need(op, 1, 1));
+  layer l = read_lstm(op, 1, 18, 4);
+  l.attrs.batch_first = batch_first;
+  take_inputs(op, 20, TW_GATES, l.in + TW_CELL_NORM);
+  if (op->in[0]->type == TWITE_I8) TW_TRY(read_inner_scales(op, &l));
+  return add_layer(op, &l, op->out[0]);
+}
+
+static twite_status build_lstm(tw_tflite_op *op) {
+  if (tw_fb_u8(op->options, 3, 0))
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "with the basic kernel");
+  return add_lstm(op, false);
+}
+
+static twite_status build_sequence_lstm(tw_tflite_op *op) {
+  return add_lstm(op, !tw_fb_u8(op->options, 3, 0));
+}
+
+static twite_status build_bidirectional_lstm(tw_tflite_op *op) {
+  layer pair[2];
+  for (size_t i = 0; i < 2; i++) {
+    pair[i] = read_lstm(op, 1 + 17 * i, 35 + 2 * i, 5);
+    pair[i].attrs.batch_first = !tw_fb_u8(op->options, 4, 1);
+    take_inputs(op, 40 + TW_GATES * i, TW_GATES, pair[i].in + TW_CELL_AUX_WEIGHTS);
+  }
+  return add_both(op, pair, tw_tflite_input(op, 39), tw_fb_u8(op->options, 3, 0));
+}
+
+// Weights, recurrent weights, bias and state, from input `first`.
+static layer read_simple(const tw_tflite_op *op, size_t first, size_t activation_slot,
+                         size_t asymmetric_slot) {
+  return (layer){{.activation = tw_fb_u8(op->options, activation_slot, 0),
+                  .asymmetric = tw_fb_u8(op->options, asymmetric_slot, 0)},
+                 {[TW_CELL_X] = tw_tflite_input(op, 0),
+                  [TW_CELL_WEIGHTS] = tw_tflite_input(op, first),
+                  [TW_CELL_RECURRENT] = tw_tflite_input(op, first + 1),
+                  [TW_CELL_BIAS] = tw_tflite_input(op, first + 2)},
+                 first + 3};
+}
+
+static twite_status build_rnn(tw_tflite_op *op) {
+  TW_TRY(tw_tflite_need(op, 3, 1));
+  layer l = read_simple(op, 1, 0, 1);
+  return add_layer(op, &l, op->out[0]);
+}
+
+static twite_status build_sequence_rnn(tw_tflite_op *op) {
+  TW_TRY(tw_tflite_need(op, 3, 1));
+  layer l = read_simple(op, 1, 1, 2);
+  l.attrs.batch_first = !tw_fb_u8(op->options, 0, 0);
+  return add_layer(op, &l, op->out[0]);
+}
+
+static twite_status build_bidirectional_rnn(tw_tflite_op *op) {
+  layer pair[2];
+  for (size_t i = 0; i < 2; i++) {
+    pair[i] = read_simple(op, 1 + 4 * i, 1, 3);
+    pair[i].attrs.batch_first = !tw_fb_u8(op->options, 0, 0);
+    pair[i].in[TW_CELL_AUX_WEIGHTS] = tw_tflite_input(op, 10 + i);
+  }
+  return add_both(op, pair, tw_tflite_input(op, 9), tw_fb_u8(op->options, 2, 0));
+}
+
+static twite_status build_svdf(tw_tflite_op *op) {
+  TW_TRY(tw_tflite_need(op, 3, 1));
+  layer l = read_simple(op, 1, 1, 2);
+  l.attrs.rank = tw_fb_i32(op->options, 0, 0);
+  return add_layer(op, &l, op->out[0]);
+}
+
+const tw_tflite_row tw_tflite_recurrent[] = {
+    {16, "LSTM", 14, &tw_op_lstm, build_lstm},
+    {24, "RNN", 7, &tw_op_rnn, build_rnn},
+    {27, "SVDF", 6, &tw_op_svdf, build_svdf},
+    {35, "UNIDIRECTIONAL_SEQUENCE_RNN", 31, &tw_op_rnn, build_sequence_rnn},
+    {44, "UNIDIRECTIONAL_SEQUENCE_LSTM", 71, &tw_op_lstm, build_sequence_lstm},
+    {46, "BIDIRECTIONAL_SEQUENCE_RNN", 70, &tw_op_rnn, build_bidirectional_rnn},
+    {52, "BIDIRECTIONAL_SEQUENCE_LSTM", 69, &tw_op_lstm, build_bidirectional_lstm},
+    {0},
+};

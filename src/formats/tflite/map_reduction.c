@@ -1,6 +1,8 @@
 // Operators that work along axes: reductions, softmax, ranking and norms.
 #include "formats/tflite/mapping.h"
 
+#include "ops/norm.h"
+#include "ops/rank.h"
 #include "ops/reduce.h"
 #include "ops/softmax.h"
 
@@ -19,11 +21,34 @@ static twite_status build_cumsum(tw_tflite_op *op) {
   return tw_tflite_add(op, (tw_node){.attrs = &attrs});
 }
 
+static twite_status build_top_k(tw_tflite_op *op) {
+  return tw_tflite_add(op, (tw_node){.attrs = &(tw_top_k_attrs){.axis = -1}});
+}
+
+static twite_status build_l2_norm(tw_tflite_op *op) {
+  if (tw_fb_u8(op->options, 0, 0))
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "with a fused activation");
+  return tw_tflite_add(op, (tw_node){.attrs = &(tw_norm_attrs){.axis = -1, .epsilon = 1e-6F}});
+}
+
+static twite_status build_local_norm(tw_tflite_op *op) {
+  const tw_fb_table options = op->options;
+  const int32_t radius = tw_fb_i32(options, 0, 0);
+  const tw_local_norm_attrs attrs = {radius, radius, tw_fb_f32(options, 1, 0),
+                                     tw_fb_f32(options, 2, 0), tw_fb_f32(options, 3, 0)};
+  return tw_tflite_add(op, (tw_node){.attrs = &attrs});
+}
+
 const tw_tflite_row tw_tflite_reduction[] = {
+    {11, "L2_NORMALIZATION", 12, &tw_op_l2_norm, build_l2_norm},
+    {13, "LOCAL_RESPONSE_NORMALIZATION", 13, &tw_op_local_norm, build_local_norm},
     {25, "SOFTMAX", 9, &tw_op_softmax, build_softmax},
     {40, "MEAN", 27, &tw_op_reduce_mean, build_reduce},
+    {48, "TOPK_V2", 0, &tw_op_top_k, build_top_k},
     {50, "LOG_SOFTMAX", 0, &tw_op_log_softmax, build_softmax},
+    {56, "ARG_MAX", 0, &tw_op_arg_max},
     {74, "SUM", 27, &tw_op_reduce_sum, build_reduce},
+    {79, "ARG_MIN", 0, &tw_op_arg_min},
     {81, "REDUCE_PROD", 27, &tw_op_reduce_prod, build_reduce},
     {82, "REDUCE_MAX", 27, &tw_op_reduce_max, build_reduce},
     {89, "REDUCE_MIN", 27, &tw_op_reduce_min, build_reduce},
