@@ -1,7 +1,10 @@
 // The operators that Circle adds to TFLite's.
 #include "formats/tflite/mapping.h"
 
+#include "ops/attention.h"
 #include "ops/concat.h"
+#include "ops/control.h"
+#include "ops/matmul.h"
 #include "ops/norm.h"
 #include "ops/recurrent.h"
 #include "ops/rotary.h"
@@ -62,10 +65,40 @@ static twite_status build_gru(tw_tflite_op *op) {
   return every_step ? TWITE_OK : add_axis(op, last, 0, op->out[0]);
 }
 
+static twite_status project(const tw_tflite_op *op, tw_tensor *data, size_t weights,
+                            tw_tensor *out) {
+  const tw_matmul_attrs attrs = {.transpose_weights = true};
+  return tw_tflite_add(
+      op,
+      (tw_node){.op = &tw_op_matmul, .attrs = &attrs, TW_IN(data, op->in[weights]), TW_OUT(out)});
+}
+
+// Data; the weights for query, key, value and output; then the inputs from cosines to position.
+static twite_status build_attention(tw_tflite_op *op) {
+  TW_TRY(tw_tflite_need(op, 11, 1));
+  const tw_variable recent = {{.name = op->row->name, .type = TWITE_F32}, .starts_as_zero = true};
+  int32_t variable;
+  TW_TRY(tw_add_variable(op->graph->module, &recent, &variable, op->error));
+  tw_tensor *in[TW_ATTENTION_INPUTS];
+  for (size_t i = 0; i < TW_ATTENTION_RECENT; i++) {
+    in[i] = i <= TW_ATTENTION_VALUE ? tw_graph_add_like(op->graph, op->out[0]) : op->in[i + 2];
+    if (i <= TW_ATTENTION_VALUE) TW_TRY(project(op, op->in[0], i + 1, in[i]));
+  }
+  in[TW_ATTENTION_RECENT] = tw_graph_add_like(op->graph, &recent.like);
+  tw_tensor *mixed = tw_graph_add_like(op->graph, op->out[0]);
+  tw_tensor *after = tw_graph_add_like(op->graph, &recent.like);
+  TW_TRY(tw_add_read_variable(op->graph, variable, in[TW_ATTENTION_RECENT], op->error));
+  TW_TRY(tw_tflite_add(op,
+                       (tw_node){.in = in, .in_count = TW_ATTENTION_INPUTS, TW_OUT(mixed, after)}));
+  TW_TRY(tw_add_assign_variable(op->graph, variable, after, op->error));
+  return project(op, mixed, 4, op->out[0]);
+}
+
 const tw_tflite_row tw_tflite_circle[] = {
     {-2, "INSTANCE_NORM", 254, &tw_op_instance_norm, build_instance_norm},
     {-5, "GRU", 251, &tw_op_gru, build_gru},
     {-6, "RMS_NORM", 250, &tw_op_rms_norm, build_rms_norm},
     {-7, "ROPE", 249, &tw_op_rotary, build_rope},
+    {-9, "ATTENTION", 0, &tw_op_cached_attention, build_attention},
     {0},
 };

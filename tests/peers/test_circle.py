@@ -1,0 +1,172 @@
+"""Circle's own operators and weight types, against arithmetic and, if it is installed, onert."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from harness import Model, assert_same, expect, random, refused
+
+INSTANCE_NORM, BCQ_FULLY_CONNECTED, BCQ_GATHER, GRU, RMS_NORM, ROPE, RUN_MODEL, ATTENTION = range(
+    -2, -10, -1
+)
+UINT4, Q4_0, Q8_0 = -1, -2, -4
+
+
+def circle():
+    return Model(identifier=b"CIR0", version=0)
+
+
+def floats(*shape):
+    return random("float32", shape)
+
+
+@pytest.fixture
+def agree(tmp_path):
+    """Checks twite against `want`, and `want` against onert where that is installed."""
+
+    def both(model, want, onert_relative=4e-6):
+        want = want.astype(np.float32)
+        model.outputs[0].raw.shape = list(want.shape)
+        if importlib.util.find_spec("onert"):
+            infer = importlib.import_module("onert.infer")
+            (tmp_path / "model.circle").write_bytes(bytes(model))
+            (got,) = infer.session(str(tmp_path / "model.circle")).infer(model.default_inputs())
+            assert_same(got, want, relative=onert_relative, label="onert")
+        expect(model, None, [want])
+
+    return both
+
+
+@pytest.mark.parametrize(("shape", "channels"), [((2, 3, 5, 4), 4), ((2, 4, 9), 4)])
+def test_instance_norm(agree, shape, channels):
+    m, x, gain, offset = circle(), floats(*shape), floats(channels), floats(channels)
+    m.output(
+        m.op(
+            INSTANCE_NORM,
+            [m.feed(x), gain, offset],
+            raw_options=(254, np.float32(0.01), np.int8(1)),
+        )
+    )
+    axes = (1, 2) if x.ndim == 4 else 2
+    if x.ndim == 3:
+        gain, offset = gain[:, None], offset[:, None]
+    unit = (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 0.01)
+    agree(m, np.maximum(unit * gain + offset, 0))
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.1])
+def test_rms_norm(agree, epsilon):
+    m, x, gain = circle(), floats(2, 3, 37) / 100, floats(37)
+    m.output(m.op(RMS_NORM, [m.feed(x), gain], raw_options=(250, np.float32(epsilon))))
+    agree(m, x / np.sqrt((x**2).mean(-1, keepdims=True) + (epsilon or 1e-6)) * gain)
+
+
+def turned(x, sines, cosines):
+    first, second = np.split(x, 2, -1)
+    return x * cosines + np.concatenate([-second, first], -1) * sines
+
+
+def test_rope(agree):
+    m, x, sines, cosines = circle(), floats(1, 3, 1, 8), floats(1, 1, 1, 8), floats(1, 1, 1, 8)
+    m.output(
+        m.op(ROPE, [m.feed(x), m.feed(sines), m.feed(cosines)], raw_options=(249, np.int32(0)))
+    )
+    agree(m, turned(x, sines, cosines))
+
+
+def test_interleaved_rope_is_a_complex_product():
+    m, x, angles = circle(), floats(2, 3, 5, 8), floats(1, 1, 5, 4)
+    tables = [f(angles).repeat(2, -1) for f in (np.sin, np.cos)]
+    m.output(m.op(ROPE, [m.feed(x), *tables], raw_options=(249, np.int32(1))))
+    want = (x.view(np.complex64) * np.exp(1j * angles)).astype(np.complex64)
+    expect(m, None, [want.view(np.float32)])
+
+
+@pytest.mark.parametrize("every_step", [False, True])
+def test_gru(every_step):
+    m, x, state = circle(), floats(4, 1, 3), floats(1, 5)
+    recurrent, recurrent_bias, weights, bias = floats(15, 5), floats(15), floats(15, 3), floats(15)
+    inputs = [m.feed(x), recurrent, recurrent_bias, weights, bias, state]
+    m.output(m.op(GRU, inputs, raw_options=(251, np.int8(0), np.bool_(every_step))))
+    steps = []
+    for row in x.astype(np.float64):
+        a = np.split(row @ weights.T + bias, 3, -1)
+        b = np.split(state @ recurrent.T + recurrent_bias, 3, -1)
+        keep, reset = (1 / (1 + np.exp(-a[i] - b[i])) for i in range(2))
+        state = keep * state + (1 - keep) * np.tanh(a[2] + reset * b[2])
+        steps.append(state)
+    expect(m, None, [np.array(steps if every_step else steps[-1:], np.float32)])
+
+
+def attention_model(position):
+    m, heads, shared, depth, room = circle(), 4, 2, 6, 8
+    weights = [floats(n * depth, heads * depth) / 4 for n in (heads, shared, shared, heads)]
+    x, mask = floats(1, 1, heads * depth), floats(1, 1, 1, room)
+    tables = [floats(1, 1, depth) for _ in range(2)]
+    caches = [floats(1, room, shared, depth) for _ in range(2)]
+    fed = [m.feed(array) for array in (*tables, mask, *caches, np.array([position]))]
+    return m.output(m.op(ATTENTION, [m.feed(x), *weights, *fed])), x, weights, tables, mask, caches
+
+
+def test_attention():
+    m, x, weights, (cosines, sines), mask, caches = attention_model(position=3)
+    query, key, value = ((x @ w.T.astype(np.float64)).reshape(1, -1, 6) for w in weights[:3])
+    keys = np.concatenate([caches[0][0, :3], turned(key, sines, cosines)]).repeat(2, 1)
+    values = np.concatenate([caches[1][0, :3], value]).repeat(2, 1)
+    scores = (turned(query, sines, cosines) * keys).sum(-1) / np.sqrt(6) + mask[0, 0, 0, :4, None]
+    shares = np.exp(scores) / np.exp(scores).sum(0)
+    want = (shares[..., None] * values).sum(0).reshape(x.shape) @ weights[3].T
+    expect(m, None, [want.astype(np.float32)])
+
+
+def packed_weights(m, kind, rows, depth):
+    """A constant of one of Circle's types, and the values that it stands for."""
+    if kind == UINT4:
+        stored = random("uint4", [rows, depth])
+        tensor = m.const(stored, "uint4", scale=0.25, zero=7)
+        tensor.raw.type = UINT4
+        return tensor, (stored - 7.0) * 0.25
+    scales = random("float16", [rows * depth // 32, 1], -0.1, 0.1)
+    values = random("int4" if kind == Q4_0 else "int8", [len(scales), 32])
+    stored = (values + 8 if kind == Q4_0 else values).view(np.uint8)
+    if kind == Q4_0:
+        stored = stored[:, :16] | stored[:, 16:] << 4
+    blocks = np.concatenate([scales.view(np.uint8), stored], 1)
+    return m.const(blocks, kind, [rows, depth]), (values * scales.astype(float)).reshape(
+        rows, depth
+    )
+
+
+@pytest.mark.parametrize("kind", [UINT4, Q4_0, Q8_0])
+def test_gather_of_packed_weights(agree, kind):
+    m, rows = circle(), np.array([[4, 0, 4]], np.int32)
+    tensor, values = packed_weights(m, kind, 5, 64)
+    m.output(m.op("GATHER", [tensor, m.feed(rows)], "float32"))
+    if kind == Q4_0:
+        agree(m, values[rows])
+    else:  # onert gathers neither of the others.
+        expect(m, None, [values[rows].astype(np.float32)])
+
+
+@pytest.mark.parametrize("kind", [UINT4, Q4_0, Q8_0])
+def test_fully_connected_with_packed_weights(agree, kind):
+    m = circle()
+    # Whole numbers that reach 127 in each block pass unchanged through 8-bit quantisation.
+    x = random("int8", [3, 64], -127, 127).astype(np.float32)
+    x[:, ::32] = 127
+    tensor, values = packed_weights(m, kind, 5, 64)
+    m.output(m.op("FULLY_CONNECTED", [m.feed(x), tensor, None]))
+    if kind == UINT4:  # onert lacks the type.
+        expect(m, None, [(x @ values.T).astype(np.float32)])
+    else:
+        agree(m, x @ values.T)
+
+
+def test_refusals():
+    m = circle()
+    x = m.input("float32", [2, 3])
+    m.output([m.op(code, [x]) for code in (BCQ_FULLY_CONNECTED, BCQ_GATHER, RUN_MODEL)])
+    refused(m, None, "BCQ_FULLY_CONNECTED", "BCQ_GATHER", "RUN_MODEL")
+    m = circle()
+    refused(m.output(m.op(ROPE, [m.input("float32", [1, 1, 1, 3])] * 3)), None, "pairs")
+    refused(attention_model(position=8)[0], None, "position 8")
