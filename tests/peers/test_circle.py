@@ -22,23 +22,24 @@ def floats(*shape):
 
 @pytest.fixture
 def agree(tmp_path):
-    """Checks twite against `want`, and `want` against onert where that is installed."""
+    """Checks twite against `want`, and `want` against onert where that is installed. Its package
+    runs only RMS_NORM and ROPE of these: its ggml kernels need the CPU that they were built on."""
 
-    def both(model, want, onert_relative=4e-6):
+    def both(model, want):
         want = want.astype(np.float32)
         model.outputs[0].raw.shape = list(want.shape)
         if importlib.util.find_spec("onert"):
             infer = importlib.import_module("onert.infer")
             (tmp_path / "model.circle").write_bytes(bytes(model))
             (got,) = infer.session(str(tmp_path / "model.circle")).infer(model.default_inputs())
-            assert_same(got, want, relative=onert_relative, label="onert")
+            assert_same(got, want, label="onert")
         expect(model, None, [want])
 
     return both
 
 
 @pytest.mark.parametrize(("shape", "channels"), [((2, 3, 5, 4), 4), ((2, 4, 9), 4)])
-def test_instance_norm(agree, shape, channels):
+def test_instance_norm(shape, channels):
     m, x, gain, offset = circle(), floats(*shape), floats(channels), floats(channels)
     m.output(
         m.op(
@@ -51,7 +52,7 @@ def test_instance_norm(agree, shape, channels):
     if x.ndim == 3:
         gain, offset = gain[:, None], offset[:, None]
     unit = (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 0.01)
-    agree(m, np.maximum(unit * gain + offset, 0))
+    expect(m, None, [np.maximum(unit * gain + offset, 0).astype(np.float32)])
 
 
 @pytest.mark.parametrize("epsilon", [0, 0.1])
@@ -138,28 +139,22 @@ def packed_weights(m, kind, rows, depth):
 
 
 @pytest.mark.parametrize("kind", [UINT4, Q4_0, Q8_0])
-def test_gather_of_packed_weights(agree, kind):
+def test_gather_of_packed_weights(kind):
     m, rows = circle(), np.array([[4, 0, 4]], np.int32)
     tensor, values = packed_weights(m, kind, 5, 64)
     m.output(m.op("GATHER", [tensor, m.feed(rows)], "float32"))
-    if kind == Q4_0:
-        agree(m, values[rows])
-    else:  # onert gathers neither of the others.
-        expect(m, None, [values[rows].astype(np.float32)])
+    expect(m, None, [values[rows].astype(np.float32)])
 
 
 @pytest.mark.parametrize("kind", [UINT4, Q4_0, Q8_0])
-def test_fully_connected_with_packed_weights(agree, kind):
+def test_fully_connected_with_packed_weights(kind):
     m = circle()
     # Whole numbers that reach 127 in each block pass unchanged through 8-bit quantisation.
     x = random("int8", [3, 64], -127, 127).astype(np.float32)
     x[:, ::32] = 127
     tensor, values = packed_weights(m, kind, 5, 64)
     m.output(m.op("FULLY_CONNECTED", [m.feed(x), tensor, None]))
-    if kind == UINT4:  # onert lacks the type.
-        expect(m, None, [(x @ values.T).astype(np.float32)])
-    else:
-        agree(m, x @ values.T)
+    expect(m, None, [(x @ values.T).astype(np.float32)])
 
 
 def test_refusals():
