@@ -73,6 +73,17 @@ def test_lstm(form, features):
     check(m)
 
 
+def test_basic_lstm():
+    m = Model()
+    matrix, offsets = weights(m, "float", 4 * CELLS, FEATURES + CELLS), bias(m, "float", 4 * CELLS)
+    rest = [state(m, CELLS), matrix, offsets, state(m, CELLS)]
+    options = {"kernel_type": "BASIC", "fused_activation_function": "TANH"}
+    for _ in range(2):
+        inputs = [m.input("float32", [BATCH, FEATURES]), *rest]
+        m.output(m.op("LSTM", inputs, ["float32"] * 4, **options)[:2])
+    check(m)
+
+
 # LiteRT misreads an integer peephole's length when there is a projection.
 @pytest.mark.parametrize("features", [*FEATURE_SETS[:-1], "coupled projection norm"])
 def test_integer_lstm(features):

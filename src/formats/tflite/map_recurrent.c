@@ -2,8 +2,12 @@
 #include "formats/tflite/mapping.h"
 
 #include "base/arith.h"
+#include "ops/binary.h"
 #include "ops/concat.h"
+#include "ops/convert.h"
+#include "ops/matmul.h"
 #include "ops/recurrent.h"
+#include "ops/unary.h"
 
 // One direction of a layer.
 typedef struct layer {
@@ -93,10 +97,50 @@ static twite_status add_lstm(const tw_tflite_op *op, bool batch_first) {
   return add_layer(op, &l, op->out[0]);
 }
 
+// Adds a node with one or two inputs. `*out` is made like the first if it is null.
+static twite_status apply(const tw_tflite_op *op, const tw_op *what, tw_tensor *a, tw_tensor *b,
+                          tw_tensor **out) {
+  if (!*out) *out = tw_graph_add_like(op->graph, a);
+  return tw_tflite_add(
+      op, (tw_node){.op = what, .in = TW_TENSORS(a, b), .in_count = b ? 2 : 1, TW_OUT(*out)});
+}
+
+static twite_status keep_state(const tw_tflite_op *op, size_t index, tw_tensor *value) {
+  tw_tensor *next;
+  TW_TRY(tw_tflite_next_state(op, index, &next));
+  return apply(op, &tw_op_cast, value, NULL, &next);
+}
+
+// The old form: data, state, all the weights in one matrix, bias and memory give the new state and
+// memory, the joined input and the gates' sums.
+static twite_status build_basic_lstm(const tw_tflite_op *op) {
+  TW_TRY(tw_tflite_need(op, 5, 4));
+  if (op->in[0]->type != TWITE_F32)
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "with the quantised basic kernel");
+  enum { ADMIT, CANDIDATE, KEEP, SHOW };
+  const tw_concat_attrs last_axis = {.axis = -1};
+  const tw_matmul_attrs product = {.transpose_weights = true};
+  tw_tensor *sums[TW_GATES], *gates[TW_GATES] = {0}, *added = NULL, *kept = NULL, *squashed = NULL;
+  for (size_t i = 0; i < TW_GATES; i++) sums[i] = tw_graph_add_like(op->graph, op->out[0]);
+  TW_TRY(tw_tflite_add(
+      op, (tw_node){&tw_op_concat, &last_axis, TW_IN(op->in[0], op->in[1]), TW_OUT(op->out[2])}));
+  TW_TRY(tw_tflite_add(op, (tw_node){&tw_op_matmul, &product,
+                                     TW_IN(op->out[2], op->in[2], op->in[3]), TW_OUT(op->out[3])}));
+  TW_TRY(tw_tflite_add(op, (tw_node){&tw_op_split, &last_axis, TW_IN(op->out[3]), .out = sums,
+                                     .out_count = TW_GATES}));
+  for (size_t i = 0; i < TW_GATES; i++)
+    TW_TRY(apply(op, i == CANDIDATE ? &tw_op_tanh : &tw_op_logistic, sums[i], NULL, &gates[i]));
+  TW_TRY(apply(op, &tw_op_mul, gates[ADMIT], gates[CANDIDATE], &added));
+  TW_TRY(apply(op, &tw_op_mul, gates[KEEP], op->in[4], &kept));
+  TW_TRY(apply(op, &tw_op_add, added, kept, &op->out[1]));
+  TW_TRY(apply(op, &tw_op_tanh, op->out[1], NULL, &squashed));
+  TW_TRY(apply(op, &tw_op_mul, gates[SHOW], squashed, &op->out[0]));
+  TW_TRY(keep_state(op, 1, op->out[0]));
+  return keep_state(op, 4, op->out[1]);
+}
+
 static twite_status build_lstm(tw_tflite_op *op) {
-  if (tw_fb_u8(op->options, 3, 0))
-    return tw_fail(op->error, TWITE_UNSUPPORTED, "with the basic kernel");
-  return add_lstm(op, false);
+  return tw_fb_u8(op->options, 3, 0) ? build_basic_lstm(op) : add_lstm(op, false);
 }
 
 static twite_status build_sequence_lstm(tw_tflite_op *op) {
