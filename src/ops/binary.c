@@ -56,11 +56,10 @@ tw_binary_params tw_add_params(const tw_node *node) {
   return p;
 }
 
-// The factors of products and quotients are worked out in float, not double.
 tw_binary_params tw_mul_params(const tw_node *node) {
   const tw_tensor *a = node->in[0], *b = node->in[1], *out = node->out[0];
   tw_binary_params p = offsets_and_range(node);
-  p.out_factor = tw_factor_of(tw_scale(a) * tw_scale(b) / tw_scale(out));
+  p.out_factor = tw_factor_of((double)tw_scale(a) * tw_scale(b) / tw_scale(out));
   // Two Q0 words give a Q0 byte by way of a Q0 word.
   if (out->type != a->type && p.out_factor.multiplier == 1 << 30 && p.out_factor.shift == -22)
     p.out_factor = (tw_factor){1 << 16, -8};
@@ -69,14 +68,14 @@ tw_binary_params tw_mul_params(const tw_node *node) {
 
 static tw_binary_params div_params(const tw_node *node) {
   tw_binary_params p = offsets_and_range(node);
-  p.out_factor =
-      tw_factor_of(tw_scale(node->in[0]) / (tw_scale(node->in[1]) * tw_scale(node->out[0])));
+  p.out_factor = tw_factor_of(tw_scale(node->in[0]) /
+                              ((double)tw_scale(node->in[1]) * tw_scale(node->out[0])));
   return p;
 }
 
 static tw_binary_params prelu_params(const tw_node *node) {
   tw_binary_params p = tw_mul_params(node);
-  p.a_factor = tw_factor_of(tw_scale(node->in[0]) / tw_scale(node->out[0]));
+  p.a_factor = tw_factor_of((double)tw_scale(node->in[0]) / tw_scale(node->out[0]));
   return p;
 }
 

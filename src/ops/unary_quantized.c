@@ -36,11 +36,10 @@ void tw_quantized_sampled(const tw_node *node, tw_sampled_fn *function) {
     tw_set_steps(out, i, tw_whole(roundf(function(node, (float)tw_real_at(in, i)) * steps)));
 }
 
-// The factors here and in tw_quantized_abs are worked out in float, not double.
 void tw_quantized_bent(const tw_node *node, float slope, tw_range clamp) {
   const tw_tensor *in = node->in[0], *out = node->out[0];
-  const tw_factor above = tw_factor_of(tw_scale(in) / tw_scale(out));
-  const tw_factor below = tw_factor_of(tw_scale(in) * slope / tw_scale(out));
+  const tw_factor above = tw_factor_of((double)tw_scale(in) / tw_scale(out));
+  const tw_factor below = tw_factor_of((double)tw_scale(in) * slope / tw_scale(out));
   const tw_int_range range = tw_quantized_range(out, clamp);
   for (size_t i = 0, count = tw_elements(out); i < count; i++) {
     const int32_t x = tw_steps_at(in, i);
@@ -51,7 +50,7 @@ void tw_quantized_bent(const tw_node *node, float slope, tw_range clamp) {
 
 void tw_quantized_abs(const tw_node *node) {
   const tw_tensor *in = node->in[0], *out = node->out[0];
-  const tw_factor factor = tw_factor_of(tw_scale(in) / tw_scale(out));
+  const tw_factor factor = tw_factor_of((double)tw_scale(in) / tw_scale(out));
   for (size_t i = 0, count = tw_elements(out); i < count; i++)
     tw_set_steps(out, i, tw_rescale_shifted(abs(tw_steps_at(in, i)), factor, 0));
 }

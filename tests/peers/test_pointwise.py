@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import Model, check, expect, random, refused, rng, single
+from harness import Input, Model, check, expect, random, refused, rng, single
 
 QUANTISED = ("int8", "uint8", "int16")
 
@@ -134,19 +134,32 @@ def test_stablehlo():
 
 @pytest.mark.parametrize(
     ("op", "kind"),
-    [(op, kind) for op in ("ADD", "SUB", "MUL", "DIV", "PRELU") for kind in QUANTISED]
+    [(op, kind) for op in ("ADD", "SUB", "MUL", "PRELU") for kind in QUANTISED]
     + [("SQUARED_DIFFERENCE", "int8")],
 )
 def test_quantised_arithmetic(op, kind):
     m, other = Model(), "int8" if (op, kind) == ("PRELU", "int16") else kind
-    for (first, second), activation in zip(SHAPES, ["NONE", "RELU", "RELU6", "NONE"], strict=True):
+    for (first, second), activation in zip(
+        [*SHAPES, ([300, 1], [300])], ["NONE", "RELU", "RELU6", "NONE", "NONE"], strict=True
+    ):
         first = np.broadcast_shapes(first, second) if op == "PRELU" else first
-        b, details = random(other, second), spanning(other, 5)
-        b[b == details["zero"]] ^= 1
-        inputs = [m.feed(random(kind, first), **spanning(kind, 8)), m.feed(b, **details)]
+        inputs = [
+            m.feed(random(kind, first), **spanning(kind, 8)),
+            m.input(other, second, **spanning(other, 5)),
+        ]
         options = {"fused_activation_function": activation} if len(op) == 3 else {}
         m.output(m.op(op, inputs, m.tensor(kind, **spanning(kind, 16)), **options))
     check(m)
+
+
+@pytest.mark.parametrize("kind", QUANTISED)
+def test_quantised_division(kind):
+    a, b, out = spanning(kind, 8), spanning(kind, 5), spanning(kind, 16)
+    x, y = random(kind, [50000]), random(kind, [50000])
+    top, bottom = ((v - float(q["zero"])) * q["scale"] for v, q in ((x, a), (y, b)))
+    # LiteRT shifts by more than 31 bits for a quotient under one step, with undefined results.
+    usable = (bottom != 0) & (abs(top) >= 2 * out["scale"] * abs(bottom))
+    check(single("DIV", [Input(x[usable], **a), Input(y[usable], **b)], [{"kind": kind, **out}]))
 
 
 def test_int16_with_powers_of_two():

@@ -11,8 +11,9 @@
 static twite_status build_random(tw_tflite_op *op) {
   const size_t given = op->row->op->inputs - 1;
   TW_TRY(tw_tflite_need(op, given, 1));
-  tw_random_attrs attrs = {(uint64_t)tw_fb_i64(op->options, 0, 0),
-                           (uint64_t)tw_fb_i64(op->options, 1, 0)};
+  // LiteRT keeps only the low 32 bits of each seed.
+  tw_random_attrs attrs = {(uint64_t)(int32_t)tw_fb_i64(op->options, 0, 0),
+                           (uint64_t)(int32_t)tw_fb_i64(op->options, 1, 0)};
   const tw_variable counter = {{.name = op->row->name, .type = TWITE_I64}, .starts_as_zero = true};
   int32_t variable;
   TW_TRY(tw_add_variable(op->graph->module, &counter, &variable, op->error));
