@@ -11,6 +11,11 @@ def ints(values):
     return np.asarray(values, np.int32)
 
 
+def allow_broadcast_to(model):
+    """LiteRT has that operator only from version 2."""
+    model.file.operatorCodes[model.opcode(130)].version = 2
+
+
 @pytest.mark.parametrize("kind", SIZES)
 def test_movers(kind):
     m = Model()
@@ -32,6 +37,7 @@ def test_movers(kind):
         m.op("GATHER", [x, [[3, 0, 7], [1, 1, 2]]], axis=-1, batch_dims=1),
         m.op("GATHER_ND", [x, [[[1, 3]], [[0, 2]]]]),
     )
+    allow_broadcast_to(m)
     check(m)
 
 
@@ -49,7 +55,9 @@ def test_movers_of_fewer_types(kind):
         m.op("MATRIX_DIAG", [x]),
         m.op("MATRIX_SET_DIAG", [x, m.input(kind, [2, 4, 6])]),
         m.op("SCATTER_ND", [[[1], [3], [1]], m.input(kind, [3, 5]), [4, 5]], kind),
-        m.op("SPARSE_TO_DENSE", [[[0, 1], [2, 2]], [3, 4], m.input(kind, [2]), m.input(kind)], kind),
+        m.op(
+            "SPARSE_TO_DENSE", [[[0, 1], [2, 2]], [3, 4], m.input(kind, [2]), m.input(kind)], kind
+        ),
         m.op("SPARSE_TO_DENSE", [[1, 4], [6], m.input(kind), m.input(kind)], kind),
     )
     check(m)

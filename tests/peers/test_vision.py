@@ -111,3 +111,15 @@ def test_unpooling_refuses_an_index_outside_its_window():
     inputs = [m.input("float32", [1, 1, 1, 1]), m.feed(np.full([1, 1, 1, 1], 4, np.float32))]
     m.output(m.custom("MaxUnpooling2D", inputs, "float32", c_struct(SAME, 2, 2, 2, 2, 0)))
     refused(m, None, "index 4 is outside")
+
+
+@pytest.mark.parametrize(("padding", "size"), [("SAME", [8, 18]), ("VALID", [9, 19])])
+def test_transposed_convolution_with_bias(padding, size):
+    data, weights, bias = (random("float32", s) for s in ([1, 4, 6, 3], [5, 3, 4, 3], [5]))
+    builtin, m = Model(), Model()
+    inputs = [[1, *size, 5], weights, builtin.feed(data), bias]
+    options = {"padding": padding, "stride_w": 3, "stride_h": 2}
+    builtin.output(builtin.op("TRANSPOSE_CONV", inputs, "float32", **options))
+    options = c_struct(SAME if padding == "SAME" else VALID, 3, 2)
+    m.output(m.custom("Convolution2DTransposeBias", [m.feed(data), weights, bias], None, options))
+    expect(m, None, run_litert(builtin, [data]))

@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "formats/wire/flexbuffer.h"
+#include "ops/conv.h"
 #include "ops/detection.h"
 #include "ops/pool.h"
 #include "ops/resize.h"
@@ -105,6 +106,14 @@ static twite_status build_unpool(tw_tflite_op *op) {
   return tw_tflite_add(op, (tw_node){.attrs = &attrs});
 }
 
+static twite_status build_transpose_bias(tw_tflite_op *op) {
+  tw_conv_attrs attrs = {.filter = {.out = 0, .in = 3, .spatial = 1}, .groups = 1};
+  int32_t fields[STRIDE_H + 1];
+  TW_TRY(tw_tflite_need(op, 3, 1));
+  TW_TRY(read_struct(op, TW_LENGTH(fields), fields, &attrs.window));
+  return tw_tflite_add(op, (tw_node){.attrs = &attrs, TW_IN(op->in[0], op->in[1], op->in[2])});
+}
+
 const tw_tflite_row tw_tflite_vision[] = {
     {1, "AVERAGE_POOL_2D", 5, &tw_op_average_pool, build_pool},
     {12, "L2_POOL_2D", 5, &tw_op_l2_pool, build_pool},
@@ -116,5 +125,7 @@ const tw_tflite_row tw_tflite_vision[] = {
     {TW_TFLITE_CUSTOM, "TFLite_Detection_PostProcess", 0, &tw_op_detection, build_detection},
     {TW_TFLITE_CUSTOM, "MaxPoolingWithArgmax2D", 0, &tw_op_max_pool_taps, build_pool_with_argmax},
     {TW_TFLITE_CUSTOM, "MaxUnpooling2D", 0, &tw_op_max_unpool, build_unpool},
+    {TW_TFLITE_CUSTOM, "Convolution2DTransposeBias", 0, &tw_op_conv_transpose,
+     build_transpose_bias},
     {0},
 };
