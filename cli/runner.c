@@ -1,5 +1,6 @@
 #include "runner.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "text.h"
@@ -7,6 +8,26 @@
 bool runner_fail(const runner *r, const twite_error *error) {
   const bool names_path = strncmp(error->message, r->path, strlen(r->path)) == 0;
   return names_path ? fail("%s", error->message) : fail("%s: %s", r->path, error->message);
+}
+
+// These give null past the last.
+static const twite_model *model_at(const runner *r, size_t index) {
+  if (r->package) return twite_package_model(r->package, index);
+  return index ? NULL : r->model;
+}
+
+static twite_session *session_at(const runner *r, size_t index) {
+  if (r->pipeline) return twite_pipeline_session(r->pipeline, index);
+  return index ? NULL : r->session;
+}
+
+// A package that lists its own inputs and outputs has no signatures to choose from.
+static bool has_ports(const runner *r) { return r->package && twite_package_has_ports(r->package); }
+
+static twite_port port_of(const runner *r, bool output, size_t index) {
+  if (!has_ports(r)) return (twite_port){0, index};
+  const twite_port *port = (output ? twite_package_output : twite_package_input)(r->package, index);
+  return port ? *port : (twite_port){0, SIZE_MAX};
 }
 
 bool runner_open(runner *r, const request *asked) {
@@ -19,77 +40,131 @@ bool runner_open(runner *r, const request *asked) {
   const twite_session_options session = {
       .size = sizeof session, .threads = (size_t)asked->threads, .profile = asked->profile};
   twite_error error;
-  if (twite_model_open(r->path, &model, &r->model, &error) ||
-      (asked->signature &&
-       twite_model_find_signature(r->model, asked->signature, &r->signature, &error)) ||
-      twite_session_create(r->model, &session, &r->session, &error) ||
-      twite_session_select(r->session, r->signature, &error))
+  if (twite_is_package(r->path)
+          ? twite_package_open(r->path, &model, &r->package, &error) ||
+                twite_pipeline_create(r->package, &session, &r->pipeline, &error)
+          : twite_model_open(r->path, &model, &r->model, &error) ||
+                twite_session_create(r->model, &session, &r->session, &error))
+    return runner_fail(r, &error);
+  if (!asked->signature) return true;
+  if (has_ports(r)) return fail("%s: a package of connected models has no signatures", r->path);
+  if (twite_model_find_signature(model_at(r, 0), asked->signature, &r->signature, &error) ||
+      twite_session_select(session_at(r, 0), r->signature, &error))
     return runner_fail(r, &error);
   return true;
 }
 
 void runner_close(runner *r) {
+  twite_pipeline_free(r->pipeline);
+  twite_package_free(r->package);
   twite_session_free(r->session);
   twite_model_free(r->model);
 }
 
 const char *runner_signature_name(const runner *r, size_t signature) {
-  return twite_model_signature_name(r->model, signature);
+  if (has_ports(r)) return signature ? NULL : "";
+  return twite_model_signature_name(model_at(r, 0), signature);
 }
 
 const twite_tensor *runner_declared(const runner *r, size_t signature, bool output, size_t index) {
-  return (output ? twite_model_output : twite_model_input)(r->model, signature, index);
+  const twite_port port = port_of(r, output, index);
+  return (output ? twite_model_output : twite_model_input)(model_at(r, port.model), signature,
+                                                           port.index);
+}
+
+// How many nodes of one kind the models from `first` up to, but without, `end` have.
+static size_t count_nodes(const runner *r, const char *kind, size_t first, size_t end) {
+  size_t total = 0;
+  const char *name;
+  for (size_t m = first; m < end && model_at(r, m); m++)
+    for (size_t i = 0, nodes; (name = twite_model_operator(model_at(r, m), i, &nodes)); i++)
+      if (strcmp(name, kind) == 0) total += nodes;
+  return total;
 }
 
 const char *runner_operator(const runner *r, size_t index, size_t *nodes) {
-  return twite_model_operator(r->model, index, nodes);
+  const char *name;
+  for (size_t m = 0; model_at(r, m); m++) {
+    for (size_t i = 0; (name = twite_model_operator(model_at(r, m), i, nodes)); i++) {
+      if (count_nodes(r, name, 0, m) || index--) continue;
+      *nodes = count_nodes(r, name, m, SIZE_MAX);
+      return name;
+    }
+  }
+  return NULL;
 }
 
 const twite_tensor *runner_input(const runner *r, size_t index) {
-  return twite_session_input(r->session, index);
+  const twite_port port = port_of(r, false, index);
+  return twite_session_input(session_at(r, port.model), port.index);
 }
 
 const twite_tensor *runner_output(const runner *r, size_t index) {
-  return twite_session_output(r->session, index);
+  const twite_port port = port_of(r, true, index);
+  return twite_session_output(session_at(r, port.model), port.index);
 }
 
 bool runner_step(const runner *r, size_t index, twite_step *step) {
   step->size = sizeof *step;
-  return twite_session_step(r->session, index, step);
+  for (size_t m = 0; session_at(r, m); m++) {
+    if (twite_session_step(session_at(r, m), index, step)) return true;
+    for (size_t i = 0; twite_session_step(session_at(r, m), i, step); i++) index--;
+  }
+  return false;
 }
 
 runner_facts runner_describe(const runner *r) {
-  return (runner_facts){.format = twite_model_format(r->model),
-                        .isa = twite_model_isa(r->model),
-                        .signatures = twite_model_signature_count(r->model),
-                        .variables = twite_model_variable_count(r->model),
-                        .threads = twite_session_threads(r->session),
-                        .arena_bytes = twite_session_arena_bytes(r->session)};
+  const twite_model *first = model_at(r, 0);
+  runner_facts facts = {.format = r->package ? "nnpackage" : twite_model_format(first),
+                        .isa = twite_model_isa(first),
+                        .signatures = has_ports(r) ? 1 : twite_model_signature_count(first),
+                        .threads = twite_session_threads(session_at(r, 0))};
+  for (size_t m = 0; model_at(r, m); m++) {
+    facts.variables += twite_model_variable_count(model_at(r, m));
+    facts.arena_bytes += twite_session_arena_bytes(session_at(r, m));
+  }
+  return facts;
 }
 
 twite_status runner_find_input(const runner *r, const char *name, size_t *index,
                                twite_error *error) {
-  return twite_model_find_input(r->model, r->signature, name, index, error);
+  if (!has_ports(r))
+    return twite_model_find_input(model_at(r, 0), r->signature, name, index, error);
+  const twite_port *port;
+  size_t found;
+  for (*index = 0; (port = twite_package_input(r->package, *index)); ++*index)
+    if (!twite_model_find_input(model_at(r, port->model), 0, name, &found, NULL) &&
+        found == port->index)
+      return TWITE_OK;
+  snprintf(error->message, sizeof error->message, "the package has no input \"%.200s\"", name);
+  return error->status = TWITE_INVALID;
 }
 
 twite_status runner_resize(runner *r, size_t index, const int64_t *dims, size_t rank,
                            twite_error *error) {
-  return twite_session_resize_input(r->session, index, dims, rank, error);
+  const twite_port port = port_of(r, false, index);
+  return twite_session_resize_input(session_at(r, port.model), port.index, dims, rank, error);
 }
 
 twite_status runner_set_input(runner *r, size_t index, const void *data, size_t bytes,
                               twite_error *error) {
-  return twite_session_set_input(r->session, index, data, bytes, error);
+  const twite_port port = port_of(r, false, index);
+  return twite_session_set_input(session_at(r, port.model), port.index, data, bytes, error);
 }
 
+// A connected model's input shapes are known only once those before it have run.
 twite_status runner_prepare(runner *r, twite_error *error) {
-  return twite_session_prepare(r->session, error);
+  return model_at(r, 1) ? TWITE_OK : twite_session_prepare(session_at(r, 0), error);
 }
 
 twite_status runner_run(runner *r, twite_error *error) {
-  return twite_session_run(r->session, error);
+  return r->pipeline ? twite_pipeline_run(r->pipeline, error)
+                     : twite_session_run(r->session, error);
 }
 
 twite_status runner_reset(runner *r, twite_error *error) {
-  return twite_session_reset(r->session, error);
+  twite_status status = TWITE_OK;
+  for (size_t m = 0; !status && session_at(r, m); m++)
+    status = twite_session_reset(session_at(r, m), error);
+  return status;
 }

@@ -1,14 +1,16 @@
-// An open model and its session: the one place that knows how a file is opened and run.
+// An open model or package and its sessions: the one place that knows how a file is opened and run.
 #pragma once
 
-#include <twite/twite.h>
+#include <twite/package.h>
 
 #include "commands.h"
 
 typedef struct runner {
   const char *path;
-  twite_model *model;
+  twite_model *model; // A plain file has these two, and a package the next two.
   twite_session *session;
+  twite_package *package;
+  twite_pipeline *pipeline;
   size_t signature;
 } runner;
 

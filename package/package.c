@@ -19,7 +19,8 @@ static const cJSON *field(const cJSON *object, const char *key) {
 static twite_status read_manifest(twite_package *package, tw_store *store, twite_error *error) {
   char *text = NULL;
   size_t size;
-  const twite_status status = tw_store_read(store, TW_MANIFEST, MAX_MANIFEST_BYTES, &text, &size, error);
+  const twite_status status =
+      tw_store_read(store, TW_MANIFEST, MAX_MANIFEST_BYTES, &text, &size, error);
   // cJSON skips a byte-order mark.
   if (!status) package->manifest = cJSON_ParseWithLength(text, size);
   free(text);
@@ -110,8 +111,10 @@ static twite_status read_connections(twite_package *package, twite_error *error)
       TRY(read_port(package, field(link, "from"), true, &package->sources, error));
       TRY(read_port(package, target, false, &package->targets, error));
       const size_t last = package->sources.count - 1;
-      const twite_type from = twite_tensor_type(tensor_at(package, package->sources.items[last], true));
-      const twite_type to = twite_tensor_type(tensor_at(package, package->targets.items[last], false));
+      const twite_type from =
+          twite_tensor_type(tensor_at(package, package->sources.items[last], true));
+      const twite_type to =
+          twite_tensor_type(tensor_at(package, package->targets.items[last], false));
       if (from != to)
         return FAIL(TWITE_UNSUPPORTED, "input \"%.50s\" is %s, and is connected to %s",
                     target->valuestring, twite_type_name(to), twite_type_name(from));

@@ -144,7 +144,8 @@ twite_status tw_store_open_model(tw_store *store, const char *name,
   if (store->zip) {
     size_t size;
     TRY(tw_store_read(store, name, PTRDIFF_MAX - 1, bytes, &size, error));
-    return tw_package_blame(name, twite_model_open_memory(*bytes, size, options, model, error), error);
+    return tw_package_blame(name, twite_model_open_memory(*bytes, size, options, model, error),
+                            error);
   }
   char path[PATH_MAX];
   uint64_t size;
