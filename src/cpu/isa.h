@@ -7,6 +7,9 @@
 // X(name) stands for `const struct tw_NAME_routines TW_ISA(NAME)` in cpu/vector/NAME.c.
 // clang-format off
 #define TW_ROUTINES(X) \
+  X(cell) \
+  X(convert) \
+  X(lines) \
   /* The end. */
 // clang-format on
 

@@ -3,6 +3,12 @@
 // In order of preference. Each is `const tw_kernel tw_kernel_NAME` in a file of this folder.
 // clang-format off
 #define KERNELS(X) \
+  X(arg) \
+  X(cell) \
+  X(convert) \
+  X(reduce) \
+  X(rfft) \
+  X(softmax) \
   /* The end. */
 // clang-format on
 

@@ -14,15 +14,6 @@ static bool is_matrix_slot(size_t slot) {
   return slot >= TW_CELL_WEIGHTS && slot <= TW_CELL_PROJECTION;
 }
 
-static bool is_recurrent_slot(size_t slot) {
-  return slot >= TW_CELL_RECURRENT && slot < TW_CELL_PROJECTION;
-}
-
-bool tw_cell_multiplies(const tw_node *node, size_t slot) {
-  if (!is_matrix_slot(slot) || !node->in[slot]) return false;
-  return !is_recurrent_slot(slot) || (node->op != &tw_op_svdf && node->in[slot]->shape.rank == 2);
-}
-
 static twite_status check_presence(const tw_node *node, twite_error *error) {
   tw_tensor *const *in = node->in;
   const bool lstm = node->op == &tw_op_lstm;

@@ -70,7 +70,5 @@ typedef struct tw_cell_math {
   void (*fixed_tanh)(int16_t *values, size_t count, int whole); // As tw_fixed_tanh.
 } tw_cell_math;
 
-// Whether the input at `slot` is one that `multiply` is asked for.
-bool tw_cell_multiplies(const tw_node *node, size_t slot);
 // `scratch` has as many bytes as the operator asks for.
 void tw_cell_run(const tw_node *node, const tw_cell_math *math, void *scratch);

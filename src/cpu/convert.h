@@ -1,0 +1,12 @@
+// Routines between floats and quantised values of 8 or 16 bits.
+#pragma once
+
+#include "cpu/kernel.h"
+
+struct tw_convert_routines {
+  // Halves round away from zero.
+  void (*quantize)(const float *in, size_t count, float scale, int32_t zero, twite_type type,
+                   void *out);
+  void (*dequantize)(const void *in, size_t count, float scale, int32_t zero, twite_type type,
+                     float *out);
+};

@@ -1,0 +1,229 @@
+// Softmax, reductions, arg max and spectra: each thread takes a range of lines.
+#include "cpu/lines.h"
+
+#include "ops/rank.h"
+#include "ops/reduce.h"
+#include "ops/signal.h"
+#include "ops/softmax.h"
+#include "ops/walk.h"
+
+typedef struct shared_range {
+  const tw_job *job;
+  size_t count, tasks;
+  tw_range_fn *run;
+} shared_range;
+
+static void run_part(const void *context, size_t index, size_t worker) {
+  const shared_range *r = context;
+  r->run(r->job, tw_part(r->count, r->tasks, index), tw_part(r->count, r->tasks, index + 1),
+         worker);
+}
+
+void tw_share_range(const tw_job *job, size_t count, uint64_t cycles, tw_range_fn *run) {
+  const shared_range range = {job, count, tw_min(count, tw_task_count(job, cycles)), run};
+  tw_parallel_for(job->pool, range.tasks, run_part, &range);
+}
+
+// These kernels' state is the tw_lines of their input.
+static const tw_lines *lines_of(const tw_job *job) { return job->state; }
+
+static twite_status share_lines(const tw_job *job, uint64_t cycles_each, tw_range_fn *run) {
+  tw_share_range(job, lines_of(job)->count, tw_elements(job->node.in[0]) * cycles_each, run);
+  return TWITE_OK;
+}
+
+static bool softmax_accepts(const tw_node *node) {
+  if (node->op != &tw_op_softmax && node->op != &tw_op_log_softmax) return false;
+  return tw_softmax_is_fixed_point(node) ||
+         (node->op == &tw_op_softmax && node->in[0]->type == TWITE_F32 &&
+          ((const tw_softmax_attrs *)node->attrs)->beta > 0);
+}
+
+static twite_status softmax_prepare(const tw_node *node, const tw_workshop *shop,
+                                    const void **prepared) {
+  if (node->in[0]->type == TWITE_F32) return TWITE_OK;
+  tw_softmax_tables *tables = TW_NEW(shop->region, tw_softmax_tables, 1);
+  if (!tables) return tw_no_memory(shop->error);
+  tw_softmax_tabulate(node, tables);
+  *prepared = tables;
+  return TWITE_OK;
+}
+
+static bool softmax_resize(tw_job *job) {
+  const tw_softmax_attrs *attrs = job->node.attrs;
+  *(tw_lines *)job->state = tw_lines_along(&job->node.in[0]->shape, attrs->axis);
+  return job->node.in[0]->type != TWITE_F32 || lines_of(job)->step == 1;
+}
+
+static void softmax_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const tw_node *node = &job->node;
+  const size_t length = lines_of(job)->length;
+  if (node->in[0]->type == TWITE_F32)
+    job->isa->lines->softmax((const float *)node->in[0]->data + first * length, end - first, length,
+                             ((const tw_softmax_attrs *)node->attrs)->beta,
+                             (float *)node->out[0]->data + first * length);
+  else
+    tw_softmax_fixed_point(node, job->prepared, first, end);
+}
+
+static twite_status softmax_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  return share_lines(job, job->node.in[0]->type == TWITE_F32 ? 2 : 5, softmax_range);
+}
+
+const tw_kernel tw_kernel_softmax = {.name = "softmax",
+                                     .state_size = sizeof(tw_lines),
+                                     .accepts = softmax_accepts,
+                                     .prepare = softmax_prepare,
+                                     .resize = softmax_resize,
+                                     .compute = softmax_compute};
+
+static bool reduce_accepts(const tw_node *node) {
+  const tw_op *op = node->op;
+  return (op == &tw_op_reduce_sum || op == &tw_op_reduce_mean || op == &tw_op_reduce_max ||
+          op == &tw_op_reduce_min) &&
+         node->in[0]->type == TWITE_F32;
+}
+
+// Takes the reduced axes if no other axis longer than 1 lies between them.
+static bool reduce_resize(tw_job *job) {
+  const tw_shape *shape = &job->node.in[0]->shape;
+  const unsigned axes = tw_reduced_axes(&job->node);
+  tw_lines lines = {tw_elements(job->node.out[0]), 1, 1};
+  for (int axis = 0; axis < shape->rank; axis++) {
+    const size_t extent = (size_t)shape->dims[axis];
+    if (extent == 1) continue;
+    if (axes >> axis & 1) {
+      if (lines.step > 1 || extent == 0) return false;
+      lines.length *= extent;
+    } else if (lines.length > 1) {
+      lines.step *= extent;
+    }
+  }
+  *(tw_lines *)job->state = lines;
+  return true;
+}
+
+static void reduce_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const tw_op *op = job->node.op;
+  const tw_lines lines = *lines_of(job);
+  const tw_fold how = op == &tw_op_reduce_max   ? TW_FOLD_MAX
+                      : op == &tw_op_reduce_min ? TW_FOLD_MIN
+                                                : TW_FOLD_SUM;
+  const float scale = op == &tw_op_reduce_mean ? 1 / (float)lines.length : 1;
+  const float *in = job->node.in[0]->data;
+  float *out = job->node.out[0]->data;
+  for (size_t line = first, width = 1; line < end; line += width) {
+    if (lines.step == 1) {
+      out[line] = job->isa->lines->fold_row(how, in + line * lines.length, lines.length) * scale;
+    } else {
+      width = tw_min(end - line, lines.step - line % lines.step);
+      job->isa->lines->fold_columns(how, in + tw_line_start(lines, line), lines.length, lines.step,
+                                    width, scale, out + line);
+    }
+  }
+}
+
+static twite_status reduce_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  tw_share_range(job, lines_of(job)->count, tw_elements(job->node.in[0]) / 4, reduce_range);
+  return TWITE_OK;
+}
+
+const tw_kernel tw_kernel_reduce = {.name = "reduce",
+                                    .state_size = sizeof(tw_lines),
+                                    .accepts = reduce_accepts,
+                                    .resize = reduce_resize,
+                                    .compute = reduce_compute};
+
+static bool arg_accepts(const tw_node *node) {
+  return (node->op == &tw_op_arg_max || node->op == &tw_op_arg_min) &&
+         tw_type_in(node->in[0]->type, TW_TYPE(F32) | TW_BYTES);
+}
+
+static bool arg_resize(tw_job *job) {
+  *(tw_lines *)job->state = tw_lines_along(&job->node.in[0]->shape, tw_int_at(job->node.in[1], 0));
+  return lines_of(job)->step == 1 && lines_of(job)->length < 1 << 24;
+}
+
+// With the value above the index counted down, the largest key is the first best.
+static size_t best_byte(const uint8_t *in, size_t length, uint8_t flip) {
+  uint32_t best = 0;
+  for (uint32_t i = 0; i < length; i++) {
+    const uint32_t key = (uint32_t)(in[i] ^ flip) << 24 | (0xFFFFFF - i);
+    best = key > best ? key : best;
+  }
+  return ~best & 0xFFFFFF;
+}
+
+static void arg_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const tw_tensor *in = job->node.in[0];
+  const size_t length = lines_of(job)->length;
+  const bool least = job->node.op == &tw_op_arg_min;
+  const uint8_t flip = (uint8_t)((in->type == TWITE_I8 ? 0x80 : 0) ^ (least ? 0xFF : 0));
+  for (size_t line = first; line < end; line++) {
+    size_t index = 0;
+    if (in->type == TWITE_F32) {
+      const float *row = (const float *)in->data + line * length;
+      const float best = job->isa->lines->fold_row(least ? TW_FOLD_MIN : TW_FOLD_MAX, row, length);
+      while (index < length && row[index] != best) index++;
+    } else {
+      index = best_byte((const uint8_t *)in->data + line * length, length, flip);
+    }
+    tw_set_int(job->node.out[0], line, index < length ? (int64_t)index : 0);
+  }
+}
+
+static twite_status arg_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  return share_lines(job, 2, arg_range);
+}
+
+const tw_kernel tw_kernel_arg = {.name = "arg",
+                                 .state_size = sizeof(tw_lines),
+                                 .accepts = arg_accepts,
+                                 .resize = arg_resize,
+                                 .compute = arg_compute};
+
+// This comes before the shape rule, so it bounds the table itself.
+static bool rfft_accepts(const tw_node *node) {
+  if (node->op != &tw_op_rfft2d) return false;
+  const tw_tensor *lengths = node->in[1];
+  return tw_is_constant(lengths) && tw_elements(lengths) == 2 &&
+         (uint64_t)tw_int_at(lengths, 0) <= 1 << 16 && (uint64_t)tw_int_at(lengths, 1) <= 1 << 16;
+}
+
+static twite_status rfft_prepare(const tw_node *node, const tw_workshop *shop,
+                                 const void **prepared) {
+  double *twiddles = tw_region_block(shop->region, tw_rfft2d_twiddle_bytes(node));
+  if (!twiddles) return tw_no_memory(shop->error);
+  tw_rfft2d_twiddles(node, twiddles);
+  *prepared = twiddles;
+  return TWITE_OK;
+}
+
+static bool rfft_resize(tw_job *job) {
+  job->scratch_bytes = 2 * tw_rfft2d_twiddle_bytes(&job->node) * tw_pool_size(job->pool);
+  return true;
+}
+
+static void rfft_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+  const size_t doubles = 2 * tw_rfft2d_twiddle_bytes(&job->node) / sizeof(double);
+  tw_rfft2d(&job->node, job->prepared, first, end, (double *)job->node.scratch + worker * doubles);
+}
+
+static twite_status rfft_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  const tw_shape *shape = &job->node.out[0]->shape;
+  tw_share_range(job, tw_count_before(shape, shape->rank - 2), tw_count(shape) * 20ULL, rfft_range);
+  return TWITE_OK;
+}
+
+const tw_kernel tw_kernel_rfft = {.name = "rfft",
+                                  .accepts = rfft_accepts,
+                                  .prepare = rfft_prepare,
+                                  .resize = rfft_resize,
+                                  .compute = rfft_compute};

@@ -1,0 +1,58 @@
+#include "cpu/convert.h"
+
+#include "cpu/simd/vector.h"
+
+typedef int16_t half_vi16 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
+
+// Adding the float just below a half, and truncating, rounds exactly.
+TW_INLINE vi32 steps_of(vf32 x, float scale, vf32 low, vf32 high) {
+  const vf32 quotient = x / scale, number = (vf32)((vi32)quotient & (quotient == quotient));
+  const vf32 held = vf32_clamp(number, low, high);
+  return vi32_truncate(held + (vf32)(((vi32)held & INT32_MIN) | (vi32)vf32_splat(0x1.fffffep-2F)));
+}
+
+static void quantize(const float *in, size_t count, float scale, int32_t zero, twite_type type,
+                     void *out) {
+  const vf32 low = vf32_splat((float)(tw_type_min(type) - zero));
+  const vf32 high = vf32_splat((float)(tw_type_max(type) - zero));
+  if (type == TWITE_I16) {
+    for (size_t i = 0; i < count; i += LANES) {
+      const vi32 stored = steps_of(vf32_load_up_to(in + i, count - i), scale, low, high) + zero;
+      const half_vi16 words = __builtin_convertvector(stored, half_vi16);
+      if (count - i >= LANES)
+        memcpy((int16_t *)out + i, &words, sizeof words);
+      else
+        tw_copy_few((int16_t *)out + i, &words, (count - i) * sizeof(int16_t));
+    }
+    return;
+  }
+  const int8_t flip = type == TWITE_U8 ? INT8_MIN : 0;
+  for (size_t i = 0; i < count; i += 4 * LANES) {
+    vi32 stored[4];
+    TW_UNROLLED (size_t v = 0; v < 4; v++) {
+      const size_t at = i + v * LANES;
+      const vf32 x = at < count ? vf32_load_up_to(in + at, count - at) : (vf32){0};
+      stored[v] = steps_of(x, scale, low, high) + (zero + flip);
+    }
+    vi8_store_up_to((int8_t *)out + i, vi8_narrow(stored) ^ flip, count - i);
+  }
+}
+
+TW_INLINE vi32 load_words(const int16_t *from, size_t count) {
+  if (count >= LANES) return vi32_load_i16(from);
+  int16_t words[LANES] = {0};
+  tw_copy_few(words, from, count * sizeof *from);
+  return vi32_load_i16(words);
+}
+
+static void dequantize(const void *in, size_t count, float scale, int32_t zero, twite_type type,
+                       float *out) {
+  for (size_t i = 0; i < count; i += LANES) {
+    const vi32 stored = type == TWITE_I16 ? load_words((const int16_t *)in + i, count - i)
+                                          : vi32_load_bytes_up_to((const char *)in + i, count - i,
+                                                                  type == TWITE_I8);
+    vf32_store_up_to(out + i, vf32_from(stored - zero) * scale, count - i);
+  }
+}
+
+const struct tw_convert_routines TW_ISA(convert) = {quantize, dequantize};

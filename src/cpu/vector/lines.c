@@ -1,0 +1,82 @@
+#include "cpu/lines.h"
+
+#include "cpu/simd/math.h"
+
+TW_INLINE vf32 neutral(tw_fold how) {
+  return vf32_splat(how == TW_FOLD_SUM ? 0 : how == TW_FOLD_MAX ? -INFINITY : INFINITY);
+}
+
+TW_INLINE vf32 folded(tw_fold how, vf32 so_far, vf32 x) {
+  if (how == TW_FOLD_SUM) return so_far + x;
+  return vf32_select(how == TW_FOLD_MAX ? x > so_far : x < so_far, x, so_far);
+}
+
+TW_INLINE vi32 lanes_below(size_t count) {
+  static const int32_t lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return vi32_load(lanes) < (int32_t)count;
+}
+
+TW_INLINE float fold_one_row(const tw_fold how, const float *in, size_t length) {
+  vf32 even = neutral(how), odd = even;
+  for (; length >= 2 * LANES; length -= 2 * LANES, in += 2 * LANES) {
+    even = folded(how, even, vf32_load(in));
+    odd = folded(how, odd, vf32_load(in + LANES));
+  }
+  for (size_t i = 0; i < length; i += LANES) {
+    const vf32 x = vf32_load_up_to(in + i, length - i);
+    even = folded(how, even, vf32_select(lanes_below(length - i), x, neutral(how)));
+  }
+  const vf32 lanes = folded(how, even, odd);
+  if (how == TW_FOLD_SUM) return vf32_total(lanes);
+  float best = lanes[0];
+  TW_UNROLLED (size_t i = 1; i < LANES; i++)
+    best = (how == TW_FOLD_MAX ? lanes[i] > best : lanes[i] < best) ? lanes[i] : best;
+  return best;
+}
+
+static float fold_row(tw_fold how, const float *in, size_t length) {
+  if (how == TW_FOLD_MAX) return fold_one_row(TW_FOLD_MAX, in, length);
+  if (how == TW_FOLD_MIN) return fold_one_row(TW_FOLD_MIN, in, length);
+  // Adding in halves keeps a long sum's error from growing with its length.
+  if (length <= 4096) return fold_one_row(TW_FOLD_SUM, in, length);
+  return fold_row(how, in, length / 2) + fold_row(how, in + length / 2, length - length / 2);
+}
+
+TW_INLINE void fold_strip(const tw_fold how, const size_t vectors, const float *in, size_t length,
+                          size_t stride, size_t width, float scale, float *out) {
+  vf32 results[4];
+  TW_UNROLLED (size_t v = 0; v < vectors; v++) results[v] = neutral(how);
+  for (size_t i = 0; i < length; i++)
+    TW_UNROLLED (size_t v = 0; v < vectors; v++)
+      results[v] = folded(how, results[v], vf32_load_up_to(in + i * stride + v * LANES, width));
+  TW_UNROLLED (size_t v = 0; v < vectors; v++)
+    vf32_store_up_to(out + v * LANES, results[v] * scale, width);
+}
+
+static void fold_columns(tw_fold how, const float *in, size_t length, size_t stride, size_t width,
+                         float scale, float *out) {
+  size_t i = 0;
+  for (; i + 4 * LANES <= width; i += 4 * LANES)
+    fold_strip(how, 4, in + i, length, stride, LANES, scale, out + i);
+  for (; i < width; i += LANES)
+    fold_strip(how, 1, in + i, length, stride, width - i, scale, out + i);
+}
+
+static void softmax(const float *in, size_t rows, size_t length, float beta, float *out) {
+  for (; rows > 0; rows--, in += length, out += length) {
+    const float max = fold_one_row(TW_FOLD_MAX, in, length);
+    vf32 sum = {0}, last;
+    size_t i = 0;
+    for (;; i += LANES) {
+      last = vf32_exp_bounded((vf32_load_up_to(in + i, length - i) - max) * beta);
+      if (length - i <= LANES) break;
+      vf32_store(out + i, last);
+      sum += last;
+    }
+    const float inverse = 1 / vf32_total(sum + (vf32)((vi32)last & lanes_below(length - i)));
+    for (size_t k = 0; k < i; k += LANES) vf32_store(out + k, vf32_load(out + k) * inverse);
+    vf32_store_up_to(out + i, last * inverse, length - i);
+  }
+}
+
+const struct tw_lines_routines TW_ISA(lines) = {softmax, fold_row, fold_columns};
