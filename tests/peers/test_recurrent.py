@@ -125,9 +125,9 @@ def test_bidirectional(form, aux):
         both = lstm_weights(m, form, "peephole")[0] + lstm_weights(m, form, "peephole")[0]
         inputs = [x, *both, *(state(m, CELLS) for _ in range(4)), second, *extra]
         m.output(m.op("BIDIRECTIONAL_SEQUENCE_LSTM", inputs, outputs, **options))
-        # LiteRT's RNN repeats a time-major sequence when its weights are bytes, and otherwise
+        # LiteRT's RNN repeats a time-major sequence when its weights are bytes, and
         # ignores a batch-major backward input.
-        if time_major if form != "float" else aux == "backward" and not time_major:
+        if form != "float" if time_major else aux == "backward":
             continue
         inputs = [x, *rnn_inputs(m, form), *rnn_inputs(m, form), second, *extra[:2]]
         m.output(m.op("BIDIRECTIONAL_SEQUENCE_RNN", inputs, outputs, **options))

@@ -37,9 +37,14 @@ static const char names[] =
     "STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE STABLEHLO_RNG_BIT_GENERATOR REDUCE_WINDOW "
     "STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE ";
 
+// Downwards from code −2.
+static const char circle_names[] =
+    "INSTANCE_NORM BCQ_FULLY_CONNECTED BCQ_GATHER GRU RMS_NORM ROPE RUN_MODEL ATTENTION ";
+
 const char *tw_tflite_builtin_name(int32_t code, size_t *length) {
-  const char *name = names;
-  for (int32_t skipped = 0; skipped < code && *name; skipped++) name += strcspn(name, " ") + 1;
-  *length = code < 0 ? 0 : strcspn(name, " ");
+  const char *name = code < 0 ? circle_names : names;
+  for (int32_t left = code < 0 ? -2 - code : code; left && *name; left--)
+    name += strcspn(name, " ") + 1;
+  *length = strcspn(name, " ");
   return name;
 }
