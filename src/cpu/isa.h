@@ -10,6 +10,8 @@
   X(cell) \
   X(convert) \
   X(lines) \
+  X(gemm_f32) \
+  X(finish) \
   /* The end. */
 // clang-format on
 

@@ -14,15 +14,6 @@ tw_factor tw_factor_of(double real) {
   return shift < -31 ? (tw_factor){0, 0} : (tw_factor){(int32_t)multiplier, shift};
 }
 
-int32_t tw_rescale_wide(int64_t x, tw_factor factor) {
-  const int64_t multiplier =
-      tw_clamp(((int64_t)factor.multiplier + (1 << 15)) >> 16, -32768, 32767);
-  const int64_t limit = (int64_t)1 << 47, product = tw_clamp(x, -limit, limit - 1) * multiplier;
-  const int shift = 15 - factor.shift;
-  if (shift <= 0) return (int32_t)((uint64_t)product << -shift);
-  return (int32_t)((product + ((int64_t)1 << (shift - 1))) >> shift);
-}
-
 static int32_t quantize_bound(const tw_tensor *output, float bound) {
   const double stored = (double)roundf(bound / tw_scale(output)) + tw_zero_point(output);
   const double low = fmax((double)tw_type_min(output->type), INT32_MIN);

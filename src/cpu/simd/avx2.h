@@ -3,7 +3,7 @@
 
 #include <immintrin.h>
 
-enum { REGISTERS = 16 };
+#define TW_VECTOR_REGISTERS 16
 typedef __m256i vraw;
 #define X86(name) _mm256_##name
 #define VNNI(name) _mm256_##name##_avx_epi32
@@ -20,6 +20,19 @@ TW_INLINE vraw undo_packing(vraw x) {
 }
 
 #include "cpu/simd/x86.h"
+
+TW_INLINE vi16 vi16_load_pairs(const void *a, const void *b, bool is_signed) {
+  const __m128i pairs = _mm_unpacklo_epi8(load_quarter(a), load_quarter(b));
+  return (vi16)(is_signed ? _mm256_cvtepi8_epi16(pairs) : _mm256_cvtepu8_epi16(pairs));
+}
+
+TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
+  const __m128i low = _mm256_castsi256_si128((vraw)x), high = _mm256_extracti128_si256((vraw)x, 1);
+  _mm_storel_epi64((void *)to, low);
+  _mm_storeh_pi((void *)(to + stride), (__m128)low);
+  _mm_storel_epi64((void *)(to + 2 * stride), high);
+  _mm_storeh_pi((void *)(to + 3 * stride), (__m128)high);
+}
 
 TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {
   vi8 x = {0};

@@ -3,7 +3,7 @@
 
 #include <immintrin.h>
 
-enum { REGISTERS = 32 };
+#define TW_VECTOR_REGISTERS 32
 typedef __m512i vraw;
 #define X86(name) _mm512_##name
 #define VNNI(name) _mm512_##name##_epi32
@@ -23,6 +23,19 @@ TW_INLINE vraw undo_packing(vraw x) {
 }
 
 #include "cpu/simd/x86.h"
+
+TW_INLINE vi16 vi16_load_pairs(const void *a, const void *b, bool is_signed) {
+  const vu32 low = (vu32)(is_signed ? vi32_load_i8(a) : vi32_load_u8(a));
+  const vu32 high = (vu32)(is_signed ? vi32_load_i8(b) : vi32_load_u8(b));
+  return (vi16)((low & 0xFFFF) | high << 16);
+}
+
+TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
+  _mm_storeu_si128((void *)to, _mm512_castsi512_si128((vraw)x));
+  _mm_storeu_si128((void *)(to + stride), _mm512_extracti32x4_epi32((vraw)x, 1));
+  _mm_storeu_si128((void *)(to + 2 * stride), _mm512_extracti32x4_epi32((vraw)x, 2));
+  _mm_storeu_si128((void *)(to + 3 * stride), _mm512_extracti32x4_epi32((vraw)x, 3));
+}
 
 TW_INLINE uint64_t first_lanes(size_t count) { return ((uint64_t)1 << count) - 1; }
 

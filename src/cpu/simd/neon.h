@@ -3,7 +3,7 @@
 
 #include <arm_neon.h>
 
-enum { REGISTERS = 32 };
+#define TW_VECTOR_REGISTERS 32
 
 TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return vfmaq_f32(c, a, b); }
 TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
@@ -42,6 +42,18 @@ TW_INLINE vi32 vi32_load_u8(const void *from) {
 TW_INLINE vi32 vi32_load_i16(const int16_t *from) { return vmovl_s16(vld1_s16(from)); }
 TW_INLINE vi16 vi16_load_i8(const void *from) { return vmovl_s8(vld1_s8(from)); }
 TW_INLINE vi16 vi16_load_u8(const void *from) { return (vi16)vmovl_u8(vld1_u8(from)); }
+
+TW_INLINE vi16 vi16_load_pairs(const void *a, const void *b, bool is_signed) {
+  const uint8x8_t pairs = vzip1_u8((uint8x8_t)load_quarter(a), (uint8x8_t)load_quarter(b));
+  return is_signed ? (vi16)vmovl_s8((int8x8_t)pairs) : (vi16)vmovl_u8(pairs);
+}
+
+TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
+  TW_UNROLLED (size_t i = 0; i < 4; i++) {
+    const int32_t quarter = ((vi32)x)[i];
+    memcpy(to + i * stride, &quarter, sizeof quarter);
+  }
+}
 
 TW_INLINE vi8 vi8_narrow(const vi32 x[4]) {
   return vqmovn_high_s16(vqmovn_s16(vqmovn_high_s32(vqmovn_s32(x[0]), x[1])),

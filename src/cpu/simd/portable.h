@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { REGISTERS = TW_VECTOR_BYTES == 64 ? 32 : 16 };
+#define TW_VECTOR_REGISTERS (TW_VECTOR_BYTES == 64 ? 32 : 16)
 
 #define LANEWISE(type, value)                                                                      \
   type result = {0};                                                                               \
@@ -42,6 +42,18 @@ TW_INLINE vi32 vi32_load_u8(const void *from) { LANEWISE(vi32, ((const uint8_t *
 TW_INLINE vi32 vi32_load_i16(const int16_t *from) { LANEWISE(vi32, from[i]); }
 TW_INLINE vi16 vi16_load_i8(const void *from) { LANEWISE(vi16, ((const int8_t *)from)[i]); }
 TW_INLINE vi16 vi16_load_u8(const void *from) { LANEWISE(vi16, ((const uint8_t *)from)[i]); }
+
+// LANES bytes from each of `a` and `b`, as the low and high halves of the lanes.
+TW_INLINE vi16 vi16_load_pairs(const void *a, const void *b, bool is_signed) {
+  const vu32 low = (vu32)(is_signed ? vi32_load_i8(a) : vi32_load_u8(a));
+  const vu32 high = (vu32)(is_signed ? vi32_load_i8(b) : vi32_load_u8(b));
+  return (vi16)((low & 0xFFFF) | high << 16);
+}
+
+// Each quarter of the vector to a row of its own.
+TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
+  TW_UNROLLED (size_t i = 0; i < 4; i++) memcpy(to + i * stride, (int8_t *)&x + i * LANES, LANES);
+}
 
 // Four vectors, in order, saturated to bytes.
 static inline vi8 vi8_narrow(const vi32 x[4]) {

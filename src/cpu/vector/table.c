@@ -10,6 +10,10 @@
 #define TEXT(name) QUOTED(name)
 
 TW_ROUTINES(DECLARE)
+extern const struct tw_gemm_i8_routines TW_ISA(gemm_i8);
 
-const tw_isa TW_ISA(isa) = {
-    .name = TEXT(TW_ISA_NAME), .needs = TW_ISA_NEEDS, .lanes = LANES, TW_ROUTINES(ADDRESS)};
+const tw_isa TW_ISA(isa) = {.name = TEXT(TW_ISA_NAME),
+                            .needs = TW_ISA_NEEDS,
+                            .lanes = LANES,
+                            .gemm_i8 = &TW_ISA(gemm_i8),
+                            TW_ROUTINES(ADDRESS)};

@@ -1,0 +1,54 @@
+// Weights packed for the tiles of cpu/vector/gemm.h.
+#pragma once
+
+#include "cpu/isa.h"
+#include "cpu/vector/gemm.h"
+
+// A matrix among a tensor's elements, which are read as they are stored. Its depth runs over the
+// taps, the rows of them first, and within each tap over `ins`.
+typedef struct tw_matrix_view {
+  const tw_tensor *tensor;
+  size_t first;
+  size_t columns, column_stride, ins, in_stride;
+  size_t taps[2];
+  ptrdiff_t tap_strides[2];
+  size_t first_channel; // Of column 0, for the bias and the scales.
+} tw_matrix_view;
+
+// The whole of a [columns, depth] tensor.
+tw_matrix_view tw_matrix_view_of(const tw_tensor *tensor);
+
+typedef enum tw_matrix_kind {
+  TW_MATRIX_F32,
+  TW_MATRIX_I8,     // For the integer tiles, from 8- or 4-bit weights.
+  TW_MATRIX_SCALED, // For the float tiles, but kept quantised; a panel is widened as it is used.
+} tw_matrix_kind;
+
+typedef struct tw_matrix {
+  const tw_isa *isa;
+  tw_matrix_kind kind;
+  bool nibbles; // The values take half a byte each.
+  size_t columns, padded_columns, depth, panel_width;
+  size_t block;       // TW_MATRIX_SCALED: how many rows share their scales.
+  size_t panel_bytes; // From one panel to the next.
+  size_t bytes;       // In all; a multiple of TW_ALIGNMENT.
+  unsigned char *memory;
+} tw_matrix;
+
+// The layout. The caller then sets `memory`.
+tw_matrix tw_matrix_layout(const tw_isa *isa, tw_matrix_kind kind, const tw_matrix_view *view);
+// The bias is optional, and is not part of a TW_MATRIX_I8.
+void tw_matrix_pack(const tw_matrix *matrix, const tw_matrix_view *view, const tw_tensor *bias);
+
+// TW_MATRIX_I8 keeps unsigned weights lowered into the signed range. By column: their zero point
+// lowered likewise, and their sum less that zero point.
+const int32_t *tw_matrix_zeros(const tw_matrix *matrix);
+const int32_t *tw_matrix_totals(const tw_matrix *matrix);
+
+// The panel that begins at `column`, as its tile wants it: in the matrix, or widened into
+// `scratch`.
+size_t tw_matrix_scratch(const tw_matrix *matrix);
+const void *tw_matrix_panel(const tw_matrix *matrix, size_t column, unsigned char *scratch);
+
+// The bytes for each row of operands of a TW_MATRIX_I8.
+size_t tw_matrix_operand_stride(const tw_matrix *matrix);

@@ -1,0 +1,46 @@
+// What turns the int32 sums of some output channels into a product node's outputs, whichever its
+// scheme. The matrix and the depthwise kernels share it.
+#pragma once
+
+#include "cpu/isa.h"
+#include "cpu/vector/finish.h"
+
+typedef enum tw_outlet_kind {
+  TW_OUTLET_BYTES,  // 8-bit data to 8-bit outputs.
+  TW_OUTLET_FLOATS, // Dynamic range.
+  TW_OUTLET_WIDE,   // 16-bit data, or 16- or 32-bit outputs.
+} tw_outlet_kind;
+
+typedef struct tw_outlet {
+  const tw_isa *isa;
+  tw_outlet_kind kind;
+  twite_type type;
+  bool wide_rule, needs_row_totals;
+  tw_requantize bytes;
+  tw_rescale_rows floats;
+  const int64_t *wide_offsets;
+} tw_outlet;
+
+// The sums are of (data + lift) × weights. `totals` holds each channel's sum of weights less their
+// zero points. `zeros` holds those zero points, or is null if the sums are already net of them.
+typedef struct tw_outlet_source {
+  size_t first_channel, channels;
+  int32_t lift;
+  const int32_t *totals, *zeros; // Padded to whole vectors, and kept for as long as the outlet.
+} tw_outlet_source;
+
+size_t tw_outlet_bytes(const tw_isa *isa, size_t channels);
+tw_outlet tw_outlet_make(const tw_isa *isa, const tw_node *node, const tw_outlet_source *source,
+                         void *memory);
+
+// What an outlet may need to know about a block's rows.
+typedef struct tw_outlet_rows {
+  const int32_t *totals;
+  const tw_row_quant *quants;
+  size_t quant_step;
+  const int32_t *high_sums; // Count 256 times: 16-bit data goes through 8-bit tiles in two halves.
+} tw_outlet_rows;
+
+// The block's first column is the outlet's `column`, a multiple of the vector's lanes.
+void tw_outlet_run(const tw_outlet *outlet, size_t column, const tw_sums *block,
+                   const tw_outlet_rows *rows);

@@ -1,0 +1,50 @@
+// ops/fixed_point.h on vectors.
+#pragma once
+
+#include "cpu/simd/vector.h"
+
+// A tw_factor in each lane, with a zero point to add.
+typedef struct vfactor {
+  vi32 multiplier, left, right_less_one, is_unshifted, zero, rounder;
+} vfactor;
+
+TW_INLINE vfactor vfactor_of(vi32 multiplier, vi32 shift, int32_t zero_point) {
+  const vi32 none = vi32_splat(0);
+  return (vfactor){multiplier, vi32_max(shift, none),  vi32_max(~shift, none),
+                   shift >= 0, vi32_splat(zero_point), vi32_splat(2 * zero_point + 1)};
+}
+
+// The second rounding adds its half after all but the last bit are shifted out, so it cannot
+// overflow. `is_signed` may be false if negative results do not matter; `is_right` may be true if
+// every lane's shift is negative.
+TW_INLINE vi32 vi32_rescale(vi32 x, const vfactor *factor, const bool is_signed,
+                            const bool is_right) {
+  if (!is_right) x = (vi32)((vu32)x << (vu32)factor->left);
+  const vi32 y = vi32_mul_q31(x, factor->multiplier);
+  const vi32 halves = (is_signed ? y + (y >> 31) : y) >> factor->right_less_one;
+  const vi32 rounded = vi32_add(halves, factor->rounder) >> 1;
+  return is_right ? rounded : vi32_select(factor->is_unshifted, vi32_add(y, factor->zero), rounded);
+}
+
+// Unsigned bytes are computed 128 lower, so that one signed saturation serves both types.
+typedef struct vbyte_range {
+  vi8 low, high, flip;
+} vbyte_range;
+
+TW_INLINE int32_t byte_drop(bool is_signed) { return is_signed ? 0 : 128; }
+
+TW_INLINE vbyte_range vbyte_range_of(int32_t low, int32_t high, bool is_signed) {
+  const int32_t drop = byte_drop(is_signed);
+  return (vbyte_range){vi8_splat((int8_t)(low - drop)), vi8_splat((int8_t)(high - drop)),
+                       vi8_splat((int8_t)-drop)};
+}
+
+TW_INLINE vi8 vi8_narrow_to(const vi32 x[4], const vbyte_range *range) {
+  return vi8_min(vi8_max(vi8_narrow(x), range->low), range->high) ^ range->flip;
+}
+
+// Halves round away from zero, as roundf's do. For values that an int32 can hold.
+TW_INLINE vi32 vi32_round_away(vf32 x) {
+  const vi32 almost_half = (vi32)vf32_splat(0x1.fffffep-2F);
+  return vi32_truncate(x + (vf32)(almost_half | ((vi32)x & INT32_MIN)));
+}

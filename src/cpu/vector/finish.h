@@ -1,0 +1,48 @@
+// From a block of int32 sums to outputs: the end of every integer product.
+#pragma once
+
+#include "ops/dynamic_range.h"
+#include "ops/fixed_point.h"
+
+// Rows of sums and of outputs, with strides in elements. Each row of sums is whole vectors.
+typedef struct tw_sums {
+  const int32_t *sums;
+  size_t stride, rows, columns;
+  void *out;
+  size_t out_stride;
+} tw_sums;
+
+// The cheaper ways serve when every shift is to the right and the weights have no zero point.
+typedef enum tw_rounding {
+  TW_ROUND_POSITIVE, // The clamp hides how a negative sum is rounded.
+  TW_ROUND_SIGNED,
+  TW_ROUND_ANY,
+} tw_rounding;
+
+// out = clamp(zero + tw_rescale(sum + offset − weight zero × the row's total)). The arrays go by
+// column, and are padded to whole vectors.
+typedef struct tw_requantize {
+  tw_rounding rounding;
+  const int32_t *offsets, *multipliers, *shifts, *weight_zeros;
+  const int32_t *row_totals; // Null if the weights have no zero point.
+  int32_t zero_point;
+  tw_int_range range;
+  bool is_signed;
+} tw_requantize;
+
+// out = clamp(bias + (sum − (row's zero + lift) × column's total) × row's scale × column's scale)
+typedef struct tw_rescale_rows {
+  const int32_t *column_totals;
+  const float *scales, *biases;
+  const tw_row_quant *rows;
+  size_t row_step; // 0 if one quantisation serves every row.
+  int32_t lift;
+  tw_range clamp;
+} tw_rescale_rows;
+
+typedef struct tw_finish_routines {
+  void (*requantize)(const tw_sums *block, const tw_requantize *how);
+  void (*rescale)(const tw_sums *block, const tw_rescale_rows *how);
+  // The start of a dynamic-range product: as tw_row_quant_of, and tw_row_quantize for each value.
+  tw_row_quant (*quantize_row)(const float *row, size_t count, bool asymmetric, int8_t *out);
+} tw_finish_routines;

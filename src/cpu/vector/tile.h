@@ -1,0 +1,33 @@
+// The shape of a matrix product's tile, and the loop that covers a block of rows with tiles.
+#pragma once
+
+#include "cpu/simd/vector.h"
+#include "cpu/vector/gemm.h"
+
+// The sums, a row of weights and a broadcast must all stay in registers.
+enum { TILE_VECTORS = TW_VECTOR_REGISTERS / 8, PANEL = TILE_VECTORS * LANES };
+
+// A tile of one or two rows cannot keep the multipliers busy, so the last two tiles share evenly.
+TW_INLINE size_t tile_height(size_t rows_left) {
+  if (rows_left <= TW_TILE_ROWS) return rows_left;
+  return rows_left < (size_t)2 * TW_TILE_ROWS ? (rows_left + 1) / 2 : TW_TILE_ROWS;
+}
+
+TW_INLINE size_t vectors_for(size_t columns) {
+  return columns >= PANEL ? TILE_VECTORS : (columns + LANES - 1) / LANES;
+}
+
+// X(rows, vectors) for every tile.
+#define TILES_OF(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
+#define NARROW_TILES(X) TILES_OF(X, 1) TILES_OF(X, 2)
+#if TW_VECTOR_REGISTERS == 32
+#define TILES(X) NARROW_TILES(X) TILES_OF(X, 3) TILES_OF(X, 4)
+#else
+#define TILES(X) NARROW_TILES(X)
+#endif
+
+// A panel's tiles fetch the next panel between them, so that its first tile does not wait for
+// memory.
+TW_INLINE void prefetch(uintptr_t address) {
+  __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
