@@ -12,6 +12,7 @@
   X(lines) \
   X(gemm_f32) \
   X(finish) \
+  X(resize) \
   /* The end. */
 // clang-format on
 

@@ -9,6 +9,10 @@
   X(reduce) \
   X(rfft) \
   X(softmax) \
+  X(move) \
+  X(concat) \
+  X(gather) \
+  X(resize) \
   /* The end. */
 // clang-format on
 

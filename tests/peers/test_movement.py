@@ -182,3 +182,19 @@ def test_sparse_embedding_lookup(combiner):
 )
 def test_refusals(op, more, options, words):
     refused(single(op, [random("float32", [4, 6]), *more], **options), None, words)
+
+
+@pytest.mark.parametrize("kind", SIZES)
+def test_large_copies_and_pads_on_threads(kind):
+    m, data = Model(), random(kind, [2, 67, 35, 21])
+    x, wanted = m.feed(data), []
+    for order in ([0, 3, 1, 2], [3, 2, 1, 0], [2, 0, 1, 3]):
+        m.output(m.op("TRANSPOSE", [x, order]))
+        wanted.append(data.transpose(order))
+    for amounts in ([[0, 0], [1, 2], [3, 0], [0, 0]], [[1, 0], [0, 40], [20, 9], [2, 20]]):
+        m.output(m.op("PADV2", [x, amounts, np.asarray(3, kind)]))
+        wanted.append(np.pad(data, amounts, constant_values=3))
+        for mode in ("reflect", "symmetric"):
+            m.output(m.op("MIRROR_PAD", [x, amounts], mode=mode))
+            wanted.append(np.pad(data, amounts, mode))
+    expect(m, None, wanted, flags=("--threads", 2))

@@ -1,0 +1,43 @@
+// Strided copies, reduced to as few and as long runs of bytes as they allow.
+#pragma once
+
+#include "cpu/kernel.h"
+#include "ops/move.h"
+
+typedef struct tw_copy_axis {
+  ptrdiff_t count, from, to; // The steps are in bytes.
+} tw_copy_axis;
+
+typedef struct tw_copy {
+  int source, rank; // At least 2 axes.
+  ptrdiff_t from, to;
+  size_t run, tasks; // `run` bytes are contiguous on both sides.
+  tw_copy_axis axes[TW_MOVE_RANK];
+} tw_copy;
+
+void tw_copy_plan(const tw_job *job, const tw_move *move, tw_copy *copy);
+void tw_copy_run(const tw_job *job, const tw_copy *copy, void *to, const void *from);
+// `rows.count` runs of `run` bytes, which do not overlap.
+void tw_copy_rows(void *to, const void *from, tw_copy_axis rows, size_t run);
+
+// For sizes from `unit` to twice that, two moves that overlap replace a call.
+static inline __attribute__((always_inline)) void tw_copy_ends(char *to, const char *from,
+                                                               size_t size, size_t unit) {
+  __builtin_memcpy(to, from, unit);
+  __builtin_memcpy(to + size - unit, from + size - unit, unit);
+}
+
+static inline void tw_copy_bytes(void *to, const void *from, size_t size) {
+  if (size > 32)
+    __builtin_memcpy(to, from, size);
+  else if (size >= 16)
+    tw_copy_ends(to, from, size, 16);
+  else if (size >= 8)
+    tw_copy_ends(to, from, size, 8);
+  else if (size >= 4)
+    tw_copy_ends(to, from, size, 4);
+  else if (size >= 2)
+    tw_copy_ends(to, from, size, 2);
+  else if (size)
+    tw_copy_ends(to, from, 1, 1);
+}
