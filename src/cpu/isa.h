@@ -13,6 +13,7 @@
   X(gemm_f32) \
   X(finish) \
   X(resize) \
+  X(spectrum) \
   /* The end. */
 // clang-format on
 

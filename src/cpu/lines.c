@@ -1,9 +1,8 @@
-// Softmax, reductions, arg max and spectra: each thread takes a range of lines.
+// Softmax, reductions and arg max: each thread takes a range of lines.
 #include "cpu/lines.h"
 
 #include "ops/rank.h"
 #include "ops/reduce.h"
-#include "ops/signal.h"
 #include "ops/softmax.h"
 #include "ops/walk.h"
 
@@ -187,43 +186,3 @@ const tw_kernel tw_kernel_arg = {.name = "arg",
                                  .accepts = arg_accepts,
                                  .resize = arg_resize,
                                  .compute = arg_compute};
-
-// This comes before the shape rule, so it bounds the table itself.
-static bool rfft_accepts(const tw_node *node) {
-  if (node->op != &tw_op_rfft2d) return false;
-  const tw_tensor *lengths = node->in[1];
-  return tw_is_constant(lengths) && tw_elements(lengths) == 2 &&
-         (uint64_t)tw_int_at(lengths, 0) <= 1 << 16 && (uint64_t)tw_int_at(lengths, 1) <= 1 << 16;
-}
-
-static twite_status rfft_prepare(const tw_node *node, const tw_workshop *shop,
-                                 const void **prepared) {
-  double *twiddles = tw_region_block(shop->region, tw_rfft2d_twiddle_bytes(node));
-  if (!twiddles) return tw_no_memory(shop->error);
-  tw_rfft2d_twiddles(node, twiddles);
-  *prepared = twiddles;
-  return TWITE_OK;
-}
-
-static bool rfft_resize(tw_job *job) {
-  job->scratch_bytes = 2 * tw_rfft2d_twiddle_bytes(&job->node) * tw_pool_size(job->pool);
-  return true;
-}
-
-static void rfft_range(const tw_job *job, size_t first, size_t end, size_t worker) {
-  const size_t doubles = 2 * tw_rfft2d_twiddle_bytes(&job->node) / sizeof(double);
-  tw_rfft2d(&job->node, job->prepared, first, end, (double *)job->node.scratch + worker * doubles);
-}
-
-static twite_status rfft_compute(const tw_job *job, twite_error *error) {
-  (void)error;
-  const tw_shape *shape = &job->node.out[0]->shape;
-  tw_share_range(job, tw_count_before(shape, shape->rank - 2), tw_count(shape) * 20ULL, rfft_range);
-  return TWITE_OK;
-}
-
-const tw_kernel tw_kernel_rfft = {.name = "rfft",
-                                  .accepts = rfft_accepts,
-                                  .prepare = rfft_prepare,
-                                  .resize = rfft_resize,
-                                  .compute = rfft_compute};

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "ops/check.h"
+#include "ops/fft.h"
 
 #include <inttypes.h>
 
@@ -35,14 +36,6 @@ PART(real, "Real");
 PART(imaginary, "Imaginary");
 PART(magnitude, "Magnitude");
 
-typedef struct number {
-  double re, im;
-} number;
-
-static number times(number a, number b) {
-  return (number){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-}
-
 static size_t length_at(const tw_node *node, size_t axis) {
   return (size_t)tw_int_at(node->in[1], axis);
 }
@@ -53,7 +46,7 @@ static size_t twiddle_count(const tw_node *node) {
 }
 
 size_t tw_rfft2d_twiddle_bytes(const tw_node *node) {
-  return tw_size_mul(twiddle_count(node), sizeof(number));
+  return tw_size_mul(twiddle_count(node), sizeof(tw_complex));
 }
 
 void tw_rfft2d_twiddles(const tw_node *node, double *twiddles) {
@@ -64,66 +57,39 @@ void tw_rfft2d_twiddles(const tw_node *node, double *twiddles) {
   }
 }
 
-// The next index when the bits of those below `count` are read backwards.
-static size_t next_reversed(size_t index, size_t count) {
-  size_t bit = count / 2;
-  for (; index & bit; bit /= 2) index ^= bit;
-  return index | bit;
-}
-
-// In place, from values in bit-reversed order. There are `roots` twiddles.
-static void transform(number *values, size_t count, const number *twiddles, size_t roots) {
-  for (size_t half = 1, stride = roots; half < count; half *= 2, stride /= 2) {
-    for (size_t k = 0; k < half; k++) {
-      const number root = twiddles[k * stride];
-      for (size_t i = k; i < count; i += 2 * half) {
-        const number a = values[i], b = times(values[i + half], root);
-        values[i] = (number){a.re + b.re, a.im + b.im};
-        values[i + half] = (number){a.re - b.re, a.im - b.im};
-      }
-    }
-  }
-}
-
-// Even and odd samples go through one transform of half the length, as real and imaginary parts,
-// and are told apart afterwards by symmetry.
-static void transform_real(const float *in, size_t given, size_t length, const number *twiddles,
-                           size_t roots, number *work, float *out) {
+static void transform_real(const float *in, size_t given, size_t length, tw_twiddles twiddles,
+                           tw_complex *work, float *out) {
   const size_t half = tw_div_up(length, 2), count = tw_min(given, length);
-  for (size_t i = 0, to = 0; i < 2 * half; i += 2, to = next_reversed(to, half))
-    work[to] = (number){i < count ? in[i] : 0, i + 1 < count ? in[i + 1] : 0};
-  transform(work, half, twiddles, roots);
-  out[length / 2 * 2] = (float)(work[0].re - work[0].im);
-  out[0] = (float)(work[0].re + work[0].im);
-  out[length / 2 * 2 + 1] = out[1] = 0;
-  for (size_t k = 1, stride = roots / half; k < half; k++) {
-    const number a = work[k], b = work[half - k];
-    const number odd = times((number){a.im + b.im, b.re - a.re}, twiddles[k * stride]);
-    out[2 * k] = (float)((a.re + b.re + odd.re) / 2);
-    out[2 * k + 1] = (float)((a.im - b.im + odd.im) / 2);
+  for (size_t i = 0, to = 0; i < 2 * half; i += 2, to = tw_next_reversed(to, half))
+    work[to] = (tw_complex){i < count ? in[i] : 0, i + 1 < count ? in[i + 1] : 0};
+  tw_fft(work, half, twiddles);
+  for (size_t k = 0; k <= length / 2; k++) {
+    const tw_complex bin = tw_real_bin(work, half, k, twiddles);
+    out[2 * k] = (float)bin.re;
+    out[2 * k + 1] = (float)bin.im;
   }
 }
 
-void tw_rfft2d(const tw_node *node, const double *twiddles, size_t first, size_t end,
-               double *work) {
+static void transform_matrices(const tw_node *node, const double *twiddles, size_t count,
+                               double *work) {
   const tw_shape *shape = &node->in[0]->shape;
   const size_t rows = (size_t)shape->dims[shape->rank - 2];
   const size_t columns = (size_t)shape->dims[shape->rank - 1];
   const size_t height = length_at(node, 0), width = length_at(node, 1);
-  const size_t pitch = 2 * (width / 2 + 1), roots = twiddle_count(node);
-  number *values = (number *)work;
-  for (size_t matrix = first; matrix < end; matrix++) {
+  const size_t pitch = 2 * (width / 2 + 1);
+  const tw_twiddles roots = {twiddles, twiddle_count(node)};
+  tw_complex *values = (tw_complex *)work;
+  for (size_t matrix = 0; matrix < count; matrix++) {
     float *out = (float *)node->out[0]->data + matrix * height * pitch;
     for (size_t y = 0; y < height; y++) {
       const bool given = y < rows && columns;
       const float *in = given ? (float *)node->in[0]->data + (matrix * rows + y) * columns : NULL;
-      transform_real(in, given ? columns : 0, width, (const number *)twiddles, roots, values,
-                     out + y * pitch);
+      transform_real(in, given ? columns : 0, width, roots, values, out + y * pitch);
     }
     for (float *column = out; height > 1 && column < out + pitch; column += 2) {
-      for (size_t y = 0, to = 0; y < height; y++, to = next_reversed(to, height))
-        values[to] = (number){column[y * pitch], column[y * pitch + 1]};
-      transform(values, height, (const number *)twiddles, roots);
+      for (size_t y = 0, to = 0; y < height; y++, to = tw_next_reversed(to, height))
+        values[to] = (tw_complex){column[y * pitch], column[y * pitch + 1]};
+      tw_fft(values, height, roots);
       for (size_t y = 0; y < height; y++) {
         column[y * pitch] = (float)values[y].re;
         column[y * pitch + 1] = (float)values[y].im;
@@ -160,8 +126,8 @@ static twite_status rfft2d_reference(const tw_node *node, twite_error *error) {
   const tw_shape *shape = &node->out[0]->shape;
   double *twiddles = node->scratch;
   tw_rfft2d_twiddles(node, twiddles);
-  tw_rfft2d(node, twiddles, 0, tw_count_before(shape, shape->rank - 2),
-            twiddles + 2 * twiddle_count(node));
+  transform_matrices(node, twiddles, tw_count_before(shape, shape->rank - 2),
+                     twiddles + 2 * twiddle_count(node));
   return TWITE_OK;
 }
 

@@ -13,5 +13,3 @@ extern const tw_op tw_op_rfft2d;
 // roots of unity that its transforms use, as real and imaginary parts.
 size_t tw_rfft2d_twiddle_bytes(const tw_node *node);
 void tw_rfft2d_twiddles(const tw_node *node, double *twiddles);
-// Transforms matrices `first` up to `end`, with twice the twiddles' bytes to work in.
-void tw_rfft2d(const tw_node *node, const double *twiddles, size_t first, size_t end, double *work);

@@ -61,10 +61,19 @@ static twite_status arity_check(const tw_node *node, twite_error *error) {
 
 // `uses` marks the tensors that have a value so far; tw_graph_link sets it properly afterwards.
 static twite_status order_check(const tw_node *node, twite_error *error) {
-  for (size_t i = 0; i < node->in_count; i++)
-    if (node->in[i] && !node->in[i]->uses)
+  for (size_t i = 0; i < node->in_count; i++) {
+    tw_tensor *in = node->in[i];
+    if (!in || in->uses) continue;
+    if (tw_elements(in))
       return tw_fail(error, TWITE_INVALID, "it reads \"%.200s\" before any node writes it",
-                     node->in[i]->name);
+                     in->name);
+    // An empty constant has no bytes, so only this tells it from a computed tensor. Any address
+    // will do for its data.
+    in->timing = TW_CONSTANT;
+    in->data = in;
+    in->uses = 1;
+    TW_TRY(tw_tensor_check_shape(in, error));
+  }
   for (size_t i = 0; i < node->out_count; i++) {
     if (node->out[i]->uses)
       return tw_fail(error, TWITE_INVALID, "it writes \"%.200s\", which already has a value",

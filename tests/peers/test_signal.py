@@ -7,7 +7,7 @@ from harness import Model, check, random, refused, single
 @pytest.mark.parametrize("lengths", [[1, 2], [1, 256], [2, 2], [4, 8], [16, 4], [8, 64]])
 def test_rfft2d(lengths):
     m = Model()
-    for shape in (lengths, [3, 5, 7], [2, 1, 1, 200]):
+    for shape in (lengths, [3, 5, 7], [11, 1, 1, 200], [400, 1, 33]):
         m.output(m.op("RFFT2D", [m.input("float32", shape), lengths], "complex64"))
     check(m)
 
