@@ -13,7 +13,7 @@ enum { SIGNED_LIFT = 0, UNSIGNED_LIFT = -128 };
 typedef vi8 voperands;
 TW_INLINE voperands load_weights(const int8_t *from) { return vi8_load(from); }
 TW_INLINE voperands load_data(const void *from, bool is_signed) {
-  return vi8_load(from) ^ vi8_splat((is_signed ? SIGNED_LIFT : UNSIGNED_LIFT) ? INT8_MIN : 0);
+  return vi8_load(from) ^ vi8_splat((int8_t)(is_signed ? -SIGNED_LIFT : UNSIGNED_LIFT));
 }
 TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_quads(sum, a, w); }
 
