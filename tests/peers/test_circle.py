@@ -99,25 +99,36 @@ def test_gru(every_step):
     expect(m, None, [np.array(steps if every_step else steps[-1:], np.float32)])
 
 
-def attention_model(position):
+def attention_model(positions):
+    """Calls one ATTENTION node at each position in turn. Gives the model and its operands."""
     m, heads, shared, depth, room = circle(), 4, 2, 6, 8
     weights = [floats(n * depth, heads * depth) / 4 for n in (heads, shared, shared, heads)]
-    x, mask = floats(1, 1, heads * depth), floats(1, 1, 1, room)
-    tables = [floats(1, 1, depth) for _ in range(2)]
-    caches = [floats(1, room, shared, depth) for _ in range(2)]
-    fed = [m.feed(array) for array in (*tables, mask, *caches, np.array([position]))]
-    return m.output(m.op(ATTENTION, [m.feed(x), *weights, *fed])), x, weights, tables, mask, caches
+    rest = [floats(1, 1, depth), floats(1, 1, depth), floats(1, 1, 1, room)]
+    rest += [floats(1, room, shared, depth) for _ in range(2)]
+    tokens, step = [floats(1, 1, heads * depth) for _ in positions], m.subgraph()
+    x, position = step.input("float32", tokens[0].shape), step.input("int64", [1])
+    step.output(step.op(ATTENTION, [x, *weights, *rest, position]))
+    branches = {"then_subgraph_index": step.index, "else_subgraph_index": step.index}
+    for token, at in zip(tokens, positions, strict=True):
+        inputs = [m.input("bool", [1]), m.feed(token), m.feed(np.array([at]))]
+        m.output(m.op("IF", inputs, "float32", **branches))
+    return m, tokens, weights, rest
 
 
-def test_attention():
-    m, x, weights, (cosines, sines), mask, caches = attention_model(position=3)
-    query, key, value = ((x @ w.T.astype(np.float64)).reshape(1, -1, 6) for w in weights[:3])
-    keys = np.concatenate([caches[0][0, :3], turned(key, sines, cosines)]).repeat(2, 1)
-    values = np.concatenate([caches[1][0, :3], value]).repeat(2, 1)
-    scores = (turned(query, sines, cosines) * keys).sum(-1) / np.sqrt(6) + mask[0, 0, 0, :4, None]
-    shares = np.exp(scores) / np.exp(scores).sum(0)
-    want = (shares[..., None] * values).sum(0).reshape(x.shape) @ weights[3].T
-    expect(m, None, [want.astype(np.float32)])
+def test_attention_remembers_a_run_of_steps():
+    positions, wanted = [3, 4, 5], []
+    m, tokens, weights, (cosines, sines, mask, keys, values) = attention_model(positions)
+    keys, values = keys[0].astype(np.float64), values[0].astype(np.float64)
+    for x, at in zip(tokens, positions, strict=True):
+        query, key, values[at] = (
+            (x @ w.T.astype(np.float64)).reshape(1, -1, 6) for w in weights[:3]
+        )
+        keys[at] = turned(key, sines, cosines)
+        scores = (turned(query, sines, cosines) * keys.repeat(2, 1)).sum(-1) / np.sqrt(6)
+        shares = np.exp(scores + mask.reshape(-1, 1))[: at + 1, :, None]
+        mixed = (shares * values[: at + 1].repeat(2, 1)).sum(0) / shares.sum(0)
+        wanted.append((mixed.reshape(x.shape) @ weights[3].T).astype(np.float32))
+    expect(m, None, wanted)
 
 
 def packed_weights(m, kind, rows, depth):
@@ -164,4 +175,4 @@ def test_refusals():
     refused(m, None, "BCQ_FULLY_CONNECTED", "BCQ_GATHER", "RUN_MODEL")
     m = circle()
     refused(m.output(m.op(ROPE, [m.input("float32", [1, 1, 1, 3])] * 3)), None, "pairs")
-    refused(attention_model(position=8)[0], None, "position 8")
+    refused(attention_model([8])[0], None, "position 8")

@@ -18,11 +18,11 @@ def spanning(kind, span):
     return {"scale": scale, "zero": 0 if kind == "int16" else int(random(kind, []))}
 
 
-@pytest.mark.parametrize(
-    "op",
-    "ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LOG LOGISTIC NEG RELU RELU6 RELU_0_TO_1 "
-    "RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH".split(),
-)
+FLOAT_FUNCTIONS = """ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LOG LOGISTIC NEG RELU RELU6
+RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH"""
+
+
+@pytest.mark.parametrize("op", FLOAT_FUNCTIONS.split())
 def test_float_function(op):
     x = np.concatenate([random("float32", [67], -7, 7), np.arange(-3, 3, 0.5, np.float32)])
     check(single(op, [x]), kernels="optimised" if op in ("CEIL", "ROUND", "ELU") else "reference")

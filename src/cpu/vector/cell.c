@@ -33,10 +33,12 @@ TW_INLINE void tile_f32(const size_t rows, const tw_cell_product *p, size_t row,
   TW_UNROLLED (size_t c = 0; c < COLUMNS; c++)
     weights[c] = (const float *)p->weights + weights_start(p, column + c);
   for (size_t k = 0; k < depth; k += LANES) {
+    const vf32 upper = vf32_load_up_to(in + k, depth - k);
+    const vf32 lower = vf32_load_up_to(in + (rows - 1) * depth + k, depth - k);
     TW_UNROLLED (size_t c = 0; c < COLUMNS; c++) {
       const vf32 w = vf32_load_up_to(weights[c] + k, depth - k);
-      TW_UNROLLED (size_t r = 0; r < rows; r++)
-        sums[r][c] = vf32_fma(vf32_load_up_to(in + r * depth + k, depth - k), w, sums[r][c]);
+      sums[0][c] = vf32_fma(upper, w, sums[0][c]);
+      sums[1][c] = vf32_fma(lower, w, sums[1][c]);
     }
   }
   TW_UNROLLED (size_t r = 0; r < rows; r++)
