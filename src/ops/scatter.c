@@ -90,7 +90,7 @@ const tw_op tw_op_scatter_nd = {.name = "ScatterND",
                                 .attrs_size = sizeof(tw_scatter_attrs),
                                 .inputs = 3,
                                 .outputs = 1,
-                                .types = (TW_NUMBERS & ~TW_TYPE(U64)) | TW_TYPE(BOOL),
+                                .types = TW_COMBINABLE,
                                 .check = scatter_check,
                                 .shape = scatter_shape,
                                 .reference = scatter_reference};

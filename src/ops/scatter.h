@@ -12,6 +12,8 @@ typedef enum tw_combiner {
   TW_COMBINE_MINIMUM,
 } tw_combiner;
 
+#define TW_COMBINABLE ((TW_NUMBERS & ~TW_TYPE(U64)) | TW_TYPE(BOOL))
+
 // Combines consecutive elements into `to`, which has the type of `from`.
 void tw_combine(tw_combiner how, const tw_tensor *to, size_t to_index, const tw_tensor *from,
                 size_t from_index, size_t count);
