@@ -105,10 +105,14 @@ static twite_status attention_reference(const tw_node *node, twite_error *error)
                   width, 2 * width + 1,    node->out[1]->data};
   remember(&s);
   float *query = node->scratch;
-  for (size_t i = 0; i < queries; i += s.depth) {
+  // The cache's heads are passed at a pace that ends them with the query's.
+  for (size_t i = 0, offset = 0, due = 0; i < queries; i += s.depth, due += width) {
+    if (due == queries) {
+      offset += s.depth;
+      due = 0;
+    }
     rotate(&s, floats(&s, TW_ATTENTION_QUERY) + i, query);
-    attend(&s, query, i / s.depth / (queries / width) * s.depth, query + s.depth,
-           (float *)node->out[0]->data + i);
+    attend(&s, query, offset, query + s.depth, (float *)node->out[0]->data + i);
   }
   return TWITE_OK;
 }

@@ -228,12 +228,12 @@ static int64_t pow_whole(int64_t a, int64_t b, twite_type type) {
 }
 
 #define BINARY(id, title, type_set, more_flags, attrs_bytes, ...)                                  \
-  const tw_op tw_op_##id = {.name = title,                                                         \
-                            .attrs_size = attrs_bytes,                                             \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
+                            .attrs_size = (attrs_bytes),                                           \
                             .inputs = 2,                                                           \
                             .outputs = 1,                                                          \
                             .flags = TW_OP_POINTWISE | (more_flags),                               \
-                            .types = type_set,                                                     \
+                            .types = (type_set),                                                   \
                             .variant = &(const function){__VA_ARGS__},                             \
                             .check = binary_check,                                                 \
                             .shape = tw_shape_of_broadcast,                                        \

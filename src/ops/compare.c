@@ -46,7 +46,7 @@ static twite_status compare_reference(const tw_node *node, twite_error *error) {
 }
 
 #define COMPARISON(id, title, orders)                                                              \
-  const tw_op tw_op_##id = {.name = title,                                                         \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
                             .inputs = 2,                                                           \
                             .outputs = 1,                                                          \
                             .flags = TW_OP_POINTWISE,                                              \
@@ -97,10 +97,10 @@ static twite_status select_reference(const tw_node *node, twite_error *error) {
 }
 
 #define SELECT(id, title, its_flags)                                                               \
-  const tw_op tw_op_##id = {.name = title,                                                         \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
                             .inputs = 3,                                                           \
                             .outputs = 1,                                                          \
-                            .flags = its_flags,                                                    \
+                            .flags = (its_flags),                                                  \
                             .types = TW_TYPE(BOOL),                                                \
                             .check = select_check,                                                 \
                             .shape = select_shape,                                                 \

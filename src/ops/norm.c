@@ -8,12 +8,12 @@
 static const tw_norm_attrs *attrs_of(const tw_node *node) { return node->attrs; }
 
 static twite_status norm_check(const tw_node *node, twite_error *error) {
+  if (!tw_is_float(node->in[0])) TW_TRY(tw_need_quantized(node->out[0], error));
   for (size_t i = 0; i < node->in_count; i++) {
     const tw_tensor *in = node->in[i];
     TW_TRY(tw_need_type(in, TW_FLOATS | TW_QUANTIZABLE, error));
     if (in && !tw_is_float(in)) TW_TRY(tw_need_quantized(in, error));
   }
-  if (!tw_is_float(node->in[0])) TW_TRY(tw_need_quantized(node->out[0], error));
   return tw_check_keeps_type(node, error);
 }
 
@@ -83,13 +83,13 @@ static twite_status norm_reference(const tw_node *node, twite_error *error) {
 }
 
 #define NORM(id, title, its_flags)                                                                 \
-  const tw_op tw_op_##id = {.name = title,                                                         \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_norm_attrs),                                   \
                             .inputs = 1,                                                           \
                             .max_inputs = 3,                                                       \
                             .outputs = 1,                                                          \
                             .types = TW_FLOATS | TW_QUANTIZABLE,                                   \
-                            .flags = its_flags,                                                    \
+                            .flags = (its_flags),                                                  \
                             .check = norm_check,                                                   \
                             .shape = norm_shape,                                                   \
                             .reference = norm_reference}

@@ -52,7 +52,7 @@ static float unit_float(uint32_t word) { return (float)(word & 0x7FFFFF) * 0x1p-
 
 // Box and Muller's method: each pair of words gives a radius and an angle.
 static double normal_at(block b, size_t i) {
-  const double radius = sqrt(-2 * log(fmaxf(unit_float(b.words[i & 2]), 1e-7F)));
+  const double radius = sqrt(-2 * log(fmax(unit_float(b.words[i & 2]), 1e-7F)));
   const double angle = (float)(2 * M_PI * unit_float(b.words[i | 1]));
   return radius * (i % 2 ? cos(angle) : sin(angle));
 }
@@ -72,7 +72,7 @@ static twite_status random_reference(const tw_node *node, twite_error *error) {
 }
 
 #define RANDOM(id, title)                                                                          \
-  const tw_op tw_op_##id = {.name = title,                                                         \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_random_attrs),                                 \
                             .inputs = 2,                                                           \
                             .outputs = 2,                                                          \

@@ -60,7 +60,7 @@ static twite_status arg_reference(const tw_node *node, twite_error *error) {
 }
 
 #define ARG(id, title)                                                                             \
-  const tw_op tw_op_##id = {.name = title,                                                         \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_arg_attrs),                                    \
                             .inputs = 2,                                                           \
                             .outputs = 1,                                                          \

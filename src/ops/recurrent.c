@@ -246,11 +246,11 @@ static void multiply(const void *node, size_t slot, const void *in, const int32_
 }
 
 static void logistic_each(float *values, size_t count) {
-  for (size_t i = 0; i < count; i++) values[i] = (float)(1 / (1 + exp(-values[i])));
+  for (size_t i = 0; i < count; i++) values[i] = (float)(1 / (1 + exp(-(double)values[i])));
 }
 
 static void tanh_each(float *values, size_t count) {
-  for (size_t i = 0; i < count; i++) values[i] = (float)tanh(values[i]);
+  for (size_t i = 0; i < count; i++) values[i] = (float)tanh((double)values[i]);
 }
 
 static void fixed_logistic_each(int16_t *values, size_t count) {
@@ -270,12 +270,12 @@ static twite_status cell_reference(const tw_node *node, twite_error *error) {
 }
 
 #define CELL(id, title, output_count, type_set)                                                    \
-  const tw_op tw_op_##id = {.name = title,                                                         \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_cell_attrs),                                   \
                             .inputs = 1,                                                           \
                             .max_inputs = TW_CELL_INPUTS,                                          \
-                            .outputs = output_count,                                               \
-                            .types = type_set,                                                     \
+                            .outputs = (output_count),                                             \
+                            .types = (type_set),                                                   \
                             .check = cell_check,                                                   \
                             .shape = cell_shape,                                                   \
                             .scratch = cell_scratch,                                               \

@@ -141,7 +141,7 @@ static twite_status reduce_reference(const tw_node *node, twite_error *error) {
 }
 
 #define REDUCTION(id, title, how, more_types)                                                      \
-  const tw_op tw_op_reduce_##id = {.name = title,                                                  \
+  const tw_op tw_op_reduce_##id = {.name = (title),                                                \
                                    .attrs_size = sizeof(tw_reduce_attrs),                          \
                                    .inputs = 1,                                                    \
                                    .max_inputs = 2,                                                \

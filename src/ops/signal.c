@@ -24,7 +24,7 @@ static twite_status part_reference(const tw_node *node, twite_error *error) {
 }
 
 #define PART(id, title)                                                                            \
-  const tw_op tw_op_##id = {.name = title,                                                         \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
                             .inputs = 1,                                                           \
                             .outputs = 1,                                                          \
                             .flags = TW_OP_POINTWISE,                                              \

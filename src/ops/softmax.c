@@ -25,12 +25,12 @@ static double one_over_one_plus(double x) { return 1 / (1 + x); }
 // Samples a function from `first` to `first + span`, in Q0.
 static void sample_curve(double (*function)(double), double first, double span, tw_curve *curve) {
   const double piece = span / 512, steps = 32768;
-  for (int i = 0; i <= 512; i++) {
+  for (int i = 0; i < 512; i++) {
     const double x = first + i * piece, here = function(x) * steps;
     const double chord = (function(x + piece) * steps + round(here)) / 2;
-    curve->knots[i] = i < 512 ? tw_curve_knot(here, function(x + piece / 2) * steps, chord)
-                              : tw_curve_knot(here, 0, 0);
+    curve->knots[i] = tw_curve_knot(here, function(x + piece / 2) * steps, chord);
   }
+  curve->knots[512] = tw_curve_knot(function(first + span) * steps, 0, 0);
 }
 
 void tw_softmax_tabulate(const tw_node *node, tw_softmax_tables *tables) {
@@ -78,7 +78,7 @@ static void softmax_of_bytes(const byte_line line, const tw_softmax_tables *tabl
   const tw_factor inverse = tw_fixed_reciprocal(line.sum, 19);
   const bool wide = out->type == TWITE_I16;
   // Nothing is negative, so the two roundings of a rescale are one addition and one shift.
-  const int shift = (int)tw_clamp((wide ? 46 : 54) - inverse.shift, 0, 63);
+  const int shift = (int)tw_clamp((wide ? 46 : 54) - inverse.shift, 32, 63);
   const uint64_t half = (1ULL << 30) + (1ULL << (shift - 1)), by = (uint64_t)inverse.multiplier;
   const uint8_t flip = out->type == TWITE_I8 ? 0x80 : 0;
   void *const to = out->data;
@@ -175,7 +175,7 @@ static twite_status softmax_reference(const tw_node *node, twite_error *error) {
 }
 
 #define SOFTMAX(id, title)                                                                         \
-  const tw_op tw_op_##id = {.name = title,                                                         \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_softmax_attrs),                                \
                             .inputs = 1,                                                           \
                             .outputs = 1,                                                          \

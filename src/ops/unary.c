@@ -44,12 +44,12 @@ static twite_status unary_reference(const tw_node *node, twite_error *error) {
 }
 
 #define UNARY(id, title, type_set, attrs_bytes, ...)                                               \
-  const tw_op tw_op_##id = {.name = title,                                                         \
-                            .attrs_size = attrs_bytes,                                             \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
+                            .attrs_size = (attrs_bytes),                                           \
                             .inputs = 1,                                                           \
                             .outputs = 1,                                                          \
                             .flags = TW_OP_POINTWISE,                                              \
-                            .types = type_set,                                                     \
+                            .types = (type_set),                                                   \
                             .variant = &(const function){__VA_ARGS__},                             \
                             .check = unary_check,                                                  \
                             .shape = tw_shape_of_input,                                            \
@@ -90,8 +90,8 @@ static double gelu(double x, const void *attrs) {
 }
 static float gelu_sample(const tw_node *node, float x) {
   if (!((const tw_gelu_attrs *)node->attrs)->approximate)
-    return x / 2 * (float)erfc(-x * (float)M_SQRT1_2);
-  return x / 2 * (1 + (float)tanh((float)ROOT_TWO_OVER_PI * (x + 0.044715F * x * x * x)));
+    return x / 2 * (float)erfc((double)(-x * (float)M_SQRT1_2));
+  return x / 2 * (1 + (float)tanh((double)((float)ROOT_TWO_OVER_PI * (x + 0.044715F * x * x * x))));
 }
 static void gelu_quantized(const tw_node *node) { tw_quantized_sampled(node, gelu_sample); }
 UNARY(gelu, "Gelu", REALS, sizeof(tw_gelu_attrs), .with_attrs = gelu, .quantized = gelu_quantized);
@@ -99,7 +99,7 @@ UNARY(gelu, "Gelu", REALS, sizeof(tw_gelu_attrs), .with_attrs = gelu, .quantized
 static double logistic(double x) { return 1 / (1 + exp(-x)); }
 static float logistic_sample(const tw_node *node, float x) {
   (void)node;
-  return 1 / (1 + (float)exp(-x));
+  return 1 / (1 + (float)exp(-(double)x));
 }
 static void logistic_quantized(const tw_node *node) {
   tw_is_q15_sigmoid(node) ? tw_q15_sigmoid(node, false)
@@ -126,7 +126,7 @@ static float output_value(const tw_node *node, int64_t stored) {
   return (float)(stored - tw_zero_point(node->out[0])) * tw_scale(node->out[0]);
 }
 static float log_sample(const tw_node *node, float x) {
-  return x > 0 ? (float)log(x) : output_value(node, tw_type_min(node->out[0]->type));
+  return x > 0 ? (float)log((double)x) : output_value(node, tw_type_min(node->out[0]->type));
 }
 static void log_quantized(const tw_node *node) { tw_quantized_sampled(node, log_sample); }
 UNARY(log, "Log", REALS, 0, log, .quantized = log_quantized);
@@ -178,7 +178,7 @@ UNARY(not, "Not", TW_TYPE(BOOL), 0, .whole = not_whole);
 // In float throughout, since a last place can move a result by a whole step.
 static double fake_quant(double x, const void *attributes) {
   const tw_fake_quant_attrs *attrs = attributes;
-  const float last = ldexpf(1, attrs->bits) - 1 - attrs->narrow;
+  const float last = ldexpf(1, attrs->bits) - 1 - (float)attrs->narrow;
   const float scale = (attrs->range.high - attrs->range.low) / last;
   const float zero = roundf(tw_clamp_float(-attrs->range.low / scale, (tw_range){0, last}));
   const tw_range nudged = {-zero * scale, (last - zero) * scale};
