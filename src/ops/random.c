@@ -52,7 +52,7 @@ static float unit_float(uint32_t word) { return (float)(word & 0x7FFFFF) * 0x1p-
 
 // Box and Muller's method: each pair of words gives a radius and an angle.
 static double normal_at(block b, size_t i) {
-  const double radius = sqrt(-2 * log(fmax(unit_float(b.words[i & 2]), 1e-7F)));
+  const double radius = sqrt(-2 * log((double)fmaxf(unit_float(b.words[i & 2]), 1e-7F)));
   const double angle = (float)(2 * M_PI * unit_float(b.words[i | 1]));
   return radius * (i % 2 ? cos(angle) : sin(angle));
 }
