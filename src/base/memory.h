@@ -1,6 +1,7 @@
 // Every allocation: a counted heap over the caller's allocator, and two ways of using it.
 #pragma once
 
+#include "base/arith.h"
 #include "base/error.h"
 
 #include <stdatomic.h>
@@ -17,6 +18,13 @@ typedef struct tw_heap {
 void tw_heap_init(tw_heap *heap, const twite_allocator *allocator, size_t limit);
 void *tw_heap_allocate(tw_heap *heap, size_t size); // Aligned, not zeroed; null on failure.
 void tw_heap_release(tw_heap *heap, void *memory, size_t size);
+
+// Lays out a block: adds an aligned array to its `*size` so far, and returns the array's offset.
+static inline size_t tw_lay_out(size_t *size, size_t count, size_t item_size) {
+  const size_t offset = *size;
+  *size = tw_size_add(offset, tw_round_up(tw_size_mul(count, item_size), TW_ALIGNMENT));
+  return offset;
+}
 
 // A block that only grows. All zero is an empty one.
 typedef struct tw_buffer {

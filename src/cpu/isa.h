@@ -12,6 +12,9 @@
   X(lines) \
   X(gemm_f32) \
   X(finish) \
+  X(depthwise) \
+  X(pointwise) \
+  X(pool) \
   X(resize) \
   X(spectrum) \
   /* The end. */

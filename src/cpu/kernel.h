@@ -53,7 +53,11 @@ typedef struct tw_kernel {
   // read. False leaves these shapes to the reference, which a kernel that packs cannot do.
   bool (*resize)(tw_job *job);
   twite_status (*compute)(const tw_job *job, twite_error *error);
-} tw_kernel; // `prepare` and `resize` are optional.
+  // For a pointwise kernel that can run in another's step: does `count` elements from `first` on,
+  // in place at `data`, which stands for the output and for the input `chained`.
+  void (*apply)(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
+                size_t count);
+} tw_kernel; // `prepare`, `resize` and `apply` are optional.
 
 // The first kernel that accepts the node, or null.
 const tw_kernel *tw_find_kernel(const tw_node *node);

@@ -3,6 +3,14 @@
 // In order of preference. Each is `const tw_kernel tw_kernel_NAME` in a file of this folder.
 // clang-format off
 #define KERNELS(X) \
+  X(depthwise) \
+  X(gemm) \
+  X(gemm_live) \
+  X(unary) \
+  X(lookup) \
+  X(binary) \
+  X(pool) \
+  X(byte_mean) \
   X(arg) \
   X(cell) \
   X(convert) \

@@ -3,8 +3,8 @@
 #include "base/arith.h"
 
 static twite_status (*const passes[])(tw_graph *, twite_error *) = {
-    tw_remove_dead_nodes, tw_fold_constants, tw_fuse_clamps,
-    tw_fuse_padding,      tw_fuse_silu,      tw_remove_dead_nodes,
+    tw_remove_dead_nodes, tw_fold_constants, tw_fuse_clamps,       tw_fuse_padding,
+    tw_fuse_silu,         tw_tabulate_bytes, tw_remove_dead_nodes,
 };
 
 twite_status tw_optimize(tw_module *module, twite_error *error) {

@@ -12,6 +12,7 @@ twite_status tw_fold_constants(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_clamps(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_padding(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_silu(tw_graph *graph, twite_error *error);
+twite_status tw_tabulate_bytes(tw_graph *graph, twite_error *error);
 twite_status tw_remove_dead_nodes(tw_graph *graph, twite_error *error);
 
 // The node that writes `tensor`, if it is an `op` and nothing but one reader needs the result.

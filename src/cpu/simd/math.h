@@ -40,3 +40,40 @@ TW_INLINE vf32 vf32_tanh(vf32 x) {
   const vf32 m = vf32_fma(e.power, e.tail, e.power - 1);
   return (vf32)((vi32)vf32_abs(m / (m + 2)) | ((vi32)x & INT32_MIN));
 }
+
+// Over the whole range: the result overflows to infinity, and underflows to 0.
+TW_INLINE vf32 vf32_exp(vf32 x) {
+  // 2^128 is not a float, so the top of the range takes a factor of e^2 apart.
+  const vi32 is_large = x > 87;
+  const vf32 y = vf32_exp_bounded(vf32_min(vf32_splat(88), vf32_select(is_large, x - 2, x)));
+  return vf32_select(is_large, y * 7.389056F, y);
+}
+
+// A subnormal counts as 0.
+TW_INLINE vf32 vf32_log(vf32 x) {
+  // x = 2^n × m with m from √½ to √2, and ln m = 2 atanh s for s = (m − 1) / (m + 1).
+  const vi32 n = (vi32)((vu32)x - (vu32)vf32_splat(0.70710678F)) >> 23;
+  const vf32 m = (vf32)((vu32)x - ((vu32)n << 23)), s = (m - 1) / (m + 1), z = s * s;
+  vf32 series = vf32_fma(z, vf32_splat(2.F / 9), vf32_splat(2.F / 7));
+  series = vf32_fma(series, z, vf32_splat(2.F / 5));
+  series = vf32_fma(series, z, vf32_splat(2.F / 3));
+  series = vf32_fma(series, z, vf32_splat(2));
+  const vf32 y = vf32_fma(vf32_from(n), vf32_splat(0.69314718F), series * s);
+  const vf32 infinity = vf32_splat(__builtin_inff());
+  const vf32 outside =
+      vf32_select(x < 0, vf32_splat(__builtin_nanf("")), vf32_select(x < 1, -infinity, x));
+  return vf32_select((x >= 0x1p-126F) & (x < infinity), y, outside);
+}
+
+// (1 + erf(x / √2)) / 2. The tail beyond |x| is t × fit(t) × exp(−x² / 2), with t = 1 / (1 +
+// 0.3|x|).
+TW_INLINE vf32 vf32_normal_cdf(vf32 x) {
+  static const float fit[] = {0.0360357778F, -0.158711431F, 0.208960836F, -0.0560924199F,
+                              0.129841578F,  0.0995236248F, 0.120816801F, 0.119625172F};
+  const vf32 t = 1 / vf32_fma(vf32_abs(x), vf32_splat(0.3F), vf32_splat(1));
+  vf32 p = vf32_splat(fit[0]);
+  TW_UNROLLED (size_t i = 1; i < sizeof fit / sizeof *fit; i++)
+    p = vf32_fma(p, t, vf32_splat(fit[i]));
+  const vf32 tail = p * t * vf32_exp_bounded(x * x * -0.5F);
+  return vf32_select(x < 0, tail, 1 - tail);
+}

@@ -1,0 +1,207 @@
+#include "cpu/depthwise.h"
+
+#include "cpu/band.h"
+#include "ops/conv.h"
+
+#include <string.h>
+
+// More taps could overflow a 16-bit model's sums; a wider gap is mostly padding.
+enum { MAX_TAPS = 255, MAX_GAP = 64 };
+
+typedef struct packed {
+  const void *weights;
+  tw_outlet outlet;
+} packed;
+
+static bool depthwise_accepts(const tw_node *node) {
+  if (node->op != &tw_op_conv || !tw_product_is_fixed(node)) return false;
+  const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
+  const tw_filter f = tw_conv_filter(node);
+  if (window->rank != 2 || f.ins != 1 || f.outs != 1 || f.groups == 1) return false;
+  if (window->dilation[1] > MAX_GAP || window->stride[1] > MAX_GAP) return false;
+  const tw_tensor *weights = node->in[TW_WEIGHTS];
+  switch (tw_product_scheme(node)) {
+  case TW_PLAIN: return weights->type == TWITE_F32;
+  case TW_WEIGHTS_ONLY: return false;
+  default:
+    return weights->type != TWITE_I16 && !weights->quant.block && f.size[1] * f.size[2] <= MAX_TAPS;
+  }
+}
+
+static void pack_floats(const tw_node *node, const tw_filter *f, size_t lanes, float *to) {
+  const tw_tensor *weights = node->in[TW_WEIGHTS], *bias = node->in[TW_BIAS];
+  const size_t taps = f->size[1] * f->size[2];
+  for (size_t c = 0; c < f->groups; c++) {
+    float *lane = to + c / lanes * (taps + 1) * lanes + c % lanes;
+    if (bias) *lane = (float)tw_float_at(bias, c);
+    for (size_t t = 0; t < taps; t++)
+      lane[(t + 1) * lanes] = (float)tw_float_at(weights, c * f->group_stride + t * f->tap_stride);
+  }
+}
+
+static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, int16_t *to,
+                       int32_t *totals) {
+  const tw_tensor *weights = node->in[TW_WEIGHTS];
+  const size_t pairs = tw_div_up(f->size[2], 2);
+  for (size_t c = 0; c < f->groups; c++) {
+    int16_t *lane = to + (c / lanes * f->size[1] * pairs * lanes + c % lanes) * 2;
+    const int32_t zero = tw_weight_zero_point(weights, c);
+    for (size_t ky = 0, at = c * f->group_stride; ky < f->size[1]; ky++)
+      for (size_t kx = 0; kx < f->size[2]; kx++, at += f->tap_stride) {
+        const int16_t weight = (int16_t)(tw_int_at(weights, at) - zero);
+        lane[(ky * pairs + kx / 2) * lanes * 2 + kx % 2] = weight;
+        totals[c] += weight;
+      }
+  }
+}
+
+static twite_status depthwise_prepare(const tw_node *node, const tw_workshop *shop,
+                                      const void **prepared) {
+  const tw_filter f = tw_conv_filter(node);
+  const size_t lanes = shop->isa->lanes, padded = tw_round_up(f.groups, lanes);
+  const bool is_float = tw_product_scheme(node) == TW_PLAIN;
+  const size_t vectors = 1 + f.size[1] * (is_float ? f.size[2] : tw_div_up(f.size[2], 2));
+  const size_t bytes = tw_size_mul(tw_size_mul(padded, vectors), 4);
+  packed *p = TW_NEW(shop->region, packed, 1);
+  void *weights = tw_region_block(shop->region, bytes);
+  void *outlet = tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(shop->isa, f.groups));
+  if (!p || !weights || !outlet) return tw_no_memory(shop->error);
+  p->weights = memset(weights, 0, bytes);
+  if (is_float) {
+    pack_floats(node, &f, lanes, weights);
+  } else {
+    int32_t *totals = (int32_t *)weights + (vectors - 1) * padded;
+    pack_pairs(node, &f, lanes, weights, totals);
+    p->outlet =
+        tw_outlet_make(shop->isa, node, &(tw_outlet_source){0, f.groups, 0, totals}, outlet);
+  }
+  *prepared = p;
+  return TWITE_OK;
+}
+
+void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
+  const tw_node *node = &job->node;
+  tw_span spans[TW_MAX_SPATIAL];
+  tw_conv_spans(node, spans);
+  const tw_span y = spans[1], x = spans[2];
+  const size_t channels = (size_t)node->out[0]->shape.dims[3], lanes = job->isa->lanes;
+  *d = (tw_depthwise){y, x, channels,
+                      tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8
+                                                                  : node->in[TW_DATA]->type};
+  tw_depthwise_row *row = &d->row;
+  // Pixels a multiple of 1 KB apart would crowd into a few sets of the cache.
+  *row = (tw_depthwise_row){NULL,
+                            (size_t)y.size,
+                            (size_t)x.size,
+                            (size_t)x.stride,
+                            (size_t)x.dilation,
+                            channels % 256 ? channels : channels + 16,
+                            ((const packed *)job->prepared)->weights,
+                            (size_t)x.out,
+                            channels,
+                            NULL,
+                            channels,
+                            node->clamp};
+  d->pair_stride = 1;
+  if (d->type != TWITE_F32) {
+    row->taps = tw_div_up(row->taps, 2);
+    d->pair_stride = row->stride % 2 ? 1 : 2;
+    row->stride /= d->pair_stride;
+    row->step = row->step * 2 / d->pair_stride;
+    row->out_stride = tw_round_up(channels, lanes);
+  }
+  d->pairs = tw_size_add(tw_size_mul(row->width - 1, row->stride),
+                         tw_size_mul(row->taps - 1, row->step) + 1);
+  d->padded_width = tw_max(tw_size_add(tw_size_mul(d->pairs, d->pair_stride), (size_t)x.dilation),
+                           (size_t)(x.before + x.in));
+  const size_t slot_pixels = tw_size_add(d->type == TWITE_F32 ? d->padded_width : d->pairs,
+                                         TW_DEPTHWISE_OVERRUN * row->stride);
+  d->slot_bytes = tw_round_up(
+      tw_size_add(tw_size_mul(slot_pixels, row->pixel_stride * 4), TW_ALIGNMENT), TW_ALIGNMENT);
+  d->slots = (size_t)tw_clamp((y.size - 1) * y.dilation + 1, 1, y.in ? y.in : 1);
+  tw_lay_out(&d->bytes, row->height, sizeof(void *));
+  d->ring_at = tw_lay_out(&d->bytes, d->slots + 1, d->slot_bytes);
+  if (d->type == TWITE_F32) return;
+  d->line_at = tw_lay_out(&d->bytes, tw_size_add(tw_size_mul(d->padded_width, channels), lanes),
+                          tw_type_size(d->type));
+  d->sums_at = tw_lay_out(&d->bytes, tw_size_mul(row->width, row->out_stride), sizeof(int32_t));
+}
+
+static unsigned char *slot_at(const tw_depthwise_stream *stream, size_t slot) {
+  return stream->scratch + stream->d->ring_at + slot * stream->d->slot_bytes;
+}
+
+static void pair_into(const tw_depthwise_stream *stream, size_t slot) {
+  const tw_depthwise *d = stream->d;
+  stream->job->isa->depthwise->pair_up(&(tw_pairing){
+      stream->scratch + d->line_at, d->type, d->pairs, d->channels, d->pair_stride * d->channels,
+      (size_t)d->x.dilation * d->channels, (int32_t *)slot_at(stream, slot), d->row.pixel_stride});
+}
+
+void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero) {
+  const tw_depthwise *d = stream->d;
+  if (d->type == TWITE_F32) {
+    const size_t pixel = d->row.pixel_stride * sizeof(float);
+    const size_t left = (size_t)d->x.before * pixel, right = left + (size_t)d->x.in * pixel;
+    for (size_t slot = 0; slot < d->slots; slot++) {
+      memset(slot_at(stream, slot), 0, left);
+      memset(slot_at(stream, slot) + right, 0, d->padded_width * pixel - right);
+    }
+    memset(slot_at(stream, d->slots), 0, d->padded_width * pixel);
+    return;
+  }
+  tw_fill_zeros(&(tw_tensor){"",
+                             d->type,
+                             {2, {(int64_t)d->padded_width, (int64_t)d->channels}},
+                             {1, NULL, &zero},
+                             stream->scratch + d->line_at});
+  pair_into(stream, d->slots);
+}
+
+void *tw_depthwise_inlet(const tw_depthwise_stream *stream, size_t iy, size_t *stride) {
+  const tw_depthwise *d = stream->d;
+  const bool is_float = d->type == TWITE_F32;
+  *stride = is_float ? d->row.pixel_stride : d->channels;
+  return (is_float ? slot_at(stream, iy % d->slots) : stream->scratch + d->line_at) +
+         (size_t)d->x.before * *stride * tw_type_size(d->type);
+}
+
+void tw_depthwise_admit(const tw_depthwise_stream *stream, size_t iy) {
+  if (stream->d->type != TWITE_F32) pair_into(stream, iy % stream->d->slots);
+}
+
+void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) {
+  const tw_depthwise *d = stream->d;
+  const tw_depthwise_routines *routines = stream->job->isa->depthwise;
+  const void **rows = (const void **)stream->scratch;
+  for (int64_t ky = 0; ky < d->y.size; ky++) {
+    const int64_t iy = tw_span_at(&d->y, (int64_t)oy, ky);
+    rows[ky] = slot_at(stream, tw_span_holds(&d->y, iy) ? (size_t)iy % d->slots : d->slots);
+  }
+  tw_depthwise_row row = d->row;
+  row.rows = rows;
+  if (d->type == TWITE_F32) {
+    row.out = out;
+    routines->floats(&row);
+    return;
+  }
+  row.out = stream->scratch + d->sums_at;
+  routines->pairs(&row);
+  tw_outlet_run(&((const packed *)stream->job->prepared)->outlet, 0,
+                &(tw_sums){row.out, row.out_stride, row.width, d->channels, out, d->channels},
+                &(tw_outlet_rows){.quants = &stream->quant});
+}
+
+static twite_status depthwise_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  tw_band_run(job, job);
+  return TWITE_OK;
+}
+
+const tw_kernel tw_kernel_depthwise = {.name = "depthwise",
+                                       .state_size = sizeof(tw_band),
+                                       .packs = true,
+                                       .accepts = depthwise_accepts,
+                                       .prepare = depthwise_prepare,
+                                       .resize = tw_band_resize,
+                                       .compute = depthwise_compute};

@@ -1,0 +1,241 @@
+// The kernels for functions of one value, of two, and for tables of bytes.
+#include "cpu/vector/pointwise.h"
+
+#include "cpu/lines.h"
+#include "ops/lookup.h"
+#include "ops/unary.h"
+
+#include <string.h>
+
+enum { PIECE = 256 }; // Threads share whole pieces, so that no two write one cache line.
+
+static size_t piece_start(const tw_job *job, size_t piece) {
+  return tw_min(piece * PIECE, tw_elements(job->node.out[0]));
+}
+
+static void share_pieces(const tw_job *job, tw_range_fn *run) {
+  const size_t count = tw_elements(job->node.out[0]);
+  tw_share_range(job, tw_div_up(count, PIECE), count / 2, run);
+}
+
+static bool find_unary(const tw_node *node, tw_unary_call *call) {
+  static const tw_op *const ops[] = {
+      [TW_UNARY_CLAMP] = &tw_op_clamp,       [TW_UNARY_LEAKY] = &tw_op_leaky_relu,
+      [TW_UNARY_LOGISTIC] = &tw_op_logistic, [TW_UNARY_SILU] = &tw_op_silu,
+      [TW_UNARY_TANH] = &tw_op_tanh,         [TW_UNARY_HARD_SWISH] = &tw_op_hard_swish,
+      [TW_UNARY_GELU] = &tw_op_gelu,         [TW_UNARY_EXP] = &tw_op_exp,
+      [TW_UNARY_LOG] = &tw_op_log,           [TW_UNARY_SQRT] = &tw_op_sqrt,
+      [TW_UNARY_RSQRT] = &tw_op_rsqrt,       [TW_UNARY_SQUARE] = &tw_op_square,
+      [TW_UNARY_NEG] = &tw_op_neg,           [TW_UNARY_ABS] = &tw_op_abs};
+  size_t kind = 0;
+  while (kind < TW_LENGTH(ops) && ops[kind] != node->op) kind++;
+  *call = (tw_unary_call){(tw_unary)kind};
+  if (node->op == &tw_op_clamp) {
+    call->first = ((const tw_range *)node->attrs)->low;
+    call->second = ((const tw_range *)node->attrs)->high;
+  }
+  if (node->op == &tw_op_leaky_relu) call->first = ((const tw_slope_attrs *)node->attrs)->alpha;
+  if (node->op == &tw_op_gelu && ((const tw_gelu_attrs *)node->attrs)->approximate)
+    call->kind = TW_UNARY_GELU_BY_TANH;
+  return kind < TW_LENGTH(ops);
+}
+
+static bool unary_accepts(const tw_node *node) {
+  tw_unary_call call;
+  return find_unary(node, &call) && node->in[0]->type == TWITE_F32;
+}
+
+static bool unary_resize(tw_job *job) { return find_unary(&job->node, job->state); }
+
+static void unary_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const size_t at = piece_start(job, first);
+  job->isa->pointwise->unary(job->state, (const float *)job->node.in[0]->data + at,
+                             (float *)job->node.out[0]->data + at, piece_start(job, end) - at);
+}
+
+static twite_status unary_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  share_pieces(job, unary_range);
+  return TWITE_OK;
+}
+
+static void unary_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
+                        size_t count) {
+  (void)chained;
+  (void)first;
+  job->isa->pointwise->unary(job->state, data, data, count);
+}
+
+const tw_kernel tw_kernel_unary = {.name = "unary",
+                                   .state_size = sizeof(tw_unary_call),
+                                   .accepts = unary_accepts,
+                                   .resize = unary_resize,
+                                   .compute = unary_compute,
+                                   .apply = unary_apply};
+
+static bool lookup_accepts(const tw_node *node) { return node->op == &tw_op_lookup; }
+
+static twite_status lookup_prepare(const tw_node *node, const tw_workshop *shop,
+                                   const void **prepared) {
+  uint8_t *table = tw_region_block(shop->region, 256);
+  if (!table) return tw_no_memory(shop->error);
+  shop->isa->pointwise->arrange_table(node->in[1]->data, table);
+  *prepared = table;
+  return TWITE_OK;
+}
+
+static void lookup_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const size_t at = piece_start(job, first);
+  job->isa->pointwise->look_up(job->prepared, (const uint8_t *)job->node.in[0]->data + at,
+                               (uint8_t *)job->node.out[0]->data + at, piece_start(job, end) - at);
+}
+
+static twite_status lookup_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  share_pieces(job, lookup_range);
+  return TWITE_OK;
+}
+
+static void lookup_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
+                         size_t count) {
+  (void)chained;
+  (void)first;
+  job->isa->pointwise->look_up(job->prepared, data, data, count);
+}
+
+const tw_kernel tw_kernel_lookup = {.name = "table",
+                                    .accepts = lookup_accepts,
+                                    .prepare = lookup_prepare,
+                                    .compute = lookup_compute,
+                                    .apply = lookup_apply};
+
+// The output's axes, innermost first, with those merged that both operands step through alike.
+typedef struct binary_state {
+  tw_binary_call call;
+  size_t size, rank;
+  size_t dims[TWITE_MAX_RANK], strides[2][TWITE_MAX_RANK];
+} binary_state;
+
+static bool find_binary(const tw_node *node, tw_binary *kind) {
+  static const tw_op *const ops[] = {[TW_BINARY_ADD] = &tw_op_add,
+                                     [TW_BINARY_SUB] = &tw_op_sub,
+                                     [TW_BINARY_MUL] = &tw_op_mul,
+                                     [TW_BINARY_DIV] = &tw_op_div,
+                                     [TW_BINARY_MAX] = &tw_op_maximum,
+                                     [TW_BINARY_MIN] = &tw_op_minimum,
+                                     [TW_BINARY_SQUARED_DIFFERENCE] = &tw_op_squared_difference,
+                                     [TW_BINARY_PRELU] = &tw_op_prelu};
+  for (*kind = 0; *kind < TW_LENGTH(ops); ++*kind)
+    if (ops[*kind] == node->op) return true;
+  return false;
+}
+
+static bool binary_accepts(const tw_node *node) {
+  tw_binary kind;
+  if (!find_binary(node, &kind)) return false;
+  const tw_tensor *const all[] = {node->in[0], node->in[1], node->out[0]};
+  for (size_t i = 0; i < TW_LENGTH(all); i++) {
+    const bool is_quantized =
+        tw_type_in(all[i]->type, TW_BYTES) && all[i]->quant.count == 1 && tw_scale(all[i]) > 0;
+    if (all[i]->type != all[0]->type ||
+        !(all[i]->type == TWITE_F32 || (is_quantized && kind <= TW_BINARY_MUL)))
+      return false;
+  }
+  return true;
+}
+
+static bool binary_resize(tw_job *job) {
+  const tw_node *node = &job->node;
+  const tw_shape *shape = &node->out[0]->shape;
+  binary_state *s = job->state;
+  *s = (binary_state){{.type = node->out[0]->type, .clamp = node->clamp},
+                      tw_type_size(node->out[0]->type)};
+  (void)find_binary(node, &s->call.kind);
+  if (s->call.type != TWITE_F32)
+    s->call.params = node->op == &tw_op_mul ? tw_mul_params(node) : tw_add_params(node);
+  int64_t strides[2][TWITE_MAX_RANK];
+  for (size_t i = 0; i < 2; i++) tw_broadcast_strides(&node->in[i]->shape, shape->rank, strides[i]);
+  for (int axis = shape->rank - 1; axis >= 0; axis--) {
+    if (shape->dims[axis] == 1) continue;
+    bool merges = s->rank > 0;
+    for (size_t i = 0; i < 2 && merges; i++)
+      merges = (size_t)strides[i][axis] == s->strides[i][s->rank - 1] * s->dims[s->rank - 1];
+    if (!merges) {
+      for (size_t i = 0; i < 2; i++) s->strides[i][s->rank] = (size_t)strides[i][axis];
+      s->dims[s->rank++] = 1;
+    }
+    s->dims[s->rank - 1] *= (size_t)shape->dims[axis];
+  }
+  while (s->rank < 2) s->dims[s->rank++] = 1;
+  return true;
+}
+
+// Rows of a few channels against one such row go better as long rows against copies of it.
+static void lengthen_rows(const tw_job *job, tw_binary_rows *rows) {
+  enum { COPIES = 64, SHORT_BYTES = 48 };
+  const binary_state *s = job->state;
+  const size_t bytes = rows->length * s->size;
+  if (bytes > SHORT_BYTES || rows->rows < (size_t)4 * COPIES || rows->a.repeats ||
+      rows->b.repeats || rows->b.row_stride)
+    return;
+  float copies[(size_t)COPIES * SHORT_BYTES / sizeof(float)];
+  for (size_t i = 0; i < COPIES; i++) memcpy((char *)copies + i * bytes, rows->b.data, bytes);
+  const size_t length = rows->length * COPIES, done = rows->rows / COPIES * COPIES;
+  job->isa->pointwise->binary(
+      &s->call,
+      &(tw_binary_rows){{rows->a.data, length}, {copies}, rows->out, done / COPIES, length});
+  rows->a.data = (const char *)rows->a.data + done * bytes;
+  rows->out = (char *)rows->out + done * bytes;
+  rows->rows -= done;
+}
+
+static void binary_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
+                         size_t count) {
+  const binary_state *s = job->state;
+  for (char *out = data; count > 0;) {
+    size_t index[TWITE_MAX_RANK];
+    for (size_t axis = 0, rest = first; axis < s->rank; axis++) {
+      index[axis] = rest < s->dims[axis] ? rest : rest % s->dims[axis];
+      rest = rest < s->dims[axis] ? 0 : rest / s->dims[axis];
+    }
+    tw_operand operands[2];
+    for (size_t i = 0; i < 2; i++) {
+      const tw_tensor *in = job->node.in[i];
+      size_t offset = 0;
+      for (size_t axis = 0; axis < s->rank; axis++) offset += index[axis] * s->strides[i][axis];
+      operands[i] = (tw_operand){in == chained ? out : (const char *)in->data + offset * s->size,
+                                 s->strides[i][1], s->strides[i][0] == 0};
+    }
+    tw_binary_rows rows = {operands[0], operands[1], out, 1, tw_min(count, s->dims[0] - index[0])};
+    if (rows.length == s->dims[0] && count > rows.length)
+      rows.rows = tw_min(count / rows.length, s->dims[1] - index[1]);
+    const size_t done = rows.rows * rows.length;
+    lengthen_rows(job, &rows);
+    job->isa->pointwise->binary(&s->call, &rows);
+    out += done * s->size;
+    first += done;
+    count -= done;
+  }
+}
+
+static void binary_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const size_t at = piece_start(job, first), size = ((const binary_state *)job->state)->size;
+  binary_apply(job, NULL, (char *)job->node.out[0]->data + at * size, at,
+               piece_start(job, end) - at);
+}
+
+static twite_status binary_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  share_pieces(job, binary_range);
+  return TWITE_OK;
+}
+
+const tw_kernel tw_kernel_binary = {.name = "binary",
+                                    .state_size = sizeof(binary_state),
+                                    .accepts = binary_accepts,
+                                    .resize = binary_resize,
+                                    .compute = binary_compute,
+                                    .apply = binary_apply};

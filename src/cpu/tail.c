@@ -1,0 +1,16 @@
+#include "cpu/tail.h"
+
+static bool can_join(tw_job *job) {
+  if (!tw_job_feeds(job, job->span)) return false;
+  tw_job *next = &job[job->span];
+  const tw_tensor *from = tw_step_output(job), *to = next->node.out[0];
+  return next->kernel && next->kernel->apply && tw_shape_equal(&from->shape, &to->shape) &&
+         tw_type_size(from->type) == tw_type_size(to->type) &&
+         (!next->kernel->resize || next->kernel->resize(next));
+}
+
+tw_tail tw_tail_take(tw_job *job) {
+  tw_tail tail = {job + job->span};
+  for (; can_join(job); job->span++) tail.count++;
+  return tail;
+}
