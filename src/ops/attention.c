@@ -1,127 +1,201 @@
 #include "ops/attention.h"
 
-#include "base/arith.h"
 #include "ops/check.h"
 
-#include <inttypes.h>
-#include <string.h>
+enum { BATCH, HEADS, TOKENS, SIZE, RANK };
+
+// The stored axis for each of those.
+static const int axes_of[][RANK] = {[TW_HEADS_FIRST] = {0, 1, 2, 3},
+                                    [TW_TOKENS_FIRST] = {0, 2, 1, 3},
+                                    [TW_TOKENS_LAST] = {0, 1, 3, 2}};
+
+static const tw_attention_attrs *attrs_of(const tw_node *node) { return node->attrs; }
 
 static twite_status attention_check(const tw_node *node, twite_error *error) {
-  for (size_t i = 0; i < TW_ATTENTION_INPUTS; i++)
-    TW_TRY(
-        tw_need_type(node->in[i], i == TW_ATTENTION_POSITION ? TW_INDICES : TW_TYPE(F32), error));
+  const tw_attention_attrs *attrs = attrs_of(node);
+  TW_TRY(tw_need_same_type(node->in[TW_QUERY], node->in[TW_KEY], error));
+  TW_TRY(tw_need_type(node->in[TW_VALUE], TW_FLOATS, error));
+  TW_TRY(tw_need_type(node->in[TW_MASK], TW_FLOATS | TW_TYPE(BOOL), error));
+  TW_TRY(tw_need_type(node->in[TW_PAST], TW_INDICES, error));
+  if (attrs->order[TW_QUERY] == TW_TOKENS_LAST || attrs->order[TW_VALUE] == TW_TOKENS_LAST ||
+      attrs->out_order == TW_TOKENS_LAST)
+    return tw_fail(error, TWITE_INVALID, "only the key may be transposed");
   return tw_check_keeps_type(node, error);
 }
 
+static tw_head_order order_of(const tw_node *node, size_t input) {
+  return input == TW_MASK ? TW_HEADS_FIRST : attrs_of(node)->order[input];
+}
+
+// An operand's extent on one of the four axes. What a mask lacks has an extent of 1.
+static size_t extent(const tw_node *node, size_t input, int role) {
+  const tw_tensor *in = node->in[input];
+  const int axis = in ? axes_of[order_of(node, input)][role] - (RANK - in->shape.rank) : -1;
+  return axis < 0 ? 1 : (size_t)in->shape.dims[axis];
+}
+
+static size_t stretch(size_t a, size_t b) { return a == 1 ? b : a; }
+static bool broadcasts(size_t part, size_t whole) { return part == 1 || part == whole; }
+
+static tw_attention extents_of(const tw_node *node) {
+  tw_attention a = {.batch = 1,
+                    .heads = 1,
+                    .queries = stretch(extent(node, TW_QUERY, TOKENS), extent(node, TW_MASK, 2)),
+                    .keys = stretch(extent(node, TW_KEY, TOKENS), extent(node, TW_MASK, 3)),
+                    .size = extent(node, TW_QUERY, SIZE),
+                    .value_size = extent(node, TW_VALUE, SIZE)};
+  for (size_t i = 0; i <= TW_MASK; i++) {
+    const size_t heads = extent(node, i, HEADS);
+    a.batch = stretch(a.batch, extent(node, i, BATCH));
+    a.heads = a.heads && heads ? tw_max(a.heads, heads) : 0;
+  }
+  return a;
+}
+
 static twite_status attention_shape(const tw_node *node, twite_error *error) {
-  tw_tensor *const *in = node->in;
-  const tw_shape *cache = &in[TW_ATTENTION_KEYS]->shape;
-  TW_TRY(tw_need_rank(in[TW_ATTENTION_KEYS], 4, error));
-  const size_t depth = (size_t)cache->dims[3], width = tw_count_after(cache, 1);
-  const size_t queries = tw_elements(in[TW_ATTENTION_QUERY]);
-  if (cache->dims[0] != 1 || width == 0 || depth % 2 || queries == 0 || queries % width)
-    return tw_fail(error, TWITE_INVALID, "a query of %zu elements does not fit a cache of %s",
-                   queries, tw_shape_text(cache).text);
-  TW_TRY(tw_need_count(in[TW_ATTENTION_KEY], width, error));
-  TW_TRY(tw_need_count(in[TW_ATTENTION_VALUE], width, error));
-  TW_TRY(tw_need_count(in[TW_ATTENTION_COSINES], depth, error));
-  TW_TRY(tw_need_count(in[TW_ATTENTION_SINES], depth, error));
-  TW_TRY(tw_need_count(in[TW_ATTENTION_VALUES], tw_count(cache), error));
-  TW_TRY(tw_need_count(in[TW_ATTENTION_POSITION], 1, error));
-  // A row is a key, a value, and 1 if those are set.
-  node->out[1]->shape = (tw_shape){2, {cache->dims[1], 2 * (int64_t)width + 1}};
-  return tw_shape_of_input(node, error);
+  const tw_tensor *mask = node->in[TW_MASK], *past = node->in[TW_PAST];
+  for (size_t i = 0; i < TW_MASK; i++) TW_TRY(tw_need_rank(node->in[i], RANK, error));
+  if (mask && mask->shape.rank > RANK) return tw_need_rank(mask, RANK, error);
+  const tw_attention a = extents_of(node);
+  bool fits = extent(node, TW_KEY, SIZE) == a.size && extent(node, TW_VALUE, TOKENS) == a.keys &&
+              broadcasts(extent(node, TW_MASK, 2), a.queries) &&
+              broadcasts(extent(node, TW_MASK, 3), a.keys);
+  for (size_t i = 0; i <= TW_MASK; i++)
+    fits = fits && broadcasts(extent(node, i, BATCH), a.batch) &&
+           (a.heads == 0 || a.heads % extent(node, i, HEADS) == 0);
+  if (!fits)
+    return tw_fail(error, TWITE_INVALID, "the query %s, key %s and value %s%s%s do not fit",
+                   tw_shape_text(&node->in[TW_QUERY]->shape).text,
+                   tw_shape_text(&node->in[TW_KEY]->shape).text,
+                   tw_shape_text(&node->in[TW_VALUE]->shape).text, mask ? " with the mask " : "",
+                   mask ? tw_shape_text(&mask->shape).text : "");
+  if (past && tw_elements(past) != 1) TW_TRY(tw_need_count(past, a.batch, error));
+  const int64_t dims[RANK] = {(int64_t)a.batch, (int64_t)a.heads, (int64_t)a.queries,
+                              (int64_t)a.value_size};
+  node->out[0]->shape.rank = RANK;
+  for (int role = 0; role < RANK; role++)
+    node->out[0]->shape.dims[axes_of[attrs_of(node)->out_order][role]] = dims[role];
+  if (node->out_count > 1)
+    node->out[1]->shape = (tw_shape){RANK, {dims[0], dims[1], dims[2], (int64_t)a.keys}};
+  return TWITE_OK;
+}
+
+static tw_heads heads_of(const tw_shape *shape, tw_head_order order, size_t run) {
+  int64_t strides[TWITE_MAX_RANK];
+  tw_broadcast_strides(shape, RANK, strides);
+  const int *axes = axes_of[order];
+  return (tw_heads){(size_t)strides[axes[BATCH]], (size_t)strides[axes[HEADS]],
+                    (size_t)strides[axes[TOKENS]], (size_t)strides[axes[SIZE]], run};
+}
+
+tw_attention tw_attention_of(const tw_node *node) {
+  const tw_attention_attrs *attrs = attrs_of(node);
+  tw_attention a = extents_of(node);
+  a.scale = attrs->scale != 0 ? attrs->scale : 1 / sqrtf((float)tw_max(a.size, 1));
+  for (size_t i = 0; i <= TW_MASK && node->in[i]; i++)
+    a.in[i] = heads_of(&node->in[i]->shape, order_of(node, i),
+                       a.heads ? a.heads / extent(node, i, HEADS) : 1);
+  a.out = heads_of(&node->out[0]->shape, attrs->out_order, 1);
+  return a;
+}
+
+size_t tw_attention_reach(const tw_node *node, const tw_attention *a, size_t batch, size_t query) {
+  if (!attrs_of(node)->causal) return a->keys;
+  const tw_tensor *past = node->in[TW_PAST];
+  const int64_t before = past ? tw_int_at(past, tw_elements(past) == 1 ? 0 : batch) : 0;
+  const int64_t last = tw_clamp(before, -TW_MAX_ELEMENTS, TW_MAX_ELEMENTS) + (int64_t)query;
+  return (size_t)tw_clamp(last + 1, 0, (int64_t)a->keys);
 }
 
 static size_t attention_scratch(const tw_node *node) {
-  const tw_shape *cache = &node->in[TW_ATTENTION_KEYS]->shape;
-  return tw_size_mul((size_t)(cache->dims[1] + cache->dims[3]), sizeof(float));
+  return tw_size_mul(extents_of(node).keys, sizeof(double));
 }
 
-typedef struct step {
+typedef struct row {
   const tw_node *node;
-  size_t position, depth, width, pitch;
-  float *recent;
-} step;
+  const tw_attention *a;
+  size_t batch, head, query;
+  double *scores;
+} row;
 
-static const float *floats(const step *s, size_t input) { return s->node->in[input]->data; }
-
-static void rotate(const step *s, const float *head, float *out) {
-  const size_t half = s->depth / 2;
-  for (size_t i = 0; i < s->depth; i++)
-    out[i] = head[i] * floats(s, TW_ATTENTION_COSINES)[i] +
-             (i < half ? -head[i + half] : head[i - half]) * floats(s, TW_ATTENTION_SINES)[i];
+static double element(const row *r, size_t input, size_t token, size_t index) {
+  const tw_heads *in = &r->a->in[input];
+  return tw_float_at(r->node->in[input],
+                     tw_head_at(in, r->batch, r->head, token) + index * in->stride);
 }
 
-static bool is_set(const step *s, const float *rows, size_t position) {
-  return rows[(position + 1) * s->pitch - 1] != 0;
+static void show(const row *r, tw_score_stage stage) {
+  if (r->node->out_count < 2 || attrs_of(r->node)->shown != stage) return;
+  const size_t line = (r->batch * r->a->heads + r->head) * r->a->queries + r->query;
+  for (size_t k = 0; k < r->a->keys; k++)
+    tw_set_float(r->node->out[1], line * r->a->keys + k, r->scores[k]);
 }
 
-static void remember(const step *s) {
-  const tw_tensor *before = s->node->in[TW_ATTENTION_RECENT], *after = s->node->out[1];
-  const bool follows = s->position > 0 && tw_shape_equal(&before->shape, &after->shape) &&
-                       is_set(s, before->data, s->position - 1);
-  float *row = s->recent + s->position * s->pitch;
-  memset(s->recent, 0, tw_bytes(after));
-  if (follows) memcpy(s->recent, before->data, s->position * s->pitch * sizeof *row);
-  for (size_t i = 0; i < s->width; i += s->depth)
-    rotate(s, floats(s, TW_ATTENTION_KEY) + i, row + i);
-  memcpy(row + s->width, floats(s, TW_ATTENTION_VALUE), s->width * sizeof *row);
-  row[s->pitch - 1] = 1;
-}
-
-static const float *cached(const step *s, size_t cache, size_t position) {
-  if (!is_set(s, s->recent, position)) return floats(s, cache) + position * s->width;
-  return s->recent + position * s->pitch + (cache == TW_ATTENTION_VALUES ? s->width : 0);
-}
-
-// `offset` is that of the head within a row of the cache.
-static void attend(const step *s, const float *query, size_t offset, float *scores, float *out) {
-  float max = -INFINITY, total = 0;
-  for (size_t p = 0; p <= s->position; p++) {
-    const float *key = cached(s, TW_ATTENTION_KEYS, p) + offset;
-    float sum = 0;
-    for (size_t i = 0; i < s->depth; i++) sum += query[i] * key[i];
-    scores[p] = sum / sqrtf((float)s->depth) + floats(s, TW_ATTENTION_MASK)[p];
-    max = fmaxf(max, scores[p]);
+static void score(const row *r) {
+  const tw_attention *a = r->a;
+  for (size_t k = 0; k < a->keys; k++) {
+    double sum = 0;
+    for (size_t i = 0; i < a->size; i++)
+      sum += element(r, TW_QUERY, r->query, i) * element(r, TW_KEY, k, i);
+    r->scores[k] = sum * a->scale;
   }
-  for (size_t p = 0; p <= s->position; p++) total += scores[p] = expf(scores[p] - max);
-  memset(out, 0, s->depth * sizeof *out);
-  for (size_t p = 0; p <= s->position; p++) {
-    const float *value = cached(s, TW_ATTENTION_VALUES, p) + offset, weight = scores[p] / total;
-    for (size_t i = 0; i < s->depth; i++) out[i] += weight * value[i];
+  show(r, TW_SCALED);
+  const double cap = attrs_of(r->node)->soft_cap;
+  for (size_t k = 0; cap != 0 && k < a->keys; k++) r->scores[k] = cap * tanh(r->scores[k] / cap);
+  show(r, TW_CAPPED);
+  const tw_tensor *mask = r->node->in[TW_MASK];
+  const size_t reach = tw_attention_reach(r->node, a, r->batch, r->query);
+  for (size_t k = 0; k < a->keys; k++) {
+    const double given = mask ? element(r, TW_MASK, r->query, k) : 0;
+    const bool is_choice = mask && mask->type == TWITE_BOOL;
+    if (k >= reach || (is_choice && given == 0))
+      r->scores[k] = -INFINITY;
+    else if (!is_choice)
+      r->scores[k] += given;
+  }
+  show(r, TW_MASKED);
+}
+
+static void attend(const row *r) {
+  const tw_attention *a = r->a;
+  score(r);
+  double max = -INFINITY, total = 0;
+  for (size_t k = 0; k < a->keys; k++) max = fmax(max, r->scores[k]);
+  for (size_t k = 0; k < a->keys; k++)
+    total += r->scores[k] = r->scores[k] == -INFINITY ? 0 : exp(r->scores[k] - max);
+  for (size_t k = 0; total != 0 && k < a->keys; k++) r->scores[k] /= total;
+  show(r, TW_NORMALISED);
+  for (size_t i = 0; i < a->value_size; i++) {
+    double sum = 0;
+    for (size_t k = 0; k < a->keys; k++) sum += r->scores[k] * element(r, TW_VALUE, k, i);
+    tw_set_float(r->node->out[0], tw_head_at(&a->out, r->batch, r->head, r->query) + i, sum);
   }
 }
 
 static twite_status attention_reference(const tw_node *node, twite_error *error) {
-  const tw_shape *cache = &node->in[TW_ATTENTION_KEYS]->shape;
-  const int64_t position = tw_int_at(node->in[TW_ATTENTION_POSITION], 0);
-  const size_t room = tw_min((size_t)cache->dims[1], tw_elements(node->in[TW_ATTENTION_MASK]));
-  if ((uint64_t)position >= room)
-    return tw_fail(error, TWITE_INVALID, "position %" PRId64 " is outside a cache or mask of %zu",
-                   position, room);
-  const size_t width = tw_count_after(cache, 1), queries = tw_elements(node->out[0]);
-  const step s = {node,  (size_t)position, (size_t)cache->dims[3],
-                  width, 2 * width + 1,    node->out[1]->data};
-  remember(&s);
-  float *query = node->scratch;
-  // The cache's heads are passed at a pace that ends them with the query's.
-  for (size_t i = 0, offset = 0, due = 0; i < queries; i += s.depth, due += width) {
-    if (due == queries) {
-      offset += s.depth;
-      due = 0;
-    }
-    rotate(&s, floats(&s, TW_ATTENTION_QUERY) + i, query);
-    attend(&s, query, offset, query + s.depth, (float *)node->out[0]->data + i);
-  }
+  (void)error;
+  const tw_attention a = tw_attention_of(node);
+  row r = {node, &a, .scores = node->scratch};
+  for (r.batch = 0; r.batch < a.batch; r.batch++)
+    for (r.head = 0; r.head < a.heads; r.head++)
+      for (r.query = 0; r.query < a.queries; r.query++) attend(&r);
   return TWITE_OK;
 }
 
-const tw_op tw_op_cached_attention = {.name = "CachedAttention",
-                                      .inputs = TW_ATTENTION_INPUTS,
-                                      .outputs = 2,
-                                      .types = TW_TYPE(F32),
-                                      .check = attention_check,
-                                      .shape = attention_shape,
-                                      .scratch = attention_scratch,
-                                      .reference = attention_reference};
+static uint64_t attention_multiplies(const tw_node *node) {
+  const tw_attention a = extents_of(node);
+  return (uint64_t)a.batch * a.heads * a.queries * a.keys * (a.size + a.value_size);
+}
+
+const tw_op tw_op_attention = {.name = "Attention",
+                               .attrs_size = sizeof(tw_attention_attrs),
+                               .inputs = 3,
+                               .max_inputs = TW_ATTENTION_INPUTS,
+                               .outputs = 1,
+                               .max_outputs = 2,
+                               .types = TW_FLOATS,
+                               .check = attention_check,
+                               .shape = attention_shape,
+                               .scratch = attention_scratch,
+                               .reference = attention_reference,
+                               .multiplies = attention_multiplies};

@@ -1,23 +1,59 @@
-// One decoding step of attention over a cache, with rotary positions.
+// Scaled dot-product attention: softmax(scale × query × key + mask) × value, for each head.
 #pragma once
 
-#include "graph/node.h"
+#include "graph/graph.h"
 
+// The first three have rank 4. Batches broadcast, and so do heads, more freely: an operand with
+// fewer than the most serves an equal run of them with each of its own.
 enum tw_attention_input {
-  TW_ATTENTION_QUERY, // One token's heads. Several may share a head of the cache.
-  TW_ATTENTION_KEY,
-  TW_ATTENTION_VALUE,
-  TW_ATTENTION_COSINES, // One for each element of a head, whose halves are paired.
-  TW_ATTENTION_SINES,
-  TW_ATTENTION_MASK, // Added to the score of each position up to the token's.
-  TW_ATTENTION_KEYS, // [1, positions, heads, depth]
-  TW_ATTENTION_VALUES,
-  TW_ATTENTION_POSITION,
-  // The second output of the step before, or anything of another shape at first. Inputs are never
-  // written, so this holds the keys and values of the unbroken run of steps that leads up to this
-  // one, and they take the place of the cache's.
-  TW_ATTENTION_RECENT,
+  TW_QUERY,
+  TW_KEY,
+  TW_VALUE,
+  // Optional. Broadcasts with [batch, heads, queries, keys]. Floats are added to the scores, and
+  // bools say which count. A query whose scores are all −∞ gives zeros.
+  TW_MASK,
+  // Optional integers for `causal`, one or one for each of the batch: how many keys come before the
+  // first query's own. It may be negative.
+  TW_PAST,
   TW_ATTENTION_INPUTS,
 };
 
-extern const tw_op tw_op_cached_attention;
+typedef enum tw_head_order {
+  TW_HEADS_FIRST,  // [batch, heads, tokens, size]
+  TW_TOKENS_FIRST, // [batch, tokens, heads, size]
+  TW_TOKENS_LAST,  // [batch, heads, size, tokens], for the key alone.
+} tw_head_order;
+
+// The stages of a score, in order.
+typedef enum tw_score_stage { TW_SCALED, TW_CAPPED, TW_MASKED, TW_NORMALISED } tw_score_stage;
+
+typedef struct tw_attention_attrs {
+  tw_head_order order[3], out_order; // By input.
+  float scale;                       // 0 for 1 / √size.
+  float soft_cap;                    // If not 0, a score becomes cap × tanh(score / cap).
+  bool causal;                       // Query i sees the keys up to i + past.
+  tw_score_stage shown;              // What a second output, [batch, heads, queries, keys], holds.
+} tw_attention_attrs;
+
+extern const tw_op tw_op_attention;
+
+// Where an operand keeps its elements. A stride along which it broadcasts is 0. A mask's tokens are
+// the queries, and its elements the keys.
+typedef struct tw_heads {
+  size_t batch_stride, head_stride, token_stride, stride;
+  size_t run; // How many of the output's heads each of its own serves.
+} tw_heads;
+
+typedef struct tw_attention {
+  size_t batch, heads, queries, keys, size, value_size;
+  float scale;
+  tw_heads in[TW_MASK + 1], out;
+} tw_attention;
+
+tw_attention tw_attention_of(const tw_node *node); // After `shape`.
+// How many keys, from the first on, causality leaves to a query.
+size_t tw_attention_reach(const tw_node *node, const tw_attention *a, size_t batch, size_t query);
+
+static inline size_t tw_head_at(const tw_heads *h, size_t batch, size_t head, size_t token) {
+  return batch * h->batch_stride + head / h->run * h->head_stride + token * h->token_stride;
+}

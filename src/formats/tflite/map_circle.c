@@ -1,7 +1,7 @@
 // The operators that Circle adds to TFLite's.
 #include "formats/tflite/mapping.h"
 
-#include "ops/attention.h"
+#include "ops/cached_attention.h"
 #include "ops/concat.h"
 #include "ops/control.h"
 #include "ops/matmul.h"
@@ -79,17 +79,16 @@ static twite_status build_attention(tw_tflite_op *op) {
   const tw_variable recent = {{.name = op->row->name, .type = TWITE_F32}, .starts_as_zero = true};
   int32_t variable;
   TW_TRY(tw_add_variable(op->graph->module, &recent, &variable, op->error));
-  tw_tensor *in[TW_ATTENTION_INPUTS];
-  for (size_t i = 0; i < TW_ATTENTION_RECENT; i++) {
-    in[i] = i <= TW_ATTENTION_VALUE ? tw_graph_add_like(op->graph, op->out[0]) : op->in[i + 2];
-    if (i <= TW_ATTENTION_VALUE) TW_TRY(project(op, op->in[0], i + 1, in[i]));
+  tw_tensor *in[TW_STEP_INPUTS];
+  for (size_t i = 0; i < TW_STEP_RECENT; i++) {
+    in[i] = i <= TW_STEP_VALUE ? tw_graph_add_like(op->graph, op->out[0]) : op->in[i + 2];
+    if (i <= TW_STEP_VALUE) TW_TRY(project(op, op->in[0], i + 1, in[i]));
   }
-  in[TW_ATTENTION_RECENT] = tw_graph_add_like(op->graph, &recent.like);
+  in[TW_STEP_RECENT] = tw_graph_add_like(op->graph, &recent.like);
   tw_tensor *mixed = tw_graph_add_like(op->graph, op->out[0]);
   tw_tensor *after = tw_graph_add_like(op->graph, &recent.like);
-  TW_TRY(tw_add_read_variable(op->graph, variable, in[TW_ATTENTION_RECENT], op->error));
-  TW_TRY(tw_tflite_add(op,
-                       (tw_node){.in = in, .in_count = TW_ATTENTION_INPUTS, TW_OUT(mixed, after)}));
+  TW_TRY(tw_add_read_variable(op->graph, variable, in[TW_STEP_RECENT], op->error));
+  TW_TRY(tw_tflite_add(op, (tw_node){.in = in, .in_count = TW_STEP_INPUTS, TW_OUT(mixed, after)}));
   TW_TRY(tw_add_assign_variable(op->graph, variable, after, op->error));
   return project(op, mixed, 4, op->out[0]);
 }
