@@ -14,6 +14,7 @@ option(TWITE_PACKAGE "Build nnpackage support, which needs cJSON and libzip" ${T
 option(TWITE_EXAMPLES "Build the examples, which need stb_image" OFF)
 option(TWITE_TESTS "Build the C tests, which need cmocka" OFF)
 option(TWITE_WERROR "Treat compiler warnings as errors" OFF)
+option(TWITE_EMULATE "For tests: build the AVX-512 and VNNI sets over SIMDe, to run on any x86-64" OFF)
 set(TWITE_SANITIZE "" CACHE STRING "Sanitisers to build with, such as address,undefined or thread")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
@@ -39,4 +40,5 @@ endif()
 if(TWITE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(scripts)
 endif()

@@ -6,7 +6,9 @@
 #   make test         the C tests and the comparisons with LiteRT
 #   make lint         formatting, static checks, layering and generated docs
 #   make bench        against other runtimes; ARGS=--help lists the options
-#   make test-address, test-threads, test-arm   the tests under sanitisers and on AArch64
+#   make docs         write docs/operators.md from the readers' tables
+#   make test-address, test-threads   the tests under sanitisers
+#   make test-arm, test-emulated      on AArch64 under qemu; with AVX-512 and VNNI over SIMDe
 PREFIX ?= /usr/local
 BUILD ?= build
 CMAKE_FLAGS ?=
@@ -27,7 +29,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
           cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all)
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
-.PHONY: test-tools
+.PHONY: test-tools test-emulated
 .NOTPARALLEL:
 
 all:
@@ -64,11 +66,22 @@ test-threads: test-tools
 	@$(call compile,build/threads,-DTWITE_TESTS=ON -DTWITE_SANITIZE=thread)
 	cd build/threads && $$(setarch -R true 2>/dev/null && echo setarch -R) ctest $(CTEST) -R thread
 
-test-arm:
+# The C tests cover the products and the pointwise kernels; these have the other vector routines.
+VECTOR_TESTS := $(addprefix tests/peers/test_,$(addsuffix .py,vision recurrent reduction signal))
+
+test-emulated: test-tools
+	@$(call compile,build/emulated,-DTWITE_TESTS=ON -DTWITE_EMULATE=ON)
+	cd build/emulated && ctest $(CTEST)
+	TWITE_BUILD=build/emulated $(PYTEST) -m "not in_process" $(VECTOR_TESTS)
+
+QEMU := qemu-aarch64 -cpu max -L /usr/aarch64-linux-gnu
+
+test-arm: test-tools
 	@$(NEED) cmake ninja-build pkgconf gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	@scripts/need-arm-libraries build/arm/libraries
 	@$(call compile,build/arm,-DTWITE_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=scripts/aarch64.cmake)
 	cd build/arm && ctest $(CTEST)
+	TWITE="$(QEMU) build/arm/twite" $(PYTEST) -m "not in_process" $(VECTOR_TESTS)
 
 lint: test-tools
 	@$(NEED) clang-format clang-tidy
@@ -79,7 +92,12 @@ lint: test-tools
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	$(PYTHON) scripts/check_layers.py
+	$(BUILD)/scripts/list_operators | diff docs/operators.md - || { echo "Run: make docs"; false; }
 	$(PYTHON) scripts/clang_tidy.py $(BUILD)
+
+docs: test-tools
+	@$(call compile,$(BUILD),$(CHECKED),list_operators)
+	$(BUILD)/scripts/list_operators > docs/operators.md
 
 bench: all
 	@scripts/need-python $(VENV) requirements/bench.txt

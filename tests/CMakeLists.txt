@@ -16,3 +16,8 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
+
+# This test sees every call of these that the library makes.
+foreach(function malloc calloc realloc free posix_memalign pthread_mutex_lock)
+  target_link_options(test_realtime PRIVATE LINKER:--wrap=${function})
+endforeach()

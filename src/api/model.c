@@ -23,7 +23,8 @@ static twite_status load(twite_model *model, const char *path, tw_source source,
   source.customs = (tw_customs){options->operators, options->operator_count};
   // What is folded now must equal what a run would have computed.
   const uint64_t mode = tw_float_mode_enter();
-  if (!status) status = tw_model_load(model, &source, options->reference, error);
+  if (!status) status = tw_read(&source, &model->module, error);
+  if (!status) status = tw_model_build(model, options->reference, error);
   tw_float_mode_restore(mode);
   if (status && path) tw_error_prefix(error, "%s", path);
   return status;

@@ -74,16 +74,15 @@ static inline bool tw_job_feeds(const tw_job *job, size_t next) {
 
 // Into how many tasks to cut work of about `cycles`: 1 if waking a thread would not pay, and
 // otherwise a few for each thread, so that a slow one delays little.
-static inline size_t tw_task_count(const tw_job *job, uint64_t cycles) {
-  enum { WORTH_A_TASK = 6000, TASKS_PER_THREAD = 4 };
-  const size_t threads = tw_pool_size(job->pool);
-  const size_t most = threads > 1 ? threads * TASKS_PER_THREAD : 1;
-  if (cycles / WORTH_A_TASK >= most) return most;
-  const size_t tasks = (size_t)(cycles / WORTH_A_TASK);
-  return tasks >= threads ? tasks / threads * threads : tw_max(tasks, 1);
-}
+size_t tw_task_count(const tw_job *job, uint64_t cycles);
 
 // Where part `index` begins when `count` things are cut evenly into `parts`.
 static inline size_t tw_part(size_t count, size_t parts, size_t index) {
   return (size_t)((uint64_t)count * index / parts);
 }
+
+// Does items `first` up to `end` of a job.
+typedef void tw_range_fn(const tw_job *job, size_t first, size_t end, size_t worker);
+
+// Shares `count` items, which take about `cycles` in all, among the job's threads.
+void tw_share_range(const tw_job *job, size_t count, uint64_t cycles, tw_range_fn *run);

@@ -6,23 +6,6 @@
 #include "ops/softmax.h"
 #include "ops/walk.h"
 
-typedef struct shared_range {
-  const tw_job *job;
-  size_t count, tasks;
-  tw_range_fn *run;
-} shared_range;
-
-static void run_part(const void *context, size_t index, size_t worker) {
-  const shared_range *r = context;
-  r->run(r->job, tw_part(r->count, r->tasks, index), tw_part(r->count, r->tasks, index + 1),
-         worker);
-}
-
-void tw_share_range(const tw_job *job, size_t count, uint64_t cycles, tw_range_fn *run) {
-  const shared_range range = {job, count, tw_min(count, tw_task_count(job, cycles)), run};
-  tw_parallel_for(job->pool, range.tasks, run_part, &range);
-}
-
 // These kernels' state is the tw_lines of their input.
 static const tw_lines *lines_of(const tw_job *job) { return job->state; }
 

@@ -14,9 +14,3 @@ struct tw_lines_routines {
   void (*fold_columns)(tw_fold how, const float *in, size_t length, size_t stride, size_t width,
                        float scale, float *out);
 };
-
-// Does items `first` up to `end` of a job.
-typedef void tw_range_fn(const tw_job *job, size_t first, size_t end, size_t worker);
-
-// Shares `count` items, which take about `cycles` in all, among the job's threads.
-void tw_share_range(const tw_job *job, size_t count, uint64_t cycles, tw_range_fn *run);

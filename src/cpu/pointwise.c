@@ -1,7 +1,7 @@
 // The kernels for functions of one value, of two, and for tables of bytes.
 #include "cpu/vector/pointwise.h"
 
-#include "cpu/lines.h"
+#include "cpu/kernel.h"
 #include "ops/lookup.h"
 #include "ops/unary.h"
 

@@ -1,7 +1,7 @@
 // The kernels for 2-D pools, and for the quantised mean that a global pool is often written as.
 #include "cpu/vector/pool.h"
 
-#include "cpu/lines.h"
+#include "cpu/kernel.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
 

@@ -22,6 +22,10 @@ static twite_status pad_shape(const tw_node *node, twite_error *error) {
       return tw_fail(error, TWITE_LIMIT, "a padding of %" PRId64 " is too large", amount);
     if (amount > 0 && attrs->mode != TW_PAD_CONSTANT && node->in[0]->shape.dims[i / 2] == 0)
       return tw_fail(error, TWITE_INVALID, "axis %zu is empty, so it has nothing to repeat", i / 2);
+    if (attrs->mirrors_once && amount > 0 &&
+        amount + (attrs->mode == TW_PAD_REFLECT) > node->in[0]->shape.dims[i / 2])
+      return tw_fail(error, TWITE_INVALID,
+                     "a padding of %" PRId64 " is more than axis %zu can mirror", amount, i / 2);
     out.dims[i / 2] += amount;
   }
   node->out[0]->shape = out;

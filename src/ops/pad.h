@@ -14,6 +14,7 @@ typedef enum tw_pad_mode {
 
 typedef struct tw_pad_attrs {
   tw_pad_mode mode;
+  bool mirrors_once; // Refuses to pad by more than one reflection of the input.
 } tw_pad_attrs;
 
 extern const tw_op tw_op_pad;

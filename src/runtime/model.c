@@ -60,7 +60,7 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   return TWITE_OK;
 }
 
-twite_status tw_model_prepare(twite_model *model, bool reference, twite_error *error) {
+static twite_status prepare_kernels(twite_model *model, bool reference, twite_error *error) {
   tw_module *module = &model->module;
   model->choices = TW_NEW(&module->region, tw_choice *, module->graph_count);
   if (!model->choices) return tw_no_memory(error);
@@ -105,11 +105,9 @@ static twite_status describe_signatures(twite_model *model, twite_error *error) 
   return TWITE_OK;
 }
 
-twite_status tw_model_load(twite_model *model, const tw_source *source, bool reference,
-                           twite_error *error) {
-  TW_TRY(tw_read(source, &model->module, error));
+twite_status tw_model_build(twite_model *model, bool reference, twite_error *error) {
   TW_TRY(tw_verify(&model->module, error));
   if (!reference) TW_TRY(tw_optimize(&model->module, error));
   TW_TRY(describe_signatures(model, error));
-  return tw_model_prepare(model, reference, error);
+  return prepare_kernels(model, reference, error);
 }

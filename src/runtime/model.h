@@ -20,11 +20,8 @@ struct twite_model {
   tw_tensor **descriptions;
 };
 
-// Reads, verifies and rewrites the graphs, and prepares the kernels.
-twite_status tw_model_load(twite_model *model, const tw_source *source, bool reference,
-                           twite_error *error);
-// Chooses and prepares a verified module's kernels.
-twite_status tw_model_prepare(twite_model *model, bool reference, twite_error *error);
+// Verifies and rewrites the module that has been read, and prepares its kernels.
+twite_status tw_model_build(twite_model *model, bool reference, twite_error *error);
 
 // Whether only the run can tell the shapes of its outputs. Such a node opens a stretch.
 bool tw_node_is_dynamic(const tw_node *node);

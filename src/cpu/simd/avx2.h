@@ -16,7 +16,8 @@ TW_INLINE vraw load_repeated(const void *from) {
 TW_INLINE vraw alternate_lanes(vraw even, vraw odd) { return _mm256_blend_epi32(even, odd, 0xAA); }
 // Packing works within 128 bits at a time.
 TW_INLINE vraw undo_packing(vraw x) {
-  return _mm256_permutevar8x32_epi32(x, (vraw)(vi32){0, 4, 1, 5, 2, 6, 3, 7});
+  const vi32 order = {0, 4, 1, 5, 2, 6, 3, 7};
+  return _mm256_permutevar8x32_epi32(x, (vraw)order);
 }
 
 #include "cpu/simd/x86.h"

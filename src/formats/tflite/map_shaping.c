@@ -32,7 +32,8 @@ static twite_status build_squeeze(tw_tflite_op *op) {
 }
 
 static twite_status build_mirror_pad(tw_tflite_op *op) {
-  const tw_pad_attrs attrs = {tw_fb_u8(op->options, 0, 0) ? TW_PAD_SYMMETRIC : TW_PAD_REFLECT};
+  const tw_pad_attrs attrs = {tw_fb_u8(op->options, 0, 0) ? TW_PAD_SYMMETRIC : TW_PAD_REFLECT,
+                              true};
   return tw_tflite_add(op, (tw_node){.attrs = &attrs});
 }
 

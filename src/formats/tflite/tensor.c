@@ -134,9 +134,12 @@ static twite_status find_bytes(tw_tflite_reader *reader, tw_fb_table table, tw_f
                    reader->buffers.count);
   const tw_fb_table buffer = tw_fb_table_at(reader->buffers, index);
   const uint64_t offset = (uint64_t)tw_fb_i64(buffer, BUFFER_OFFSET, 0);
-  *bytes = offset > 1
-               ? tw_fb_range(&reader->file, offset, (uint64_t)tw_fb_i64(buffer, BUFFER_SIZE, 0))
-               : tw_fb_list(buffer, BUFFER_DATA, 1);
+  const uint64_t size = (uint64_t)tw_fb_i64(buffer, BUFFER_SIZE, 0);
+  if (offset > 1 && (offset > reader->file.size || size > reader->file.size - offset))
+    return tw_fail(reader->error, TWITE_INVALID,
+                   "the file is truncated: buffer %" PRIu32 " lies past its end", index);
+  *bytes =
+      offset > 1 ? tw_fb_range(&reader->file, offset, size) : tw_fb_list(buffer, BUFFER_DATA, 1);
   return tw_tflite_intact(reader);
 }
 

@@ -1,0 +1,2 @@
+add_executable(list_operators list_operators.c)
+target_link_libraries(list_operators PRIVATE twite_static twite_internal)

@@ -1,0 +1,29 @@
+// Sharing a job among its threads.
+#include "cpu/kernel.h"
+
+size_t tw_task_count(const tw_job *job, uint64_t cycles) {
+  enum { WORTH_A_TASK = 6000, TASKS_PER_THREAD = 4 };
+  const size_t threads = tw_pool_size(job->pool);
+  if (threads < 2) return 1;
+  const size_t most = threads * TASKS_PER_THREAD;
+  if (cycles / WORTH_A_TASK >= most) return most;
+  const size_t tasks = (size_t)(cycles / WORTH_A_TASK);
+  return tasks >= threads ? tasks / threads * threads : tw_max(tasks, 1);
+}
+
+typedef struct shared_range {
+  const tw_job *job;
+  size_t count, tasks;
+  tw_range_fn *run;
+} shared_range;
+
+static void run_part(const void *context, size_t index, size_t worker) {
+  const shared_range *r = context;
+  r->run(r->job, tw_part(r->count, r->tasks, index), tw_part(r->count, r->tasks, index + 1),
+         worker);
+}
+
+void tw_share_range(const tw_job *job, size_t count, uint64_t cycles, tw_range_fn *run) {
+  const shared_range range = {job, count, tw_min(count, tw_task_count(job, cycles)), run};
+  tw_parallel_for(job->pool, range.tasks, run_part, &range);
+}

@@ -1,0 +1,233 @@
+#include "recipes.h"
+
+#include "ops/binary.h"
+#include "ops/convert.h"
+#include "ops/matmul.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
+#include "ops/unary.h"
+
+static tw_window some_window(builder *b, int64_t max_dilation) {
+  tw_window window = {2, one_in(b, 2)};
+  for (int axis = 0; axis < 2; axis++) {
+    window.stride[axis] = ONE_OF(b, int32_t, 1, 1, 2, 2, 3);
+    window.dilation[axis] = one_in(b, 4) ? (int32_t)between(b, 1, max_dilation) : 1;
+    window.before[axis] = (int32_t)between(b, 0, 3);
+    window.after[axis] = (int32_t)between(b, 0, 3);
+  }
+  return window;
+}
+
+static tw_tensor *add_image(builder *b, twite_type type, const tw_window *window,
+                            const int64_t size[2], int64_t channels) {
+  tw_shape shape = SHAPE(one_in(b, 4) ? 2 : 1, 0, 0, channels);
+  for (int axis = 0; axis < 2; axis++)
+    shape.dims[axis + 1] = (window->same ? 1 : (size[axis] - 1) * window->dilation[axis] + 1) +
+                           between(b, 0, axis ? 20 : 6);
+  return add_input(b, type, shape);
+}
+
+// Sometimes with a scale so fine that the factor is over 1.
+static tw_tensor *add_result(builder *b, twite_type type) {
+  return add_value(b, type, one_in(b, 10) ? 0.003F : 3);
+}
+
+static void finish_product(builder *b, scheme s, const tw_op *op, const void *attrs,
+                           tw_tensor *data, tw_tensor *weights, int64_t channels) {
+  tw_tensor *bias = add_bias(b, s, channels), *out = add_result(b, s.data);
+  add_output(b, add_node(b, (tw_node){op, attrs, TW_IN(data, weights, bias), TW_OUT(out),
+                                      .clamp = some_clamp(b)}));
+}
+
+void make_conv(builder *b) {
+  const scheme s = some_scheme(b);
+  const int64_t groups = one_in(b, 4) ? between(b, 2, 3) : 1;
+  const int64_t ins = one_in(b, 3) ? between(b, 30, 36) : between(b, 1, 9);
+  const int64_t outs = between(b, 1, ins > 9 || groups > 1 ? 20 : 70) * groups;
+  const int64_t size[2] = {between(b, 1, 3), between(b, 1, 4)};
+  const bool is_oihw = one_in(b, 4);
+  const tw_conv_attrs attrs = {{s.rows},
+                               some_window(b, 3),
+                               is_oihw ? (tw_filter_axes){0, 1, 2} : (tw_filter_axes){0, 3, 1},
+                               (int32_t)groups};
+  const tw_shape filter =
+      is_oihw ? SHAPE(outs, ins, size[0], size[1]) : SHAPE(outs, size[0], size[1], ins);
+  tw_tensor *data = add_image(b, s.data, &attrs.window, size, ins * groups);
+  finish_product(b, s, &tw_op_conv, &attrs, data,
+                 add_weights(b, s, filter, 0, ins * size[0] * size[1]), outs);
+}
+
+void make_depthwise(builder *b) {
+  const scheme s = some_scheme(b);
+  const int64_t channels = one_in(b, 20) ? 256 : between(b, 2, 40);
+  const int64_t size[2] = {between(b, 1, 5), ONE_OF(b, int64_t, 1, 2, 3, 3, 3, 4, 5, 5, 7)};
+  const tw_conv_attrs attrs = {{s.rows}, some_window(b, 4), {3, 0, 1}, (int32_t)channels};
+  tw_tensor *data = add_image(b, s.data, &attrs.window, size, channels);
+  tw_tensor *weights =
+      add_weights(b, s, SHAPE(1, size[0], size[1], channels), 3, size[0] * size[1]);
+  finish_product(b, s, &tw_op_conv, &attrs, data, weights, channels);
+}
+
+void make_transposed(builder *b) {
+  const scheme s = some_scheme(b);
+  const int64_t ins = between(b, 1, 12), outs = between(b, 1, 20);
+  const int64_t size[2] = {between(b, 1, 4), between(b, 1, 5)};
+  tw_conv_attrs attrs = {{s.rows}, some_window(b, 1), {0, 3, 1}, 1, {0, (int32_t)between(b, 0, 1)}};
+  const tw_shape shape = SHAPE(between(b, 1, 2), between(b, 7, 8), between(b, 7, 9), ins);
+  tw_tensor *data = add_input(b, s.data, shape);
+  tw_tensor *weights = add_weights(b, s, SHAPE(outs, size[0], size[1], ins), 0, ins * 2);
+  finish_product(b, s, &tw_op_conv_transpose, &attrs, data, weights, outs);
+}
+
+static void give_blocks(builder *b, tw_tensor *weights, size_t block) {
+  const tw_quant channels = weights->quant;
+  const size_t count = tw_elements(weights) / block;
+  float *scales = TW_NEW(&b->graph->module->region, float, count);
+  int32_t *zeros = TW_NEW(&b->graph->module->region, int32_t, count);
+  for (size_t i = 0; i < count; i++) {
+    scales[i] = channels.scales[0] * uniform(b, 0.5F, 1.5F);
+    zeros[i] = channels.zero_points[0];
+  }
+  weights->quant = (tw_quant){count, scales, zeros, .block = block};
+}
+
+void make_matmul(builder *b) {
+  const scheme s = some_scheme(b);
+  const bool has_blocks = s.data == TWITE_F32 && s.weights != TWITE_F32 && one_in(b, 3);
+  const int64_t rows = one_in(b, 3) ? 1 : between(b, 2, one_in(b, 4) ? 130 : 14);
+  const int64_t columns = between(b, 1, rows > 14 ? 30 : 200);
+  const int64_t depth = has_blocks ? 8 * between(b, 1, 9) : between(b, 1, 80);
+  tw_matmul_attrs attrs = {{s.rows}, TW_MATMUL_BATCHED};
+  attrs.transpose_data = s.data == s.weights && one_in(b, 4);
+  attrs.transpose_weights = has_blocks || one_in(b, 2);
+  const int64_t batch = between(b, 1, 2), heads = one_in(b, 2) ? 1 : 2;
+  const tw_shape left =
+      attrs.transpose_data ? SHAPE(batch, 1, depth, rows) : SHAPE(batch, 1, rows, depth);
+  const tw_shape right =
+      attrs.transpose_weights ? SHAPE(heads, columns, depth) : SHAPE(heads, depth, columns);
+  tw_tensor *data = add_input(b, s.data, left);
+  tw_tensor *weights = s.data == s.weights && one_in(b, 3)
+                           ? add_input(b, s.weights, right)
+                           : add_weights(b, s, right, attrs.transpose_weights ? 1 : 2, depth);
+  if (has_blocks) give_blocks(b, weights, 8);
+  finish_product(b, s, &tw_op_matmul, &attrs, data, weights, columns);
+}
+
+static tw_tensor *add_unary(builder *b, const tw_op *op, tw_tensor *x) {
+  tw_tensor *out = add_value(b, x->type, 3);
+  return add_node(b, (tw_node){op, TW_IN(x), TW_OUT(out)});
+}
+
+static tw_tensor *add_binary(builder *b, const tw_op *op, tw_tensor *x, tw_tensor *y) {
+  tw_tensor *out = add_result(b, x->type);
+  const tw_range clamp = op->flags & TW_OP_CLAMPS ? some_clamp(b) : TW_NO_CLAMP;
+  return add_node(b, (tw_node){op, TW_IN(x, y), TW_OUT(out), .clamp = clamp});
+}
+
+static tw_tensor *maybe_activate(builder *b, tw_tensor *x) {
+  switch (between(b, 0, 3)) {
+  case 0: return add_binary(b, &tw_op_mul, x, add_unary(b, &tw_op_logistic, x));
+  case 1: return add_binary(b, &tw_op_mul, x, add_random(b, x->type, SHAPE(x->shape.dims[3]), 1));
+  default: return x;
+  }
+}
+
+// Wide enough to run as one band.
+void make_bottleneck(builder *b) {
+  const twite_type type = ONE_OF(b, twite_type, TWITE_F32, TWITE_I8, TWITE_U8);
+  const scheme s = {type, type};
+  const int64_t channels = between(b, 3, 9), wide = between(b, 90, 100), batch = between(b, 1, 2);
+  const int stride = one_in(b, 3) ? 2 : 1;
+  const int64_t height = (type == TWITE_F32 ? 12 : 46) / batch, width = between(b, 24, 30);
+  tw_tensor *x = add_input(b, type, SHAPE(batch, height, width, channels));
+  if (one_in(b, 2))
+    x = add_unary(b, &tw_op_tanh, x); // In the arena, so the sum can take its place.
+  tw_tensor *y = maybe_activate(b, add_conv(b, s, x, wide, 1, 1, some_clamp(b)));
+  const int size = one_in(b, 4) ? 5 : 3;
+  y = maybe_activate(b, add_conv(b, s, y, 0, size, stride, some_clamp(b)));
+  y = add_conv(b, s, y, channels, 1, 1, TW_NO_CLAMP);
+  add_output(b, stride == 1 ? add_binary(b, &tw_op_add, x, y) : y);
+}
+
+static tw_shape some_shape(builder *b) {
+  tw_shape shape = {(int)between(b, 0, 4)};
+  for (int axis = 0; axis < shape.rank; axis++)
+    shape.dims[axis] = between(b, 1, axis + 1 < shape.rank ? 5 : 70);
+  return one_in(b, 8) ? SHAPE(between(b, 256, 9000), between(b, 1, 12)) : shape;
+}
+
+static tw_shape broadcast_from(builder *b, const tw_shape *full) {
+  const int dropped = one_in(b, 3) ? (int)between(b, 0, full->rank) : 0;
+  tw_shape shape = {full->rank - dropped};
+  for (int axis = 0; axis < shape.rank; axis++)
+    shape.dims[axis] = one_in(b, 4) ? 1 : full->dims[axis + dropped];
+  return shape;
+}
+
+void make_binary(builder *b) {
+  const twite_type type = ONE_OF(b, twite_type, TWITE_F32, TWITE_I8, TWITE_U8);
+  const tw_op *const ops[] = {
+      &tw_op_add,     &tw_op_sub,     &tw_op_mul,   &tw_op_div,
+      &tw_op_maximum, &tw_op_minimum, &tw_op_prelu, &tw_op_squared_difference};
+  const tw_op *op = ops[between(b, 0, type == TWITE_F32 ? 7 : 2)];
+  const tw_shape full = some_shape(b);
+  tw_tensor *x = add_input(b, type, broadcast_from(b, &full));
+  tw_tensor *y = add_input(b, type, broadcast_from(b, &full));
+  add_output(b, add_binary(b, op, x, y));
+}
+
+void make_unary(builder *b) {
+  const tw_op *op =
+      ONE_OF(b, const tw_op *, &tw_op_logistic, &tw_op_silu, &tw_op_tanh, &tw_op_hard_swish,
+             &tw_op_gelu, &tw_op_exp, &tw_op_log, &tw_op_sqrt, &tw_op_rsqrt, &tw_op_square,
+             &tw_op_neg, &tw_op_abs, &tw_op_leaky_relu, &tw_op_clamp);
+  const tw_gelu_attrs gelu = {one_in(b, 2)};
+  const tw_range range = {0.25F, 1};
+  tw_tensor *x = add_input(b, TWITE_F32, some_shape(b)), *out = add_value(b, TWITE_F32, 0);
+  x = add_binary(b, &tw_op_mul, x,
+                 add_random(b, TWITE_F32, (tw_shape){0}, ONE_OF(b, float, 1e-4F, 1, 8, 90)));
+  add_output(b, add_node(b, (tw_node){op, op == &tw_op_gelu ? (const void *)&gelu : &range,
+                                      TW_IN(x), TW_OUT(out)}));
+}
+
+void make_byte_chain(builder *b) {
+  const twite_type type = one_in(b, 2) ? TWITE_I8 : TWITE_U8;
+  tw_tensor *x = add_input(b, type, SHAPE(between(b, 1, 900))), *y = x;
+  for (int64_t links = between(b, 1, 4); links > 0; links--) {
+    switch (between(b, 0, 3)) {
+    case 0:
+      y = add_unary(b, ONE_OF(b, const tw_op *, &tw_op_tanh, &tw_op_hard_swish, &tw_op_quantize),
+                    y);
+      break;
+    case 1: y = add_binary(b, &tw_op_add, y, add_random(b, type, (tw_shape){0}, 1)); break;
+    default: y = add_binary(b, &tw_op_mul, x, y);
+    }
+    if (one_in(b, 3)) add_output(b, y);
+  }
+  add_output(b, y);
+}
+
+void make_pool(builder *b) {
+  const bool is_max = one_in(b, 2);
+  const twite_type type =
+      ONE_OF(b, twite_type, TWITE_F32, TWITE_I8, TWITE_U8, is_max ? TWITE_U8 : TWITE_I16);
+  const int64_t size[2] = {between(b, 1, 4), between(b, 1, 4)};
+  tw_pool_attrs attrs = {some_window(b, 1), {(int32_t)size[0], (int32_t)size[1]}};
+  for (int axis = 0; axis < 2; axis++) {
+    attrs.window.before[axis] %= attrs.size[axis];
+    attrs.window.after[axis] %= attrs.size[axis];
+  }
+  tw_tensor *x = add_image(b, type, &attrs.window, size, between(b, 1, 80));
+  tw_tensor *out = tw_graph_add_like(b->graph, x);
+  add_output(b, add_node(b, (tw_node){is_max ? &tw_op_max_pool : &tw_op_average_pool, &attrs,
+                                      TW_IN(x), TW_OUT(out), .clamp = some_clamp(b)}));
+}
+
+void make_mean(builder *b) {
+  const twite_type type = ONE_OF(b, twite_type, TWITE_F32, TWITE_I8, TWITE_U8);
+  const tw_shape shape =
+      SHAPE(between(b, 1, 2), between(b, 1, 12), between(b, 1, 12), between(b, 1, 300));
+  tw_tensor *x = add_input(b, type, shape), *out = add_value(b, type, 1);
+  tw_tensor *axes = tw_graph_add_ints(b->graph, (int64_t[]){2, one_in(b, 3) ? 3 : 1}, 2);
+  add_output(b, add_node(b, (tw_node){&tw_op_reduce_mean, TW_IN(x, axes), TW_OUT(out)}));
+}

@@ -1,0 +1,7 @@
+// Random graphs, each aimed at one kind of fast kernel.
+#pragma once
+
+#include "graphs.h"
+
+recipe make_conv, make_depthwise, make_transposed, make_matmul, make_bottleneck, make_binary,
+    make_unary, make_byte_chain, make_pool, make_mean;

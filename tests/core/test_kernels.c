@@ -1,0 +1,94 @@
+// Each fast kernel against the reference, on every instruction set that this CPU has.
+#include "support/recipes.h"
+
+#include <string.h>
+
+typedef struct trial {
+  recipe *make;
+  uint64_t seeds;
+  const char *kernel; // At least half the graphs must reach it.
+  bool by_element;    // Each float's error is held to its own size, not to the tensor's largest.
+} trial;
+
+static double largest(const tw_tensor *tensor) {
+  double most = 1; // Sums of terms of about this size may cancel.
+  for (size_t i = 0; i < tw_elements(tensor); i++)
+    if (isfinite(tw_float_at(tensor, i))) most = fmax(most, fabs(tw_float_at(tensor, i)));
+  return most;
+}
+
+static void compare(const trial *t, const tw_tensor *got, const tw_tensor *want, const char *isa,
+                    uint64_t seed) {
+  assert_true(tw_shape_equal(&got->shape, &want->shape));
+  const double most = largest(want);
+  for (size_t i = 0, count = tw_elements(want); i < count; i++) {
+    const double x = tw_float_at(got, i), y = tw_float_at(want, i);
+    const double bound = want->type != TWITE_F32 ? 0
+                         : t->by_element         ? 2e-6 * fabs(y) + 2e-7
+                                                 : 4e-6 * most;
+    if (x != y && !(fabs(x - y) <= bound && isfinite(y)) && !(isnan(x) && isnan(y)))
+      fail_msg("%s, seed %llu: element %zu of %s is %.9g, not %.9g", isa, (unsigned long long)seed,
+               i, tw_shape_text(&want->shape).text, x, y);
+  }
+}
+
+static twite_session *run(const twite_model *model, size_t threads, uint64_t seed) {
+  twite_session *session = start_session(model, threads, seed);
+  assert_ok(twite_session_run(session, &error));
+  return session;
+}
+
+static bool try_isa(const trial *t, const tw_isa *isa, uint64_t seed,
+                    const twite_session *reference) {
+  twite_model *model = build_model(t->make, seed, isa);
+  twite_session *alone = run(model, 1, seed), *shared = run(model, 3, seed);
+  assert_ok(
+      twite_session_run(alone, &error)); // The first run must leave nothing that spoils the next.
+  for (size_t i = 0; i < twite_model_output_count(model, 0); i++) {
+    const tw_tensor *got = twite_session_output(alone, i);
+    compare(t, got, twite_session_output(reference, i), isa->name, seed);
+    assert_int_equal(memcmp(got->data, twite_session_output(shared, i)->data, tw_bytes(got)), 0);
+  }
+  assert_int_equal(steps_on(alone, "reference"), 0);
+  const bool reached = steps_on(alone, t->kernel) > 0;
+  twite_session_free(alone);
+  twite_session_free(shared);
+  twite_model_free(model);
+  return reached;
+}
+
+static void run_trial(void **state) {
+  const trial *t = *state;
+  size_t tried = 0, reached = 0;
+  for (uint64_t seed = 0; seed < t->seeds; seed++) {
+    twite_model *model = build_model(t->make, seed, NULL);
+    twite_session *reference = run(model, 1, seed);
+    for (size_t i = 0; tw_isa_at(i); i++) {
+      if (!can_use(tw_isa_at(i))) continue;
+      tried++;
+      reached += try_isa(t, tw_isa_at(i), seed, reference);
+    }
+    twite_session_free(reference);
+    twite_model_free(model);
+  }
+  assert_true(2 * reached >= tried && reached > 0);
+}
+
+#define TRIAL(make, ...)                                                                           \
+  {                                                                                                \
+#make, run_trial, .initial_state = &(trial) { make, __VA_ARGS__ }                              \
+  }
+
+int main(void) {
+  for (size_t i = 0; tw_isa_at(i); i++)
+    print_message("%s: %s\n", tw_isa_at(i)->name,
+                  can_use(tw_isa_at(i)) ? "tested" : "not on this CPU");
+  const struct CMUnitTest tests[] = {
+      TRIAL(make_conv, 250, "gemm"),         TRIAL(make_depthwise, 300, "depthwise"),
+      TRIAL(make_transposed, 120, "gemm"),   TRIAL(make_matmul, 300, "gemm"),
+      TRIAL(make_bottleneck, 24, "gemm"),    TRIAL(make_binary, 400, "binary", true),
+      TRIAL(make_unary, 300, "unary", true), TRIAL(make_byte_chain, 100, "table"),
+      TRIAL(make_pool, 200, "pool"),         TRIAL(make_mean, 80, "byte mean"),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
