@@ -25,6 +25,7 @@ static bool resize_accepts(const tw_node *node) {
 }
 
 static bool resize_resize(tw_job *job) {
+  if (!tw_resize_is_planar(&job->node)) return false;
   const tw_shape *out = &job->node.out[0]->shape;
   layout *l = job->state;
   l->tap_bytes =

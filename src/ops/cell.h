@@ -16,6 +16,7 @@ typedef struct tw_cell {
   void *sums;                 // A product of any of the weights.
   void *gates[TW_GATES];      // [batch, cells]
   void *hidden;               // [batch, cells]
+  void *kept[2];              // The state and the memory before a step.
   // Rows that have been quantised to meet 8-bit weights.
   int8_t *bytes;
   float *scales;

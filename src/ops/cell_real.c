@@ -9,16 +9,39 @@ static void clamp_each(float *values, size_t count, float low, float high) {
   for (size_t i = 0; i < count; i++) values[i] = tw_clamp_float(values[i], (tw_range){low, high});
 }
 
-static void activate(const tw_cell *cell, tw_activation activation, float *values, size_t count) {
-  switch (activation) {
+static void clip(float *values, size_t count, float limit) {
+  if (limit > 0) clamp_each(values, count, -limit, limit);
+}
+
+static float rare_function(tw_cell_function f, float x) {
+  switch (f.kind) {
+  case TW_SIGN_BIT: return signbit(x) != 0;
+  case TW_AFFINE: return f.alpha * x + f.beta;
+  case TW_HARD_LOGISTIC: return tw_clamp_float(f.alpha * x + f.beta, (tw_range){0, 1});
+  case TW_LEAKY_RELU: return x < 0 ? f.alpha * x : x;
+  case TW_THRESHOLD: return x > f.alpha ? x : 0;
+  case TW_SCALED_TANH: return f.alpha * tanhf(f.beta * x);
+  case TW_ELU: return x < 0 ? f.alpha * expm1f(x) : x;
+  case TW_SOFT_SIGN: return x / (1 + fabsf(x));
+  case TW_SOFT_PLUS: return fmaxf(x, 0) + log1pf(expf(-fabsf(x)));
+  default: return x;
+  }
+}
+
+static void activate(const tw_cell *cell, tw_cell_role role, float *values, size_t count) {
+  const tw_cell_attrs *attrs = cell->attrs;
+  const tw_cell_function usual = {role == TW_FOR_GATES ? TW_LOGISTIC : attrs->activation};
+  const tw_cell_function function = attrs->has_functions ? attrs->functions[role] : usual;
+  if (role != TW_FOR_MEMORY) clip(values, count, attrs->sum_clip);
+  switch (function.kind) {
   case TW_LINEAR: break;
   case TW_RELU: clamp_each(values, count, 0, INFINITY); break;
   case TW_RELU_1: clamp_each(values, count, -1, 1); break;
   case TW_RELU_6: clamp_each(values, count, 0, 6); break;
   case TW_TANH: cell->math->tanh(values, count); break;
   case TW_LOGISTIC: cell->math->logistic(values, count); break;
-  case TW_SIGN_BIT:
-    for (size_t i = 0; i < count; i++) values[i] = signbit(values[i]) != 0;
+  default:
+    for (size_t i = 0; i < count; i++) values[i] = rare_function(function, values[i]);
   }
 }
 
@@ -121,12 +144,8 @@ static float *open_gate(const tw_cell *cell, size_t gate, size_t nth, operand *s
       out[row + i] += weight_at(peephole, i) * memory[row + i];
     if (gain) normalize(out + row, cell->cells, gain->data, in[TW_CELL_BIAS + gate]);
   }
-  activate(cell, gate == TW_CELL_GATE ? cell->attrs->activation : TW_LOGISTIC, out, count);
+  activate(cell, gate == TW_CELL_GATE ? TW_FOR_CANDIDATE : TW_FOR_GATES, out, count);
   return out;
-}
-
-static void clip(float *values, size_t count, float limit) {
-  if (limit > 0) clamp_each(values, count, -limit, limit);
 }
 
 static void lstm_step(const tw_cell *cell, size_t nth, float *state) {
@@ -145,7 +164,7 @@ static void lstm_step(const tw_cell *cell, size_t nth, float *state) {
   const float *show = open_gate(cell, TW_OUTPUT_GATE, nth, &before);
   float *hidden = in[TW_CELL_PROJECTION] ? cell->hidden : state;
   memcpy(hidden, memory, count * sizeof *hidden);
-  activate(cell, cell->attrs->activation, hidden, count);
+  activate(cell, TW_FOR_MEMORY, hidden, count);
   for (size_t i = 0; i < count; i++) hidden[i] *= show[i];
   if (!in[TW_CELL_PROJECTION]) return;
   fill_rows(state, cell->batch, cell->outputs, in[TW_CELL_PROJECTION_BIAS]);
@@ -157,22 +176,34 @@ static void rnn_step(const tw_cell *cell, size_t nth, float *state) {
   const size_t count = cell->batch * cell->cells;
   float *sums = gather_step(cell, 0, nth);
   add_product(cell, TW_CELL_RECURRENT, &(operand){state, cell->batch}, sums);
-  activate(cell, cell->attrs->activation, sums, count);
+  activate(cell, TW_FOR_CANDIDATE, sums, count);
   memcpy(state, sums, count * sizeof *state);
+}
+
+static void gru_product(const tw_cell *cell, const float *state) {
+  fill_rows(cell->hidden, cell->batch, cell->cells, cell->node->in[TW_CELL_RECURRENT_BIAS]);
+  add_product(cell, TW_CELL_RECURRENT, &(operand){state, cell->batch}, cell->hidden);
 }
 
 static void gru_step(const tw_cell *cell, size_t nth, float *state) {
   const size_t width = cell->outputs;
-  float *gates = gather_step(cell, 0, nth), *recurrent = cell->hidden;
-  fill_rows(recurrent, cell->batch, cell->cells, cell->node->in[TW_CELL_RECURRENT_BIAS]);
-  add_product(cell, TW_CELL_RECURRENT, &(operand){state, cell->batch}, recurrent);
+  const bool resets_first = cell->attrs->resets_first;
+  float *gates = gather_step(cell, 0, nth), *recurrent = cell->hidden, *damped = cell->gates[1];
+  gru_product(cell, state);
+  for (size_t item = 0; item < cell->batch; item++) {
+    float *keep = gates + item * cell->cells;
+    for (size_t i = 0; i < 2 * width; i++) keep[i] += recurrent[item * cell->cells + i];
+    activate(cell, TW_FOR_GATES, keep, 2 * width);
+    for (size_t i = 0; resets_first && i < width; i++)
+      damped[item * width + i] = state[item * width + i] * keep[width + i];
+  }
+  if (resets_first) gru_product(cell, damped);
   for (size_t item = 0; item < cell->batch; item++) {
     float *keep = gates + item * cell->cells, *reset = keep + width, *candidate = reset + width;
-    const float *from_state = recurrent + item * cell->cells;
-    for (size_t i = 0; i < 2 * width; i++) keep[i] += from_state[i];
-    activate(cell, TW_LOGISTIC, keep, 2 * width);
-    for (size_t i = 0; i < width; i++) candidate[i] += reset[i] * from_state[2 * width + i];
-    activate(cell, cell->attrs->activation, candidate, width);
+    const float *from_state = recurrent + item * cell->cells + 2 * width;
+    for (size_t i = 0; i < width; i++)
+      candidate[i] += (resets_first ? 1 : reset[i]) * from_state[i];
+    activate(cell, TW_FOR_CANDIDATE, candidate, width);
     for (size_t i = 0; i < width; i++, state++)
       *state = *state * keep[i] + candidate[i] * (1 - keep[i]);
   }
@@ -191,7 +222,29 @@ static void svdf_step(const tw_cell *cell, float *state) {
     for (size_t i = 0; i < length; i++) sum += state[i] * weight_at(taps, first_tap + i);
     out[filter / rank] += sum;
   }
-  activate(cell, cell->attrs->activation, out, cell->batch * cell->outputs);
+  activate(cell, TW_FOR_CANDIDATE, out, cell->batch * cell->outputs);
+}
+
+static void keep_states(const tw_cell *cell) {
+  for (size_t slot = TW_CELL_STATE; slot < cell->node->out_count; slot++)
+    memcpy(cell->kept[slot - TW_CELL_STATE], cell->node->out[slot]->data,
+           tw_bytes(cell->node->out[slot]));
+}
+
+// Takes back the nth step for each item whose sequence does not reach it.
+static void undo_padding(const tw_cell *cell, size_t nth) {
+  const tw_node *node = cell->node;
+  const size_t step = cell->attrs->backward ? cell->steps - 1 - nth : nth;
+  for (size_t item = 0; item < cell->batch; item++) {
+    if ((int64_t)step < tw_int_at(node->in[TW_CELL_LENGTHS], item)) continue;
+    memset((float *)node->out[0]->data + tw_cell_row(cell, nth, item) * cell->outputs, 0,
+           cell->outputs * sizeof(float));
+    for (size_t slot = TW_CELL_STATE; slot < node->out_count; slot++) {
+      const size_t size = tw_bytes(node->out[slot]) / cell->batch;
+      memcpy((char *)node->out[slot]->data + item * size,
+             (const char *)cell->kept[slot - TW_CELL_STATE] + item * size, size);
+    }
+  }
 }
 
 void tw_cell_run_real(const tw_cell *cell) {
@@ -203,7 +256,9 @@ void tw_cell_run_real(const tw_cell *cell) {
     return;
   }
   for (size_t nth = 0; nth < cell->steps; nth++) {
+    if (cell->node->in[TW_CELL_LENGTHS]) keep_states(cell);
     (op == &tw_op_lstm ? lstm_step : op == &tw_op_gru ? gru_step : rnn_step)(cell, nth, state);
     tw_cell_emit(cell, nth);
+    if (cell->node->in[TW_CELL_LENGTHS]) undo_padding(cell, nth);
   }
 }

@@ -40,6 +40,11 @@ void tw_conv_spans(const tw_node *node, tw_span spans[TW_MAX_SPATIAL]) {
   for (int axis = 0; axis < attrs->window.rank; axis++) {
     spans[missing + axis] = tw_window_span(&attrs->window, axis, wide->dims[axis + 1], sizes[axis]);
     spans[missing + axis].out = narrow->dims[axis + 1];
+    if (!attrs->crops_to_fit) continue;
+    tw_span *span = &spans[missing + axis];
+    const int64_t excess = (span->out - 1) * span->stride + (span->size - 1) * span->dilation + 1 +
+                           attrs->output_padding[axis] - span->in;
+    span->before = excess > 0 ? (excess + attrs->window.odd_first) / 2 : 0;
   }
 }
 
@@ -108,6 +113,9 @@ static twite_status conv_transpose_shape(const tw_node *node, twite_error *error
         window->same ? 0 : reach - stride - window->before[axis] - window->after[axis];
     out.dims[axis + 1] = given ? tw_int_at(given, (size_t)axis + 1)
                                : in->dims[axis + 1] * stride + rest + attrs->output_padding[axis];
+    if (attrs->crops_to_fit)
+      out.dims[axis + 1] =
+          attrs->output_size[axis] ? attrs->output_size[axis] : in->dims[axis + 1] * stride;
   }
   node->out[0]->shape = out;
   return TWITE_OK;

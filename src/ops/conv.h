@@ -19,6 +19,10 @@ typedef struct tw_conv_attrs {
   tw_filter_axes filter;
   int32_t groups;
   int32_t output_padding[TW_MAX_SPATIAL]; // Added to a transposed output that is not given.
+  // A transposed output is the full result with its padding, cropped evenly to `output_size`, or
+  // where that is 0 to stride × the input. The window's `odd_first` places an odd element.
+  bool crops_to_fit;
+  int32_t output_size[TW_MAX_SPATIAL];
 } tw_conv_attrs;
 
 extern const tw_op tw_op_conv, tw_op_conv_transpose;

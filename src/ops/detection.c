@@ -80,6 +80,9 @@ static size_t suppression_scratch(const tw_node *node) {
 
 static box corners_at(const tw_node *node, size_t index) {
   const float *c = (const float *)node->in[BOXES]->data + 4 * index;
+  if (node->op == &tw_op_class_suppression &&
+      ((const tw_class_suppression_attrs *)node->attrs)->centred)
+    return (box){c[0] - c[2] / 2, c[1] - c[3] / 2, c[0] + c[2] / 2, c[1] + c[3] / 2};
   return (box){smaller(c[0], c[2]), smaller(c[1], c[3]), larger(c[0], c[2]), larger(c[1], c[3])};
 }
 
@@ -127,6 +130,68 @@ const tw_op tw_op_non_max_suppression = {.name = "NonMaxSuppression",
                                          .shape = suppression_shape,
                                          .scratch = suppression_scratch,
                                          .reference = suppression_reference};
+
+static size_t most_of_a_class(const tw_node *node) {
+  return (size_t)tw_clamp(tw_int_at(node->in[MOST], 0), 0, node->in[SCORES]->shape.dims[2]);
+}
+
+static twite_status class_suppression_shape(const tw_node *node, twite_error *error) {
+  const tw_shape *scores = &node->in[SCORES]->shape;
+  TW_TRY(tw_need_rank(node->in[SCORES], 3, error));
+  if (!tw_shape_equal(&node->in[BOXES]->shape,
+                      &(tw_shape){3, {scores->dims[0], scores->dims[2], 4}}))
+    return tw_fail(error, TWITE_INVALID, "the boxes, %s, do not fit the scores, %s",
+                   tw_shape_text(&node->in[BOXES]->shape).text, tw_shape_text(scores).text);
+  for (size_t i = MOST; i < node->in_count; i++) TW_TRY(tw_need_count(node->in[i], 1, error));
+  node->out[0]->shape =
+      (tw_shape){2, {(int64_t)(tw_count_before(scores, 2) * most_of_a_class(node)), 3}};
+  node->out[1]->shape = (tw_shape){1, {1}};
+  return TWITE_OK;
+}
+
+static twite_status class_suppression_reference(const tw_node *node, twite_error *error) {
+  (void)error;
+  const tw_tensor *rows = node->out[0], *least = node->in[MIN_SCORE];
+  const tw_shape *shape = &node->in[SCORES]->shape;
+  const size_t classes = (size_t)shape->dims[1], count = (size_t)shape->dims[2];
+  const float max_overlap = (float)tw_float_at(node->in[MAX_OVERLAP], 0);
+  const size_t most = most_of_a_class(node);
+  size_t kept = 0;
+  if (tw_elements(rows)) tw_fill_zeros(rows);
+  for (size_t list = 0; most && list < tw_count_before(shape, 2); list++) {
+    const float *scores = (const float *)node->in[SCORES]->data + list * count;
+    const size_t image = list / classes, first = kept;
+    queue q = {node->scratch, 0};
+    for (uint32_t i = 0; i < count; i++)
+      if (!least || scores[i] > tw_float_at(least, 0)) push(&q, (candidate){scores[i], i});
+    while (q.count && kept - first < most) {
+      const size_t index = pop(&q).index;
+      const box mine = corners_at(node, image * count + index);
+      bool is_clear = true;
+      for (size_t k = first; k < kept && is_clear; k++) {
+        const box other = corners_at(node, image * count + (size_t)tw_int_at(rows, 3 * k + 2));
+        is_clear = !(overlap(mine, other) > max_overlap);
+      }
+      const size_t row[] = {image, list % classes, index};
+      for (size_t i = 0; is_clear && i < 3; i++) tw_set_int(rows, 3 * kept + i, (int64_t)row[i]);
+      kept += is_clear;
+    }
+  }
+  tw_set_int(node->out[1], 0, (int64_t)kept);
+  return TWITE_OK;
+}
+
+const tw_op tw_op_class_suppression = {.name = "ClassSuppression",
+                                       .attrs_size = sizeof(tw_class_suppression_attrs),
+                                       .inputs = 4,
+                                       .max_inputs = 5,
+                                       .outputs = 2,
+                                       .types = TW_TYPE(F32),
+                                       .shape_inputs = TW_INPUT(MOST),
+                                       .check = suppression_check,
+                                       .shape = class_suppression_shape,
+                                       .scratch = suppression_scratch,
+                                       .reference = class_suppression_reference};
 
 enum { ANCHORS = 2 };
 enum { OUT_BOXES, OUT_CLASSES, OUT_SCORES, OUT_COUNT };

@@ -8,6 +8,15 @@
 // Outputs: the kept indices padded with zeros, their number, and optionally their scores.
 extern const tw_op tw_op_non_max_suppression;
 
+typedef struct tw_class_suppression_attrs {
+  bool centred; // A box is its centre and its size.
+} tw_class_suppression_attrs;
+
+// The same for each class of each image, where a box is dropped only above the overlap. Inputs:
+// boxes [images, n, 4], scores [images, classes, n], the most to keep of a class, the overlap, and
+// optionally the score. Outputs: rows of (image, class, box) padded with zeros, and their number.
+extern const tw_op tw_op_class_suppression;
+
 typedef struct tw_detection_attrs {
   int32_t classes; // The scores may have one more, for the background, in front.
   int32_t max_detections, classes_per_detection, detections_per_class;

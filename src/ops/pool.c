@@ -3,7 +3,14 @@
 #include "ops/check.h"
 #include "ops/fixed_point.h"
 
-typedef enum pool_kind { AVERAGE, MAXIMUM, ROOT_MEAN_SQUARE, TAP_OF_MAXIMUM } pool_kind;
+typedef enum pool_kind {
+  AVERAGE,
+  MAXIMUM,
+  ROOT_MEAN_SQUARE,
+  TAP_OF_MAXIMUM,
+  SUM,
+  INDEX_OF_MAXIMUM
+} pool_kind;
 
 static pool_kind kind_of(const tw_node *node) { return *(const pool_kind *)node->op->variant; }
 
@@ -27,6 +34,7 @@ tw_span tw_pool_span(const tw_node *node, int axis) {
 static twite_status pool_check(const tw_node *node, twite_error *error) {
   const tw_pool_attrs *attrs = node->attrs;
   TW_TRY(tw_window_check(&attrs->window, error));
+  if (node->op == &tw_op_max_pool_indices) return tw_need_type(node->out[0], TW_INDICES, error);
   return tw_check_keeps_type(node, error);
 }
 
@@ -34,7 +42,12 @@ static twite_status pool_shape(const tw_node *node, twite_error *error) {
   const tw_pool_attrs *attrs = node->attrs;
   const int64_t sizes[TW_MAX_SPATIAL] = {attrs->size[0], attrs->size[1], attrs->size[2]};
   tw_shape *shape = &node->out[0]->shape;
-  TW_TRY(tw_window_shape(&attrs->window, node->in[0], sizes, shape, error));
+  // Rounding up lets even the first window overhang, by less than a stride.
+  tw_window window = attrs->window;
+  for (int axis = 0; attrs->round_up && axis < window.rank; axis++)
+    window.after[axis] =
+        (int32_t)tw_clamp((int64_t)window.after[axis] + window.stride[axis] - 1, 0, INT32_MAX);
+  TW_TRY(tw_window_shape(&window, node->in[0], sizes, shape, error));
   for (int axis = 0; axis < attrs->window.rank; axis++)
     shape->dims[axis + 1] = tw_pool_span(node, axis).out;
   return TWITE_OK;
@@ -77,19 +90,38 @@ static double tap_number(const tw_pool_attrs *attrs, const patch *p, const int64
   return number;
 }
 
+static double channels_first_index(const tw_node *node, int64_t at) {
+  const tw_shape *shape = &node->in[0]->shape;
+  const int last = shape->rank - 1;
+  const int64_t channels = shape->dims[last], area = (int64_t)tw_count_between(shape, 1, last);
+  if (at < 0) return -1;
+  int64_t pixel = at / channels % area;
+  if (((const tw_pool_attrs *)node->attrs)->column_major) {
+    int64_t rest = pixel;
+    pixel = 0;
+    for (int axis = last - 1; axis > 0; rest /= shape->dims[axis--])
+      pixel = pixel * shape->dims[axis] + rest % shape->dims[axis];
+  }
+  const int64_t plane = at / channels / area * channels + at % channels;
+  return (double)(plane * area + pixel);
+}
+
 // A double holds every sum of 16-bit integers exactly.
 static double pool_patch(const tw_node *node, const patch *p) {
   const pool_kind kind = kind_of(node);
   double sum = 0, maximum = -INFINITY, best_tap = 0;
-  int64_t tap[TWITE_MAX_RANK] = {0};
+  int64_t tap[TWITE_MAX_RANK] = {0}, best = -1;
   for (bool more = tw_count(&p->taps); more; more = tw_index_next(&p->taps, tap)) {
     const int64_t at = p->offset + tw_index_offset(p->taps.rank, tap, p->strides);
     const double x = tw_float_at(node->in[0], (size_t)at);
-    sum += kind == AVERAGE ? x : x * x;
+    sum += kind == ROOT_MEAN_SQUARE ? x * x : x;
+    if (x > maximum || best < 0) best = at;
     if (kind == TAP_OF_MAXIMUM && x > maximum) best_tap = tap_number(node->attrs, p, tap);
     if (x > maximum) maximum = x;
   }
   if (kind == MAXIMUM) return maximum;
+  if (kind == SUM) return sum;
+  if (kind == INDEX_OF_MAXIMUM) return channels_first_index(node, best);
   if (kind == TAP_OF_MAXIMUM) return best_tap + 0.1F;
   const double mean = p->divisor > 0 ? sum / p->divisor : 0;
   return kind == AVERAGE ? mean : sqrt(mean);
@@ -129,6 +161,9 @@ static twite_status pool_reference(const tw_node *node, twite_error *error) {
 const tw_op tw_op_average_pool = POOL("AveragePool", AVERAGE, TW_FLOATS | TW_QUANTIZABLE);
 const tw_op tw_op_max_pool = POOL("MaxPool", MAXIMUM, TW_FLOATS | TW_QUANTIZABLE);
 const tw_op tw_op_l2_pool = POOL("L2Pool", ROOT_MEAN_SQUARE, TW_FLOATS);
+const tw_op tw_op_sum_pool = POOL("SumPool", SUM, TW_FLOATS);
+const tw_op tw_op_max_pool_indices =
+    POOL("MaxPoolIndices", INDEX_OF_MAXIMUM, TW_FLOATS | TW_QUANTIZABLE);
 const tw_op tw_op_max_pool_taps = POOL("MaxPoolTaps", TAP_OF_MAXIMUM, TW_TYPE(F32));
 
 static twite_status unpool_shape(const tw_node *node, twite_error *error) {

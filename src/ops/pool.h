@@ -10,11 +10,15 @@ typedef struct tw_pool_attrs {
   // Adds a last window that overhangs the padding, provided that it starts before the input ends.
   bool round_up;
   bool count_padding; // A mean divides by the taps in the padded input, not only the real ones.
+  bool column_major;  // Within an index of a maximum, the first spatial axis runs fastest.
 } tw_pool_attrs;
 
 // An integer mean rounds halves away from zero. The L2 pool is the root of the mean square.
 extern const tw_op tw_op_average_pool, tw_op_max_pool, tw_op_l2_pool;
 
+extern const tw_op tw_op_sum_pool;
+// For each output of a MaxPool, where its first maximum would lie in channels-first data.
+extern const tw_op tw_op_max_pool_indices;
 // For each output of a MaxPool, the first tap that holds its maximum, in row-major order within the
 // window. As MediaPipe has it, that is a float with 0.1 added, to survive low precision.
 extern const tw_op tw_op_max_pool_taps;

@@ -31,6 +31,7 @@ static twite_status check_presence(const tw_node *node, twite_error *error) {
 
 static tw_types types_at(const tw_node *node, size_t slot) {
   const bool svdf = node->op == &tw_op_svdf;
+  if (slot == TW_CELL_LENGTHS) return node->in[TW_CELL_X]->type == TWITE_F32 ? TW_INDICES : 0;
   if (node->in[TW_CELL_X]->type == TWITE_F32) {
     const bool peephole = slot >= TW_CELL_PEEPHOLE && slot < TW_CELL_NORM;
     return TW_TYPE(F32) | (is_matrix_slot(slot) || peephole ? TW_BYTES : 0);
@@ -150,6 +151,7 @@ static twite_status cell_shape(const tw_node *node, twite_error *error) {
   if (aux)
     TW_TRY(tw_need_count(aux, tw_size_mul(cell.steps * cell.batch, last_extent(aux)), error));
   TW_TRY(check_weights(&cell, error));
+  TW_TRY(tw_need_count(node->in[TW_CELL_LENGTHS], cell.batch, error));
   node->out[0]->shape = x->shape;
   node->out[0]->shape.dims[x->shape.rank - 1] = (int64_t)cell.outputs;
   TW_TRY(shape_state(&cell, TW_CELL_STATE, taps ? tw_elements(taps) : cell.outputs, error));
@@ -177,6 +179,7 @@ static size_t lay_out(tw_cell *cell, unsigned char *memory) {
   }
   cell->sums = take(memory, &used, rows, widest);
   cell->hidden = take(memory, &used, cell->batch, cell->cells);
+  for (size_t i = 0; i < 2; i++) cell->kept[i] = take(memory, &used, cell->batch, widest);
   cell->bytes = take(memory, &used, rows, tw_div_up(tw_max(widest, features), sizeof(float)));
   cell->scales = take(memory, &used, rows, 1);
   cell->zeros = take(memory, &used, rows, 1);

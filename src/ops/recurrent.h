@@ -22,7 +22,9 @@ enum tw_cell_input {
   TW_CELL_BIAS,
   TW_CELL_PEEPHOLE = TW_CELL_BIAS + TW_GATES,
   TW_CELL_NORM = TW_CELL_PEEPHOLE + TW_GATES, // Gains of a layer norm, which precedes the bias.
-  TW_CELL_INPUTS = TW_CELL_NORM + TW_GATES,
+  // Each batch item's steps. At any later one its state is kept and its result is zeros.
+  TW_CELL_LENGTHS = TW_CELL_NORM + TW_GATES,
+  TW_CELL_INPUTS,
 };
 
 typedef enum tw_activation {
@@ -33,7 +35,23 @@ typedef enum tw_activation {
   TW_TANH,
   TW_SIGN_BIT,
   TW_LOGISTIC,
+  TW_AFFINE,        // alpha × x + beta
+  TW_HARD_LOGISTIC, // The same, held between 0 and 1.
+  TW_LEAKY_RELU,
+  TW_THRESHOLD,   // x if it exceeds alpha, or 0.
+  TW_SCALED_TANH, // alpha × tanh(beta × x)
+  TW_ELU,
+  TW_SOFT_SIGN,
+  TW_SOFT_PLUS,
 } tw_activation;
+
+typedef struct tw_cell_function {
+  tw_activation kind;
+  float alpha, beta;
+} tw_cell_function;
+
+// What a function is applied to. A plain layer's sums are a candidate.
+typedef enum tw_cell_role { TW_FOR_GATES, TW_FOR_CANDIDATE, TW_FOR_MEMORY, TW_ROLES } tw_cell_role;
 
 typedef struct tw_cell_attrs {
   tw_activation activation; // Integer LSTMs always use tanh, and integer SVDFs none.
@@ -44,6 +62,11 @@ typedef struct tw_cell_attrs {
   // An integer LSTM's inner values: each gate before its norm, and the output before projection.
   float gate_scales[TW_GATES], hidden_scale;
   int32_t hidden_zero;
+  // For floats. Without functions of its own, gates are logistic and the rest take `activation`.
+  bool has_functions;
+  tw_cell_function functions[TW_ROLES];
+  float sum_clip;    // Of the gates' and the candidate's sums; none unless positive.
+  bool resets_first; // A GRU's reset gate multiplies the state, before the recurrent product.
 } tw_cell_attrs;
 
 // The outputs are every step's result, the last state and, from an LSTM, the last memory.

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "ops/check.h"
 #include "ops/move.h"
+#include "ops/resample.h"
 
 // Neighbouring outputs lie `in` / `out` inputs apart.
 typedef struct ratio {
@@ -23,6 +24,7 @@ static tw_resize_tap fixed_tap(ratio r, bool half_pixel, int64_t out, int64_t la
 
 tw_resize_tap tw_resize_tap_at(const tw_node *node, int axis, int64_t out) {
   const tw_resize_attrs *attrs = node->attrs;
+  if (attrs->grid != TW_GRID_IMAGE) return tw_resample_tap_at(node, axis, out);
   ratio r = {node->in[0]->shape.dims[axis], node->out[0]->shape.dims[axis]};
   const int64_t last = r.in - 1;
   if (attrs->align_corners && r.out > 1) r = (ratio){r.in - 1, r.out - 1};
@@ -41,6 +43,7 @@ tw_resize_tap tw_resize_tap_at(const tw_node *node, int axis, int64_t out) {
 
 static twite_status resize_check(const tw_node *node, twite_error *error) {
   const tw_resize_attrs *attrs = node->attrs;
+  if (attrs->grid != TW_GRID_IMAGE) return tw_resample_check(node, error);
   if (attrs->linear)
     TW_TRY(tw_need_type(node->in[0], (TW_FLOATS & ~TW_TYPE(F64)) | TW_QUANTIZABLE, error));
   if (attrs->linear && attrs->align_corners && attrs->half_pixel)
@@ -50,7 +53,16 @@ static twite_status resize_check(const tw_node *node, twite_error *error) {
   return tw_check_keeps_type(node, error);
 }
 
+static bool is_image(const tw_node *node) {
+  return ((const tw_resize_attrs *)node->attrs)->grid == TW_GRID_IMAGE;
+}
+
+bool tw_resize_is_planar(const tw_node *node) {
+  return is_image(node) || tw_resample_is_planar(node);
+}
+
 static twite_status resize_shape(const tw_node *node, twite_error *error) {
+  if (!is_image(node)) return tw_resample_shape(node, error);
   TW_TRY(tw_need_rank(node->in[0], 4, error));
   TW_TRY(tw_need_count(node->in[1], 2, error));
   tw_shape shape = node->in[0]->shape;
@@ -82,7 +94,7 @@ static double blend(const tw_tensor *input, const size_t at[4], tw_resize_tap y,
 }
 
 static twite_status resize_reference(const tw_node *node, twite_error *error) {
-  (void)error;
+  if (!is_image(node)) return tw_resample_reference(node, error);
   const tw_resize_attrs *attrs = node->attrs;
   const tw_tensor *input = node->in[0], *output = node->out[0];
   const int64_t *in = input->shape.dims, *out = output->shape.dims, channels = in[3];
@@ -108,6 +120,7 @@ static twite_status resize_reference(const tw_node *node, twite_error *error) {
 const tw_op tw_op_resize = {.name = "Resize",
                             .attrs_size = sizeof(tw_resize_attrs),
                             .inputs = 2,
+                            .max_inputs = 3,
                             .outputs = 1,
                             .types = TW_MOVABLE,
                             .shape_inputs = TW_INPUT(1),

@@ -21,7 +21,7 @@ tw_span tw_window_span(const tw_window *window, int axis, int64_t in, int64_t si
   if (window->same) {
     span.out = (in + span.stride - 1) / span.stride;
     const int64_t excess = (span.out - 1) * span.stride + reach - in;
-    span.before = excess > 0 ? excess / 2 : 0;
+    span.before = excess > 0 ? (excess + window->odd_first) / 2 : 0;
   } else {
     span.out = (in + span.before + window->after[axis] - reach + span.stride) / span.stride;
   }

@@ -11,6 +11,7 @@ typedef struct tw_window {
   bool same; // Pad so that out = ceil(in / stride), with the odd element at the end.
   int32_t stride[TW_MAX_SPATIAL], dilation[TW_MAX_SPATIAL];
   int32_t before[TW_MAX_SPATIAL], after[TW_MAX_SPATIAL];
+  bool odd_first; // `same` puts the odd element at the start instead.
 } tw_window;
 
 // A window along one axis of a given input. Tap k of output o reads the input at

@@ -1,0 +1,15 @@
+// The part of Resize that serves every grid but TW_GRID_IMAGE: any axes, and any filter.
+#pragma once
+
+#include "ops/resize.h"
+
+tw_node_fn tw_resample_check, tw_resample_shape, tw_resample_reference;
+bool tw_resample_is_planar(const tw_node *node);
+tw_resize_tap tw_resample_tap_at(const tw_node *node, int axis, int64_t out);
+
+// Keys' cubic kernel, whose derivative at a distance of 1 is `slope`.
+static inline double tw_cubic_weight(double distance, double slope) {
+  const double d = distance < 0 ? -distance : distance;
+  if (d <= 1) return (d - 1) * ((slope + 2) * d * d - d - 1);
+  return d < 2 ? slope * (d - 1) * (d - 2) * (d - 2) : 0;
+}
