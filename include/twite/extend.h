@@ -16,7 +16,8 @@ TWITE_API size_t twite_node_output_count(const twite_node *node);
 // Null for an omitted input, or an index out of range.
 TWITE_API const twite_tensor *twite_node_input(const twite_node *node, size_t index);
 TWITE_API const twite_tensor *twite_node_output(const twite_node *node, size_t index);
-// The bytes that the file holds for this node, at any alignment; in TFLite, its custom options.
+// The bytes that the file holds for this node, at any alignment: in TFLite its custom options, and
+// in ONNX its NodeProto.
 TWITE_API const void *twite_node_options(const twite_node *node, size_t *size);
 // For `shape`.
 TWITE_API twite_status twite_node_set_output_dims(twite_node *node, size_t index,
@@ -25,9 +26,9 @@ TWITE_API twite_status twite_node_set_output_dims(twite_node *node, size_t index
 // For `run`.
 TWITE_API void *twite_node_output_data(twite_node *node, size_t index);
 
-// Runs the file's custom nodes of this name, in place of Twite's own if it has one. It must
-// outlive the model. Sessions may call it from several threads at once. A callback that fails
-// writes its cause to `error->message`; Twite adds the node.
+// Runs the file's custom nodes of this name ("domain.name" in ONNX), in place of Twite's own if it
+// has one. It must outlive the model. Sessions may call it from several threads at once. A callback
+// that fails writes its cause to `error->message`; Twite adds the node.
 typedef struct twite_operator {
   size_t size; // sizeof(twite_operator)
   const char *name;

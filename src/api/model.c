@@ -19,7 +19,7 @@ static twite_status load(twite_model *model, const char *path, tw_source source,
   TW_TRY(tw_choose_isa(cap, &model->isa, error));
   TW_TRY(check_operators(options, error));
   twite_status status = path ? tw_map_file(path, &model->mapping, error) : TWITE_OK;
-  if (path) source = (tw_source){model->mapping.bytes, model->mapping.size};
+  if (path) source = (tw_source){model->mapping.bytes, model->mapping.size, .path = path};
   source.customs = (tw_customs){options->operators, options->operator_count};
   // What is folded now must equal what a run would have computed.
   const uint64_t mode = tw_float_mode_enter();

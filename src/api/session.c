@@ -194,6 +194,12 @@ twite_status twite_session_resize_input(twite_session *session, size_t index, co
     return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
                    expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
                    tw_shape_text(&shape).text);
+  const bool is_strict = session->model->module.has_fixed_dims && !expected->free_rank;
+  for (int axis = 0; is_strict && axis < shape.rank; axis++)
+    if (!(expected->free_dims >> axis & 1) && shape.dims[axis] != expected->shape.dims[axis])
+      return tw_fail(
+          error, TWITE_INVALID, "input \"%.200s\" is %s, with axis %d fixed, so it cannot be %s",
+          expected->name, tw_shape_text(&expected->shape).text, axis, tw_shape_text(&shape).text);
   if (tw_shape_equal(&shape, &input->shape)) return TWITE_OK;
   TW_TRY(clear_input(session, input, &shape, error));
   session->frame->planned = 0;

@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -60,6 +62,38 @@ twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *err
   const twite_status status = map_descriptor(file, mapping, error);
   close(file);
   return status;
+}
+
+static int folder_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (int)(slash - path) + 1 : 0;
+}
+
+static bool resolve_beside(const char *path, const char *name, char resolved[PATH_MAX]) {
+  char joined[PATH_MAX];
+  const int length = snprintf(joined, sizeof joined, "%.*s%s", folder_length(path), path, name);
+  errno = ENAMETOOLONG;
+  return length >= 0 && length < PATH_MAX && realpath(joined, resolved);
+}
+
+static bool lies_under(const char *file, const char *folder, size_t length) {
+  if (length && folder[length - 1] == '/') length--;
+  return strncmp(file, folder, length) == 0 && file[length] == '/';
+}
+
+twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mapping,
+                           twite_error *error) {
+  char file[PATH_MAX], home[PATH_MAX];
+  bool is_inside = name[0] != '/';
+  for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
+    if ((dots == name || dots[-1] == '/') && (dots[2] == '/' || !dots[2])) is_inside = false;
+  if (is_inside && !resolve_beside(path, name, file))
+    return tw_fail(error, TWITE_SYSTEM, "%s", strerror(errno));
+  is_inside =
+      is_inside && ((resolve_beside(path, ".", home) && lies_under(file, home, strlen(home))) ||
+                    (realpath(path, home) && lies_under(file, home, (size_t)folder_length(home))));
+  if (!is_inside) return tw_fail(error, TWITE_INVALID, "it lies outside the model's folder");
+  return tw_map_file(file, mapping, error);
 }
 
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {

@@ -11,6 +11,10 @@ typedef struct tw_mapping {
 } tw_mapping;
 
 twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *error);
+// Maps the file that `name` leads to from the folder of the file at `path`. With all links
+// followed, it must lie under that folder, or under the one that `path` itself is a link into.
+twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mapping,
+                           twite_error *error);
 // Gives back the pages of a part that will not be read soon; a later read brings them in again.
 // Does nothing for bytes outside the mapping.
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size);

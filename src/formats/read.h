@@ -8,10 +8,15 @@ typedef struct tw_source {
   const unsigned char *bytes; // The module's constants go on pointing into them.
   size_t size;
   tw_customs customs;
+  const char *path; // Null if it is not a file.
 } tw_source;
 
 // The result is not yet verified.
 twite_status tw_read(const tw_source *source, tw_module *module, twite_error *error);
 
+#define TW_LFS_POINTER "a Git LFS pointer: fetch the model with `git lfs pull`"
+bool tw_is_lfs_pointer(const unsigned char *bytes, size_t size);
+
+twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_error *error);
 twite_status tw_read_tflite(const tw_source *source, bool is_circle, tw_module *module,
                             twite_error *error);

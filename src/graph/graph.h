@@ -1,6 +1,7 @@
 // What a reader builds: graphs of nodes in running order, their signatures and their variables.
 #pragma once
 
+#include "base/system.h"
 #include "graph/node.h"
 
 #include <math.h>
@@ -49,6 +50,9 @@ typedef struct tw_module {
   tw_tally *tallies;
   size_t graph_count, initializer_count, signature_count, variable_count, tally_count;
   size_t nodes_added;
+  tw_mapping *files; // Beside the model's own: those that hold its weights.
+  size_t file_count;
+  bool has_fixed_dims; // An input may be resized only where the file leaves it open.
 } tw_module;
 
 void tw_module_free(tw_module *module);

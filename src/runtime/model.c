@@ -38,6 +38,8 @@ static void drop_weight(twite_model *model, tw_tensor *weight) {
   tw_tensor stored = *weight;
   stored.type = tw_stored_type(weight);
   tw_mapping_drop(&model->mapping, weight->data, tw_bytes(&stored));
+  for (size_t i = 0; i < model->module.file_count; i++)
+    tw_mapping_drop(&model->module.files[i], weight->data, tw_bytes(&stored));
   tw_buffer_free(&weight->owned, &model->heap);
   weight->data = NULL;
 }

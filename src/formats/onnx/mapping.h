@@ -25,7 +25,7 @@ typedef struct tw_onnx_op {
   tw_tensor **in;  // An omitted input is null. A constant's data may be unaligned, or `stored`.
   tw_tensor **out; // Filled by the builder.
   size_t in_count, out_count;
-  const struct tw_onnx_node *node;
+  struct tw_onnx_node *node;
 } tw_onnx_op;
 
 typedef struct tw_onnx_row {

@@ -1,0 +1,285 @@
+// Adding a builder's nodes, and working out what can be known of their results.
+//
+// Three things are kept apart. A rank is known unless `free_rank` is set. Extents are facts if
+// `free_dims` is 0, since an ONNX model's fixed dimensions cannot be resized, and hints otherwise.
+// Values are facts in a constant; any other tensor's `data` is a hint that goes after the reading.
+#include "formats/onnx/scope.h"
+
+#include "ops/compare.h"
+#include "ops/concat.h"
+#include "ops/convert.h"
+#include "ops/gather.h"
+#include "ops/generate.h"
+#include "ops/matmul.h"
+#include "ops/random.h"
+#include "ops/rank.h"
+#include "ops/rearrange.h"
+#include "ops/reduce.h"
+#include "ops/reshape.h"
+#include "ops/verify.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { SMALL_ELEMENTS = 1024, UNKNOWN = -64 }; // A sum of ranks with UNKNOWN in it is negative.
+
+static tw_tensor *harmless(const tw_onnx_op *op) {
+  tw_onnx_reader *reader = op->scope->reader;
+  reader->harmless_data = 0;
+  reader->harmless = (tw_tensor){"", TWITE_F32, .data = &reader->harmless_data};
+  return &reader->harmless;
+}
+
+tw_tensor *tw_onnx_fail(tw_onnx_op *op, twite_status status, const char *text, ...) {
+  if (op->status) return harmless(op);
+  op->status = op->error->status = status;
+  va_list arguments;
+  va_start(arguments, text);
+  (void)vsnprintf(op->error->message, sizeof op->error->message, text, arguments);
+  va_end(arguments);
+  return harmless(op);
+}
+
+bool tw_onnx_try(tw_onnx_op *op, twite_status status) {
+  if (!op->status) op->status = status;
+  return !op->status;
+}
+
+static tw_tensor *allocated(tw_onnx_op *op, tw_tensor *tensor) {
+  return tensor ? tensor : tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+}
+
+void *tw_onnx_allocate(tw_onnx_op *op, size_t count, size_t size) {
+  void *memory = tw_region_array(&op->scope->reader->temporary, count, size);
+  if (!memory) allocated(op, NULL);
+  return memory;
+}
+
+int tw_onnx_rank(tw_onnx_op *op, const tw_tensor *tensor) {
+  if (!tensor->free_rank) return tensor->shape.rank;
+  tw_onnx_fail(op, TWITE_UNSUPPORTED, "only a run can tell the rank of \"%.200s\"", tensor->name);
+  return 0;
+}
+
+int tw_onnx_axis(tw_onnx_op *op, int64_t axis, int rank) {
+  int resolved = 0;
+  return !op->status && tw_onnx_try(op, tw_axis(axis, rank, &resolved, op->error)) ? resolved : 0;
+}
+
+tw_tensor *tw_onnx_constant(tw_onnx_op *op, twite_type type, const tw_shape *shape,
+                            const void *data) {
+  if (op->status || !tw_onnx_try(op, tw_shape_check(shape, op->error))) return harmless(op);
+  return allocated(op, tw_graph_add_constant(op->graph, type, shape, data));
+}
+
+tw_tensor *tw_onnx_scalar(tw_onnx_op *op, twite_type type, double value) {
+  tw_tensor *scalar = tw_onnx_constant(op, type, &(tw_shape){0}, NULL);
+  tw_set_float(scalar, 0, value);
+  return scalar;
+}
+
+tw_tensor *tw_onnx_vector(tw_onnx_op *op, const int64_t *values, size_t count) {
+  return tw_onnx_constant(op, TWITE_I64, &(tw_shape){1, {(int64_t)count}}, count ? values : NULL);
+}
+
+static void set_rank(tw_tensor *tensor, int rank) {
+  tensor->free_rank = rank < 0 || rank > TWITE_MAX_RANK;
+  tensor->shape = (tw_shape){tensor->free_rank ? 0 : rank};
+  for (int axis = 0; axis < tensor->shape.rank; axis++) tensor->shape.dims[axis] = 1;
+  tw_onnx_loosen(tensor);
+}
+
+tw_tensor *tw_onnx_result(tw_onnx_op *op, twite_type type, int rank) {
+  if (op->status) return harmless(op);
+  tw_tensor *result = allocated(op, tw_graph_add_tensor(op->graph, op->node->name, type));
+  if (!op->status) set_rank(result, rank);
+  return result;
+}
+
+static int rank_of(const tw_tensor *tensor) {
+  return tensor && !tensor->free_rank ? tensor->shape.rank : UNKNOWN;
+}
+
+static int length_of(const tw_tensor *list) {
+  const bool is_known = list && tw_onnx_is_fixed(list) && tw_elements(list) <= TWITE_MAX_RANK;
+  return is_known ? (int)tw_elements(list) : UNKNOWN;
+}
+
+static int larger(int a, int b) { return a < 0 || b < 0 ? UNKNOWN : a > b ? a : b; }
+
+static bool is_reduction(const tw_op *op) { return op->shape == tw_op_reduce_sum.shape; }
+
+// For operators whose rank follows from the length of a list. Gives false for any other.
+static bool rank_by_list(const tw_node *node, int *rank) {
+  const tw_op *op = node->op;
+  if (node->in_count < 2) return false;
+  const int data = rank_of(node->in[0]), list = length_of(node->in[1]);
+  if (op == &tw_op_reshape || (op == &tw_op_transpose && node->in[1])) {
+    *rank = op == &tw_op_transpose && data >= 0 ? data : list;
+  } else if (op == &tw_op_broadcast_to) {
+    *rank = larger(data, list);
+  } else if (op == &tw_op_unsqueeze) {
+    *rank = data + list;
+  } else if (op == &tw_op_squeeze) {
+    *rank = list < 0 ? UNKNOWN : data - list;
+  } else if (is_reduction(op) && !((const tw_reduce_attrs *)node->attrs)->keep_dims) {
+    *rank = !node->in[1] ? 0 : list < 0 ? UNKNOWN : data - list;
+  } else if (op == &tw_op_random_uniform || op == &tw_op_random_normal) {
+    *rank = length_of(node->in[0]);
+  } else if (op == &tw_op_gather_nd) {
+    const tw_tensor *indices = node->in[1];
+    const int last = rank_of(indices) - 1;
+    const bool is_known = last >= 0 && !(indices->free_dims >> last & 1) &&
+                          indices->shape.dims[last] <= TWITE_MAX_RANK;
+    const int batch = (int)tw_clamp(((const tw_gather_attrs *)node->attrs)->batch_axes, 0, 8);
+    *rank = is_known ? data + last - batch - (int)indices->shape.dims[last] : UNKNOWN;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// The rank where the shape rule cannot tell. By default an operator keeps its first input's.
+static int rank_by_rule(const tw_node *node) {
+  const tw_op *op = node->op;
+  const int first = node->in_count ? rank_of(node->in[0]) : UNKNOWN;
+  const int second = node->in_count > 1 ? rank_of(node->in[1]) : UNKNOWN;
+  int rank = first;
+  if (rank_by_list(node, &rank)) return rank;
+  if (tw_has(node, TW_OP_EFFECTS)) return UNKNOWN;
+  if (op == &tw_op_rank) return 0;
+  if (op == &tw_op_shape || op == &tw_op_range || op == &tw_op_unique) return 1;
+  if (op == &tw_op_non_zero) return 2;
+  if (op == &tw_op_one_hot || op == &tw_op_diagonal) return first + 1;
+  if (op == &tw_op_gather)
+    return first + second - 1 - ((const tw_gather_attrs *)node->attrs)->batch_axes;
+  if (op == &tw_op_arg_max || op == &tw_op_arg_min)
+    return first - !((const tw_arg_attrs *)node->attrs)->keep_dims;
+  if (op == &tw_op_split) return first - ((const tw_concat_attrs *)node->attrs)->new_axis;
+  if (op == &tw_op_matmul) {
+    if (((const tw_matmul_attrs *)node->attrs)->rows == TW_MATMUL_FLATTENED) return 2;
+    return larger(first, second) - (first == 1 || second == 1);
+  }
+  if (op == &tw_op_concat) {
+    for (size_t i = 0; i < node->in_count && rank < 0; i++) rank = rank_of(node->in[i]);
+    return rank + (((const tw_concat_attrs *)node->attrs)->new_axis || rank == 0);
+  }
+  for (size_t i = 0; tw_has(node, TW_OP_POINTWISE) && i < node->in_count; i++)
+    if (node->in[i]) rank = larger(rank, rank_of(node->in[i]));
+  return rank;
+}
+
+static bool every(const tw_node *node, uint32_t inputs, bool (*test)(const tw_tensor *)) {
+  for (size_t i = 0; i < node->in_count; i++)
+    if (node->in[i] && tw_input_in(i, inputs) && !test(node->in[i])) return false;
+  return true;
+}
+
+static bool has_values(const tw_tensor *tensor) { return tensor->data; }
+static bool has_rank(const tw_tensor *tensor) { return !tensor->free_rank; }
+static bool is_small(const tw_tensor *tensor) { return tw_elements(tensor) <= SMALL_ELEMENTS; }
+
+// Whether the extents that the shape rule gave would be the same for any inputs.
+static bool gives_facts(const tw_node *node) {
+  if (node->op == &tw_op_shape) return has_rank(node->in[0]);
+  if (!every(node, node->op->shape_inputs, tw_is_constant)) return false;
+  if (node->op == &tw_op_reshape) {
+    bool spelt_out = true;
+    for (size_t i = 0; i < tw_elements(node->in[1]); i++)
+      spelt_out &= tw_int_at(node->in[1], i) > 0;
+    if (spelt_out) return true;
+  }
+  return every(node, TW_ALL_INPUTS, tw_onnx_is_fixed);
+}
+
+// True if the shape rule could run. `given` is room for a rank for each output.
+static bool infer_shapes(const tw_node *node, int *given) {
+  for (size_t i = 0; i < node->out_count; i++) given[i] = rank_of(node->out[i]);
+  const bool ran = !tw_has(node, TW_OP_EFFECTS) && every(node, TW_ALL_INPUTS, has_rank) &&
+                   every(node, node->op->shape_inputs, has_values) &&
+                   tw_node_resize(node, NULL) == TWITE_OK;
+  const bool are_facts = ran && gives_facts(node);
+  int listed = 0;
+  const bool by_list = rank_by_list(node, &listed);
+  for (size_t i = 0; i < node->out_count; i++) {
+    tw_tensor *out = node->out[i];
+    if (!ran) {
+      set_rank(out, given[i] >= 0 ? given[i] : rank_by_rule(node));
+      continue;
+    }
+    tw_onnx_loosen(out);
+    if (are_facts) out->free_dims = 0;
+    out->free_rank = !are_facts && by_list && listed < 0 && given[i] < 0;
+  }
+  return ran;
+}
+
+// Runs a small node. Bad data is left for the session to meet, if it ever gets there.
+static twite_status evaluate(const tw_node *node, tw_region *home, twite_error *error) {
+  twite_status status = TWITE_OK;
+  for (size_t i = 0; i < node->in_count && !status && !tw_has(node, TW_OP_READS_SHAPES); i++)
+    if (node->in[i]) status = tw_tensor_settle(node->in[i], home->heap, NULL);
+  if (!status) status = tw_node_evaluate(node, home->heap, NULL);
+  for (size_t i = 0; i < node->out_count; i++) {
+    tw_tensor *out = node->out[i];
+    out->data = status ? NULL : tw_region_copy(home, out->data, tw_bytes(out));
+    tw_buffer_free(&out->owned, home->heap);
+  }
+  return status == TWITE_NO_MEMORY || home->exhausted ? tw_no_memory(error) : TWITE_OK;
+}
+
+// Gives the outputs their values where that is cheap, and removes the node if those are facts.
+static twite_status infer_values(tw_onnx_op *op, const tw_node *node) {
+  tw_onnx_reader *reader = op->scope->reader;
+  const bool measures = tw_has(node, TW_OP_READS_SHAPES);
+  const bool are_facts = every(node, TW_ALL_INPUTS, measures ? tw_onnx_is_fixed : tw_is_constant) ||
+                         (node->op == &tw_op_rank && has_rank(node->in[0]));
+  // Passes look for the quantised form of weights.
+  if (node->out_count == 0 || node->op == &tw_op_dequantize) return TWITE_OK;
+  if (are_facts && tw_has(node, TW_OP_VIEW) && !node->in[0]->owned.bytes) {
+    node->out[0]->data = node->in[0]->data;
+    node->out[0]->stored = node->in[0]->stored;
+  } else {
+    if (!measures &&
+        !(every(node, TW_ALL_INPUTS, has_values) && every(node, TW_ALL_INPUTS, is_small)))
+      return TWITE_OK;
+    for (size_t i = 0; i < node->out_count; i++)
+      if (!is_small(node->out[i])) return TWITE_OK;
+    tw_pb_spend(&reader->file, tw_elements(node->out[0]));
+    TW_TRY(evaluate(node, are_facts ? &reader->module->region : &reader->temporary, op->error));
+  }
+  if (!are_facts || !node->out[0]->data) return TWITE_OK;
+  for (size_t i = 0; i < node->out_count; i++) node->out[i]->timing = TW_CONSTANT;
+  op->graph->node_count--;
+  return TWITE_OK;
+}
+
+static twite_status add(tw_onnx_op *op, const tw_node *given) {
+  TW_TRY(tw_graph_add_node(op->graph, given, op->error));
+  const tw_node *node = op->graph->nodes[op->graph->node_count - 1];
+  for (size_t i = 0; i < node->in_count; i++)
+    if (node->in[i] && tw_is_constant(node->in[i]))
+      TW_TRY(tw_tensor_check_shape(node->in[i], op->error));
+  TW_TRY(tw_node_check(node, op->graph->module->region.heap, op->error));
+  int *ranks = tw_onnx_allocate(op, node->out_count, sizeof *ranks);
+  return ranks && infer_shapes(node, ranks) ? infer_values(op, node) : op->status;
+}
+
+tw_tensor *tw_onnx_add(tw_onnx_op *op, tw_node node) {
+  if (!node.origin) node.origin = op->node->kind;
+  if (op->status || !tw_onnx_try(op, add(op, &node)) || !node.out_count) return harmless(op);
+  return node.out[0];
+}
+
+static twite_type usual_type(const tw_node *node) {
+  if (node->op->check == tw_op_equal.check) return TWITE_BOOL;
+  const size_t typed = node->op == &tw_op_select;
+  return typed < node->in_count && node->in[typed] ? node->in[typed]->type : TW_NO_TYPE;
+}
+
+tw_tensor *tw_onnx_apply(tw_onnx_op *op, twite_type type, tw_node node) {
+  tw_tensor *result = tw_onnx_result(op, type ? type : usual_type(&node), UNKNOWN);
+  node.out = &result;
+  node.out_count = 1;
+  return tw_onnx_add(op, node);
+}

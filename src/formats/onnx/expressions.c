@@ -1,0 +1,82 @@
+// Expressions that many builders need.
+#include "formats/onnx/mapping.h"
+
+#include "ops/concat.h"
+#include "ops/convert.h"
+#include "ops/gather.h"
+#include "ops/generate.h"
+#include "ops/rearrange.h"
+#include "ops/reduce.h"
+#include "ops/reshape.h"
+#include "ops/slice.h"
+
+tw_tensor *tw_onnx_by(tw_onnx_op *op, const tw_op *binary, tw_tensor *x, double value) {
+  tw_tensor *number = tw_onnx_scalar(op, x->type, value);
+  return tw_onnx_apply(op, TW_NO_TYPE, (tw_node){binary, TW_IN(x, number)});
+}
+
+tw_tensor *tw_onnx_cast(tw_onnx_op *op, tw_tensor *x, twite_type type) {
+  return x->type == type ? x : TW_DO_AS(op, type, cast, NULL, x);
+}
+
+tw_tensor *tw_onnx_shape(tw_onnx_op *op, tw_tensor *x) {
+  return TW_DO_AS(op, TWITE_I64, shape, NULL, x);
+}
+
+tw_tensor *tw_onnx_extent(tw_onnx_op *op, tw_tensor *x, int64_t axis) {
+  return TW_DO_WITH(op, gather, &(tw_gather_attrs){.wraps = true}, tw_onnx_shape(op, x),
+                    TW_INTS(op, axis));
+}
+
+tw_tensor *tw_onnx_slice(tw_onnx_op *op, tw_tensor *x, int64_t axis, int64_t start, int64_t end) {
+  return TW_DO(op, slice, x, TW_INTS(op, start), TW_INTS(op, end), NULL, TW_INTS(op, axis));
+}
+
+tw_tensor *tw_onnx_concat(tw_onnx_op *op, int32_t axis, tw_tensor **parts, size_t count) {
+  return tw_onnx_apply(
+      op, TW_NO_TYPE,
+      (tw_node){&tw_op_concat, &(tw_concat_attrs){axis}, .in = parts, .in_count = count});
+}
+
+tw_tensor *tw_onnx_reshape(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape) {
+  return TW_DO_WITH(op, reshape, &(tw_reshape_attrs){.zero_copies = true}, x, shape);
+}
+
+tw_tensor *tw_onnx_expand(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape) {
+  return TW_DO_WITH(op, broadcast_to, &(tw_broadcast_to_attrs){.both_ways = true}, x, shape);
+}
+
+tw_tensor *tw_onnx_reduce(tw_onnx_op *op, const tw_op *how, tw_tensor *x, tw_tensor *axes,
+                          bool keep_dims) {
+  return tw_onnx_apply(op, TW_NO_TYPE,
+                       (tw_node){how, &(tw_reduce_attrs){keep_dims}, TW_IN(x, axes)});
+}
+
+tw_tensor *tw_onnx_iota(tw_onnx_op *op, tw_tensor *count) {
+  return TW_DO(op, range, TW_INTS(op, 0), count, TW_INTS(op, 1));
+}
+
+static tw_tensor *move_axis(tw_onnx_op *op, tw_tensor *x, int from, int to, int rank) {
+  if (!op->status) tw_onnx_try(op, tw_rank_check((size_t)rank, op->error));
+  from = tw_onnx_axis(op, from, rank);
+  to = tw_onnx_axis(op, to, rank);
+  if (from == to || op->status) return x;
+  int64_t order[TWITE_MAX_RANK];
+  for (int axis = 0, next = 0; axis < rank; axis++) {
+    if (next == from) next++;
+    order[axis] = axis == to ? from : next++;
+  }
+  return TW_DO(op, transpose, x, tw_onnx_vector(op, order, (size_t)rank));
+}
+
+tw_tensor *tw_onnx_move_axis(tw_onnx_op *op, tw_tensor *x, int from, int to) {
+  return from == to ? x : move_axis(op, x, from, to, tw_onnx_rank(op, x));
+}
+
+tw_tensor *tw_onnx_channels_last(tw_onnx_op *op, tw_tensor *x, int rank) {
+  return move_axis(op, x, 1, -1, rank);
+}
+
+tw_tensor *tw_onnx_channels_first(tw_onnx_op *op, tw_tensor *x, int rank) {
+  return move_axis(op, x, -1, 1, rank);
+}

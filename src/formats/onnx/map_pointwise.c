@@ -1,0 +1,3 @@
+#include "formats/onnx/mapping.h"
+
+const tw_onnx_row tw_onnx_pointwise[] = {{0}};

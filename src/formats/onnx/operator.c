@@ -1,0 +1,236 @@
+// An ONNX node: finds what it means, gathers its values, and has it built or refused.
+#include "formats/onnx/scope.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+  NODE_INPUTS = 1,
+  NODE_OUTPUTS,
+  NODE_KIND = 4,
+  NODE_ATTRIBUTES,
+  NODE_DOMAIN = 7,
+  NODE_OVERLOAD
+};
+enum {
+  FUNCTION_INPUTS = 4,
+  FUNCTION_OUTPUTS,
+  FUNCTION_NODES = 7,
+  FUNCTION_OPSETS = 9,
+  FUNCTION_DEFAULTS = 11,
+};
+
+const tw_onnx_row *const tw_onnx_families[] = {tw_onnx_pointwise,
+                                               tw_onnx_shaping,
+                                               tw_onnx_movement,
+                                               tw_onnx_generate,
+                                               tw_onnx_activation,
+                                               tw_onnx_algebra,
+                                               tw_onnx_reduction,
+                                               tw_onnx_control,
+                                               tw_onnx_conv,
+                                               tw_onnx_norm,
+                                               tw_onnx_resize,
+                                               tw_onnx_recurrent,
+                                               tw_onnx_signal,
+                                               tw_onnx_quantized,
+                                               tw_onnx_attention,
+                                               tw_onnx_microsoft,
+                                               NULL};
+
+static const tw_onnx_row *find_row(tw_pb domain, tw_pb name, int opset) {
+  const tw_onnx_row *found = NULL;
+  if (domain.size == 0 && opset > TW_ONNX_NEWEST_OPSET) return NULL;
+  for (const tw_onnx_row *const *family = tw_onnx_families; *family; family++)
+    for (const tw_onnx_row *row = *family; row->name; row++)
+      if (tw_pb_is(name, row->name) && tw_pb_is(domain, row->domain) && row->since <= opset &&
+          (!found || row->since > found->since))
+        found = row;
+  return found;
+}
+
+static twite_status read_operands(tw_onnx_op *op) {
+  tw_onnx_node *node = op->node;
+  op->in_count = tw_pb_count(node->message, NODE_INPUTS);
+  op->out_count = tw_pb_count(node->message, NODE_OUTPUTS);
+  op->in = tw_onnx_allocate(op, tw_max(op->in_count, TW_ONNX_OPERANDS), sizeof(tw_tensor *));
+  op->out = tw_onnx_allocate(op, tw_max(op->out_count, TW_ONNX_OPERANDS), sizeof(tw_tensor *));
+  node->input_types = tw_onnx_allocate(op, op->in_count, sizeof(twite_type));
+  node->outputs = tw_onnx_allocate(op, op->out_count, sizeof(tw_pb));
+  TW_TRY(op->status);
+  tw_pb rest = node->message, name;
+  for (size_t i = 0; i < op->out_count; i++) {
+    tw_pb_next_child(&rest, NODE_OUTPUTS, &node->outputs[i]);
+    if (!node->name[0])
+      node->name = tw_onnx_copy_text(&op->graph->module->region, node->outputs[i]);
+  }
+  rest = node->message;
+  for (size_t i = 0; i < op->in_count && tw_pb_next_child(&rest, NODE_INPUTS, &name); i++) {
+    if (name.size == 0) continue;
+    tw_onnx_value value;
+    TW_TRY(tw_onnx_lookup(op->scope, name, &value));
+    op->in[i] = value.tensor;
+    node->input_types[i] = value.file_type;
+    node->is_moot |= !value.tensor && !value.file_type;
+    if (!node->float_type && value.tensor && value.tensor->type == TWITE_F32)
+      node->float_type = value.file_type;
+  }
+  return tw_onnx_read_attributes(op->scope, node, node->message, NODE_ATTRIBUTES);
+}
+
+static twite_status refuse(tw_onnx_op *op, const char *kind, const char *reason) {
+  tw_onnx_reader *reader = op->scope->reader;
+  tw_region *region = &reader->module->region;
+  if (!reader->refused) reader->refused = tw_module_add_graph(reader->module);
+  if (!reader->refused) return tw_no_memory(op->error);
+  op->node->is_moot = true;
+  tw_tensor *result = tw_graph_add_tensor(reader->refused, op->node->name, TW_NO_TYPE);
+  const tw_node node = {&tw_op_opaque,
+                        &(tw_opaque_attrs){tw_region_text(region, reason, strlen(reason))},
+                        TW_OUT(result), .origin = tw_region_text(region, kind, strlen(kind))};
+  return tw_graph_add_node(reader->refused, &node, op->error);
+}
+
+static twite_status refuse_unknown(tw_onnx_op *op, bool is_standard) {
+  char kind[100], range[64];
+  (void)snprintf(kind, sizeof kind, "%.60s of opset %d", op->node->kind, op->opset);
+  (void)snprintf(range, sizeof range, "Twite reads opsets 7 to %d", TW_ONNX_NEWEST_OPSET);
+  if (!is_standard)
+    return refuse(op, kind, "to add a custom operator of your own, see docs/extending.md");
+  return refuse(op, kind, op->opset < 7 || op->opset > TW_ONNX_NEWEST_OPSET ? range : "");
+}
+
+// The program's operator gets the file's own types, and the node's message as its options.
+static void build_custom(tw_onnx_op *op, const twite_operator *implementation) {
+  const tw_onnx_node *node = op->node;
+  for (size_t i = 0; i < op->in_count; i++)
+    if (op->in[i]) op->in[i] = tw_onnx_cast(op, op->in[i], node->input_types[i]);
+  for (size_t i = 0; i < op->out_count && !op->status; i++) {
+    tw_pb declaration;
+    tw_tensor declared = {0};
+    if (tw_onnx_try(op, tw_onnx_declaration(op->scope, node->outputs[i], &declaration)))
+      tw_onnx_try(op, tw_onnx_read_declaration(declaration, &declared, op->error));
+    op->out[i] = tw_onnx_result(op, declared.type ? declared.type : tw_onnx_file_type(op, 0),
+                                declared.free_rank ? -1 : declared.shape.rank);
+  }
+  op->node->float_type = TWITE_F32;
+  const tw_custom_attrs attrs = {implementation, node->message.bytes, node->message.size};
+  tw_onnx_add(op, (tw_node){tw_custom_op(implementation), &attrs, op->in, op->out, op->in_count,
+                            op->out_count});
+}
+
+static void build_row(tw_onnx_op *op) {
+  const tw_onnx_row *row = op->row;
+  const size_t needed = row->inputs == TW_ONNX_NO_INPUTS ? 0 : tw_max(row->inputs, 1);
+  for (size_t i = 0; i < needed; i++)
+    if (!op->in[i]) tw_onnx_fail(op, TWITE_INVALID, "input %zu is missing", i);
+  for (size_t i = 0; i < op->in_count; i++)
+    if (op->in[i] && op->in[i]->type == TW_NO_TYPE)
+      tw_onnx_fail(op, TWITE_UNSUPPORTED,
+                   "\"%.200s\" holds strings, a sequence or another type that Twite lacks",
+                   op->in[i]->name);
+  if (op->status) return;
+  op->out[0] = row->build
+                   ? row->build(op)
+                   : tw_onnx_apply(op, TW_NO_TYPE,
+                                   (tw_node){row->op, .in = op->in, .in_count = op->in_count});
+}
+
+static twite_status define_results(tw_onnx_op *op, size_t first_new) {
+  const tw_onnx_node *node = op->node;
+  for (size_t i = 0; i < op->out_count; i++) {
+    if (!tw_onnx_wants(op, i)) continue;
+    tw_onnx_value value = {0};
+    if (!node->is_moot) {
+      tw_tensor *result = op->out[i];
+      if (!result) return tw_fail(op->error, TWITE_INVALID, "it cannot have an output %zu", i);
+      value = (tw_onnx_value){result, result->type};
+      if (result->type == TWITE_F32 && tw_onnx_is_narrow(node->float_type))
+        value.file_type = node->float_type;
+      if (tw_onnx_is_narrow(result->type)) value.tensor = tw_onnx_cast(op, result, TWITE_F32);
+      TW_TRY(op->status);
+      if (value.tensor->id >= first_new)
+        value.tensor->name =
+            i ? tw_onnx_copy_text(&op->graph->module->region, node->outputs[i]) : node->name;
+    }
+    TW_TRY(tw_onnx_define(op->scope, node->outputs[i], value));
+  }
+  return TWITE_OK;
+}
+
+// NOLINTBEGIN(misc-no-recursion): tw_onnx_read_nodes limits the depth.
+
+// Inside, an input that the caller omits is a name with a type and no tensor.
+static twite_status inline_function(tw_onnx_op *op, tw_pb function) {
+  const tw_onnx_node *node = op->node;
+  tw_onnx_scope scope = {op->scope->reader, op->graph, function, .call = node};
+  TW_TRY(tw_onnx_read_opsets(&scope, function, FUNCTION_OPSETS));
+  TW_TRY(tw_onnx_read_attributes(op->scope, op->node, function, FUNCTION_DEFAULTS));
+  tw_pb rest = function, name;
+  for (size_t i = 0; tw_pb_next_child(&rest, FUNCTION_INPUTS, &name); i++) {
+    const bool is_given = i < op->in_count && op->in[i];
+    const tw_onnx_value omitted = {NULL, node->is_moot ? TW_NO_TYPE : TWITE_F32};
+    TW_TRY(tw_onnx_define(&scope, name,
+                          is_given ? (tw_onnx_value){op->in[i], node->input_types[i]} : omitted));
+  }
+  TW_TRY(tw_onnx_read_nodes(&scope, FUNCTION_NODES));
+  rest = function;
+  for (size_t i = 0; i < op->out_count && tw_pb_next_child(&rest, FUNCTION_OUTPUTS, &name); i++) {
+    if (!tw_onnx_wants(op, i)) continue;
+    tw_onnx_value value;
+    TW_TRY(tw_onnx_lookup(&scope, name, &value));
+    TW_TRY(tw_onnx_define(op->scope, node->outputs[i], value));
+  }
+  return TWITE_OK;
+}
+
+static twite_status read_node(tw_onnx_op *op) {
+  tw_onnx_reader *reader = op->scope->reader;
+  tw_onnx_node *node = op->node;
+  tw_pb domain = tw_pb_child(node->message, NODE_DOMAIN);
+  const tw_pb name = tw_pb_child(node->message, NODE_KIND);
+  if (tw_pb_is(domain, "ai.onnx")) domain.size = 0;
+  const tw_pb kind =
+      tw_onnx_qualify(reader, domain, name, tw_pb_child(node->message, NODE_OVERLOAD));
+  const int *opset = tw_onnx_table_find(&op->scope->opsets, domain);
+  op->opset = opset ? *opset : 0;
+  op->row = find_row(domain, name, op->opset);
+  node->kind =
+      op->row && !domain.size ? op->row->name : tw_onnx_copy_text(&reader->module->region, kind);
+  TW_TRY(read_operands(op));
+  const twite_operator *custom = tw_find_custom(&reader->source->customs, node->kind);
+  const tw_pb *function = tw_onnx_table_find(&reader->functions, kind);
+  if (function && !custom && !op->row) return inline_function(op, *function);
+  TW_TRY(tw_module_tally(reader->module, node->kind, op->error));
+  const size_t first_new = op->graph->tensor_count;
+  if (!custom && !op->row)
+    TW_TRY(refuse_unknown(op, domain.size == 0));
+  else if (!node->is_moot)
+    custom ? build_custom(op, custom) : build_row(op);
+  if (op->status == TWITE_UNSUPPORTED) op->status = refuse(op, node->kind, op->error->message);
+  return op->status ? op->status : define_results(op, first_new);
+}
+
+twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field) {
+  enum { STEPS_FOR_A_NODE = 64 };
+  tw_onnx_reader *reader = scope->reader;
+  if (reader->depth == TW_MAX_NESTING)
+    return tw_fail(reader->error, TWITE_LIMIT,
+                   "subgraphs and functions are nested over the limit of %d deep", TW_MAX_NESTING);
+  reader->depth++;
+  twite_status status = TWITE_OK;
+  tw_pb rest = scope->message;
+  for (tw_pb message; !status && tw_pb_next_child(&rest, field, &message);) {
+    tw_onnx_node node = {message, .kind = "", .name = ""};
+    tw_onnx_op op = tw_onnx_builder(scope, &node);
+    tw_pb_spend(&reader->file, STEPS_FOR_A_NODE);
+    status = read_node(&op);
+    // The innermost places say the most, and must not be pushed out.
+    if (status && strlen(reader->error->message) < sizeof reader->error->message / 4)
+      tw_error_prefix(reader->error, "%.80s \"%.200s\"", node.kind, node.name);
+  }
+  reader->depth--;
+  return status;
+}
+
+// NOLINTEND(misc-no-recursion)

@@ -1,0 +1,200 @@
+// An ONNX model and its graphs.
+#include "formats/onnx/scope.h"
+
+enum { MODEL_GRAPH = 7, MODEL_OPSETS, MODEL_FUNCTIONS = 25 };
+enum { GRAPH_NODES = 1, GRAPH_WEIGHTS = 5, GRAPH_DECLARATIONS = 13, GRAPH_SPARSE_WEIGHTS = 15 };
+enum { DECLARED_NAME = 1 };
+
+tw_onnx_op tw_onnx_builder(tw_onnx_scope *scope, tw_onnx_node *node) {
+  return (tw_onnx_op){scope, .graph = scope->graph, .error = scope->reader->error, .node = node};
+}
+
+tw_onnx_scope tw_onnx_inner_scope(const tw_onnx_op *op, tw_pb message, tw_graph *graph) {
+  tw_onnx_scope *outer = op->scope;
+  return (tw_onnx_scope){outer->reader, graph,       message,
+                         outer,         outer->call, .opsets = outer->opsets};
+}
+
+twite_status tw_onnx_read_opsets(tw_onnx_scope *scope, tw_pb message, unsigned field) {
+  enum { DOMAIN = 1, VERSION };
+  for (tw_pb opset; tw_pb_next_child(&message, field, &opset);) {
+    tw_pb domain = tw_pb_child(opset, DOMAIN);
+    if (tw_pb_is(domain, "ai.onnx")) domain.size = 0;
+    const int version = (int)tw_clamp(tw_pb_int(opset, VERSION), 0, INT32_MAX);
+    TW_TRY(tw_onnx_table_put(scope->reader, &scope->opsets, domain, &version, sizeof version));
+  }
+  return TWITE_OK;
+}
+
+twite_status tw_onnx_declaration(tw_onnx_scope *scope, tw_pb name, tw_pb *declaration) {
+  tw_pb rest = scope->message;
+  const bool is_listed = scope->declarations.count > 0;
+  for (tw_pb_field field; !is_listed && tw_pb_next(&rest, &field);)
+    if (field.number == GRAPH_DECLARATIONS || field.number == TW_ONNX_OUTPUTS)
+      TW_TRY(tw_onnx_table_put(scope->reader, &scope->declarations,
+                               tw_pb_child(field.content, DECLARED_NAME), &field.content,
+                               sizeof(tw_pb)));
+  const tw_pb *found = tw_onnx_table_find(&scope->declarations, name);
+  *declaration = found ? *found : (tw_pb){.file = name.file};
+  return TWITE_OK;
+}
+
+static twite_status read_weights(tw_onnx_scope *scope) {
+  enum { SPARSE_VALUES = 1, TENSOR_NAME = 8 };
+  tw_pb rest = scope->message;
+  for (tw_pb_field field; tw_pb_next(&rest, &field);) {
+    const bool is_sparse = field.number == GRAPH_SPARSE_WEIGHTS;
+    if (!is_sparse && field.number != GRAPH_WEIGHTS) continue;
+    const tw_pb named = is_sparse ? tw_pb_child(field.content, SPARSE_VALUES) : field.content;
+    tw_onnx_value value;
+    TW_TRY(tw_onnx_read_tensor(scope, field.content, is_sparse, &value));
+    TW_TRY(tw_onnx_define(scope, tw_pb_child(named, TENSOR_NAME), value));
+  }
+  return TWITE_OK;
+}
+
+static twite_status read_results(tw_onnx_scope *scope, tw_onnx_value **outputs) {
+  tw_onnx_reader *reader = scope->reader;
+  TW_TRY(tw_onnx_read_nodes(scope, GRAPH_NODES));
+  tw_pb rest = scope->message, output;
+  const size_t count = tw_pb_count(rest, TW_ONNX_OUTPUTS);
+  *outputs = TW_NEW(&reader->temporary, tw_onnx_value, count);
+  if (!*outputs) return tw_no_memory(reader->error);
+  for (size_t i = 0; i < count; i++) {
+    tw_pb_next_child(&rest, TW_ONNX_OUTPUTS, &output);
+    TW_TRY(tw_onnx_lookup(scope, tw_pb_child(output, DECLARED_NAME), &(*outputs)[i]));
+    if (!(*outputs)[i].tensor && !reader->refused)
+      return tw_fail(reader->error, TWITE_INVALID, "output %zu is an omitted value", i);
+  }
+  // A caller that has counted the outputs must find as many.
+  return reader->file.damaged ? TWITE_INVALID : TWITE_OK;
+}
+
+twite_status tw_onnx_read_subgraph(tw_onnx_scope *scope, const tw_onnx_value *inputs, size_t count,
+                                   tw_onnx_value **outputs) {
+  TW_TRY(read_weights(scope));
+  tw_pb rest = scope->message, input;
+  for (size_t i = 0; i < count; i++) {
+    if (!tw_pb_next_child(&rest, TW_ONNX_INPUTS, &input))
+      return tw_fail(scope->reader->error, TWITE_INVALID, "its subgraph has %zu inputs, not %zu", i,
+                     count);
+    TW_TRY(tw_onnx_define(scope, tw_pb_child(input, DECLARED_NAME), inputs[i]));
+  }
+  return read_results(scope, outputs);
+}
+
+// An input that is also a weight is not asked for.
+static twite_status read_inputs(tw_onnx_scope *scope) {
+  tw_graph *graph = scope->graph;
+  twite_error *error = scope->reader->error;
+  tw_pb rest = scope->message;
+  for (tw_pb declaration; tw_pb_next_child(&rest, TW_ONNX_INPUTS, &declaration);) {
+    const tw_pb name = tw_pb_child(declaration, DECLARED_NAME);
+    if (tw_onnx_table_find(&scope->values, name)) continue;
+    tw_onnx_node node = {.kind = "Cast", .name = tw_onnx_copy_text(&graph->module->region, name)};
+    tw_tensor *input = tw_graph_add_tensor(graph, node.name, TW_NO_TYPE);
+    if (!input) return tw_no_memory(error);
+    graph->inputs[graph->input_count++] = input;
+    const twite_status status = tw_onnx_read_declaration(declaration, input, error);
+    if (status) tw_error_prefix(error, "input \"%.200s\"", node.name);
+    TW_TRY(status);
+    tw_onnx_op op = tw_onnx_builder(scope, &node);
+    tw_tensor *wide = tw_onnx_is_narrow(input->type) ? tw_onnx_cast(&op, input, TWITE_F32) : input;
+    TW_TRY(op.status);
+    TW_TRY(tw_onnx_define(scope, name, (tw_onnx_value){wide, input->type}));
+  }
+  return TWITE_OK;
+}
+
+static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *values, size_t count,
+                                 const char **names) {
+  tw_graph *graph = scope->graph;
+  tw_pb rest = scope->message, declaration;
+  for (size_t i = 0; i < count && tw_pb_next_child(&rest, TW_ONNX_OUTPUTS, &declaration); i++) {
+    names[i] = tw_onnx_copy_text(&graph->module->region, tw_pb_child(declaration, DECLARED_NAME));
+    tw_onnx_node node = {.kind = "Cast", .name = names[i]};
+    tw_onnx_op op = tw_onnx_builder(scope, &node);
+    tw_tensor declared = {0}, *output = values[i].tensor;
+    (void)tw_onnx_read_declaration(declaration, &declared, NULL); // Only its type matters.
+    const twite_type type = declared.type ? declared.type : values[i].file_type;
+    if (output->type == TWITE_F32 && tw_onnx_is_narrow(type))
+      output = tw_onnx_cast(&op, output, type);
+    TW_TRY(op.status);
+    graph->outputs[graph->output_count++] = output;
+  }
+  return TWITE_OK;
+}
+
+static twite_status read_functions(tw_onnx_reader *reader, tw_pb model) {
+  enum { NAME = 1, DOMAIN = 10, OVERLOAD = 13 };
+  for (tw_pb function; tw_pb_next_child(&model, MODEL_FUNCTIONS, &function);) {
+    const tw_pb kind =
+        tw_onnx_qualify(reader, tw_pb_child(function, DOMAIN), tw_pb_child(function, NAME),
+                        tw_pb_child(function, OVERLOAD));
+    TW_TRY(tw_onnx_table_put(reader, &reader->functions, kind, &function, sizeof function));
+  }
+  return TWITE_OK;
+}
+
+static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
+  tw_module *module = reader->module;
+  tw_region *region = &module->region;
+  tw_onnx_scope scope = {reader, tw_module_add_graph(module), tw_pb_child(model, MODEL_GRAPH)};
+  TW_TRY(tw_onnx_read_opsets(&scope, model, MODEL_OPSETS));
+  if (!scope.message.bytes || !scope.opsets.count)
+    return tw_fail(reader->error, TWITE_INVALID,
+                   "it starts as an ONNX model but has no %s: it may be truncated",
+                   scope.message.bytes ? "opset" : "graph");
+  const size_t inputs = tw_pb_count(scope.message, TW_ONNX_INPUTS);
+  const size_t outputs = tw_pb_count(scope.message, TW_ONNX_OUTPUTS);
+  tw_signature *signature = module->signatures = TW_NEW(region, tw_signature, 1);
+  if (!scope.graph || !signature) return tw_no_memory(reader->error);
+  *signature = (tw_signature){"", scope.graph, TW_NEW(region, const char *, inputs),
+                              TW_NEW(region, const char *, outputs)};
+  module->signature_count = 1;
+  scope.graph->inputs = TW_NEW(region, tw_tensor *, inputs);
+  scope.graph->outputs = TW_NEW(region, tw_tensor *, outputs);
+  if (region->exhausted) return tw_no_memory(reader->error);
+  tw_onnx_value *results;
+  TW_TRY(read_functions(reader, model));
+  TW_TRY(read_weights(&scope));
+  TW_TRY(read_inputs(&scope));
+  TW_TRY(read_results(&scope, &results));
+  return reader->refused ? TWITE_OK
+                         : read_outputs(&scope, results, outputs, signature->output_names);
+}
+
+// Forgets the hinted values. If any node was refused, only the stand-ins stay, to be listed.
+static void finish(const tw_onnx_reader *reader) {
+  for (size_t g = 0; g < reader->module->graph_count; g++) {
+    tw_graph *graph = reader->module->graphs[g];
+    if (reader->refused && graph != reader->refused)
+      graph->node_count = graph->input_count = graph->output_count = 0;
+    for (size_t t = 0; t < graph->tensor_count; t++)
+      if (!tw_is_constant(graph->tensors[t])) graph->tensors[t]->data = NULL;
+  }
+}
+
+twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_error *error) {
+  enum { STEPS_FOR_A_BYTE = 64, SPARE_STEPS = 1 << 25 };
+  twite_error own; // A builder's reason for refusing is needed even if the caller wants none.
+  tw_onnx_reader reader = {.file.steps_left =
+                               (uint64_t)source->size * STEPS_FOR_A_BYTE + SPARE_STEPS,
+                           .source = source,
+                           .module = module,
+                           .temporary.heap = module->region.heap,
+                           .error = error ? error : &own};
+  tw_error_set(reader.error, TWITE_OK, "%s", "");
+  module->format = "onnx";
+  module->has_fixed_dims = true;
+  twite_status status = read_model(&reader, (tw_pb){source->bytes, source->size, &reader.file});
+  finish(&reader);
+  if (reader.temporary.exhausted || module->region.exhausted) status = tw_no_memory(error);
+  tw_region_free(&reader.temporary);
+  // Whatever else went wrong only followed from these.
+  if (reader.file.steps_left == 0)
+    return tw_fail(error, TWITE_LIMIT, "its functions and subgraphs unfold to too much");
+  if (reader.file.damaged)
+    return tw_fail(error, TWITE_INVALID, "the ONNX model is truncated or damaged");
+  return status;
+}

@@ -1,0 +1,122 @@
+// What the parts of the ONNX reader share.
+#pragma once
+
+#include "formats/onnx/mapping.h"
+#include "formats/read.h"
+#include "formats/wire/protobuf.h"
+
+enum { TW_ONNX_NEWEST_OPSET = 29 };
+enum { TW_ONNX_INPUTS = 11, TW_ONNX_OUTPUTS = 12 }; // A graph's fields.
+
+// For a message: "%.*s".
+#define TW_QUOTE(string)                                                                           \
+  (int)tw_min((string).size, 200), (string).size ? (const char *)(string).bytes : ""
+
+// Items by name. All zero is an empty table.
+typedef struct tw_onnx_table {
+  struct tw_onnx_entry *entries;
+  size_t count, capacity;
+} tw_onnx_table;
+
+typedef struct tw_onnx_reader {
+  tw_pb_file file;
+  const tw_source *source;
+  tw_module *module;
+  tw_region temporary;
+  twite_error *error;
+  tw_onnx_table functions, external_files;
+  tw_graph *refused; // A stand-in for each node that cannot run; null while there is none.
+  size_t depth;
+  tw_tensor harmless; // What a builder gets after a failure.
+  int64_t harmless_data;
+} tw_onnx_reader;
+
+// What a name stands for.
+typedef struct tw_onnx_value {
+  tw_tensor *tensor;    // Null if it depends on a node that was refused.
+  twite_type file_type; // A float32 tensor may stand for a narrower one.
+} tw_onnx_value;
+
+typedef struct tw_onnx_capture {
+  tw_tensor *outer, *inner;
+} tw_onnx_capture;
+
+// A graph's or a function's body as it is read into `graph`.
+typedef struct tw_onnx_scope {
+  tw_onnx_reader *reader;
+  tw_graph *graph;
+  tw_pb message;
+  struct tw_onnx_scope *outer;     // Whose names it may use.
+  const struct tw_onnx_node *call; // Of the function that it lies in, with defaults filled in.
+  tw_onnx_table values, opsets, declarations;
+  tw_onnx_capture *captures; // The computed values that it takes from another graph.
+  size_t capture_count;
+} tw_onnx_scope;
+
+typedef struct tw_onnx_setting {
+  tw_pb name, message;
+} tw_onnx_setting;
+
+typedef struct tw_onnx_node {
+  tw_pb message, *outputs;
+  const char *kind, *name; // "domain.Operator", and its first output's name.
+  tw_onnx_setting *attributes;
+  size_t attribute_count;
+  twite_type *input_types; // The file's.
+  twite_type float_type;   // The file's type for its float32 results.
+  bool is_moot;            // Its results depend on a node that was refused.
+} tw_onnx_node;
+
+static inline bool tw_onnx_is_narrow(twite_type type) {
+  return type == TWITE_F16 || type == TWITE_BF16;
+}
+// Whether its extents are facts and not hints. The reader keeps `free_dims` to tell.
+static inline bool tw_onnx_is_fixed(const tw_tensor *tensor) {
+  return !tensor->free_dims && !tensor->free_rank;
+}
+// Makes its extents hints.
+static inline void tw_onnx_loosen(tw_tensor *tensor) {
+  tensor->free_dims = (uint8_t)((1U << tensor->shape.rank) - 1);
+}
+
+// names.c
+void *tw_onnx_table_find(const tw_onnx_table *table, tw_pb name);
+// Copies the item. A later one hides an earlier one of the same name.
+twite_status tw_onnx_table_put(tw_onnx_reader *reader, tw_onnx_table *table, tw_pb name,
+                               const void *item, size_t size);
+const char *tw_onnx_copy_text(tw_region *region, tw_pb text); // "" if memory runs out.
+// "domain.name", or the name alone in the default domain, and then ":overload" if there is one.
+tw_pb tw_onnx_qualify(tw_onnx_reader *reader, tw_pb domain, tw_pb name, tw_pb overload);
+twite_status tw_onnx_define(tw_onnx_scope *scope, tw_pb name, tw_onnx_value value);
+twite_status tw_onnx_lookup(tw_onnx_scope *scope, tw_pb name, tw_onnx_value *value);
+// A tensor of the scope's graph with the value of one from the graph round it.
+twite_status tw_onnx_capture_tensor(tw_onnx_scope *scope, tw_tensor *outer, tw_tensor **inner);
+// A computed tensor with the type and all that is known of the shape of `like`.
+tw_tensor *tw_onnx_like(tw_graph *graph, const tw_tensor *like);
+
+// tensor.c
+twite_type tw_onnx_type_of(int64_t code);
+twite_status tw_onnx_read_tensor(tw_onnx_scope *scope, tw_pb message, bool is_sparse,
+                                 tw_onnx_value *value);
+// Sets the tensor's type and shape from a ValueInfoProto.
+twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_error *error);
+
+// attribute.c
+twite_status tw_onnx_read_attributes(tw_onnx_scope *scope, tw_onnx_node *node, tw_pb message,
+                                     unsigned field);
+tw_pb tw_onnx_subgraph(tw_onnx_op *op, const char *name);
+
+// operator.c
+twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field);
+
+// reader.c
+twite_status tw_onnx_read_opsets(tw_onnx_scope *scope, tw_pb message, unsigned field);
+// A scope for a subgraph of the node, to be read into `graph`.
+tw_onnx_scope tw_onnx_inner_scope(const tw_onnx_op *op, tw_pb message, tw_graph *graph);
+// Reads a subgraph that is given `inputs`, and gives its results.
+twite_status tw_onnx_read_subgraph(tw_onnx_scope *scope, const tw_onnx_value *inputs, size_t count,
+                                   tw_onnx_value **outputs);
+// What the graph declares for a name; absent if it has nothing.
+twite_status tw_onnx_declaration(tw_onnx_scope *scope, tw_pb name, tw_pb *declaration);
+// For expressions outside any node's builder.
+tw_onnx_op tw_onnx_builder(tw_onnx_scope *scope, tw_onnx_node *node);
