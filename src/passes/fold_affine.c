@@ -1,0 +1,102 @@
+// A constant factor or offset for each channel, after a float convolution or matrix product, goes
+// into its weights and bias.
+#include "passes/rewrite.h"
+
+#include "ops/binary.h"
+#include "ops/conv.h"
+#include "ops/matmul.h"
+
+// The weights' elements come in runs of `run`, each for one channel. Those take turns within a
+// group, and a group has `group_size` elements.
+typedef struct channels {
+  size_t count, run, in_group, group_size;
+} channels;
+
+static bool find_channels(const tw_node *node, channels *c) {
+  const bool is_conv = node->op == &tw_op_conv || node->op == &tw_op_conv_transpose;
+  if ((!is_conv && node->op != &tw_op_matmul) || node->in[TW_DATA]->type != TWITE_F32 ||
+      !tw_product_is_fixed(node) || tw_is_clamped(node))
+    return false;
+  const size_t size = tw_elements(node->in[TW_WEIGHTS]);
+  if (size == 0 || node->in[TW_WEIGHTS]->shape.rank < 2) return false;
+  if (is_conv) {
+    const tw_filter f = tw_conv_filter(node);
+    const size_t count = f.groups * f.outs;
+    const bool reversed = node->op == &tw_op_conv_transpose && f.groups > 1;
+    if (reversed && ((const tw_conv_attrs *)node->attrs)->filter.in != 0) return false;
+    *c = (channels){count, f.out_stride, reversed ? f.outs : count,
+                    reversed ? f.group_stride : size};
+  } else {
+    const tw_matrices w = tw_matmul_weights(node);
+    *c = (channels){w.lines, w.line_stride, w.lines, size};
+  }
+  return true;
+}
+
+static bool is_by_channel(const tw_tensor *constant, const tw_tensor *data, size_t count) {
+  const tw_shape *shape = &constant->shape;
+  if (!tw_is_constant(constant) || (shape->rank > 1 && shape->rank > tw_known_rank(data)))
+    return false;
+  const size_t size = tw_elements(constant);
+  return size == 1 || (size == count && (size_t)shape->dims[shape->rank - 1] == count);
+}
+
+// What the node multiplies by or adds.
+static float amount(const tw_node *node, const tw_tensor *constant, size_t channel) {
+  const float value = ((const float *)constant->data)[tw_elements(constant) > 1 ? channel : 0];
+  return node->op == &tw_op_div ? 1 / value : node->op == &tw_op_sub ? -value : value;
+}
+
+// Weights that are a view of the file get a copy, which is freed when they are packed.
+static twite_status scale_weights(tw_tensor *weights, const channels *c, const float *factors,
+                                  tw_heap *heap, twite_error *error) {
+  TW_TRY(tw_tensor_settle(weights, heap, error));
+  const float *from = weights->data;
+  if (!weights->owned.bytes) TW_TRY(tw_tensor_own(weights, heap, error));
+  float *to = weights->data;
+  for (size_t at = 0, size = tw_elements(weights); at < size;) {
+    const float *group = factors + at / c->group_size * c->in_group;
+    for (size_t channel = 0; channel < c->in_group; channel++)
+      for (size_t i = 0; i < c->run; i++, at++) to[at] = from[at] * group[channel];
+  }
+  return TWITE_OK;
+}
+
+static twite_status fold(tw_graph *graph, tw_node *node, size_t side, twite_error *error) {
+  const tw_tensor *data = node->in[side], *constant = node->in[1 - side];
+  tw_node *product = data->producer;
+  channels c;
+  if (!product || data->uses != 1 || !find_channels(product, &c) ||
+      !is_by_channel(constant, data, c.count))
+    return TWITE_OK;
+  const bool scales = node->op == &tw_op_mul || node->op == &tw_op_div;
+  tw_tensor *weights = product->in[TW_WEIGHTS];
+  if (scales && (weights->type != TWITE_F32 || weights->uses != 1)) return TWITE_OK;
+  for (size_t i = 0; i < tw_elements(constant); i++)
+    if (!isfinite(amount(node, constant, i))) return TWITE_OK;
+  tw_tensor *bias = tw_graph_add_constant(graph, TWITE_F32, &(tw_shape){1, {(int64_t)c.count}}, 0);
+  if (!bias) return tw_no_memory(error);
+  float *values = bias->data;
+  for (size_t i = 0; i < c.count; i++) values[i] = amount(node, constant, i);
+  if (scales) TW_TRY(scale_weights(weights, &c, values, graph->module->region.heap, error));
+  for (size_t i = 0; i < c.count; i++) {
+    const float old = product->in[TW_BIAS] ? (float)tw_float_at(product->in[TW_BIAS], i) : 0;
+    values[i] = scales ? old * values[i] : old + values[i];
+  }
+  tw_set_input(product, TW_BIAS, bias);
+  tw_absorb(product, node);
+  return TWITE_OK;
+}
+
+twite_status tw_fold_affine(tw_graph *graph, twite_error *error) {
+  for (size_t n = 0; n < graph->node_count; n++) {
+    tw_node *node = graph->nodes[n];
+    for (size_t side = 0; side < 2; side++) {
+      const bool commutes = node->op == &tw_op_add || node->op == &tw_op_mul;
+      const bool follows = side == 0 && (node->op == &tw_op_sub || node->op == &tw_op_div);
+      if ((commutes || follows) && node->in[1 - side]->type == TWITE_F32)
+        TW_TRY(fold(graph, node, side, error));
+    }
+  }
+  return TWITE_OK;
+}

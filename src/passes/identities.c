@@ -1,0 +1,27 @@
+// Readers go round nodes that change nothing, and a power of 2 becomes a square.
+#include "passes/rewrite.h"
+
+#include "ops/binary.h"
+#include "ops/convert.h"
+#include "ops/reshape.h"
+#include "ops/unary.h"
+
+static bool changes_nothing(const tw_node *node) {
+  return node && (node->op == &tw_op_identity || node->op == &tw_op_cast) &&
+         node->in[0]->type == node->out[0]->type &&
+         tw_quant_equal(&node->in[0]->quant, &node->out[0]->quant);
+}
+
+twite_status tw_skip_identities(tw_graph *graph, twite_error *error) {
+  for (size_t n = 0; n < graph->node_count; n++) {
+    tw_node *node = graph->nodes[n];
+    for (size_t i = 0; i < node->in_count; i++)
+      if (node->in[i] && changes_nothing(node->in[i]->producer))
+        tw_set_input(node, i, node->in[i]->producer->in[0]);
+    double power;
+    tw_tensor *base = node->op == &tw_op_pow ? tw_beside_number(node, &power) : NULL;
+    if (base && power == 2)
+      TW_TRY(tw_replace(graph, node, (tw_node){&tw_op_square, TW_IN(base)}, error));
+  }
+  return TWITE_OK;
+}
