@@ -9,6 +9,8 @@ static const int axes_of[][RANK] = {[TW_HEADS_FIRST] = {0, 1, 2, 3},
                                     [TW_TOKENS_FIRST] = {0, 2, 1, 3},
                                     [TW_TOKENS_LAST] = {0, 1, 3, 2}};
 
+int tw_head_axis(tw_head_order order, int role) { return axes_of[order][role]; }
+
 static const tw_attention_attrs *attrs_of(const tw_node *node) { return node->attrs; }
 
 static twite_status attention_check(const tw_node *node, twite_error *error) {

@@ -24,6 +24,9 @@ typedef enum tw_head_order {
   TW_TOKENS_LAST,  // [batch, heads, size, tokens], for the key alone.
 } tw_head_order;
 
+// Where the batch (0), the heads (1), the tokens (2) and the size (3) lie.
+int tw_head_axis(tw_head_order order, int role);
+
 // The stages of a score, in order.
 typedef enum tw_score_stage { TW_SCALED, TW_CAPPED, TW_MASKED, TW_NORMALISED } tw_score_stage;
 

@@ -12,12 +12,16 @@ static bool changes_nothing(const tw_node *node) {
          tw_quant_equal(&node->in[0]->quant, &node->out[0]->quant);
 }
 
+void tw_skip_identity_inputs(tw_node *node) {
+  for (size_t i = 0; i < node->in_count; i++)
+    if (node->in[i] && changes_nothing(node->in[i]->producer))
+      tw_set_input(node, i, node->in[i]->producer->in[0]);
+}
+
 twite_status tw_skip_identities(tw_graph *graph, twite_error *error) {
   for (size_t n = 0; n < graph->node_count; n++) {
     tw_node *node = graph->nodes[n];
-    for (size_t i = 0; i < node->in_count; i++)
-      if (node->in[i] && changes_nothing(node->in[i]->producer))
-        tw_set_input(node, i, node->in[i]->producer->in[0]);
+    tw_skip_identity_inputs(node);
     double power;
     tw_tensor *base = node->op == &tw_op_pow ? tw_beside_number(node, &power) : NULL;
     if (base && power == 2)

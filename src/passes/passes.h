@@ -9,6 +9,14 @@ twite_status tw_optimize(tw_module *module, twite_error *error);
 
 // Computes what depends only on constants, and carries the declared shapes through the rest.
 twite_status tw_fold_constants(tw_graph *graph, twite_error *error);
+twite_status tw_skip_identities(tw_graph *graph, twite_error *error);
+twite_status tw_sink_transposes(tw_graph *graph, twite_error *error);
+twite_status tw_absorb_transposes(tw_graph *graph, twite_error *error);
+twite_status tw_fold_affine(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_attention(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_dilation(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_gates(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_norms(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_clamps(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_padding(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_silu(tw_graph *graph, twite_error *error);

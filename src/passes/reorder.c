@@ -87,9 +87,9 @@ static bool shrink(tw_sweep *s, const tw_order *order, tw_order *after) {
   }
   const bool squeezes = node->op == &tw_op_squeeze;
   const bool keeps = !squeezes && ((const tw_reduce_attrs *)node->attrs)->keep_dims;
-  // The fast kernel takes adjacent axes, and a quantised product rounds at every step.
+  // The fast kernel takes adjacent axes.
   const unsigned run = mapped ? mapped >> __builtin_ctz(mapped) : 0;
-  if (!squeezes && ((run & (run + 1)) || node->op == &tw_op_reduce_prod)) return false;
+  if (!squeezes && (run & (run + 1))) return false;
   *after = (tw_order){0};
   for (int axis = 0; axis < order->rank; axis++) {
     const int gone_before = keeps ? 0 : __builtin_popcount(mapped & ((1U << order->axes[axis]) - 1));

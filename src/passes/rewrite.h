@@ -40,6 +40,7 @@ bool tw_order_equal(const tw_order *a, const tw_order *b);
 // ---- Changing. These keep the tensors' producers and uses up to date.
 
 void tw_set_input(tw_node *node, size_t index, tw_tensor *tensor);
+void tw_skip_identity_inputs(tw_node *node);
 twite_status tw_set_attrs(tw_graph *graph, tw_node *node, const void *attrs, twite_error *error);
 // Gives a node the operator, attributes and inputs of `with`. Its outputs and clamp stay.
 twite_status tw_replace(tw_graph *graph, tw_node *node, tw_node with, twite_error *error);

@@ -106,3 +106,30 @@ TW_INLINE float vf32_total(vf32 x) {
     TW_UNROLLED (size_t i = 0; i < (size_t)LANES >> step; i++) x[i] += x[i + (LANES >> step)];
   return x[0];
 }
+
+#if TW_VECTOR_BYTES == 64
+#define TW_ZIP(at) TW_ZIP_8(at), TW_ZIP_8((at) + 4)
+#elif TW_VECTOR_BYTES == 32
+#define TW_ZIP(at) TW_ZIP_8(at)
+#else
+#define TW_ZIP(at) TW_ZIP_4(at)
+#endif
+#define TW_ZIP_4(at) (at), (at) + LANES, (at) + 1, (at) + 1 + LANES
+#define TW_ZIP_8(at) TW_ZIP_4(at), TW_ZIP_4((at) + 2)
+#ifdef __clang__
+#define TW_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define TW_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vi32){__VA_ARGS__})
+#endif
+
+// Interleaving a square's two halves, as often as its side can be halved, transposes it.
+TW_INLINE void vf32_transpose(vf32 square[LANES]) {
+  TW_UNROLLED (size_t round = 0; round < (size_t)__builtin_ctz(LANES); round++) {
+    vf32 mixed[LANES];
+    TW_UNROLLED (size_t i = 0; i < LANES / 2; i++) {
+      mixed[2 * i] = TW_SHUFFLE(square[i], square[i + LANES / 2], TW_ZIP(0));
+      mixed[2 * i + 1] = TW_SHUFFLE(square[i], square[i + LANES / 2], TW_ZIP(LANES / 2));
+    }
+    TW_UNROLLED (size_t i = 0; i < LANES; i++) square[i] = mixed[i];
+  }
+}

@@ -1,0 +1,27 @@
+// Attention for some of one head's queries. Keys and values are read where they lie.
+#pragma once
+
+#include "ops/attention.h"
+
+enum { TW_KEY_BLOCK = 64, TW_MAX_QUERY_BLOCK = 64 };
+
+typedef struct tw_attention_part {
+  const tw_attention *a;
+  // Each at its head and, where it has queries, at the first of these.
+  const float *query, *key, *value;
+  const void *mask; // Optional.
+  bool mask_chooses; // It holds bools.
+  float soft_cap;
+  float *out;
+  size_t queries;
+  int32_t reach[TW_MAX_QUERY_BLOCK]; // How many keys each query sees. It never falls.
+  float *scratch;
+} tw_attention_part;
+
+struct tw_attention_routines {
+  size_t query_block;
+  // Up to that many queries. Scratch: as many × (size + value_size + 2 × TW_KEY_BLOCK) floats.
+  void (*many)(const tw_attention_part *part);
+  // One query. Scratch: a float for each key, rounded up to whole vectors.
+  void (*one)(const tw_attention_part *part);
+};
