@@ -24,7 +24,7 @@ static const tw_job *find_step(const tw_frame *frame, size_t *index) {
 }
 
 static const char *kernel_name(const tw_job *job) {
-  if (tw_has(&job->node, TW_OP_VIEW)) return "view";
+  if (job->is_view || tw_has(&job->node, TW_OP_VIEW)) return "view";
   if (!job->node.op->reference) return "executor";
   return job->kernel && !job->declined ? job->kernel->name : "reference";
 }

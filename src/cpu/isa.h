@@ -7,6 +7,8 @@
 // X(name) stands for `const struct tw_NAME_routines TW_ISA(NAME)` in cpu/vector/NAME.c.
 // clang-format off
 #define TW_ROUTINES(X) \
+  X(attention) \
+  X(norm) \
   X(cell) \
   X(convert) \
   X(lines) \

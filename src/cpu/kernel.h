@@ -27,6 +27,7 @@ typedef struct tw_job {
   // An input, of any job in the step, whose memory the output may take over. A pointwise node on
   // its own needs none.
   const tw_tensor *overwrites;
+  bool is_view; // With these shapes the output is the first input's bytes, so nothing need run.
 
   // The executor's own.
   bool is_idle, declined; // It has nothing to do; it runs on the reference.

@@ -7,7 +7,7 @@ enum { PLANNED = 5 }; // Enough to pad an image. Longer lists are planned as the
 enum { FROM_OUTPUT = TW_FROM_ZERO_POINT - 1 };
 
 typedef struct plan {
-  const tw_job *job; // Only while it is being made.
+  tw_job *job; // Only while it is being made.
   size_t count;
   tw_copy copies[PLANNED];
 } plan;
@@ -70,8 +70,20 @@ static bool move_accepts(const tw_node *node) {
          tw_type_in(node->out[0]->type, TW_MOVABLE);
 }
 
+// Such as a transpose that moves only axes of extent 1.
+static bool leaves_in_place(const tw_node *node, const tw_move *move) {
+  size_t count = 1;
+  for (int i = 0; i < move->rank; i++) {
+    if (move->axes[i].count > 1 && move->axes[i].from != move->axes[i].to) return false;
+    count *= (size_t)move->axes[i].count;
+  }
+  return move->source == 0 && move->from == move->to && count == tw_elements(node->in[0]) &&
+         count == tw_elements(node->out[0]);
+}
+
 static void keep(void *context, const tw_move *move) {
   plan *p = context;
+  p->job->is_view = p->count == 0 && leaves_in_place(&p->job->node, move);
   if (p->count < PLANNED) tw_copy_plan(p->job, move, &p->copies[p->count]);
   p->count++;
 }

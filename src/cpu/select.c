@@ -17,6 +17,8 @@
   X(reduce) \
   X(rfft) \
   X(softmax) \
+  X(attention) \
+  X(norm) \
   X(move) \
   X(concat) \
   X(gather) \

@@ -2,16 +2,34 @@
 
 #include "base/arith.h"
 
+// clang-format off
 static twite_status (*const passes[])(tw_graph *, twite_error *) = {
-    tw_remove_dead_nodes, tw_fold_constants, tw_fuse_clamps,       tw_fuse_padding,
-    tw_fuse_silu,         tw_tabulate_bytes, tw_remove_dead_nodes,
+    tw_skip_identities,
+    tw_absorb_transposes, // Before a matrix of weights is transposed by folding.
+    tw_fold_constants,
+    tw_skip_identities,
+    // Sinking would scatter these patterns, and brings others to the last axis.
+    tw_fuse_norms, tw_fuse_attention, tw_absorb_transposes,
+    tw_sink_transposes, tw_skip_identities, tw_absorb_transposes,
+    tw_fold_constants,
+    tw_fuse_norms,
+    tw_fuse_dilation, tw_fuse_clamps, tw_fuse_gates, tw_fuse_silu, tw_fold_affine, tw_fuse_padding,
+    tw_tabulate_bytes,
 };
+// clang-format on
+
+static twite_status run(twite_status (*pass)(tw_graph *, twite_error *), tw_graph *graph,
+                        twite_error *error) {
+  TW_TRY(pass(graph, error));
+  tw_graph_link(graph);
+  return TWITE_OK;
+}
 
 twite_status tw_optimize(tw_module *module, twite_error *error) {
   for (size_t g = 0; g < module->graph_count; g++) {
     for (size_t p = 0; p < TW_LENGTH(passes); p++) {
-      TW_TRY(passes[p](module->graphs[g], error));
-      tw_graph_link(module->graphs[g]);
+      TW_TRY(run(passes[p], module->graphs[g], error));
+      TW_TRY(run(tw_remove_dead_nodes, module->graphs[g], error));
     }
   }
   return TWITE_OK;

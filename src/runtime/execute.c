@@ -5,7 +5,7 @@
 
 static twite_status run_job(twite_session *session, const tw_job *job, twite_error *error) {
   const tw_node *node = &job->node;
-  if (tw_has(node, TW_OP_VIEW)) {
+  if (job->is_view) {
     node->out[0]->data = node->in[0]->data;
     return TWITE_OK;
   }

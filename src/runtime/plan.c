@@ -9,6 +9,7 @@ static void resize_job(tw_job *job, size_t following) {
   job->span = 1;
   job->scratch_bytes = 0;
   job->overwrites = NULL;
+  job->is_view = tw_has(node, TW_OP_VIEW);
   job->is_idle = !tw_node_has_work(node);
   if (job->is_idle) return;
   job->declined = !job->kernel || (job->kernel->resize && !job->kernel->resize(job));
@@ -93,7 +94,7 @@ static void plan_step(planner *p, const tw_job *job) {
   for (size_t j = 0; j < job->span; j++) use_inputs(p, &job[j].node);
   const tw_node *last = &job[job->span - 1].node;
   if (job->scratch_bytes) add_block(p, job->scratch_bytes, p->step);
-  if (job->span == 1 && tw_has(last, TW_OP_VIEW)) {
+  if (job->is_view) {
     move_in(p, last->out[0], residence(p, last->in[0])->block);
     return;
   }
