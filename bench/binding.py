@@ -61,6 +61,9 @@ class Session:
         if getattr(self.library, f"twite_{name}")(*arguments, self.error_pointer):
             raise TwiteError(self.error)
 
+    def feed_back(self, output: int, to_input: int) -> None:
+        self.call("session_feed_back", self.session, SIZE(output), SIZE(to_input))
+
     def set_inputs(self, arrays: list[Array]) -> None:
         for i, array in enumerate(arrays):
             self.call("session_resize_input", self.session, SIZE(i), *dims_of(array))

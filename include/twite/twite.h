@@ -169,11 +169,16 @@ TWITE_API twite_status twite_session_resize_input(twite_session *session, size_t
 TWITE_API twite_status twite_session_prepare(twite_session *session, twite_error *error);
 
 // Inputs start as zero bytes and survive a run. Copy one in, or write it in place through
-// twite_session_input_data, whose result holds until that input is resized.
+// twite_session_input_data, whose result holds until that input is resized or fed back.
 TWITE_API twite_status twite_session_set_input(twite_session *session, size_t index,
                                                const void *data, size_t bytes, twite_error *error);
 TWITE_API void *twite_session_input_data(twite_session *session, size_t index);
 TWITE_API const twite_tensor *twite_session_input(const twite_session *session, size_t index);
+// Gives an input the shape and data of an output of the last run, as a decoder's cache needs. The
+// first time it copies; after that the two swap buffers, so writing the input changes the output.
+// The outputs can still be read, and fed back, until the next resize, prepare or run.
+TWITE_API twite_status twite_session_feed_back(twite_session *session, size_t output_index,
+                                               size_t input_index, twite_error *error);
 
 // With one thread, and while no tensor changes its shape, a run makes no allocation, lock or
 // system call.

@@ -183,6 +183,13 @@ static twite_status check_bytes(const char *what, const tw_tensor *tensor, size_
                  tw_shape_text(&tensor->shape).text, tw_bytes(tensor), bytes);
 }
 
+static twite_status check_rank(const tw_tensor *expected, const tw_shape *shape, twite_error *error) {
+  if (shape->rank == expected->shape.rank || expected->free_rank) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
+                 expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
+                 tw_shape_text(shape).text);
+}
+
 twite_status twite_session_resize_input(twite_session *session, size_t index, const int64_t *dims,
                                         size_t rank, twite_error *error) {
   TW_TRY(check_index("input", index, session->frame->graph->input_count, error));
@@ -190,16 +197,7 @@ twite_status twite_session_resize_input(twite_session *session, size_t index, co
   tw_tensor *input = tw_frame_input(session->frame, index);
   tw_shape shape;
   TW_TRY(tw_shape_from(dims, rank, &shape, error));
-  if (shape.rank != expected->shape.rank && !expected->free_rank)
-    return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
-                   expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
-                   tw_shape_text(&shape).text);
-  const bool is_strict = session->model->module.has_fixed_dims && !expected->free_rank;
-  for (int axis = 0; is_strict && axis < shape.rank; axis++)
-    if (!(expected->free_dims >> axis & 1) && shape.dims[axis] != expected->shape.dims[axis])
-      return tw_fail(
-          error, TWITE_INVALID, "input \"%.200s\" is %s, with axis %d fixed, so it cannot be %s",
-          expected->name, tw_shape_text(&expected->shape).text, axis, tw_shape_text(&shape).text);
+  TW_TRY(check_rank(expected, &shape, error));
   if (tw_shape_equal(&shape, &input->shape)) return TWITE_OK;
   TW_TRY(clear_input(session, input, &shape, error));
   session->frame->planned = 0;
@@ -227,6 +225,22 @@ twite_status twite_session_set_input(twite_session *session, size_t index, const
   TW_TRY(check_bytes("input", &session->frame->shown[index], bytes, error));
   if (bytes) memmove(session->frame->shown[index].data, data, bytes);
   return TWITE_OK;
+}
+
+twite_status twite_session_feed_back(twite_session *session, size_t output_index, size_t input_index,
+                                     twite_error *error) {
+  TW_TRY(check_index("output", output_index, session->frame->graph->output_count, error));
+  TW_TRY(check_index("input", input_index, session->frame->graph->input_count, error));
+  const tw_tensor *output = twite_session_output(session, output_index);
+  const tw_tensor *input = declared(session, input_index);
+  if (output->type != input->type || !tw_quant_equal(&output->quant, &input->quant))
+    return tw_fail(error, TWITE_INVALID, "output \"%.200s\" is %s, and input \"%.200s\" is %s%s",
+                   output->name, twite_type_name(output->type), input->name, twite_type_name(input->type),
+                   output->type == input->type ? " with other scales" : "");
+  if (!output->data && tw_bytes(output))
+    return tw_fail(error, TWITE_INVALID, "no run has filled output \"%.200s\"", output->name);
+  TW_TRY(check_rank(input, &output->shape, error));
+  return tw_frame_feed_back(session->frame, output_index, input_index, error);
 }
 
 const twite_tensor *twite_session_variable(const twite_session *session, size_t index) {

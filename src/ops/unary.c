@@ -144,6 +144,7 @@ UNARY(sqrt, "Sqrt", REALS, 0, sqrt, .quantized = tw_quantized_sqrt);
 UNARY(exp, "Exp", REALS, 0, exp);
 UNARY(sin, "Sin", REALS, 0, sin);
 UNARY(cos, "Cos", REALS, 0, cos);
+UNARY(erf, "Erf", TW_FLOATS, 0, erf);
 
 // A function with corners, which straight pieces would cut.
 static void element_by_element(const tw_node *node) {

@@ -19,7 +19,7 @@ extern const tw_op tw_op_logistic, tw_op_tanh, tw_op_hard_swish;
 extern const tw_op tw_op_silu; // x × logistic(x), for floats.
 // A quantised root takes a negative input as 0, and a quantised logarithm gives its lowest value.
 extern const tw_op tw_op_exp, tw_op_log, tw_op_sqrt, tw_op_rsqrt, tw_op_sin, tw_op_cos;
-extern const tw_op tw_op_square, tw_op_neg, tw_op_abs, tw_op_sign;
+extern const tw_op tw_op_square, tw_op_neg, tw_op_abs, tw_op_sign, tw_op_erf;
 extern const tw_op tw_op_floor, tw_op_ceil, tw_op_round; // Halves round to even.
 extern const tw_op tw_op_not;
 

@@ -73,6 +73,7 @@ twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_gra
     frame->tensors[t] =
         tw_is_constant(tensor) ? tensor : tw_region_copy(region, tensor, sizeof *tensor);
   }
+  frame->input_spares = TW_NEW(region, tw_buffer, graph->input_count);
   frame->residences = TW_NEW(region, tw_residence, graph->tensor_count);
   frame->blocks = TW_NEW(region, tw_block, blocks);
   frame->holders = TW_NEW(region, size_t, blocks);
@@ -87,6 +88,8 @@ static size_t each_buffer(const tw_frame *frame, void (*visit)(tw_buffer *, tw_h
 #define VISIT(buffer) (bytes += (buffer)->capacity, visit(buffer, tw_session_heap(frame->session)))
   for (size_t t = 0; frame->tensors && t < frame->graph->tensor_count; t++)
     if (frame->tensors[t] && !tw_is_constant(frame->tensors[t])) VISIT(&frame->tensors[t]->owned);
+  for (size_t i = 0; frame->input_spares && i < frame->graph->input_count; i++)
+    VISIT(&frame->input_spares[i]);
   for (size_t s = 0; s < frame->stretch_count; s++) {
     tw_stretch *stretch = &frame->stretches[s];
     VISIT(&stretch->arena);

@@ -23,6 +23,7 @@ typedef struct tw_stretch {
 typedef struct tw_residence {
   tw_block *block; // Null outside the arena that is being planned.
   size_t uses_left;
+  bool lives_apart; // It has been fed back, so it owns its memory.
 } tw_residence;
 
 typedef struct tw_frame {
@@ -33,6 +34,7 @@ typedef struct tw_frame {
   size_t stretch_count;
   size_t planned;   // How many stretches have a plan that fits the shapes.
   tw_tensor *shown; // For a signature, what the API shows: its inputs, then its outputs.
+  tw_buffer *input_spares; // For each input, where an output that cannot be swapped is copied.
   // The planner's workspace.
   tw_residence *residences;
   tw_block *blocks, **block_list;
@@ -63,6 +65,11 @@ twite_status tw_plan_stretch(tw_frame *frame, twite_error *error);
 twite_status tw_size_opener(tw_frame *frame, tw_stretch *stretch, twite_error *error);
 // Drops the plans from this stretch on, if its opener's shapes are not those that they are for.
 void tw_review_opener(tw_frame *frame, const tw_stretch *stretch);
+
+// feed_back.c. The output is one that the API shows, and suits the input.
+twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, twite_error *error);
+// A buffer that has to grow gets room to spare, as a cache grows with every run.
+twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
 
 // execute.c
 twite_status tw_frame_run(tw_frame *frame, twite_error *error);

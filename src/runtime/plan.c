@@ -51,7 +51,8 @@ static tw_block *add_block(planner *p, size_t bytes, size_t last) {
 }
 
 static void move_in(const planner *p, const tw_tensor *tensor, tw_block *block) {
-  *residence(p, tensor) = (tw_residence){block, tensor->uses};
+  residence(p, tensor)->block = block;
+  residence(p, tensor)->uses_left = tensor->uses;
   if (!block) return;
   *holders(p, block) += tensor->uses > 0;
   block->last = *holders(p, block) ? FOREVER : p->step;
@@ -90,17 +91,23 @@ static tw_block *block_to_reuse(const planner *p, const tw_job *job) {
   return NULL;
 }
 
-static void plan_step(planner *p, const tw_job *job) {
+static twite_status plan_step(planner *p, const tw_job *job, twite_error *error) {
   for (size_t j = 0; j < job->span; j++) use_inputs(p, &job[j].node);
   const tw_node *last = &job[job->span - 1].node;
   if (job->scratch_bytes) add_block(p, job->scratch_bytes, p->step);
   if (job->is_view) {
     move_in(p, last->out[0], residence(p, last->in[0])->block);
-    return;
+    return TWITE_OK;
   }
   tw_block *reused = last->out_count == 1 ? block_to_reuse(p, job) : NULL;
-  for (size_t i = 0; i < last->out_count; i++)
-    move_in(p, last->out[i], reused ? reused : add_block(p, tw_bytes(last->out[i]), FOREVER));
+  for (size_t i = 0; i < last->out_count; i++) {
+    tw_tensor *out = last->out[i];
+    if (residence(p, out)->lives_apart)
+      TW_TRY(tw_reserve_to_grow(&out->owned, tw_session_heap(p->frame->session), tw_bytes(out), error));
+    else
+      move_in(p, out, reused ? reused : add_block(p, tw_bytes(out), FOREVER));
+  }
+  return TWITE_OK;
 }
 
 // Points the tensors and the scratch at their blocks, and clears the planner's notes.
@@ -113,7 +120,7 @@ static void settle_in(const planner *p, const tw_stretch *stretch) {
     const tw_node *last = &job[job->span - 1].node;
     for (size_t i = 0; i < last->out_count; i++) {
       tw_residence *home = residence(p, last->out[i]);
-      last->out[i]->data = home->block ? stretch->arena.bytes + home->block->offset : NULL;
+      last->out[i]->data = home->block ? stretch->arena.bytes + home->block->offset : last->out[i]->owned.bytes;
       home->block = NULL;
     }
   }
@@ -123,12 +130,13 @@ twite_status tw_plan_stretch(tw_frame *frame, twite_error *error) {
   tw_stretch *stretch = &frame->stretches[frame->planned];
   TW_TRY(set_shapes(frame, stretch, error));
   planner p = {frame};
-  for (size_t j = 0; j < stretch->job_count; j += stretch->jobs[j].span, p.step++) {
+  twite_status status = TWITE_OK;
+  for (size_t j = 0; j < stretch->job_count && !status; j += stretch->jobs[j].span, p.step++) {
     resize_job(&stretch->jobs[j], stretch->job_count - j - 1);
-    plan_step(&p, &stretch->jobs[j]);
+    status = plan_step(&p, &stretch->jobs[j], error);
   }
   const size_t bytes = tw_place_blocks(frame->blocks, p.block_count, frame->block_list);
-  const twite_status status =
+  if (!status) status =
       tw_buffer_reserve(&stretch->arena, tw_session_heap(frame->session), bytes, error);
   if (status) {
     for (size_t t = 0; t < frame->graph->tensor_count; t++) frame->residences[t].block = NULL;

@@ -1,0 +1,51 @@
+// Handing an output to an input. The input's old buffer is kept until the next run, because other
+// outputs may be views of it.
+#include "runtime/session.h"
+
+#include <string.h>
+
+// The tensor whose memory an output shows.
+static tw_tensor *holder_of(const tw_frame *frame, size_t output) {
+  const tw_tensor *tensor = frame->graph->outputs[output];
+  while (tensor->producer && tw_has(tensor->producer, TW_OP_VIEW)) tensor = tensor->producer->in[0];
+  return tensor->producer && tensor->timing == TW_AT_RUN ? frame->tensors[tensor->id] : NULL;
+}
+
+twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error) {
+  if (buffer->capacity && size > buffer->capacity &&
+      tw_buffer_reserve(buffer, heap, tw_size_add(size, size / 2), NULL) == TWITE_OK)
+    return TWITE_OK;
+  return tw_buffer_reserve(buffer, heap, size, error);
+}
+
+static twite_status copy_to_spare(tw_frame *frame, const tw_tensor *value, tw_buffer *spare,
+                                  twite_error *error) {
+  if (spare->bytes && value->data == spare->bytes) return TWITE_OK;
+  tw_tensor *outputs = frame->shown + frame->graph->input_count;
+  for (size_t i = 0; i < frame->graph->output_count; i++)
+    if (outputs[i].data == spare->bytes) outputs[i].data = NULL;
+  TW_TRY(tw_reserve_to_grow(spare, tw_session_heap(frame->session), tw_bytes(value), error));
+  if (tw_bytes(value)) memcpy(spare->bytes, value->data, tw_bytes(value));
+  return TWITE_OK;
+}
+
+twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, twite_error *error) {
+  tw_tensor *value = &frame->shown[frame->graph->input_count + output];
+  tw_tensor *to = tw_frame_input(frame, input), *holder = holder_of(frame, output);
+  tw_residence *home = holder ? &frame->residences[holder->id] : NULL;
+  const bool swaps = home && home->lives_apart && value->data && value->data == holder->owned.bytes;
+  tw_buffer *other = swaps ? &holder->owned : &frame->input_spares[input];
+  if (!swaps) TW_TRY(copy_to_spare(frame, value, other, error));
+  const tw_buffer old = to->owned;
+  to->owned = *other;
+  *other = old;
+  if (swaps) holder->data = old.bytes;
+  if (home && !home->lives_apart) {
+    home->lives_apart = true;
+    frame->planned = 0;
+  }
+  tw_frame_set_shape(frame, to, &value->shape);
+  frame->shown[input].shape = to->shape;
+  frame->shown[input].data = to->data = to->owned.bytes;
+  return TWITE_OK;
+}
