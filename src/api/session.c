@@ -183,7 +183,8 @@ static twite_status check_bytes(const char *what, const tw_tensor *tensor, size_
                  tw_shape_text(&tensor->shape).text, tw_bytes(tensor), bytes);
 }
 
-static twite_status check_rank(const tw_tensor *expected, const tw_shape *shape, twite_error *error) {
+static twite_status check_rank(const tw_tensor *expected, const tw_shape *shape,
+                               twite_error *error) {
   if (shape->rank == expected->shape.rank || expected->free_rank) return TWITE_OK;
   return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
                  expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
@@ -227,15 +228,16 @@ twite_status twite_session_set_input(twite_session *session, size_t index, const
   return TWITE_OK;
 }
 
-twite_status twite_session_feed_back(twite_session *session, size_t output_index, size_t input_index,
-                                     twite_error *error) {
+twite_status twite_session_feed_back(twite_session *session, size_t output_index,
+                                     size_t input_index, twite_error *error) {
   TW_TRY(check_index("output", output_index, session->frame->graph->output_count, error));
   TW_TRY(check_index("input", input_index, session->frame->graph->input_count, error));
   const tw_tensor *output = twite_session_output(session, output_index);
   const tw_tensor *input = declared(session, input_index);
   if (output->type != input->type || !tw_quant_equal(&output->quant, &input->quant))
     return tw_fail(error, TWITE_INVALID, "output \"%.200s\" is %s, and input \"%.200s\" is %s%s",
-                   output->name, twite_type_name(output->type), input->name, twite_type_name(input->type),
+                   output->name, twite_type_name(output->type), input->name,
+                   twite_type_name(input->type),
                    output->type == input->type ? " with other scales" : "");
   if (!output->data && tw_bytes(output))
     return tw_fail(error, TWITE_INVALID, "no run has filled output \"%.200s\"", output->name);

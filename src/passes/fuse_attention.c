@@ -90,8 +90,9 @@ static tw_tensor *make_mask(tw_sweep *s, const pattern *p) {
   tw_tensor *in[3] = {p->choice->in[0], p->choice->in[1], p->choice->in[2]};
   in[p->scores_side] =
       tw_sweep_need(s, tw_graph_add_constant(s->graph, TWITE_F32, &(tw_shape){0}, NULL));
-  tw_tensor *mask = tw_sweep_add(s, (tw_node){&tw_op_select, .in = in, .in_count = 3,
-                                              TW_OUT(tw_graph_add_like(s->graph, *p->choice->out))});
+  tw_tensor *mask =
+      tw_sweep_add(s, (tw_node){&tw_op_select, .in = in, .in_count = 3,
+                                TW_OUT(tw_graph_add_like(s->graph, *p->choice->out))});
   return p->added ? tw_sweep_add(s, (tw_node){&tw_op_add, TW_IN(mask, p->added)}) : mask;
 }
 

@@ -92,7 +92,8 @@ static bool shrink(tw_sweep *s, const tw_order *order, tw_order *after) {
   if (!squeezes && (run & (run + 1))) return false;
   *after = (tw_order){0};
   for (int axis = 0; axis < order->rank; axis++) {
-    const int gone_before = keeps ? 0 : __builtin_popcount(mapped & ((1U << order->axes[axis]) - 1));
+    const int gone_before =
+        keeps ? 0 : __builtin_popcount(mapped & ((1U << order->axes[axis]) - 1));
     if (keeps || !(given >> axis & 1)) after->axes[after->rank++] = order->axes[axis] - gone_before;
   }
   return set_list(s, 1, axes, count);
@@ -118,12 +119,11 @@ static reorder_fn *rule_for(const tw_node *node) {
   static const struct {
     const tw_op *op;
     reorder_fn *rule;
-  } rules[] = {{&tw_op_concat, concat},      {&tw_op_split, concat},
-               {&tw_op_softmax, softmax},    {&tw_op_log_softmax, softmax},
-               {&tw_op_pad, pad},            {&tw_op_slice, slice},
-               {&tw_op_reduce_mean, shrink}, {&tw_op_reduce_sum, shrink},
-               {&tw_op_reduce_max, shrink},  {&tw_op_reduce_min, shrink},
-               {&tw_op_squeeze, shrink},     {&tw_op_unsqueeze, unsqueeze}};
+  } rules[] = {
+      {&tw_op_concat, concat},       {&tw_op_split, concat},      {&tw_op_softmax, softmax},
+      {&tw_op_log_softmax, softmax}, {&tw_op_pad, pad},           {&tw_op_slice, slice},
+      {&tw_op_reduce_mean, shrink},  {&tw_op_reduce_sum, shrink}, {&tw_op_reduce_max, shrink},
+      {&tw_op_reduce_min, shrink},   {&tw_op_squeeze, shrink},    {&tw_op_unsqueeze, unsqueeze}};
   for (size_t i = 0; i < TW_LENGTH(rules); i++)
     if (rules[i].op == node->op) return rules[i].rule;
   return tw_has(node, TW_OP_POINTWISE) ? pointwise : NULL;

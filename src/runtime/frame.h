@@ -32,8 +32,8 @@ typedef struct tw_frame {
   tw_tensor **tensors; // By id. Constants are the model's own.
   tw_stretch *stretches;
   size_t stretch_count;
-  size_t planned;   // How many stretches have a plan that fits the shapes.
-  tw_tensor *shown; // For a signature, what the API shows: its inputs, then its outputs.
+  size_t planned;          // How many stretches have a plan that fits the shapes.
+  tw_tensor *shown;        // For a signature, what the API shows: its inputs, then its outputs.
   tw_buffer *input_spares; // For each input, where an output that cannot be swapped is copied.
   // The planner's workspace.
   tw_residence *residences;

@@ -103,7 +103,8 @@ static twite_status plan_step(planner *p, const tw_job *job, twite_error *error)
   for (size_t i = 0; i < last->out_count; i++) {
     tw_tensor *out = last->out[i];
     if (residence(p, out)->lives_apart)
-      TW_TRY(tw_reserve_to_grow(&out->owned, tw_session_heap(p->frame->session), tw_bytes(out), error));
+      TW_TRY(tw_reserve_to_grow(&out->owned, tw_session_heap(p->frame->session), tw_bytes(out),
+                                error));
     else
       move_in(p, out, reused ? reused : add_block(p, tw_bytes(out), FOREVER));
   }
@@ -120,7 +121,8 @@ static void settle_in(const planner *p, const tw_stretch *stretch) {
     const tw_node *last = &job[job->span - 1].node;
     for (size_t i = 0; i < last->out_count; i++) {
       tw_residence *home = residence(p, last->out[i]);
-      last->out[i]->data = home->block ? stretch->arena.bytes + home->block->offset : last->out[i]->owned.bytes;
+      last->out[i]->data =
+          home->block ? stretch->arena.bytes + home->block->offset : last->out[i]->owned.bytes;
       home->block = NULL;
     }
   }
@@ -136,8 +138,8 @@ twite_status tw_plan_stretch(tw_frame *frame, twite_error *error) {
     status = plan_step(&p, &stretch->jobs[j], error);
   }
   const size_t bytes = tw_place_blocks(frame->blocks, p.block_count, frame->block_list);
-  if (!status) status =
-      tw_buffer_reserve(&stretch->arena, tw_session_heap(frame->session), bytes, error);
+  if (!status)
+    status = tw_buffer_reserve(&stretch->arena, tw_session_heap(frame->session), bytes, error);
   if (status) {
     for (size_t t = 0; t < frame->graph->tensor_count; t++) frame->residences[t].block = NULL;
     return status;

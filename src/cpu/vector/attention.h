@@ -9,7 +9,7 @@ typedef struct tw_attention_part {
   const tw_attention *a;
   // Each at its head and, where it has queries, at the first of these.
   const float *query, *key, *value;
-  const void *mask; // Optional.
+  const void *mask;  // Optional.
   bool mask_chooses; // It holds bools.
   float soft_cap;
   float *out;
