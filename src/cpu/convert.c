@@ -7,7 +7,6 @@
 static bool convert_accepts(const tw_node *node) {
   const bool quantizes = node->op == &tw_op_quantize;
   if (!quantizes && node->op != &tw_op_dequantize && node->op != &tw_op_cast) return false;
-  if (quantizes && ((const tw_quantize_attrs *)node->attrs)->ties_to_even) return false;
   const tw_tensor *real = quantizes ? node->in[0] : node->out[0];
   const tw_tensor *stored = quantizes ? node->out[0] : node->in[0];
   return real->type == TWITE_F32 && tw_type_in(stored->type, TW_QUANTIZABLE) &&
@@ -22,7 +21,7 @@ static void convert_range(const tw_job *job, size_t first, size_t end, size_t wo
   const bool scaled = job->node.op != &tw_op_cast;
   if (job->node.op == &tw_op_quantize)
     job->isa->convert->quantize(from, end - first, tw_scale(out), tw_zero_point(out), out->type,
-                                to);
+                                ((const tw_quantize_attrs *)job->node.attrs)->ties_to_even, to);
   else
     job->isa->convert->dequantize(from, end - first, scaled ? tw_scale(in) : 1,
                                   scaled ? tw_zero_point(in) : 0, in->type, to);

@@ -4,9 +4,9 @@
 #include "cpu/kernel.h"
 
 struct tw_convert_routines {
-  // Halves round away from zero.
+  // Halves round to even, or else away from zero.
   void (*quantize)(const float *in, size_t count, float scale, int32_t zero, twite_type type,
-                   void *out);
+                   bool to_even, void *out);
   void (*dequantize)(const void *in, size_t count, float scale, int32_t zero, twite_type type,
                      float *out);
 };

@@ -19,6 +19,7 @@ static bool depthwise_accepts(const tw_node *node) {
   const tw_filter f = tw_conv_filter(node);
   if (window->rank != 2 || f.ins != 1 || f.outs != 1 || f.groups == 1) return false;
   if (window->dilation[1] > MAX_GAP || window->stride[1] > MAX_GAP) return false;
+  if (((const tw_product_attrs *)node->attrs)->rows == TW_ROWS_TOGETHER) return false;
   const tw_tensor *weights = node->in[TW_WEIGHTS];
   switch (tw_product_scheme(node)) {
   case TW_PLAIN: return weights->type == TWITE_F32;

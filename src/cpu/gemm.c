@@ -4,6 +4,7 @@
 #include "cpu/gemm.h"
 
 #include "cpu/band.h"
+#include "cpu/convert.h"
 #include "ops/binary.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
@@ -299,12 +300,20 @@ static void split_data(const tw_tensor *data, unsigned char *to) {
 static void quantize_data(const tw_job *job, unsigned char *to, void *extra) {
   const gemm_state *s = job->state;
   const tw_tensor *data = job->node.in[TW_DATA];
-  const bool asymmetric = ((const tw_product_attrs *)job->node.attrs)->rows == TW_ROWS_ASYMMETRIC;
+  const tw_row_mode mode = ((const tw_product_attrs *)job->node.attrs)->rows;
+  tw_row_quant quant = {0};
+  if (mode == TW_ROWS_TOGETHER)
+    quant = tw_row_quant_to_fit(job->isa->finish->measure(data->data, tw_elements(data)));
   const bool keeps_bytes = s->intake == TW_INTAKE_QUANTIZE;
   for (size_t at = 0, row = 0, count = tw_elements(data); at < count; at += s->row_length, row++) {
     int8_t *bytes = keeps_bytes ? (int8_t *)to + at : extra;
-    const tw_row_quant quant = job->isa->finish->quantize_row((const float *)data->data + at,
-                                                              s->row_length, asymmetric, bytes);
+    const float *values = (const float *)data->data + at;
+    if (mode == TW_ROWS_TOGETHER)
+      job->isa->convert->quantize(values, s->row_length, quant.scale, quant.zero_point, TWITE_I8,
+                                  true, bytes);
+    else
+      quant =
+          job->isa->finish->quantize_row(values, s->row_length, mode == TW_ROWS_ASYMMETRIC, bytes);
     if (keeps_bytes) ((tw_row_quant *)extra)[row] = quant;
     for (size_t i = 0; !keeps_bytes && i < s->row_length; i++)
       ((float *)to)[at + i] = (float)(bytes[i] - quant.zero_point) * quant.scale;

@@ -28,12 +28,15 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
   int32_t *multipliers = memory, *shifts = memory + padded, *offsets = memory + 2 * padded;
   int64_t *wide_offsets = (int64_t *)offsets;
   const uint64_t zero = (uint64_t)((int64_t)tw_zero_point(data) + source->lift);
+  const bool by_float = ((const tw_product_attrs *)node->attrs)->float_rescale;
   bool shifts_left = false;
   tw_factor factor = {0};
   for (size_t c = 0; c < source->channels; c++) {
     const size_t channel = source->first_channel + c;
     if (c == 0 || node->in[TW_WEIGHTS]->quant.count > 1) factor = tw_product_factor(node, channel);
     multipliers[c] = factor.multiplier;
+    if (by_float)
+      memcpy(&multipliers[c], &(float){tw_product_float_factor(node, channel)}, sizeof(float));
     shifts[c] = factor.multiplier ? factor.shift : -1;
     shifts_left |= shifts[c] >= 0;
     outlet->needs_row_totals |= source->zeros && source->zeros[c];
@@ -45,9 +48,10 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
       wide_offsets[c] = (int64_t)offset;
   }
   const tw_int_range range = tw_quantized_range(out, node->clamp);
-  const tw_rounding rounding = shifts_left || outlet->needs_row_totals ? TW_ROUND_ANY
-                               : range.low >= tw_zero_point(out)       ? TW_ROUND_POSITIVE
-                                                                       : TW_ROUND_SIGNED;
+  const tw_rounding rounding = by_float                                  ? TW_ROUND_FLOAT
+                               : shifts_left || outlet->needs_row_totals ? TW_ROUND_ANY
+                               : range.low >= tw_zero_point(out)         ? TW_ROUND_POSITIVE
+                                                                         : TW_ROUND_SIGNED;
   outlet->kind = is_narrow ? TW_OUTLET_BYTES : TW_OUTLET_WIDE;
   outlet->bytes = (tw_requantize){
       rounding,           offsets, multipliers,          shifts, source->zeros, NULL,
@@ -75,6 +79,8 @@ static void run_wide(const tw_outlet *outlet, size_t column, const tw_sums *bloc
   const size_t size = tw_type_size(outlet->type);
   for (size_t c = 0; c < block->columns; c++) {
     const tw_factor factor = {how->multipliers[column + c], how->shifts[column + c]};
+    float real_factor;
+    memcpy(&real_factor, &factor.multiplier, sizeof real_factor);
     const uint64_t offset = (uint64_t)outlet->wide_offsets[column + c];
     for (size_t r = 0; r < block->rows; r++) {
       int64_t sum = block->sums[r * block->stride + c];
@@ -86,8 +92,9 @@ static void run_wide(const tw_outlet *outlet, size_t column, const tw_sums *bloc
         ((int32_t *)block->out)[at] = (int32_t)sum;
         continue;
       }
-      const int64_t scaled =
-          outlet->wide_rule ? tw_rescale_wide(sum, factor) : tw_rescale((int32_t)sum, factor);
+      const int64_t scaled = how->rounding == TW_ROUND_FLOAT ? tw_rescale_by_float(sum, real_factor)
+                             : outlet->wide_rule             ? tw_rescale_wide(sum, factor)
+                                                             : tw_rescale((int32_t)sum, factor);
       const int64_t value = tw_clamp(scaled + how->zero_point, how->range.low, how->range.high);
       if (size == 2)
         ((int16_t *)block->out)[at] = (int16_t)value;

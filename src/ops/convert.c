@@ -1,6 +1,7 @@
 #include "ops/convert.h"
 
 #include "ops/check.h"
+#include "ops/dynamic_range.h"
 #include "ops/fixed_math.h"
 #include "ops/quantized.h"
 
@@ -112,3 +113,34 @@ const tw_op tw_op_dequantize = {.name = "Dequantize",
                                 .check = dequantize_check,
                                 .shape = tw_shape_of_input,
                                 .reference = dequantize_reference};
+
+static twite_status fit_check(const tw_node *node, twite_error *error) {
+  for (size_t i = 0; i < node->out_count; i++)
+    TW_TRY(tw_need_type(node->out[i], i == 1 ? TW_TYPE(F32) : TW_TYPE(U8), error));
+  return TWITE_OK;
+}
+
+static twite_status fit_shape(const tw_node *node, twite_error *error) {
+  node->out[1]->shape = node->out[2]->shape = (tw_shape){0};
+  return tw_shape_of_input(node, error);
+}
+
+static twite_status fit_reference(const tw_node *node, twite_error *error) {
+  (void)error;
+  const float *values = node->in[0]->data;
+  const size_t count = tw_elements(node->in[0]);
+  const tw_row_quant quant = tw_row_quant_to_fit(tw_row_range(values, count, 1));
+  for (size_t i = 0; i < count; i++)
+    tw_set_int(node->out[0], i, tw_row_quantize(&quant, values[i]) - INT8_MIN);
+  tw_set_float(node->out[1], 0, quant.scale);
+  tw_set_int(node->out[2], 0, quant.zero_point - INT8_MIN);
+  return TWITE_OK;
+}
+
+const tw_op tw_op_quantize_to_fit = {.name = "QuantizeToFit",
+                                     .inputs = 1,
+                                     .outputs = 3,
+                                     .types = TW_TYPE(F32),
+                                     .check = fit_check,
+                                     .shape = fit_shape,
+                                     .reference = fit_reference};

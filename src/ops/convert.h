@@ -13,6 +13,8 @@ typedef struct tw_quantize_attrs {
 // From floats, or from integers with one scale, to the output's quantisation.
 extern const tw_op tw_op_quantize;
 extern const tw_op tw_op_dequantize;
+// Chooses a quantisation that fits the input. Outputs: uint8 values, their scale and zero point.
+extern const tw_op tw_op_quantize_to_fit;
 
 // From steps of an integer input to steps of the output.
 static inline tw_factor tw_requantize_factor(const tw_node *node) {

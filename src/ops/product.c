@@ -2,6 +2,8 @@
 
 #include "ops/check.h"
 
+#include <float.h>
+
 static const tw_product_attrs *attrs_of(const tw_node *node) { return node->attrs; }
 
 tw_scheme tw_product_scheme(const tw_node *node) {
@@ -67,14 +69,23 @@ tw_factor tw_product_factor(const tw_node *node, size_t channel) {
   return tw_factor_of(both / tw_scale(node->out[0]));
 }
 
+float tw_product_float_factor(const tw_node *node, size_t channel) {
+  const float both = tw_scale(node->in[TW_DATA]) * tw_weight_scale(node->in[TW_WEIGHTS], channel);
+  return fminf(both / tw_scale(node->out[0]), FLT_MAX);
+}
+
 tw_product tw_product_begin(const tw_node *node) {
   tw_product product = {.node = node, .scheme = tw_product_scheme(node)};
   if (product.scheme == TW_QUANTIZED) product.range = tw_quantized_range(node->out[0], node->clamp);
+  if (product.scheme == TW_DYNAMIC_RANGE && attrs_of(node)->rows == TW_ROWS_TOGETHER)
+    product.row = tw_row_quant_to_fit(
+        tw_row_range(node->in[TW_DATA]->data, tw_elements(node->in[TW_DATA]), 1));
   return product;
 }
 
 void tw_product_row(tw_product *product, tw_line data, size_t count) {
-  if (product->scheme != TW_DYNAMIC_RANGE) return;
+  if (product->scheme != TW_DYNAMIC_RANGE || attrs_of(product->node)->rows == TW_ROWS_TOGETHER)
+    return;
   const float *values = product->node->in[TW_DATA]->data;
   product->row = tw_row_quant_of(values + data.first, count, data.stride,
                                  attrs_of(product->node)->rows == TW_ROWS_ASYMMETRIC);
@@ -126,7 +137,10 @@ void tw_product_finish(const tw_product *product, double sum, size_t channel, si
   }
   const tw_factor factor = tw_product_factor(node, channel);
   const bool wide = node->in[TW_DATA]->type == TWITE_I16 && !attrs_of(node)->narrow_sums;
-  const int64_t scaled = wide ? tw_rescale_wide(total, factor) : tw_rescale((int32_t)total, factor);
+  const int64_t scaled = attrs_of(node)->float_rescale
+                             ? tw_rescale_by_float(total, tw_product_float_factor(node, channel))
+                         : wide ? tw_rescale_wide(total, factor)
+                                : tw_rescale((int32_t)total, factor);
   tw_set_int(out, out_index,
              tw_clamp(scaled + tw_zero_point(out), product->range.low, product->range.high));
 }

@@ -4,17 +4,24 @@
 
 #include "ops/dynamic_range.h"
 #include "ops/fixed_point.h"
+#include "ops/quantized.h"
 
 enum { TW_DATA, TW_WEIGHTS, TW_BIAS };
 
 // What happens to float data that meets quantised weights.
-typedef enum tw_row_mode { TW_ROWS_FLOAT, TW_ROWS_SYMMETRIC, TW_ROWS_ASYMMETRIC } tw_row_mode;
+typedef enum tw_row_mode {
+  TW_ROWS_FLOAT,
+  TW_ROWS_SYMMETRIC,
+  TW_ROWS_ASYMMETRIC,
+  TW_ROWS_TOGETHER, // One quantisation for all the data, by tw_row_quant_to_fit.
+} tw_row_mode;
 
 // The first member of each such operator's attributes.
 typedef struct tw_product_attrs {
   tw_row_mode rows;
   bool narrow_scales; // The two inputs' scales are multiplied as floats, not as doubles.
   bool narrow_sums;   // 16-bit data is rescaled by the 32-bit rule, not by tw_rescale_wide.
+  bool float_rescale; // Integer sums are multiplied by a float, and halves round to even.
 } tw_product_attrs;
 
 typedef enum tw_scheme {
@@ -36,6 +43,12 @@ twite_status tw_product_fits(const tw_node *node, int weight_axis, size_t channe
 float tw_weight_scale(const tw_tensor *weights, size_t channel);
 int32_t tw_weight_zero_point(const tw_tensor *weights, size_t channel);
 tw_factor tw_product_factor(const tw_node *node, size_t channel);
+float tw_product_float_factor(const tw_node *node, size_t channel);
+
+// The rule of `float_rescale`.
+static inline int64_t tw_rescale_by_float(int64_t sum, float factor) {
+  return tw_whole(nearbyintf((float)sum * factor));
+}
 
 // The reference's arithmetic. A double holds every integer sum exactly.
 typedef struct tw_product {

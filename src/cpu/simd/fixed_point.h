@@ -48,3 +48,9 @@ TW_INLINE vi32 vi32_round_away(vf32 x) {
   const vi32 almost_half = (vi32)vf32_splat(0x1.fffffep-2F);
   return vi32_truncate(x + (vf32)(almost_half | ((vi32)x & INT32_MIN)));
 }
+
+// Halves round to even. For values within ±2^22, which the sum leaves in its lowest bits.
+TW_INLINE vi32 vi32_round_even(vf32 x) {
+  const vf32 shift = vf32_splat(0x1.8p23F);
+  return (vi32)(x + shift) - (vi32)shift;
+}

@@ -1,23 +1,23 @@
 #include "cpu/convert.h"
 
-#include "cpu/simd/vector.h"
+#include "cpu/simd/fixed_point.h"
 
 typedef int16_t half_vi16 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
 
-// Adding the float just below a half, and truncating, rounds exactly.
-TW_INLINE vi32 steps_of(vf32 x, float scale, vf32 low, vf32 high) {
+TW_INLINE vi32 steps_of(vf32 x, float scale, vf32 low, vf32 high, bool to_even) {
   const vf32 quotient = x / scale, number = (vf32)((vi32)quotient & (quotient == quotient));
   const vf32 held = vf32_clamp(number, low, high);
-  return vi32_truncate(held + (vf32)(((vi32)held & INT32_MIN) | (vi32)vf32_splat(0x1.fffffep-2F)));
+  return to_even ? vi32_round_even(held) : vi32_round_away(held);
 }
 
 static void quantize(const float *in, size_t count, float scale, int32_t zero, twite_type type,
-                     void *out) {
+                     bool to_even, void *out) {
   const vf32 low = vf32_splat((float)(tw_type_min(type) - zero));
   const vf32 high = vf32_splat((float)(tw_type_max(type) - zero));
   if (type == TWITE_I16) {
     for (size_t i = 0; i < count; i += LANES) {
-      const vi32 stored = steps_of(vf32_load_up_to(in + i, count - i), scale, low, high) + zero;
+      const vi32 stored =
+          steps_of(vf32_load_up_to(in + i, count - i), scale, low, high, to_even) + zero;
       const half_vi16 words = __builtin_convertvector(stored, half_vi16);
       if (count - i >= LANES)
         memcpy((int16_t *)out + i, &words, sizeof words);
@@ -32,7 +32,7 @@ static void quantize(const float *in, size_t count, float scale, int32_t zero, t
     TW_UNROLLED (size_t v = 0; v < 4; v++) {
       const size_t at = i + v * LANES;
       const vf32 x = at < count ? vf32_load_up_to(in + at, count - at) : (vf32){0};
-      stored[v] = steps_of(x, scale, low, high) + (zero + flip);
+      stored[v] = steps_of(x, scale, low, high, to_even) + (zero + flip);
     }
     vi8_store_up_to((int8_t *)out + i, vi8_narrow(stored) ^ flip, count - i);
   }

@@ -10,7 +10,11 @@ typedef struct column {
 TW_INLINE vi32 requantized(const tw_rounding rounding, const column *c, const int32_t *sum,
                            int32_t row_total) {
   vi32 x = vi32_add(vi32_load(sum), c->offset);
-  if (rounding == TW_ROUND_ANY) x = (vi32)((vu32)x - (vu32)c->weight_zero * (uint32_t)row_total);
+  if (rounding >= TW_ROUND_ANY) x = (vi32)((vu32)x - (vu32)c->weight_zero * (uint32_t)row_total);
+  if (rounding == TW_ROUND_FLOAT) {
+    const vf32 steps = vf32_from(x) * (vf32)c->factor.multiplier, far = vf32_splat(1024);
+    return vi32_round_even(vf32_clamp(steps, -far, far)) + c->factor.zero;
+  }
   return vi32_rescale(x, &c->factor, rounding != TW_ROUND_POSITIVE, rounding != TW_ROUND_ANY);
 }
 
@@ -21,7 +25,7 @@ TW_INLINE void requantize_as(const tw_rounding rounding, const tw_sums *block,
   const vbyte_range range = vbyte_range_of(how->range.low, how->range.high, how->is_signed);
   const int32_t zero = how->zero_point - byte_drop(how->is_signed);
   const size_t rows = block->rows, stride = block->stride, out_stride = block->out_stride;
-  const int32_t *totals = rounding == TW_ROUND_ANY ? how->row_totals : NULL;
+  const int32_t *totals = rounding >= TW_ROUND_ANY ? how->row_totals : NULL;
   for (size_t at = 0; at < block->columns; at += LANES) {
     const column c = {
         vi32_load(how->offsets + at), totals ? vi32_load(how->weight_zeros + at) : vi32_splat(0),
@@ -51,6 +55,7 @@ static void requantize(const tw_sums *block, const tw_requantize *how) {
   switch (how->rounding) {
   case TW_ROUND_POSITIVE: requantize_as(TW_ROUND_POSITIVE, block, how); break;
   case TW_ROUND_SIGNED: requantize_as(TW_ROUND_SIGNED, block, how); break;
+  case TW_ROUND_FLOAT: requantize_as(TW_ROUND_FLOAT, block, how); break;
   default: requantize_as(TW_ROUND_ANY, block, how);
   }
 }
@@ -72,7 +77,7 @@ static void rescale(const tw_sums *block, const tw_rescale_rows *how) {
 }
 
 // NaN is passed over here, and becomes the lowest value below, as in the reference.
-static tw_row_quant measure(const float *row, size_t count, bool asymmetric) {
+static tw_range measure(const float *row, size_t count) {
   vf32 least = {0}, most = {0};
   for (size_t at = 0; at < count; at += LANES) {
     const vf32 x = vf32_load_up_to(row + at, count - at);
@@ -84,11 +89,12 @@ static tw_row_quant measure(const float *row, size_t count, bool asymmetric) {
     low = least[lane] < low ? least[lane] : low;
     high = most[lane] > high ? most[lane] : high;
   }
-  return tw_row_quant_between(low, high, asymmetric);
+  return (tw_range){low, high};
 }
 
 static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric, int8_t *out) {
-  const tw_row_quant quant = measure(row, count, asymmetric);
+  const tw_range range = measure(row, count);
+  const tw_row_quant quant = tw_row_quant_between(range.low, range.high, asymmetric);
   const vf32 low = vf32_splat((float)quant.low), high = vf32_splat(INT8_MAX);
   for (size_t at = 0; at < count; at += sizeof(vi8)) {
     vi32 x[4];
@@ -103,4 +109,4 @@ static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric
   return quant;
 }
 
-const tw_finish_routines TW_ISA(finish) = {requantize, rescale, quantize_row};
+const tw_finish_routines TW_ISA(finish) = {requantize, rescale, quantize_row, measure};

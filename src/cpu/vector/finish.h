@@ -17,6 +17,7 @@ typedef enum tw_rounding {
   TW_ROUND_POSITIVE, // The clamp hides how a negative sum is rounded.
   TW_ROUND_SIGNED,
   TW_ROUND_ANY,
+  TW_ROUND_FLOAT, // The multipliers hold the bits of floats, for tw_rescale_by_float.
 } tw_rounding;
 
 // out = clamp(zero + tw_rescale(sum + offset − weight zero × the row's total)). The arrays go by
@@ -45,4 +46,5 @@ typedef struct tw_finish_routines {
   void (*rescale)(const tw_sums *block, const tw_rescale_rows *how);
   // The start of a dynamic-range product: as tw_row_quant_of, and tw_row_quantize for each value.
   tw_row_quant (*quantize_row)(const float *row, size_t count, bool asymmetric, int8_t *out);
+  tw_range (*measure)(const float *row, size_t count); // As tw_row_range.
 } tw_finish_routines;

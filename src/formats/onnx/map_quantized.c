@@ -1,3 +1,248 @@
-#include "formats/onnx/mapping.h"
+// Quantisation. In the file an integer tensor has no scale of its own, so a canonical operator
+// that needs one gets a view that carries it. Scales that are not constant become arithmetic.
+#include "formats/onnx/networks.h"
 
-const tw_onnx_row tw_onnx_quantized[] = {{0}};
+#include "ops/binary.h"
+#include "ops/convert.h"
+#include "ops/gather.h"
+#include "ops/matmul.h"
+#include "ops/reshape.h"
+#include "ops/unary.h"
+
+#include <float.h>
+
+tw_tensor *tw_onnx_alias(tw_onnx_op *op, tw_tensor *constant) {
+  // A buffer that a tensor owns goes when its last reader does, so it cannot be shared.
+  if (constant->owned.bytes) {
+    tw_onnx_try(op, tw_tensor_settle(constant, op->graph->module->region.heap, op->error));
+    tw_tensor *copy = tw_onnx_constant(op, constant->type, &constant->shape, constant->data);
+    copy->quant = constant->quant;
+    return copy;
+  }
+  tw_tensor *alias = tw_graph_add_like(op->graph, constant);
+  if (!alias) return tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+  alias->data = constant->data;
+  alias->stored = constant->stored;
+  alias->timing = TW_CONSTANT;
+  return alias;
+}
+
+// Has no scales unless both are constant and sound. One of the two may serve all channels.
+static tw_quant constant_quant(tw_onnx_op *op, const tw_tensor *scale, const tw_tensor *zero,
+                               twite_type type) {
+  const tw_quant none = {0};
+  if (op->status || (scale && (!tw_is_constant(scale) || scale->shape.rank > 1))) return none;
+  if (zero && (!tw_is_constant(zero) || zero->shape.rank > 1 || zero->type != type)) return none;
+  const size_t scales = scale ? tw_elements(scale) : 1, zeros = zero ? tw_elements(zero) : 1;
+  const size_t count = tw_max(scales, zeros);
+  if ((scales != 1 && scales != count) || (zeros != 1 && zeros != count)) return none;
+  float *factors = TW_NEW(&op->graph->module->region, float, count);
+  int32_t *points = TW_NEW(&op->graph->module->region, int32_t, count);
+  if (!factors || !points) {
+    tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+    return none;
+  }
+  for (size_t i = 0; i < count; i++) {
+    const double factor = scale ? tw_float_at(scale, i % scales) : 1;
+    if (!(factor >= FLT_MIN && factor <= FLT_MAX)) return none;
+    factors[i] = (float)factor;
+    points[i] = zero ? (int32_t)tw_int_at(zero, i % zeros) : 0;
+  }
+  return (tw_quant){count, factors, points};
+}
+
+static tw_tensor *result_like(tw_onnx_op *op, const tw_tensor *x, twite_type type, tw_quant quant) {
+  tw_tensor *result = tw_onnx_result(op, type, x->free_rank ? -1 : x->shape.rank);
+  result->quant = quant;
+  return result;
+}
+
+static tw_tensor *relabelled(tw_onnx_op *op, tw_tensor *x, tw_quant quant) {
+  if (!tw_is_constant(x))
+    return tw_onnx_add(
+        op, (tw_node){&tw_op_identity, TW_IN(x), TW_OUT(result_like(op, x, x->type, quant))});
+  tw_tensor *alias = tw_onnx_alias(op, x);
+  alias->quant = quant;
+  return alias;
+}
+
+static tw_tensor *bare(tw_onnx_op *op, tw_tensor *x) { return relabelled(op, x, (tw_quant){0}); }
+
+tw_tensor *tw_onnx_with_scales(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
+                               int64_t axis) {
+  const bool is_fixed = tw_is_constant(x);
+  if (!tw_type_in(x->type, TW_QUANTIZABLE | (is_fixed ? TW_NIBBLES : 0))) return NULL;
+  tw_quant quant = constant_quant(op, scale, zero, x->type);
+  if (quant.count == 0 || (quant.count > 1 && !is_fixed)) return NULL;
+  if (quant.count > 1) {
+    quant.axis = tw_onnx_axis(op, axis, x->shape.rank);
+    if (x->shape.dims[quant.axis] != (int64_t)quant.count) return NULL;
+  }
+  return relabelled(op, x, quant);
+}
+
+// Scales or zero points as `type`, in a shape that broadcasts to `x`.
+static tw_tensor *spread(tw_onnx_op *op, tw_tensor *values, twite_type type, tw_tensor *x,
+                         int64_t axis) {
+  values = tw_onnx_cast(op, values, type);
+  const int32_t block = tw_onnx_i32(op, "block_size", 0);
+  if (tw_onnx_rank(op, values) == 0) return values;
+  if (tw_is_constant(values) && tw_elements(values) == 1)
+    return tw_onnx_reshape(op, values, tw_onnx_vector(op, NULL, 0));
+  const int rank = tw_onnx_rank(op, x);
+  if (block > 0) {
+    tw_tensor *places = tw_onnx_iota(op, tw_onnx_extent(op, x, axis));
+    return TW_DO_WITH(op, gather, &(tw_gather_attrs){tw_onnx_axis(op, axis, rank)}, values,
+                      tw_onnx_by(op, &tw_op_floor_div, places, block));
+  }
+  if (values->shape.rank > 1) return values;
+  if (axis < -rank || axis >= rank) return tw_onnx_reshape(op, values, tw_onnx_vector(op, NULL, 0));
+  return tw_onnx_along(op, values, tw_onnx_axis(op, axis, rank), rank);
+}
+
+static tw_tensor *less_zero(tw_onnx_op *op, tw_tensor *x, tw_tensor *zero, int64_t axis,
+                            twite_type type) {
+  tw_tensor *wide = tw_onnx_cast(op, x, type);
+  return zero ? TW_DO(op, sub, wide, spread(op, zero, type, x, axis)) : wide;
+}
+
+// The cast saturates.
+static tw_tensor *from_steps(tw_onnx_op *op, tw_tensor *steps, tw_tensor *zero, int64_t axis,
+                             twite_type type) {
+  steps = TW_DO(op, round, steps);
+  if (zero) steps = TW_DO(op, add, steps, spread(op, zero, TWITE_F32, steps, axis));
+  return tw_onnx_cast(op, steps, type);
+}
+
+tw_tensor *tw_onnx_quantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
+                            twite_type type) {
+  if (zero) type = zero->type;
+  if (!scale) return tw_onnx_fail(op, TWITE_INVALID, "the output's scale is missing");
+  if (!tw_type_in(type, TW_INTEGERS | TW_NIBBLES))
+    return tw_onnx_fail(op, TWITE_UNSUPPORTED, "it cannot give %s", twite_type_name(type));
+  x = tw_onnx_cast(op, x, TWITE_F32);
+  const tw_quant quant = constant_quant(op, scale, zero, type);
+  if (quant.count == 1 && tw_type_in(type, TW_QUANTIZABLE))
+    return bare(op, tw_onnx_add(op, (tw_node){&tw_op_quantize, &(tw_quantize_attrs){true}, TW_IN(x),
+                                              TW_OUT(result_like(op, x, type, quant))}));
+  const int64_t axis = tw_onnx_int(op, "axis", 1);
+  return from_steps(op, TW_DO(op, div, x, spread(op, scale, TWITE_F32, x, axis)), zero, axis, type);
+}
+
+// Even a small constant keeps its node, so that a pass can still find the integers.
+static tw_tensor *widened(tw_onnx_op *op, tw_tensor *scaled, twite_type type) {
+  if (!tw_is_constant(scaled) || op->status) return TW_DO_AS(op, type, dequantize, NULL, scaled);
+  tw_tensor *real = tw_graph_add_tensor(op->graph, scaled->name, type);
+  if (!real) return tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+  real->shape = scaled->shape;
+  const tw_node node = {&tw_op_dequantize, TW_IN(scaled), TW_OUT(real), .origin = op->row->name};
+  tw_onnx_try(op, tw_graph_add_node(op->graph, &node, op->error));
+  return real;
+}
+
+tw_tensor *tw_onnx_dequantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
+                              int64_t axis) {
+  if (!x || !scale) return tw_onnx_fail(op, TWITE_INVALID, "an operand or its scale is missing");
+  tw_tensor *scaled =
+      tw_onnx_int(op, "block_size", 0) > 1 ? NULL : tw_onnx_with_scales(op, x, scale, zero, axis);
+  if (scaled) return widened(op, scaled, TWITE_F32);
+  return TW_DO(op, mul, less_zero(op, x, zero, axis, TWITE_F32),
+               spread(op, scale, TWITE_F32, x, axis));
+}
+
+static tw_tensor *quantize_linear(tw_onnx_op *op) {
+  const twite_type type =
+      tw_onnx_int(op, "output_dtype", 0) ? tw_onnx_type(op, "output_dtype", TWITE_U8) : TWITE_U8;
+  return tw_onnx_quantize(op, op->in[0], op->in[1], op->in[2], type);
+}
+
+static tw_tensor *dequantize_linear(tw_onnx_op *op) {
+  tw_tensor *y =
+      tw_onnx_dequantize(op, op->in[0], op->in[1], op->in[2], tw_onnx_int(op, "axis", 1));
+  if (!tw_onnx_int(op, "output_dtype", 0)) return y;
+  return tw_onnx_cast(op, y, tw_onnx_type(op, "output_dtype", TWITE_F32));
+}
+
+static tw_tensor *dynamic_quantize(tw_onnx_op *op) {
+  op->out[1] = tw_onnx_result(op, TWITE_F32, 0);
+  op->out[2] = tw_onnx_result(op, TWITE_U8, 0);
+  tw_tensor *y = result_like(op, op->in[0], TWITE_U8, (tw_quant){0});
+  return tw_onnx_add(
+      op, (tw_node){&tw_op_quantize_to_fit, TW_IN(op->in[0]), TW_OUT(y, op->out[1], op->out[2])});
+}
+
+// ---- Integer products
+
+typedef struct operand {
+  tw_tensor *values, *scale, *zero;
+} operand;
+
+static bool is_conv(const tw_onnx_op *op) { return op->row->op == &tw_op_conv; }
+static int weight_axis(const tw_onnx_op *op) { return is_conv(op) ? 0 : -1; }
+
+static tw_tensor *multiply(tw_onnx_op *op, tw_tensor *x, tw_tensor *w, tw_tensor *bias,
+                           const tw_tensor *like) {
+  if (is_conv(op)) return tw_onnx_convolve(op, x, w, bias, like);
+  tw_tensor *y = tw_onnx_result(op, like->type, -1);
+  y->quant = like->quant;
+  return tw_onnx_add(op, (tw_node){&tw_op_matmul, &(tw_matmul_attrs){{.float_rescale = true}},
+                                   TW_IN(x, w), TW_OUT(y)});
+}
+
+// Null unless an integer operator can take the operands as they are.
+static tw_tensor *multiply_directly(tw_onnx_op *op, operand x, operand w, tw_tensor *bias,
+                                    const tw_tensor *like) {
+  tw_tensor *data = tw_onnx_with_scales(op, x.values, x.scale, x.zero, -2);
+  if (!data || data->quant.count != 1) return NULL;
+  tw_tensor *weights = tw_onnx_with_scales(op, w.values, w.scale, w.zero, weight_axis(op));
+  return weights ? multiply(op, data, weights, bias, like) : NULL;
+}
+
+// Where the zero points are computed, doubles hold the sums exactly.
+static tw_tensor *sums_of(tw_onnx_op *op, operand x, operand w, tw_tensor *bias) {
+  x.scale = w.scale = NULL;
+  tw_tensor *sums = multiply_directly(op, x, w, bias, &(tw_tensor){.type = TWITE_I32});
+  if (sums) return sums;
+  tw_tensor *data = less_zero(op, x.values, x.zero, -2, TWITE_F64);
+  tw_tensor *weights = tw_onnx_with_scales(op, w.values, NULL, w.zero, weight_axis(op));
+  weights = weights ? widened(op, weights, TWITE_F64)
+                    : less_zero(op, w.values, w.zero, weight_axis(op), TWITE_F64);
+  if (bias) bias = tw_onnx_cast(op, bias, TWITE_F64);
+  return tw_onnx_cast(op, multiply(op, data, weights, bias, data), TWITE_I32);
+}
+
+tw_tensor *tw_onnx_integer_product(tw_onnx_op *op, tw_tensor *a, tw_tensor *b, tw_tensor *a_zero,
+                                   tw_tensor *b_zero) {
+  return sums_of(op, (operand){a, NULL, a_zero}, (operand){b, NULL, b_zero}, NULL);
+}
+
+static tw_tensor *integer_product(tw_onnx_op *op) {
+  return tw_onnx_integer_product(op, op->in[0], op->in[1], op->in[2], op->in[3]);
+}
+
+static tw_tensor *linear_product(tw_onnx_op *op) {
+  tw_tensor *const *in = op->in, *bias = is_conv(op) ? in[8] : NULL;
+  const operand x = {in[0], in[1], in[2]}, w = {in[3], in[4], in[5]};
+  const tw_tensor like = {.type = in[7]->type,
+                          .quant = constant_quant(op, in[6], in[7], in[7]->type)};
+  tw_tensor *y = like.quant.count == 1 ? multiply_directly(op, x, w, bias, &like) : NULL;
+  if (y) return bare(op, y);
+  tw_tensor *sums = tw_onnx_cast(op, sums_of(op, x, w, bias), TWITE_F32);
+  tw_tensor *both = TW_DO(op, mul, spread(op, x.scale, TWITE_F32, sums, -2),
+                          spread(op, w.scale, TWITE_F32, sums, is_conv(op) ? 1 : -1));
+  tw_tensor *factor = TW_DO(op, div, both, spread(op, in[6], TWITE_F32, sums, -2));
+  return from_steps(op, TW_DO(op, mul, sums, factor), in[7], -2, like.type);
+}
+
+const tw_onnx_row tw_onnx_quantized[] = {
+    {"", "ConvInteger", 10, &tw_op_conv, integer_product, 2},
+    {"", "DequantizeLinear", 10, &tw_op_dequantize, dequantize_linear, 2},
+    {"", "DynamicQuantizeLinear", 11, &tw_op_quantize_to_fit, dynamic_quantize},
+    {"", "MatMulInteger", 10, &tw_op_matmul, integer_product, 2},
+    {"", "QLinearConv", 10, &tw_op_conv, linear_product, 8},
+    {"", "QLinearMatMul", 10, &tw_op_matmul, linear_product, 8},
+    {"", "QuantizeLinear", 10, &tw_op_quantize, quantize_linear, 2},
+    {TW_MICROSOFT, "DequantizeLinear", 1, &tw_op_dequantize, dequantize_linear, 2},
+    {TW_MICROSOFT, "QuantizeLinear", 1, &tw_op_quantize, quantize_linear, 2},
+    {0},
+};

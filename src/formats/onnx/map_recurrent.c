@@ -1,3 +1,143 @@
-#include "formats/onnx/mapping.h"
+// RNN, GRU and LSTM: a canonical layer for each direction, on parts of the stacked weights.
+#include "formats/onnx/networks.h"
 
-const tw_onnx_row tw_onnx_recurrent[] = {{0}};
+#include "ops/binary.h"
+#include "ops/concat.h"
+#include "ops/gather.h"
+#include "ops/recurrent.h"
+#include "ops/unary.h"
+
+#include <strings.h>
+
+enum { X, W, R, BIASES, LENGTHS, STATE, MEMORY, PEEPHOLES };
+enum { FORWARD, REVERSE, BOTH };
+
+static const struct {
+  const char *name;
+  size_t parameters;
+  tw_cell_function function; // With the defaults.
+} functions[] = {
+    {"Affine", 2, {TW_AFFINE, 1}},
+    {"Elu", 1, {TW_ELU, 1}},
+    {"HardSigmoid", 2, {TW_HARD_LOGISTIC, 0.2F, 0.5F}},
+    {"LeakyRelu", 1, {TW_LEAKY_RELU, 0.01F}},
+    {"Relu", 0, {TW_RELU}},
+    {"ScaledTanh", 2, {TW_SCALED_TANH, 1, 1}},
+    {"Sigmoid", 0, {TW_LOGISTIC}},
+    {"Softplus", 0, {TW_SOFT_PLUS}},
+    {"Softsign", 0, {TW_SOFT_SIGN}},
+    {"Tanh", 0, {TW_TANH}},
+    {"ThresholdedRelu", 1, {TW_THRESHOLD, 1}},
+};
+
+// The alphas and betas are used up, in order, by the functions that take them.
+static void read_functions(tw_onnx_op *op, size_t direction, tw_cell_attrs *attrs) {
+  const tw_onnx_list names = tw_onnx_texts(op, "activations");
+  const tw_onnx_list alphas = tw_onnx_floats(op, "activation_alpha");
+  const tw_onnx_list betas = tw_onnx_floats(op, "activation_beta");
+  const size_t each = op->row->op == &tw_op_lstm ? 3 : op->row->op == &tw_op_gru ? 2 : 1;
+  attrs->has_functions = names.count;
+  if (names.count && names.count < (direction + 1) * each)
+    tw_onnx_fail(op, TWITE_INVALID, "%zu activations are too few", names.count);
+  for (size_t i = 0, alpha = 0, beta = 0; names.count && !op->status && i < (direction + 1) * each;
+       i++) {
+    size_t f = 0;
+    while (f < TW_LENGTH(functions) && strcasecmp(functions[f].name, names.texts[i]) != 0) f++;
+    if (f == TW_LENGTH(functions)) {
+      tw_onnx_fail(op, TWITE_UNSUPPORTED, "the activation \"%.40s\" is unknown", names.texts[i]);
+      return;
+    }
+    tw_cell_function *function = &attrs->functions[each == 1 ? TW_FOR_CANDIDATE : i % each];
+    *function = functions[f].function;
+    if (functions[f].parameters > 0 && alpha < alphas.count)
+      function->alpha = alphas.floats[alpha++];
+    if (functions[f].parameters > 1 && beta < betas.count) function->beta = betas.floats[beta++];
+  }
+}
+
+static tw_tensor *entry(tw_onnx_op *op, tw_tensor *stack, int32_t axis, size_t index) {
+  if (!stack) return NULL;
+  return TW_DO_WITH(op, gather, &(tw_gather_attrs){axis}, stack,
+                    tw_onnx_scalar(op, TWITE_I64, (double)index));
+}
+
+static void split(tw_onnx_op *op, tw_tensor *whole, int rank, tw_tensor **parts, size_t count) {
+  for (size_t i = 0; i < count; i++) parts[i] = tw_onnx_result(op, whole->type, rank);
+  tw_onnx_add(op, (tw_node){&tw_op_split, TW_IN(whole), .out = parts, .out_count = count});
+}
+
+// Moves the first `count` gates of a stack to their own slots. A forget gate that is one less the
+// input gate is the logistic function of the input gate's negated sums.
+static void unstack_gates(tw_onnx_op *op, tw_tensor **slots, int rank, size_t count) {
+  static const size_t order[] = {TW_INPUT_GATE, TW_OUTPUT_GATE, TW_FORGET_GATE, TW_CELL_GATE};
+  if (!*slots) return;
+  tw_tensor *parts[TW_GATES];
+  split(op, *slots, rank, parts, count);
+  for (size_t i = 0; i < count; i++) slots[order[i]] = parts[i];
+  if (!tw_onnx_int(op, "input_forget", 0)) return;
+  slots[TW_FORGET_GATE] = TW_DO(op, neg, slots[TW_INPUT_GATE]);
+  slots[TW_INPUT_GATE] = NULL;
+}
+
+static void add_layer(tw_onnx_op *op, tw_tensor *weights, tw_tensor *recurrent, size_t direction,
+                      tw_cell_attrs attrs, tw_tensor *out[3]) {
+  const tw_op *cell = op->row->op;
+  read_functions(op, direction, &attrs);
+  tw_tensor *in[TW_CELL_INPUTS] = {[TW_CELL_X] = op->in[X],
+                                   [TW_CELL_STATE] =
+                                       entry(op, op->in[STATE], attrs.batch_first, direction),
+                                   [TW_CELL_WEIGHTS] = entry(op, weights, 0, direction),
+                                   [TW_CELL_RECURRENT] = entry(op, recurrent, 0, direction),
+                                   [TW_CELL_LENGTHS] = op->in[LENGTHS]};
+  if (op->in[BIASES]) {
+    tw_tensor *halves[2];
+    split(op, entry(op, op->in[BIASES], 0, direction), 1, halves, 2);
+    in[TW_CELL_BIAS] = cell == &tw_op_gru ? halves[0] : TW_DO(op, add, halves[0], halves[1]);
+    if (cell == &tw_op_gru) in[TW_CELL_RECURRENT_BIAS] = halves[1];
+  }
+  if (cell == &tw_op_lstm) {
+    if (tw_onnx_int(op, "input_forget", 0) && attrs.has_functions &&
+        attrs.functions[TW_FOR_GATES].kind != TW_LOGISTIC)
+      tw_onnx_fail(op, TWITE_UNSUPPORTED, "input_forget needs Sigmoid gates");
+    in[TW_CELL_MEMORY] = entry(op, op->in[MEMORY], attrs.batch_first, direction);
+    in[TW_CELL_PEEPHOLE] = entry(op, op->in[PEEPHOLES], 0, direction);
+    unstack_gates(op, in + TW_CELL_WEIGHTS, 2, TW_GATES);
+    unstack_gates(op, in + TW_CELL_RECURRENT, 2, TW_GATES);
+    unstack_gates(op, in + TW_CELL_BIAS, 1, TW_GATES);
+    unstack_gates(op, in + TW_CELL_PEEPHOLE, 1, TW_GATES - 1);
+  }
+  for (size_t i = 0; i < cell->outputs; i++)
+    out[i] = tw_onnx_result(op, op->in[X]->type, i ? 2 : 3);
+  tw_onnx_add(op, (tw_node){cell, &attrs, in, out, TW_CELL_INPUTS, cell->outputs});
+}
+
+tw_tensor *tw_onnx_recur(tw_onnx_op *op, tw_tensor *weights, tw_tensor *recurrent) {
+  const int way = tw_onnx_choice(op, "direction", "forward reverse bidirectional");
+  const size_t directions = way == BOTH ? 2 : 1;
+  tw_cell_attrs attrs = {.activation = TW_TANH,
+                         .batch_first = tw_onnx_int(op, "layout", 0),
+                         .sum_clip = tw_onnx_float(op, "clip", 0),
+                         .resets_first = !tw_onnx_int(op, "linear_before_reset", 0)};
+  tw_tensor *results[2][3] = {0};
+  for (size_t d = 0; d < directions; d++) {
+    attrs.backward = way == REVERSE || d;
+    add_layer(op, weights, recurrent, d, attrs, results[d]);
+  }
+  for (size_t i = 0; i < op->row->op->outputs; i++) {
+    const tw_concat_attrs stack = {attrs.batch_first + (i == 0), true};
+    op->out[i] =
+        tw_onnx_apply(op, TW_NO_TYPE,
+                      (tw_node){&tw_op_concat, &stack, TW_TENSORS(results[0][i], results[1][i]),
+                                .in_count = directions});
+  }
+  return op->out[0];
+}
+
+static tw_tensor *recur(tw_onnx_op *op) { return tw_onnx_recur(op, op->in[W], op->in[R]); }
+
+const tw_onnx_row tw_onnx_recurrent[] = {
+    {"", "GRU", 7, &tw_op_gru, recur, 3},
+    {"", "LSTM", 7, &tw_op_lstm, recur, 3},
+    {"", "RNN", 7, &tw_op_rnn, recur, 3},
+    {0},
+};
