@@ -209,7 +209,8 @@ static int64_t shift_right_whole(int64_t a, int64_t b, twite_type type) {
 
 static double floor_mod_real(double a, double b) {
   const double rest = fmod(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  if (rest == 0) return copysign(0, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 static int64_t floor_div_whole(int64_t a, int64_t b, twite_type type) {
@@ -217,6 +218,8 @@ static int64_t floor_div_whole(int64_t a, int64_t b, twite_type type) {
   return div_whole(a, b, type) - rounded_up;
 }
 WHOLE(floor_mod, x - y * (uint64_t)floor_div_whole(a, b, type))
+
+WHOLE(remainder, x - y * (uint64_t)div_whole(a, b, type))
 
 // A negative power is the reciprocal, truncated.
 static int64_t pow_whole(int64_t a, int64_t b, twite_type type) {
@@ -251,6 +254,8 @@ BINARY(floor_div, "FloorDiv", TW_NUMBERS, 0, 0, floor_div_real, floor_div_whole,
        .ignores_scales = true, .divides = true);
 BINARY(floor_mod, "FloorMod", TW_NUMBERS, 0, 0, floor_mod_real, floor_mod_whole,
        .ignores_scales = true, .divides = true);
+BINARY(remainder, "Remainder", TW_NUMBERS, 0, 0, fmod, remainder_whole, .ignores_scales = true,
+       .divides = true);
 BINARY(maximum, "Maximum", TW_FLOATS | BITS, 0, 0, maximum_real, maximum_whole,
        .ignores_scales = true);
 BINARY(minimum, "Minimum", TW_FLOATS | BITS, 0, 0, minimum_real, minimum_whole,

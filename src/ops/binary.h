@@ -11,6 +11,7 @@ extern const tw_op tw_op_add, tw_op_sub;
 
 // Integer division by zero fails the run; quantised division by zero saturates.
 extern const tw_op tw_op_mul, tw_op_div, tw_op_floor_div, tw_op_floor_mod;
+extern const tw_op tw_op_remainder;              // It has the dividend's sign, as in C.
 extern const tw_op tw_op_maximum, tw_op_minimum; // On stored values, whatever the scales.
 extern const tw_op tw_op_squared_difference, tw_op_pow, tw_op_atan2;
 extern const tw_op tw_op_prelu; // The second operand is the slope for a negative first.

@@ -4,7 +4,7 @@
 #include "ops/quantized.h"
 #include "ops/walk.h"
 
-typedef enum fold { SUM, MEAN, PRODUCT, MAX, MIN } fold;
+typedef enum fold { SUM, MEAN, PRODUCT, MAX, MIN, LOG_SUM_EXP } fold;
 
 static fold fold_of(const tw_node *node) { return *(const fold *)node->op->variant; }
 
@@ -163,25 +163,31 @@ static twite_status cumsum_shape(const tw_node *node, twite_error *error) {
   return tw_shape_of_input(node, error);
 }
 
+static double accumulate(fold how, double total, double x) {
+  if (how != LOG_SUM_EXP) return how == PRODUCT ? total * x : total + x;
+  return total == x ? x + M_LN2 : fmax(total, x) + log1p(exp(-fabs(total - x)));
+}
+
 static twite_status cumsum_reference(const tw_node *node, twite_error *error) {
   const tw_cumsum_attrs *attrs = node->attrs;
   const tw_tensor *in = node->in[0], *out = node->out[0];
   int axis;
   TW_TRY(tw_axis(tw_int_at(node->in[1], 0), in->shape.rank, &axis, error));
   const tw_lines lines = tw_lines_along(&in->shape, axis);
+  const fold how = fold_of(node);
   for (size_t line = 0; line < lines.count; line++) {
     const size_t start = tw_line_start(lines, line);
-    double real = 0;
-    uint64_t whole = 0;
+    uint64_t whole = how == PRODUCT;
+    double real = how == LOG_SUM_EXP ? -(double)INFINITY : (double)whole;
     for (size_t i = 0; i < lines.length; i++) {
       const size_t at = start + (attrs->reverse ? lines.length - 1 - i : i) * lines.step;
       if (tw_is_float(in) || tw_is_scaled(in)) {
         const double before = real;
-        real += tw_real_at(in, at);
+        real = accumulate(how, real, tw_real_at(in, at));
         tw_set_real(out, at, attrs->exclusive ? before : real);
       } else {
-        const uint64_t before = whole;
-        whole += (uint64_t)tw_int_at(in, at);
+        const uint64_t before = whole, x = (uint64_t)tw_int_at(in, at);
+        whole = how == PRODUCT ? whole * x : whole + x;
         tw_set_int(out, at, (int64_t)(attrs->exclusive ? before : whole));
       }
     }
@@ -189,11 +195,16 @@ static twite_status cumsum_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
-const tw_op tw_op_cumsum = {.name = "CumSum",
-                            .attrs_size = sizeof(tw_cumsum_attrs),
-                            .inputs = 2,
-                            .outputs = 1,
-                            .types = TW_NUMBERS,
-                            .check = reduce_check,
-                            .shape = cumsum_shape,
-                            .reference = cumsum_reference};
+#define RUNNING(id, title, how, type_set)                                                          \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
+                            .attrs_size = sizeof(tw_cumsum_attrs),                                 \
+                            .inputs = 2,                                                           \
+                            .outputs = 1,                                                          \
+                            .types = (type_set),                                                   \
+                            .variant = &(const fold){how},                                         \
+                            .check = reduce_check,                                                 \
+                            .shape = cumsum_shape,                                                 \
+                            .reference = cumsum_reference}
+RUNNING(cumsum, "CumSum", SUM, TW_NUMBERS);
+RUNNING(cumprod, "CumProd", PRODUCT, TW_NUMBERS);
+RUNNING(cumlogsumexp, "CumLogSumExp", LOG_SUM_EXP, TW_FLOATS);

@@ -22,3 +22,5 @@ typedef struct tw_cumsum_attrs {
   bool exclusive, reverse;
 } tw_cumsum_attrs;
 extern const tw_op tw_op_cumsum;
+// Likewise running products, and logarithms of running sums of exponentials.
+extern const tw_op tw_op_cumprod, tw_op_cumlogsumexp;

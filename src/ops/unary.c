@@ -144,6 +144,20 @@ UNARY(sqrt, "Sqrt", REALS, 0, sqrt, .quantized = tw_quantized_sqrt);
 UNARY(exp, "Exp", REALS, 0, exp);
 UNARY(sin, "Sin", REALS, 0, sin);
 UNARY(cos, "Cos", REALS, 0, cos);
+UNARY(tan, "Tan", TW_FLOATS, 0, tan);
+UNARY(asin, "Asin", TW_FLOATS, 0, asin);
+UNARY(acos, "Acos", TW_FLOATS, 0, acos);
+UNARY(atan, "Atan", TW_FLOATS, 0, atan);
+UNARY(sinh, "Sinh", TW_FLOATS, 0, sinh);
+UNARY(cosh, "Cosh", TW_FLOATS, 0, cosh);
+UNARY(asinh, "Asinh", TW_FLOATS, 0, asinh);
+UNARY(acosh, "Acosh", TW_FLOATS, 0, acosh);
+UNARY(atanh, "Atanh", TW_FLOATS, 0, atanh);
+UNARY(log1p, "Log1p", TW_FLOATS, 0, log1p);
+UNARY(expm1, "Expm1", TW_FLOATS, 0, expm1);
+
+static double softplus(double x) { return (x > 0 ? x : 0) + log1p(exp(-fabs(x))); }
+UNARY(softplus, "Softplus", TW_FLOATS, 0, softplus);
 UNARY(erf, "Erf", TW_FLOATS, 0, erf);
 
 // A function with corners, which straight pieces would cut.

@@ -22,6 +22,10 @@ extern const tw_op tw_op_exp, tw_op_log, tw_op_sqrt, tw_op_rsqrt, tw_op_sin, tw_
 extern const tw_op tw_op_square, tw_op_neg, tw_op_abs, tw_op_sign, tw_op_erf;
 extern const tw_op tw_op_floor, tw_op_ceil, tw_op_round; // Halves round to even.
 extern const tw_op tw_op_not;
+// For floats.
+extern const tw_op tw_op_tan, tw_op_asin, tw_op_acos, tw_op_atan, tw_op_sinh, tw_op_cosh;
+extern const tw_op tw_op_asinh, tw_op_acosh, tw_op_atanh, tw_op_log1p, tw_op_expm1;
+extern const tw_op tw_op_softplus; // log(1 + exp(x))
 
 // Rounds floats to the nearest of 2^bits evenly spaced values, one of which is 0.
 typedef struct tw_fake_quant_attrs {

@@ -8,6 +8,7 @@
 #include "ops/compare.h"
 #include "ops/concat.h"
 #include "ops/convert.h"
+#include "ops/determinant.h"
 #include "ops/gather.h"
 #include "ops/generate.h"
 #include "ops/matmul.h"
@@ -150,6 +151,7 @@ static int rank_by_rule(const tw_node *node) {
   if (op == &tw_op_rank) return 0;
   if (op == &tw_op_shape || op == &tw_op_range || op == &tw_op_unique) return 1;
   if (op == &tw_op_non_zero) return 2;
+  if (op == &tw_op_determinant) return first - 2;
   if (op == &tw_op_one_hot || op == &tw_op_diagonal) return first + 1;
   if (op == &tw_op_gather)
     return first + second - 1 - ((const tw_gather_attrs *)node->attrs)->batch_axes;

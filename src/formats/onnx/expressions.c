@@ -46,6 +46,25 @@ tw_tensor *tw_onnx_expand(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape) {
   return TW_DO_WITH(op, broadcast_to, &(tw_broadcast_to_attrs){.both_ways = true}, x, shape);
 }
 
+tw_tensor *tw_onnx_unsqueeze(tw_onnx_op *op, tw_tensor *x, int64_t axis) {
+  return TW_DO(op, unsqueeze, x, TW_INTS(op, axis));
+}
+
+tw_tensor *tw_onnx_reshape_exactly(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape) {
+  return TW_DO(op, reshape, x, shape);
+}
+
+tw_tensor *tw_onnx_count(tw_onnx_op *op, tw_tensor *x, int64_t start, int64_t end) {
+  tw_tensor *extents = tw_onnx_slice(op, tw_onnx_shape(op, x), 0, start, end);
+  return tw_onnx_reduce(op, &tw_op_reduce_prod, extents, NULL, true);
+}
+
+tw_tensor *tw_onnx_flatten(tw_onnx_op *op, tw_tensor *x, int64_t axis) {
+  if (axis == 0 || axis == 1) return tw_onnx_reshape(op, x, TW_INTS(op, 1 - axis, -1));
+  tw_tensor *rows = tw_onnx_count(op, x, 0, axis), *columns = tw_onnx_count(op, x, axis, INT64_MAX);
+  return tw_onnx_reshape_exactly(op, x, TW_JOIN(op, 0, rows, columns));
+}
+
 tw_tensor *tw_onnx_reduce(tw_onnx_op *op, const tw_op *how, tw_tensor *x, tw_tensor *axes,
                           bool keep_dims) {
   return tw_onnx_apply(op, TW_NO_TYPE,

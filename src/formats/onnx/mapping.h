@@ -46,9 +46,10 @@ typedef struct tw_onnx_row {
 
 // Each ends with a row that has no name.
 extern const tw_onnx_row tw_onnx_pointwise[], tw_onnx_activation[], tw_onnx_reduction[],
-    tw_onnx_algebra[], tw_onnx_shaping[], tw_onnx_movement[], tw_onnx_generate[], tw_onnx_control[],
-    tw_onnx_conv[], tw_onnx_norm[], tw_onnx_resize[], tw_onnx_recurrent[], tw_onnx_signal[],
-    tw_onnx_quantized[], tw_onnx_attention[], tw_onnx_microsoft[];
+    tw_onnx_algebra[], tw_onnx_shaping[], tw_onnx_movement[], tw_onnx_indexing[],
+    tw_onnx_generate[], tw_onnx_control[], tw_onnx_conv[], tw_onnx_norm[], tw_onnx_resize[],
+    tw_onnx_recurrent[], tw_onnx_signal[], tw_onnx_quantized[], tw_onnx_attention[],
+    tw_onnx_microsoft[];
 extern const tw_onnx_row *const tw_onnx_families[]; // All of them, then null.
 
 // ---- Failing
@@ -137,6 +138,12 @@ tw_tensor *tw_onnx_concat(tw_onnx_op *op, int32_t axis, tw_tensor **parts, size_
 // A 0 in `shape` copies the input's extent, and one -1 is inferred.
 tw_tensor *tw_onnx_reshape(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape);
 tw_tensor *tw_onnx_expand(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape); // Both may stretch.
+tw_tensor *tw_onnx_unsqueeze(tw_onnx_op *op, tw_tensor *x, int64_t axis);
+// A 0 in `shape` is an empty axis.
+tw_tensor *tw_onnx_reshape_exactly(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape);
+// The product of the extents from axis `start` up to `end`, as int64 [1].
+tw_tensor *tw_onnx_count(tw_onnx_op *op, tw_tensor *x, int64_t start, int64_t end);
+tw_tensor *tw_onnx_flatten(tw_onnx_op *op, tw_tensor *x, int64_t axis); // A matrix, cut at `axis`.
 // Null axes are all of them.
 tw_tensor *tw_onnx_reduce(tw_onnx_op *op, const tw_op *how, tw_tensor *x, tw_tensor *axes,
                           bool keep_dims);

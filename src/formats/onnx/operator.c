@@ -20,23 +20,13 @@ enum {
   FUNCTION_DEFAULTS = 11,
 };
 
-const tw_onnx_row *const tw_onnx_families[] = {tw_onnx_pointwise,
-                                               tw_onnx_shaping,
-                                               tw_onnx_movement,
-                                               tw_onnx_generate,
-                                               tw_onnx_activation,
-                                               tw_onnx_algebra,
-                                               tw_onnx_reduction,
-                                               tw_onnx_control,
-                                               tw_onnx_conv,
-                                               tw_onnx_norm,
-                                               tw_onnx_resize,
-                                               tw_onnx_recurrent,
-                                               tw_onnx_signal,
-                                               tw_onnx_quantized,
-                                               tw_onnx_attention,
-                                               tw_onnx_microsoft,
-                                               NULL};
+const tw_onnx_row *const tw_onnx_families[] = {
+    tw_onnx_pointwise, tw_onnx_shaping,    tw_onnx_movement,
+    tw_onnx_generate,  tw_onnx_activation, tw_onnx_algebra,
+    tw_onnx_reduction, tw_onnx_indexing,   tw_onnx_control,
+    tw_onnx_conv,      tw_onnx_norm,       tw_onnx_resize,
+    tw_onnx_recurrent, tw_onnx_signal,     tw_onnx_quantized,
+    tw_onnx_attention, tw_onnx_microsoft,  NULL};
 
 static const tw_onnx_row *find_row(tw_pb domain, tw_pb name, int opset) {
   const tw_onnx_row *found = NULL;
@@ -201,7 +191,7 @@ static twite_status read_node(tw_onnx_op *op) {
   const twite_operator *custom = tw_find_custom(&reader->source->customs, node->kind);
   const tw_pb *function = tw_onnx_table_find(&reader->functions, kind);
   if (function && !custom && !op->row) return inline_function(op, *function);
-  TW_TRY(tw_module_tally(reader->module, node->kind, op->error));
+  if (!reader->is_rereading) TW_TRY(tw_module_tally(reader->module, node->kind, op->error));
   const size_t first_new = op->graph->tensor_count;
   if (!custom && !op->row)
     TW_TRY(refuse_unknown(op, domain.size == 0));

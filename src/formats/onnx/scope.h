@@ -27,6 +27,7 @@ typedef struct tw_onnx_reader {
   tw_onnx_table functions, external_files;
   tw_graph *refused; // A stand-in for each node that cannot run; null while there is none.
   size_t depth;
+  bool is_rereading;  // Its nodes have been counted already.
   tw_tensor harmless; // What a builder gets after a failure.
   int64_t harmless_data;
 } tw_onnx_reader;

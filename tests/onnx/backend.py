@@ -1,0 +1,143 @@
+"""Runs the node tests of the onnx package's backend suite through the twite command.
+
+    PYTHONPATH=tests/peers python tests/onnx/backend.py [--peer] [--reference] [REGEX]
+
+prints each test that does not pass, and the counts; with --peer, ONNX Runtime's counts too.
+"""
+
+import argparse
+import functools
+import os
+import re
+import warnings
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+from harness.command import attempt
+from onnx import TensorProto, helper, numpy_helper
+from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
+
+NAMES = "FLOAT FLOAT16 BFLOAT16 DOUBLE COMPLEX64 INT4 UINT4 INT8 UINT8 INT16 UINT16 INT32 UINT32"
+TYPES = {getattr(TensorProto, name) for name in [*NAMES.split(), "INT64", "UINT64", "BOOL"]}
+OTHER_DOMAINS = {"ai.onnx.ml", "ai.onnx.training", "ai.onnx.preview.training"}
+# The command takes and gives 4-bit values in bytes.
+STORAGE = {"int4": np.int8, "uint4": np.uint8}
+# The suite holds one draw of NumPy's generator, which no other can be expected to repeat.
+RANDOM = {"Bernoulli", "RandomUniformLike"}
+
+
+@functools.cache
+def cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return load_model_tests(kind="node")
+
+
+def is_counted(case):
+    graph = case.model.graph
+    ends = [*graph.input, *graph.output]
+    return all(end.type.tensor_type.elem_type in TYPES for end in ends) and not any(
+        node.domain in OTHER_DOMAINS for node in graph.node
+    )
+
+
+def operators(graph):
+    for node in graph.node:
+        yield node.op_type
+        for attribute in node.attribute:
+            yield from operators(attribute.g)
+
+
+def as_array(value):
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return np.asarray(value) if isinstance(value, np.generic | int | float) else value
+
+
+def stored(value):
+    array = as_array(value)
+    if not isinstance(array, np.ndarray) or helper.np_dtype_to_tensor_dtype(array.dtype) not in TYPES:
+        return np.zeros(1)  # The model must be refused before this is looked at.
+    return array.astype(STORAGE.get(array.dtype.name, array.dtype))
+
+
+def judge(case, expected, outputs):
+    if RANDOM & set(operators(case.model.graph)):
+        alike = [(x.dtype, x.shape) for x in outputs] == [(x.dtype, x.shape) for x in expected]
+        return "random" if alike else "wrong", ""
+    try:
+        with np.errstate(all="ignore"):
+            Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
+    except (AssertionError, TypeError) as fault:
+        return "wrong", " ".join(str(fault).split())
+    return "passed", ""
+
+
+def verdict(case, flags=()):
+    """One of passed, random, refused (by name) and wrong, and the details."""
+    for inputs, expected in case.data_sets:
+        done, outputs = attempt(case.model.SerializeToString(), map_stored(inputs), *flags)
+        if done.returncode:
+            names = {*operators(case.model.graph), *(f'"{i.name}"' for i in case.model.graph.input)}
+            is_named = "not supported" in done.stderr and any(n in done.stderr for n in names)
+            is_refusal = done.returncode == 1 and is_named
+            return "refused" if is_refusal else "wrong", done.stderr.split("model: ")[-1].strip()
+        outcome = judge(case, map_stored(expected), outputs)
+        if outcome[0] != "passed":
+            return outcome
+    return "passed", ""
+
+
+def map_stored(values):
+    return [stored(value) for value in values]
+
+
+def peer_verdict(case):
+    import onnxruntime
+
+    onnxruntime.set_default_logger_severity(4)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    inputs, expected = case.data_sets[0]
+    try:
+        session = onnxruntime.InferenceSession(case.model.SerializeToString(), options)
+        names = [value.name for value in case.model.graph.input]
+        outputs = session.run(None, dict(zip(names, map(as_array, inputs), strict=True)))
+    except Exception as fault:  # Its errors share no narrower class.
+        return "refused", str(fault)
+    return judge(case, [as_array(value) for value in expected], outputs)
+
+
+def verdicts(chosen, flags=()):
+    with ThreadPoolExecutor(min(4, os.cpu_count())) as pool:
+        return list(pool.map(lambda case: verdict(case, flags), chosen))
+
+
+def print_counts(who, chosen, results):
+    for title, wanted in ("tensors of Twite's types", is_counted), ("the whole suite", bool):
+        counts = Counter(r[0] for case, r in zip(chosen, results, strict=True) if wanted(case))
+        share = counts["passed"] / max(counts.total(), 1)
+        print(f"{who}, {title}: {share:.1%} of {counts.total()}: {dict(counts.most_common())}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="only tests whose names match")
+    parser.add_argument("--peer", action="store_true", help="count for ONNX Runtime too")
+    parser.add_argument("--reference", action="store_true", help="use the reference kernels")
+    arguments = parser.parse_args()
+    chosen = [case for case in cases() if re.search(arguments.pattern, case.name)]
+    results = verdicts(chosen, ["--reference"] * arguments.reference)
+    for case, (outcome, details) in zip(chosen, results, strict=True):
+        if outcome == "wrong" or (outcome != "passed" and is_counted(case)):
+            print(f"{outcome} {case.name}: {details[:400]}")
+    print_counts("Twite", chosen, results)
+    if arguments.peer:
+        print_counts("ONNX Runtime", chosen, [peer_verdict(case) for case in chosen])
+
+
+if __name__ == "__main__":
+    main()
