@@ -5,6 +5,7 @@
 // clang-format off
 static twite_status (*const passes[])(tw_graph *, twite_error *) = {
     tw_skip_identities,
+    tw_fuse_dynamic_range, tw_fuse_qdq, tw_skip_identities, // Before folding widens the weights.
     tw_absorb_transposes, // Before a matrix of weights is transposed by folding.
     tw_fold_constants,
     tw_skip_identities,

@@ -15,6 +15,8 @@ twite_status tw_absorb_transposes(tw_graph *graph, twite_error *error);
 twite_status tw_fold_affine(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_attention(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_dilation(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_dynamic_range(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_qdq(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_gates(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_norms(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_clamps(tw_graph *graph, twite_error *error);

@@ -71,7 +71,8 @@ static tw_tensor *bare(tw_onnx_op *op, tw_tensor *x) { return relabelled(op, x, 
 tw_tensor *tw_onnx_with_scales(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                                int64_t axis) {
   const bool is_fixed = tw_is_constant(x);
-  if (!tw_type_in(x->type, TW_QUANTIZABLE | (is_fixed ? TW_NIBBLES : 0))) return NULL;
+  if (!tw_type_in(x->type, TW_QUANTIZABLE | (is_fixed ? TW_NIBBLES | TW_TYPE(I32) : 0)))
+    return NULL;
   tw_quant quant = constant_quant(op, scale, zero, x->type);
   if (quant.count == 0 || (quant.count > 1 && !is_fixed)) return NULL;
   if (quant.count > 1) {
@@ -129,23 +130,12 @@ tw_tensor *tw_onnx_quantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_t
   return from_steps(op, TW_DO(op, div, x, spread(op, scale, TWITE_F32, x, axis)), zero, axis, type);
 }
 
-// Even a small constant keeps its node, so that a pass can still find the integers.
-static tw_tensor *widened(tw_onnx_op *op, tw_tensor *scaled, twite_type type) {
-  if (!tw_is_constant(scaled) || op->status) return TW_DO_AS(op, type, dequantize, NULL, scaled);
-  tw_tensor *real = tw_graph_add_tensor(op->graph, scaled->name, type);
-  if (!real) return tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
-  real->shape = scaled->shape;
-  const tw_node node = {&tw_op_dequantize, TW_IN(scaled), TW_OUT(real), .origin = op->row->name};
-  tw_onnx_try(op, tw_graph_add_node(op->graph, &node, op->error));
-  return real;
-}
-
 tw_tensor *tw_onnx_dequantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                               int64_t axis) {
   if (!x || !scale) return tw_onnx_fail(op, TWITE_INVALID, "an operand or its scale is missing");
   tw_tensor *scaled =
       tw_onnx_int(op, "block_size", 0) > 1 ? NULL : tw_onnx_with_scales(op, x, scale, zero, axis);
-  if (scaled) return widened(op, scaled, TWITE_F32);
+  if (scaled) return TW_DO_AS(op, TWITE_F32, dequantize, NULL, scaled);
   return TW_DO(op, mul, less_zero(op, x, zero, axis, TWITE_F32),
                spread(op, scale, TWITE_F32, x, axis));
 }
@@ -163,12 +153,16 @@ static tw_tensor *dequantize_linear(tw_onnx_op *op) {
   return tw_onnx_cast(op, y, tw_onnx_type(op, "output_dtype", TWITE_F32));
 }
 
+void tw_onnx_quantize_to_fit(tw_onnx_op *op, tw_tensor *x, tw_tensor *out[3]) {
+  out[0] = result_like(op, x, TWITE_U8, (tw_quant){0});
+  out[1] = tw_onnx_result(op, TWITE_F32, 0);
+  out[2] = tw_onnx_result(op, TWITE_U8, 0);
+  tw_onnx_add(op, (tw_node){&tw_op_quantize_to_fit, TW_IN(x), .out = out, .out_count = 3});
+}
+
 static tw_tensor *dynamic_quantize(tw_onnx_op *op) {
-  op->out[1] = tw_onnx_result(op, TWITE_F32, 0);
-  op->out[2] = tw_onnx_result(op, TWITE_U8, 0);
-  tw_tensor *y = result_like(op, op->in[0], TWITE_U8, (tw_quant){0});
-  return tw_onnx_add(
-      op, (tw_node){&tw_op_quantize_to_fit, TW_IN(op->in[0]), TW_OUT(y, op->out[1], op->out[2])});
+  tw_onnx_quantize_to_fit(op, op->in[0], op->out);
+  return op->out[0];
 }
 
 // ---- Integer products
@@ -205,7 +199,7 @@ static tw_tensor *sums_of(tw_onnx_op *op, operand x, operand w, tw_tensor *bias)
   if (sums) return sums;
   tw_tensor *data = less_zero(op, x.values, x.zero, -2, TWITE_F64);
   tw_tensor *weights = tw_onnx_with_scales(op, w.values, NULL, w.zero, weight_axis(op));
-  weights = weights ? widened(op, weights, TWITE_F64)
+  weights = weights ? TW_DO_AS(op, TWITE_F64, dequantize, NULL, weights)
                     : less_zero(op, w.values, w.zero, weight_axis(op), TWITE_F64);
   if (bias) bias = tw_onnx_cast(op, bias, TWITE_F64);
   return tw_onnx_cast(op, multiply(op, data, weights, bias, data), TWITE_I32);

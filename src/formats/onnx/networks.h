@@ -2,7 +2,6 @@
 #pragma once
 
 #include "formats/onnx/mapping.h"
-#include "ops/attention.h"
 #include "ops/conv.h"
 
 // ---- map_conv.c. The canonical operators take one spatial axis as the second of two.
@@ -44,6 +43,8 @@ tw_tensor *tw_onnx_quantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_t
                             twite_type type);
 tw_tensor *tw_onnx_dequantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                               int64_t axis);
+// Gives uint8 values, and the scale and zero point that it chose for them.
+void tw_onnx_quantize_to_fit(tw_onnx_op *op, tw_tensor *x, tw_tensor *out[3]);
 // The int32 product of two matrices less their zero points.
 tw_tensor *tw_onnx_integer_product(tw_onnx_op *op, tw_tensor *a, tw_tensor *b, tw_tensor *a_zero,
                                    tw_tensor *b_zero);

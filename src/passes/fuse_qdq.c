@@ -1,0 +1,272 @@
+// Float nodes between Dequantize and Quantize become integer nodes, and float products keep their
+// quantised weights. Nothing moves: the tensors on the way take the integers' type and scale.
+#include "passes/rewrite.h"
+
+#include "ops/binary.h"
+#include "ops/concat.h"
+#include "ops/conv.h"
+#include "ops/convert.h"
+#include "ops/gather.h"
+#include "ops/lookup.h"
+#include "ops/matmul.h"
+#include "ops/move.h"
+#include "ops/pad.h"
+#include "ops/pool.h"
+#include "ops/rearrange.h"
+#include "ops/reduce.h"
+#include "ops/reshape.h"
+#include "ops/resize.h"
+#include "ops/unary.h"
+
+enum { MAX_CHAIN = 16, MAX_OPERANDS = 16, BYTE_VALUES = 256 };
+
+// Whether the output only picks among the first input's values.
+static bool carries(const tw_node *node) {
+  if (!node || tw_is_clamped(node)) return false;
+  if (node->op == &tw_op_resize) {
+    const tw_resize_attrs *attrs = node->attrs;
+    return !attrs->linear && !attrs->cubic && attrs->grid != TW_GRID_REGION;
+  }
+  const tw_mover *mover = tw_mover_of(node);
+  return node->op == &tw_op_max_pool || node->op == &tw_op_gather ||
+         (tw_has(node, TW_OP_VIEW) && node->op != &tw_op_bitcast) ||
+         (mover && mover->data_inputs == TW_INPUT(0) && node->op != &tw_op_pad &&
+          node->op != &tw_op_diagonal);
+}
+
+// Where the run of carriers that ends in `end`, and serves nothing else, begins. Just before a
+// Quantize, a clamp may be among them.
+static tw_tensor *chain_start(tw_tensor *end, bool through_clamps) {
+  for (int step = 0; step < MAX_CHAIN && end->uses == 1; step++) {
+    const tw_node *node = end->producer;
+    if (!carries(node) && !(through_clamps && node && node->op == &tw_op_clamp)) break;
+    if (node->in[0]->type != end->type || !tw_quant_equal(&node->in[0]->quant, &end->quant)) break;
+    end = node->in[0];
+  }
+  return end;
+}
+
+static void take_type(tw_tensor *tensor, const tw_tensor *like) {
+  tensor->type = like->type;
+  tensor->quant = like->quant;
+}
+
+// Makes the chain from `start` to a node's input begin with `source` instead.
+static void reroute(tw_node *node, size_t input, const tw_tensor *start, tw_tensor *source) {
+  for (; node->in[input] != start; node = node->in[input]->producer, input = 0)
+    take_type(node->in[input], source);
+  tw_set_input(node, input, source);
+}
+
+static bool is_bytes(const tw_tensor *tensor) {
+  return tw_type_in(tensor->type, TW_BYTES) && tensor->quant.count == 1;
+}
+
+// The bytes whose real values a tensor holds, or null.
+static tw_tensor *bytes_behind(tw_tensor *real) {
+  const tw_node *node = tw_source_of(chain_start(real, false), &tw_op_dequantize);
+  return node && is_bytes(node->in[0]) ? node->in[0] : NULL;
+}
+
+static void read_bytes(tw_node *node, size_t input) {
+  reroute(node, input, chain_start(node->in[input], false), bytes_behind(node->in[input]));
+}
+
+static tw_tensor *constant_behind(const tw_tensor *real) {
+  const tw_node *node = tw_source_of(real, &tw_op_dequantize);
+  return node && tw_is_constant(node->in[0]) ? node->in[0] : NULL;
+}
+
+// A product's weights as a quantised constant, or null. A filter may have been given a height.
+static tw_tensor *weights_behind(tw_graph *graph, const tw_tensor *real) {
+  const tw_node *view = tw_source_of(real, &tw_op_unsqueeze);
+  tw_tensor *weights = constant_behind(view ? view->in[0] : real);
+  if (!weights || !tw_type_in(weights->type, TW_BYTES | TW_NIBBLES)) return NULL;
+  if (!view) return weights;
+  unsigned axes;
+  if (weights->shape.rank != 3 || weights->quant.axis > 1 || weights->owned.bytes ||
+      !tw_constant_axes(view->in[1], 4, &axes) || axes != 1U << 2)
+    return NULL;
+  tw_tensor *tall = tw_graph_add_like(graph, weights);
+  if (!tall) return NULL;
+  const int64_t *dims = weights->shape.dims;
+  tall->shape = (tw_shape){4, {dims[0], dims[1], 1, dims[2]}};
+  tall->data = weights->data;
+  tall->stored = weights->stored;
+  tall->timing = TW_CONSTANT;
+  return tall;
+}
+
+// Whether the node's operator would take these tensors in place of its first inputs and output.
+static bool accepts(const tw_node *node, tw_tensor **in, size_t count, tw_tensor *out) {
+  tw_tensor *all[MAX_OPERANDS] = {0};
+  for (size_t i = 0; i < node->in_count; i++) all[i] = i < count ? in[i] : node->in[i];
+  const tw_node trial = {node->op, node->attrs, all, &out, node->in_count, 1, node->clamp};
+  return tw_type_in(all[0]->type, node->op->types) && node->op->check(&trial, NULL) == TWITE_OK;
+}
+
+static bool is_product(const tw_node *node) {
+  return node->op == &tw_op_conv || node->op == &tw_op_conv_transpose || node->op == &tw_op_matmul;
+}
+
+// A constant bias in steps of the sums; null if it is not constant, or does not fit.
+static tw_tensor *integer_bias(tw_graph *graph, const tw_tensor *real, const tw_tensor *data,
+                               const tw_tensor *weights) {
+  const tw_tensor *given = tw_is_constant(real) ? real : constant_behind(real);
+  if (!given || given->shape.rank != 1) return NULL;
+  const size_t count = tw_elements(given);
+  if (weights->quant.count > 1 && weights->quant.count != count) return NULL;
+  tw_tensor *bias = tw_graph_add_constant(graph, TWITE_I32, &given->shape, NULL);
+  for (size_t i = 0; bias && i < count; i++) {
+    const double value =
+        (tw_float_at(given, i) - tw_weight_zero_point(given, i)) * tw_weight_scale(given, i);
+    const double steps = nearbyint(value / (tw_scale(data) * tw_weight_scale(weights, i)));
+    if (!(fabs(steps) < 0x1p30)) return NULL;
+    tw_set_float(bias, i, steps);
+  }
+  return bias;
+}
+
+// One group being looked at: its last float node, and the Quantize that it leads to.
+typedef struct group {
+  tw_graph *graph;
+  tw_node *node;
+  tw_tensor *out; // The Quantize's.
+  twite_status status;
+  twite_error *error;
+} group;
+
+static bool fuse_product(group *g, tw_node *node, const tw_tensor *real_bias) {
+  tw_tensor *data = bytes_behind(node->in[TW_DATA]), computed = *node->in[TW_WEIGHTS];
+  tw_tensor *weights = data ? weights_behind(g->graph, node->in[TW_WEIGHTS]) : NULL;
+  if (data && !weights && !real_bias && bytes_behind(node->in[TW_WEIGHTS])) {
+    take_type(&computed, bytes_behind(node->in[TW_WEIGHTS]));
+    weights = &computed;
+  }
+  if (!weights || tw_is_clamped(node)) return false;
+  tw_tensor *bias = real_bias ? integer_bias(g->graph, real_bias, data, weights) : NULL;
+  if ((real_bias && !bias) || !accepts(node, TW_TENSORS(data, weights, bias), 3, g->out))
+    return false;
+  read_bytes(node, TW_DATA);
+  if (weights == &computed)
+    read_bytes(node, TW_WEIGHTS);
+  else
+    tw_set_input(node, TW_WEIGHTS, weights);
+  tw_set_input(node, TW_BIAS, bias);
+  g->status = tw_set_attrs(g->graph, node, node->attrs, g->error);
+  if (!g->status) ((tw_product_attrs *)node->attrs)->float_rescale = true;
+  return true;
+}
+
+// A matrix product, with its bias added by a node of its own.
+static bool fuse_biased_product(group *g, size_t side) {
+  tw_tensor *sums = g->node->in[side];
+  tw_node *product = tw_sole_source(sums, &tw_op_matmul);
+  if (!product || product->in[TW_BIAS] || tw_known_rank(product->in[TW_WEIGHTS]) < 2 ||
+      !fuse_product(g, product, g->node->in[1 - side]))
+    return false;
+  take_type(sums, g->out);
+  if (!g->status)
+    g->status = tw_replace(g->graph, g->node, (tw_node){&tw_op_identity, TW_IN(sums)}, g->error);
+  return true;
+}
+
+static bool fuse_arithmetic(const group *g, size_t operands) {
+  tw_tensor *in[MAX_OPERANDS] = {0};
+  for (size_t i = 0; i < operands; i++) {
+    in[i] = bytes_behind(g->node->in[i]);
+    if (!in[i] || in[i]->type != g->out->type) return false;
+  }
+  if (g->node->op == &tw_op_average_pool && !tw_quant_equal(&in[0]->quant, &g->out->quant))
+    return false;
+  if (!accepts(g->node, in, operands, g->out)) return false;
+  for (size_t i = 0; i < operands; i++) read_bytes(g->node, i);
+  return true;
+}
+
+// A function of one value, or a Dequantize alone, becomes a table of what the group gives.
+static bool fuse_function(group *g, const tw_node *quantize) {
+  tw_node *node = g->node;
+  const bool is_alone = node->op == &tw_op_dequantize;
+  const tw_tensor *source = is_alone ? node->in[0] : bytes_behind(node->in[0]);
+  if (!source || !is_bytes(source) || (!is_alone && node->in[0]->type != TWITE_F32)) return false;
+  const tw_shape shape = {1, {BYTE_VALUES}};
+  tw_tensor *table = tw_graph_add_constant(g->graph, g->out->type, &shape, NULL);
+  if (!table) return false;
+  float values[BYTE_VALUES];
+  for (int i = 0; i < BYTE_VALUES; i++) {
+    const int stored = source->type == TWITE_I8 && i > INT8_MAX ? i - BYTE_VALUES : i;
+    values[i] = (float)(stored - tw_zero_point(source)) * tw_scale(source);
+  }
+  tw_tensor real = {"", TWITE_F32, shape, .data = values};
+  tw_tensor bytes = {"", g->out->type, shape, g->out->quant, table->data};
+  const tw_node apply = {node->op, node->attrs, TW_IN(&real), TW_OUT(&real), .clamp = node->clamp};
+  const tw_node store = {quantize->op, quantize->attrs, TW_IN(&real), TW_OUT(&bytes)};
+  if ((!is_alone && node->op->reference(&apply, NULL)) || store.op->reference(&store, NULL))
+    return false;
+  if (!is_alone) read_bytes(node, 0);
+  g->status =
+      tw_replace(g->graph, node, (tw_node){&tw_op_lookup, TW_IN(node->in[0], table)}, g->error);
+  return true;
+}
+
+static bool fuse_node(group *g, const tw_node *quantize) {
+  const tw_node *node = g->node;
+  const tw_op *op = node->op;
+  if (node->in_count == 0 || node->in_count > MAX_OPERANDS || tw_is_clamped(node)) return false;
+  if (is_product(node)) return fuse_product(g, g->node, node->in[TW_BIAS]);
+  if (op == &tw_op_add && (fuse_biased_product(g, 0) || fuse_biased_product(g, 1))) return true;
+  if (op == &tw_op_add || op == &tw_op_sub || op == &tw_op_mul || op == &tw_op_concat)
+    return fuse_arithmetic(g, node->in_count);
+  if (op == &tw_op_average_pool || op == &tw_op_reduce_mean) return fuse_arithmetic(g, 1);
+  return tw_has(node, TW_OP_POINTWISE) && node->in_count == 1 && !op->scratch &&
+         fuse_function(g, quantize);
+}
+
+static twite_status fuse_group(tw_graph *graph, tw_node *quantize, twite_error *error) {
+  tw_tensor *out = quantize->out[0], *start = chain_start(quantize->in[0], true);
+  group g = {graph, start->producer, out, .error = error};
+  if (!is_bytes(out) || start->type != TWITE_F32 || !g.node) return TWITE_OK;
+  tw_tensor *source = g.node->op == &tw_op_dequantize ? g.node->in[0] : NULL;
+  if (!source || source->type != out->type || !tw_quant_equal(&source->quant, &out->quant)) {
+    if (start->uses != 1 || !fuse_node(&g, quantize)) return TWITE_OK;
+    TW_TRY(g.status);
+    take_type(start, out);
+    source = start;
+  }
+  reroute(quantize, 0, start, source);
+  return tw_replace(graph, quantize, (tw_node){&tw_op_identity, TW_IN(quantize->in[0])}, error);
+}
+
+// Integers that lose their scale in one view and regain it in another keep it on the way.
+static void keep_scale(tw_node *view) {
+  if (tw_is_quantized(view->in[0]) || view->out[0]->quant.count != 1) return;
+  const tw_tensor *start = chain_start(view->in[0], false);
+  const tw_node *first = tw_source_of(start, &tw_op_identity);
+  if (first && tw_quant_equal(&first->in[0]->quant, &view->out[0]->quant))
+    reroute(view, 0, start, first->in[0]);
+}
+
+// Grouped convolutions have no kernel for quantised weights, and few weights.
+static void keep_weights(tw_graph *graph, tw_node *node) {
+  if (!is_product(node) || node->in[TW_DATA]->type != TWITE_F32 ||
+      (node->op != &tw_op_matmul && ((const tw_conv_attrs *)node->attrs)->groups != 1) ||
+      ((const tw_product_attrs *)node->attrs)->rows != TW_ROWS_FLOAT)
+    return;
+  tw_tensor *weights = weights_behind(graph, node->in[TW_WEIGHTS]);
+  if (weights && accepts(node, TW_TENSORS(node->in[TW_DATA], weights, NULL), 3, node->out[0]))
+    tw_set_input(node, TW_WEIGHTS, weights);
+}
+
+twite_status tw_fuse_qdq(tw_graph *graph, twite_error *error) {
+  for (size_t n = 0; n < graph->node_count; n++) {
+    tw_node *node = graph->nodes[n];
+    tw_skip_identity_inputs(node);
+    if (node->op == &tw_op_identity) keep_scale(node);
+    // A file that rounds halves away from zero fixes each step of its float arithmetic.
+    if (node->op == &tw_op_quantize && ((const tw_quantize_attrs *)node->attrs)->ties_to_even)
+      TW_TRY(fuse_group(graph, node, error));
+  }
+  for (size_t n = 0; n < graph->node_count; n++) keep_weights(graph, graph->nodes[n]);
+  return graph->module->region.exhausted ? tw_no_memory(error) : TWITE_OK;
+}
