@@ -153,6 +153,13 @@ tw_tensor *tw_onnx_pool(tw_onnx_op *op, const tw_op *how, tw_tensor *x) {
                          .count_padding = tw_onnx_int(op, "count_include_pad", 0),
                          .column_major = tw_onnx_int(op, "storage_order", 0)};
   read_axes(op, "kernel_shape", rank, 1, attrs.size, NULL);
+  // ONNX's reference counts the taps that overhang the padding, and ONNX Runtime does not. PyTorch,
+  // whose exports settle that against counting them, has no dilated mean.
+  for (int axis = 0; attrs.round_up && attrs.count_padding && axis < attrs.window.rank; axis++)
+    if (attrs.window.dilation[axis] > 1)
+      tw_onnx_fail(
+          op, TWITE_UNSUPPORTED,
+          "a dilated window with both ceil_mode and count_include_pad has no agreed divisor");
   tw_tensor *y = image_result(op, how == &tw_op_max_pool_indices ? TWITE_I64 : x->type, rank);
   y = tw_onnx_add(op, (tw_node){how, &attrs, TW_IN(tw_onnx_to_image(op, x, rank)), TW_OUT(y)});
   return tw_onnx_from_image(op, y, rank);
@@ -180,19 +187,17 @@ static tw_tensor *pool(tw_onnx_op *op) {
 }
 
 static tw_tensor *unpooled_shape(tw_onnx_op *op) {
-  const int rank = checked_rank(op, (int64_t)tw_onnx_ints(op, "kernel_shape").count);
-  const tw_window window = tw_onnx_window(op, rank);
-  int32_t size[TW_MAX_SPATIAL];
-  read_axes(op, "kernel_shape", rank, 1, size, NULL);
-  int64_t factors[TW_MAX_SPATIAL + 2] = {1, 1}, terms[TW_MAX_SPATIAL + 2] = {0};
-  for (int axis = 0; axis < rank; axis++) {
-    const int k = axis + (rank == 1);
-    factors[axis + 2] = window.stride[k];
-    terms[axis + 2] = (int64_t)size[k] - window.stride[k] - window.before[k] - window.after[k];
+  tw_tensor *size = tw_onnx_attribute(op, "kernel_shape"), *pads = tw_onnx_attribute(op, "pads");
+  tw_tensor *strides = tw_onnx_attribute(op, "strides"), *shape = tw_onnx_shape(op, op->in[0]);
+  if (!size) return tw_onnx_fail(op, TWITE_INVALID, "kernel_shape is missing");
+  tw_tensor *extents = tw_onnx_by(op, &tw_op_sub, tw_onnx_slice(op, shape, 0, 2, INT64_MAX), 1);
+  extents = TW_DO(op, add, strides ? TW_DO(op, mul, extents, strides) : extents, size);
+  if (pads) {
+    pads = tw_onnx_reshape(op, pads, TW_INTS(op, 2, -1));
+    extents =
+        TW_DO(op, sub, extents, tw_onnx_reduce(op, &tw_op_reduce_sum, pads, TW_INTS(op, 0), false));
   }
-  tw_tensor *stretched =
-      TW_DO(op, mul, tw_onnx_shape(op, op->in[0]), tw_onnx_vector(op, factors, (size_t)rank + 2));
-  return TW_DO(op, add, stretched, tw_onnx_vector(op, terms, (size_t)rank + 2));
+  return TW_JOIN(op, 0, tw_onnx_slice(op, shape, 0, 0, 2), extents);
 }
 
 static tw_tensor *max_unpool(tw_onnx_op *op) {
