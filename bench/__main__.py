@@ -19,8 +19,9 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", help="only the models whose name holds one of these")
-    add("--models", type=Path, help="a folder of .tflite files, in place of the generated networks")
+    add("--models", type=Path, help="a folder of model files, in place of the generated networks")
     add("--cases", action="store_true", help=f"the models of {models.CASES}, on their own inputs")
+    add("--format", choices=models.FORMATS, help="only the models of this format")
     add("--threads", type=counts, default=[1, 2], help="thread counts (default: 1,2)")
     add("--rounds", type=int, default=1, help="the best median of this many counts (default: 1)")
     add("--seconds", type=float, default=0.4, help="for each measurement (default: 0.4)")
@@ -36,9 +37,7 @@ def play_round(
 ) -> None:
     for threads, kind in itertools.product(args.threads, CONTENDERS):
         score = row.scores[kind.name]
-        if row.task.path.suffix not in kind.suffixes:
-            score.failed = "it does not read this format"
-        if score.failed:
+        if score.failed or row.task.path.suffix not in kind.suffixes:
             continue
         try:
             result = measure(kind, row.task, threads, args.seconds)
@@ -58,7 +57,9 @@ def play_round(
 def main() -> int:
     args = parse()
     entries: list[tuple[Row, Oracle]] = []
-    for name, path in models.find(args.models, args.cases).items():
+    formats = [args.format] if args.format else models.FORMATS
+    found = (models.find(args.models, args.cases, kind).items() for kind in formats)
+    for name, path in itertools.chain(*found):
         if args.names and not any(part in name for part in args.names):
             continue
         try:

@@ -1,43 +1,63 @@
 """Makes or finds the models, and their inputs."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 from ai_edge_litert.interpreter import Interpreter
 
+from . import onnx_networks
 from .binding import Array
 from .runtimes import ROOT, Task
 
-CASES = ROOT.parent / "shared/cases/tflite"
+CASES = ROOT.parent / "shared/cases"
+FORMATS = ("tflite", "onnx")
 MLPERF_TINY = ("anomaly", "kws", "resnet8", "vww")
+TOKENS = 128  # For a free dimension other than the first.
+INTEGER_OPERATORS = ("Quantize", "QLinear", "Integer")
 
 
-def networks() -> Path:
-    """The folder of the generated networks, which are made once."""
-    folder, venv = ROOT / "build/networks", ROOT / "build/venv-models"
+def make_tflite(folder: Path) -> None:
+    venv = ROOT / "build/venv-models"
+    for command in (
+        [ROOT / "scripts/need-python", venv, ROOT / "requirements/models.txt"],
+        [venv / "bin/python", ROOT / "bench/networks.py", folder],
+    ):
+        subprocess.run(command, check=True, stdout=sys.stderr)
+
+
+def make_onnx(folder: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    onnx_networks.write_all(folder)
+    trained = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    shutil.copyfile(trained, folder / "all-minilm-l6-v2-f32.onnx")
+
+
+def networks(kind: str) -> Path:
+    """The folder of one format's networks, which are made once."""
+    folder = ROOT / "build/networks" / kind
     if not folder.exists():
         partial = folder.with_suffix(".partial")
-        for command in (
-            [ROOT / "scripts/need-python", venv, ROOT / "requirements/models.txt"],
-            [venv / "bin/python", ROOT / "bench/networks.py", partial],
-        ):
-            subprocess.run(command, check=True, stdout=sys.stderr)
+        (make_onnx if kind == "onnx" else make_tflite)(partial)
         partial.rename(folder)
     return folder
 
 
-def find(folder: Path | None, all_cases: bool) -> dict[str, Path]:
-    cases = {path.parent.name: path for path in sorted(CASES.glob("*/model.tflite"))}
+def find(folder: Path | None, all_cases: bool, kind: str) -> dict[str, Path]:
+    """By a name that ends in the format."""
+    cases = {f"{p.parent.name}.{kind}": p for p in sorted(CASES.glob(f"{kind}/*/model.{kind}"))}
     if all_cases:
         return cases
-    made = {path.stem: path for path in sorted((folder or networks()).glob("*.tflite"))}
-    tiny = [f"{name}-{kind}" for name in MLPERF_TINY for kind in ("f32", "int8")]
+    made = {path.name: path for path in sorted((folder or networks(kind)).glob(f"*.{kind}"))}
+    tiny = [f"{name}-{numbers}.tflite" for name in MLPERF_TINY for numbers in ("f32", "int8")]
     return made | {name: cases[name] for name in tiny if name in cases}
 
 
-def seeded(dtype: type, shape: Array, quantized: bool) -> Array:
+def seeded(dtype: type, shape: list[int], quantized: bool) -> Array:
     rng = np.random.default_rng(1)
     if np.dtype(dtype).kind == "f":
         return np.asarray(rng.uniform(-1, 1, shape), dtype)
@@ -45,19 +65,43 @@ def seeded(dtype: type, shape: Array, quantized: bool) -> Array:
     return np.asarray(rng.integers(0, 1 << 16 if quantized else 2, shape)).astype(dtype)
 
 
-def task_for(name: str, path: Path) -> Task:
-    """A case's own inputs, or else seeded ones."""
+def tflite_task(name: str, path: Path) -> Task:
     model = Interpreter(str(path))
-    slots, data = model.get_input_details(), path.with_name("data.npz")
-    if data.exists():
-        inputs = [np.load(data)[f"in{i}"] for i in range(len(slots))]
-    else:
-        inputs = [seeded(x["dtype"], x["shape"], x["quantization"][0] != 0) for x in slots]
+    slots = model.get_input_details()
     return Task(
         name,
-        path.resolve(),
-        inputs,
+        path,
+        [seeded(x["dtype"], x["shape"], x["quantization"][0] != 0) for x in slots],
         [slot["name"] for slot in slots],
         [slot["name"] for slot in model.get_output_details()],
         any(x["quantization_parameters"]["scales"].size for x in model.get_tensor_details()),
     )
+
+
+def onnx_input(slot: onnx.ValueInfoProto) -> Array:
+    tensor = slot.type.tensor_type
+    shape = [max(d.dim_value, 0) or (TOKENS if i else 1) for i, d in enumerate(tensor.shape.dim)]
+    values = seeded(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).type, shape, False)
+    return np.ones_like(values) if "mask" in slot.name else values
+
+
+def onnx_task(name: str, path: Path) -> Task:
+    graph = onnx.load(path, load_external_data=False).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    slots = [slot for slot in graph.input if slot.name not in constants]
+    return Task(
+        name,
+        path,
+        [onnx_input(slot) for slot in slots],
+        [slot.name for slot in slots],
+        [slot.name for slot in graph.output],
+        any(part in node.op_type for node in graph.node for part in INTEGER_OPERATORS),
+    )
+
+
+def task_for(name: str, path: Path) -> Task:
+    """With a case's own inputs, or else seeded ones."""
+    task = (onnx_task if path.suffix == ".onnx" else tflite_task)(name, path.absolute())
+    if (data := path.with_name("data.npz")).exists():
+        task.inputs = [np.load(data)[f"in{i}"] for i in range(len(task.inputs))]
+    return task

@@ -6,12 +6,13 @@ import numpy as np
 
 from .binding import Array
 from .measure import FailedError, measure
-from .runtimes import LiteRTPlain, LiteRTReference, Task
+from .runtimes import LiteRTPlain, LiteRTReference, OnnxRuntime, OnnxRuntimePlain, Task
 
 FLOAT_BOUND, NOISE_FACTOR = 1e-3, 3
 RULE = (
     "An output is right if its root-mean-square error is within 0.1% of the oracle's own RMS. The "
-    "oracle is LiteRT without delegates, and for quantised models its reference kernels. Those "
+    "oracle is LiteRT without delegates, and for quantised models its reference kernels; for ONNX it "
+    "is ONNX Runtime with no optimisation. Quantised "
     "models may also differ by what rounding explains: one step of an integer output, plus three "
     "times the change in the oracle's output when it is run on its other kernels, or on inputs "
     "moved by at most one 8-bit step, whichever is larger."
@@ -56,17 +57,19 @@ class Oracle:
 
 
 def consult(task: Task) -> Oracle:
-    plain = measure(LiteRTPlain, task).outputs
+    is_onnx = task.path.suffix == ".onnx"
+    kind = OnnxRuntimePlain if is_onnx else LiteRTPlain
+    plain = measure(kind, task).outputs
     bounds = [FLOAT_BOUND * rms(x[np.isfinite(x)].astype(complex)) for x in plain]
     if not task.integer:
         return Oracle(plain, bounds)
     try:
-        exact = measure(LiteRTReference, task).outputs
+        second = measure(OnnxRuntime if is_onnx else LiteRTReference, task).outputs
     except FailedError:  # That set lacks a few operators.
-        exact = plain
-    moved = measure(LiteRTPlain, replace(task, inputs=[nudged(x) for x in task.inputs])).outputs
+        second = plain
+    moved = measure(kind, replace(task, inputs=[nudged(x) for x in task.inputs])).outputs
     for i, output in enumerate(plain):
-        others = (x for x in (exact[i], moved[i]) if x.shape == output.shape)
+        others = (x for x in (second[i], moved[i]) if x.shape == output.shape)
         noise = max((distance(output, other) for other in others), default=0.0)
         bounds[i] += NOISE_FACTOR * noise + (output.dtype.kind in "iu")
-    return Oracle(exact, bounds)
+    return Oracle(plain if is_onnx else second, bounds)

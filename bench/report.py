@@ -8,10 +8,9 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from .oracle import RULE
-from .runtimes import CONTENDERS, LiteRT, Task, Twite
+from .runtimes import CONTENDERS, NATIVE, Task, Twite
 
-NAMES = [kind.name for kind in CONTENDERS]
-PEERS = [name for name in NAMES if name != Twite.name]
+PEERS = [kind.name for kind in CONTENDERS if kind is not Twite]
 
 
 @dataclass
@@ -30,14 +29,21 @@ class Row:
     task: Task
     scores: dict[str, Score]
 
+    @property
+    def names(self) -> list[str]:
+        """The runtimes that read its format."""
+        return [kind.name for kind in CONTENDERS if self.task.path.suffix in kind.suffixes]
+
     def speed(self, threads: int, peers: list[str]) -> float | None:
         """Twite's speed as a multiple of the fastest of these peers that is right."""
-        right = {n: s.ms[threads] for n, s in self.scores.items() if not (s.wrong or s.failed)}
+        right = {
+            n: s.ms[threads] for n, s in self.scores.items() if s.ms and not (s.wrong or s.failed)
+        }
         times = [right[peer] for peer in peers if peer in right]
         return min(times) / right[Twite.name] if times and Twite.name in right else None
 
     def cells(self, text: Callable[[Score], str]) -> list[str]:
-        scores = (self.scores[name] for name in NAMES)
+        scores = (self.scores[name] for name in self.names)
         return ["fails" if s.failed else text(s) + (" (wrong)" if s.wrong else "") for s in scores]
 
 
@@ -56,26 +62,27 @@ def table(title: str, heads: list[str], lines: Iterable[list[str]]) -> None:
 
 
 def speed_table(rows: list[Row], threads: int, floor_ms: float) -> None:
-    rivals = (PEERS, [LiteRT.name])
+    names, native = rows[0].names, NATIVE[rows[0].task.path.suffix].name
+    rivals = (PEERS, [native])
     lines = [
         [row.task.name, *row.cells(lambda score: number(score.ms[threads]))]
         + [times(row.speed(threads, peers)) for peers in rivals]
         for row in rows
     ]
-    counted = [row for row in rows if row.scores[LiteRT.name].ms.get(threads, floor_ms) >= floor_ms]
+    counted = [row for row in rows if row.scores[native].ms.get(threads, floor_ms) >= floor_ms]
     for label, kinds in (("float", [False]), ("integer", [True]), ("all", [False, True])):
         group = [row for row in counted if row.task.integer in kinds]
         speeds = [[s for row in group if (s := row.speed(threads, peers))] for peers in rivals]
         means = [f"**{times(geometric_mean(s))}** of {len(s)}" if s else "" for s in speeds]
-        lines.append([f"**geometric mean, {label}**", *[""] * len(NAMES), *means])
-    heads = [*NAMES, "speed against the fastest peer", f"against {LiteRT.name}"]
+        lines.append([f"**geometric mean, {label}**", *[""] * len(names), *means])
+    heads = [*names, "speed against the fastest peer", f"against {native}"]
     table(f"Milliseconds on {threads} thread{'s' * (threads > 1)}", heads, lines)
     if floor_ms:
-        print(f"\nThe means leave out models that {LiteRT.name} runs in under {floor_ms} ms.")
+        print(f"\nThe means leave out models that {native} runs in under {floor_ms} ms.")
 
 
 def plain_table(title: str, rows: list[Row], text: Callable[[Score], str]) -> None:
-    table(title, NAMES, ([row.task.name, *row.cells(text)] for row in rows))
+    table(title, rows[0].names, ([row.task.name, *row.cells(text)] for row in rows))
 
 
 def scaling_table(rows: list[Row], fewer: int, more: int) -> None:
@@ -88,8 +95,7 @@ def cpu_name() -> str:
     return found[1] if found else platform.machine()
 
 
-def report(rows: list[Row], threads: list[int], versions: dict[str, str], floor_ms: float) -> None:
-    print(f"{cpu_name()}; {', '.join(f'{name} {text}' for name, text in versions.items())}.")
+def format_tables(rows: list[Row], threads: list[int], floor_ms: float) -> None:
     for count in threads:
         speed_table(rows, count, floor_ms)
     fewest = threads[0]
@@ -99,6 +105,14 @@ def report(rows: list[Row], threads: list[int], versions: dict[str, str], floor_
     plain_table(title, rows, lambda score: number(score.first_ms[fewest]))
     title = "Megabytes that this adds to the process's peak"
     plain_table(title, rows, lambda score: f"{score.added_mb[fewest]:.1f}")
+
+
+def report(rows: list[Row], threads: list[int], versions: dict[str, str], floor_ms: float) -> None:
+    print(f"{cpu_name()}; {', '.join(f'{name} {text}' for name, text in versions.items())}.")
+    for suffix in NATIVE:
+        if group := [row for row in rows if row.task.path.suffix == suffix]:
+            print(f"\n## {suffix} files")
+            format_tables(group, threads, floor_ms)
     print(f"\n{RULE}\n")
     for row in rows:
         for name, score in row.scores.items():

@@ -46,7 +46,7 @@ class Runtime(ABC):
 
 class Twite(Runtime):
     name = "Twite"
-    suffixes = (".tflite", ".circle")
+    suffixes = (".tflite", ".circle", ".onnx")
 
     def __init__(self) -> None:
         self.library = binding.load(ROOT / os.environ.get("TWITE_BUILD", "build") / "libtwite.so")
@@ -100,6 +100,41 @@ class LiteRTReference(LiteRT):
     kernels = "BUILTIN_REF"
 
 
+class OnnxRuntime(Runtime):
+    name = "ONNX Runtime"
+    suffixes = (".onnx",)
+    optimisation = "ORT_ENABLE_ALL"
+
+    def __init__(self) -> None:
+        import onnxruntime
+
+        self.api: Any = onnxruntime
+        self.api.disable_telemetry_events()
+        self.version = metadata.version("onnxruntime")
+
+    def open(self, task: Task, threads: int) -> Callable[[], object]:
+        options = self.api.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.graph_optimization_level = getattr(
+            self.api.GraphOptimizationLevel, self.optimisation
+        )
+        self.peer = self.api.InferenceSession(task.path, options, ["CPUExecutionProvider"])
+        # Bound once, so that a run converts nothing to or from Python.
+        self.bound = self.peer.io_binding()
+        for name, array in zip(task.input_names, task.inputs, strict=True):
+            self.bound.bind_cpu_input(name, array)
+        for name in task.output_names:
+            self.bound.bind_output(name)
+        return lambda: self.peer._sess.run_with_iobinding(self.bound._iobinding, None)
+
+    def outputs(self) -> list[Array]:
+        return list(self.bound.copy_outputs_to_cpu())
+
+
+class OnnxRuntimePlain(OnnxRuntime):
+    optimisation = "ORT_DISABLE_ALL"
+
+
 def named(ports: list[Any], names: list[str]) -> list[int]:
     """The place of each name among OpenVINO's ports, or its own where the name was lost."""
     return [
@@ -145,4 +180,6 @@ class OpenVINO(Runtime):
         return [np.array(self.request.get_output_tensor(i).data) for i in self.places]
 
 
-CONTENDERS: list[type[Runtime]] = [Twite, LiteRT, OpenVINO]
+CONTENDERS: list[type[Runtime]] = [Twite, LiteRT, OnnxRuntime, OpenVINO]
+# The runtime that each format was made for.
+NATIVE: dict[str, type[Runtime]] = {".tflite": LiteRT, ".onnx": OnnxRuntime}
