@@ -4,6 +4,7 @@
 #   make install      into PREFIX
 #   make demo         classify a picture
 #   make test         the C tests and the comparisons with LiteRT
+#   make test-models  published models against ONNX Runtime; downloads them, and PyTorch
 #   make lint         formatting, static checks, layering and generated docs
 #   make bench        against other runtimes; ARGS=--help lists the options
 #   make docs         write docs/operators.md from the readers' tables
@@ -29,7 +30,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
           cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all)
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
-.PHONY: test-tools test-emulated
+.PHONY: test-models test-tools test-emulated
 .NOTPARALLEL:
 
 all:
@@ -82,6 +83,11 @@ test-arm: test-tools
 	@$(call compile,build/arm,-DTWITE_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=scripts/aarch64.cmake)
 	cd build/arm && ctest $(CTEST)
 	TWITE="$(QEMU) build/arm/twite" $(PYTEST) -m "not in_process" $(VECTOR_TESTS)
+
+# What it downloads and exports is kept in $(BUILD)/models.
+test-models: all
+	@scripts/need-python build/venv-exports requirements/exports.txt
+	TWITE_BUILD=$(BUILD) build/venv-exports/bin/python -m pytest -rs tests/models $(ARGS)
 
 lint: test-tools
 	@$(NEED) clang-format clang-tidy

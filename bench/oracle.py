@@ -11,8 +11,8 @@ from .runtimes import LiteRTPlain, LiteRTReference, OnnxRuntime, OnnxRuntimePlai
 FLOAT_BOUND, NOISE_FACTOR = 1e-3, 3
 RULE = (
     "An output is right if its root-mean-square error is within 0.1% of the oracle's own RMS. The "
-    "oracle is LiteRT without delegates, and for quantised models its reference kernels; for ONNX it "
-    "is ONNX Runtime with no optimisation. Quantised "
+    "oracle is LiteRT without delegates, and for quantised models its reference kernels; for ONNX "
+    "it is ONNX Runtime with no optimisation. Quantised "
     "models may also differ by what rounding explains: one step of an integer output, plus three "
     "times the change in the oracle's output when it is run on its other kernels, or on inputs "
     "moved by at most one 8-bit step, whichever is larger."

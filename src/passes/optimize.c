@@ -9,6 +9,7 @@ static twite_status (*const passes[])(tw_graph *, twite_error *) = {
     tw_absorb_transposes, // Before a matrix of weights is transposed by folding.
     tw_fold_constants,
     tw_skip_identities,
+    tw_join_reshaped_transposes,
     // Sinking would scatter these patterns, and brings others to the last axis.
     tw_fuse_norms, tw_fuse_attention, tw_absorb_transposes,
     tw_sink_transposes, tw_skip_identities, tw_absorb_transposes,

@@ -10,6 +10,7 @@ twite_status tw_optimize(tw_module *module, twite_error *error);
 // Computes what depends only on constants, and carries the declared shapes through the rest.
 twite_status tw_fold_constants(tw_graph *graph, twite_error *error);
 twite_status tw_skip_identities(tw_graph *graph, twite_error *error);
+twite_status tw_join_reshaped_transposes(tw_graph *graph, twite_error *error);
 twite_status tw_sink_transposes(tw_graph *graph, twite_error *error);
 twite_status tw_absorb_transposes(tw_graph *graph, twite_error *error);
 twite_status tw_fold_affine(tw_graph *graph, twite_error *error);
