@@ -19,6 +19,7 @@
   X(softmax) \
   X(attention) \
   X(norm) \
+  X(logic) \
   X(move) \
   X(concat) \
   X(gather) \

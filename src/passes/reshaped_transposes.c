@@ -27,8 +27,9 @@ static int place(int64_t index, int count) {
 static bool slice_bounds(const tw_node *slice, int count, int *first, int *end) {
   const tw_slice_attrs *attrs = slice->attrs;
   int64_t start, stop, step = 1;
-  if (memcmp(attrs, &(tw_slice_attrs){0}, sizeof *attrs) != 0 || !one_integer(slice->in[1], &start) ||
-      !one_integer(slice->in[2], &stop) || (slice->in[3] && !one_integer(slice->in[3], &step)))
+  if (memcmp(attrs, &(tw_slice_attrs){0}, sizeof *attrs) != 0 ||
+      !one_integer(slice->in[1], &start) || !one_integer(slice->in[2], &stop) ||
+      (slice->in[3] && !one_integer(slice->in[3], &step)))
     return false;
   *first = place(start, count);
   *end = place(stop, count);

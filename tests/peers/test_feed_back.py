@@ -72,6 +72,11 @@ def test_refusals(start):
     with pytest.raises(binding.TwiteError, match="no run has filled"):
         session.feed_back(0, 0)
     session.run()
-    for pair, text in {(3, 0): "output 3", (0, 1): "input 1", (1, 0): "bool", (2, 0): "rank"}.items():
+    for pair, text in {
+        (3, 0): "output 3",
+        (0, 1): "input 1",
+        (1, 0): "bool",
+        (2, 0): "rank",
+    }.items():
         with pytest.raises(binding.TwiteError, match=text):
             session.feed_back(*pair)

@@ -87,7 +87,9 @@ def grow(g, pool):
             return [(g.Concat(x, alike(), axis=axis), along(2 * shape[axis]))]
         case 8 if shape[axis] > 1:
             sizes = [1, shape[axis] - 1]
-            return list(zip(g.Split(x, sizes, axis=axis, results=2), map(along, sizes), strict=True))
+            return list(
+                zip(g.Split(x, sizes, axis=axis, results=2), map(along, sizes), strict=True)
+            )
         case 9:
             pads = rng.integers(0, 2, (2, rank))
             return [(g.Pad(x, pads.ravel()), (shape + pads.sum(0)).tolist())]
