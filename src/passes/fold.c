@@ -62,17 +62,30 @@ static void forget(tw_tensor *tensor, tw_heap *heap) {
   tensor->data = NULL;
 }
 
-static twite_status visit(tw_node *node, tw_heap *heap, twite_error *error) {
+static bool has_rank(const tw_tensor *tensor) {
+  return !tensor->free_rank || tw_is_constant(tensor);
+}
+
+// A failure may be the declared shapes' fault, or lie in a branch that never runs. If it is real,
+// the session will meet it again. Passes trust a recorded rank, so no guess may overturn one.
+static bool infer_shapes(const tw_node *node, tw_shape *recorded) {
+  for (size_t i = 0; i < node->out_count; i++) recorded[i] = node->out[i]->shape;
+  bool holds = tw_node_resize(node, NULL) == TWITE_OK;
+  const bool is_guess = !all_inputs(node, TW_ALL_INPUTS, has_rank);
+  for (size_t i = 0; is_guess && i < node->out_count; i++)
+    holds &= node->out[i]->free_rank || node->out[i]->shape.rank == recorded[i].rank;
+  for (size_t i = 0; !holds && i < node->out_count; i++) node->out[i]->shape = recorded[i];
+  return holds;
+}
+
+static twite_status visit(tw_node *node, tw_buffer *saved, tw_heap *heap, twite_error *error) {
   // Inputs may have become constants since the verifier saw them.
   TW_TRY(tw_at_node(node, tw_node_check(node, heap, error), error));
   if (tw_has(node, TW_OP_EFFECTS) || !all_inputs(node, node->op->shape_inputs, is_known))
     return TWITE_OK;
-  // A failure may be the declared shapes' fault, or lie in a branch that never runs. If it is
-  // real, the session will meet it again.
-  const tw_shape recorded = node->out_count ? node->out[0]->shape : (tw_shape){0};
-  twite_status status = tw_node_resize(node, NULL);
-  if (status && node->out_count) node->out[0]->shape = recorded;
-  if (status) return TWITE_OK;
+  TW_TRY(tw_buffer_reserve(saved, heap, (node->out_count + 1) * sizeof(tw_shape), error));
+  if (!infer_shapes(node, (void *)saved->bytes)) return TWITE_OK;
+  twite_status status = TWITE_OK;
   if (all_inputs(node, TW_ALL_INPUTS, tw_is_constant))
     status = fold(node, heap, error);
   else if (tw_has(node, TW_OP_READS_SHAPES) || all_inputs(node, TW_ALL_INPUTS, is_known))
@@ -84,8 +97,12 @@ static twite_status visit(tw_node *node, tw_heap *heap, twite_error *error) {
 
 twite_status tw_fold_constants(tw_graph *graph, twite_error *error) {
   tw_heap *heap = graph->module->region.heap;
-  for (size_t n = 0; n < graph->node_count; n++) TW_TRY(visit(graph->nodes[n], heap, error));
+  tw_buffer saved = {0};
+  twite_status status = TWITE_OK;
+  for (size_t n = 0; n < graph->node_count && !status; n++)
+    status = visit(graph->nodes[n], &saved, heap, error);
+  tw_buffer_free(&saved, heap);
   for (size_t t = 0; t < graph->tensor_count; t++)
     if (!tw_is_constant(graph->tensors[t])) forget(graph->tensors[t], heap);
-  return TWITE_OK;
+  return status;
 }

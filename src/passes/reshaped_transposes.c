@@ -68,9 +68,18 @@ static bool trace(const tw_tensor *list, const tw_tensor *x, int depth, tw_order
   return known;
 }
 
-static bool reshapes_to(const tw_node *reshape, const tw_tensor *x, const tw_order *wanted) {
+static bool reshapes_to(const tw_graph *graph, const tw_node *reshape, const tw_tensor *x,
+                        const tw_order *wanted) {
+  const tw_tensor *list = reshape->in[1];
   tw_order axes = {0};
-  return trace(reshape->in[1], x, 0, &axes) && tw_order_equal(&axes, wanted);
+  if (!tw_is_constant(list)) return trace(list, x, 0, &axes) && tw_order_equal(&axes, wanted);
+  // The extents are written out, which serves only if they cannot change.
+  bool matches =
+      graph->module->has_fixed_dims && !x->free_dims && tw_elements(list) == (size_t)wanted->rank;
+  for (int i = 0; matches && i < wanted->rank; i++)
+    matches =
+        wanted->axes[i] == INFERRED || tw_int_at(list, (size_t)i) == x->shape.dims[wanted->axes[i]];
+  return matches;
 }
 
 twite_status tw_join_reshaped_transposes(tw_graph *graph, twite_error *error) {
@@ -83,8 +92,8 @@ twite_status tw_join_reshaped_transposes(tw_graph *graph, twite_error *error) {
     const tw_node *merging = tw_source_of(parting->in[0]->producer->in[0], &tw_op_reshape);
     tw_tensor *x = merging ? merging->in[0] : NULL;
     if (!x || tw_known_rank(x) != 4 || tw_is_quantized(x) ||
-        !reshapes_to(merging, x, &(tw_order){3, {INFERRED, 2, 3}}) ||
-        !reshapes_to(parting, x, &(tw_order){4, {0, 1, 3, 2}}))
+        !reshapes_to(graph, merging, x, &(tw_order){3, {INFERRED, 2, 3}}) ||
+        !reshapes_to(graph, parting, x, &(tw_order){4, {0, 1, 3, 2}}))
       continue;
     tw_tensor *axes = tw_graph_add_ints(graph, (const int64_t[]){0, 1, 3, 2}, 4);
     if (!axes) return tw_no_memory(error);

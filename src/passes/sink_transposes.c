@@ -71,8 +71,7 @@ static void merge(tw_tensor **tensor, tw_order *order) {
 
 // An operand in the given order, with the leading axes that broadcasting would lend it.
 static tw_tensor *turn(tw_sweep *s, tw_tensor *tensor, tw_order order) {
-  if (tw_known_rank(tensor) == 0 ||
-      (tw_is_constant(tensor) && tw_elements(tensor) == 1 && tw_has(s->node, TW_OP_POINTWISE)))
+  if (tw_is_constant(tensor) && tw_elements(tensor) == 1 && tw_has(s->node, TW_OP_POINTWISE))
     return tensor;
   merge(&tensor, &order);
   if (is_identity(&order)) return tensor;

@@ -250,9 +250,10 @@ def written_out_attention(g, queries, keys, size, free=False):
     ]
 
 
-def test_attention_is_recognised(steps):
+@pytest.mark.parametrize("free", [False, True])
+def test_attention_is_recognised(steps, free):
     g = Graph()
-    found = steps(g.agrees(*written_out_attention(g, 5, 7, 4)))
+    found = steps(g.agrees(*written_out_attention(g, 5, 7, 4, free)))
     assert found["Attention"] == 4
     assert not found.keys() & {"MatMul", "Softmax", "Mul", "Div"}
     assert found["Transpose"] == 0
