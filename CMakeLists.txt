@@ -21,6 +21,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-p
                     -Wno-missing-field-initializers $<$<BOOL:${TWITE_WERROR}>:-Werror>)
 if(TWITE_SANITIZE)
   add_compile_options(-g -fsanitize=${TWITE_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_definitions(TW_SANITIZED)
   add_link_options(-fsanitize=${TWITE_SANITIZE})
 endif()
 

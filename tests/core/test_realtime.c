@@ -38,7 +38,7 @@ enum { CLEAN, MADE_CALLS, FAILED, NO_FILTER, MADE_SYSTEM_CALL };
 
 // Sanitisers make system calls of their own, and qemu-user has no seccomp.
 static bool forbid_system_calls(void) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(TW_SANITIZED)
   return false;
 #else
   struct sock_filter only_exit[] = {

@@ -12,7 +12,9 @@
 
 #define TW_INLINE static inline __attribute__((always_inline))
 // A `for` that is unrolled in full, so that arrays of vectors stay in registers.
-#ifdef __clang__
+#if defined(TW_SANITIZED) // The checks in a loop's condition stop the compiler from obeying.
+#define TW_UNROLLED for
+#elif defined(__clang__)
 #define TW_UNROLLED _Pragma("clang loop unroll(full)") for
 #else
 #define TW_UNROLLED _Pragma("GCC unroll 32") for
