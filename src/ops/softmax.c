@@ -163,12 +163,18 @@ static twite_status softmax_reference(const tw_node *node, twite_error *error) {
   const double beta = attrs_of(node)->beta;
   for (size_t line = 0; line < lines.count; line++) {
     const size_t start = tw_line_start(lines, line), end = start + lines.length * lines.step;
-    double max = -INFINITY, sum = 0;
+    double max = -INFINITY, small = 0;
     for (size_t i = start; i < end; i += lines.step) max = fmax(max, beta * tw_real_at(in, i));
-    for (size_t i = start; i < end; i += lines.step) sum += exp(beta * tw_real_at(in, i) - max);
+    // The sum less 1, with the terms of 1 kept apart so that they swallow no small ones.
+    double ones = -1;
+    for (size_t i = start; i < end; i += lines.step) {
+      const double term = exp(beta * tw_real_at(in, i) - max);
+      *(term == 1 ? &ones : &small) += term;
+    }
+    const double excess = ones + small;
     for (size_t i = start; i < end; i += lines.step) {
       const double x = beta * tw_real_at(in, i) - max;
-      tw_set_real(out, i, node->op == &tw_op_softmax ? exp(x) / sum : x - log(sum));
+      tw_set_real(out, i, node->op == &tw_op_softmax ? exp(x) / (1 + excess) : x - log1p(excess));
     }
   }
   return TWITE_OK;

@@ -11,7 +11,7 @@ static twite_status (*const passes[])(tw_graph *, twite_error *) = {
     tw_skip_identities,
     tw_join_reshaped_transposes,
     // Sinking would scatter these patterns, and brings others to the last axis.
-    tw_fuse_norms, tw_fuse_attention, tw_absorb_transposes,
+    tw_fuse_softmax, tw_fuse_norms, tw_fuse_attention, tw_absorb_transposes,
     tw_sink_transposes, tw_skip_identities, tw_absorb_transposes,
     tw_fold_constants,
     tw_fuse_norms,

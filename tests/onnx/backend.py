@@ -19,6 +19,7 @@ from harness.command import attempt
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
+from onnx.reference import ReferenceEvaluator
 
 NAMES = "FLOAT FLOAT16 BFLOAT16 DOUBLE COMPLEX64 INT4 UINT4 INT8 UINT8 INT16 UINT16 INT32 UINT32"
 TYPES = {getattr(TensorProto, name) for name in [*NAMES.split(), "INT64", "UINT64", "BOOL"]}
@@ -59,7 +60,10 @@ def as_array(value):
 
 def stored(value):
     array = as_array(value)
-    if not isinstance(array, np.ndarray) or helper.np_dtype_to_tensor_dtype(array.dtype) not in TYPES:
+    if (
+        not isinstance(array, np.ndarray)
+        or helper.np_dtype_to_tensor_dtype(array.dtype) not in TYPES
+    ):
         return np.zeros(1)  # The model must be refused before this is looked at.
     return array.astype(STORAGE.get(array.dtype.name, array.dtype))
 
@@ -76,8 +80,18 @@ def judge(case, expected, outputs):
     return "passed", ""
 
 
+def is_answer_at_fault(case, inputs, expected, outputs):
+    """Whether the suite's answer, worked out in float32, misses by more than its own tolerance
+    what ONNX's reference gives in float64, while `outputs` are within that tolerance of it."""
+    wide = [x.astype(np.float64) if x.dtype == np.float32 else x for x in map_stored(inputs)]
+    names = [value.name for value in case.model.graph.input]
+    exact = ReferenceEvaluator(case.model).run(None, dict(zip(names, wide, strict=True)))
+    exact = [x.astype(y.dtype) for x, y in zip(exact, expected, strict=True)]
+    return [judge(case, exact, given)[0] for given in (expected, outputs)] == ["wrong", "passed"]
+
+
 def verdict(case, flags=()):
-    """One of passed, random, refused (by name) and wrong, and the details."""
+    """One of passed, random, more exact, refused (by name) and wrong, and the details."""
     for inputs, expected in case.data_sets:
         done, outputs = attempt(case.model.SerializeToString(), map_stored(inputs), *flags)
         if done.returncode:
@@ -86,6 +100,10 @@ def verdict(case, flags=()):
             is_refusal = done.returncode == 1 and is_named
             return "refused" if is_refusal else "wrong", done.stderr.split("model: ")[-1].strip()
         outcome = judge(case, map_stored(expected), outputs)
+        if outcome[0] == "wrong" and is_answer_at_fault(
+            case, inputs, map_stored(expected), outputs
+        ):
+            return "more exact", outcome[1]
         if outcome[0] != "passed":
             return outcome
     return "passed", ""

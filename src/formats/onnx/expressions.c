@@ -42,6 +42,11 @@ tw_tensor *tw_onnx_reshape(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape) {
   return TW_DO_WITH(op, reshape, &(tw_reshape_attrs){.zero_copies = true}, x, shape);
 }
 
+tw_tensor *tw_onnx_as_scalar(tw_onnx_op *op, tw_tensor *x) {
+  if (!x->free_rank && x->shape.rank == 0) return x;
+  return tw_onnx_reshape(op, x, tw_onnx_vector(op, NULL, 0));
+}
+
 tw_tensor *tw_onnx_expand(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape) {
   return TW_DO_WITH(op, broadcast_to, &(tw_broadcast_to_attrs){.both_ways = true}, x, shape);
 }

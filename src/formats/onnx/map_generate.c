@@ -11,10 +11,6 @@
 
 #include <string.h>
 
-static tw_tensor *as_scalar(tw_onnx_op *op, tw_tensor *x) {
-  return tw_onnx_reshape(op, x, tw_onnx_vector(op, NULL, 0));
-}
-
 static tw_tensor *build_constant(tw_onnx_op *op) {
   static const char *const names[] = {"value",       "value_int",    "value_ints",
                                       "value_float", "value_floats", "sparse_value"};
@@ -25,7 +21,7 @@ static tw_tensor *build_constant(tw_onnx_op *op) {
 
 static tw_tensor *build_fill(tw_onnx_op *op) {
   tw_tensor *value = tw_onnx_attribute(op, "value");
-  return tw_onnx_expand(op, value ? as_scalar(op, value) : tw_onnx_scalar(op, TWITE_F32, 0),
+  return tw_onnx_expand(op, value ? tw_onnx_as_scalar(op, value) : tw_onnx_scalar(op, TWITE_F32, 0),
                         op->in[0]);
 }
 
@@ -39,7 +35,7 @@ static tw_tensor *build_range(tw_onnx_op *op) {
 
 static tw_tensor *build_one_hot(tw_onnx_op *op) {
   tw_tensor *indices = tw_onnx_cast(op, op->in[0], TWITE_I64), *values = op->in[2];
-  tw_tensor *depth = as_scalar(op, tw_onnx_cast(op, op->in[1], TWITE_I64));
+  tw_tensor *depth = tw_onnx_as_scalar(op, tw_onnx_cast(op, op->in[1], TWITE_I64));
   if (op->opset >= 11) {
     tw_tensor *from_end = tw_onnx_by(op, &tw_op_less, indices, 0);
     indices = TW_DO(op, select, from_end, TW_DO(op, add, indices, depth), indices);

@@ -57,11 +57,21 @@ static tw_tensor *paired(tw_onnx_op *op, tw_tensor *x, tw_tensor *amounts, tw_te
                     tw_onnx_unsqueeze(op, axes, 1), pairs);
 }
 
+static bool may_crop(const tw_tensor *amounts) {
+  for (size_t i = 0; tw_is_constant(amounts) && i < tw_elements(amounts); i++)
+    if (tw_int_at(amounts, i) < 0) return true;
+  return !tw_is_constant(amounts);
+}
+
 static tw_tensor *build_pad(tw_onnx_op *op) {
   static const tw_pad_mode modes[] = {TW_PAD_CONSTANT, TW_PAD_REFLECT, TW_PAD_EDGE, TW_PAD_WRAP};
   const tw_pad_attrs attrs = {modes[tw_onnx_choice(op, "mode", "constant reflect edge wrap")]};
   tw_tensor *x = op->in[0], *value = tw_onnx_operand(op, 2, "value");
   tw_tensor *pairs = paired(op, x, tw_onnx_operand(op, 1, "pads"), op->in[3]);
+  if (attrs.mode != TW_PAD_CONSTANT && may_crop(pairs)) { // What is cropped is not repeated.
+    x = TW_DO(op, pad, x, tw_onnx_by(op, &tw_op_minimum, pairs, 0));
+    pairs = tw_onnx_by(op, &tw_op_maximum, pairs, 0);
+  }
   if (value && tw_is_constant(value) && (!tw_elements(value) || tw_float_at(value, 0) == 0))
     value = NULL;
   return TW_DO_WITH(op, pad, &attrs, x, pairs, value ? tw_onnx_cast(op, value, x->type) : NULL);

@@ -79,7 +79,14 @@ static tw_tensor *build_is_inf(tw_onnx_op *op) {
 static tw_tensor *cast_to(tw_onnx_op *op, twite_type type) {
   if (!type) return tw_onnx_fail(op, TWITE_INVALID, "it names no type");
   op->node->float_type = type;
-  return type == tw_onnx_file_type(op, 0) ? op->in[0] : tw_onnx_cast(op, op->in[0], type);
+  tw_tensor *x = op->in[0];
+  if (tw_type_in(type, TW_NIBBLES) && tw_type_in(x->type, TW_FLOATS)) {
+    // ONNX leaves a value out of range undefined, and its reference gives 0.
+    tw_tensor *above = tw_onnx_by(op, &tw_op_greater, x, (double)tw_type_min(type) - 1);
+    tw_tensor *below = tw_onnx_by(op, &tw_op_less, x, (double)tw_type_max(type) + 1);
+    x = TW_DO(op, select, TW_DO(op, and, above, below), x, tw_onnx_scalar(op, x->type, 0));
+  }
+  return type == tw_onnx_file_type(op, 0) ? x : tw_onnx_cast(op, x, type);
 }
 
 static tw_tensor *build_cast(tw_onnx_op *op) {

@@ -47,9 +47,9 @@ typedef struct tw_onnx_row {
 // Each ends with a row that has no name.
 extern const tw_onnx_row tw_onnx_pointwise[], tw_onnx_activation[], tw_onnx_reduction[],
     tw_onnx_algebra[], tw_onnx_shaping[], tw_onnx_movement[], tw_onnx_indexing[],
-    tw_onnx_generate[], tw_onnx_control[], tw_onnx_conv[], tw_onnx_norm[], tw_onnx_resize[],
-    tw_onnx_recurrent[], tw_onnx_signal[], tw_onnx_quantized[], tw_onnx_attention[],
-    tw_onnx_microsoft[];
+    tw_onnx_generate[], tw_onnx_control[], tw_onnx_mixing[], tw_onnx_conv[], tw_onnx_norm[],
+    tw_onnx_resize[], tw_onnx_recurrent[], tw_onnx_signal[], tw_onnx_quantized[],
+    tw_onnx_attention[], tw_onnx_microsoft[];
 extern const tw_onnx_row *const tw_onnx_families[]; // All of them, then null.
 
 // ---- Failing
@@ -139,6 +139,7 @@ tw_tensor *tw_onnx_concat(tw_onnx_op *op, int32_t axis, tw_tensor **parts, size_
 tw_tensor *tw_onnx_reshape(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape);
 tw_tensor *tw_onnx_expand(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape); // Both may stretch.
 tw_tensor *tw_onnx_unsqueeze(tw_onnx_op *op, tw_tensor *x, int64_t axis);
+tw_tensor *tw_onnx_as_scalar(tw_onnx_op *op, tw_tensor *x); // It must have one element.
 // A 0 in `shape` is an empty axis.
 tw_tensor *tw_onnx_reshape_exactly(tw_onnx_op *op, tw_tensor *x, tw_tensor *shape);
 // The product of the extents from axis `start` up to `end`, as int64 [1].
