@@ -57,6 +57,8 @@ tw_tensor *tw_graph_add_like(tw_graph *graph, const tw_tensor *like) {
   if (!tensor) return NULL;
   tensor->shape = like->shape;
   tensor->quant = like->quant;
+  tensor->free_dims = like->free_dims;
+  tensor->free_rank = like->free_rank;
   return tensor;
 }
 

@@ -56,6 +56,8 @@ static tw_tensor *add_turned_like(tw_sweep *s, const tw_tensor *like, const tw_o
   if (!tensor) return NULL;
   const bool is_hinted = like->shape.rank == order->rank;
   tensor->shape.rank = order->rank;
+  tensor->free_rank = false;
+  tensor->free_dims = like->free_dims || !is_hinted ? UINT8_MAX : 0;
   for (int axis = 0; axis < order->rank; axis++)
     tensor->shape.dims[axis] = is_hinted ? like->shape.dims[order->axes[axis]] : 1;
   return tensor;
