@@ -123,8 +123,8 @@ static bool pays(const notes *n, const tw_node *node, size_t operands, const tw_
     const tw_tensor *in = node->in[i];
     if (comes_through(in, order))
       saved += reads_of(n, in) & PLAIN_AT_ONCE ? 0 : (double)tw_bytes(in);
-    else if (!tw_is_constant(in) && tw_elements(in) > 1)
-      saved -= (double)tw_bytes(in);
+    else if (!tw_is_constant(in) && (tw_elements(in) > 1 || in->free_dims))
+      saved -= (double)tw_bytes(in) + 1; // One more transpose must gain something.
   }
   for (size_t i = 0; i < node->out_count; i++) {
     const unsigned reads = reads_of(n, node->out[i]);
