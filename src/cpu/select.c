@@ -23,6 +23,7 @@
   X(move) \
   X(concat) \
   X(gather) \
+  X(coordinates) \
   X(resize) \
   /* The end. */
 // clang-format on

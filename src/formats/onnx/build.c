@@ -194,6 +194,47 @@ static bool gives_facts(const tw_node *node) {
   return every(node, TW_ALL_INPUTS, tw_onnx_is_fixed);
 }
 
+static bool is_fact(const tw_tensor *tensor, int axis) {
+  return !tensor->free_rank && axis < tensor->shape.rank && !(tensor->free_dims >> axis & 1);
+}
+
+// One extent of a result whose others may be open, or UNKNOWN. Coordinates for a GatherND are made
+// by these operators, and its rank depends on how many there are.
+static int64_t extent_by_rule(const tw_node *node, int axis) {
+  const int rank = node->out[0]->shape.rank;
+  int named = 0;
+  if (node->op == &tw_op_non_zero) return axis == 1 ? rank_of(node->in[0]) : UNKNOWN;
+  if (node->op == &tw_op_concat) {
+    const tw_concat_attrs *attrs = node->attrs;
+    if (attrs->new_axis || tw_axis(attrs->axis, rank, &named, NULL) || named != axis)
+      return UNKNOWN;
+    int64_t sum = 0;
+    for (size_t i = 0; i < node->in_count; i++) {
+      if (!is_fact(node->in[i], axis)) return UNKNOWN;
+      sum += node->in[i]->shape.dims[axis];
+    }
+    return sum;
+  }
+  const bool permutes = node->op == &tw_op_transpose;
+  const tw_tensor *list = permutes || node->op == &tw_op_unsqueeze ? node->in[1] : NULL;
+  for (int i = 0; list && tw_is_constant(list) && i < length_of(list); i++) {
+    if (tw_axis(tw_int_at(list, (size_t)i), rank, &named, NULL)) break;
+    if (!permutes && named == axis) return 1;
+    if (permutes && i == axis && is_fact(node->in[0], named)) return node->in[0]->shape.dims[named];
+  }
+  return UNKNOWN;
+}
+
+static void infer_short_extents(const tw_node *node) {
+  tw_tensor *out = node->out[0];
+  for (int axis = 0; axis < rank_of(out); axis++) {
+    const int64_t extent = is_fact(out, axis) ? UNKNOWN : extent_by_rule(node, axis);
+    if (extent < 0 || extent > TWITE_MAX_RANK) continue;
+    out->shape.dims[axis] = extent;
+    out->free_dims &= (uint8_t) ~(1U << axis);
+  }
+}
+
 // True if the shape rule could run. `given` is room for a rank for each output.
 static bool infer_shapes(const tw_node *node, int *given) {
   for (size_t i = 0; i < node->out_count; i++) given[i] = rank_of(node->out[i]);
@@ -213,6 +254,7 @@ static bool infer_shapes(const tw_node *node, int *given) {
     if (are_facts) out->free_dims = 0;
     out->free_rank = !are_facts && by_list && listed < 0 && given[i] < 0;
   }
+  if (node->out_count == 1) infer_short_extents(node);
   return ran;
 }
 
