@@ -21,14 +21,18 @@ def ints(*values):
     return np.array(values, np.int64)
 
 
-def agree(model, *inputs, tolerance=1e-5):
+def peer_outputs(model, inputs):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     names = [value.name for value in session.get_inputs()]
+    return session.run(None, dict(zip(names, inputs, strict=True)))
+
+
+def agree(model, *inputs, tolerance=1e-5):
     inputs = [np.asarray(array) for array in inputs]
-    expected = session.run(None, dict(zip(names, inputs, strict=True)))
+    expected = peer_outputs(model, inputs)
     for flags in [], ["--reference"]:
         outputs = run_twite(model.SerializeToString(), inputs, *flags)
         for got, wanted in zip(outputs, expected, strict=True):
