@@ -15,8 +15,7 @@ static tw_matrix_kind kind_of(const tw_node *node) {
   switch (tw_product_scheme(node)) {
   case TW_PLAIN: return TW_MATRIX_F32;
   case TW_QUANTIZED: return TW_MATRIX_I8;
-  case TW_DYNAMIC_RANGE:
-    return is_symmetric(node->in[TW_WEIGHTS]) ? TW_MATRIX_I8 : TW_MATRIX_SCALED;
+  case TW_DYNAMIC_RANGE: return node->in[TW_WEIGHTS]->quant.block ? TW_MATRIX_SCALED : TW_MATRIX_I8;
   default: return TW_MATRIX_SCALED;
   }
 }

@@ -15,10 +15,15 @@ static void make_floats(tw_outlet *outlet, const tw_node *node, const tw_outlet_
   for (size_t c = 0; c < source->channels; c++) {
     scales[c] = tw_weight_scale(node->in[TW_WEIGHTS], source->first_channel + c);
     biases[c] = bias ? (float)tw_float_at(bias, source->first_channel + c) : 0;
+    outlet->needs_row_totals |= source->zeros && source->zeros[c];
   }
   outlet->kind = TW_OUTLET_FLOATS;
-  outlet->floats =
-      (tw_rescale_rows){source->totals, scales, biases, .lift = source->lift, .clamp = node->clamp};
+  outlet->floats = (tw_rescale_rows){source->totals,
+                                     scales,
+                                     biases,
+                                     .lift = source->lift,
+                                     .clamp = node->clamp,
+                                     .weight_zeros = source->zeros};
 }
 
 static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outlet_source *source,
@@ -119,6 +124,8 @@ void tw_outlet_run(const tw_outlet *outlet, size_t column, const tw_sums *block,
     how.column_totals += column;
     how.scales += column;
     how.biases += column;
+    how.row_totals = rows->totals;
+    if (rows->totals) how.weight_zeros += column;
     how.rows = rows->quants;
     how.row_step = rows->quant_step;
     outlet->isa->finish->rescale(block, &how);

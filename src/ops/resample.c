@@ -80,9 +80,11 @@ static double place_of(const tw_resize_attrs *attrs, const ruler *r, int64_t ind
 // The place is narrowed first, so that the error in a float scale of a third is not taken as meant.
 static int64_t nearest_to(const tw_resize_attrs *attrs, const ruler *r, double place) {
   const double x = (float)place;
+  const bool floors =
+      attrs->nearest == TW_FLOOR || (attrs->nearest == TW_FLOOR_TO_GROW && r->to >= r->from);
   const double rounded = attrs->nearest == TW_HALF_DOWN ? ceil(x - 0.5)
                          : attrs->nearest == TW_HALF_UP ? floor(x + 0.5)
-                         : attrs->nearest == TW_FLOOR   ? floor(x)
+                         : floors                       ? floor(x)
                                                         : ceil(x);
   return tw_clamp(tw_whole(rounded), 0, r->in - 1);
 }

@@ -16,7 +16,13 @@ typedef enum tw_grid {
   TW_GRID_REGION,           // The ends are those of a region, given in fractions of each axis.
 } tw_grid;
 
-typedef enum tw_nearest { TW_HALF_DOWN, TW_HALF_UP, TW_FLOOR, TW_CEILING } tw_nearest;
+typedef enum tw_nearest {
+  TW_HALF_DOWN,
+  TW_HALF_UP,
+  TW_FLOOR,
+  TW_CEILING,
+  TW_FLOOR_TO_GROW, // And the ceiling on an axis that shrinks.
+} tw_nearest;
 
 // With sizes, whether one scale serves all the listed axes, and which.
 typedef enum tw_aspect { TW_STRETCH, TW_FIT_INSIDE, TW_COVER } tw_aspect;

@@ -112,14 +112,17 @@ static bool is_product(const tw_node *node) {
 // A constant bias in steps of the sums; null if it is not constant, or does not fit.
 static tw_tensor *integer_bias(tw_graph *graph, const tw_tensor *real, const tw_tensor *data,
                                const tw_tensor *weights) {
+  if (tw_known_rank(real) != 1) return NULL;
+  if (tw_source_of(real, &tw_op_reshape)) real = real->producer->in[0];
   const tw_tensor *given = tw_is_constant(real) ? real : constant_behind(real);
-  if (!given || given->shape.rank != 1) return NULL;
+  if (!given || given->quant.block) return NULL;
   const size_t count = tw_elements(given);
   if (weights->quant.count > 1 && weights->quant.count != count) return NULL;
-  tw_tensor *bias = tw_graph_add_constant(graph, TWITE_I32, &given->shape, NULL);
+  tw_tensor *bias = tw_graph_add_constant(graph, TWITE_I32, &(tw_shape){1, {(int64_t)count}}, NULL);
   for (size_t i = 0; bias && i < count; i++) {
-    const double value =
-        (tw_float_at(given, i) - tw_weight_zero_point(given, i)) * tw_weight_scale(given, i);
+    const size_t which = given->quant.count > 1 ? tw_quant_index(given, i) : 0;
+    const double value = (tw_float_at(given, i) - tw_weight_zero_point(given, which)) *
+                         tw_weight_scale(given, which);
     const double steps = nearbyint(value / (tw_scale(data) * tw_weight_scale(weights, i)));
     if (!(fabs(steps) < 0x1p30)) return NULL;
     tw_set_float(bias, i, steps);
@@ -248,14 +251,31 @@ static void keep_scale(tw_node *view) {
 }
 
 // Grouped convolutions have no kernel for quantised weights, and few weights.
-static void keep_weights(tw_graph *graph, tw_node *node) {
+static twite_status keep_weights(tw_graph *graph, tw_node *node, twite_error *error) {
   if (!is_product(node) || node->in[TW_DATA]->type != TWITE_F32 ||
       (node->op != &tw_op_matmul && ((const tw_conv_attrs *)node->attrs)->groups != 1) ||
       ((const tw_product_attrs *)node->attrs)->rows != TW_ROWS_FLOAT)
-    return;
-  tw_tensor *weights = weights_behind(graph, node->in[TW_WEIGHTS]);
-  if (weights && accepts(node, TW_TENSORS(node->in[TW_DATA], weights, NULL), 3, node->out[0]))
-    tw_set_input(node, TW_WEIGHTS, weights);
+    return TWITE_OK;
+  const tw_tensor *real = node->in[TW_WEIGHTS];
+  tw_node trial = *node;
+  tw_matmul_attrs turned = {0};
+  tw_order order;
+  if (node->op == &tw_op_matmul && tw_order_of(real->producer, &order) &&
+      tw_order_equal(&order, &(tw_order){2, {1, 0}})) {
+    turned = *(const tw_matmul_attrs *)node->attrs;
+    turned.transpose_weights = !turned.transpose_weights;
+    trial.attrs = &turned;
+    real = real->producer->in[0];
+  }
+  tw_tensor *weights = weights_behind(graph, real);
+  if (!weights || !accepts(&trial, TW_TENSORS(node->in[TW_DATA], weights, NULL), 3, node->out[0]))
+    return TWITE_OK;
+  // The kernels take blocks only along a matrix's depth.
+  if (weights->quant.block &&
+      !(node->op == &tw_op_matmul && ((const tw_matmul_attrs *)trial.attrs)->transpose_weights))
+    return TWITE_OK;
+  tw_set_input(node, TW_WEIGHTS, weights);
+  return tw_set_attrs(graph, node, trial.attrs, error);
 }
 
 twite_status tw_fuse_qdq(tw_graph *graph, twite_error *error) {
@@ -267,6 +287,7 @@ twite_status tw_fuse_qdq(tw_graph *graph, twite_error *error) {
     if (node->op == &tw_op_quantize && ((const tw_quantize_attrs *)node->attrs)->ties_to_even)
       TW_TRY(fuse_group(graph, node, error));
   }
-  for (size_t n = 0; n < graph->node_count; n++) keep_weights(graph, graph->nodes[n]);
+  for (size_t n = 0; n < graph->node_count; n++)
+    TW_TRY(keep_weights(graph, graph->nodes[n], error));
   return graph->module->region.exhausted ? tw_no_memory(error) : TWITE_OK;
 }

@@ -39,13 +39,21 @@ def test_embedding():
     ids, segments = Fed(random("int32", (2, 4), 0, 6)), Fed(random("int32", (2, 4), 0, 1))
     tables, norm = [floats(7, 8), floats(7, 8)], [floats(8), floats(8)]
     mask = Fed(np.int32([[1, 1, 1, 0], [1, 0, 0, 0]]))
-    ms("EmbedLayerNormalization", ids, segments, *tables, floats(2, 8), *norm, mask, outputs=3).check()
+    ms(
+        "EmbedLayerNormalization", ids, segments, *tables, floats(2, 8), *norm, mask, outputs=3
+    ).check()
     ms("EmbedLayerNormalization", ids, None, *tables, None, *norm, None, ids, outputs=2).check()
 
 
 @each(
     ("name", "parameters"),
-    [("Relu", []), ("Tanh", []), ("LeakyRelu", [0.2]), ("Clip", [-1.0, 2.0]), ("HardSigmoid", [0.3, 0.4])],
+    [
+        ("Relu", []),
+        ("Tanh", []),
+        ("LeakyRelu", [0.2]),
+        ("Clip", [-1.0, 2.0]),
+        ("HardSigmoid", [0.3, 0.4]),
+    ],
 )
 def test_fused_conv(name, parameters):
     options = {"activation": name} | ({"activation_params": parameters} if parameters else {})
@@ -152,7 +160,13 @@ def test_multi_head_attention():
 
 @each(
     "options",
-    [{}, {"do_rotary": 1}, {"do_rotary": 1, "rotary_interleaved": 1}, {"local_window_size": 2}, {"softcap": 2.0}],
+    [
+        {},
+        {"do_rotary": 1},
+        {"do_rotary": 1, "rotary_interleaved": 1},
+        {"local_window_size": 2},
+        {"softcap": 2.0},
+    ],
 )
 @each("is_packed", [False, True])
 @each(("tokens", "room", "lengths"), [(3, 0, [3, 3]), (1, 4, [5, 3]), (1, 8, [5, 2]), (2, 4, [6])])
@@ -179,7 +193,9 @@ def test_rotary_embedding(interleaved):
 
 def test_refusals():
     x, sizes = Fed(floats(1, 2, 32)), {"K": 32, "N": 3, "block_size": 32}
-    ms("MatMulNBits", x, random("uint8", (3, 1, 8)), floats(3), bits=2, **sizes).refused("4- or 8-bit")
+    ms("MatMulNBits", x, random("uint8", (3, 1, 8)), floats(3), bits=2, **sizes).refused(
+        "4- or 8-bit"
+    )
     ms("MatMulNBits", x, random("uint8", (3, 1, 8)), floats(3), **sizes).refused("[3, 32]")
     ms("MatMulNBits", x, random("uint8", (3, 1, 16)), floats(2), **sizes).refused("3 blocks")
     ms("Attention", x, floats(32, 12), num_heads=2, do_rotary=1).refused("do_rotary")

@@ -1,5 +1,6 @@
 """ONNX's integer operators, and the groups of nodes that become integer operators."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from harness import random
@@ -134,6 +135,17 @@ def test_float_products_of_quantised_weights():
     net.check()
 
 
+@each("kind", [ml_dtypes.int4, ml_dtypes.uint4, np.int8])
+@each("axis", [0, 1])
+def test_weights_in_blocks(axis, kind):
+    net, shape, blocks = Net(), np.roll([20, 64], 1 - axis), np.roll([20, 4], 1 - axis)
+    w, zeros = (random("int8", s, 0, 7).astype(kind) for s in (shape, blocks))
+    w = net.op("DequantizeLinear", w, random("float32", blocks), zeros, axis=axis, block_size=16)
+    net.op("Gemm", Fed(random("float32", (3, 64))), w, transB=axis)
+    net.check()
+    assert net.steps() == [("MatMul", "gemm", "float32")]
+
+
 @each("stored", KINDS)
 @each("shape", [(8, 19), (5, 3, 3, 3), (3, 1, 3, 3)])
 def test_dynamic_range(shape, stored):
@@ -143,7 +155,9 @@ def test_dynamic_range(shape, stored):
     w = (weights(*shape) + zero(stored, 0).astype(int)).astype(stored)
     options = {"group": 3 // shape[1], "pads": [1] * 4} if is_conv else {}
     kind = "ConvInteger" if is_conv else "MatMulInteger"
-    sums = net.op("Cast", net.op(kind, x, w, x_zero, zero(stored), **options), to=1)
+    sums = net.op(
+        "Cast", net.op(kind, x, w, x_zero, zero(stored, 5 * (stored == "uint8")), **options), to=1
+    )
     net.op("Mul", sums, net.op("Mul", x_scale, scales() if is_conv else scales(19)))
     net.check()
     assert {(k, t) for op, k, t in net.steps() if op != "Transpose"} == {("gemm", "float32")}

@@ -67,8 +67,10 @@ static void rescale(const tw_sums *block, const tw_rescale_rows *how) {
     const uint32_t zero = (uint32_t)(quant.zero_point + how->lift);
     float *out = (float *)block->out + row * block->out_stride;
     for (size_t at = 0; at < block->columns; at += LANES) {
-      const vu32 sum = (vu32)vi32_load(block->sums + row * block->stride + at) -
-                       (vu32)vi32_load(how->column_totals + at) * zero;
+      vu32 sum = (vu32)vi32_load(block->sums + row * block->stride + at) -
+                 (vu32)vi32_load(how->column_totals + at) * zero;
+      if (how->row_totals)
+        sum -= (vu32)vi32_load(how->weight_zeros + at) * (uint32_t)how->row_totals[row];
       const vf32 value = vf32_fma(vf32_from((vi32)sum), vf32_load(how->scales + at) * quant.scale,
                                   vf32_load(how->biases + at));
       vf32_store_up_to(out + at, vf32_clamp(value, low, high), block->columns - at);

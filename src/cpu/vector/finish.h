@@ -39,6 +39,7 @@ typedef struct tw_rescale_rows {
   size_t row_step; // 0 if one quantisation serves every row.
   int32_t lift;
   tw_range clamp;
+  const int32_t *weight_zeros, *row_totals; // Their products come off the sums, as above.
 } tw_rescale_rows;
 
 typedef struct tw_finish_routines {

@@ -29,7 +29,7 @@ tw_tensor *tw_onnx_alias(tw_onnx_op *op, tw_tensor *constant) {
 
 // Has no scales unless both are constant and sound. One of the two may serve all channels.
 static tw_quant constant_quant(tw_onnx_op *op, const tw_tensor *scale, const tw_tensor *zero,
-                               twite_type type) {
+                               twite_type type, bool any_sign) {
   const tw_quant none = {0};
   if (op->status || (scale && (!tw_is_constant(scale) || scale->shape.rank > 1))) return none;
   if (zero && (!tw_is_constant(zero) || zero->shape.rank > 1 || zero->type != type)) return none;
@@ -44,7 +44,7 @@ static tw_quant constant_quant(tw_onnx_op *op, const tw_tensor *scale, const tw_
   }
   for (size_t i = 0; i < count; i++) {
     const double factor = scale ? tw_float_at(scale, i % scales) : 1;
-    if (!(factor >= FLT_MIN && factor <= FLT_MAX)) return none;
+    if (!(fabs(factor) <= FLT_MAX && (any_sign || factor >= FLT_MIN))) return none;
     factors[i] = (float)factor;
     points[i] = zero ? (int32_t)tw_int_at(zero, i % zeros) : 0;
   }
@@ -73,7 +73,7 @@ tw_tensor *tw_onnx_with_scales(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, t
   const bool is_fixed = tw_is_constant(x);
   if (!tw_type_in(x->type, TW_QUANTIZABLE | (is_fixed ? TW_NIBBLES | TW_TYPE(I32) : 0)))
     return NULL;
-  tw_quant quant = constant_quant(op, scale, zero, x->type);
+  tw_quant quant = constant_quant(op, scale, zero, x->type, false);
   if (quant.count == 0 || (quant.count > 1 && !is_fixed)) return NULL;
   if (quant.count > 1) {
     quant.axis = tw_onnx_axis(op, axis, x->shape.rank);
@@ -122,7 +122,7 @@ tw_tensor *tw_onnx_quantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_t
   if (!tw_type_in(type, TW_INTEGERS | TW_NIBBLES))
     return tw_onnx_fail(op, TWITE_UNSUPPORTED, "it cannot give %s", twite_type_name(type));
   x = tw_onnx_cast(op, x, TWITE_F32);
-  const tw_quant quant = constant_quant(op, scale, zero, type);
+  const tw_quant quant = constant_quant(op, scale, zero, type, false);
   if (quant.count == 1 && tw_type_in(type, TW_QUANTIZABLE))
     return bare(op, tw_onnx_add(op, (tw_node){&tw_op_quantize, &(tw_quantize_attrs){true}, TW_IN(x),
                                               TW_OUT(result_like(op, x, type, quant))}));
@@ -130,11 +130,46 @@ tw_tensor *tw_onnx_quantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_t
   return from_steps(op, TW_DO(op, div, x, spread(op, scale, TWITE_F32, x, axis)), zero, axis, type);
 }
 
+static tw_tensor *as_list(tw_onnx_op *op, tw_tensor *matrix, bool by_columns) {
+  const tw_shape shape = {1, {(int64_t)tw_elements(matrix)}};
+  const size_t rows = (size_t)matrix->shape.dims[0], columns = (size_t)matrix->shape.dims[1];
+  tw_tensor *list =
+      by_columns ? tw_onnx_constant(op, matrix->type, &shape, NULL) : tw_onnx_alias(op, matrix);
+  for (size_t i = 0; by_columns && !op->status && i < rows * columns; i++)
+    tw_set_float(list, i, tw_float_at(matrix, i % rows * columns + i / rows));
+  if (!op->status) list->shape = shape;
+  return list;
+}
+
+// A constant matrix in whole blocks carries their scales, along its rows; null for anything else.
+static tw_tensor *dequantize_blocks(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
+                                    int64_t given_axis, int32_t block) {
+  if (!tw_is_constant(x) || x->shape.rank != 2 || !tw_type_in(x->type, TW_BYTES | TW_NIBBLES))
+    return NULL;
+  const int axis = tw_onnx_axis(op, given_axis, 2);
+  tw_shape blocks = x->shape;
+  blocks.dims[axis] /= block;
+  if (x->shape.dims[axis] % block || !tw_is_constant(scale) ||
+      !tw_shape_equal(&scale->shape, &blocks) ||
+      (zero && !(tw_is_constant(zero) && tw_shape_equal(&zero->shape, &blocks))))
+    return NULL;
+  tw_quant quant = constant_quant(op, as_list(op, scale, !axis),
+                                  zero ? as_list(op, zero, !axis) : NULL, x->type, true);
+  tw_tensor *rows = quant.count ? as_list(op, x, !axis) : NULL;
+  if (!rows || op->status) return NULL;
+  quant.block = (size_t)block;
+  rows->quant = quant;
+  rows->shape = (tw_shape){2, {x->shape.dims[!axis], x->shape.dims[axis]}};
+  return tw_onnx_move_axis(op, TW_DO_AS(op, TWITE_F32, dequantize, NULL, rows), 1, axis);
+}
+
 tw_tensor *tw_onnx_dequantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                               int64_t axis) {
   if (!x || !scale) return tw_onnx_fail(op, TWITE_INVALID, "an operand or its scale is missing");
-  tw_tensor *scaled =
-      tw_onnx_int(op, "block_size", 0) > 1 ? NULL : tw_onnx_with_scales(op, x, scale, zero, axis);
+  const int32_t block = tw_onnx_i32(op, "block_size", 0);
+  tw_tensor *real = block > 1 ? dequantize_blocks(op, x, scale, zero, axis, block) : NULL;
+  if (real) return real;
+  tw_tensor *scaled = block > 1 ? NULL : tw_onnx_with_scales(op, x, scale, zero, axis);
   if (scaled) return TW_DO_AS(op, TWITE_F32, dequantize, NULL, scaled);
   return TW_DO(op, mul, less_zero(op, x, zero, axis, TWITE_F32),
                spread(op, scale, TWITE_F32, x, axis));
@@ -218,7 +253,7 @@ static tw_tensor *linear_product(tw_onnx_op *op) {
   tw_tensor *const *in = op->in, *bias = is_conv(op) ? in[8] : NULL;
   const operand x = {in[0], in[1], in[2]}, w = {in[3], in[4], in[5]};
   const tw_tensor like = {.type = in[7]->type,
-                          .quant = constant_quant(op, in[6], in[7], in[7]->type)};
+                          .quant = constant_quant(op, in[6], in[7], in[7]->type, false)};
   tw_tensor *y = like.quant.count == 1 ? multiply_directly(op, x, w, bias, &like) : NULL;
   if (y) return bare(op, y);
   tw_tensor *sums = tw_onnx_cast(op, sums_of(op, x, w, bias), TWITE_F32);

@@ -32,7 +32,7 @@ static tw_resize_attrs full_attrs(tw_onnx_op *op) {
 
 static tw_tensor *resize(tw_onnx_op *op) {
   const bool is_full = op->row->variant == FULL;
-  tw_resize_attrs attrs = {.grid = TW_GRID_ORIGIN, .nearest = TW_FLOOR};
+  tw_resize_attrs attrs = {.grid = TW_GRID_ORIGIN, .nearest = TW_FLOOR_TO_GROW};
   if (is_full)
     attrs = full_attrs(op);
   else
