@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import onnx
 from harness import BUILD, Model, refused
 
 
@@ -33,3 +34,11 @@ def test_custom_operator_refuses_in_its_own_words(tmp_path):
     assert done.returncode == 1
     assert "Softsign" in done.stderr
     assert "takes and gives float32" in done.stderr
+
+
+def test_custom_operator_runs_in_an_onnx_model(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 99]>
+        g (float[n] x) => (float[n] y) { y = Softsign (x) }""")  # Twite has none of that opset.
+    (tmp_path / "model.tflite").write_bytes(model.SerializeToString())
+    done = run_example(tmp_path, -3, 1)
+    assert done.stdout.split() == ["-0.75", "0.5"], done.stderr

@@ -101,8 +101,10 @@ static twite_status describe_signatures(twite_model *model, twite_error *error) 
     model->descriptions[s] = next;
     for (size_t i = 0; i < graph->input_count; i++)
       *next++ = describe(graph->inputs[i], signature->input_names[i]);
-    for (size_t i = 0; i < graph->output_count; i++)
-      *next++ = describe(graph->outputs[i], signature->output_names[i]);
+    for (size_t i = 0; i < graph->output_count; i++, next++) {
+      *next = describe(graph->outputs[i], signature->output_names[i]);
+      if (signature->declared_dims) next->free_dims &= (uint8_t)~signature->declared_dims[i];
+    }
   }
   return TWITE_OK;
 }

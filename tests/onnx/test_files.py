@@ -1,11 +1,14 @@
 """Where an ONNX file may keep its weights, and what is said about a bad file or input."""
 
+import ctypes
+
 import numpy as np
 import onnx
 import pytest
-from harness.command import attempt, run_twite, twite
+from harness.command import attempt, library_path, run_twite, twite
 from onnx import helper, numpy_helper
 
+from bench import binding
 from tests.onnx.texts import floats, ints, parse
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 24\n"
@@ -155,3 +158,14 @@ def test_functions_that_double_at_each_level():
         return f"c = local.F{i + 1} (a) b = local.F{i + 1} (c)" if i < 29 else "b = Identity (a)"
 
     assert "too much" in refusal(functions(30, body))
+
+
+@pytest.mark.in_process
+def test_external_weights_need_a_path(run_external, tmp_path):
+    run_external("deep/weights")
+    data = (tmp_path / "own/model.onnx").read_bytes()
+    model, error = ctypes.c_void_p(), binding.Error()
+    status = binding.load(library_path()).twite_model_open_memory(
+        data, ctypes.c_size_t(len(data)), None, ctypes.byref(model), ctypes.byref(error)
+    )
+    assert status and b'"deep/weights"' in error.message and b"from memory" in error.message

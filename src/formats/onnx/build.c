@@ -127,7 +127,7 @@ static bool rank_by_list(const tw_node *node, int *rank) {
     *rank = !node->in[1] ? 0 : list < 0 ? UNKNOWN : data - list;
   } else if (op == &tw_op_random_uniform || op == &tw_op_random_normal) {
     *rank = length_of(node->in[0]);
-  } else if (op == &tw_op_gather_nd) {
+  } else if (op == &tw_op_gather_nd && node->in[1]) {
     const tw_tensor *indices = node->in[1];
     const int last = rank_of(indices) - 1;
     const bool is_known = last >= 0 && !(indices->free_dims >> last & 1) &&

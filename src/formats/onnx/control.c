@@ -44,9 +44,9 @@ tw_onnx_value *tw_onnx_call(tw_onnx_op *op, tw_onnx_scope *scope, const tw_onnx_
 static bool widen(tw_tensor *known, const tw_tensor *other) {
   if (known->free_rank) return false;
   known->free_rank = other->free_rank || known->shape.rank != other->shape.rank;
-  const bool was_fixed = !known->free_dims && known->shape.rank > 0;
+  const uint8_t was_free = known->free_dims;
   if (other->free_dims || !tw_shape_equal(&known->shape, &other->shape)) tw_onnx_loosen(known);
-  return known->free_rank || (was_fixed && known->free_dims);
+  return known->free_rank || known->free_dims != was_free;
 }
 
 // A node whose outputs are already described.
@@ -59,7 +59,7 @@ static void add_call(tw_onnx_op *op, const tw_op *call, const tw_graph *first,
 }
 
 static tw_tensor *result_like(tw_onnx_op *op, const tw_tensor *like) {
-  tw_tensor *result = tw_onnx_like(op->graph, like);
+  tw_tensor *result = tw_graph_add_like(op->graph, like);
   if (result) result->name = op->node->name;
   return result;
 }
@@ -73,7 +73,7 @@ void tw_onnx_add_branches(tw_onnx_op *op, tw_tensor *condition, const tw_onnx_sc
       const tw_onnx_capture capture = branches[b].captures[i];
       push(op, &in, capture.outer);
       push(op, &inputs[b], capture.inner);
-      push(op, &inputs[!b], tw_onnx_like(branches[!b].graph, capture.outer));
+      push(op, &inputs[!b], tw_graph_add_like(branches[!b].graph, capture.outer));
     }
     for (size_t i = 0; i < op->out_count; i++) push(op, &outputs[b], results[b][i].tensor);
   }
@@ -113,7 +113,7 @@ static bool read_body(tw_onnx_op *op, const tw_onnx_loop *l, list starts, body *
     b->op.scope = &b->scope;
     b->op.graph = graph;
     for (size_t i = 0; i < starts.count; i++) {
-      now[i].tensor = push(&b->op, &b->inputs, tw_onnx_like(graph, assumed.items[i]));
+      now[i].tensor = push(&b->op, &b->inputs, tw_graph_add_like(graph, assumed.items[i]));
       now[i].file_type = i < CARRIED ? now[i].tensor->type : l->starts[i - CARRIED].file_type;
     }
     b->next = b->op.status ? NULL : l->turn(&b->op, l, now);
@@ -129,7 +129,7 @@ static bool read_body(tw_onnx_op *op, const tw_onnx_loop *l, list starts, body *
 }
 
 static tw_tensor *add_varying(body *b, const tw_tensor *start) {
-  tw_tensor *input = push(&b->op, &b->inputs, tw_onnx_like(b->op.graph, start));
+  tw_tensor *input = push(&b->op, &b->inputs, tw_graph_add_like(b->op.graph, start));
   tw_onnx_loosen(input);
   return input;
 }
@@ -157,8 +157,8 @@ static tw_graph *add_test(tw_onnx_op *op, list values) {
   if (!graph) no_memory(op);
   list inputs = {0}, outputs = {0};
   for (size_t i = 0; i < values.count && !op->status; i++)
-    push(op, &inputs, tw_onnx_like(graph, values.items[i]));
-  if (op->status || inputs.count <= GOES_ON) return NULL;
+    push(op, &inputs, tw_graph_add_like(graph, values.items[i]));
+  if (!graph || op->status || inputs.count <= GOES_ON) return NULL;
   push(op, &outputs, inputs.items[GOES_ON]);
   set_ends(graph, inputs, outputs);
   return graph;
@@ -177,7 +177,7 @@ tw_onnx_value *tw_onnx_add_loop(tw_onnx_op *op, const tw_onnx_loop *l) {
   push(op, &in, goes_on(op, zero, l->limit, l->condition));
   for (size_t i = 0; i < l->carried; i++) push(op, &in, l->starts[i].tensor);
   body b = {0};
-  if (!read_body(op, l, in, &b)) return NULL;
+  if (!read_body(op, l, in, &b) || !b.inputs.items) return NULL;
   tw_onnx_value *results = b.next + 1;
   tw_tensor *turn = push(op, &outputs, tw_onnx_by(&b.op, &tw_op_add, b.inputs.items[TURN], 1));
   tw_tensor *limit = l->limit ? capture(&b.op, l->limit) : NULL;

@@ -37,11 +37,11 @@ typedef struct tw_onnx_row {
   // they are, with zeroed attributes. A failure with TWITE_UNSUPPORTED is listed with the model's
   // other unsupported operators.
   tw_tensor *(*build)(tw_onnx_op *op);
-  size_t inputs; // So many leading inputs are present when `build` is called; 0 stands for 1.
-  int variant;   // For a builder that serves several rows.
+  uint32_t inputs; // So many leading inputs are present when `build` is called; 0 stands for 1.
+  int variant;     // For a builder that serves several rows.
 } tw_onnx_row;
 
-#define TW_ONNX_NO_INPUTS SIZE_MAX
+#define TW_ONNX_NO_INPUTS UINT32_MAX
 #define TW_MICROSOFT "com.microsoft"
 
 // Each ends with a row that has no name.

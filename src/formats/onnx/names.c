@@ -70,17 +70,9 @@ twite_status tw_onnx_define(tw_onnx_scope *scope, tw_pb name, tw_onnx_value valu
   return tw_onnx_table_put(scope->reader, &scope->values, name, &value, sizeof value);
 }
 
-tw_tensor *tw_onnx_like(tw_graph *graph, const tw_tensor *like) {
-  tw_tensor *tensor = tw_graph_add_like(graph, like);
-  if (!tensor) return NULL;
-  tensor->free_dims = like->free_dims;
-  tensor->free_rank = like->free_rank;
-  return tensor;
-}
-
 twite_status tw_onnx_capture_tensor(tw_onnx_scope *scope, tw_tensor *outer, tw_tensor **inner) {
   tw_onnx_reader *reader = scope->reader;
-  tw_tensor *copy = *inner = tw_onnx_like(scope->graph, outer);
+  tw_tensor *copy = *inner = tw_graph_add_like(scope->graph, outer);
   if (!copy) return tw_no_memory(reader->error);
   copy->data = outer->data;
   if (tw_is_constant(outer)) {

@@ -106,8 +106,17 @@ static twite_status read_inputs(tw_onnx_scope *scope) {
   return TWITE_OK;
 }
 
+// The axes whose declared extents the hints bear out.
+static uint8_t declared_dims(const tw_shape *hint, const tw_tensor *declared) {
+  unsigned axes = 0;
+  for (int axis = 0; declared->shape.rank == hint->rank && axis < hint->rank; axis++)
+    axes |= (unsigned)(declared->shape.dims[axis] == hint->dims[axis]) << axis;
+  return (uint8_t)(axes & ~declared->free_dims);
+}
+
 static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *values, size_t count,
-                                 const char **names) {
+                                 tw_signature *signature) {
+  const char **names = signature->output_names;
   tw_graph *graph = scope->graph;
   tw_pb rest = scope->message, declaration;
   for (size_t i = 0; i < count && tw_pb_next_child(&rest, TW_ONNX_OUTPUTS, &declaration); i++) {
@@ -115,11 +124,12 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
     tw_onnx_node node = {.kind = "Cast", .name = names[i]};
     tw_onnx_op op = tw_onnx_builder(scope, &node);
     tw_tensor declared = {0}, *output = values[i].tensor;
-    (void)tw_onnx_read_declaration(declaration, &declared, NULL); // Only its type matters.
+    (void)tw_onnx_read_declaration(declaration, &declared, NULL); // It may be stale.
     const twite_type type = declared.type ? declared.type : values[i].file_type;
     if (output->type == TWITE_F32 && tw_onnx_is_narrow(type))
       output = tw_onnx_cast(&op, output, type);
     TW_TRY(op.status);
+    signature->declared_dims[i] = declared_dims(&output->shape, &declared);
     graph->outputs[graph->output_count++] = output;
   }
   return TWITE_OK;
@@ -149,8 +159,9 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   const size_t outputs = tw_pb_count(scope.message, TW_ONNX_OUTPUTS);
   tw_signature *signature = module->signatures = TW_NEW(region, tw_signature, 1);
   if (!scope.graph || !signature) return tw_no_memory(reader->error);
-  *signature = (tw_signature){"", scope.graph, TW_NEW(region, const char *, inputs),
-                              TW_NEW(region, const char *, outputs)};
+  *signature =
+      (tw_signature){"", scope.graph, TW_NEW(region, const char *, inputs),
+                     TW_NEW(region, const char *, outputs), TW_NEW(region, uint8_t, outputs)};
   module->signature_count = 1;
   scope.graph->inputs = TW_NEW(region, tw_tensor *, inputs);
   scope.graph->outputs = TW_NEW(region, tw_tensor *, outputs);
@@ -160,8 +171,7 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   TW_TRY(read_weights(&scope));
   TW_TRY(read_inputs(&scope));
   TW_TRY(read_results(&scope, &results));
-  return reader->refused ? TWITE_OK
-                         : read_outputs(&scope, results, outputs, signature->output_names);
+  return reader->refused ? TWITE_OK : read_outputs(&scope, results, outputs, signature);
 }
 
 // Forgets the hinted values. If any node was refused, only the stand-ins stay, to be listed.

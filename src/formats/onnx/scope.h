@@ -92,8 +92,6 @@ twite_status tw_onnx_define(tw_onnx_scope *scope, tw_pb name, tw_onnx_value valu
 twite_status tw_onnx_lookup(tw_onnx_scope *scope, tw_pb name, tw_onnx_value *value);
 // A tensor of the scope's graph with the value of one from the graph round it.
 twite_status tw_onnx_capture_tensor(tw_onnx_scope *scope, tw_tensor *outer, tw_tensor **inner);
-// A computed tensor with the type and all that is known of the shape of `like`.
-tw_tensor *tw_onnx_like(tw_graph *graph, const tw_tensor *like);
 
 // tensor.c
 twite_type tw_onnx_type_of(int64_t code);
