@@ -1,4 +1,4 @@
-"""Rewrites keep a model's answer, which ONNX Runtime gives, and leave the steps that they should."""
+"""Rewrites keep the answer that ONNX Runtime gives, and leave the steps that they should."""
 
 import json
 from collections import Counter
