@@ -3,6 +3,7 @@
     PYTHONPATH=tests/peers python tests/onnx/backend.py [--peer] [--reference] [REGEX]
 
 prints each test that does not pass, and the counts; with --peer, ONNX Runtime's counts too.
+Those are a lower bound: it is fed NumPy arrays, and takes none of bfloat16 or 4-bit values.
 """
 
 import argparse
