@@ -21,7 +21,7 @@ static tw_tensor *averaged(const tw_tensor *tensor, int *axes) {
 // Of x − mean(x), x.
 static tw_tensor *uncentred(const tw_tensor *tensor, int axes) {
   const tw_node *sub = tw_source_of(tensor, &tw_op_sub);
-  int own_axes;
+  int own_axes = 0;
   return sub && averaged(sub->in[1], &own_axes) == sub->in[0] && own_axes == axes ? *sub->in : NULL;
 }
 
