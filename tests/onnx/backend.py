@@ -84,6 +84,8 @@ def judge(case, expected, outputs):
 def is_answer_at_fault(case, inputs, expected, outputs):
     """Whether the suite's answer, worked out in float32, misses by more than its own tolerance
     what ONNX's reference gives in float64, while `outputs` are within that tolerance of it."""
+    if any(x.dtype != np.float32 for x in expected):
+        return False
     wide = [x.astype(np.float64) if x.dtype == np.float32 else x for x in map_stored(inputs)]
     names = [value.name for value in case.model.graph.input]
     exact = ReferenceEvaluator(case.model).run(None, dict(zip(names, wide, strict=True)))
