@@ -25,7 +25,7 @@ static twite_status copy_to_spare(tw_frame *frame, const tw_tensor *value, tw_bu
   for (size_t i = 0; i < frame->graph->output_count; i++)
     if (outputs[i].data == spare->bytes) outputs[i].data = NULL;
   TW_TRY(tw_reserve_to_grow(spare, tw_session_heap(frame->session), tw_bytes(value), error));
-  if (tw_bytes(value)) memcpy(spare->bytes, value->data, tw_bytes(value));
+  if (value->data && spare->bytes) memcpy(spare->bytes, value->data, tw_bytes(value));
   return TWITE_OK;
 }
 
