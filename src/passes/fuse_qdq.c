@@ -102,7 +102,8 @@ static bool accepts(const tw_node *node, tw_tensor **in, size_t count, tw_tensor
   tw_tensor *all[MAX_OPERANDS] = {0};
   for (size_t i = 0; i < node->in_count; i++) all[i] = i < count ? in[i] : node->in[i];
   const tw_node trial = {node->op, node->attrs, all, &out, node->in_count, 1, node->clamp};
-  return tw_type_in(all[0]->type, node->op->types) && node->op->check(&trial, NULL) == TWITE_OK;
+  return all[0] && tw_type_in(all[0]->type, node->op->types) &&
+         node->op->check(&trial, NULL) == TWITE_OK;
 }
 
 static bool is_product(const tw_node *node) {
