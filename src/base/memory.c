@@ -65,9 +65,10 @@ static unsigned char *add_chunk(tw_region *region, size_t room) {
 }
 
 static void *take(tw_region *region, size_t size, size_t alignment) {
-  if (size > CHUNK_BYTES / 4) return add_chunk(region, size);
+
   size_t skip = -(uintptr_t)region->next % alignment;
-  if (!region->next || skip + size > region->room) {
+  if (!region->next || tw_size_add(skip, size) > region->room) {
+    if (size > CHUNK_BYTES / 4) return add_chunk(region, size);
     region->next = add_chunk(region, CHUNK_BYTES);
     if (!region->next) return NULL;
     region->room = CHUNK_BYTES;
@@ -77,6 +78,15 @@ static void *take(tw_region *region, size_t size, size_t alignment) {
   region->next = memory + size;
   region->room -= skip + size;
   return memory;
+}
+
+void tw_region_expect(tw_region *region, size_t size) {
+  const bool was_exhausted = region->exhausted;
+  unsigned char *room = size > CHUNK_BYTES ? add_chunk(region, size) : NULL;
+  region->exhausted = was_exhausted;
+  if (!room) return;
+  region->next = room;
+  region->room = size;
 }
 
 void *tw_region_array(tw_region *region, size_t count, size_t size) {

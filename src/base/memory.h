@@ -53,6 +53,9 @@ char *tw_region_text(tw_region *region, const void *from, size_t length);
 // An array with room for one more than its `count` items: `items` itself or a larger copy. The
 // array must have been built by this function alone.
 void *tw_region_grow(tw_region *region, void *items, size_t count, size_t size);
+// Has the next allocations come from one chunk of this size, which can lie in huge pages. It is
+// only advice: without the memory for it, nothing changes.
+void tw_region_expect(tw_region *region, size_t size);
 void tw_region_free(tw_region *region);
 
 #define TW_NEW(region, type, count) ((type *)tw_region_array(region, count, sizeof(type)))

@@ -65,7 +65,7 @@ static size_t phases_along(const tw_node *node, int axis) {
   return (size_t)((const tw_conv_attrs *)node->attrs)->window.stride[axis];
 }
 
-static tw_matrix_view view_of(const tw_node *node, size_t part) {
+tw_matrix_view tw_gemm_view(const tw_node *node, size_t part) {
   const tw_tensor *tensor = node->in[TW_WEIGHTS];
   if (node->op == &tw_op_matmul) {
     const tw_matrices w = tw_matmul_weights(node);
@@ -92,7 +92,7 @@ static tw_matrix_view view_of(const tw_node *node, size_t part) {
 }
 
 bool tw_gemm_can_pack(const tw_node *node) {
-  const tw_matrix_view view = view_of(node, 0);
+  const tw_matrix_view view = tw_gemm_view(node, 0);
   return tw_elements(view.tensor) > 0 &&
          (kind_of(node) != TW_MATRIX_I8 ||
           view.taps[0] * view.taps[1] * view.ins <= MAX_EXACT_DEPTH);
@@ -106,7 +106,7 @@ size_t tw_gemm_part_count(const tw_node *node) {
 }
 
 tw_matrix tw_gemm_layout(const tw_isa *isa, const tw_node *node) {
-  const tw_matrix_view view = view_of(node, 0);
+  const tw_matrix_view view = tw_gemm_view(node, 0);
   return tw_matrix_layout(isa, kind_of(node), &view);
 }
 
@@ -130,7 +130,7 @@ static int32_t lift_of(const tw_isa *isa, twite_type data) {
 }
 
 void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *memory) {
-  const tw_matrix_view view = view_of(node, index);
+  const tw_matrix_view view = tw_gemm_view(node, index);
   tw_gemm_part *part = (tw_gemm_part *)memory + index;
   *part = (tw_gemm_part){tw_matrix_layout(isa, kind_of(node), &view)};
   tw_matrix *matrix = &part->matrix;

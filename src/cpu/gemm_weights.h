@@ -26,6 +26,7 @@ tw_intake tw_gemm_intake(const tw_node *node);
 // The rest need the weights' shape.
 bool tw_gemm_can_pack(const tw_node *node);
 size_t tw_gemm_part_count(const tw_node *node);
+tw_matrix_view tw_gemm_view(const tw_node *node, size_t part);
 // The first part's, and no other is larger.
 tw_matrix tw_gemm_layout(const tw_isa *isa, const tw_node *node);
 size_t tw_gemm_packed_bytes(const tw_isa *isa, const tw_node *node);

@@ -15,6 +15,7 @@
   X(gemm_f32) \
   X(finish) \
   X(depthwise) \
+  X(winograd) \
   X(pointwise) \
   X(pool) \
   X(resize) \

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { CHUNK = 64, NIBBLE_RUN = 64 };
+enum { CHUNK = 256, NIBBLE_RUN = 64 };
 
 tw_matrix_view tw_matrix_view_of(const tw_tensor *tensor) {
   const size_t depth = (size_t)tensor->shape.dims[1];
@@ -72,47 +72,124 @@ static tw_matrix_view merged(tw_matrix_view view) {
 
 // Where depth `k` of column 0 lies, and how many elements from there on are `in_stride` apart.
 static size_t locate(const tw_matrix_view *view, size_t k, size_t *run) {
-  const size_t tap = k / view->ins, in = k % view->ins;
+  const size_t tap = k < view->ins ? 0 : k / view->ins, in = k - tap * view->ins;
   *run = view->ins - in;
+  if (tap == 0) return view->first + in * view->in_stride;
   return view->first + in * view->in_stride + tap / view->taps[1] * (size_t)view->tap_strides[0] +
          tap % view->taps[1] * (size_t)view->tap_strides[1];
 }
 
-static void copy_floats(const tw_tensor *tensor, size_t first, size_t stride, size_t count,
-                        float *to, size_t to_stride) {
-  const unsigned char *from = (const unsigned char *)tensor->data + first * sizeof *to;
-  if (tensor->stored)
-    for (size_t i = 0; i < count; i++)
-      to[i * to_stride] = (float)tw_float_at(tensor, first + i * stride);
-  else if (stride == 1 && to_stride == 1)
-    memcpy(to, from, count * sizeof *to);
-  else
+// Four columns are moved at a time, through vectors that every CPU has.
+enum { QUAD = 4 };
+typedef uint32_t words __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint16_t halves __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint8_t octets __attribute__((vector_size(16), aligned(1), may_alias));
+typedef float floats __attribute__((vector_size(16)));
+
+// Four 32-bit units of each column, to four rows that are `stride` bytes apart.
+static inline void transpose_words(words a, words b, words c, words d, size_t stride,
+                                   unsigned char *to) {
+  const words ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
+  const words cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
+  *(words *)to = (words){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
+  *(words *)(to + stride) = (words){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
+  *(words *)(to + 2 * stride) = (words){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
+  *(words *)(to + 3 * stride) = (words){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
+}
+
+static inline void transpose_halves(halves a, halves b, halves c, halves d, size_t stride,
+                                    unsigned char *to) {
+  const words ab[] = {(words)(halves){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3]},
+                      (words)(halves){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]}};
+  const words cd[] = {(words)(halves){c[0], d[0], c[1], d[1], c[2], d[2], c[3], d[3]},
+                      (words)(halves){c[4], d[4], c[5], d[5], c[6], d[6], c[7], d[7]}};
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++, from += stride * sizeof *to, to += to_stride)
-      memcpy(to, from, sizeof *to);
+  for (size_t i = 0; i < 4; i++, to += 2 * stride) {
+    const size_t k = i % 2 * 2;
+    const words two_rows = {ab[i / 2][k], cd[i / 2][k], ab[i / 2][k + 1], cd[i / 2][k + 1]};
+    memcpy(to, &two_rows, 8);
+    memcpy(to + stride, (const char *)&two_rows + 8, 8);
+  }
+}
+
+// `count` units of `size` bytes from each of four columns, to as many rows.
+static inline void transpose(const size_t size, const unsigned char *const from[QUAD], size_t count,
+                             size_t stride, unsigned char *to) {
+  const size_t at_once = sizeof(words) / size;
+  size_t i = 0;
+  for (; size > 1 && i + at_once <= count; i += at_once) {
+    words x[QUAD];
+#pragma GCC unroll 4
+    for (size_t c = 0; c < QUAD; c++) x[c] = *(const words *)(from[c] + i * size);
+    if (size == 4)
+      transpose_words(x[0], x[1], x[2], x[3], stride, to + i * stride);
+    else
+      transpose_halves((halves)x[0], (halves)x[1], (halves)x[2], (halves)x[3], stride,
+                       to + i * stride);
+  }
+  for (; i < count; i++)
+    for (size_t c = 0; c < QUAD; c++) memcpy(to + i * stride + c * size, from[c] + i * size, size);
+}
+
+// As tw_f16_to_f32.
+static void widen_halves(const unsigned char *from, size_t count, float *to) {
+  for (size_t i = 0; i < count; i += QUAD) {
+    uint16_t given[QUAD];
+    memcpy(given, from + 2 * i, sizeof given);
+    const words half = {given[0], given[1], given[2], given[3]}, size = half & 0x7FFF;
+    const words normal = (size << 13) + (112 << 23) + ((words)(size >= 0x7C00) & 112 << 23);
+    const words tiny = (words)((floats)(size | 126 << 23) - 0.5F), is_tiny = (words)(size < 0x400);
+    *(words *)(to + i) = (half ^ size) << 16 | (tiny & is_tiny) | (normal & ~is_tiny);
+  }
+}
+
+// Elements as unaligned floats: where they lie if they are that already, and otherwise in `room`.
+static const unsigned char *read_floats(const tw_tensor *tensor, size_t first, size_t stride,
+                                        size_t count, float *room) {
+  const twite_type type = tw_stored_type(tensor);
+  const unsigned char *from = (const unsigned char *)tensor->data + first * tw_type_size(type);
+  if (type == TWITE_F32 && stride == 1) return from;
+  const size_t widened = type == TWITE_F16 && stride == 1 ? count / QUAD * QUAD : 0;
+  widen_halves(from, widened, room);
+  for (size_t i = widened; i < count; i++) {
+    if (type == TWITE_F32)
+      memcpy(room + i, from + i * stride * sizeof *room, sizeof *room);
+    else
+      room[i] = (float)tw_float_at(tensor, first + i * stride);
+  }
+  return (const unsigned char *)room;
+}
+
+static void copy_floats(const tw_tensor *tensor, size_t first, size_t count, float *to) {
+  const unsigned char *from = read_floats(tensor, first, 1, count, to);
+  if (from != (unsigned char *)to) memcpy(to, from, count * sizeof *to);
 }
 
 static void pack_biases(const tw_tensor *bias, size_t channel, size_t columns, float *to) {
-  if (bias) copy_floats(bias, channel, 1, columns, to, 1);
+  if (bias) copy_floats(bias, channel, columns, to);
 }
 
 // A chunk of the depth at a time, so that what is being written stays in the first cache.
 static void pack_floats(const tw_matrix *m, const tw_matrix_view *view, const tw_tensor *bias,
                         size_t column, float *panel) {
+  static const float zeros[CHUNK];
   const size_t width = width_at(m, column), columns = tw_min(width, m->columns - column);
   memset(panel, 0, (columns < width ? m->depth + 1 : 1) * width * sizeof *panel);
   pack_biases(bias, view->first_channel + column, columns, panel);
   for (size_t k = 0, run; k < m->depth; k += run) {
     const size_t first = locate(view, k, &run) + column * view->column_stride;
     run = tw_min(run, CHUNK);
-    float *to = panel + (k + 1) * width;
-    if (view->column_stride == 1)
-      for (size_t i = 0; i < run; i++)
-        copy_floats(view->tensor, first + i * view->in_stride, 1, columns, to + i * width, 1);
-    else
-      for (size_t c = 0; c < columns; c++)
-        copy_floats(view->tensor, first + c * view->column_stride, view->in_stride, run, to + c,
-                    width);
+    float *to = panel + (k + 1) * width, room[QUAD][CHUNK];
+    for (size_t i = 0; view->column_stride == 1 && i < run; i++)
+      copy_floats(view->tensor, first + i * view->in_stride, columns, to + i * width);
+    for (size_t c = 0; view->column_stride != 1 && c < columns; c += QUAD) {
+      const unsigned char *from[QUAD];
+      for (size_t i = 0; i < QUAD; i++)
+        from[i] = c + i < columns ? read_floats(view->tensor, first + (c + i) * view->column_stride,
+                                                view->in_stride, run, room[i])
+                                  : (const unsigned char *)zeros;
+      transpose(sizeof *to, from, run, width * sizeof *to, (unsigned char *)(to + c));
+    }
   }
 }
 
@@ -120,40 +197,35 @@ static int32_t drop_of(twite_type type) {
   return type == TWITE_U8 ? 128 : type == TWITE_U4 ? 8 : 0;
 }
 
-// Up to CHUNK values of one column from depth `k`, made signed and padded with zeros. Gives their
-// sum.
+// Up to CHUNK values of one column from depth `k`, made signed and padded with zeros to whole
+// vectors. Gives their sum.
 static int32_t read_values(const tw_matrix_view *view, size_t column, size_t k, size_t count,
-                           int8_t values[CHUNK]) {
+                           unsigned char *values) {
   const tw_tensor *tensor = view->tensor;
-  const uint8_t drop = (uint8_t)drop_of(tensor->type);
-  memset(values, drop, CHUNK);
+  const uint8_t drop = (uint8_t)drop_of(tensor->type), *from = tensor->data;
+  const size_t padded = tw_round_up(count, sizeof(octets));
+  *(octets *)(values + padded - sizeof(octets)) = (octets){0} + drop;
   for (size_t done = 0, run; done < count; done += run) {
     const size_t first = locate(view, k + done, &run) + column * view->column_stride;
     run = tw_min(run, count - done);
-    const int8_t *from = tensor->data;
     if (tw_type_in(tensor->type, TW_NIBBLES))
       for (size_t i = 0; i < run; i++)
-        values[done + i] = (int8_t)tw_int_at(tensor, first + i * view->in_stride);
+        values[done + i] = (uint8_t)tw_int_at(tensor, first + i * view->in_stride);
     else if (view->in_stride == 1)
       memcpy(values + done, from + first, run);
     else
       for (size_t i = 0; i < run; i++) values[done + i] = from[first + i * view->in_stride];
   }
-  int16_t sum = 0;
-  for (size_t i = 0; i < CHUNK; i++) {
-    values[i] = (int8_t)((uint8_t)values[i] - drop);
-    sum = (int16_t)(sum + values[i]);
+  halves raised = {0}; // Sums of the values plus 128.
+  for (size_t i = 0; i < padded; i += sizeof(octets)) {
+    const halves pairs = (halves)(*(octets *)(values + i) -= drop) ^ 0x8080;
+    raised += (pairs & 255) + (pairs >> 8);
   }
-  return sum;
+  const words sums = ((words)raised & 0xFFFF) + ((words)raised >> 16);
+  return (int32_t)(sums[0] + sums[1] + sums[2] + sums[3]) - 128 * (int32_t)padded;
 }
 
-static inline void scatter(const size_t group, const int8_t *values, size_t count, size_t width,
-                           unsigned char *to) {
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; i += group) memcpy(to + i * width, values + i, group);
-}
-
-static void scatter_nibbles(size_t group, const int8_t *values, size_t count, size_t width,
+static void scatter_nibbles(size_t group, const unsigned char *values, size_t count, size_t width,
                             size_t first, unsigned char *panel) {
   for (size_t i = 0; i < count; i++) {
     const size_t at = first + i / group * group * width + i % group;
@@ -165,24 +237,29 @@ static void scatter_nibbles(size_t group, const int8_t *values, size_t count, si
 // `totals` starts as zeros, and may be null.
 static void pack_values(const tw_matrix *m, const tw_matrix_view *view, size_t column,
                         unsigned char *panel, uint32_t *totals) {
+  static const unsigned char zeros[CHUNK];
   const size_t width = width_at(m, column), columns = tw_min(width, m->columns - column);
   const size_t group = group_of(m);
   if (m->nibbles || columns < width) memset(panel, 0, value_bytes(m, width));
   for (size_t k = 0; k < m->depth; k += CHUNK) {
-    const size_t count = tw_min(CHUNK, m->depth - k);
-    for (size_t c = 0; c < columns; c++) {
-      int8_t values[CHUNK];
-      const int32_t sum = read_values(view, column + c, k, count, values);
-      if (totals) totals[c] += (uint32_t)sum;
+    const size_t count = tw_min(CHUNK, m->depth - k), units = tw_div_up(count, group);
+    for (size_t c = 0; c < columns; c += QUAD) {
+      unsigned char values[QUAD][CHUNK];
+      const unsigned char *from[QUAD] = {zeros, zeros, zeros, zeros};
       const size_t first = k * width + c * group;
-      if (m->nibbles)
-        scatter_nibbles(group, values, count, width, first, panel);
-      else if (group == 4)
-        scatter(4, values, count, width, panel + first);
+      for (size_t i = 0; i < QUAD && c + i < columns; i++) {
+        const int32_t sum = read_values(view, column + c + i, k, count, values[i]);
+        if (totals) totals[c + i] += (uint32_t)sum;
+        if (m->nibbles) scatter_nibbles(group, values[i], count, width, first + i * group, panel);
+        from[i] = values[i];
+      }
+      if (m->nibbles) continue;
+      if (group == 4)
+        transpose(4, from, units, width * 4, panel + first);
       else if (group == 2)
-        scatter(2, values, count, width, panel + first);
+        transpose(2, from, units, width * 2, panel + first);
       else
-        scatter(1, values, count, width, panel + first);
+        transpose(1, from, units, width, panel + first);
     }
   }
 }
@@ -230,8 +307,8 @@ static size_t widened_bytes(const tw_matrix *m) {
 }
 
 size_t tw_matrix_scratch(const tw_matrix *m) {
-  const size_t floats = m->kind == TW_MATRIX_SCALED ? tw_size_mul(m->depth + 1, m->panel_width) : 0;
-  return tw_round_up(tw_size_add(widened_bytes(m), tw_size_mul(floats, sizeof(float))),
+  const size_t count = m->kind == TW_MATRIX_SCALED ? tw_size_mul(m->depth + 1, m->panel_width) : 0;
+  return tw_round_up(tw_size_add(widened_bytes(m), tw_size_mul(count, sizeof(float))),
                      TW_ALIGNMENT);
 }
 
@@ -242,11 +319,11 @@ const void *tw_matrix_panel(const tw_matrix *m, size_t column, unsigned char *sc
   const int8_t *values = m->nibbles ? (int8_t *)scratch : (const int8_t *)panel;
   if (m->nibbles) m->isa->gemm_f32->widen_nibbles(panel, value_bytes(m, width), (int8_t *)scratch);
   if (m->kind != TW_MATRIX_SCALED) return values;
-  const float *floats = (const float *)(panel + value_bytes(m, width));
-  float *widened = memcpy(scratch + widened_bytes(m), floats, width * sizeof *floats);
-  floats += width;
-  for (size_t k = 0; k < m->depth; k += m->block, floats += 2 * width)
-    m->isa->gemm_f32->dequantize(values + k * width, floats, width, tw_min(m->block, m->depth - k),
+  const float *scales = (const float *)(panel + value_bytes(m, width));
+  float *widened = memcpy(scratch + widened_bytes(m), scales, width * sizeof *scales);
+  scales += width;
+  for (size_t k = 0; k < m->depth; k += m->block, scales += 2 * width)
+    m->isa->gemm_f32->dequantize(values + k * width, scales, width, tw_min(m->block, m->depth - k),
                                  widened + (k + 1) * width);
   return widened;
 }

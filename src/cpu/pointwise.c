@@ -146,6 +146,23 @@ static bool binary_accepts(const tw_node *node) {
   return true;
 }
 
+// Rounding the two factors moves a sum by at most 255 units, and the exact rule's inner roundings
+// by at most 12 while the factors are under 4.
+static tw_quick_sum quick_sum(const tw_binary_call *call) {
+  const tw_binary_params *p = &call->params;
+  const double out =
+      ldexp(p->out_factor.multiplier, p->out_factor.shift - 62 + p->left_shift + TW_QUICK_BITS);
+  const double a = round(ldexp(p->a_factor.multiplier, p->a_factor.shift) * out);
+  const double b = round(ldexp(p->b_factor.multiplier, p->b_factor.shift) * out);
+  if (call->kind == TW_BINARY_MUL || fmax(a, b) >= 4 << TW_QUICK_BITS) return (tw_quick_sum){0};
+  tw_quick_sum quick = {true, (uint32_t)a,
+                        call->kind == TW_BINARY_SUB ? -(uint32_t)b : (uint32_t)b};
+  const int32_t zero = p->out_zero - (call->type == TWITE_U8 ? 128 : 0);
+  quick.offset = (uint32_t)((2 * zero + 1) * (1 << (TW_QUICK_BITS - 1)) + TW_QUICK_DOUBT) -
+                 quick.a_factor * (uint32_t)p->a_zero - quick.b_factor * (uint32_t)p->b_zero;
+  return quick;
+}
+
 static bool binary_resize(tw_job *job) {
   const tw_node *node = &job->node;
   const tw_shape *shape = &node->out[0]->shape;
@@ -153,8 +170,10 @@ static bool binary_resize(tw_job *job) {
   *s = (binary_state){{.type = node->out[0]->type, .clamp = node->clamp},
                       tw_type_size(node->out[0]->type)};
   (void)find_binary(node, &s->call.kind);
-  if (s->call.type != TWITE_F32)
+  if (s->call.type != TWITE_F32) {
     s->call.params = node->op == &tw_op_mul ? tw_mul_params(node) : tw_add_params(node);
+    s->call.quick = quick_sum(&s->call);
+  }
   int64_t strides[2][TWITE_MAX_RANK];
   for (size_t i = 0; i < 2; i++) tw_broadcast_strides(&node->in[i]->shape, shape->rank, strides[i]);
   for (int axis = shape->rank - 1; axis >= 0; axis--) {

@@ -4,6 +4,7 @@
 // clang-format off
 #define KERNELS(X) \
   X(depthwise) \
+  X(winograd) \
   X(gemm) \
   X(gemm_live) \
   X(unary) \

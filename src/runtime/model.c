@@ -1,6 +1,7 @@
 #include "runtime/model.h"
 
 #include "ops/control.h"
+#include "ops/product.h"
 #include "ops/verify.h"
 #include "passes/passes.h"
 
@@ -62,8 +63,24 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   return TWITE_OK;
 }
 
+// About what the weights will take when they are packed, and seldom more.
+static size_t weight_bytes(const tw_module *module) {
+  size_t bytes = 0;
+  for (size_t g = 0; g < module->graph_count; g++) {
+    for (size_t n = 0; n < module->graphs[g]->node_count; n++) {
+      const tw_node *node = module->graphs[g]->nodes[n];
+      const tw_tensor *weights =
+          node->op->multiplies && node->op->weight_inputs ? node->in[TW_WEIGHTS] : NULL;
+      if (weights && tw_is_constant(weights)) bytes = tw_size_add(bytes, tw_bytes(weights));
+    }
+  }
+  return bytes;
+}
+
 static twite_status prepare_kernels(twite_model *model, bool reference, twite_error *error) {
   tw_module *module = &model->module;
+  // Page faults are most of the time that packing takes.
+  if (!reference) tw_region_expect(&module->region, weight_bytes(module));
   model->choices = TW_NEW(&module->region, tw_choice *, module->graph_count);
   if (!model->choices) return tw_no_memory(error);
   for (size_t g = 0; g < module->graph_count; g++) {

@@ -84,11 +84,12 @@ int main(void) {
     print_message("%s: %s\n", tw_isa_at(i)->name,
                   can_use(tw_isa_at(i)) ? "tested" : "not on this CPU");
   const struct CMUnitTest tests[] = {
-      TRIAL(make_conv, 250, "gemm"),         TRIAL(make_depthwise, 300, "depthwise"),
-      TRIAL(make_transposed, 120, "gemm"),   TRIAL(make_matmul, 300, "gemm"),
-      TRIAL(make_bottleneck, 24, "gemm"),    TRIAL(make_binary, 400, "binary", true),
-      TRIAL(make_unary, 300, "unary", true), TRIAL(make_byte_chain, 100, "table"),
-      TRIAL(make_pool, 200, "pool"),         TRIAL(make_mean, 80, "byte mean"),
+      TRIAL(make_conv, 250, "gemm"),           TRIAL(make_three_by_three, 40, "winograd"),
+      TRIAL(make_depthwise, 300, "depthwise"), TRIAL(make_transposed, 120, "gemm"),
+      TRIAL(make_matmul, 300, "gemm"),         TRIAL(make_bottleneck, 24, "gemm"),
+      TRIAL(make_binary, 400, "binary", true), TRIAL(make_long_sum, 40, "binary"),
+      TRIAL(make_unary, 300, "unary", true),   TRIAL(make_byte_chain, 100, "table"),
+      TRIAL(make_pool, 200, "pool"),           TRIAL(make_mean, 80, "byte mean"),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,6 +11,7 @@ TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
 TW_INLINE vf32 vf32_sqrt(vf32 x) { return vsqrtq_f32(x); }
 TW_INLINE vi32 vi32_min(vi32 a, vi32 b) { return vminq_s32(a, b); }
 TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return vmaxq_s32(a, b); }
+TW_INLINE bool vi32_any(vi32 mask) { return vmaxvq_u32((uint32x4_t)mask); }
 TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return vminq_s8(a, b); }
 TW_INLINE vi8 vi8_max(vi8 a, vi8 b) { return vmaxq_s8(a, b); }
 

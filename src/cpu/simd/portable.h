@@ -22,6 +22,13 @@ TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return vi32_select(a > b, a, b); }
 TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return ((a < b) & a) | ((a >= b) & b); }
 TW_INLINE vi8 vi8_max(vi8 a, vi8 b) { return ((a > b) & a) | ((a <= b) & b); }
 
+// Whether a comparison held in any lane.
+TW_INLINE bool vi32_any(vi32 mask) {
+  int32_t any = 0;
+  TW_UNROLLED (size_t i = 0; i < LANES; i++) any |= mask[i];
+  return any;
+}
+
 // Less than a whole vector, touching nothing beyond it. Lanes not loaded are 0.
 TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {
   vi8 x = {0};

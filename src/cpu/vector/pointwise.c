@@ -147,8 +147,24 @@ TW_INLINE vi8 bytes_of(const tw_binary kind, const bool is_signed, const byte_co
   return vi8_narrow_to(z, &k->range);
 }
 
-TW_INLINE void bytes_as(const tw_binary kind, const bool is_signed, const tw_binary_params *p,
+TW_INLINE bool sum_quickly(const bool is_signed, const tw_quick_sum quick, const char *a,
+                           const char *b, vi32 z[4]) {
+  vi32 nearest = vi32_splat(INT32_MAX);
+  TW_UNROLLED (size_t v = 0; v < 4; v++) {
+    const vi32 sum =
+        (vi32)((vu32)vi32_load_bytes_up_to(a + v * LANES, LANES, is_signed) * quick.a_factor +
+               (vu32)vi32_load_bytes_up_to(b + v * LANES, LANES, is_signed) * quick.b_factor +
+               quick.offset);
+    nearest = vi32_min(nearest, sum & ((1 << TW_QUICK_BITS) - 1));
+    z[v] = sum >> TW_QUICK_BITS;
+  }
+  return !vi32_any(nearest < 2 * TW_QUICK_DOUBT);
+}
+
+TW_INLINE void bytes_as(const tw_binary kind, const bool is_signed, const tw_binary_call *call,
                         const tw_binary_rows *given) {
+  const tw_binary_params *p = &call->params;
+  const tw_quick_sum quick = call->quick;
   const tw_binary_rows r = *given;
   const byte_constants k = {vi32_splat(p->a_zero),
                             vi32_splat(p->b_zero),
@@ -170,7 +186,12 @@ TW_INLINE void bytes_as(const tw_binary kind, const bool is_signed, const tw_bin
         x = (const char *)&ends[0];
         y = (const char *)&ends[1];
       }
-      vi8_store_up_to(out + at, bytes_of(kind, is_signed, &k, x, y), left);
+      vi32 z[4];
+      const bool is_sure =
+          kind != TW_BINARY_MUL && quick.serves && sum_quickly(is_signed, quick, x, y, z);
+      vi8_store_up_to(out + at,
+                      is_sure ? vi8_narrow_to(z, &k.range) : bytes_of(kind, is_signed, &k, x, y),
+                      left);
     }
   }
 }
@@ -180,9 +201,9 @@ TW_INLINE void binary_as(const tw_binary kind, const tw_binary_call *call,
   if (kind > TW_BINARY_MUL || call->type == TWITE_F32)
     floats_as(kind, call, rows);
   else if (call->type == TWITE_I8)
-    bytes_as(kind, true, &call->params, rows);
+    bytes_as(kind, true, call, rows);
   else
-    bytes_as(kind, false, &call->params, rows);
+    bytes_as(kind, false, call, rows);
 }
 
 static void binary(const tw_binary_call *call, const tw_binary_rows *rows) {

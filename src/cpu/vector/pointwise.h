@@ -43,11 +43,21 @@ typedef struct tw_operand {
   bool repeats;      // One value serves the whole row.
 } tw_operand;
 
+// An 8-bit sum in one step, as (a × a_factor + b × b_factor + offset) >> TW_QUICK_BITS. That is
+// within TW_QUICK_DOUBT of the exact rule's unrounded value, so it is right unless it falls that
+// near a tie. The offset includes the doubt.
+enum { TW_QUICK_BITS = 19, TW_QUICK_DOUBT = 288 };
+typedef struct tw_quick_sum {
+  bool serves;
+  uint32_t a_factor, b_factor, offset;
+} tw_quick_sum;
+
 typedef struct tw_binary_call {
   tw_binary kind;
   twite_type type; // f32, i8 or u8.
   tw_range clamp;
   tw_binary_params params;
+  tw_quick_sum quick;
 } tw_binary_call;
 
 typedef struct tw_binary_rows {

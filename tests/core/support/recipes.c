@@ -132,6 +132,21 @@ static tw_tensor *maybe_activate(builder *b, tw_tensor *x) {
   }
 }
 
+void make_three_by_three(builder *b) {
+  const scheme s = {TWITE_F32, TWITE_F32};
+  const int64_t most = one_in(b, 3) ? 10 : 24;
+  const tw_shape shape =
+      SHAPE(between(b, 1, 2), between(b, 8, most), between(b, 8, most), between(b, 14, 36));
+  tw_tensor *x = add_input(b, TWITE_F32, shape);
+  const int64_t outs = between(b, 16, one_in(b, 4) ? 80 : 36);
+  // Errors go by the size of the sums, so the largest of those must reach the output.
+  tw_tensor *y =
+      add_conv(b, s, x, outs, 3, 1, one_in(b, 2) ? TW_NO_CLAMP : (tw_range){0, INFINITY});
+  add_output(b, one_in(b, 2)
+                    ? y
+                    : add_binary(b, &tw_op_maximum, y, add_random(b, TWITE_F32, y->shape, 1)));
+}
+
 // Wide enough to run as one band.
 void make_bottleneck(builder *b) {
   const twite_type type = ONE_OF(b, twite_type, TWITE_F32, TWITE_I8, TWITE_U8);
@@ -174,6 +189,16 @@ void make_binary(builder *b) {
   tw_tensor *x = add_input(b, type, broadcast_from(b, &full));
   tw_tensor *y = add_input(b, type, broadcast_from(b, &full));
   add_output(b, add_binary(b, op, x, y));
+}
+
+// Enough pairs of bytes to meet the few whose sum lies next to a tie.
+void make_long_sum(builder *b) {
+  const twite_type type = one_in(b, 2) ? TWITE_I8 : TWITE_U8;
+  tw_tensor *x = add_input(b, type, SHAPE(60000)),
+            *y = add_random(b, type, x->shape, uniform(b, 0.1F, 3));
+  tw_tensor *out = add_value(b, type, uniform(b, 0.4F, 5));
+  add_output(
+      b, add_node(b, (tw_node){one_in(b, 2) ? &tw_op_add : &tw_op_sub, TW_IN(x, y), TW_OUT(out)}));
 }
 
 void make_unary(builder *b) {

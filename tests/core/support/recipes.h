@@ -3,5 +3,5 @@
 
 #include "graphs.h"
 
-recipe make_conv, make_depthwise, make_transposed, make_matmul, make_bottleneck, make_binary,
-    make_unary, make_byte_chain, make_pool, make_mean;
+recipe make_conv, make_three_by_three, make_depthwise, make_transposed, make_matmul,
+    make_bottleneck, make_binary, make_long_sum, make_unary, make_byte_chain, make_pool, make_mean;
