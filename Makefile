@@ -7,6 +7,7 @@
 #   make test-models  published models against ONNX Runtime; downloads them, and PyTorch
 #   make lint         formatting, static checks, layering and generated docs
 #   make bench        against other runtimes; ARGS=--help lists the options
+#   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
 #   make docs         write docs/operators.md from the readers' tables
 #   make test-address, test-threads   the tests under sanitisers
 #   make test-arm, test-emulated      on AArch64 under qemu; with AVX-512 and VNNI over SIMDe
@@ -30,7 +31,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
           cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all)
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
-.PHONY: test-models test-tools test-emulated
+.PHONY: bench-mindspore test-models test-tools test-emulated
 .NOTPARALLEL:
 
 all:
@@ -108,6 +109,15 @@ docs: test-tools
 bench: all
 	@scripts/need-python $(VENV) requirements/bench.txt
 	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench $(ARGS)
+
+PYTHON37 ?= python3.7
+
+bench-mindspore: all
+	@scripts/need-python $(VENV) requirements/bench.txt
+	@[ -x build/venv-mindspore/bin/pip ] || $(PYTHON37) -m venv build/venv-mindspore || { echo \
+	  "MindSpore Lite needs Python 3.7: get it from conda-forge or pyenv, and set PYTHON37"; false; }
+	@scripts/need-python build/venv-mindspore requirements/mindspore.txt
+	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench.mindspore build/venv-mindspore/bin/python $(ARGS)
 
 # Trains demo/fashion.tflite again.
 demo-model:

@@ -48,8 +48,12 @@ class Twite(Runtime):
     name = "Twite"
     suffixes = (".tflite", ".circle", ".onnx")
 
+    @staticmethod
+    def build() -> Path:
+        return ROOT / os.environ.get("TWITE_BUILD", "build")
+
     def __init__(self) -> None:
-        self.library = binding.load(ROOT / os.environ.get("TWITE_BUILD", "build") / "libtwite.so")
+        self.library = binding.load(self.build() / "libtwite.so")
         self.version = self.library.twite_version().decode()
 
     def open(self, task: Task, threads: int) -> Callable[[], object]:

@@ -1,5 +1,7 @@
 // Prints docs/operators.md from the readers' rows and the operators' own.
 #include "base/arith.h"
+#include "formats/ms/mapping.h"
+#include "formats/onnx/mapping.h"
 #include "formats/tflite/scope.h"
 
 #include <stdio.h>
@@ -14,7 +16,9 @@ typedef struct entry {
 enum { MOST_ENTRIES = 1024, PLACEHOLDER_CODE = 127 };
 
 static int by_name(const void *a, const void *b) {
-  return strcmp(((const entry *)a)->name, ((const entry *)b)->name);
+  const entry *x = a, *y = b;
+  const int order = strcmp(x->name, y->name);
+  return order ? order : strcmp(x->formats, y->formats);
 }
 
 static void print_types(tw_types types) {
@@ -80,6 +84,51 @@ static void print_tflite(void) {
   printf(".\n");
 }
 
+static void print_onnx(void) {
+  static entry entries[MOST_ENTRIES];
+  size_t count = 0;
+  for (const tw_onnx_row *const *family = tw_onnx_families; *family; family++) {
+    for (const tw_onnx_row *row = *family; row->name; row++) {
+      const entry next = {row->name, *row->domain ? row->domain : "ai.onnx", row->op};
+      size_t place = 0; // An operator may have a row for each of several opsets.
+      while (place < count && by_name(&entries[place], &next) != 0) place++;
+      entries[place] = next;
+      count += place == count;
+    }
+  }
+  print_table("ONNX", "domain", entries, count);
+  printf("\nAny other operator is refused by name: those on strings, sequences, maps and optional "
+         "values,\n"
+         "and those of the training and `ai.onnx.ml` domains.\n");
+}
+
+static void print_ms(void) {
+  static const char *const integers[] = {[TW_MS_AS_FLOATS] = "through float",
+                                         [TW_MS_SAME_SCALE] = "if scales agree",
+                                         [TW_MS_ANY_SCALE] = "yes",
+                                         [TW_MS_ALWAYS] = "yes"};
+  static entry entries[MOST_ENTRIES];
+  size_t count = 0;
+  bool is_listed[256] = {0};
+  for (const tw_ms_row *const *family = tw_ms_families; *family; family++) {
+    for (const tw_ms_row *row = *family; row->name; row++) {
+      entries[count++] = (entry){row->name, integers[row->integers], row->op};
+      is_listed[row->tag] = true;
+    }
+  }
+  print_table("MindSpore Lite", "integer kernel", entries, count);
+  printf("\nMissing, and refused by name:");
+  const char *separator = " ";
+  for (int tag = 1; tag < 256; tag++) {
+    size_t length;
+    const char *name = tw_ms_primitive_name(tag, &length);
+    if (length == 0 || is_listed[tag]) continue;
+    printf("%s%.*s", separator, (int)length, name);
+    separator = ", ";
+  }
+  printf(".\n");
+}
+
 int main(void) {
   printf("# Operators\n\n"
          "`make docs` writes this page from the readers' tables. The types are those of the first\n"
@@ -89,5 +138,7 @@ int main(void) {
          "quantisation\n"
          "schemes, and the forms of these operators that are refused.\n");
   print_tflite();
+  print_onnx();
+  print_ms();
   return 0;
 }

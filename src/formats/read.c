@@ -1,6 +1,7 @@
 #include "formats/read.h"
 
 #include "base/arith.h"
+#include "formats/wire/flatbuffer.h"
 
 #include <string.h>
 
@@ -15,6 +16,29 @@ bool tw_is_lfs_pointer(const unsigned char *bytes, size_t size) {
   return has_at(&(tw_source){bytes, size}, 0, LFS_START);
 }
 
+const char *tw_word_at(const char *list, int32_t index, size_t *length) {
+  for (int32_t skipped = 0; skipped < index && *list; skipped++) list += strcspn(list, " ") + 1;
+  *length = index < 0 ? 0 : strcspn(list, " ");
+  return list;
+}
+
+// Why a file of MindSpore's cannot run, or null if it is not one.
+static const char *mindspore_refusal(const tw_source *source) {
+  tw_fb file = {source->bytes, source->size};
+  const char *version = tw_fb_text(tw_fb_root(&file), 1);
+  if (has_at(source, 4, "MSL1") || strncmp(version, "MindSpore Lite", 14) == 0)
+    return "this is MindSpore Lite's older schema (MSL1, from before release 1.2): convert the "
+           "source model again with a newer converter";
+  if (has_at(source, 0, "\xD8\x5E\x3A\x7F"))
+    return "this MindSpore file is encrypted: convert the model again without encryption";
+  // A protobuf whose first two fields are short strings, the second naming its producer.
+  const bool is_mindir = source->size > 2 && source->bytes[0] == 0x0A &&
+                         has_at(source, 2U + source->bytes[1], "\x12\x09MindSpore");
+  return is_mindir
+             ? "this is a MindIR file: convert it to .ms, in Python with save_type MINDIR_LITE"
+             : NULL;
+}
+
 // What people open by mistake.
 static const struct {
   size_t offset;
@@ -27,17 +51,20 @@ static const struct {
     {0, "GGUF", "a GGUF file"},
     {0, "\x93NUMPY", "a NumPy array"},
     {0, "<", "a web page or XML: the download may have failed"},
-    {4, "MSL", "a MindSpore Lite file"},
+
 };
 
 twite_status tw_read(const tw_source *source, tw_module *module, twite_error *error) {
   if (source->size == 0) return tw_fail(error, TWITE_INVALID, "the file is empty");
   if (has_at(source, 4, "TFL3")) return tw_read_tflite(source, false, module, error);
   if (has_at(source, 4, "CIR0")) return tw_read_tflite(source, true, module, error);
+  if (has_at(source, 4, "MSL2")) return tw_read_ms(source, module, error);
+  const char *refusal = mindspore_refusal(source);
+  if (refusal) return tw_fail(error, TWITE_UNSUPPORTED, "%s", refusal);
   // ONNX has no mark, but its writers put the first field, a small version number, first.
   if (has_at(source, 0, "\x08") && source->size > 1 && source->bytes[1] > 0)
     return tw_read_onnx(source, module, error);
-  tw_error_set(error, TWITE_INVALID, "not a TFLite, Circle or ONNX model");
+  tw_error_set(error, TWITE_INVALID, "not a TFLite, Circle, ONNX or MindSpore Lite model");
   for (size_t i = 0; i < TW_LENGTH(others); i++) {
     if (!has_at(source, others[i].offset, others[i].start)) continue;
     tw_error_append(error, "; it is %s", others[i].what);

@@ -17,6 +17,11 @@ twite_status tw_read(const tw_source *source, tw_module *module, twite_error *er
 #define TW_LFS_POINTER "a Git LFS pointer: fetch the model with `git lfs pull`"
 bool tw_is_lfs_pointer(const unsigned char *bytes, size_t size);
 
+// Word `index` of a list in which each ends with a space: not terminated, and empty if there is
+// none.
+const char *tw_word_at(const char *list, int32_t index, size_t *length);
+
+twite_status tw_read_ms(const tw_source *source, tw_module *module, twite_error *error);
 twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_error *error);
 twite_status tw_read_tflite(const tw_source *source, bool is_circle, tw_module *module,
                             twite_error *error);

@@ -1,4 +1,4 @@
-"""TFLite models written again as Circle by Samsung's own schema package give their source's answer."""
+"""A TFLite model that circle-schema writes again as Circle gives the same answer."""
 
 import importlib.util
 

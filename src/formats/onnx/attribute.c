@@ -43,47 +43,47 @@ twite_status tw_onnx_read_attributes(tw_onnx_scope *scope, tw_onnx_node *node, t
         return tw_fail(reader->error, TWITE_UNSUPPORTED, "a graph is passed to a function");
       setting.message = given->message;
     }
-    node->attributes =
-        tw_region_grow(&reader->temporary, node->attributes, node->attribute_count, sizeof setting);
+    node->attributes = tw_region_grow(&reader->work.temporary, node->attributes,
+                                      node->attribute_count, sizeof setting);
     if (!node->attributes) return tw_no_memory(reader->error);
     node->attributes[node->attribute_count++] = setting;
   }
   return TWITE_OK;
 }
 
-static tw_pb find(const tw_onnx_op *op, const char *name) {
+static tw_pb find(const tw_builder *op, const char *name) {
   tw_pb_file *file = &op->scope->reader->file;
   const tw_onnx_setting *setting =
       find_in(op->node, (tw_pb){(const unsigned char *)name, strlen(name), file});
   return setting ? setting->message : (tw_pb){.file = file};
 }
 
-bool tw_onnx_has(const tw_onnx_op *op, const char *name) { return find(op, name).bytes; }
+bool tw_onnx_has(const tw_builder *op, const char *name) { return find(op, name).bytes; }
 
-int64_t tw_onnx_int(tw_onnx_op *op, const char *name, int64_t fallback) {
+int64_t tw_onnx_int(tw_builder *op, const char *name, int64_t fallback) {
   const tw_pb message = find(op, name);
   return message.bytes ? tw_pb_int(message, INT) : fallback;
 }
 
-int32_t tw_onnx_i32(tw_onnx_op *op, const char *name, int32_t fallback) {
+int32_t tw_onnx_i32(tw_builder *op, const char *name, int32_t fallback) {
   const int64_t value = tw_onnx_int(op, name, fallback);
   if (value > INT32_MIN && value <= INT32_MAX) return (int32_t)value;
-  tw_onnx_fail(op, TWITE_INVALID, "its %s, %" PRId64 ", is out of range", name, value);
+  tw_build_fail(op, TWITE_INVALID, "its %s, %" PRId64 ", is out of range", name, value);
   return fallback;
 }
 
-float tw_onnx_float(tw_onnx_op *op, const char *name, float fallback) {
+float tw_onnx_float(tw_builder *op, const char *name, float fallback) {
   const tw_pb message = find(op, name);
   return message.bytes ? tw_pb_float(tw_pb_find(message, FLOAT).value) : fallback;
 }
 
-const char *tw_onnx_text(tw_onnx_op *op, const char *name, const char *fallback) {
+const char *tw_onnx_text(tw_builder *op, const char *name, const char *fallback) {
   const tw_pb message = find(op, name);
   if (!message.bytes) return fallback;
-  return tw_onnx_copy_text(&op->scope->reader->temporary, tw_pb_child(message, TEXT));
+  return tw_onnx_copy_text(&op->scope->reader->work.temporary, tw_pb_child(message, TEXT));
 }
 
-int tw_onnx_choice(tw_onnx_op *op, const char *name, const char *choices) {
+int tw_onnx_choice(tw_builder *op, const char *name, const char *choices) {
   const char *text = tw_onnx_text(op, name, "");
   if (!text[0]) return 0;
   for (int place = 0; *choices; place++) {
@@ -91,64 +91,64 @@ int tw_onnx_choice(tw_onnx_op *op, const char *name, const char *choices) {
     if (strncmp(text, choices, length) == 0 && !text[length]) return place;
     choices += length + (choices[length] == ' ');
   }
-  tw_onnx_fail(op, TWITE_UNSUPPORTED, "its %s is \"%.80s\"", name, text);
+  tw_build_fail(op, TWITE_UNSUPPORTED, "its %s is \"%.80s\"", name, text);
   return 0;
 }
 
-tw_onnx_list tw_onnx_ints(tw_onnx_op *op, const char *name) {
+tw_onnx_list tw_onnx_ints(tw_builder *op, const char *name) {
   tw_pb_numbers list = {find(op, name), INTS, TW_PB_VARINT};
   const size_t room = tw_pb_count_numbers(list);
-  int64_t *values = tw_onnx_allocate(op, room, sizeof *values);
+  int64_t *values = tw_build_allocate(op, room, sizeof *values);
   size_t count = 0;
   for (uint64_t value; values && count < room && tw_pb_next_number(&list, &value);)
     values[count++] = (int64_t)value;
   return (tw_onnx_list){count, .ints = values};
 }
 
-tw_onnx_list tw_onnx_floats(tw_onnx_op *op, const char *name) {
+tw_onnx_list tw_onnx_floats(tw_builder *op, const char *name) {
   tw_pb_numbers list = {find(op, name), FLOATS, TW_PB_32};
   const size_t room = tw_pb_count_numbers(list);
-  float *values = tw_onnx_allocate(op, room, sizeof *values);
+  float *values = tw_build_allocate(op, room, sizeof *values);
   size_t count = 0;
   for (uint64_t bits; values && count < room && tw_pb_next_number(&list, &bits);)
     values[count++] = tw_pb_float(bits);
   return (tw_onnx_list){count, .floats = values};
 }
 
-tw_onnx_list tw_onnx_texts(tw_onnx_op *op, const char *name) {
+tw_onnx_list tw_onnx_texts(tw_builder *op, const char *name) {
   tw_pb message = find(op, name);
   const size_t room = tw_pb_count(message, TEXTS);
-  const char **values = tw_onnx_allocate(op, room, sizeof *values);
+  const char **values = tw_build_allocate(op, room, sizeof *values);
   size_t count = 0;
   for (tw_pb text; values && count < room && tw_pb_next_child(&message, TEXTS, &text);)
-    values[count++] = tw_onnx_copy_text(&op->scope->reader->temporary, text);
+    values[count++] = tw_onnx_copy_text(&op->scope->reader->work.temporary, text);
   return (tw_onnx_list){count, .texts = values};
 }
 
-twite_type tw_onnx_type(tw_onnx_op *op, const char *name, twite_type fallback) {
+twite_type tw_onnx_type(tw_builder *op, const char *name, twite_type fallback) {
   const int64_t code = tw_onnx_int(op, name, 0);
   const twite_type type = code ? tw_onnx_type_of(code) : fallback;
   if (code && tw_type_in(type, TW_FLOATS)) op->node->float_type = type;
   if (type || !code) return type;
-  tw_onnx_fail(op, TWITE_UNSUPPORTED, "its \"%s\" is type number %" PRId64 " of ONNX", name, code);
+  tw_build_fail(op, TWITE_UNSUPPORTED, "its \"%s\" is type number %" PRId64 " of ONNX", name, code);
   return fallback;
 }
 
-tw_tensor *tw_onnx_attribute(tw_onnx_op *op, const char *name) {
+tw_tensor *tw_onnx_attribute(tw_builder *op, const char *name) {
   enum { ONE_FLOAT = 1, ONE_INT, ONE_TENSOR = 4, SOME_FLOATS = 6, SOME_INTS, ONE_SPARSE = 11 };
   const tw_pb message = find(op, name);
   if (!message.bytes) return NULL;
   const int64_t kind = tw_pb_int(message, KIND);
-  if (kind == ONE_FLOAT) return tw_onnx_scalar(op, TWITE_F32, tw_onnx_float(op, name, 0));
+  if (kind == ONE_FLOAT) return tw_build_scalar(op, TWITE_F32, tw_onnx_float(op, name, 0));
   if (kind == ONE_INT)
-    return tw_onnx_constant(op, TWITE_I64, &(tw_shape){0}, &(int64_t){tw_onnx_int(op, name, 0)});
+    return tw_build_constant(op, TWITE_I64, &(tw_shape){0}, &(int64_t){tw_onnx_int(op, name, 0)});
   if (kind == SOME_FLOATS) {
     const tw_onnx_list list = tw_onnx_floats(op, name);
-    return tw_onnx_constant(op, TWITE_F32, &(tw_shape){1, {(int64_t)list.count}}, list.floats);
+    return tw_build_constant(op, TWITE_F32, &(tw_shape){1, {(int64_t)list.count}}, list.floats);
   }
   if (kind == SOME_INTS) {
     const tw_onnx_list list = tw_onnx_ints(op, name);
-    return tw_onnx_vector(op, list.ints, list.count);
+    return tw_build_vector(op, list.ints, list.count);
   }
   tw_onnx_value value = {0};
   if (!op->status && (kind == ONE_TENSOR || kind == ONE_SPARSE)) {
@@ -156,25 +156,25 @@ tw_tensor *tw_onnx_attribute(tw_onnx_op *op, const char *name) {
     op->status = tw_onnx_read_tensor(op->scope, tensor, kind == ONE_SPARSE, &value);
   }
   if (op->status || !value.file_type)
-    return tw_onnx_fail(op, TWITE_UNSUPPORTED, "its %s is not of a type that Twite has", name);
+    return tw_build_fail(op, TWITE_UNSUPPORTED, "its %s is not of a type that Twite has", name);
   if (tw_onnx_is_narrow(value.file_type)) op->node->float_type = value.file_type;
   return value.tensor;
 }
 
-tw_tensor *tw_onnx_operand(tw_onnx_op *op, size_t index, const char *name) {
+tw_tensor *tw_onnx_operand(tw_builder *op, size_t index, const char *name) {
   return op->in[index] ? op->in[index] : tw_onnx_attribute(op, name);
 }
 
-tw_pb tw_onnx_subgraph(tw_onnx_op *op, const char *name) {
+tw_pb tw_onnx_subgraph(tw_builder *op, const char *name) {
   const tw_pb graph = tw_pb_child(find(op, name), GRAPH);
-  if (!graph.bytes) tw_onnx_fail(op, TWITE_INVALID, "its %s is missing", name);
+  if (!graph.bytes) tw_build_fail(op, TWITE_INVALID, "its %s is missing", name);
   return graph;
 }
 
-twite_type tw_onnx_file_type(const tw_onnx_op *op, size_t input) {
+twite_type tw_onnx_file_type(const tw_builder *op, size_t input) {
   return input < op->in_count ? op->node->input_types[input] : TW_NO_TYPE;
 }
 
-bool tw_onnx_wants(const tw_onnx_op *op, size_t output) {
+bool tw_onnx_wants(const tw_builder *op, size_t output) {
   return output < op->out_count && op->node->outputs[output].size;
 }

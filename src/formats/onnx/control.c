@@ -10,11 +10,11 @@ typedef struct list {
   size_t count;
 } list;
 
-static tw_tensor *no_memory(tw_onnx_op *op) {
-  return tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+static tw_tensor *no_memory(tw_builder *op) {
+  return tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
 }
 
-static tw_tensor *push(tw_onnx_op *op, list *to, tw_tensor *item) {
+static tw_tensor *push(tw_builder *op, list *to, tw_tensor *item) {
   tw_tensor **items =
       tw_region_grow(&op->graph->module->region, to->items, to->count, sizeof(tw_tensor *));
   if (!items || !item) return no_memory(op);
@@ -29,12 +29,12 @@ static void set_ends(tw_graph *graph, list inputs, list outputs) {
   graph->output_count = outputs.count;
 }
 
-tw_onnx_value *tw_onnx_call(tw_onnx_op *op, tw_onnx_scope *scope, const tw_onnx_value *inputs,
+tw_onnx_value *tw_onnx_call(tw_builder *op, tw_onnx_scope *scope, const tw_onnx_value *inputs,
                             size_t count, size_t results) {
   tw_onnx_value *outputs = NULL;
   const size_t given = tw_pb_count(scope->message, TW_ONNX_OUTPUTS);
   if (given != results)
-    tw_onnx_fail(op, TWITE_INVALID, "its subgraph has %zu outputs, not %zu", given, results);
+    tw_build_fail(op, TWITE_INVALID, "its subgraph has %zu outputs, not %zu", given, results);
   if (!op->status) op->status = tw_onnx_read_subgraph(scope, inputs, count, &outputs);
   if (scope->reader->refused) op->node->is_moot = true;
   return op->status || op->node->is_moot ? NULL : outputs;
@@ -45,26 +45,26 @@ static bool widen(tw_tensor *known, const tw_tensor *other) {
   if (known->free_rank) return false;
   known->free_rank = other->free_rank || known->shape.rank != other->shape.rank;
   const uint8_t was_free = known->free_dims;
-  if (other->free_dims || !tw_shape_equal(&known->shape, &other->shape)) tw_onnx_loosen(known);
+  if (other->free_dims || !tw_shape_equal(&known->shape, &other->shape)) tw_build_loosen(known);
   return known->free_rank || known->free_dims != was_free;
 }
 
 // A node whose outputs are already described.
-static void add_call(tw_onnx_op *op, const tw_op *call, const tw_graph *first,
+static void add_call(tw_builder *op, const tw_op *call, const tw_graph *first,
                      const tw_graph *second, list in, list out) {
   if (op->status) return;
   const tw_node node = {call,      &(tw_call_attrs){{first, second}}, in.items, out.items, in.count,
-                        out.count, .origin = op->node->kind};
-  tw_onnx_try(op, tw_graph_add_node(op->graph, &node, op->error));
+                        out.count, .origin = op->node->label.kind};
+  tw_build_try(op, tw_graph_add_node(op->graph, &node, op->error));
 }
 
-static tw_tensor *result_like(tw_onnx_op *op, const tw_tensor *like) {
+static tw_tensor *result_like(tw_builder *op, const tw_tensor *like) {
   tw_tensor *result = tw_graph_add_like(op->graph, like);
-  if (result) result->name = op->node->name;
+  if (result) result->name = op->node->label.name;
   return result;
 }
 
-void tw_onnx_add_branches(tw_onnx_op *op, tw_tensor *condition, const tw_onnx_scope branches[2],
+void tw_onnx_add_branches(tw_builder *op, tw_tensor *condition, const tw_onnx_scope branches[2],
                           tw_onnx_value *const results[2]) {
   list in = {0}, out = {0}, inputs[2] = {0}, outputs[2] = {0};
   push(op, &in, condition);
@@ -94,17 +94,17 @@ enum { TURN = TW_ONNX_TURN, GOES_ON = TW_ONNX_GOES_ON, CARRIED = TW_ONNX_CARRIED
 // A loop's body as it is being built.
 typedef struct body {
   tw_onnx_scope scope;
-  tw_onnx_op op;
+  tw_builder op;
   list inputs;
   tw_onnx_value *next;
 } body;
 
 // Starts by assuming that each value keeps its first shape. Where the body shows otherwise, it is
 // read again with less assumed.
-static bool read_body(tw_onnx_op *op, const tw_onnx_loop *l, list starts, body *b) {
+static bool read_body(tw_builder *op, const tw_onnx_loop *l, list starts, body *b) {
   tw_onnx_reader *reader = op->scope->reader;
   const bool was_rereading = reader->is_rereading;
-  tw_onnx_value *now = tw_onnx_allocate(op, starts.count, sizeof *now);
+  tw_onnx_value *now = tw_build_allocate(op, starts.count, sizeof *now);
   list assumed = starts;
   for (bool again = true; again && !op->status; assumed = b->inputs) {
     tw_graph *graph = tw_module_add_graph(reader->module);
@@ -117,7 +117,7 @@ static bool read_body(tw_onnx_op *op, const tw_onnx_loop *l, list starts, body *
       now[i].file_type = i < CARRIED ? now[i].tensor->type : l->starts[i - CARRIED].file_type;
     }
     b->next = b->op.status ? NULL : l->turn(&b->op, l, now);
-    if (!tw_onnx_try(op, b->op.status) || !b->next) break;
+    if (!tw_build_try(op, b->op.status) || !b->next) break;
     again = false;
     for (size_t i = 0; i < l->carried; i++)
       again |= widen(now[CARRIED + i].tensor, b->next[1 + i].tensor);
@@ -130,29 +130,29 @@ static bool read_body(tw_onnx_op *op, const tw_onnx_loop *l, list starts, body *
 
 static tw_tensor *add_varying(body *b, const tw_tensor *start) {
   tw_tensor *input = push(&b->op, &b->inputs, tw_graph_add_like(b->op.graph, start));
-  tw_onnx_loosen(input);
+  tw_build_loosen(input);
   return input;
 }
 
 // If there is no turn, the stack's shape is as near as can be known.
-static void add_stack(tw_onnx_op *op, body *b, tw_tensor *step, list *in, list *outputs) {
-  tw_tensor *empty = push(op, in, tw_onnx_constant(op, step->type, &(tw_shape){1, {0}}, NULL));
-  tw_tensor *shape = push(op, in, tw_onnx_vector(op, step->shape.dims, (size_t)step->shape.rank));
-  tw_tensor *elements = tw_onnx_reshape(&b->op, step, TW_INTS(&b->op, -1));
+static void add_stack(tw_builder *op, body *b, tw_tensor *step, list *in, list *outputs) {
+  tw_tensor *empty = push(op, in, tw_build_constant(op, step->type, &(tw_shape){1, {0}}, NULL));
+  tw_tensor *shape = push(op, in, tw_build_vector(op, step->shape.dims, (size_t)step->shape.rank));
+  tw_tensor *elements = tw_build_reshape(&b->op, step, TW_INTS(&b->op, -1));
   push(op, outputs, TW_JOIN(&b->op, 0, add_varying(b, empty), elements));
   tw_tensor *held = add_varying(b, shape);
   if (!step->free_rank) held->free_dims = 0;
-  push(op, outputs, tw_onnx_shape(&b->op, step));
+  push(op, outputs, tw_build_shape(&b->op, step));
 }
 
-static tw_tensor *capture(tw_onnx_op *op, tw_tensor *outer) {
+static tw_tensor *capture(tw_builder *op, tw_tensor *outer) {
   tw_tensor *inner = outer;
-  if (!op->status) tw_onnx_try(op, tw_onnx_capture_tensor(op->scope, outer, &inner));
+  if (!op->status) tw_build_try(op, tw_onnx_capture_tensor(op->scope, outer, &inner));
   return inner;
 }
 
 // The graph that tells whether to go on, which the body has worked out.
-static tw_graph *add_test(tw_onnx_op *op, list values) {
+static tw_graph *add_test(tw_builder *op, list values) {
   tw_graph *graph = tw_module_add_graph(op->graph->module);
   if (!graph) no_memory(op);
   list inputs = {0}, outputs = {0};
@@ -164,22 +164,22 @@ static tw_graph *add_test(tw_onnx_op *op, list values) {
   return graph;
 }
 
-static tw_tensor *goes_on(tw_onnx_op *op, tw_tensor *turn, tw_tensor *limit, tw_tensor *condition) {
+static tw_tensor *goes_on(tw_builder *op, tw_tensor *turn, tw_tensor *limit, tw_tensor *condition) {
   tw_tensor *wanted =
-      condition ? tw_onnx_as_scalar(op, condition) : tw_onnx_scalar(op, TWITE_BOOL, 1);
-  return limit ? TW_DO(op, and, wanted, TW_DO(op, less, turn, tw_onnx_as_scalar(op, limit)))
+      condition ? tw_build_as_scalar(op, condition) : tw_build_scalar(op, TWITE_BOOL, 1);
+  return limit ? TW_DO(op, and, wanted, TW_DO(op, less, turn, tw_build_as_scalar(op, limit)))
                : wanted;
 }
 
-tw_onnx_value *tw_onnx_add_loop(tw_onnx_op *op, const tw_onnx_loop *l) {
+tw_onnx_value *tw_onnx_add_loop(tw_builder *op, const tw_onnx_loop *l) {
   list in = {0}, out = {0}, outputs = {0};
-  tw_tensor *zero = push(op, &in, tw_onnx_scalar(op, TWITE_I64, 0));
+  tw_tensor *zero = push(op, &in, tw_build_scalar(op, TWITE_I64, 0));
   push(op, &in, goes_on(op, zero, l->limit, l->condition));
   for (size_t i = 0; i < l->carried; i++) push(op, &in, l->starts[i].tensor);
   body b = {0};
   if (!read_body(op, l, in, &b) || !b.inputs.items) return NULL;
   tw_onnx_value *results = b.next + 1;
-  tw_tensor *turn = push(op, &outputs, tw_onnx_by(&b.op, &tw_op_add, b.inputs.items[TURN], 1));
+  tw_tensor *turn = push(op, &outputs, tw_build_by(&b.op, &tw_op_add, b.inputs.items[TURN], 1));
   tw_tensor *limit = l->limit ? capture(&b.op, l->limit) : NULL;
   push(op, &outputs, goes_on(&b.op, turn, limit, b.next[0].tensor));
   for (size_t i = 0; i < l->carried; i++) push(op, &outputs, results[i].tensor);
@@ -189,7 +189,7 @@ tw_onnx_value *tw_onnx_add_loop(tw_onnx_op *op, const tw_onnx_loop *l) {
     push(op, &in, b.scope.captures[i].outer);
     push(op, &outputs, push(op, &b.inputs, b.scope.captures[i].inner));
   }
-  if (!tw_onnx_try(op, b.op.status)) return NULL;
+  if (!tw_build_try(op, b.op.status)) return NULL;
   set_ends(b.op.graph, b.inputs, outputs);
   for (size_t i = 0; i < in.count; i++) push(op, &out, result_like(op, b.inputs.items[i]));
   add_call(op, &tw_op_while, add_test(op, b.inputs), b.op.graph, in, out);
@@ -197,13 +197,13 @@ tw_onnx_value *tw_onnx_add_loop(tw_onnx_op *op, const tw_onnx_loop *l) {
   for (size_t i = 0; i < l->carried; i++) results[i].tensor = out.items[CARRIED + i];
   for (size_t i = 0; i < l->stacked; i++) {
     tw_tensor **stack = out.items + CARRIED + l->carried + 2 * i;
-    tw_tensor *shape = TW_JOIN(op, 0, tw_onnx_unsqueeze(op, out.items[TURN], 0), stack[1]);
-    results[l->carried + i].tensor = tw_onnx_reshape_exactly(op, stack[0], shape);
+    tw_tensor *shape = TW_JOIN(op, 0, tw_build_unsqueeze(op, out.items[TURN], 0), stack[1]);
+    results[l->carried + i].tensor = tw_build_reshape_exactly(op, stack[0], shape);
   }
   return results;
 }
 
-tw_onnx_value tw_onnx_step_of(tw_onnx_op *op, tw_onnx_value sequence, tw_tensor *index,
+tw_onnx_value tw_onnx_step_of(tw_builder *op, tw_onnx_value sequence, tw_tensor *index,
                               int32_t axis) {
   sequence.tensor = TW_DO_WITH(op, gather, (&(tw_gather_attrs){axis, .wraps = true}),
                                capture(op, sequence.tensor), index);

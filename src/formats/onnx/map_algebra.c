@@ -12,33 +12,33 @@
 
 #include <string.h>
 
-static tw_tensor *scaled(tw_onnx_op *op, tw_tensor *x, float factor) {
+static tw_tensor *scaled(tw_builder *op, tw_tensor *x, float factor) {
   if (factor == 1) return x;
-  tw_tensor *real = tw_type_in(x->type, TW_FLOATS) ? x : tw_onnx_cast(op, x, TWITE_F64);
-  return tw_onnx_cast(op, tw_onnx_by(op, &tw_op_mul, real, factor), x->type);
+  tw_tensor *real = tw_type_in(x->type, TW_FLOATS) ? x : tw_build_cast(op, x, TWITE_F64);
+  return tw_build_cast(op, tw_build_by(op, &tw_op_mul, real, factor), x->type);
 }
 
 // Whether `c` surely has one value for each column of the product.
 static bool is_bias(const tw_tensor *c, const tw_tensor *b, bool transposed) {
-  if (!tw_onnx_is_fixed(c) || !tw_onnx_is_fixed(b) || b->shape.rank != 2) return false;
+  if (!tw_build_is_fixed(c) || !tw_build_is_fixed(b) || b->shape.rank != 2) return false;
   const int64_t columns = b->shape.dims[!transposed];
   return (c->shape.rank == 1 || c->shape.rank == 2) && (int64_t)tw_elements(c) == columns &&
          c->shape.dims[c->shape.rank - 1] == columns;
 }
 
-static tw_tensor *build_gemm(tw_onnx_op *op) {
+static tw_tensor *build_gemm(tw_builder *op) {
   const tw_matmul_attrs attrs = {.transpose_data = tw_onnx_int(op, "transA", 0),
                                  .transpose_weights = tw_onnx_int(op, "transB", 0)};
   const float alpha = tw_onnx_float(op, "alpha", 1), beta = tw_onnx_float(op, "beta", 1);
   tw_tensor *a = op->in[0], *b = op->in[1];
   tw_tensor *c = op->in[2] && beta != 0 ? scaled(op, op->in[2], beta) : NULL;
   if (c && alpha == 1 && is_bias(c, b, attrs.transpose_weights))
-    return TW_DO_WITH(op, matmul, &attrs, a, b, tw_onnx_reshape(op, c, TW_INTS(op, -1)));
+    return TW_DO_WITH(op, matmul, &attrs, a, b, tw_build_reshape(op, c, TW_INTS(op, -1)));
   tw_tensor *product = scaled(op, TW_DO_WITH(op, matmul, &attrs, a, b), alpha);
   return c ? TW_DO(op, add, product, c) : product;
 }
 
-static tw_tensor *build_grouped_matmul(tw_onnx_op *op) {
+static tw_tensor *build_grouped_matmul(tw_builder *op) {
   const tw_matmul_attrs attrs = {.transpose_weights = tw_onnx_int(op, "transB", 0)};
   tw_tensor *rows = TW_DO(op, unsqueeze, op->in[0], TW_INTS(op, 1, 2));
   tw_tensor *y = TW_DO_WITH(op, matmul, &attrs, rows, TW_DO(op, gather, op->in[1], op->in[2]));
@@ -66,14 +66,14 @@ static label_set labels_of(const term *t) {
   return set;
 }
 
-static void append(tw_onnx_op *op, term *t, int label) {
+static void append(tw_builder *op, term *t, int label) {
   if (t->rank < TWITE_MAX_RANK)
     t->labels[t->rank++] = (unsigned char)label;
   else
-    tw_onnx_fail(op, TWITE_LIMIT, "a term's rank is over the limit, %d", TWITE_MAX_RANK);
+    tw_build_fail(op, TWITE_LIMIT, "a term's rank is over the limit, %d", TWITE_MAX_RANK);
 }
 
-static void append_some(tw_onnx_op *op, term *to, const term *from, label_set wanted) {
+static void append_some(tw_builder *op, term *to, const term *from, label_set wanted) {
   for (int axis = 0; axis < from->rank; axis++)
     if (wanted & only(from->labels[axis])) append(op, to, from->labels[axis]);
 }
@@ -92,7 +92,7 @@ static int letters_in(const char *text, size_t length) {
 }
 
 // "..." stands for `hidden` axes.
-static term parse(tw_onnx_op *op, const char *text, size_t length, int hidden) {
+static term parse(tw_builder *op, const char *text, size_t length, int hidden) {
   term t = {0};
   for (size_t i = 0; i < length; i++) {
     if (label_of(text[i]) >= 0) {
@@ -101,40 +101,40 @@ static term parse(tw_onnx_op *op, const char *text, size_t length, int hidden) {
       for (; hidden > 0; hidden--) append(op, &t, FIRST_LETTER - hidden);
       i += 2;
     } else if (text[i] != ' ') {
-      tw_onnx_fail(op, TWITE_INVALID, "its equation has a stray '%c'", text[i]);
+      tw_build_fail(op, TWITE_INVALID, "its equation has a stray '%c'", text[i]);
     }
   }
   return t;
 }
 
 // Transposes the term to `order`, which has the same labels, each once.
-static tw_tensor *arranged(tw_onnx_op *op, const term *t, const term *order) {
+static tw_tensor *arranged(tw_builder *op, const term *t, const term *order) {
   if (order->rank != t->rank || labels_of(order) != labels_of(t))
-    return tw_onnx_fail(op, TWITE_INVALID, "its equation's result does not fit its operands");
+    return tw_build_fail(op, TWITE_INVALID, "its equation's result does not fit its operands");
   if (memcmp(t->labels, order->labels, (size_t)t->rank) == 0) return t->tensor;
   int64_t axes[TWITE_MAX_RANK] = {0};
   for (int axis = 0; axis < t->rank; axis++)
     while (t->labels[axes[axis]] != order->labels[axis]) axes[axis]++;
-  return TW_DO(op, transpose, t->tensor, tw_onnx_vector(op, axes, (size_t)t->rank));
+  return TW_DO(op, transpose, t->tensor, tw_build_vector(op, axes, (size_t)t->rank));
 }
 
 // Of two axes with one label, keeps the diagonal as a last axis.
-static term diagonal(tw_onnx_op *op, const term *t, int first, int second) {
-  tw_tensor *x = tw_onnx_move_axis(op, tw_onnx_move_axis(op, t->tensor, second, -1), first, -1);
+static term diagonal(tw_builder *op, const term *t, int first, int second) {
+  tw_tensor *x = tw_build_move_axis(op, tw_build_move_axis(op, t->tensor, second, -1), first, -1);
   term result = {0};
   for (int axis = 0; axis < t->rank; axis++)
     if (axis != first && axis != second) append(op, &result, t->labels[axis]);
   append(op, &result, t->labels[first]);
-  tw_tensor *step = tw_onnx_by(op, &tw_op_add, tw_onnx_extent(op, x, -1), 1);
-  tw_tensor *leading = tw_onnx_slice(op, tw_onnx_shape(op, x), 0, 0, -2);
-  x = tw_onnx_reshape_exactly(op, x, TW_JOIN(op, 0, leading, TW_INTS(op, -1)));
+  tw_tensor *step = tw_build_by(op, &tw_op_add, tw_build_extent(op, x, -1), 1);
+  tw_tensor *leading = tw_build_slice(op, tw_build_shape(op, x), 0, 0, -2);
+  x = tw_build_reshape_exactly(op, x, TW_JOIN(op, 0, leading, TW_INTS(op, -1)));
   result.tensor =
       TW_DO(op, slice, x, TW_INTS(op, 0), TW_INTS(op, INT64_MAX), step, TW_INTS(op, -1));
   return result;
 }
 
 // Leaves each of the `needed` labels once, and sums over the others.
-static term simplified(tw_onnx_op *op, term t, label_set needed) {
+static term simplified(tw_builder *op, term t, label_set needed) {
   for (int second = 1; second < t.rank; second++) {
     const unsigned char *first = memchr(t.labels, t.labels[second], (size_t)second);
     if (!first) continue;
@@ -147,20 +147,20 @@ static term simplified(tw_onnx_op *op, term t, label_set needed) {
   for (int axis = 0; axis < t.rank; axis++)
     if (!(needed & only(t.labels[axis]))) axes[count++] = axis;
   append_some(op, &kept, &t, needed);
-  if (count) kept.tensor = TW_DO(op, reduce_sum, t.tensor, tw_onnx_vector(op, axes, count));
+  if (count) kept.tensor = TW_DO(op, reduce_sum, t.tensor, tw_build_vector(op, axes, count));
   return kept;
 }
 
 // After `batch` axes, makes one axis of the next `rows` and another of the rest.
-static tw_tensor *as_matrices(tw_onnx_op *op, tw_tensor *x, int batch, int rows) {
+static tw_tensor *as_matrices(tw_builder *op, tw_tensor *x, int batch, int rows) {
   if (rows == 1 && x->shape.rank == batch + 2) return x;
-  tw_tensor *leading = tw_onnx_slice(op, tw_onnx_shape(op, x), 0, 0, batch);
-  tw_tensor *height = tw_onnx_count(op, x, batch, batch + rows);
-  tw_tensor *width = tw_onnx_count(op, x, batch + rows, INT64_MAX);
-  return tw_onnx_reshape_exactly(op, x, TW_JOIN(op, 0, leading, height, width));
+  tw_tensor *leading = tw_build_slice(op, tw_build_shape(op, x), 0, 0, batch);
+  tw_tensor *height = tw_build_count(op, x, batch, batch + rows);
+  tw_tensor *width = tw_build_count(op, x, batch + rows, INT64_MAX);
+  return tw_build_reshape_exactly(op, x, TW_JOIN(op, 0, leading, height, width));
 }
 
-static term contracted(tw_onnx_op *op, const term *a, const term *b, label_set needed) {
+static term contracted(tw_builder *op, const term *a, const term *b, label_set needed) {
   const label_set shared = labels_of(a) & labels_of(b);
   term batch = {0};
   append_some(op, &batch, a, shared & needed);
@@ -178,15 +178,15 @@ static term contracted(tw_onnx_op *op, const term *a, const term *b, label_set n
   result.tensor = TW_DO(op, matmul, data, as_matrices(op, y, batch.rank, depth));
   if (rows == 1 && result.rank == batch.rank + 2) return result;
   tw_tensor *shape =
-      TW_JOIN(op, 0, tw_onnx_slice(op, tw_onnx_shape(op, result.tensor), 0, 0, batch.rank),
-              tw_onnx_slice(op, tw_onnx_shape(op, x), 0, batch.rank, batch.rank + rows),
-              tw_onnx_slice(op, tw_onnx_shape(op, y), 0, batch.rank + depth, INT64_MAX));
-  result.tensor = tw_onnx_reshape_exactly(op, result.tensor, shape);
+      TW_JOIN(op, 0, tw_build_slice(op, tw_build_shape(op, result.tensor), 0, 0, batch.rank),
+              tw_build_slice(op, tw_build_shape(op, x), 0, batch.rank, batch.rank + rows),
+              tw_build_slice(op, tw_build_shape(op, y), 0, batch.rank + depth, INT64_MAX));
+  result.tensor = tw_build_reshape_exactly(op, result.tensor, shape);
   return result;
 }
 
 // With no "->", the result has the axes of "..." and then the letters that come once.
-static term parse_result(tw_onnx_op *op, const char *text, const term *terms) {
+static term parse_result(tw_builder *op, const char *text, const term *terms) {
   size_t uses[LABELS] = {0};
   for (size_t i = 0; i < op->in_count; i++)
     for (int axis = 0; axis < terms[i].rank; axis++) uses[terms[i].labels[axis]]++;
@@ -194,24 +194,24 @@ static term parse_result(tw_onnx_op *op, const char *text, const term *terms) {
   for (int label = 0; label < FIRST_LETTER; label++)
     if (uses[label]) append(op, &result, label);
   if (strncmp(text, "->", 2) == 0) return parse(op, text + 2, strlen(text + 2), result.rank);
-  if (*text) tw_onnx_fail(op, TWITE_INVALID, "its equation does not fit its operands");
+  if (*text) tw_build_fail(op, TWITE_INVALID, "its equation does not fit its operands");
   for (int label = FIRST_LETTER; label < LABELS; label++)
     if (uses[label] == 1) append(op, &result, label);
   return result;
 }
 
-static tw_tensor *build_einsum(tw_onnx_op *op) {
+static tw_tensor *build_einsum(tw_builder *op) {
   const char *text = tw_onnx_text(op, "equation", "");
-  term *terms = tw_onnx_allocate(op, op->in_count, sizeof *terms);
-  label_set *later = tw_onnx_allocate(op, op->in_count, sizeof *later);
+  term *terms = tw_build_allocate(op, op->in_count, sizeof *terms);
+  label_set *later = tw_build_allocate(op, op->in_count, sizeof *later);
   for (size_t i = 0; i < op->in_count && !op->status; i++) {
-    if (!op->in[i]) return tw_onnx_fail(op, TWITE_INVALID, "input %zu is missing", i);
+    if (!op->in[i]) return tw_build_fail(op, TWITE_INVALID, "input %zu is missing", i);
     const size_t length = strcspn(text, ",-");
-    const int rank = tw_onnx_rank(op, op->in[i]);
+    const int rank = tw_build_rank(op, op->in[i]);
     terms[i] = parse(op, text, length, rank - letters_in(text, length));
     terms[i].tensor = op->in[i];
     if (terms[i].rank != rank)
-      tw_onnx_fail(op, TWITE_INVALID, "its equation does not fit input %zu, of rank %d", i, rank);
+      tw_build_fail(op, TWITE_INVALID, "its equation does not fit input %zu, of rank %d", i, rank);
     text += length + (text[length] == ',');
   }
   if (op->status) return op->in[0];

@@ -5,14 +5,14 @@
 #include "ops/control.h"
 #include "ops/rearrange.h"
 
-static void take_results(tw_onnx_op *op, const tw_onnx_value *results) {
+static void take_results(tw_builder *op, const tw_onnx_value *results) {
   for (size_t i = 0; results && i < op->out_count; i++) {
     op->out[i] = results[i].tensor;
     if (results[i].tensor->type == TWITE_F32) op->node->float_type = results[i].file_type;
   }
 }
 
-static tw_tensor *build_if(tw_onnx_op *op) {
+static tw_tensor *build_if(tw_builder *op) {
   static const char *const names[] = {"then_branch", "else_branch"};
   tw_tensor *condition = op->in[0];
   tw_onnx_scope branches[2];
@@ -25,7 +25,7 @@ static tw_tensor *build_if(tw_onnx_op *op) {
   }
   for (size_t b = 0; b < 2; b++) {
     tw_graph *graph = tw_module_add_graph(op->graph->module);
-    if (!graph) return tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+    if (!graph) return tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
     branches[b] = tw_onnx_inner_scope(op, tw_onnx_subgraph(op, names[b]), graph);
     results[b] = tw_onnx_call(op, &branches[b], NULL, 0, op->out_count);
   }
@@ -36,23 +36,23 @@ static tw_tensor *build_if(tw_onnx_op *op) {
 }
 
 // The node's inputs from `first` on. Null, with a failure, if one is omitted.
-static tw_onnx_value *values_from(tw_onnx_op *op, size_t first) {
-  tw_onnx_value *values = tw_onnx_allocate(op, op->in_count, sizeof *values);
+static tw_onnx_value *values_from(tw_builder *op, size_t first) {
+  tw_onnx_value *values = tw_build_allocate(op, op->in_count, sizeof *values);
   for (size_t i = first; values && i < op->in_count; i++) {
-    if (!op->in[i]) tw_onnx_fail(op, TWITE_INVALID, "input %zu is missing", i);
+    if (!op->in[i]) tw_build_fail(op, TWITE_INVALID, "input %zu is missing", i);
     values[i - first] = (tw_onnx_value){op->in[i], tw_onnx_file_type(op, i)};
   }
   return op->status ? NULL : values;
 }
 
-static tw_onnx_value *loop_turn(tw_onnx_op *op, const tw_onnx_loop *l, const tw_onnx_value *now) {
+static tw_onnx_value *loop_turn(tw_builder *op, const tw_onnx_loop *l, const tw_onnx_value *now) {
   tw_onnx_scope scope = tw_onnx_inner_scope(op, tw_onnx_subgraph(op, "body"), op->graph);
   return tw_onnx_call(op, &scope, now, TW_ONNX_CARRIED + l->carried, 1 + l->carried + l->stacked);
 }
 
-static tw_tensor *build_loop(tw_onnx_op *op) {
+static tw_tensor *build_loop(tw_builder *op) {
   const size_t carried = op->in_count > TW_ONNX_CARRIED ? op->in_count - TW_ONNX_CARRIED : 0;
-  if (op->out_count < carried) return tw_onnx_fail(op, TWITE_INVALID, "it has too few outputs");
+  if (op->out_count < carried) return tw_build_fail(op, TWITE_INVALID, "it has too few outputs");
   const tw_onnx_loop l = {
       op->in[0], op->in[1], values_from(op, TW_ONNX_CARRIED), carried, op->out_count - carried,
       loop_turn};
@@ -62,26 +62,26 @@ static tw_tensor *build_loop(tw_onnx_op *op) {
 
 // ---- Scan
 
-static int32_t setting(tw_onnx_op *op, const char *name, size_t index) {
+static int32_t setting(tw_builder *op, const char *name, size_t index) {
   const tw_onnx_list settings = tw_onnx_ints(op, name);
   return index < settings.count ? (int32_t)tw_clamp(settings.ints[index], -64, 64) : 0;
 }
 
-static tw_onnx_value *with_no_condition(tw_onnx_op *op, const tw_onnx_value *values, size_t count) {
-  tw_onnx_value *next = values ? tw_onnx_allocate(op, 1 + count, sizeof *next) : NULL;
+static tw_onnx_value *with_no_condition(tw_builder *op, const tw_onnx_value *values, size_t count) {
+  tw_onnx_value *next = values ? tw_build_allocate(op, 1 + count, sizeof *next) : NULL;
   for (size_t i = 0; next && i < count; i++) next[1 + i] = values[i];
   return next;
 }
 
-static tw_onnx_value *scan_turn(tw_onnx_op *op, const tw_onnx_loop *l, const tw_onnx_value *now) {
+static tw_onnx_value *scan_turn(tw_builder *op, const tw_onnx_loop *l, const tw_onnx_value *now) {
   const size_t count = l->carried + l->sequence_count, results = l->carried + l->stacked;
-  tw_onnx_value *inputs = tw_onnx_allocate(op, count, sizeof *inputs);
+  tw_onnx_value *inputs = tw_build_allocate(op, count, sizeof *inputs);
   if (!inputs) return NULL;
   for (size_t i = 0; i < l->carried; i++) inputs[i] = now[TW_ONNX_CARRIED + i];
   for (size_t i = 0; i < l->sequence_count; i++) {
     tw_tensor *index = now[TW_ONNX_TURN].tensor;
     if (setting(op, op->opset < 9 ? "directions" : "scan_input_directions", i))
-      index = TW_DO(op, sub, tw_onnx_scalar(op, TWITE_I64, -1), index);
+      index = TW_DO(op, sub, tw_build_scalar(op, TWITE_I64, -1), index);
     inputs[l->carried + i] =
         tw_onnx_step_of(op, l->sequences[i], index, setting(op, "scan_input_axes", i));
   }
@@ -90,14 +90,14 @@ static tw_onnx_value *scan_turn(tw_onnx_op *op, const tw_onnx_loop *l, const tw_
 }
 
 // `values` are the states and then the sequences.
-static tw_onnx_value *add_scan(tw_onnx_op *op, const tw_onnx_value *values, size_t count) {
+static tw_onnx_value *add_scan(tw_builder *op, const tw_onnx_value *values, size_t count) {
   const size_t sequences = (size_t)tw_onnx_i32(op, "num_scan_inputs", 0),
                states = count - sequences;
   if (sequences == 0 || sequences > count || op->out_count < states) {
-    tw_onnx_fail(op, TWITE_INVALID, "its num_scan_inputs does not fit its inputs and outputs");
+    tw_build_fail(op, TWITE_INVALID, "its num_scan_inputs does not fit its inputs and outputs");
     return NULL;
   }
-  tw_tensor *length = tw_onnx_extent(op, values[states].tensor, setting(op, "scan_input_axes", 0));
+  tw_tensor *length = tw_build_extent(op, values[states].tensor, setting(op, "scan_input_axes", 0));
   const tw_onnx_loop l = {
       length, NULL, values, states, op->out_count - states, scan_turn, values + states, sequences};
   tw_onnx_value *results = tw_onnx_add_loop(op, &l);
@@ -105,19 +105,19 @@ static tw_onnx_value *add_scan(tw_onnx_op *op, const tw_onnx_value *values, size
     tw_tensor *stack = results[states + i].tensor;
     if (setting(op, "scan_output_directions", i)) stack = TW_DO(op, reverse, stack, TW_INTS(op, 0));
     results[states + i].tensor =
-        tw_onnx_move_axis(op, stack, 0, setting(op, "scan_output_axes", i));
+        tw_build_move_axis(op, stack, 0, setting(op, "scan_output_axes", i));
   }
   return results;
 }
 
-static tw_tensor *build_scan(tw_onnx_op *op) {
+static tw_tensor *build_scan(tw_builder *op) {
   const tw_onnx_value *values = values_from(op, 0);
   if (values) take_results(op, add_scan(op, values, op->in_count));
   return op->out[0];
 }
 
-static tw_onnx_value *batch_turn(tw_onnx_op *op, const tw_onnx_loop *l, const tw_onnx_value *now) {
-  tw_onnx_value *values = tw_onnx_allocate(op, l->sequence_count, sizeof *values);
+static tw_onnx_value *batch_turn(tw_builder *op, const tw_onnx_loop *l, const tw_onnx_value *now) {
+  tw_onnx_value *values = tw_build_allocate(op, l->sequence_count, sizeof *values);
   if (!values) return NULL;
   for (size_t i = 0; i < l->sequence_count; i++)
     values[i] = tw_onnx_step_of(op, l->sequences[i], now[TW_ONNX_TURN].tensor, 0);
@@ -125,10 +125,10 @@ static tw_onnx_value *batch_turn(tw_onnx_op *op, const tw_onnx_loop *l, const tw
 }
 
 // In opset 8 everything has a batch axis.
-static tw_tensor *build_batched_scan(tw_onnx_op *op) {
-  if (op->in[0]) return tw_onnx_fail(op, TWITE_UNSUPPORTED, "its sequences have lengths");
-  if (!op->in[1]) return tw_onnx_fail(op, TWITE_INVALID, "input 1 is missing");
-  const tw_onnx_loop l = {tw_onnx_extent(op, op->in[1], 0), .stacked = op->out_count,
+static tw_tensor *build_batched_scan(tw_builder *op) {
+  if (op->in[0]) return tw_build_fail(op, TWITE_UNSUPPORTED, "its sequences have lengths");
+  if (!op->in[1]) return tw_build_fail(op, TWITE_INVALID, "input 1 is missing");
+  const tw_onnx_loop l = {tw_build_extent(op, op->in[1], 0), .stacked = op->out_count,
                           .turn = batch_turn, .sequences = values_from(op, 1),
                           .sequence_count = op->in_count - 1};
   if (l.sequences) take_results(op, tw_onnx_add_loop(op, &l));

@@ -13,36 +13,36 @@
 
 enum { NOT_SET, VALID, SAME_UPPER, SAME_LOWER };
 
-static int checked_rank(tw_onnx_op *op, int64_t rank) {
+static int checked_rank(tw_builder *op, int64_t rank) {
   if (rank >= 1 && rank <= TW_MAX_SPATIAL) return (int)rank;
-  tw_onnx_fail(op, TWITE_UNSUPPORTED, "it has %" PRId64 " spatial axes, and not 1 to %d", rank,
-               TW_MAX_SPATIAL);
+  tw_build_fail(op, TWITE_UNSUPPORTED, "it has %" PRId64 " spatial axes, and not 1 to %d", rank,
+                TW_MAX_SPATIAL);
   return 2;
 }
 
 // As the window's size tells, or else a tensor with two more axes.
-static int spatial_rank(tw_onnx_op *op, const tw_tensor *tensor) {
+static int spatial_rank(tw_builder *op, const tw_tensor *tensor) {
   const size_t listed = tw_onnx_ints(op, "kernel_shape").count;
-  return checked_rank(op, listed ? (int64_t)listed : tw_onnx_rank(op, tensor) - 2);
+  return checked_rank(op, listed ? (int64_t)listed : tw_build_rank(op, tensor) - 2);
 }
 
 // Reads an attribute with a value for each axis into `first`, and any second round into `second`.
-static void read_axes(tw_onnx_op *op, const char *name, int rank, int32_t fallback, int32_t *first,
+static void read_axes(tw_builder *op, const char *name, int rank, int32_t fallback, int32_t *first,
                       int32_t *second) {
   const tw_onnx_list list = tw_onnx_ints(op, name);
   const size_t axes = (size_t)rank, wanted = second ? 2 * axes : axes;
   for (int axis = 0; axis < TW_MAX_SPATIAL; axis++) first[axis] = fallback;
   if (list.count && list.count != wanted)
-    tw_onnx_fail(op, TWITE_INVALID, "%s has %zu values, and needs %zu", name, list.count, wanted);
+    tw_build_fail(op, TWITE_INVALID, "%s has %zu values, and needs %zu", name, list.count, wanted);
   for (size_t i = 0; i < list.count && !op->status; i++) {
     if (list.ints[i] < 0 || list.ints[i] > INT32_MAX)
-      tw_onnx_fail(op, TWITE_INVALID, "%s cannot hold %" PRId64, name, list.ints[i]);
+      tw_build_fail(op, TWITE_INVALID, "%s cannot hold %" PRId64, name, list.ints[i]);
     else
       (second && i >= axes ? second : first)[i % axes + (rank == 1)] = (int32_t)list.ints[i];
   }
 }
 
-tw_window tw_onnx_window(tw_onnx_op *op, int rank) {
+tw_window tw_onnx_window(tw_builder *op, int rank) {
   const int padding = *tw_onnx_text(op, "auto_pad", "")
                           ? tw_onnx_choice(op, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER")
                           : NOT_SET;
@@ -59,7 +59,7 @@ static tw_tensor *scaled_like(tw_tensor *result, const tw_tensor *like) {
   return result;
 }
 
-static tw_tensor *with_height(tw_onnx_op *op, tw_tensor *x, int rank) {
+static tw_tensor *with_height(tw_builder *op, tw_tensor *x, int rank) {
   if (rank > 1) return x;
   if (!tw_is_constant(x) || x->shape.rank != 3)
     return scaled_like(TW_DO(op, unsqueeze, x, TW_INTS(op, 2)), x);
@@ -69,47 +69,47 @@ static tw_tensor *with_height(tw_onnx_op *op, tw_tensor *x, int rank) {
   return tall;
 }
 
-tw_tensor *tw_onnx_to_image(tw_onnx_op *op, tw_tensor *x, int rank) {
-  tw_tensor *moved = scaled_like(tw_onnx_channels_last(op, x, rank + 2), x);
+tw_tensor *tw_onnx_to_image(tw_builder *op, tw_tensor *x, int rank) {
+  tw_tensor *moved = scaled_like(tw_build_channels_last(op, x, rank + 2), x);
   return rank > 1 ? moved : scaled_like(TW_DO(op, unsqueeze, moved, TW_INTS(op, 1)), x);
 }
 
-tw_tensor *tw_onnx_from_image(tw_onnx_op *op, tw_tensor *x, int rank) {
+tw_tensor *tw_onnx_from_image(tw_builder *op, tw_tensor *x, int rank) {
   if (rank == 1) x = scaled_like(TW_DO(op, squeeze, x, TW_INTS(op, 1)), x);
-  return scaled_like(tw_onnx_channels_first(op, x, rank + 2), x);
+  return scaled_like(tw_build_channels_first(op, x, rank + 2), x);
 }
 
-static tw_tensor *image_result(tw_onnx_op *op, twite_type type, int rank) {
-  return tw_onnx_result(op, type, rank + (rank == 1) + 2);
+static tw_tensor *image_result(tw_builder *op, twite_type type, int rank) {
+  return tw_build_result(op, type, rank + (rank == 1) + 2);
 }
 
-tw_tensor *tw_onnx_convolve(tw_onnx_op *op, tw_tensor *x, tw_tensor *filter, tw_tensor *bias,
+tw_tensor *tw_onnx_convolve(tw_builder *op, tw_tensor *x, tw_tensor *filter, tw_tensor *bias,
                             const tw_tensor *like) {
   const int rank = spatial_rank(op, filter);
   const tw_conv_attrs attrs = {
       {.float_rescale = true}, tw_onnx_window(op, rank), {0, 1, 2}, tw_onnx_i32(op, "group", 1)};
   tw_tensor *image = tw_onnx_to_image(op, x, rank);
-  tw_tensor *y = tw_onnx_add(
+  tw_tensor *y = tw_build_add(
       op, (tw_node){&tw_op_conv, &attrs, TW_IN(image, with_height(op, filter, rank), bias),
                     TW_OUT(scaled_like(image_result(op, like->type, rank), like))});
   return tw_onnx_from_image(op, y, rank);
 }
 
-static tw_tensor *conv(tw_onnx_op *op) {
+static tw_tensor *conv(tw_builder *op) {
   return tw_onnx_convolve(op, op->in[0], op->in[1], op->in[2], op->in[0]);
 }
 
-static tw_tensor *conv_transpose(tw_onnx_op *op) {
+static tw_tensor *conv_transpose(tw_builder *op) {
   const int rank = spatial_rank(op, op->in[1]);
   tw_conv_attrs attrs = {{0}, tw_onnx_window(op, rank), {1, 0, 2}, tw_onnx_i32(op, "group", 1)};
   read_axes(op, "output_padding", rank, 0, attrs.output_padding, NULL);
   const tw_onnx_list size = tw_onnx_ints(op, "output_shape"); // It may start with N and C.
   if (size.count && size.count != (size_t)rank && size.count != (size_t)rank + 2)
-    return tw_onnx_fail(op, TWITE_INVALID, "output_shape has %zu values", size.count);
+    return tw_build_fail(op, TWITE_INVALID, "output_shape has %zu values", size.count);
   for (int axis = 0; size.count && axis < rank; axis++) {
     const int64_t extent = size.ints[size.count - (size_t)(rank - axis)];
     if (extent < 1 || extent > INT32_MAX)
-      return tw_onnx_fail(op, TWITE_INVALID, "output_shape cannot hold %" PRId64, extent);
+      return tw_build_fail(op, TWITE_INVALID, "output_shape cannot hold %" PRId64, extent);
     attrs.output_size[axis + (rank == 1)] = (int32_t)extent;
   }
   attrs.crops_to_fit = size.count || attrs.window.same;
@@ -117,20 +117,20 @@ static tw_tensor *conv_transpose(tw_onnx_op *op) {
   attrs.window.same = false;
   tw_tensor *image = tw_onnx_to_image(op, op->in[0], rank);
   tw_tensor *y =
-      tw_onnx_add(op, (tw_node){&tw_op_conv_transpose, &attrs,
-                                TW_IN(image, with_height(op, op->in[1], rank), op->in[2]),
-                                TW_OUT(image_result(op, image->type, rank))});
+      tw_build_add(op, (tw_node){&tw_op_conv_transpose, &attrs,
+                                 TW_IN(image, with_height(op, op->in[1], rank), op->in[2]),
+                                 TW_OUT(image_result(op, image->type, rank))});
   return tw_onnx_from_image(op, y, rank);
 }
 
-static tw_tensor *deform_conv(tw_onnx_op *op) {
+static tw_tensor *deform_conv(tw_builder *op) {
   tw_tensor *filter = op->in[1];
   const int rank = spatial_rank(op, filter);
   tw_patch_window_attrs attrs = {tw_onnx_window(op, rank),
                                  .groups = tw_onnx_i32(op, "offset_group", 1)};
   const bool is_listed = tw_onnx_has(op, "kernel_shape");
   if (rank == 1 || !(is_listed || tw_is_constant(filter)))
-    return tw_onnx_fail(op, TWITE_UNSUPPORTED, "it needs two or three axes of a fixed size");
+    return tw_build_fail(op, TWITE_UNSUPPORTED, "it needs two or three axes of a fixed size");
   read_axes(op, "kernel_shape", rank, 1, attrs.size, NULL);
   for (int axis = 0; axis < rank && !is_listed; axis++)
     attrs.size[axis] = (int32_t)filter->shape.dims[axis + 2];
@@ -140,14 +140,14 @@ static tw_tensor *deform_conv(tw_onnx_op *op) {
                  op->in[4] ? tw_onnx_to_image(op, op->in[4], rank) : NULL);
   const tw_conv_attrs pointwise = {
       {0}, {rank, false, {1, 1, 1}, {1, 1, 1}}, {0, 1, 2}, tw_onnx_i32(op, "group", 1)};
-  filter = tw_onnx_reshape(op, filter,
-                           tw_onnx_vector(op, (int64_t[]){0, -1, 1, 1, 1}, (size_t)rank + 2));
+  filter = tw_build_reshape(op, filter,
+                            tw_build_vector(op, (int64_t[]){0, -1, 1, 1, 1}, (size_t)rank + 2));
   return tw_onnx_from_image(op, TW_DO_WITH(op, conv, &pointwise, patches, filter, op->in[3]), rank);
 }
 
 // ---- Pools
 
-tw_tensor *tw_onnx_pool(tw_onnx_op *op, const tw_op *how, tw_tensor *x) {
+tw_tensor *tw_onnx_pool(tw_builder *op, const tw_op *how, tw_tensor *x) {
   const int rank = checked_rank(op, (int64_t)tw_onnx_ints(op, "kernel_shape").count);
   tw_pool_attrs attrs = {tw_onnx_window(op, rank), .round_up = tw_onnx_int(op, "ceil_mode", 0),
                          .count_padding = tw_onnx_int(op, "count_include_pad", 0),
@@ -157,67 +157,68 @@ tw_tensor *tw_onnx_pool(tw_onnx_op *op, const tw_op *how, tw_tensor *x) {
   // whose exports settle that against counting them, has no dilated mean.
   for (int axis = 0; attrs.round_up && attrs.count_padding && axis < attrs.window.rank; axis++)
     if (attrs.window.dilation[axis] > 1)
-      tw_onnx_fail(
+      tw_build_fail(
           op, TWITE_UNSUPPORTED,
           "a dilated window with both ceil_mode and count_include_pad has no agreed divisor");
   tw_tensor *y = image_result(op, how == &tw_op_max_pool_indices ? TWITE_I64 : x->type, rank);
-  y = tw_onnx_add(op, (tw_node){how, &attrs, TW_IN(tw_onnx_to_image(op, x, rank)), TW_OUT(y)});
+  y = tw_build_add(op, (tw_node){how, &attrs, TW_IN(tw_onnx_to_image(op, x, rank)), TW_OUT(y)});
   return tw_onnx_from_image(op, y, rank);
 }
 
-tw_tensor *tw_onnx_pool_globally(tw_onnx_op *op, const tw_op *reduction, tw_tensor *x) {
-  const int rank = tw_onnx_rank(op, x);
+tw_tensor *tw_onnx_pool_globally(tw_builder *op, const tw_op *reduction, tw_tensor *x) {
+  const int rank = tw_build_rank(op, x);
   if (rank < 3) return x;
-  tw_tensor *axes = tw_onnx_vector(op, (int64_t[]){1, 2, 3, 4, 5, 6}, (size_t)rank - 2);
-  return tw_onnx_channels_first(
-      op, tw_onnx_reduce(op, reduction, tw_onnx_channels_last(op, x, rank), axes, true), rank);
+  tw_tensor *axes = tw_build_vector(op, (int64_t[]){1, 2, 3, 4, 5, 6}, (size_t)rank - 2);
+  return tw_build_channels_first(
+      op, tw_build_reduce(op, reduction, tw_build_channels_last(op, x, rank), axes, true), rank);
 }
 
 enum { GLOBAL = 1, NORM = 2 };
 
-static tw_tensor *pool(tw_onnx_op *op) {
+static tw_tensor *pool(tw_builder *op) {
   const int variant = op->row->variant;
   const double p = tw_onnx_i32(op, "p", 2);
   tw_tensor *x = op->in[0];
-  if (variant & NORM) x = tw_onnx_by(op, &tw_op_pow, TW_DO(op, abs, x), p);
+  if (variant & NORM) x = tw_build_by(op, &tw_op_pow, TW_DO(op, abs, x), p);
   if (tw_onnx_wants(op, 1)) op->out[1] = tw_onnx_pool(op, &tw_op_max_pool_indices, x);
   x = (variant & GLOBAL ? tw_onnx_pool_globally : tw_onnx_pool)(op, op->row->op, x);
-  if (p < 1) return tw_onnx_fail(op, TWITE_INVALID, "p cannot be %g", p);
-  return variant & NORM ? tw_onnx_by(op, &tw_op_pow, x, 1 / p) : x;
+  if (p < 1) return tw_build_fail(op, TWITE_INVALID, "p cannot be %g", p);
+  return variant & NORM ? tw_build_by(op, &tw_op_pow, x, 1 / p) : x;
 }
 
-static tw_tensor *unpooled_shape(tw_onnx_op *op) {
+static tw_tensor *unpooled_shape(tw_builder *op) {
   tw_tensor *size = tw_onnx_attribute(op, "kernel_shape"), *pads = tw_onnx_attribute(op, "pads");
-  tw_tensor *strides = tw_onnx_attribute(op, "strides"), *shape = tw_onnx_shape(op, op->in[0]);
-  if (!size) return tw_onnx_fail(op, TWITE_INVALID, "kernel_shape is missing");
-  tw_tensor *extents = tw_onnx_by(op, &tw_op_sub, tw_onnx_slice(op, shape, 0, 2, INT64_MAX), 1);
+  tw_tensor *strides = tw_onnx_attribute(op, "strides"), *shape = tw_build_shape(op, op->in[0]);
+  if (!size) return tw_build_fail(op, TWITE_INVALID, "kernel_shape is missing");
+  tw_tensor *extents = tw_build_by(op, &tw_op_sub, tw_build_slice(op, shape, 0, 2, INT64_MAX), 1);
   extents = TW_DO(op, add, strides ? TW_DO(op, mul, extents, strides) : extents, size);
   if (pads) {
-    pads = tw_onnx_reshape(op, pads, TW_INTS(op, 2, -1));
-    extents =
-        TW_DO(op, sub, extents, tw_onnx_reduce(op, &tw_op_reduce_sum, pads, TW_INTS(op, 0), false));
+    pads = tw_build_reshape(op, pads, TW_INTS(op, 2, -1));
+    extents = TW_DO(op, sub, extents,
+                    tw_build_reduce(op, &tw_op_reduce_sum, pads, TW_INTS(op, 0), false));
   }
-  return TW_JOIN(op, 0, tw_onnx_slice(op, shape, 0, 0, 2), extents);
+  return TW_JOIN(op, 0, tw_build_slice(op, shape, 0, 0, 2), extents);
 }
 
-static tw_tensor *max_unpool(tw_onnx_op *op) {
+static tw_tensor *max_unpool(tw_builder *op) {
   tw_tensor *shape = op->in[2] ? op->in[2] : unpooled_shape(op);
-  tw_tensor *zeros = tw_onnx_expand(op, tw_onnx_scalar(op, op->in[0]->type, 0),
-                                    tw_onnx_reduce(op, &tw_op_reduce_prod, shape, NULL, true));
-  tw_tensor *flat = TW_DO(op, scatter_nd, zeros, tw_onnx_reshape(op, op->in[1], TW_INTS(op, -1, 1)),
-                          tw_onnx_reshape(op, op->in[0], TW_INTS(op, -1)));
+  tw_tensor *zeros = tw_build_expand(op, tw_build_scalar(op, op->in[0]->type, 0),
+                                     tw_build_reduce(op, &tw_op_reduce_prod, shape, NULL, true));
+  tw_tensor *flat =
+      TW_DO(op, scatter_nd, zeros, tw_build_reshape(op, op->in[1], TW_INTS(op, -1, 1)),
+            tw_build_reshape(op, op->in[0], TW_INTS(op, -1)));
   return TW_DO(op, reshape, flat, shape);
 }
 
 // ---- Sampling
 
 // The length of a list, which the file must declare because it decides a rank.
-static int listed_rank(tw_onnx_op *op, const tw_tensor *list, int others) {
+static int listed_rank(tw_builder *op, const tw_tensor *list, int others) {
   return checked_rank(op,
                       list->shape.rank == 1 && !list->free_dims ? list->shape.dims[0] - others : 0);
 }
 
-static tw_tensor *col2im(tw_onnx_op *op) {
+static tw_tensor *col2im(tw_builder *op) {
   const int rank = listed_rank(op, op->in[1], 0);
   const tw_window window = tw_onnx_window(op, rank);
   if (rank > 1) return TW_DO_WITH(op, fold_patches, &window, op->in[0], op->in[1], op->in[2]);
@@ -227,49 +228,49 @@ static tw_tensor *col2im(tw_onnx_op *op) {
   return TW_DO(op, squeeze, y, TW_INTS(op, 2));
 }
 
-static tw_tensor *grid_sample(tw_onnx_op *op) {
-  const int rank = tw_onnx_rank(op, op->in[op->in[0]->free_rank]);
+static tw_tensor *grid_sample(tw_builder *op) {
+  const int rank = tw_build_rank(op, op->in[op->in[0]->free_rank]);
   const tw_grid_sample_attrs attrs = {
       (tw_filtering)(tw_onnx_choice(op, "mode", "linear nearest cubic bilinear nearest bicubic") %
                      3),
       (tw_beyond)tw_onnx_choice(op, "padding_mode", "zeros border reflection"),
       tw_onnx_int(op, "align_corners", 0)};
   checked_rank(op, rank - 2);
-  tw_tensor *images = tw_onnx_channels_last(op, op->in[0], rank);
-  return tw_onnx_channels_first(op, TW_DO_WITH(op, grid_sample, &attrs, images, op->in[1]), rank);
+  tw_tensor *images = tw_build_channels_last(op, op->in[0], rank);
+  return tw_build_channels_first(op, TW_DO_WITH(op, grid_sample, &attrs, images, op->in[1]), rank);
 }
 
 // The places of `count` pixels between −1 and 1.
-static tw_tensor *even_places(tw_onnx_op *op, tw_tensor *count, twite_type type) {
-  tw_tensor *steps = tw_onnx_cast(op, tw_onnx_iota(op, count), type);
-  tw_tensor *span = tw_onnx_cast(op, count, type);
+static tw_tensor *even_places(tw_builder *op, tw_tensor *count, twite_type type) {
+  tw_tensor *steps = tw_build_cast(op, tw_build_iota(op, count), type);
+  tw_tensor *span = tw_build_cast(op, count, type);
   if (tw_onnx_int(op, "align_corners", 0))
-    span = tw_onnx_by(op, &tw_op_maximum, tw_onnx_by(op, &tw_op_sub, span, 1), 1);
+    span = tw_build_by(op, &tw_op_maximum, tw_build_by(op, &tw_op_sub, span, 1), 1);
   else
-    steps = tw_onnx_by(op, &tw_op_add, steps, 0.5);
-  return tw_onnx_by(op, &tw_op_sub, TW_DO(op, div, TW_DO(op, add, steps, steps), span), 1);
+    steps = tw_build_by(op, &tw_op_add, steps, 0.5);
+  return tw_build_by(op, &tw_op_sub, TW_DO(op, div, TW_DO(op, add, steps, steps), span), 1);
 }
 
 // In doubles, because the terms often cancel.
-static tw_tensor *affine_grid(tw_onnx_op *op) {
+static tw_tensor *affine_grid(tw_builder *op) {
   const int rank = listed_rank(op, op->in[1], 2);
-  tw_tensor *theta = tw_onnx_cast(op, op->in[0], TWITE_F64), *grid = NULL;
+  tw_tensor *theta = tw_build_cast(op, op->in[0], TWITE_F64), *grid = NULL;
   int64_t dims[TW_MAX_SPATIAL + 2] = {0, 1, 1, 1};
   dims[rank + 1] = rank;
   for (int k = 0; k <= rank; k++) {
-    tw_tensor *term = tw_onnx_reshape(op, tw_onnx_slice(op, theta, 2, k, k + 1),
-                                      tw_onnx_vector(op, dims, (size_t)rank + 2));
+    tw_tensor *term = tw_build_reshape(op, tw_build_slice(op, theta, 2, k, k + 1),
+                                       tw_build_vector(op, dims, (size_t)rank + 2));
     if (k < rank) {
-      tw_tensor *count = tw_onnx_slice(op, op->in[1], 0, rank + 1 - k, rank + 2 - k);
+      tw_tensor *count = tw_build_slice(op, op->in[1], 0, rank + 1 - k, rank + 2 - k);
       term = TW_DO(op, mul, term,
                    tw_onnx_along(op, even_places(op, count, TWITE_F64), rank - k, rank + 2));
     }
     grid = grid ? TW_DO(op, add, grid, term) : term;
   }
-  return tw_onnx_cast(op, grid, op->in[0]->type);
+  return tw_build_cast(op, grid, op->in[0]->type);
 }
 
-static tw_tensor *roi_align(tw_onnx_op *op) {
+static tw_tensor *roi_align(tw_builder *op) {
   const tw_region_pool_attrs attrs = {
       {tw_onnx_i32(op, "output_height", 1), tw_onnx_i32(op, "output_width", 1)},
       tw_onnx_i32(op, "sampling_ratio", 0),

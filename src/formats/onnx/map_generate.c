@@ -11,33 +11,33 @@
 
 #include <string.h>
 
-static tw_tensor *build_constant(tw_onnx_op *op) {
+static tw_tensor *build_constant(tw_builder *op) {
   static const char *const names[] = {"value",       "value_int",    "value_ints",
                                       "value_float", "value_floats", "sparse_value"};
   for (size_t i = 0; i < TW_LENGTH(names); i++)
     if (tw_onnx_has(op, names[i])) return tw_onnx_attribute(op, names[i]);
-  return tw_onnx_fail(op, TWITE_UNSUPPORTED, "it holds no numbers");
+  return tw_build_fail(op, TWITE_UNSUPPORTED, "it holds no numbers");
 }
 
-static tw_tensor *build_fill(tw_onnx_op *op) {
+static tw_tensor *build_fill(tw_builder *op) {
   tw_tensor *value = tw_onnx_attribute(op, "value");
-  return tw_onnx_expand(op, value ? tw_onnx_as_scalar(op, value) : tw_onnx_scalar(op, TWITE_F32, 0),
-                        op->in[0]);
+  return tw_build_expand(
+      op, value ? tw_build_as_scalar(op, value) : tw_build_scalar(op, TWITE_F32, 0), op->in[0]);
 }
 
 // A step that leads away from the limit gives no values.
-static tw_tensor *build_range(tw_onnx_op *op) {
+static tw_tensor *build_range(tw_builder *op) {
   tw_tensor *start = op->in[0], *limit = op->in[1], *step = op->in[2];
   tw_tensor *above = TW_DO(op, maximum, limit, start), *below = TW_DO(op, minimum, limit, start);
-  limit = TW_DO(op, select, tw_onnx_by(op, &tw_op_greater, step, 0), above, below);
+  limit = TW_DO(op, select, tw_build_by(op, &tw_op_greater, step, 0), above, below);
   return TW_DO(op, range, start, limit, step);
 }
 
-static tw_tensor *build_one_hot(tw_onnx_op *op) {
-  tw_tensor *indices = tw_onnx_cast(op, op->in[0], TWITE_I64), *values = op->in[2];
-  tw_tensor *depth = tw_onnx_as_scalar(op, tw_onnx_cast(op, op->in[1], TWITE_I64));
+static tw_tensor *build_one_hot(tw_builder *op) {
+  tw_tensor *indices = tw_build_cast(op, op->in[0], TWITE_I64), *values = op->in[2];
+  tw_tensor *depth = tw_build_as_scalar(op, tw_build_cast(op, op->in[1], TWITE_I64));
   if (op->opset >= 11) {
-    tw_tensor *from_end = tw_onnx_by(op, &tw_op_less, indices, 0);
+    tw_tensor *from_end = tw_build_by(op, &tw_op_less, indices, 0);
     indices = TW_DO(op, select, from_end, TW_DO(op, add, indices, depth), indices);
   }
   return TW_DO_AS(op, values->type, one_hot, &(tw_one_hot_attrs){tw_onnx_i32(op, "axis", -1)},
@@ -46,67 +46,67 @@ static tw_tensor *build_one_hot(tw_onnx_op *op) {
 }
 
 // How far each place of the last two axes lies to the right of the main diagonal.
-static tw_tensor *diagonal_numbers(tw_onnx_op *op, tw_tensor *x) {
-  tw_tensor *rows = tw_onnx_unsqueeze(op, tw_onnx_iota(op, tw_onnx_extent(op, x, -2)), 1);
-  return TW_DO(op, sub, tw_onnx_iota(op, tw_onnx_extent(op, x, -1)), rows);
+static tw_tensor *diagonal_numbers(tw_builder *op, tw_tensor *x) {
+  tw_tensor *rows = tw_build_unsqueeze(op, tw_build_iota(op, tw_build_extent(op, x, -2)), 1);
+  return TW_DO(op, sub, tw_build_iota(op, tw_build_extent(op, x, -1)), rows);
 }
 
-static tw_tensor *build_eye(tw_onnx_op *op) {
+static tw_tensor *build_eye(tw_builder *op) {
   tw_tensor *ones =
       TW_DO(op, equal, diagonal_numbers(op, op->in[0]), TW_INTS(op, tw_onnx_int(op, "k", 0)));
-  return tw_onnx_cast(op, ones, tw_onnx_type(op, "dtype", op->in[0]->type));
+  return tw_build_cast(op, ones, tw_onnx_type(op, "dtype", op->in[0]->type));
 }
 
-static tw_tensor *build_triangle(tw_onnx_op *op) {
+static tw_tensor *build_triangle(tw_builder *op) {
   tw_tensor *x = op->in[0], *numbers = diagonal_numbers(op, x);
   tw_tensor *k = op->in[1] ? op->in[1] : TW_INTS(op, 0);
   tw_tensor *kept = tw_onnx_int(op, "upper", 1) ? TW_DO(op, greater_equal, numbers, k)
                                                 : TW_DO(op, less_equal, numbers, k);
-  return TW_DO(op, select, kept, x, tw_onnx_scalar(op, x->type, 0));
+  return TW_DO(op, select, kept, x, tw_build_scalar(op, x->type, 0));
 }
 
 // A variable counts what the node has drawn, so that each run gives new numbers. Without a seed,
 // each node has a stream of its own.
-static tw_tensor *draw(tw_onnx_op *op, tw_tensor *source, tw_tensor *samples, twite_type type) {
+static tw_tensor *draw(tw_builder *op, tw_tensor *source, tw_tensor *samples, twite_type type) {
   const tw_variable counter = {{.name = op->row->name, .type = TWITE_I64}, .starts_as_zero = true};
-  tw_tensor *before = tw_onnx_result(op, TWITE_I64, 0), *after = tw_onnx_result(op, TWITE_I64, 0);
-  tw_tensor *values = tw_onnx_result(op, type, samples ? 2 : -1);
+  tw_tensor *before = tw_build_result(op, TWITE_I64, 0), *after = tw_build_result(op, TWITE_I64, 0);
+  tw_tensor *values = tw_build_result(op, type, samples ? 2 : -1);
   int32_t variable;
   if (op->status ||
-      !tw_onnx_try(op, tw_add_variable(op->graph->module, &counter, &variable, op->error)) ||
-      !tw_onnx_try(op, tw_add_read_variable(op->graph, variable, before, op->error)))
+      !tw_build_try(op, tw_add_variable(op->graph->module, &counter, &variable, op->error)) ||
+      !tw_build_try(op, tw_add_read_variable(op->graph, variable, before, op->error)))
     return values;
   const double seed = tw_onnx_float(op, "seed", 0);
   tw_random_attrs attrs = {.stream = tw_onnx_has(op, "seed") ? 0 : (uint64_t)variable + 1};
   memcpy(&attrs.key, &seed, sizeof seed);
   tw_tensor *in[] = {source, samples ? samples : before, before};
-  tw_onnx_add(op, (tw_node){op->row->op, &attrs, .in = in, .in_count = op->row->op->inputs,
-                            TW_OUT(values, after)});
-  if (!op->status) tw_onnx_try(op, tw_add_assign_variable(op->graph, variable, after, op->error));
+  tw_build_add(op, (tw_node){op->row->op, &attrs, .in = in, .in_count = op->row->op->inputs,
+                             TW_OUT(values, after)});
+  if (!op->status) tw_build_try(op, tw_add_assign_variable(op->graph, variable, after, op->error));
   return values;
 }
 
-static tw_tensor *build_random(tw_onnx_op *op) {
+static tw_tensor *build_random(tw_builder *op) {
   tw_tensor *like = op->in[0];
-  tw_tensor *shape = like ? tw_onnx_shape(op, like) : tw_onnx_attribute(op, "shape");
+  tw_tensor *shape = like ? tw_build_shape(op, like) : tw_onnx_attribute(op, "shape");
   const bool is_normal = op->row->op == &tw_op_random_normal;
   const double offset = tw_onnx_float(op, is_normal ? "mean" : "low", 0);
   const double scale =
       is_normal ? tw_onnx_float(op, "scale", 1) : tw_onnx_float(op, "high", 1) - offset;
   tw_tensor *x = draw(op, shape, NULL, TWITE_F32);
-  if (scale != 1) x = tw_onnx_by(op, &tw_op_mul, x, scale);
-  if (offset != 0) x = tw_onnx_by(op, &tw_op_add, x, offset);
-  return tw_onnx_cast(op, x, tw_onnx_type(op, "dtype", like ? like->type : TWITE_F32));
+  if (scale != 1) x = tw_build_by(op, &tw_op_mul, x, scale);
+  if (offset != 0) x = tw_build_by(op, &tw_op_add, x, offset);
+  return tw_build_cast(op, x, tw_onnx_type(op, "dtype", like ? like->type : TWITE_F32));
 }
 
-static tw_tensor *build_bernoulli(tw_onnx_op *op) {
-  tw_tensor *odds = op->in[0], *drawn = draw(op, tw_onnx_shape(op, odds), NULL, TWITE_F32);
-  return tw_onnx_cast(op, TW_DO(op, less, tw_onnx_cast(op, drawn, odds->type), odds),
-                      tw_onnx_type(op, "dtype", odds->type));
+static tw_tensor *build_bernoulli(tw_builder *op) {
+  tw_tensor *odds = op->in[0], *drawn = draw(op, tw_build_shape(op, odds), NULL, TWITE_F32);
+  return tw_build_cast(op, TW_DO(op, less, tw_build_cast(op, drawn, odds->type), odds),
+                       tw_onnx_type(op, "dtype", odds->type));
 }
 
-static tw_tensor *build_multinomial(tw_onnx_op *op) {
-  return draw(op, op->in[0], tw_onnx_scalar(op, TWITE_I32, tw_onnx_i32(op, "sample_size", 1)),
+static tw_tensor *build_multinomial(tw_builder *op) {
+  return draw(op, op->in[0], tw_build_scalar(op, TWITE_I32, tw_onnx_i32(op, "sample_size", 1)),
               tw_onnx_type(op, "dtype", TWITE_I32));
 }
 

@@ -11,92 +11,92 @@
 #include "ops/reduce.h"
 #include "ops/scatter.h"
 
-static tw_tensor *gather(tw_onnx_op *op, tw_tensor *table, tw_tensor *indices, int32_t axis) {
+static tw_tensor *gather(tw_builder *op, tw_tensor *table, tw_tensor *indices, int32_t axis) {
   return TW_DO_WITH(op, gather, (&(tw_gather_attrs){axis, .wraps = true}), table, indices);
 }
 
-static tw_tensor *as_vector(tw_onnx_op *op, tw_tensor *x) {
-  return tw_onnx_reshape(op, x, TW_INTS(op, -1));
+static tw_tensor *as_vector(tw_builder *op, tw_tensor *x) {
+  return tw_build_reshape(op, x, TW_INTS(op, -1));
 }
 
-static tw_tensor *build_gather(tw_onnx_op *op) {
+static tw_tensor *build_gather(tw_builder *op) {
   return gather(op, op->in[0], op->in[1], tw_onnx_i32(op, "axis", 0));
 }
 
-static tw_tensor *build_gather_nd(tw_onnx_op *op) {
+static tw_tensor *build_gather_nd(tw_builder *op) {
   const tw_gather_attrs attrs = {.batch_axes = tw_onnx_i32(op, "batch_dims", 0), .wraps = true};
   return TW_DO_WITH(op, gather_nd, &attrs, op->in[0], op->in[1]);
 }
 
 // Each index's own place, with the index itself on `axis`, along a new last axis.
-static tw_tensor *coordinates(tw_onnx_op *op, tw_tensor *indices, int64_t given_axis) {
-  const int rank = tw_onnx_rank(op, indices), axis = tw_onnx_axis(op, given_axis, rank);
-  tw_tensor *parts[TWITE_MAX_RANK], *shape = tw_onnx_shape(op, indices);
+static tw_tensor *coordinates(tw_builder *op, tw_tensor *indices, int64_t given_axis) {
+  const int rank = tw_build_rank(op, indices), axis = tw_build_axis(op, given_axis, rank);
+  tw_tensor *parts[TWITE_MAX_RANK], *shape = tw_build_shape(op, indices);
   for (int i = 0; i < rank; i++) {
-    parts[i] = i == axis ? tw_onnx_cast(op, indices, TWITE_I64)
-                         : tw_onnx_iota(op, tw_onnx_extent(op, indices, i));
+    parts[i] = i == axis ? tw_build_cast(op, indices, TWITE_I64)
+                         : tw_build_iota(op, tw_build_extent(op, indices, i));
     if (i == axis) continue;
-    for (int later = i + 1; later < rank; later++) parts[i] = tw_onnx_unsqueeze(op, parts[i], -1);
-    parts[i] = tw_onnx_expand(op, parts[i], shape);
+    for (int later = i + 1; later < rank; later++) parts[i] = tw_build_unsqueeze(op, parts[i], -1);
+    parts[i] = tw_build_expand(op, parts[i], shape);
   }
-  return tw_onnx_apply(op, TWITE_I64,
-                       (tw_node){&tw_op_concat, &(tw_concat_attrs){-1, true}, .in = parts,
-                                 .in_count = (size_t)rank});
+  return tw_build_apply(op, TWITE_I64,
+                        (tw_node){&tw_op_concat, &(tw_concat_attrs){-1, true}, .in = parts,
+                                  .in_count = (size_t)rank});
 }
 
-static tw_tensor *build_gather_elements(tw_onnx_op *op) {
+static tw_tensor *build_gather_elements(tw_builder *op) {
   tw_tensor *at = coordinates(op, op->in[1], tw_onnx_int(op, "axis", 0));
-  tw_tensor *result = tw_onnx_result(op, op->in[0]->type, op->in[1]->shape.rank);
-  return tw_onnx_add(op, (tw_node){&tw_op_gather_nd, &(tw_gather_attrs){.wraps = true},
-                                   TW_IN(op->in[0], at), TW_OUT(result)});
+  tw_tensor *result = tw_build_result(op, op->in[0]->type, op->in[1]->shape.rank);
+  return tw_build_add(op, (tw_node){&tw_op_gather_nd, &(tw_gather_attrs){.wraps = true},
+                                    TW_IN(op->in[0], at), TW_OUT(result)});
 }
 
-static tw_tensor *scatter(tw_onnx_op *op, tw_combiner how, tw_tensor *data, tw_tensor *at,
+static tw_tensor *scatter(tw_builder *op, tw_combiner how, tw_tensor *data, tw_tensor *at,
                           tw_tensor *updates) {
   return TW_DO_WITH(op, scatter_nd, (&(tw_scatter_attrs){how, .wraps = true}), data, at, updates);
 }
 
-static tw_tensor *scatter_at(tw_onnx_op *op, tw_tensor *at) {
+static tw_tensor *scatter_at(tw_builder *op, tw_tensor *at) {
   enum { MEAN = TW_COMBINE_MINIMUM + 1 };
   const int how = tw_onnx_choice(op, "reduction", "none add mul max min mean");
   tw_tensor *data = op->in[0], *updates = op->in[2];
   if (how != MEAN) return scatter(op, (tw_combiner)how, data, at, updates);
   const bool is_real = tw_type_in(data->type, TW_FLOATS);
   const twite_type wide = is_real ? TWITE_F64 : TWITE_I64;
-  tw_tensor *one = tw_onnx_scalar(op, wide, 1), *start = tw_onnx_cast(op, data, wide);
-  tw_tensor *sums = scatter(op, TW_COMBINE_SUM, start, at, tw_onnx_cast(op, updates, wide));
+  tw_tensor *one = tw_build_scalar(op, wide, 1), *start = tw_build_cast(op, data, wide);
+  tw_tensor *sums = scatter(op, TW_COMBINE_SUM, start, at, tw_build_cast(op, updates, wide));
   tw_tensor *counts =
-      scatter(op, TW_COMBINE_SUM, tw_onnx_expand(op, one, tw_onnx_shape(op, data)), at, one);
-  return tw_onnx_cast(
+      scatter(op, TW_COMBINE_SUM, tw_build_expand(op, one, tw_build_shape(op, data)), at, one);
+  return tw_build_cast(
       op, is_real ? TW_DO(op, div, sums, counts) : TW_DO(op, floor_div, sums, counts), data->type);
 }
 
-static tw_tensor *build_scatter_nd(tw_onnx_op *op) { return scatter_at(op, op->in[1]); }
+static tw_tensor *build_scatter_nd(tw_builder *op) { return scatter_at(op, op->in[1]); }
 
-static tw_tensor *build_scatter_elements(tw_onnx_op *op) {
+static tw_tensor *build_scatter_elements(tw_builder *op) {
   return scatter_at(op, coordinates(op, op->in[1], tw_onnx_int(op, "axis", 0)));
 }
 
-static tw_tensor *build_tensor_scatter(tw_onnx_op *op) {
+static tw_tensor *build_tensor_scatter(tw_builder *op) {
   const int32_t axis = tw_onnx_i32(op, "axis", -2);
-  tw_tensor *cache = tw_onnx_move_axis(op, op->in[0], axis, 1);
-  tw_tensor *update = tw_onnx_move_axis(op, op->in[1], axis, 1);
+  tw_tensor *cache = tw_build_move_axis(op, op->in[0], axis, 1);
+  tw_tensor *update = tw_build_move_axis(op, op->in[1], axis, 1);
   tw_tensor *starts =
-      op->in[2] ? op->in[2] : tw_onnx_expand(op, TW_INTS(op, 0), tw_onnx_extent(op, cache, 0));
-  tw_tensor *steps = tw_onnx_iota(op, tw_onnx_extent(op, update, 1));
-  tw_tensor *places = TW_DO(op, add, tw_onnx_unsqueeze(op, starts, 1), steps);
+      op->in[2] ? op->in[2] : tw_build_expand(op, TW_INTS(op, 0), tw_build_extent(op, cache, 0));
+  tw_tensor *steps = tw_build_iota(op, tw_build_extent(op, update, 1));
+  tw_tensor *places = TW_DO(op, add, tw_build_unsqueeze(op, starts, 1), steps);
   if (tw_onnx_choice(op, "mode", "linear circular"))
-    places = TW_DO(op, floor_mod, places, tw_onnx_extent(op, cache, 1));
+    places = TW_DO(op, floor_mod, places, tw_build_extent(op, cache, 1));
   tw_tensor *written = TW_DO(op, scatter_nd, cache, coordinates(op, places, 1), update);
-  return tw_onnx_move_axis(op, written, 1, axis);
+  return tw_build_move_axis(op, written, 1, axis);
 }
 
-static tw_tensor *build_non_zero(tw_onnx_op *op) {
+static tw_tensor *build_non_zero(tw_builder *op) {
   return TW_DO(op, transpose, TW_DO_AS(op, TWITE_I64, non_zero, NULL, op->in[0]),
                TW_INTS(op, 1, 0));
 }
 
-static tw_tensor *build_compress(tw_onnx_op *op) {
+static tw_tensor *build_compress(tw_builder *op) {
   tw_tensor *kept = as_vector(op, TW_DO_AS(op, TWITE_I64, non_zero, NULL, op->in[1]));
   tw_tensor *x = tw_onnx_has(op, "axis") ? op->in[0] : as_vector(op, op->in[0]);
   return gather(op, x, kept, tw_onnx_i32(op, "axis", 0));
@@ -104,40 +104,40 @@ static tw_tensor *build_compress(tw_onnx_op *op) {
 
 // For each slice along the axis, how many come before it in a dictionary's order. Every slice is
 // compared with every other.
-static tw_tensor *slice_ranks(tw_onnx_op *op, tw_tensor *x, int32_t axis) {
-  tw_tensor *rows = tw_onnx_flatten(op, tw_onnx_move_axis(op, x, axis, 0), 1);
-  tw_tensor *own = tw_onnx_unsqueeze(op, rows, 1);
+static tw_tensor *slice_ranks(tw_builder *op, tw_tensor *x, int32_t axis) {
+  tw_tensor *rows = tw_build_flatten(op, tw_build_move_axis(op, x, axis, 0), 1);
+  tw_tensor *own = tw_build_unsqueeze(op, rows, 1);
   tw_tensor *first_difference =
       TW_DO_AS(op, TWITE_I64, arg_max, NULL, TW_DO(op, not_equal, rows, own), TW_INTS(op, 2));
   tw_tensor *precedes = TW_DO_WITH(op, gather, (&(tw_gather_attrs){.axis = 2, .batch_axes = 2}),
                                    TW_DO(op, less, rows, own), first_difference);
-  return TW_DO(op, reduce_sum, tw_onnx_cast(op, precedes, TWITE_I64), TW_INTS(op, 1));
+  return TW_DO(op, reduce_sum, tw_build_cast(op, precedes, TWITE_I64), TW_INTS(op, 1));
 }
 
-static tw_tensor *build_unique(tw_onnx_op *op) {
+static tw_tensor *build_unique(tw_builder *op) {
   const bool has_axis = tw_onnx_has(op, "axis");
   const int32_t axis = tw_onnx_i32(op, "axis", 0);
   tw_tensor *x = has_axis ? op->in[0] : as_vector(op, op->in[0]);
   tw_tensor *keys = has_axis ? slice_ranks(op, x, axis) : x;
-  if (keys->type == TWITE_BOOL) keys = tw_onnx_cast(op, keys, TWITE_U8);
-  tw_tensor *distinct = tw_onnx_result(op, keys->type, 1),
-            *places = tw_onnx_result(op, TWITE_I64, 1);
-  tw_onnx_add(op, (tw_node){&tw_op_unique, TW_IN(keys), TW_OUT(distinct, places)});
-  tw_tensor *count = tw_onnx_shape(op, distinct), *length = tw_onnx_shape(op, keys);
-  tw_tensor *zeros = tw_onnx_expand(op, TW_INTS(op, 0), count);
+  if (keys->type == TWITE_BOOL) keys = tw_build_cast(op, keys, TWITE_U8);
+  tw_tensor *distinct = tw_build_result(op, keys->type, 1),
+            *places = tw_build_result(op, TWITE_I64, 1);
+  tw_build_add(op, (tw_node){&tw_op_unique, TW_IN(keys), TW_OUT(distinct, places)});
+  tw_tensor *count = tw_build_shape(op, distinct), *length = tw_build_shape(op, keys);
+  tw_tensor *zeros = tw_build_expand(op, TW_INTS(op, 0), count);
   if (tw_onnx_int(op, "sorted", 1)) {
-    tw_tensor *sorted = tw_onnx_result(op, keys->type, 1),
-              *order = tw_onnx_result(op, TWITE_I64, 1);
-    tw_onnx_add(op, (tw_node){&tw_op_top_k, &(tw_top_k_attrs){.smallest = true},
-                              TW_IN(distinct, count), TW_OUT(sorted, order)});
-    tw_tensor *ranks = scatter(op, TW_COMBINE_REPLACE, zeros, tw_onnx_unsqueeze(op, order, 1),
-                               tw_onnx_iota(op, count));
+    tw_tensor *sorted = tw_build_result(op, keys->type, 1),
+              *order = tw_build_result(op, TWITE_I64, 1);
+    tw_build_add(op, (tw_node){&tw_op_top_k, &(tw_top_k_attrs){.smallest = true},
+                               TW_IN(distinct, count), TW_OUT(sorted, order)});
+    tw_tensor *ranks = scatter(op, TW_COMBINE_REPLACE, zeros, tw_build_unsqueeze(op, order, 1),
+                               tw_build_iota(op, count));
     places = gather(op, ranks, places, 0);
   }
-  tw_tensor *at = tw_onnx_unsqueeze(op, places, 1), *beyond = tw_onnx_expand(op, length, count);
-  op->out[1] = scatter(op, TW_COMBINE_MINIMUM, beyond, at, tw_onnx_iota(op, length));
+  tw_tensor *at = tw_build_unsqueeze(op, places, 1), *beyond = tw_build_expand(op, length, count);
+  op->out[1] = scatter(op, TW_COMBINE_MINIMUM, beyond, at, tw_build_iota(op, length));
   op->out[2] = places;
-  op->out[3] = scatter(op, TW_COMBINE_SUM, zeros, at, tw_onnx_scalar(op, TWITE_I64, 1));
+  op->out[3] = scatter(op, TW_COMBINE_SUM, zeros, at, tw_build_scalar(op, TWITE_I64, 1));
   return gather(op, x, op->out[1], axis);
 }
 

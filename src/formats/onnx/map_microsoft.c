@@ -14,51 +14,52 @@
 #include "ops/softmax.h"
 #include "ops/unary.h"
 
-static tw_tensor *plus(tw_onnx_op *op, tw_tensor *x, tw_tensor *optional) {
+static tw_tensor *plus(tw_builder *op, tw_tensor *x, tw_tensor *optional) {
   return optional ? TW_DO(op, add, x, optional) : x;
 }
 
-static tw_tensor *times(tw_onnx_op *op, tw_tensor *x, float factor) {
-  return factor == 1 ? x : tw_onnx_by(op, &tw_op_mul, x, factor);
+static tw_tensor *times(tw_builder *op, tw_tensor *x, float factor) {
+  return factor == 1 ? x : tw_build_by(op, &tw_op_mul, x, factor);
 }
 
 enum { EXACT, BY_TANH };
 
-static tw_tensor *gelu(tw_onnx_op *op) {
+static tw_tensor *gelu(tw_builder *op) {
   return TW_DO_WITH(op, gelu, &(tw_gelu_attrs){op->row->variant == BY_TANH},
                     plus(op, op->in[0], op->in[1]));
 }
 
-static tw_tensor *quick_gelu(tw_onnx_op *op) {
+static tw_tensor *quick_gelu(tw_builder *op) {
   tw_tensor *x = op->in[0];
   return TW_DO(op, mul, x, TW_DO(op, logistic, times(op, x, tw_onnx_float(op, "alpha", 1.702F))));
 }
 
-static tw_tensor *skip_norm(tw_onnx_op *op) {
+static tw_tensor *skip_norm(tw_builder *op) {
   const bool centres = op->row->op == &tw_op_layer_norm;
   op->out[3] = TW_DO(op, add, plus(op, op->in[0], op->in[3 + centres]), op->in[1]);
   return tw_onnx_normalise(op, op->out[3], op->in[2], centres ? op->in[3] : NULL, 1e-12F, 1, 2);
 }
 
-static tw_tensor *embed_norm(tw_onnx_op *op) {
+static tw_tensor *embed_norm(tw_builder *op) {
   enum { WORDS, SEGMENTS, WORD_TABLE, PLACE_TABLE, SEGMENT_TABLE, GAIN, OFFSET, MASK, PLACES };
   tw_tensor *const *in = op->in;
   if (!in[WORD_TABLE] || !in[PLACE_TABLE] || !in[SEGMENTS] != !in[SEGMENT_TABLE])
-    return tw_onnx_fail(op, TWITE_INVALID, "a table or its indices are missing");
-  tw_tensor *places = in[PLACES] ? in[PLACES] : tw_onnx_iota(op, tw_onnx_extent(op, in[WORDS], 1));
+    return tw_build_fail(op, TWITE_INVALID, "a table or its indices are missing");
+  tw_tensor *places =
+      in[PLACES] ? in[PLACES] : tw_build_iota(op, tw_build_extent(op, in[WORDS], 1));
   tw_tensor *sum = TW_DO(op, add, TW_DO(op, gather, in[WORD_TABLE], in[WORDS]),
                          TW_DO(op, gather, in[PLACE_TABLE], places));
   if (in[SEGMENTS]) sum = TW_DO(op, add, sum, TW_DO(op, gather, in[SEGMENT_TABLE], in[SEGMENTS]));
-  op->out[1] = in[MASK] ? tw_onnx_reduce(op, &tw_op_reduce_sum, in[MASK], TW_INTS(op, 1), false)
-                        : tw_onnx_expand(op, tw_onnx_scalar(op, TWITE_I32, 0),
-                                         tw_onnx_extent(op, in[WORDS], 0));
+  op->out[1] = in[MASK] ? tw_build_reduce(op, &tw_op_reduce_sum, in[MASK], TW_INTS(op, 1), false)
+                        : tw_build_expand(op, tw_build_scalar(op, TWITE_I32, 0),
+                                          tw_build_extent(op, in[WORDS], 0));
   op->out[2] = sum;
   return tw_onnx_normalise(op, sum, in[GAIN], in[OFFSET], 1e-12F, 0, 0);
 }
 
 // ---- Fused products
 
-static tw_tensor *activated(tw_onnx_op *op, tw_tensor *x, float alpha, float beta) {
+static tw_tensor *activated(tw_builder *op, tw_tensor *x, float alpha, float beta) {
   enum { NONE, RELU, TANH, SIGMOID, LEAKY_RELU, CLIP, HARD_SIGMOID, HARD_SWISH, ELU };
   switch (tw_onnx_choice(op, "activation",
                          "Identity Relu Tanh Sigmoid LeakyRelu Clip HardSigmoid HardSwish Elu")) {
@@ -69,14 +70,14 @@ static tw_tensor *activated(tw_onnx_op *op, tw_tensor *x, float alpha, float bet
   case CLIP: return TW_DO_WITH(op, clamp, (&(tw_range){alpha, beta}), x);
   case HARD_SIGMOID:
     return TW_DO_WITH(op, clamp, (&(tw_range){0, 1}),
-                      tw_onnx_by(op, &tw_op_add, times(op, x, alpha), beta));
+                      tw_build_by(op, &tw_op_add, times(op, x, alpha), beta));
   case HARD_SWISH: return TW_DO(op, hard_swish, x);
   case ELU: return TW_DO_WITH(op, elu, &(tw_slope_attrs){alpha}, x);
   default: return x;
   }
 }
 
-static tw_tensor *fused_conv(tw_onnx_op *op) {
+static tw_tensor *fused_conv(tw_builder *op) {
   const tw_onnx_list given = tw_onnx_floats(op, "activation_params");
   tw_tensor *y = tw_onnx_convolve(op, op->in[0], op->in[1], op->in[2], op->in[0]);
   return activated(op, plus(op, y, op->in[3]), given.count > 0 ? given.floats[0] : 0,
@@ -84,23 +85,23 @@ static tw_tensor *fused_conv(tw_onnx_op *op) {
 }
 
 // alpha × a × b, either of which may be transposed.
-static tw_tensor *scaled_product(tw_onnx_op *op, tw_tensor *a, tw_tensor *b) {
+static tw_tensor *scaled_product(tw_builder *op, tw_tensor *a, tw_tensor *b) {
   const tw_matmul_attrs attrs = {.transpose_data = tw_onnx_int(op, "transA", 0),
                                  .transpose_weights = tw_onnx_int(op, "transB", 0)};
   return times(op, TW_DO_WITH(op, matmul, &attrs, a, b), tw_onnx_float(op, "alpha", 1));
 }
 
-static tw_tensor *batch_first(tw_onnx_op *op, tw_tensor *x, const char *name) {
+static tw_tensor *batch_first(tw_builder *op, tw_tensor *x, const char *name) {
   if (!tw_onnx_int(op, name, 0)) return x;
-  return tw_onnx_move_axis(op, x, 0, tw_onnx_axis(op, -2, tw_onnx_rank(op, x)));
+  return tw_build_move_axis(op, x, 0, tw_build_axis(op, -2, tw_build_rank(op, x)));
 }
 
-static tw_tensor *fused_matmul(tw_onnx_op *op) {
+static tw_tensor *fused_matmul(tw_builder *op) {
   return scaled_product(op, batch_first(op, op->in[0], "transBatchA"),
                         batch_first(op, op->in[1], "transBatchB"));
 }
 
-static tw_tensor *fused_gemm(tw_onnx_op *op) {
+static tw_tensor *fused_gemm(tw_builder *op) {
   tw_tensor *y = scaled_product(op, op->in[0], op->in[1]);
   if (op->in[2]) y = TW_DO(op, add, y, times(op, op->in[2], tw_onnx_float(op, "beta", 1)));
   return activated(op, y, tw_onnx_float(op, "activation_alpha", 0),
@@ -110,18 +111,18 @@ static tw_tensor *fused_gemm(tw_onnx_op *op) {
 // ---- Quantised weights
 
 // Zero points are packed as the weights are, and each column's begin a byte.
-static tw_quant block_quant(tw_onnx_op *op, size_t columns, size_t blocks, size_t bits) {
+static tw_quant block_quant(tw_builder *op, size_t columns, size_t blocks, size_t bits) {
   const tw_tensor *scales = op->in[2], *zeros = op->in[3];
   const size_t count = columns * blocks, pitch = tw_div_up(blocks * bits, 8);
   if (!tw_is_constant(scales) || (zeros && (!tw_is_constant(zeros) || zeros->type != TWITE_U8)))
-    tw_onnx_fail(op, TWITE_UNSUPPORTED, "its scales and integer zero points must be constant");
+    tw_build_fail(op, TWITE_UNSUPPORTED, "its scales and integer zero points must be constant");
   if (tw_elements(scales) != count || (zeros && tw_elements(zeros) != columns * pitch))
-    tw_onnx_fail(op, TWITE_INVALID, "its scales or zero points do not fit %zu blocks", count);
+    tw_build_fail(op, TWITE_INVALID, "its scales or zero points do not fit %zu blocks", count);
   if (op->status) return (tw_quant){0};
   float *factors = TW_NEW(&op->graph->module->region, float, count);
   int32_t *points = TW_NEW(&op->graph->module->region, int32_t, count);
   if (!factors || !points) {
-    tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+    tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
     return (tw_quant){0};
   }
   for (size_t i = 0; i < count; i++) {
@@ -134,32 +135,32 @@ static tw_quant block_quant(tw_onnx_op *op, size_t columns, size_t blocks, size_
   return (tw_quant){count, factors, points};
 }
 
-static tw_tensor *matmul_n_bits(tw_onnx_op *op) {
+static tw_tensor *matmul_n_bits(tw_builder *op) {
   const int64_t depth = tw_onnx_i32(op, "K", 0), columns = tw_onnx_i32(op, "N", 0);
   const int64_t bits = tw_onnx_i32(op, "bits", 4), block = tw_onnx_i32(op, "block_size", 0);
   tw_tensor *x = op->in[0], *packed = op->in[1];
   if ((bits != 4 && bits != 8) || op->in[4] || !tw_is_constant(packed) || packed->type != TWITE_U8)
-    return tw_onnx_fail(op, TWITE_UNSUPPORTED, "it needs constant 4- or 8-bit weights, in order");
+    return tw_build_fail(op, TWITE_UNSUPPORTED, "it needs constant 4- or 8-bit weights, in order");
   if (depth < 1 || columns < 1 || block < 2 || block % 2)
-    return tw_onnx_fail(op, TWITE_INVALID, "K, N or block_size is not valid");
+    return tw_build_fail(op, TWITE_INVALID, "K, N or block_size is not valid");
   const int64_t blocks = (depth + block - 1) / block;
   const tw_shape shape = {2, {columns, blocks * block}};
-  if (!tw_onnx_try(op, tw_shape_check(&shape, op->error)) ||
+  if (!tw_build_try(op, tw_shape_check(&shape, op->error)) ||
       tw_elements(packed) != tw_count(&shape) / (size_t)(8 / bits))
-    return tw_onnx_fail(op, TWITE_INVALID, "its weights do not hold %s",
-                        tw_shape_text(&shape).text);
+    return tw_build_fail(op, TWITE_INVALID, "its weights do not hold %s",
+                         tw_shape_text(&shape).text);
   const tw_quant quant = block_quant(op, (size_t)columns, (size_t)blocks, (size_t)bits);
   tw_tensor *weights = tw_onnx_alias(op, packed);
   if (weights->stored)
-    tw_onnx_try(op, tw_tensor_settle(weights, op->graph->module->region.heap, op->error));
+    tw_build_try(op, tw_tensor_settle(weights, op->graph->module->region.heap, op->error));
   if (op->status) return weights;
   weights->type = bits == 4 ? TWITE_U4 : TWITE_U8;
   weights->shape = shape;
   weights->quant = quant;
   weights->quant.block = (size_t)block;
   if (depth % block) {
-    const int rank = tw_onnx_rank(op, x);
-    tw_tensor *amounts = tw_onnx_constant(op, TWITE_I64, &(tw_shape){2, {rank, 2}}, NULL);
+    const int rank = tw_build_rank(op, x);
+    tw_tensor *amounts = tw_build_constant(op, TWITE_I64, &(tw_shape){2, {rank, 2}}, NULL);
     if (rank && !op->status) tw_set_int(amounts, 2 * (size_t)rank - 1, block - depth % block);
     x = TW_DO(op, pad, x, amounts);
   }
@@ -168,38 +169,39 @@ static tw_tensor *matmul_n_bits(tw_onnx_op *op) {
 }
 
 // The float product of quantised a and b, each given as values, scale and zero point.
-static tw_tensor *real_product(tw_onnx_op *op, tw_tensor *const a[3], tw_tensor *const b[3]) {
+static tw_tensor *real_product(tw_builder *op, tw_tensor *const a[3], tw_tensor *const b[3]) {
   tw_tensor *sums =
-      tw_onnx_cast(op, tw_onnx_integer_product(op, a[0], b[0], a[2], b[2]), TWITE_F32);
+      tw_build_cast(op, tw_onnx_integer_product(op, a[0], b[0], a[2], b[2]), TWITE_F32);
   return TW_DO(op, mul, sums, TW_DO(op, mul, a[1], b[1]));
 }
 
-static tw_tensor *integer_to_float(tw_onnx_op *op) {
+static tw_tensor *integer_to_float(tw_builder *op) {
   tw_tensor *const *in = op->in;
   return plus(op,
               real_product(op, TW_TENSORS(in[0], in[2], in[4]), TW_TENSORS(in[1], in[3], in[5])),
               in[6]);
 }
 
-static tw_tensor *dynamic_matmul(tw_onnx_op *op) {
+static tw_tensor *dynamic_matmul(tw_builder *op) {
   tw_tensor *a[3];
   tw_onnx_quantize_to_fit(op, op->in[0], a);
   return plus(op, real_product(op, a, op->in + 1), op->in[4]);
 }
 
 // [directions, depth, gates] with scales for each direction, or for each of its columns.
-static tw_tensor *cell_weights(tw_onnx_op *op, tw_tensor *stored, tw_tensor *scale,
+static tw_tensor *cell_weights(tw_builder *op, tw_tensor *stored, tw_tensor *scale,
                                tw_tensor *zero) {
-  if (!scale || !zero) return tw_onnx_fail(op, TWITE_INVALID, "a scale or a zero point is missing");
+  if (!scale || !zero)
+    return tw_build_fail(op, TWITE_INVALID, "a scale or a zero point is missing");
   tw_tensor *shape = TW_INTS(op, 0, -1, 1);
   tw_tensor *steps =
-      TW_DO(op, sub, tw_onnx_cast(op, tw_onnx_move_axis(op, stored, 2, 1), TWITE_F32),
-            tw_onnx_reshape(op, tw_onnx_cast(op, zero, TWITE_F32), shape));
-  return TW_DO(op, mul, steps, tw_onnx_reshape(op, scale, shape));
+      TW_DO(op, sub, tw_build_cast(op, tw_build_move_axis(op, stored, 2, 1), TWITE_F32),
+            tw_build_reshape(op, tw_build_cast(op, zero, TWITE_F32), shape));
+  return TW_DO(op, mul, steps, tw_build_reshape(op, scale, shape));
 }
 
 // The activations stay floats.
-static tw_tensor *dynamic_lstm(tw_onnx_op *op) {
+static tw_tensor *dynamic_lstm(tw_builder *op) {
   tw_tensor *const *in = op->in;
   return tw_onnx_recur(op, cell_weights(op, in[1], in[8], in[9]),
                        cell_weights(op, in[2], in[10], in[11]));
@@ -208,65 +210,66 @@ static tw_tensor *dynamic_lstm(tw_onnx_op *op) {
 // ---- Quantised operators, as float ones between conversions. A pass makes them integer again.
 
 // The input at `first`, whose scale and zero point follow it.
-static tw_tensor *real_input(tw_onnx_op *op, size_t first, int64_t axis) {
+static tw_tensor *real_input(tw_builder *op, size_t first, int64_t axis) {
   return tw_onnx_dequantize(op, op->in[first], op->in[first + 1], op->in[first + 2], axis);
 }
 
-static tw_tensor *stored_output(tw_onnx_op *op, tw_tensor *y, size_t scale) {
+static tw_tensor *stored_output(tw_builder *op, tw_tensor *y, size_t scale) {
   return tw_onnx_quantize(op, y, op->in[scale], op->in[scale + 1], op->in[0]->type);
 }
 
-static tw_tensor *linear_gemm(tw_onnx_op *op) {
+static tw_tensor *linear_gemm(tw_builder *op) {
   enum { B = 3, BIAS = 6, OUT_SCALE };
   tw_tensor *y =
       scaled_product(op, real_input(op, 0, 0), real_input(op, B, !tw_onnx_int(op, "transB", 0)));
   if (op->in[BIAS]) {
     tw_tensor *step =
         times(op, TW_DO(op, mul, op->in[1], op->in[B + 1]), tw_onnx_float(op, "alpha", 1));
-    y = TW_DO(op, add, y, TW_DO(op, mul, tw_onnx_cast(op, op->in[BIAS], TWITE_F32), step));
+    y = TW_DO(op, add, y, TW_DO(op, mul, tw_build_cast(op, op->in[BIAS], TWITE_F32), step));
   }
   return op->in[OUT_SCALE] ? stored_output(op, y, OUT_SCALE) : y;
 }
 
-static tw_tensor *linear_binary(tw_onnx_op *op) {
+static tw_tensor *linear_binary(tw_builder *op) {
   const tw_node node = {op->row->op, TW_IN(real_input(op, 0, 0), real_input(op, 3, 0))};
-  return stored_output(op, tw_onnx_apply(op, TWITE_F32, node), 6);
+  return stored_output(op, tw_build_apply(op, TWITE_F32, node), 6);
 }
 
-static tw_tensor *linear_unary(tw_onnx_op *op) {
+static tw_tensor *linear_unary(tw_builder *op) {
   const tw_slope_attrs slope = {tw_onnx_float(op, "alpha", 0.01F)};
   return stored_output(
-      op, tw_onnx_apply(op, TWITE_F32, (tw_node){op->row->op, &slope, TW_IN(real_input(op, 0, 0))}),
+      op,
+      tw_build_apply(op, TWITE_F32, (tw_node){op->row->op, &slope, TW_IN(real_input(op, 0, 0))}),
       3);
 }
 
-static tw_tensor *linear_pool(tw_onnx_op *op) {
+static tw_tensor *linear_pool(tw_builder *op) {
   const bool is_last = tw_onnx_int(op, "channels_last", 0);
   tw_tensor *x = real_input(op, 0, 0);
-  const int rank = is_last ? tw_onnx_rank(op, x) : 0;
-  if (is_last) x = tw_onnx_channels_first(op, x, rank);
+  const int rank = is_last ? tw_build_rank(op, x) : 0;
+  if (is_last) x = tw_build_channels_first(op, x, rank);
   x = (op->row->op == &tw_op_reduce_mean ? tw_onnx_pool_globally : tw_onnx_pool)(op, op->row->op,
                                                                                  x);
-  return stored_output(op, is_last ? tw_onnx_channels_last(op, x, rank) : x, 3);
+  return stored_output(op, is_last ? tw_build_channels_last(op, x, rank) : x, 3);
 }
 
-static tw_tensor *linear_concat(tw_onnx_op *op) {
+static tw_tensor *linear_concat(tw_builder *op) {
   const size_t count = (op->in_count - 2) / 3;
-  tw_tensor **parts = tw_onnx_allocate(op, count, sizeof(tw_tensor *));
-  if (!parts) return tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+  tw_tensor **parts = tw_build_allocate(op, count, sizeof(tw_tensor *));
+  if (!parts) return tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
   for (size_t i = 0; i < count; i++) parts[i] = real_input(op, 2 + 3 * i, 0);
-  return stored_output(op, tw_onnx_concat(op, tw_onnx_i32(op, "axis", 0), parts, count), 0);
+  return stored_output(op, tw_build_concat(op, tw_onnx_i32(op, "axis", 0), parts, count), 0);
 }
 
 // Before opset 13, the axis and all later ones count as one.
-static tw_tensor *linear_softmax(tw_onnx_op *op) {
+static tw_tensor *linear_softmax(tw_builder *op) {
   tw_softmax_attrs attrs = {tw_onnx_i32(op, "axis", -1), 1};
   tw_tensor *x = real_input(op, 0, 0);
   if (tw_onnx_int(op, "opset", 13) >= 13)
     return stored_output(op, TW_DO_WITH(op, softmax, &attrs, x), 3);
-  tw_tensor *shape = tw_onnx_shape(op, x);
-  x = tw_onnx_reshape(op, x,
-                      TW_JOIN(op, 0, tw_onnx_slice(op, shape, 0, 0, attrs.axis), TW_INTS(op, -1)));
+  tw_tensor *shape = tw_build_shape(op, x);
+  x = tw_build_reshape(
+      op, x, TW_JOIN(op, 0, tw_build_slice(op, shape, 0, 0, attrs.axis), TW_INTS(op, -1)));
   attrs.axis = -1;
   return stored_output(op, TW_DO(op, reshape, TW_DO_WITH(op, softmax, &attrs, x), shape), 3);
 }

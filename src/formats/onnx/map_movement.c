@@ -12,49 +12,49 @@
 #include "ops/scatter.h"
 #include "ops/slice.h"
 
-static tw_tensor *build_transpose(tw_onnx_op *op) {
+static tw_tensor *build_transpose(tw_builder *op) {
   tw_tensor *x = op->in[0], *order = tw_onnx_attribute(op, "perm");
   if (!order && !x->free_rank) // Passes want the order spelt out.
     order = TW_DO(op, range, TW_INTS(op, x->shape.rank - 1), TW_INTS(op, -1), TW_INTS(op, -1));
   return TW_DO(op, transpose, x, order);
 }
 
-static tw_tensor *build_expand(tw_onnx_op *op) { return tw_onnx_expand(op, op->in[0], op->in[1]); }
+static tw_tensor *build_expand(tw_builder *op) { return tw_build_expand(op, op->in[0], op->in[1]); }
 
-static tw_tensor *build_concat(tw_onnx_op *op) {
-  return tw_onnx_concat(op, tw_onnx_i32(op, "axis", 1), op->in, op->in_count);
+static tw_tensor *build_concat(tw_builder *op) {
+  return tw_build_concat(op, tw_onnx_i32(op, "axis", 1), op->in, op->in_count);
 }
 
-static tw_tensor *build_split(tw_onnx_op *op) {
+static tw_tensor *build_split(tw_builder *op) {
   const tw_concat_attrs attrs = {tw_onnx_i32(op, "axis", 0)};
   const int64_t parts = (int64_t)op->out_count;
   tw_tensor *x = op->in[0], *sizes = tw_onnx_operand(op, 1, "split");
   if (!sizes && op->opset >= 18) { // The last part may be shorter.
     tw_tensor *size =
-        tw_onnx_by(op, &tw_op_add, tw_onnx_extent(op, x, attrs.axis), (double)parts - 1);
-    size = tw_onnx_by(op, &tw_op_div, size, (double)parts);
-    sizes = TW_JOIN(op, 0, tw_onnx_expand(op, size, TW_INTS(op, parts - 1)), TW_INTS(op, -1));
+        tw_build_by(op, &tw_op_add, tw_build_extent(op, x, attrs.axis), (double)parts - 1);
+    size = tw_build_by(op, &tw_op_div, size, (double)parts);
+    sizes = TW_JOIN(op, 0, tw_build_expand(op, size, TW_INTS(op, parts - 1)), TW_INTS(op, -1));
   }
-  for (size_t i = 0; i < op->out_count; i++) op->out[i] = tw_onnx_result(op, x->type, -1);
-  return tw_onnx_add(op, (tw_node){&tw_op_split, &attrs, TW_IN(x, sizes), .out = op->out,
-                                   .out_count = op->out_count});
+  for (size_t i = 0; i < op->out_count; i++) op->out[i] = tw_build_result(op, x->type, -1);
+  return tw_build_add(op, (tw_node){&tw_op_split, &attrs, TW_IN(x, sizes), .out = op->out,
+                                    .out_count = op->out_count});
 }
 
-static tw_tensor *build_slice(tw_onnx_op *op) {
+static tw_tensor *build_slice(tw_builder *op) {
   return TW_DO(op, slice, op->in[0], tw_onnx_operand(op, 1, "starts"),
                tw_onnx_operand(op, 2, "ends"), op->in[4], tw_onnx_operand(op, 3, "axes"));
 }
 
 // From all the amounts before and then all those after, for `axes` or else for every axis, to a
 // pair for each axis of `x`.
-static tw_tensor *paired(tw_onnx_op *op, tw_tensor *x, tw_tensor *amounts, tw_tensor *axes) {
+static tw_tensor *paired(tw_builder *op, tw_tensor *x, tw_tensor *amounts, tw_tensor *axes) {
   tw_tensor *pairs =
-      TW_DO(op, transpose, tw_onnx_reshape(op, amounts, TW_INTS(op, 2, -1)), TW_INTS(op, 1, 0));
+      TW_DO(op, transpose, tw_build_reshape(op, amounts, TW_INTS(op, 2, -1)), TW_INTS(op, 1, 0));
   if (!axes) return pairs;
-  tw_tensor *shape = TW_JOIN(op, 0, tw_onnx_shape(op, tw_onnx_shape(op, x)), TW_INTS(op, 2));
-  tw_tensor *none = tw_onnx_expand(op, TW_INTS(op, 0), shape);
+  tw_tensor *shape = TW_JOIN(op, 0, tw_build_shape(op, tw_build_shape(op, x)), TW_INTS(op, 2));
+  tw_tensor *none = tw_build_expand(op, TW_INTS(op, 0), shape);
   return TW_DO_WITH(op, scatter_nd, &(tw_scatter_attrs){.wraps = true}, none,
-                    tw_onnx_unsqueeze(op, axes, 1), pairs);
+                    tw_build_unsqueeze(op, axes, 1), pairs);
 }
 
 static bool may_crop(const tw_tensor *amounts) {
@@ -63,39 +63,39 @@ static bool may_crop(const tw_tensor *amounts) {
   return !tw_is_constant(amounts);
 }
 
-static tw_tensor *build_pad(tw_onnx_op *op) {
+static tw_tensor *build_pad(tw_builder *op) {
   static const tw_pad_mode modes[] = {TW_PAD_CONSTANT, TW_PAD_REFLECT, TW_PAD_EDGE, TW_PAD_WRAP};
   const tw_pad_attrs attrs = {modes[tw_onnx_choice(op, "mode", "constant reflect edge wrap")]};
   tw_tensor *x = op->in[0], *value = tw_onnx_operand(op, 2, "value");
   tw_tensor *pairs = paired(op, x, tw_onnx_operand(op, 1, "pads"), op->in[3]);
   if (attrs.mode != TW_PAD_CONSTANT && may_crop(pairs)) { // What is cropped is not repeated.
-    x = TW_DO(op, pad, x, tw_onnx_by(op, &tw_op_minimum, pairs, 0));
-    pairs = tw_onnx_by(op, &tw_op_maximum, pairs, 0);
+    x = TW_DO(op, pad, x, tw_build_by(op, &tw_op_minimum, pairs, 0));
+    pairs = tw_build_by(op, &tw_op_maximum, pairs, 0);
   }
   if (value && tw_is_constant(value) && (!tw_elements(value) || tw_float_at(value, 0) == 0))
     value = NULL;
-  return TW_DO_WITH(op, pad, &attrs, x, pairs, value ? tw_onnx_cast(op, value, x->type) : NULL);
+  return TW_DO_WITH(op, pad, &attrs, x, pairs, value ? tw_build_cast(op, value, x->type) : NULL);
 }
 
 // Negative amounts crop.
-static tw_tensor *build_centre(tw_onnx_op *op) {
-  tw_tensor *x = op->in[0], *axes = tw_onnx_attribute(op, "axes"), *now = tw_onnx_shape(op, x);
+static tw_tensor *build_centre(tw_builder *op) {
+  tw_tensor *x = op->in[0], *axes = tw_onnx_attribute(op, "axes"), *now = tw_build_shape(op, x);
   if (axes) now = TW_DO_WITH(op, gather, &(tw_gather_attrs){.wraps = true}, now, axes);
-  tw_tensor *more = TW_DO(op, sub, tw_onnx_cast(op, op->in[1], TWITE_I64), now);
-  tw_tensor *before = tw_onnx_by(op, &tw_op_div, more, 2);
+  tw_tensor *more = TW_DO(op, sub, tw_build_cast(op, op->in[1], TWITE_I64), now);
+  tw_tensor *before = tw_build_by(op, &tw_op_div, more, 2);
   return TW_DO(op, pad, x,
                paired(op, x, TW_JOIN(op, 0, before, TW_DO(op, sub, more, before)), axes));
 }
 
-static tw_tensor *build_depth(tw_onnx_op *op) {
+static tw_tensor *build_depth(tw_builder *op) {
   const tw_depth_attrs attrs = {tw_onnx_i32(op, "blocksize", 0),
                                 tw_onnx_choice(op, "mode", "DCR CRD")};
-  tw_tensor *x = tw_onnx_channels_last(op, op->in[0], 4);
-  return tw_onnx_channels_first(
-      op, tw_onnx_apply(op, x->type, (tw_node){op->row->op, &attrs, TW_IN(x)}), 4);
+  tw_tensor *x = tw_build_channels_last(op, op->in[0], 4);
+  return tw_build_channels_first(
+      op, tw_build_apply(op, x->type, (tw_node){op->row->op, &attrs, TW_IN(x)}), 4);
 }
 
-static tw_tensor *build_reverse_sequence(tw_onnx_op *op) {
+static tw_tensor *build_reverse_sequence(tw_builder *op) {
   const tw_reverse_sequence_attrs attrs = {tw_onnx_i32(op, "time_axis", 0),
                                            tw_onnx_i32(op, "batch_axis", 1)};
   return TW_DO_WITH(op, reverse_sequence, &attrs, op->in[0], op->in[1]);
@@ -107,32 +107,32 @@ typedef struct numeral {
   int64_t base, digits;
 } numeral;
 
-static tw_tensor *place_values(tw_onnx_op *op, numeral n) {
-  return TW_DO(op, pow, TW_INTS(op, n.base), tw_onnx_iota(op, TW_INTS(op, n.digits)));
+static tw_tensor *place_values(tw_builder *op, numeral n) {
+  return TW_DO(op, pow, TW_INTS(op, n.base), tw_build_iota(op, TW_INTS(op, n.digits)));
 }
 
-static tw_tensor *with_last_axes(tw_onnx_op *op, tw_tensor *x, int64_t replaced,
+static tw_tensor *with_last_axes(tw_builder *op, tw_tensor *x, int64_t replaced,
                                  tw_tensor *extents) {
-  tw_tensor *leading = tw_onnx_slice(op, tw_onnx_shape(op, x), 0, 0, -replaced);
-  return tw_onnx_reshape_exactly(op, x, TW_JOIN(op, 0, leading, extents));
+  tw_tensor *leading = tw_build_slice(op, tw_build_shape(op, x), 0, 0, -replaced);
+  return tw_build_reshape_exactly(op, x, TW_JOIN(op, 0, leading, extents));
 }
 
-static tw_tensor *to_digits(tw_onnx_op *op, tw_tensor *x, numeral n) {
-  x = TW_DO(op, div, tw_onnx_unsqueeze(op, x, -1), place_values(op, n));
+static tw_tensor *to_digits(tw_builder *op, tw_tensor *x, numeral n) {
+  x = TW_DO(op, div, tw_build_unsqueeze(op, x, -1), place_values(op, n));
   x = TW_DO(op, floor_mod, x, TW_INTS(op, n.base));
-  return with_last_axes(op, x, 2, tw_onnx_count(op, x, -2, INT64_MAX));
+  return with_last_axes(op, x, 2, tw_build_count(op, x, -2, INT64_MAX));
 }
 
-static tw_tensor *from_digits(tw_onnx_op *op, tw_tensor *x, numeral n) {
-  tw_tensor *length = tw_onnx_extent(op, x, -1), *digits = TW_INTS(op, n.digits);
-  tw_tensor *lacking = TW_DO(op, floor_mod, tw_onnx_by(op, &tw_op_mul, length, -1), digits);
+static tw_tensor *from_digits(tw_builder *op, tw_tensor *x, numeral n) {
+  tw_tensor *length = tw_build_extent(op, x, -1), *digits = TW_INTS(op, n.digits);
+  tw_tensor *lacking = TW_DO(op, floor_mod, tw_build_by(op, &tw_op_mul, length, -1), digits);
   tw_tensor *numbers = TW_DO(op, div, TW_DO(op, add, length, lacking), digits);
   x = TW_DO(op, pad, x, paired(op, x, TW_JOIN(op, 0, TW_INTS(op, 0), lacking), TW_INTS(op, -1)));
   x = with_last_axes(op, x, 1, TW_JOIN(op, 0, numbers, digits));
   return TW_DO(op, reduce_sum, TW_DO(op, mul, x, place_values(op, n)), TW_INTS(op, -1));
 }
 
-static tw_tensor *build_packing(tw_onnx_op *op) {
+static tw_tensor *build_packing(tw_builder *op) {
   const bool unpacks = op->row->inputs == 2;
   const int64_t bits = tw_onnx_int(op, "bits", 0);
   const numeral codes = {bits >= 1 && bits <= 8 ? 1 << bits : tw_onnx_int(op, "radix", 0),
@@ -143,18 +143,18 @@ static tw_tensor *build_packing(tw_onnx_op *op) {
     is_sound = !__builtin_mul_overflow(values, codes.base, &values);
   const twite_type storage = unpacks ? op->in[0]->type : tw_onnx_type(op, "output_type", TWITE_U8);
   if (!is_sound || (storage != TWITE_U8 && storage != TWITE_U32))
-    return tw_onnx_fail(op, TWITE_INVALID, "its bits, radix, group size or type is out of range");
+    return tw_build_fail(op, TWITE_INVALID, "its bits, radix, group size or type is out of range");
   const numeral group = {2, 64 - __builtin_clzll((uint64_t)values - 1)};
   const numeral word = {2, (int64_t)tw_type_bits(storage)};
   const int32_t axis = tw_onnx_i32(op, "axis", -1);
-  tw_tensor *x = tw_onnx_cast(op, tw_onnx_move_axis(op, op->in[0], axis, -1), TWITE_I64);
+  tw_tensor *x = tw_build_cast(op, tw_build_move_axis(op, op->in[0], axis, -1), TWITE_I64);
   if (unpacks) {
     x = to_digits(op, from_digits(op, to_digits(op, x, word), group), codes);
     x = TW_DO(op, slice, x, TW_INTS(op, 0), op->in[1], NULL, TW_INTS(op, -1));
   } else {
     x = from_digits(op, to_digits(op, from_digits(op, x, codes), group), word);
   }
-  return tw_onnx_move_axis(op, tw_onnx_cast(op, x, unpacks ? TWITE_U8 : storage), -1, axis);
+  return tw_build_move_axis(op, tw_build_cast(op, x, unpacks ? TWITE_U8 : storage), -1, axis);
 }
 
 const tw_onnx_row tw_onnx_movement[] = {

@@ -8,34 +8,34 @@
 #include "ops/reshape.h"
 #include "ops/unary.h"
 
-tw_tensor *tw_onnx_along(tw_onnx_op *op, tw_tensor *list, int axis, int rank) {
+tw_tensor *tw_onnx_along(tw_builder *op, tw_tensor *list, int axis, int rank) {
   const int64_t dims[TWITE_MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
-  if (axis >= rank) return tw_onnx_fail(op, TWITE_INVALID, "rank %d has no axis %d", rank, axis);
-  return tw_onnx_reshape(op, list, tw_onnx_vector(op, dims, (size_t)(rank - axis)));
+  if (axis >= rank) return tw_build_fail(op, TWITE_INVALID, "rank %d has no axis %d", rank, axis);
+  return tw_build_reshape(op, list, tw_build_vector(op, dims, (size_t)(rank - axis)));
 }
 
-static tw_tensor *mean_of(tw_onnx_op *op, tw_tensor *x, tw_tensor *axes, bool keep_dims) {
-  return tw_onnx_reduce(op, &tw_op_reduce_mean, x, axes, keep_dims);
+static tw_tensor *mean_of(tw_builder *op, tw_tensor *x, tw_tensor *axes, bool keep_dims) {
+  return tw_build_reduce(op, &tw_op_reduce_mean, x, axes, keep_dims);
 }
 
-static tw_tensor *root_of_sum(tw_onnx_op *op, tw_tensor *variance, float epsilon) {
-  return TW_DO(op, sqrt, tw_onnx_by(op, &tw_op_add, variance, epsilon));
+static tw_tensor *root_of_sum(tw_builder *op, tw_tensor *variance, float epsilon) {
+  return TW_DO(op, sqrt, tw_build_by(op, &tw_op_add, variance, epsilon));
 }
 
-static tw_tensor *moved_towards(tw_onnx_op *op, tw_tensor *old, tw_tensor *now) {
+static tw_tensor *moved_towards(tw_builder *op, tw_tensor *old, tw_tensor *now) {
   const float momentum = tw_onnx_float(op, "momentum", 0.9F);
-  return TW_DO(op, add, tw_onnx_by(op, &tw_op_mul, old, momentum),
-               tw_onnx_by(op, &tw_op_mul, tw_onnx_cast(op, now, old->type), 1 - momentum));
+  return TW_DO(op, add, tw_build_by(op, &tw_op_mul, old, momentum),
+               tw_build_by(op, &tw_op_mul, tw_build_cast(op, now, old->type), 1 - momentum));
 }
 
-static tw_tensor *batch_norm(tw_onnx_op *op) {
+static tw_tensor *batch_norm(tw_builder *op) {
   tw_tensor *x = op->in[0], *mean = op->in[3], *variance = op->in[4];
-  const int rank = tw_onnx_rank(op, x), axis = rank > 1;
+  const int rank = tw_build_rank(op, x), axis = rank > 1;
   const bool trains = tw_onnx_int(op, "training_mode", 0);
   if (!trains && tw_onnx_wants(op, 1))
-    return tw_onnx_fail(op, TWITE_UNSUPPORTED, "training needs opset 14");
+    return tw_build_fail(op, TWITE_UNSUPPORTED, "training needs opset 14");
   if (trains) {
-    tw_tensor *axes = tw_onnx_vector(op, (int64_t[]){0, 2, 3, 4, 5, 6, 7}, (size_t)(rank - axis));
+    tw_tensor *axes = tw_build_vector(op, (int64_t[]){0, 2, 3, 4, 5, 6, 7}, (size_t)(rank - axis));
     mean = mean_of(op, x, axes, false);
     variance = mean_of(op, TW_DO(op, squared_difference, x, tw_onnx_along(op, mean, axis, rank)),
                        axes, false);
@@ -43,10 +43,10 @@ static tw_tensor *batch_norm(tw_onnx_op *op) {
     op->out[2] = moved_towards(op, op->in[4], variance);
   }
   tw_tensor *size =
-      root_of_sum(op, tw_onnx_cast(op, variance, x->type), tw_onnx_float(op, "epsilon", 1e-5F));
-  tw_tensor *gain = TW_DO(op, div, tw_onnx_cast(op, op->in[1], x->type), size);
-  tw_tensor *offset = TW_DO(op, sub, tw_onnx_cast(op, op->in[2], x->type),
-                            TW_DO(op, mul, tw_onnx_cast(op, mean, x->type), gain));
+      root_of_sum(op, tw_build_cast(op, variance, x->type), tw_onnx_float(op, "epsilon", 1e-5F));
+  tw_tensor *gain = TW_DO(op, div, tw_build_cast(op, op->in[1], x->type), size);
+  tw_tensor *offset = TW_DO(op, sub, tw_build_cast(op, op->in[2], x->type),
+                            TW_DO(op, mul, tw_build_cast(op, mean, x->type), gain));
   if (tw_onnx_int(op, "spatial", 1)) {
     gain = tw_onnx_along(op, gain, axis, rank);
     offset = tw_onnx_along(op, offset, axis, rank);
@@ -54,89 +54,89 @@ static tw_tensor *batch_norm(tw_onnx_op *op) {
   return TW_DO(op, add, TW_DO(op, mul, x, gain), offset);
 }
 
-static tw_tensor *instance_norm(tw_onnx_op *op) {
+static tw_tensor *instance_norm(tw_builder *op) {
   const tw_norm_attrs attrs = {2, tw_onnx_float(op, "epsilon", 1e-5F)};
-  const int rank = tw_onnx_rank(op, op->in[0]);
+  const int rank = tw_build_rank(op, op->in[0]);
   return TW_DO_WITH(op, layer_norm, &attrs, op->in[0], tw_onnx_along(op, op->in[1], 1, rank),
                     tw_onnx_along(op, op->in[2], 1, rank));
 }
 
 // Before opset 21 there is a gain and an offset for each group, and not for each channel.
-static tw_tensor *group_norm(tw_onnx_op *op) {
+static tw_tensor *group_norm(tw_builder *op) {
   const tw_norm_attrs attrs = {2, tw_onnx_float(op, "epsilon", 1e-5F)};
   const int64_t groups = tw_onnx_i32(op, "num_groups", 0);
-  if (groups < 1) return tw_onnx_fail(op, TWITE_INVALID, "num_groups must be positive");
+  if (groups < 1) return tw_build_fail(op, TWITE_INVALID, "num_groups must be positive");
   tw_tensor *x = op->in[0], *each = TW_INTS(op, groups, -1, 1);
-  tw_tensor *width = tw_onnx_by(op, &tw_op_floor_div, tw_onnx_extent(op, x, 1), (double)groups);
+  tw_tensor *width = tw_build_by(op, &tw_op_floor_div, tw_build_extent(op, x, 1), (double)groups);
   tw_tensor *grouped =
-      tw_onnx_reshape(op, x, TW_JOIN(op, 0, TW_INTS(op, 0, groups), width, TW_INTS(op, -1)));
-  tw_tensor *y = TW_DO_WITH(op, layer_norm, &attrs, grouped, tw_onnx_reshape(op, op->in[1], each),
-                            tw_onnx_reshape(op, op->in[2], each));
-  return TW_DO(op, reshape, y, tw_onnx_shape(op, x));
+      tw_build_reshape(op, x, TW_JOIN(op, 0, TW_INTS(op, 0, groups), width, TW_INTS(op, -1)));
+  tw_tensor *y = TW_DO_WITH(op, layer_norm, &attrs, grouped, tw_build_reshape(op, op->in[1], each),
+                            tw_build_reshape(op, op->in[2], each));
+  return TW_DO(op, reshape, y, tw_build_shape(op, x));
 }
 
-tw_tensor *tw_onnx_normalise(tw_onnx_op *op, tw_tensor *x, tw_tensor *gain, tw_tensor *offset,
+tw_tensor *tw_onnx_normalise(tw_builder *op, tw_tensor *x, tw_tensor *gain, tw_tensor *offset,
                              float epsilon, size_t mean_output, size_t inverse_output) {
   const tw_norm_attrs attrs = {tw_onnx_i32(op, "axis", -1), tw_onnx_float(op, "epsilon", epsilon)};
   if ((mean_output && tw_onnx_wants(op, mean_output)) ||
       (inverse_output && tw_onnx_wants(op, inverse_output))) {
-    const int rank = tw_onnx_rank(op, x), count = rank - tw_onnx_axis(op, attrs.axis, rank);
+    const int rank = tw_build_rank(op, x), count = rank - tw_build_axis(op, attrs.axis, rank);
     tw_tensor *axes =
-        tw_onnx_vector(op, (int64_t[]){-1, -2, -3, -4, -5, -6, -7, -8}, (size_t)count);
+        tw_build_vector(op, (int64_t[]){-1, -2, -3, -4, -5, -6, -7, -8}, (size_t)count);
     tw_tensor *mean = mean_of(op, x, axes, true);
     tw_tensor *squares = op->row->op == &tw_op_layer_norm ? TW_DO(op, squared_difference, x, mean)
                                                           : TW_DO(op, square, x);
     tw_tensor *inverse = TW_DO(
-        op, rsqrt, tw_onnx_by(op, &tw_op_add, mean_of(op, squares, axes, true), attrs.epsilon));
-    if (mean_output) op->out[mean_output] = tw_onnx_cast(op, mean, TWITE_F32);
-    op->out[inverse_output] = tw_onnx_cast(op, inverse, TWITE_F32);
+        op, rsqrt, tw_build_by(op, &tw_op_add, mean_of(op, squares, axes, true), attrs.epsilon));
+    if (mean_output) op->out[mean_output] = tw_build_cast(op, mean, TWITE_F32);
+    op->out[inverse_output] = tw_build_cast(op, inverse, TWITE_F32);
   }
-  return tw_onnx_apply(op, x->type, (tw_node){op->row->op, &attrs, TW_IN(x, gain, offset)});
+  return tw_build_apply(op, x->type, (tw_node){op->row->op, &attrs, TW_IN(x, gain, offset)});
 }
 
-static tw_tensor *layer_norm(tw_onnx_op *op) {
+static tw_tensor *layer_norm(tw_builder *op) {
   return tw_onnx_normalise(op, op->in[0], op->in[1], op->in[2], 1e-5F, 1, 2);
 }
 
-static tw_tensor *rms_norm(tw_onnx_op *op) {
+static tw_tensor *rms_norm(tw_builder *op) {
   tw_tensor *y = tw_onnx_normalise(op, op->in[0], op->in[1], NULL, 1e-5F, 0, 1);
-  return tw_onnx_cast(op, y, op->in[1]->type);
+  return tw_build_cast(op, y, op->in[1]->type);
 }
 
 // In doubles, so that no square of a float overflows or vanishes.
-static tw_tensor *lp_norm(tw_onnx_op *op) {
+static tw_tensor *lp_norm(tw_builder *op) {
   const int64_t p = tw_onnx_int(op, "p", 2);
-  if (p != 1 && p != 2) return tw_onnx_fail(op, TWITE_INVALID, "p must be 1 or 2");
-  tw_tensor *x = tw_onnx_cast(op, op->in[0], TWITE_F64);
+  if (p != 1 && p != 2) return tw_build_fail(op, TWITE_INVALID, "p must be 1 or 2");
+  tw_tensor *x = tw_build_cast(op, op->in[0], TWITE_F64);
   tw_tensor *size =
-      tw_onnx_reduce(op, &tw_op_reduce_sum, p == 1 ? TW_DO(op, abs, x) : TW_DO(op, square, x),
-                     TW_INTS(op, tw_onnx_int(op, "axis", -1)), true);
+      tw_build_reduce(op, &tw_op_reduce_sum, p == 1 ? TW_DO(op, abs, x) : TW_DO(op, square, x),
+                      TW_INTS(op, tw_onnx_int(op, "axis", -1)), true);
   if (p == 2) size = TW_DO(op, sqrt, size);
-  size = TW_DO(op, select, tw_onnx_by(op, &tw_op_equal, size, 0), tw_onnx_scalar(op, TWITE_F64, 1),
-               size);
-  return tw_onnx_cast(op, TW_DO(op, div, x, size), op->in[0]->type);
+  size = TW_DO(op, select, tw_build_by(op, &tw_op_equal, size, 0),
+               tw_build_scalar(op, TWITE_F64, 1), size);
+  return tw_build_cast(op, TW_DO(op, div, x, size), op->in[0]->type);
 }
 
-static tw_tensor *mean_variance_norm(tw_onnx_op *op) {
+static tw_tensor *mean_variance_norm(tw_builder *op) {
   const tw_onnx_list given = tw_onnx_ints(op, "axes");
-  tw_tensor *axes = given.count               ? tw_onnx_vector(op, given.ints, given.count)
+  tw_tensor *axes = given.count               ? tw_build_vector(op, given.ints, given.count)
                     : tw_onnx_has(op, "axes") ? NULL
                                               : TW_INTS(op, 0, 2, 3);
   tw_tensor *centred = TW_DO(op, sub, op->in[0], mean_of(op, op->in[0], axes, true));
   tw_tensor *size = TW_DO(op, sqrt, mean_of(op, TW_DO(op, square, centred), axes, true));
   return TW_DO(op, div, centred,
-               tw_onnx_by(op, &tw_op_add, size, tw_onnx_float(op, "epsilon", 1e-9F)));
+               tw_build_by(op, &tw_op_add, size, tw_onnx_float(op, "epsilon", 1e-9F)));
 }
 
-static tw_tensor *local_norm(tw_onnx_op *op) {
+static tw_tensor *local_norm(tw_builder *op) {
   const int32_t size = tw_onnx_i32(op, "size", 0);
-  if (size < 1) return tw_onnx_fail(op, TWITE_INVALID, "size must be positive");
+  if (size < 1) return tw_build_fail(op, TWITE_INVALID, "size must be positive");
   const tw_local_norm_attrs attrs = {(size - 1) / 2, size / 2, tw_onnx_float(op, "bias", 1),
                                      tw_onnx_float(op, "alpha", 1e-4F) / (float)size,
                                      tw_onnx_float(op, "beta", 0.75F)};
-  const int rank = tw_onnx_rank(op, op->in[0]);
-  tw_tensor *y = TW_DO_WITH(op, local_norm, &attrs, tw_onnx_channels_last(op, op->in[0], rank));
-  return tw_onnx_channels_first(op, y, rank);
+  const int rank = tw_build_rank(op, op->in[0]);
+  tw_tensor *y = TW_DO_WITH(op, local_norm, &attrs, tw_build_channels_last(op, op->in[0], rank));
+  return tw_build_channels_first(op, y, rank);
 }
 
 const tw_onnx_row tw_onnx_norm[] = {

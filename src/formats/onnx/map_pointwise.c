@@ -9,99 +9,100 @@
 
 #define UNSIGNED (TW_TYPE(U8) | TW_TYPE(U16) | TW_TYPE(U32) | TW_TYPE(U64))
 
-static tw_tensor *build_abs(tw_onnx_op *op) {
+static tw_tensor *build_abs(tw_builder *op) {
   return tw_type_in(op->in[0]->type, UNSIGNED) ? op->in[0] : TW_DO(op, abs, op->in[0]);
 }
 
-static tw_tensor *build_sign(tw_onnx_op *op) {
+static tw_tensor *build_sign(tw_builder *op) {
   tw_tensor *x = op->in[0];
-  return tw_type_in(x->type, UNSIGNED) ? tw_onnx_by(op, &tw_op_minimum, x, 1) : TW_DO(op, sign, x);
+  return tw_type_in(x->type, UNSIGNED) ? tw_build_by(op, &tw_op_minimum, x, 1) : TW_DO(op, sign, x);
 }
 
-static tw_tensor *build_reciprocal(tw_onnx_op *op) {
-  return TW_DO(op, div, tw_onnx_scalar(op, op->in[0]->type, 1), op->in[0]);
+static tw_tensor *build_reciprocal(tw_builder *op) {
+  return TW_DO(op, div, tw_build_scalar(op, op->in[0]->type, 1), op->in[0]);
 }
 
 // The exponent has a type of its own.
-static tw_tensor *build_pow(tw_onnx_op *op) {
+static tw_tensor *build_pow(tw_builder *op) {
   tw_tensor *x = op->in[0], *y = op->in[1];
   const bool needs_reals = !tw_type_in(x->type, TW_FLOATS) && tw_type_in(y->type, TW_FLOATS);
   const twite_type type = needs_reals ? TWITE_F64 : x->type;
   op->node->float_type = tw_onnx_file_type(op, 0);
-  tw_tensor *base = tw_onnx_cast(op, x, type);
-  return tw_onnx_cast(op, TW_DO(op, pow, base, tw_onnx_cast(op, y, type)), x->type);
+  tw_tensor *base = tw_build_cast(op, x, type);
+  return tw_build_cast(op, TW_DO(op, pow, base, tw_build_cast(op, y, type)), x->type);
 }
 
-static tw_tensor *build_mod(tw_onnx_op *op) {
+static tw_tensor *build_mod(tw_builder *op) {
   return tw_onnx_int(op, "fmod", 0) ? TW_DO(op, remainder, op->in[0], op->in[1])
                                     : TW_DO(op, floor_mod, op->in[0], op->in[1]);
 }
 
-static tw_tensor *build_variadic(tw_onnx_op *op) {
+static tw_tensor *build_variadic(tw_builder *op) {
   tw_tensor *total = op->in[0];
   for (size_t i = 1; i < op->in_count; i++)
-    total = tw_onnx_apply(op, TW_NO_TYPE, (tw_node){op->row->op, TW_IN(total, op->in[i])});
+    total = tw_build_apply(op, TW_NO_TYPE, (tw_node){op->row->op, TW_IN(total, op->in[i])});
   return total;
 }
 
-static tw_tensor *build_mean(tw_onnx_op *op) {
-  return tw_onnx_by(op, &tw_op_div, build_variadic(op), (double)op->in_count);
+static tw_tensor *build_mean(tw_builder *op) {
+  return tw_build_by(op, &tw_op_div, build_variadic(op), (double)op->in_count);
 }
 
 // A shift that is negative or too long leaves only the sign.
-static tw_tensor *build_shift(tw_onnx_op *op) {
+static tw_tensor *build_shift(tw_builder *op) {
   tw_tensor *x = op->in[0], *by = op->in[1];
   if (tw_onnx_choice(op, "direction", "LEFT RIGHT") == 0) return TW_DO(op, shift_left, x, by);
   const double bits = (double)tw_type_bits(x->type);
-  tw_tensor *fits = TW_DO(op, and, tw_onnx_by(op, &tw_op_greater_equal, by, 0),
-                          tw_onnx_by(op, &tw_op_less, by, bits));
-  tw_tensor *sign = tw_type_in(x->type, UNSIGNED) ? tw_onnx_scalar(op, x->type, 0)
-                                                  : tw_onnx_by(op, &tw_op_shift_right, x, bits - 1);
+  tw_tensor *fits = TW_DO(op, and, tw_build_by(op, &tw_op_greater_equal, by, 0),
+                          tw_build_by(op, &tw_op_less, by, bits));
+  tw_tensor *sign = tw_type_in(x->type, UNSIGNED)
+                        ? tw_build_scalar(op, x->type, 0)
+                        : tw_build_by(op, &tw_op_shift_right, x, bits - 1);
   return TW_DO(op, select, fits, TW_DO(op, shift_right, x, by), sign);
 }
 
-static tw_tensor *build_complement(tw_onnx_op *op) {
-  return tw_onnx_by(op, &tw_op_xor, op->in[0], -1);
+static tw_tensor *build_complement(tw_builder *op) {
+  return tw_build_by(op, &tw_op_xor, op->in[0], -1);
 }
 
-static tw_tensor *build_is_nan(tw_onnx_op *op) {
+static tw_tensor *build_is_nan(tw_builder *op) {
   return TW_DO(op, not_equal, op->in[0], op->in[0]);
 }
 
 // Nothing equals NaN, so that stands for a sign that is not sought.
-static tw_tensor *build_is_inf(tw_onnx_op *op) {
+static tw_tensor *build_is_inf(tw_builder *op) {
   const double high = tw_onnx_int(op, "detect_positive", 1) ? INFINITY : NAN;
   const double low = tw_onnx_int(op, "detect_negative", 1) ? -INFINITY : NAN;
-  tw_tensor *is_high = tw_onnx_by(op, &tw_op_equal, op->in[0], high);
-  return TW_DO(op, or, is_high, tw_onnx_by(op, &tw_op_equal, op->in[0], low));
+  tw_tensor *is_high = tw_build_by(op, &tw_op_equal, op->in[0], high);
+  return TW_DO(op, or, is_high, tw_build_by(op, &tw_op_equal, op->in[0], low));
 }
 
-static tw_tensor *cast_to(tw_onnx_op *op, twite_type type) {
-  if (!type) return tw_onnx_fail(op, TWITE_INVALID, "it names no type");
+static tw_tensor *cast_to(tw_builder *op, twite_type type) {
+  if (!type) return tw_build_fail(op, TWITE_INVALID, "it names no type");
   op->node->float_type = type;
   tw_tensor *x = op->in[0];
   if (tw_type_in(type, TW_NIBBLES) && tw_type_in(x->type, TW_FLOATS)) {
     // ONNX leaves a value out of range undefined, and its reference gives 0.
-    tw_tensor *above = tw_onnx_by(op, &tw_op_greater, x, (double)tw_type_min(type) - 1);
-    tw_tensor *below = tw_onnx_by(op, &tw_op_less, x, (double)tw_type_max(type) + 1);
-    x = TW_DO(op, select, TW_DO(op, and, above, below), x, tw_onnx_scalar(op, x->type, 0));
+    tw_tensor *above = tw_build_by(op, &tw_op_greater, x, (double)tw_type_min(type) - 1);
+    tw_tensor *below = tw_build_by(op, &tw_op_less, x, (double)tw_type_max(type) + 1);
+    x = TW_DO(op, select, TW_DO(op, and, above, below), x, tw_build_scalar(op, x->type, 0));
   }
-  return type == tw_onnx_file_type(op, 0) ? x : tw_onnx_cast(op, x, type);
+  return type == tw_onnx_file_type(op, 0) ? x : tw_build_cast(op, x, type);
 }
 
-static tw_tensor *build_cast(tw_onnx_op *op) {
+static tw_tensor *build_cast(tw_builder *op) {
   return cast_to(op, tw_onnx_type(op, "to", TW_NO_TYPE));
 }
 
-static tw_tensor *build_cast_like(tw_onnx_op *op) { return cast_to(op, tw_onnx_file_type(op, 1)); }
+static tw_tensor *build_cast_like(tw_builder *op) { return cast_to(op, tw_onnx_file_type(op, 1)); }
 
-static tw_tensor *build_bitcast(tw_onnx_op *op) {
+static tw_tensor *build_bitcast(tw_builder *op) {
   const twite_type from = tw_onnx_file_type(op, 0), to = tw_onnx_type(op, "to", from);
   if (tw_type_bits(from) != tw_type_bits(to))
-    return tw_onnx_fail(op, TWITE_INVALID, "%s and %s differ in size", twite_type_name(from),
-                        twite_type_name(to));
+    return tw_build_fail(op, TWITE_INVALID, "%s and %s differ in size", twite_type_name(from),
+                         twite_type_name(to));
   if (tw_type_bits(from) <= 8) return cast_to(op, to); // Integers wrap.
-  return TW_DO_AS(op, to, bitcast, NULL, tw_onnx_cast(op, op->in[0], from));
+  return TW_DO_AS(op, to, bitcast, NULL, tw_build_cast(op, op->in[0], from));
 }
 
 const tw_onnx_row tw_onnx_pointwise[] = {

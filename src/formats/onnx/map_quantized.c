@@ -11,16 +11,16 @@
 
 #include <float.h>
 
-tw_tensor *tw_onnx_alias(tw_onnx_op *op, tw_tensor *constant) {
+tw_tensor *tw_onnx_alias(tw_builder *op, tw_tensor *constant) {
   // A buffer that a tensor owns goes when its last reader does, so it cannot be shared.
   if (constant->owned.bytes) {
-    tw_onnx_try(op, tw_tensor_settle(constant, op->graph->module->region.heap, op->error));
-    tw_tensor *copy = tw_onnx_constant(op, constant->type, &constant->shape, constant->data);
+    tw_build_try(op, tw_tensor_settle(constant, op->graph->module->region.heap, op->error));
+    tw_tensor *copy = tw_build_constant(op, constant->type, &constant->shape, constant->data);
     copy->quant = constant->quant;
     return copy;
   }
   tw_tensor *alias = tw_graph_add_like(op->graph, constant);
-  if (!alias) return tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+  if (!alias) return tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
   alias->data = constant->data;
   alias->stored = constant->stored;
   alias->timing = TW_CONSTANT;
@@ -28,7 +28,7 @@ tw_tensor *tw_onnx_alias(tw_onnx_op *op, tw_tensor *constant) {
 }
 
 // Has no scales unless both are constant and sound. One of the two may serve all channels.
-static tw_quant constant_quant(tw_onnx_op *op, const tw_tensor *scale, const tw_tensor *zero,
+static tw_quant constant_quant(tw_builder *op, const tw_tensor *scale, const tw_tensor *zero,
                                twite_type type, bool any_sign) {
   const tw_quant none = {0};
   if (op->status || (scale && (!tw_is_constant(scale) || scale->shape.rank > 1))) return none;
@@ -39,7 +39,7 @@ static tw_quant constant_quant(tw_onnx_op *op, const tw_tensor *scale, const tw_
   float *factors = TW_NEW(&op->graph->module->region, float, count);
   int32_t *points = TW_NEW(&op->graph->module->region, int32_t, count);
   if (!factors || !points) {
-    tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+    tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
     return none;
   }
   for (size_t i = 0; i < count; i++) {
@@ -51,24 +51,24 @@ static tw_quant constant_quant(tw_onnx_op *op, const tw_tensor *scale, const tw_
   return (tw_quant){count, factors, points};
 }
 
-static tw_tensor *result_like(tw_onnx_op *op, const tw_tensor *x, twite_type type, tw_quant quant) {
-  tw_tensor *result = tw_onnx_result(op, type, x->free_rank ? -1 : x->shape.rank);
+static tw_tensor *result_like(tw_builder *op, const tw_tensor *x, twite_type type, tw_quant quant) {
+  tw_tensor *result = tw_build_result(op, type, x->free_rank ? -1 : x->shape.rank);
   result->quant = quant;
   return result;
 }
 
-static tw_tensor *relabelled(tw_onnx_op *op, tw_tensor *x, tw_quant quant) {
+static tw_tensor *relabelled(tw_builder *op, tw_tensor *x, tw_quant quant) {
   if (!tw_is_constant(x))
-    return tw_onnx_add(
+    return tw_build_add(
         op, (tw_node){&tw_op_identity, TW_IN(x), TW_OUT(result_like(op, x, x->type, quant))});
   tw_tensor *alias = tw_onnx_alias(op, x);
   alias->quant = quant;
   return alias;
 }
 
-static tw_tensor *bare(tw_onnx_op *op, tw_tensor *x) { return relabelled(op, x, (tw_quant){0}); }
+static tw_tensor *bare(tw_builder *op, tw_tensor *x) { return relabelled(op, x, (tw_quant){0}); }
 
-tw_tensor *tw_onnx_with_scales(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
+tw_tensor *tw_onnx_with_scales(tw_builder *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                                int64_t axis) {
   const bool is_fixed = tw_is_constant(x);
   if (!tw_type_in(x->type, TW_QUANTIZABLE | (is_fixed ? TW_NIBBLES | TW_TYPE(I32) : 0)))
@@ -76,65 +76,66 @@ tw_tensor *tw_onnx_with_scales(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, t
   tw_quant quant = constant_quant(op, scale, zero, x->type, false);
   if (quant.count == 0 || (quant.count > 1 && !is_fixed)) return NULL;
   if (quant.count > 1) {
-    quant.axis = tw_onnx_axis(op, axis, x->shape.rank);
+    quant.axis = tw_build_axis(op, axis, x->shape.rank);
     if (x->shape.dims[quant.axis] != (int64_t)quant.count) return NULL;
   }
   return relabelled(op, x, quant);
 }
 
 // Scales or zero points as `type`, in a shape that broadcasts to `x`.
-static tw_tensor *spread(tw_onnx_op *op, tw_tensor *values, twite_type type, tw_tensor *x,
+static tw_tensor *spread(tw_builder *op, tw_tensor *values, twite_type type, tw_tensor *x,
                          int64_t axis) {
-  values = tw_onnx_cast(op, values, type);
+  values = tw_build_cast(op, values, type);
   const int32_t block = tw_onnx_i32(op, "block_size", 0);
-  if (tw_onnx_rank(op, values) == 0) return values;
+  if (tw_build_rank(op, values) == 0) return values;
   if (tw_is_constant(values) && tw_elements(values) == 1)
-    return tw_onnx_reshape(op, values, tw_onnx_vector(op, NULL, 0));
-  const int rank = tw_onnx_rank(op, x);
+    return tw_build_reshape(op, values, tw_build_vector(op, NULL, 0));
+  const int rank = tw_build_rank(op, x);
   if (block > 0) {
-    tw_tensor *places = tw_onnx_iota(op, tw_onnx_extent(op, x, axis));
-    return TW_DO_WITH(op, gather, &(tw_gather_attrs){tw_onnx_axis(op, axis, rank)}, values,
-                      tw_onnx_by(op, &tw_op_floor_div, places, block));
+    tw_tensor *places = tw_build_iota(op, tw_build_extent(op, x, axis));
+    return TW_DO_WITH(op, gather, &(tw_gather_attrs){tw_build_axis(op, axis, rank)}, values,
+                      tw_build_by(op, &tw_op_floor_div, places, block));
   }
   if (values->shape.rank > 1) return values;
-  if (axis < -rank || axis >= rank) return tw_onnx_reshape(op, values, tw_onnx_vector(op, NULL, 0));
-  return tw_onnx_along(op, values, tw_onnx_axis(op, axis, rank), rank);
+  if (axis < -rank || axis >= rank)
+    return tw_build_reshape(op, values, tw_build_vector(op, NULL, 0));
+  return tw_onnx_along(op, values, tw_build_axis(op, axis, rank), rank);
 }
 
-static tw_tensor *less_zero(tw_onnx_op *op, tw_tensor *x, tw_tensor *zero, int64_t axis,
+static tw_tensor *less_zero(tw_builder *op, tw_tensor *x, tw_tensor *zero, int64_t axis,
                             twite_type type) {
-  tw_tensor *wide = tw_onnx_cast(op, x, type);
+  tw_tensor *wide = tw_build_cast(op, x, type);
   return zero ? TW_DO(op, sub, wide, spread(op, zero, type, x, axis)) : wide;
 }
 
 // The cast saturates.
-static tw_tensor *from_steps(tw_onnx_op *op, tw_tensor *steps, tw_tensor *zero, int64_t axis,
+static tw_tensor *from_steps(tw_builder *op, tw_tensor *steps, tw_tensor *zero, int64_t axis,
                              twite_type type) {
   steps = TW_DO(op, round, steps);
   if (zero) steps = TW_DO(op, add, steps, spread(op, zero, TWITE_F32, steps, axis));
-  return tw_onnx_cast(op, steps, type);
+  return tw_build_cast(op, steps, type);
 }
 
-tw_tensor *tw_onnx_quantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
+tw_tensor *tw_onnx_quantize(tw_builder *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                             twite_type type) {
   if (zero) type = zero->type;
-  if (!scale) return tw_onnx_fail(op, TWITE_INVALID, "the output's scale is missing");
+  if (!scale) return tw_build_fail(op, TWITE_INVALID, "the output's scale is missing");
   if (!tw_type_in(type, TW_INTEGERS | TW_NIBBLES))
-    return tw_onnx_fail(op, TWITE_UNSUPPORTED, "it cannot give %s", twite_type_name(type));
-  x = tw_onnx_cast(op, x, TWITE_F32);
+    return tw_build_fail(op, TWITE_UNSUPPORTED, "it cannot give %s", twite_type_name(type));
+  x = tw_build_cast(op, x, TWITE_F32);
   const tw_quant quant = constant_quant(op, scale, zero, type, false);
   if (quant.count == 1 && tw_type_in(type, TW_QUANTIZABLE))
-    return bare(op, tw_onnx_add(op, (tw_node){&tw_op_quantize, &(tw_quantize_attrs){true}, TW_IN(x),
-                                              TW_OUT(result_like(op, x, type, quant))}));
+    return bare(op, tw_build_add(op, (tw_node){&tw_op_quantize, &(tw_quantize_attrs){true},
+                                               TW_IN(x), TW_OUT(result_like(op, x, type, quant))}));
   const int64_t axis = tw_onnx_int(op, "axis", 1);
   return from_steps(op, TW_DO(op, div, x, spread(op, scale, TWITE_F32, x, axis)), zero, axis, type);
 }
 
-static tw_tensor *as_list(tw_onnx_op *op, tw_tensor *matrix, bool by_columns) {
+static tw_tensor *as_list(tw_builder *op, tw_tensor *matrix, bool by_columns) {
   const tw_shape shape = {1, {(int64_t)tw_elements(matrix)}};
   const size_t rows = (size_t)matrix->shape.dims[0], columns = (size_t)matrix->shape.dims[1];
   tw_tensor *list =
-      by_columns ? tw_onnx_constant(op, matrix->type, &shape, NULL) : tw_onnx_alias(op, matrix);
+      by_columns ? tw_build_constant(op, matrix->type, &shape, NULL) : tw_onnx_alias(op, matrix);
   for (size_t i = 0; by_columns && !op->status && i < rows * columns; i++)
     tw_set_float(list, i, tw_float_at(matrix, i % rows * columns + i / rows));
   if (!op->status) list->shape = shape;
@@ -142,11 +143,11 @@ static tw_tensor *as_list(tw_onnx_op *op, tw_tensor *matrix, bool by_columns) {
 }
 
 // A constant matrix in whole blocks carries their scales, along its rows; null for anything else.
-static tw_tensor *dequantize_blocks(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
+static tw_tensor *dequantize_blocks(tw_builder *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                                     int64_t given_axis, int32_t block) {
   if (!tw_is_constant(x) || x->shape.rank != 2 || !tw_type_in(x->type, TW_BYTES | TW_NIBBLES))
     return NULL;
-  const int axis = tw_onnx_axis(op, given_axis, 2);
+  const int axis = tw_build_axis(op, given_axis, 2);
   tw_shape blocks = x->shape;
   blocks.dims[axis] /= block;
   if (x->shape.dims[axis] % block || !tw_is_constant(scale) ||
@@ -160,12 +161,12 @@ static tw_tensor *dequantize_blocks(tw_onnx_op *op, tw_tensor *x, tw_tensor *sca
   quant.block = (size_t)block;
   rows->quant = quant;
   rows->shape = (tw_shape){2, {x->shape.dims[!axis], x->shape.dims[axis]}};
-  return tw_onnx_move_axis(op, TW_DO_AS(op, TWITE_F32, dequantize, NULL, rows), 1, axis);
+  return tw_build_move_axis(op, TW_DO_AS(op, TWITE_F32, dequantize, NULL, rows), 1, axis);
 }
 
-tw_tensor *tw_onnx_dequantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
+tw_tensor *tw_onnx_dequantize(tw_builder *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                               int64_t axis) {
-  if (!x || !scale) return tw_onnx_fail(op, TWITE_INVALID, "an operand or its scale is missing");
+  if (!x || !scale) return tw_build_fail(op, TWITE_INVALID, "an operand or its scale is missing");
   const int32_t block = tw_onnx_i32(op, "block_size", 0);
   tw_tensor *real = block > 1 ? dequantize_blocks(op, x, scale, zero, axis, block) : NULL;
   if (real) return real;
@@ -175,27 +176,27 @@ tw_tensor *tw_onnx_dequantize(tw_onnx_op *op, tw_tensor *x, tw_tensor *scale, tw
                spread(op, scale, TWITE_F32, x, axis));
 }
 
-static tw_tensor *quantize_linear(tw_onnx_op *op) {
+static tw_tensor *quantize_linear(tw_builder *op) {
   const twite_type type =
       tw_onnx_int(op, "output_dtype", 0) ? tw_onnx_type(op, "output_dtype", TWITE_U8) : TWITE_U8;
   return tw_onnx_quantize(op, op->in[0], op->in[1], op->in[2], type);
 }
 
-static tw_tensor *dequantize_linear(tw_onnx_op *op) {
+static tw_tensor *dequantize_linear(tw_builder *op) {
   tw_tensor *y =
       tw_onnx_dequantize(op, op->in[0], op->in[1], op->in[2], tw_onnx_int(op, "axis", 1));
   if (!tw_onnx_int(op, "output_dtype", 0)) return y;
-  return tw_onnx_cast(op, y, tw_onnx_type(op, "output_dtype", TWITE_F32));
+  return tw_build_cast(op, y, tw_onnx_type(op, "output_dtype", TWITE_F32));
 }
 
-void tw_onnx_quantize_to_fit(tw_onnx_op *op, tw_tensor *x, tw_tensor *out[3]) {
+void tw_onnx_quantize_to_fit(tw_builder *op, tw_tensor *x, tw_tensor *out[3]) {
   out[0] = result_like(op, x, TWITE_U8, (tw_quant){0});
-  out[1] = tw_onnx_result(op, TWITE_F32, 0);
-  out[2] = tw_onnx_result(op, TWITE_U8, 0);
-  tw_onnx_add(op, (tw_node){&tw_op_quantize_to_fit, TW_IN(x), .out = out, .out_count = 3});
+  out[1] = tw_build_result(op, TWITE_F32, 0);
+  out[2] = tw_build_result(op, TWITE_U8, 0);
+  tw_build_add(op, (tw_node){&tw_op_quantize_to_fit, TW_IN(x), .out = out, .out_count = 3});
 }
 
-static tw_tensor *dynamic_quantize(tw_onnx_op *op) {
+static tw_tensor *dynamic_quantize(tw_builder *op) {
   tw_onnx_quantize_to_fit(op, op->in[0], op->out);
   return op->out[0];
 }
@@ -206,20 +207,20 @@ typedef struct operand {
   tw_tensor *values, *scale, *zero;
 } operand;
 
-static bool is_conv(const tw_onnx_op *op) { return op->row->op == &tw_op_conv; }
-static int weight_axis(const tw_onnx_op *op) { return is_conv(op) ? 0 : -1; }
+static bool is_conv(const tw_builder *op) { return op->row->op == &tw_op_conv; }
+static int weight_axis(const tw_builder *op) { return is_conv(op) ? 0 : -1; }
 
-static tw_tensor *multiply(tw_onnx_op *op, tw_tensor *x, tw_tensor *w, tw_tensor *bias,
+static tw_tensor *multiply(tw_builder *op, tw_tensor *x, tw_tensor *w, tw_tensor *bias,
                            const tw_tensor *like) {
   if (is_conv(op)) return tw_onnx_convolve(op, x, w, bias, like);
-  tw_tensor *y = tw_onnx_result(op, like->type, -1);
+  tw_tensor *y = tw_build_result(op, like->type, -1);
   y->quant = like->quant;
-  return tw_onnx_add(op, (tw_node){&tw_op_matmul, &(tw_matmul_attrs){{.float_rescale = true}},
-                                   TW_IN(x, w), TW_OUT(y)});
+  return tw_build_add(op, (tw_node){&tw_op_matmul, &(tw_matmul_attrs){{.float_rescale = true}},
+                                    TW_IN(x, w), TW_OUT(y)});
 }
 
 // Null unless an integer operator can take the operands as they are.
-static tw_tensor *multiply_directly(tw_onnx_op *op, operand x, operand w, tw_tensor *bias,
+static tw_tensor *multiply_directly(tw_builder *op, operand x, operand w, tw_tensor *bias,
                                     const tw_tensor *like) {
   tw_tensor *data = tw_onnx_with_scales(op, x.values, x.scale, x.zero, -2);
   if (!data || data->quant.count != 1) return NULL;
@@ -228,7 +229,7 @@ static tw_tensor *multiply_directly(tw_onnx_op *op, operand x, operand w, tw_ten
 }
 
 // Where the zero points are computed, doubles hold the sums exactly.
-static tw_tensor *sums_of(tw_onnx_op *op, operand x, operand w, tw_tensor *bias) {
+static tw_tensor *sums_of(tw_builder *op, operand x, operand w, tw_tensor *bias) {
   x.scale = w.scale = NULL;
   tw_tensor *sums = multiply_directly(op, x, w, bias, &(tw_tensor){.type = TWITE_I32});
   if (sums) return sums;
@@ -236,27 +237,27 @@ static tw_tensor *sums_of(tw_onnx_op *op, operand x, operand w, tw_tensor *bias)
   tw_tensor *weights = tw_onnx_with_scales(op, w.values, NULL, w.zero, weight_axis(op));
   weights = weights ? TW_DO_AS(op, TWITE_F64, dequantize, NULL, weights)
                     : less_zero(op, w.values, w.zero, weight_axis(op), TWITE_F64);
-  if (bias) bias = tw_onnx_cast(op, bias, TWITE_F64);
-  return tw_onnx_cast(op, multiply(op, data, weights, bias, data), TWITE_I32);
+  if (bias) bias = tw_build_cast(op, bias, TWITE_F64);
+  return tw_build_cast(op, multiply(op, data, weights, bias, data), TWITE_I32);
 }
 
-tw_tensor *tw_onnx_integer_product(tw_onnx_op *op, tw_tensor *a, tw_tensor *b, tw_tensor *a_zero,
+tw_tensor *tw_onnx_integer_product(tw_builder *op, tw_tensor *a, tw_tensor *b, tw_tensor *a_zero,
                                    tw_tensor *b_zero) {
   return sums_of(op, (operand){a, NULL, a_zero}, (operand){b, NULL, b_zero}, NULL);
 }
 
-static tw_tensor *integer_product(tw_onnx_op *op) {
+static tw_tensor *integer_product(tw_builder *op) {
   return tw_onnx_integer_product(op, op->in[0], op->in[1], op->in[2], op->in[3]);
 }
 
-static tw_tensor *linear_product(tw_onnx_op *op) {
+static tw_tensor *linear_product(tw_builder *op) {
   tw_tensor *const *in = op->in, *bias = is_conv(op) ? in[8] : NULL;
   const operand x = {in[0], in[1], in[2]}, w = {in[3], in[4], in[5]};
   const tw_tensor like = {.type = in[7]->type,
                           .quant = constant_quant(op, in[6], in[7], in[7]->type, false)};
   tw_tensor *y = like.quant.count == 1 ? multiply_directly(op, x, w, bias, &like) : NULL;
   if (y) return bare(op, y);
-  tw_tensor *sums = tw_onnx_cast(op, sums_of(op, x, w, bias), TWITE_F32);
+  tw_tensor *sums = tw_build_cast(op, sums_of(op, x, w, bias), TWITE_F32);
   tw_tensor *both = TW_DO(op, mul, spread(op, x.scale, TWITE_F32, sums, -2),
                           spread(op, w.scale, TWITE_F32, sums, is_conv(op) ? 1 : -1));
   tw_tensor *factor = TW_DO(op, div, both, spread(op, in[6], TWITE_F32, sums, -2));

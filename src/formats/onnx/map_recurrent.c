@@ -31,20 +31,20 @@ static const struct {
 };
 
 // The alphas and betas are used up, in order, by the functions that take them.
-static void read_functions(tw_onnx_op *op, size_t direction, tw_cell_attrs *attrs) {
+static void read_functions(tw_builder *op, size_t direction, tw_cell_attrs *attrs) {
   const tw_onnx_list names = tw_onnx_texts(op, "activations");
   const tw_onnx_list alphas = tw_onnx_floats(op, "activation_alpha");
   const tw_onnx_list betas = tw_onnx_floats(op, "activation_beta");
   const size_t each = op->row->op == &tw_op_lstm ? 3 : op->row->op == &tw_op_gru ? 2 : 1;
   attrs->has_functions = names.count;
   if (names.count && names.count < (direction + 1) * each)
-    tw_onnx_fail(op, TWITE_INVALID, "%zu activations are too few", names.count);
+    tw_build_fail(op, TWITE_INVALID, "%zu activations are too few", names.count);
   for (size_t i = 0, alpha = 0, beta = 0; names.count && !op->status && i < (direction + 1) * each;
        i++) {
     size_t f = 0;
     while (f < TW_LENGTH(functions) && strcasecmp(functions[f].name, names.texts[i]) != 0) f++;
     if (f == TW_LENGTH(functions)) {
-      tw_onnx_fail(op, TWITE_UNSUPPORTED, "the activation \"%.40s\" is unknown", names.texts[i]);
+      tw_build_fail(op, TWITE_UNSUPPORTED, "the activation \"%.40s\" is unknown", names.texts[i]);
       return;
     }
     tw_cell_function *function = &attrs->functions[each == 1 ? TW_FOR_CANDIDATE : i % each];
@@ -55,20 +55,20 @@ static void read_functions(tw_onnx_op *op, size_t direction, tw_cell_attrs *attr
   }
 }
 
-static tw_tensor *entry(tw_onnx_op *op, tw_tensor *stack, int32_t axis, size_t index) {
+static tw_tensor *entry(tw_builder *op, tw_tensor *stack, int32_t axis, size_t index) {
   if (!stack) return NULL;
   return TW_DO_WITH(op, gather, &(tw_gather_attrs){axis}, stack,
-                    tw_onnx_scalar(op, TWITE_I64, (double)index));
+                    tw_build_scalar(op, TWITE_I64, (double)index));
 }
 
-static void split(tw_onnx_op *op, tw_tensor *whole, int rank, tw_tensor **parts, size_t count) {
-  for (size_t i = 0; i < count; i++) parts[i] = tw_onnx_result(op, whole->type, rank);
-  tw_onnx_add(op, (tw_node){&tw_op_split, TW_IN(whole), .out = parts, .out_count = count});
+static void split(tw_builder *op, tw_tensor *whole, int rank, tw_tensor **parts, size_t count) {
+  for (size_t i = 0; i < count; i++) parts[i] = tw_build_result(op, whole->type, rank);
+  tw_build_add(op, (tw_node){&tw_op_split, TW_IN(whole), .out = parts, .out_count = count});
 }
 
 // Moves the first `count` gates of a stack to their own slots. A forget gate that is one less the
 // input gate is the logistic function of the input gate's negated sums.
-static void unstack_gates(tw_onnx_op *op, tw_tensor **slots, int rank, size_t count) {
+static void unstack_gates(tw_builder *op, tw_tensor **slots, int rank, size_t count) {
   static const size_t order[] = {TW_INPUT_GATE, TW_OUTPUT_GATE, TW_FORGET_GATE, TW_CELL_GATE};
   if (!*slots) return;
   tw_tensor *parts[TW_GATES];
@@ -79,7 +79,7 @@ static void unstack_gates(tw_onnx_op *op, tw_tensor **slots, int rank, size_t co
   slots[TW_INPUT_GATE] = NULL;
 }
 
-static void add_layer(tw_onnx_op *op, tw_tensor *weights, tw_tensor *recurrent, size_t direction,
+static void add_layer(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent, size_t direction,
                       tw_cell_attrs attrs, tw_tensor *out[3]) {
   const tw_op *cell = op->row->op;
   read_functions(op, direction, &attrs);
@@ -98,7 +98,7 @@ static void add_layer(tw_onnx_op *op, tw_tensor *weights, tw_tensor *recurrent, 
   if (cell == &tw_op_lstm) {
     if (tw_onnx_int(op, "input_forget", 0) && attrs.has_functions &&
         attrs.functions[TW_FOR_GATES].kind != TW_LOGISTIC)
-      tw_onnx_fail(op, TWITE_UNSUPPORTED, "input_forget needs Sigmoid gates");
+      tw_build_fail(op, TWITE_UNSUPPORTED, "input_forget needs Sigmoid gates");
     in[TW_CELL_MEMORY] = entry(op, op->in[MEMORY], attrs.batch_first, direction);
     in[TW_CELL_PEEPHOLE] = entry(op, op->in[PEEPHOLES], 0, direction);
     unstack_gates(op, in + TW_CELL_WEIGHTS, 2, TW_GATES);
@@ -107,11 +107,11 @@ static void add_layer(tw_onnx_op *op, tw_tensor *weights, tw_tensor *recurrent, 
     unstack_gates(op, in + TW_CELL_PEEPHOLE, 1, TW_GATES - 1);
   }
   for (size_t i = 0; i < cell->outputs; i++)
-    out[i] = tw_onnx_result(op, op->in[X]->type, i ? 2 : 3);
-  tw_onnx_add(op, (tw_node){cell, &attrs, in, out, TW_CELL_INPUTS, cell->outputs});
+    out[i] = tw_build_result(op, op->in[X]->type, i ? 2 : 3);
+  tw_build_add(op, (tw_node){cell, &attrs, in, out, TW_CELL_INPUTS, cell->outputs});
 }
 
-tw_tensor *tw_onnx_recur(tw_onnx_op *op, tw_tensor *weights, tw_tensor *recurrent) {
+tw_tensor *tw_onnx_recur(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent) {
   const int way = tw_onnx_choice(op, "direction", "forward reverse bidirectional");
   const size_t directions = way == BOTH ? 2 : 1;
   tw_cell_attrs attrs = {.activation = TW_TANH,
@@ -126,14 +126,14 @@ tw_tensor *tw_onnx_recur(tw_onnx_op *op, tw_tensor *weights, tw_tensor *recurren
   for (size_t i = 0; i < op->row->op->outputs; i++) {
     const tw_concat_attrs stack = {attrs.batch_first + (i == 0), true};
     op->out[i] =
-        tw_onnx_apply(op, TW_NO_TYPE,
-                      (tw_node){&tw_op_concat, &stack, TW_TENSORS(results[0][i], results[1][i]),
-                                .in_count = directions});
+        tw_build_apply(op, TW_NO_TYPE,
+                       (tw_node){&tw_op_concat, &stack, TW_TENSORS(results[0][i], results[1][i]),
+                                 .in_count = directions});
   }
   return op->out[0];
 }
 
-static tw_tensor *recur(tw_onnx_op *op) { return tw_onnx_recur(op, op->in[W], op->in[R]); }
+static tw_tensor *recur(tw_builder *op) { return tw_onnx_recur(op, op->in[W], op->in[R]); }
 
 const tw_onnx_row tw_onnx_recurrent[] = {
     {"", "GRU", 7, &tw_op_gru, recur, 3},

@@ -5,7 +5,7 @@
 
 enum { SCALES_ONLY, FULL };
 
-static tw_resize_attrs full_attrs(tw_onnx_op *op) {
+static tw_resize_attrs full_attrs(tw_builder *op) {
   static const tw_grid grids[] = {
       TW_GRID_CENTRES, TW_GRID_ORIGIN,         TW_GRID_ENDS,  TW_GRID_CENTRES_OR_FIRST,
       TW_GRID_CENTRED, TW_GRID_OUTPUT_CENTRES, TW_GRID_REGION};
@@ -25,12 +25,12 @@ static tw_resize_attrs full_attrs(tw_onnx_op *op) {
       .cubic_slope = tw_onnx_float(op, "cubic_coeff_a", -0.75F),
       .outside = tw_onnx_float(op, "extrapolation_value", 0)};
   const tw_onnx_list axes = tw_onnx_ints(op, "axes");
-  if (tw_onnx_try(op, tw_rank_check(axes.count, op->error)))
+  if (tw_build_try(op, tw_rank_check(axes.count, op->error)))
     for (size_t i = 0; i < axes.count; i++) attrs.axes.dims[attrs.axes.rank++] = axes.ints[i];
   return attrs;
 }
 
-static tw_tensor *resize(tw_onnx_op *op) {
+static tw_tensor *resize(tw_builder *op) {
   const bool is_full = op->row->variant == FULL;
   tw_resize_attrs attrs = {.grid = TW_GRID_ORIGIN, .nearest = TW_FLOOR_TO_GROW};
   if (is_full)
@@ -41,7 +41,7 @@ static tw_tensor *resize(tw_onnx_op *op) {
   const bool has_sizes = op->in[3] && !(tw_is_constant(op->in[3]) && !tw_elements(op->in[3]));
   tw_tensor *amounts = is_full ? op->in[2 + has_sizes] : tw_onnx_operand(op, 1, "scales");
   tw_tensor *x = op->in[0], *region = attrs.grid == TW_GRID_REGION ? op->in[1] : NULL;
-  if (!amounts) return tw_onnx_fail(op, TWITE_INVALID, "it has neither scales nor sizes");
+  if (!amounts) return tw_build_fail(op, TWITE_INVALID, "it has neither scales nor sizes");
   const int rank = x->shape.rank;
   if (x->free_rank || rank < 3 || rank > 4)
     return TW_DO_WITH(op, resize, &attrs, x, amounts, region);
@@ -49,12 +49,12 @@ static tw_tensor *resize(tw_onnx_op *op) {
   // Signals and images are resized channels-last, where the fast kernel and their neighbours are.
   if (!attrs.axes.rank) attrs.axes = (tw_shape){rank, {0, 1, 2, 3}};
   for (int i = 0; i < attrs.axes.rank; i++) {
-    const int axis = tw_onnx_axis(op, attrs.axes.dims[i], rank);
+    const int axis = tw_build_axis(op, attrs.axes.dims[i], rank);
     attrs.axes.dims[i] = axis == 0 ? 0 : axis == 1 ? 3 : axis + 3 - rank;
   }
   tw_tensor *image = tw_onnx_to_image(op, x, rank - 2);
-  tw_tensor *y = tw_onnx_add(op, (tw_node){&tw_op_resize, &attrs, TW_IN(image, amounts, region),
-                                           TW_OUT(tw_onnx_result(op, x->type, 4))});
+  tw_tensor *y = tw_build_add(op, (tw_node){&tw_op_resize, &attrs, TW_IN(image, amounts, region),
+                                            TW_OUT(tw_build_result(op, x->type, 4))});
   return tw_onnx_from_image(op, y, rank - 2);
 }
 

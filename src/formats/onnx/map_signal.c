@@ -9,45 +9,45 @@
 #include "ops/spectrum.h"
 #include "ops/unary.h"
 
-static tw_tensor *dft(tw_onnx_op *op) {
+static tw_tensor *dft(tw_builder *op) {
   const tw_dft_attrs attrs = {tw_onnx_int(op, "inverse", 0), tw_onnx_int(op, "onesided", 0)};
   tw_tensor *axis = op->in[2];
   if (!axis) axis = TW_INTS(op, op->opset < 20 ? tw_onnx_int(op, "axis", 1) : -2);
   tw_tensor *y =
-      tw_onnx_result(op, op->in[0]->type, op->in[0]->free_rank ? -1 : op->in[0]->shape.rank);
-  return tw_onnx_add(op,
-                     (tw_node){&tw_op_dft, &attrs, TW_IN(op->in[0], axis, op->in[1]), TW_OUT(y)});
+      tw_build_result(op, op->in[0]->type, op->in[0]->free_rank ? -1 : op->in[0]->shape.rank);
+  return tw_build_add(op,
+                      (tw_node){&tw_op_dft, &attrs, TW_IN(op->in[0], axis, op->in[1]), TW_OUT(y)});
 }
 
-static tw_tensor *count_of(tw_onnx_op *op, tw_tensor *scalar) {
-  return tw_onnx_reshape(op, tw_onnx_cast(op, scalar, TWITE_I64), TW_INTS(op, 1));
+static tw_tensor *count_of(tw_builder *op, tw_tensor *scalar) {
+  return tw_build_reshape(op, tw_build_cast(op, scalar, TWITE_I64), TW_INTS(op, 1));
 }
 
-static tw_tensor *column(tw_onnx_op *op, tw_tensor *list) {
+static tw_tensor *column(tw_builder *op, tw_tensor *list) {
   return TW_DO(op, unsqueeze, list, TW_INTS(op, 1));
 }
 
-static tw_tensor *stft(tw_onnx_op *op) {
+static tw_tensor *stft(tw_builder *op) {
   const tw_dft_attrs attrs = {.one_sided = tw_onnx_int(op, "onesided", 1)};
   tw_tensor *signal = op->in[0], *window = op->in[2], *step = count_of(op, op->in[1]);
-  if (tw_onnx_rank(op, signal) == 2) signal = TW_DO(op, unsqueeze, signal, TW_INTS(op, 2));
-  tw_tensor *total = tw_onnx_extent(op, signal, 1);
+  if (tw_build_rank(op, signal) == 2) signal = TW_DO(op, unsqueeze, signal, TW_INTS(op, 2));
+  tw_tensor *total = tw_build_extent(op, signal, 1);
   tw_tensor *length = op->in[3] ? count_of(op, op->in[3])
-                      : window  ? tw_onnx_extent(op, window, 0)
+                      : window  ? tw_build_extent(op, window, 0)
                                 : total;
   tw_tensor *hops = TW_DO(op, floor_div, TW_DO(op, sub, total, length), step);
-  tw_tensor *starts = TW_DO(op, mul, tw_onnx_iota(op, tw_onnx_by(op, &tw_op_add, hops, 1)), step);
+  tw_tensor *starts = TW_DO(op, mul, tw_build_iota(op, tw_build_by(op, &tw_op_add, hops, 1)), step);
   tw_tensor *frames = TW_DO_WITH(op, gather, &(tw_gather_attrs){1}, signal,
-                                 TW_DO(op, add, column(op, starts), tw_onnx_iota(op, length)));
+                                 TW_DO(op, add, column(op, starts), tw_build_iota(op, length)));
   if (window) frames = TW_DO(op, mul, frames, column(op, window));
-  return tw_onnx_add(op, (tw_node){&tw_op_dft, &attrs, TW_IN(frames, TW_INTS(op, 2)),
-                                   TW_OUT(tw_onnx_result(op, signal->type, 4))});
+  return tw_build_add(op, (tw_node){&tw_op_dft, &attrs, TW_IN(frames, TW_INTS(op, 2)),
+                                    TW_OUT(tw_build_result(op, signal->type, 4))});
 }
 
 enum { HANN, HAMMING, BLACKMAN };
 
 // A sum of the cosines of 0, 1 and 2 turns over the window.
-static tw_tensor *cosine_window(tw_onnx_op *op) {
+static tw_tensor *cosine_window(tw_builder *op) {
   double terms[] = {0.5, -0.5, 0};
   if (op->row->variant == BLACKMAN) {
     terms[0] = 0.42;
@@ -57,21 +57,21 @@ static tw_tensor *cosine_window(tw_onnx_op *op) {
     terms[1] = op->opset < 29 ? -21.0 / 46 : -tw_onnx_float(op, "beta", 0.46F);
   }
   tw_tensor *size = count_of(op, op->in[0]);
-  tw_tensor *period = tw_onnx_by(op, &tw_op_sub, size, !tw_onnx_int(op, "periodic", 1));
-  tw_tensor *turns = TW_DO(op, div, tw_onnx_cast(op, tw_onnx_iota(op, size), TWITE_F64),
-                           tw_onnx_cast(op, period, TWITE_F64));
-  tw_tensor *sum = tw_onnx_scalar(op, TWITE_F64, terms[0]);
+  tw_tensor *period = tw_build_by(op, &tw_op_sub, size, !tw_onnx_int(op, "periodic", 1));
+  tw_tensor *turns = TW_DO(op, div, tw_build_cast(op, tw_build_iota(op, size), TWITE_F64),
+                           tw_build_cast(op, period, TWITE_F64));
+  tw_tensor *sum = tw_build_scalar(op, TWITE_F64, terms[0]);
   for (int k = 1; k <= 2; k++) {
-    tw_tensor *wave = TW_DO(op, cos, tw_onnx_by(op, &tw_op_mul, turns, 2 * M_PI * k));
-    sum = TW_DO(op, add, sum, tw_onnx_by(op, &tw_op_mul, wave, terms[k]));
+    tw_tensor *wave = TW_DO(op, cos, tw_build_by(op, &tw_op_mul, turns, 2 * M_PI * k));
+    sum = TW_DO(op, add, sum, tw_build_by(op, &tw_op_mul, wave, terms[k]));
   }
-  return tw_onnx_cast(op, sum, tw_onnx_type(op, "output_datatype", TWITE_F32));
+  return tw_build_cast(op, sum, tw_onnx_type(op, "output_datatype", TWITE_F32));
 }
 
-static tw_tensor *mel_weight_matrix(tw_onnx_op *op) {
-  tw_tensor *filters = tw_onnx_add(op, (tw_node){&tw_op_mel_filters, .in = op->in, .in_count = 5,
-                                                 TW_OUT(tw_onnx_result(op, TWITE_F64, 2))});
-  return tw_onnx_cast(op, filters, tw_onnx_type(op, "output_datatype", TWITE_F32));
+static tw_tensor *mel_weight_matrix(tw_builder *op) {
+  tw_tensor *filters = tw_build_add(op, (tw_node){&tw_op_mel_filters, .in = op->in, .in_count = 5,
+                                                  TW_OUT(tw_build_result(op, TWITE_F64, 2))});
+  return tw_build_cast(op, filters, tw_onnx_type(op, "output_datatype", TWITE_F32));
 }
 
 // An optional scalar may also be there, but empty.
@@ -79,17 +79,17 @@ static tw_tensor *given(tw_tensor *scalar, tw_tensor *fallback) {
   return scalar && !(tw_is_constant(scalar) && !tw_elements(scalar)) ? scalar : fallback;
 }
 
-static tw_tensor *non_max_suppression(tw_onnx_op *op) {
+static tw_tensor *non_max_suppression(tw_builder *op) {
   const tw_class_suppression_attrs attrs = {tw_onnx_int(op, "center_point_box", 0)};
-  tw_tensor *rows = tw_onnx_result(op, TWITE_I64, 2), *count = tw_onnx_result(op, TWITE_I64, 1);
+  tw_tensor *rows = tw_build_result(op, TWITE_I64, 2), *count = tw_build_result(op, TWITE_I64, 1);
   tw_tensor *zero = TW_INTS(op, 0);
-  tw_onnx_add(op, (tw_node){&tw_op_class_suppression, &attrs,
-                            TW_IN(op->in[0], op->in[1], given(op->in[2], zero),
-                                  given(op->in[3], tw_onnx_scalar(op, TWITE_F32, 0)),
-                                  given(op->in[4], NULL)),
-                            TW_OUT(rows, count)});
-  return tw_onnx_add(op, (tw_node){&tw_op_slice, TW_IN(rows, zero, count, NULL, zero),
-                                   TW_OUT(tw_onnx_result(op, TWITE_I64, 2))});
+  tw_build_add(op, (tw_node){&tw_op_class_suppression, &attrs,
+                             TW_IN(op->in[0], op->in[1], given(op->in[2], zero),
+                                   given(op->in[3], tw_build_scalar(op, TWITE_F32, 0)),
+                                   given(op->in[4], NULL)),
+                             TW_OUT(rows, count)});
+  return tw_build_add(op, (tw_node){&tw_op_slice, TW_IN(rows, zero, count, NULL, zero),
+                                    TW_OUT(tw_build_result(op, TWITE_I64, 2))});
 }
 
 const tw_onnx_row tw_onnx_signal[] = {

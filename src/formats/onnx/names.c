@@ -30,13 +30,13 @@ twite_status tw_onnx_table_put(tw_onnx_reader *reader, tw_onnx_table *table, tw_
   if (table->count >= table->capacity / 2) {
     const tw_onnx_table old = *table;
     const size_t capacity = tw_max(8, old.capacity * 4);
-    tw_onnx_entry *entries = TW_NEW(&reader->temporary, tw_onnx_entry, capacity);
+    tw_onnx_entry *entries = TW_NEW(&reader->work.temporary, tw_onnx_entry, capacity);
     if (!entries) return tw_no_memory(reader->error);
     *table = (tw_onnx_table){entries, old.count, capacity};
     for (size_t i = 0; i < old.capacity; i++)
       if (old.entries[i].item) *entry_of(table, old.entries[i].name) = old.entries[i];
   }
-  void *copy = tw_region_copy(&reader->temporary, item, size);
+  void *copy = tw_region_copy(&reader->work.temporary, item, size);
   if (!copy) return tw_no_memory(reader->error);
   *entry_of(table, name) = (tw_onnx_entry){name, copy};
   table->count++;
@@ -53,8 +53,9 @@ tw_pb tw_onnx_qualify(tw_onnx_reader *reader, tw_pb domain, tw_pb name, tw_pb ov
   if (tw_pb_is(domain, "ai.onnx")) domain.size = 0;
   if (!domain.size && !overload.size) return name;
   const size_t room = domain.size + name.size + overload.size + 2;
-  unsigned char *text =
-      tw_pb_spend(name.file, room / 8) ? TW_NEW(&reader->temporary, unsigned char, room) : NULL;
+  unsigned char *text = tw_pb_spend(name.file, room / 8)
+                            ? TW_NEW(&reader->work.temporary, unsigned char, room)
+                            : NULL;
   const tw_pb parts[] = {domain, name, overload};
   size_t size = 0;
   for (size_t i = 0; text && i < TW_LENGTH(parts); i++) {
@@ -83,8 +84,8 @@ twite_status tw_onnx_capture_tensor(tw_onnx_scope *scope, tw_tensor *outer, tw_t
       copy->data = tw_region_copy(&reader->module->region, outer->data, tw_bytes(outer));
     return copy->data ? TWITE_OK : tw_no_memory(reader->error);
   }
-  tw_onnx_capture *captures =
-      tw_region_grow(&reader->temporary, scope->captures, scope->capture_count, sizeof *captures);
+  tw_onnx_capture *captures = tw_region_grow(&reader->work.temporary, scope->captures,
+                                             scope->capture_count, sizeof *captures);
   if (!captures) return tw_no_memory(reader->error);
   scope->captures = captures;
   captures[scope->capture_count++] = (tw_onnx_capture){outer, copy};

@@ -51,20 +51,20 @@ static const tw_onnx_row *find_row(tw_pb domain, tw_pb name, int opset) {
   return found;
 }
 
-static twite_status read_operands(tw_onnx_op *op) {
+static twite_status read_operands(tw_builder *op) {
   tw_onnx_node *node = op->node;
   op->in_count = tw_pb_count(node->message, NODE_INPUTS);
   op->out_count = tw_pb_count(node->message, NODE_OUTPUTS);
-  op->in = tw_onnx_allocate(op, tw_max(op->in_count, TW_ONNX_OPERANDS), sizeof(tw_tensor *));
-  op->out = tw_onnx_allocate(op, tw_max(op->out_count, TW_ONNX_OPERANDS), sizeof(tw_tensor *));
-  node->input_types = tw_onnx_allocate(op, op->in_count, sizeof(twite_type));
-  node->outputs = tw_onnx_allocate(op, op->out_count, sizeof(tw_pb));
+  op->in = tw_build_allocate(op, tw_max(op->in_count, TW_BUILD_OPERANDS), sizeof(tw_tensor *));
+  op->out = tw_build_allocate(op, tw_max(op->out_count, TW_BUILD_OPERANDS), sizeof(tw_tensor *));
+  node->input_types = tw_build_allocate(op, op->in_count, sizeof(twite_type));
+  node->outputs = tw_build_allocate(op, op->out_count, sizeof(tw_pb));
   TW_TRY(op->status);
   tw_pb rest = node->message, name;
   for (size_t i = 0; i < op->out_count; i++) {
     tw_pb_next_child(&rest, NODE_OUTPUTS, &node->outputs[i]);
-    if (!node->name[0])
-      node->name = tw_onnx_copy_text(&op->graph->module->region, node->outputs[i]);
+    if (!node->label.name[0])
+      node->label.name = tw_onnx_copy_text(&op->graph->module->region, node->outputs[i]);
   }
   rest = node->message;
   for (size_t i = 0; i < op->in_count && tw_pb_next_child(&rest, NODE_INPUTS, &name); i++) {
@@ -80,22 +80,22 @@ static twite_status read_operands(tw_onnx_op *op) {
   return tw_onnx_read_attributes(op->scope, node, node->message, NODE_ATTRIBUTES);
 }
 
-static twite_status refuse(tw_onnx_op *op, const char *kind, const char *reason) {
+static twite_status refuse(tw_builder *op, const char *kind, const char *reason) {
   tw_onnx_reader *reader = op->scope->reader;
   tw_region *region = &reader->module->region;
   if (!reader->refused) reader->refused = tw_module_add_graph(reader->module);
   if (!reader->refused) return tw_no_memory(op->error);
   op->node->is_moot = true;
-  tw_tensor *result = tw_graph_add_tensor(reader->refused, op->node->name, TW_NO_TYPE);
+  tw_tensor *result = tw_graph_add_tensor(reader->refused, op->node->label.name, TW_NO_TYPE);
   const tw_node node = {&tw_op_opaque,
                         &(tw_opaque_attrs){tw_region_text(region, reason, strlen(reason))},
                         TW_OUT(result), .origin = tw_region_text(region, kind, strlen(kind))};
   return tw_graph_add_node(reader->refused, &node, op->error);
 }
 
-static twite_status refuse_unknown(tw_onnx_op *op, bool is_standard) {
+static twite_status refuse_unknown(tw_builder *op, bool is_standard) {
   char kind[100], range[64];
-  (void)snprintf(kind, sizeof kind, "%.60s of opset %d", op->node->kind, op->opset);
+  (void)snprintf(kind, sizeof kind, "%.60s of opset %d", op->node->label.kind, op->opset);
   (void)snprintf(range, sizeof range, "Twite reads opsets 7 to %d", TW_ONNX_NEWEST_OPSET);
   if (!is_standard)
     return refuse(op, kind, "to add a custom operator of your own, see docs/extending.md");
@@ -103,42 +103,42 @@ static twite_status refuse_unknown(tw_onnx_op *op, bool is_standard) {
 }
 
 // The program's operator gets the file's own types, and the node's message as its options.
-static void build_custom(tw_onnx_op *op, const twite_operator *implementation) {
+static void build_custom(tw_builder *op, const twite_operator *implementation) {
   const tw_onnx_node *node = op->node;
   for (size_t i = 0; i < op->in_count; i++)
-    if (op->in[i]) op->in[i] = tw_onnx_cast(op, op->in[i], node->input_types[i]);
+    if (op->in[i]) op->in[i] = tw_build_cast(op, op->in[i], node->input_types[i]);
   for (size_t i = 0; i < op->out_count && !op->status; i++) {
     tw_pb declaration;
     tw_tensor declared = {0};
-    if (tw_onnx_try(op, tw_onnx_declaration(op->scope, node->outputs[i], &declaration)))
-      tw_onnx_try(op, tw_onnx_read_declaration(declaration, &declared, op->error));
-    op->out[i] = tw_onnx_result(op, declared.type ? declared.type : tw_onnx_file_type(op, 0),
-                                declared.free_rank ? -1 : declared.shape.rank);
+    if (tw_build_try(op, tw_onnx_declaration(op->scope, node->outputs[i], &declaration)))
+      tw_build_try(op, tw_onnx_read_declaration(declaration, &declared, op->error));
+    op->out[i] = tw_build_result(op, declared.type ? declared.type : tw_onnx_file_type(op, 0),
+                                 declared.free_rank ? -1 : declared.shape.rank);
   }
   op->node->float_type = TWITE_F32;
   const tw_custom_attrs attrs = {implementation, node->message.bytes, node->message.size};
-  tw_onnx_add(op, (tw_node){tw_custom_op(implementation), &attrs, op->in, op->out, op->in_count,
-                            op->out_count});
+  tw_build_add(op, (tw_node){tw_custom_op(implementation), &attrs, op->in, op->out, op->in_count,
+                             op->out_count});
 }
 
-static void build_row(tw_onnx_op *op) {
+static void build_row(tw_builder *op) {
   const tw_onnx_row *row = op->row;
   const size_t needed = row->inputs == TW_ONNX_NO_INPUTS ? 0 : tw_max(row->inputs, 1);
   for (size_t i = 0; i < needed; i++)
-    if (!op->in[i]) tw_onnx_fail(op, TWITE_INVALID, "input %zu is missing", i);
+    if (!op->in[i]) tw_build_fail(op, TWITE_INVALID, "input %zu is missing", i);
   for (size_t i = 0; i < op->in_count; i++)
     if (op->in[i] && op->in[i]->type == TW_NO_TYPE)
-      tw_onnx_fail(op, TWITE_UNSUPPORTED,
-                   "\"%.200s\" holds strings, a sequence or another type that Twite lacks",
-                   op->in[i]->name);
+      tw_build_fail(op, TWITE_UNSUPPORTED,
+                    "\"%.200s\" holds strings, a sequence or another type that Twite lacks",
+                    op->in[i]->name);
   if (op->status) return;
   op->out[0] = row->build
                    ? row->build(op)
-                   : tw_onnx_apply(op, TW_NO_TYPE,
-                                   (tw_node){row->op, .in = op->in, .in_count = op->in_count});
+                   : tw_build_apply(op, TW_NO_TYPE,
+                                    (tw_node){row->op, .in = op->in, .in_count = op->in_count});
 }
 
-static twite_status define_results(tw_onnx_op *op, size_t first_new) {
+static twite_status define_results(tw_builder *op, size_t first_new) {
   const tw_onnx_node *node = op->node;
   for (size_t i = 0; i < op->out_count; i++) {
     if (!tw_onnx_wants(op, i)) continue;
@@ -149,11 +149,11 @@ static twite_status define_results(tw_onnx_op *op, size_t first_new) {
       value = (tw_onnx_value){result, result->type};
       if (result->type == TWITE_F32 && tw_onnx_is_narrow(node->float_type))
         value.file_type = node->float_type;
-      if (tw_onnx_is_narrow(result->type)) value.tensor = tw_onnx_cast(op, result, TWITE_F32);
+      if (tw_onnx_is_narrow(result->type)) value.tensor = tw_build_cast(op, result, TWITE_F32);
       TW_TRY(op->status);
       if (value.tensor->id >= first_new)
         value.tensor->name =
-            i ? tw_onnx_copy_text(&op->graph->module->region, node->outputs[i]) : node->name;
+            i ? tw_onnx_copy_text(&op->graph->module->region, node->outputs[i]) : node->label.name;
     }
     TW_TRY(tw_onnx_define(op->scope, node->outputs[i], value));
   }
@@ -163,7 +163,7 @@ static twite_status define_results(tw_onnx_op *op, size_t first_new) {
 // NOLINTBEGIN(misc-no-recursion): tw_onnx_read_nodes limits the depth.
 
 // Inside, an input that the caller omits is a name with a type and no tensor.
-static twite_status inline_function(tw_onnx_op *op, tw_pb function) {
+static twite_status inline_function(tw_builder *op, tw_pb function) {
   const tw_onnx_node *node = op->node;
   tw_onnx_scope scope = {op->scope->reader, op->graph, function, .call = node};
   TW_TRY(tw_onnx_read_opsets(&scope, function, FUNCTION_OPSETS));
@@ -186,7 +186,7 @@ static twite_status inline_function(tw_onnx_op *op, tw_pb function) {
   return TWITE_OK;
 }
 
-static twite_status read_node(tw_onnx_op *op) {
+static twite_status read_node(tw_builder *op) {
   tw_onnx_reader *reader = op->scope->reader;
   tw_onnx_node *node = op->node;
   tw_pb domain = tw_pb_child(node->message, NODE_DOMAIN);
@@ -197,19 +197,20 @@ static twite_status read_node(tw_onnx_op *op) {
   const int *opset = tw_onnx_table_find(&op->scope->opsets, domain);
   op->opset = opset ? *opset : 0;
   op->row = find_row(domain, name, op->opset);
-  node->kind =
+  node->label.kind =
       op->row && !domain.size ? op->row->name : tw_onnx_copy_text(&reader->module->region, kind);
   TW_TRY(read_operands(op));
-  const twite_operator *custom = tw_find_custom(&reader->source->customs, node->kind);
+  const twite_operator *custom = tw_find_custom(&reader->source->customs, node->label.kind);
   const tw_pb *function = tw_onnx_table_find(&reader->functions, kind);
   if (function && !custom && !op->row) return inline_function(op, *function);
-  if (!reader->is_rereading) TW_TRY(tw_module_tally(reader->module, node->kind, op->error));
+  if (!reader->is_rereading) TW_TRY(tw_module_tally(reader->module, node->label.kind, op->error));
   const size_t first_new = op->graph->tensor_count;
   if (!custom && !op->row)
     TW_TRY(refuse_unknown(op, domain.size == 0));
   else if (!node->is_moot)
     custom ? build_custom(op, custom) : build_row(op);
-  if (op->status == TWITE_UNSUPPORTED) op->status = refuse(op, node->kind, op->error->message);
+  if (op->status == TWITE_UNSUPPORTED)
+    op->status = refuse(op, node->label.kind, op->error->message);
   return op->status ? op->status : define_results(op, first_new);
 }
 
@@ -223,13 +224,14 @@ twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field) {
   twite_status status = TWITE_OK;
   tw_pb rest = scope->message;
   for (tw_pb message; !status && tw_pb_next_child(&rest, field, &message);) {
-    tw_onnx_node node = {message, .kind = "", .name = ""};
-    tw_onnx_op op = tw_onnx_builder(scope, &node);
-    tw_pb_spend(&reader->file, STEPS_FOR_A_NODE);
+    tw_onnx_node node = {message, .label = {"", ""}};
+    tw_builder op = tw_onnx_builder(scope, &node);
+    tw_pb_spend(&reader->file, STEPS_FOR_A_NODE + reader->work.evaluated);
+    reader->work.evaluated = 0;
     status = read_node(&op);
     // The innermost places say the most, and must not be pushed out.
     if (status && strlen(reader->error->message) < sizeof reader->error->message / 4)
-      tw_error_prefix(reader->error, "%.80s \"%.200s\"", node.kind, node.name);
+      tw_error_prefix(reader->error, "%.80s \"%.200s\"", node.label.kind, node.label.name);
   }
   reader->depth--;
   return status;

@@ -5,11 +5,13 @@ enum { MODEL_GRAPH = 7, MODEL_OPSETS, MODEL_FUNCTIONS = 25 };
 enum { GRAPH_NODES = 1, GRAPH_WEIGHTS = 5, GRAPH_DECLARATIONS = 13, GRAPH_SPARSE_WEIGHTS = 15 };
 enum { DECLARED_NAME = 1 };
 
-tw_onnx_op tw_onnx_builder(tw_onnx_scope *scope, tw_onnx_node *node) {
-  return (tw_onnx_op){scope, .graph = scope->graph, .error = scope->reader->error, .node = node};
+tw_builder tw_onnx_builder(tw_onnx_scope *scope, tw_onnx_node *node) {
+  tw_onnx_reader *reader = scope->reader;
+  return (tw_builder){&reader->work, &node->label,   scope->graph,
+                      reader->error, .scope = scope, .node = node};
 }
 
-tw_onnx_scope tw_onnx_inner_scope(const tw_onnx_op *op, tw_pb message, tw_graph *graph) {
+tw_onnx_scope tw_onnx_inner_scope(const tw_builder *op, tw_pb message, tw_graph *graph) {
   tw_onnx_scope *outer = op->scope;
   return (tw_onnx_scope){outer->reader, graph,       message,
                          outer,         outer->call, .opsets = outer->opsets};
@@ -58,7 +60,7 @@ static twite_status read_results(tw_onnx_scope *scope, tw_onnx_value **outputs) 
   TW_TRY(tw_onnx_read_nodes(scope, GRAPH_NODES));
   tw_pb rest = scope->message, output;
   const size_t count = tw_pb_count(rest, TW_ONNX_OUTPUTS);
-  *outputs = TW_NEW(&reader->temporary, tw_onnx_value, count);
+  *outputs = TW_NEW(&reader->work.temporary, tw_onnx_value, count);
   if (!*outputs) return tw_no_memory(reader->error);
   for (size_t i = 0; i < count; i++) {
     tw_pb_next_child(&rest, TW_ONNX_OUTPUTS, &output);
@@ -91,15 +93,15 @@ static twite_status read_inputs(tw_onnx_scope *scope) {
   for (tw_pb declaration; tw_pb_next_child(&rest, TW_ONNX_INPUTS, &declaration);) {
     const tw_pb name = tw_pb_child(declaration, DECLARED_NAME);
     if (tw_onnx_table_find(&scope->values, name)) continue;
-    tw_onnx_node node = {.kind = "Cast", .name = tw_onnx_copy_text(&graph->module->region, name)};
-    tw_tensor *input = tw_graph_add_tensor(graph, node.name, TW_NO_TYPE);
+    tw_onnx_node node = {.label = {"Cast", tw_onnx_copy_text(&graph->module->region, name)}};
+    tw_tensor *input = tw_graph_add_tensor(graph, node.label.name, TW_NO_TYPE);
     if (!input) return tw_no_memory(error);
     graph->inputs[graph->input_count++] = input;
     const twite_status status = tw_onnx_read_declaration(declaration, input, error);
-    if (status) tw_error_prefix(error, "input \"%.200s\"", node.name);
+    if (status) tw_error_prefix(error, "input \"%.200s\"", node.label.name);
     TW_TRY(status);
-    tw_onnx_op op = tw_onnx_builder(scope, &node);
-    tw_tensor *wide = tw_onnx_is_narrow(input->type) ? tw_onnx_cast(&op, input, TWITE_F32) : input;
+    tw_builder op = tw_onnx_builder(scope, &node);
+    tw_tensor *wide = tw_onnx_is_narrow(input->type) ? tw_build_cast(&op, input, TWITE_F32) : input;
     TW_TRY(op.status);
     TW_TRY(tw_onnx_define(scope, name, (tw_onnx_value){wide, input->type}));
   }
@@ -121,13 +123,13 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
   tw_pb rest = scope->message, declaration;
   for (size_t i = 0; i < count && tw_pb_next_child(&rest, TW_ONNX_OUTPUTS, &declaration); i++) {
     names[i] = tw_onnx_copy_text(&graph->module->region, tw_pb_child(declaration, DECLARED_NAME));
-    tw_onnx_node node = {.kind = "Cast", .name = names[i]};
-    tw_onnx_op op = tw_onnx_builder(scope, &node);
+    tw_onnx_node node = {.label = {"Cast", names[i]}};
+    tw_builder op = tw_onnx_builder(scope, &node);
     tw_tensor declared = {0}, *output = values[i].tensor;
     (void)tw_onnx_read_declaration(declaration, &declared, NULL); // It may be stale.
     const twite_type type = declared.type ? declared.type : values[i].file_type;
     if (output->type == TWITE_F32 && tw_onnx_is_narrow(type))
-      output = tw_onnx_cast(&op, output, type);
+      output = tw_build_cast(&op, output, type);
     TW_TRY(op.status);
     signature->declared_dims[i] = declared_dims(&output->shape, &declared);
     graph->outputs[graph->output_count++] = output;
@@ -192,15 +194,15 @@ twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_erro
                                (uint64_t)source->size * STEPS_FOR_A_BYTE + SPARE_STEPS,
                            .source = source,
                            .module = module,
-                           .temporary.heap = module->region.heap,
+                           .work.temporary.heap = module->region.heap,
                            .error = error ? error : &own};
   tw_error_set(reader.error, TWITE_OK, "%s", "");
   module->format = "onnx";
   module->has_fixed_dims = true;
   twite_status status = read_model(&reader, (tw_pb){source->bytes, source->size, &reader.file});
   finish(&reader);
-  if (reader.temporary.exhausted || module->region.exhausted) status = tw_no_memory(error);
-  tw_region_free(&reader.temporary);
+  if (reader.work.temporary.exhausted || module->region.exhausted) status = tw_no_memory(error);
+  tw_region_free(&reader.work.temporary);
   // Whatever else went wrong only followed from these.
   if (reader.file.steps_left == 0)
     return tw_fail(error, TWITE_LIMIT, "its functions and subgraphs unfold to too much");

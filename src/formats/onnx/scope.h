@@ -22,14 +22,13 @@ typedef struct tw_onnx_reader {
   tw_pb_file file;
   const tw_source *source;
   tw_module *module;
-  tw_region temporary;
+  tw_workspace work;
   twite_error *error;
   tw_onnx_table functions, external_files;
   tw_graph *refused; // A stand-in for each node that cannot run; null while there is none.
   size_t depth;
-  bool is_rereading;  // Its nodes have been counted already.
-  tw_tensor harmless; // What a builder gets after a failure.
-  int64_t harmless_data;
+  bool is_rereading; // Its nodes have been counted already.
+
 } tw_onnx_reader;
 
 // What a name stands for.
@@ -60,7 +59,7 @@ typedef struct tw_onnx_setting {
 
 typedef struct tw_onnx_node {
   tw_pb message, *outputs;
-  const char *kind, *name; // "domain.Operator", and its first output's name.
+  tw_label label; // "domain.Operator", and its first output's name.
   tw_onnx_setting *attributes;
   size_t attribute_count;
   twite_type *input_types; // The file's.
@@ -70,14 +69,6 @@ typedef struct tw_onnx_node {
 
 static inline bool tw_onnx_is_narrow(twite_type type) {
   return type == TWITE_F16 || type == TWITE_BF16;
-}
-// Whether its extents are facts and not hints. The reader keeps `free_dims` to tell.
-static inline bool tw_onnx_is_fixed(const tw_tensor *tensor) {
-  return !tensor->free_dims && !tensor->free_rank;
-}
-// Makes its extents hints.
-static inline void tw_onnx_loosen(tw_tensor *tensor) {
-  tensor->free_dims = (uint8_t)((1U << tensor->shape.rank) - 1);
 }
 
 // names.c
@@ -103,7 +94,7 @@ twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_er
 // attribute.c
 twite_status tw_onnx_read_attributes(tw_onnx_scope *scope, tw_onnx_node *node, tw_pb message,
                                      unsigned field);
-tw_pb tw_onnx_subgraph(tw_onnx_op *op, const char *name);
+tw_pb tw_onnx_subgraph(tw_builder *op, const char *name);
 
 // operator.c
 twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field);
@@ -111,11 +102,11 @@ twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field);
 // reader.c
 twite_status tw_onnx_read_opsets(tw_onnx_scope *scope, tw_pb message, unsigned field);
 // A scope for a subgraph of the node, to be read into `graph`.
-tw_onnx_scope tw_onnx_inner_scope(const tw_onnx_op *op, tw_pb message, tw_graph *graph);
+tw_onnx_scope tw_onnx_inner_scope(const tw_builder *op, tw_pb message, tw_graph *graph);
 // Reads a subgraph that is given `inputs`, and gives its results.
 twite_status tw_onnx_read_subgraph(tw_onnx_scope *scope, const tw_onnx_value *inputs, size_t count,
                                    tw_onnx_value **outputs);
 // What the graph declares for a name; absent if it has nothing.
 twite_status tw_onnx_declaration(tw_onnx_scope *scope, tw_pb name, tw_pb *declaration);
 // For expressions outside any node's builder.
-tw_onnx_op tw_onnx_builder(tw_onnx_scope *scope, tw_onnx_node *node);
+tw_builder tw_onnx_builder(tw_onnx_scope *scope, tw_onnx_node *node);

@@ -110,7 +110,7 @@ static twite_status open_external(tw_onnx_reader *reader, tw_pb location, tw_map
       tw_region_grow(&module->region, module->files, module->file_count, sizeof *files);
   if (!files) return tw_no_memory(reader->error);
   module->files = files;
-  TW_TRY(tw_map_beside(reader->source->path, tw_onnx_copy_text(&reader->temporary, location),
+  TW_TRY(tw_map_beside(reader->source->path, tw_onnx_copy_text(&reader->work.temporary, location),
                        mapping, reader->error));
   files[module->file_count++] = *mapping;
   if (tw_is_lfs_pointer(mapping->bytes, mapping->size))

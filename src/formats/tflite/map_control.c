@@ -41,8 +41,8 @@ static twite_status build_composite(tw_tflite_op *op) {
 
 // "container/name", or the name alone.
 static const char *resource_name(const tw_tflite_op *op) {
-  const char *container = tw_tflite_text(op->scope->reader, op->options, 0);
-  const char *name = tw_tflite_text(op->scope->reader, op->options, 1);
+  const char *container = tw_fb_text(op->options, 0);
+  const char *name = tw_fb_text(op->options, 1);
   if (!*container) return name;
   const size_t split = strlen(container), length = strlen(name);
   char *joined = TW_NEW(&op->graph->module->region, char, split + length + 2);

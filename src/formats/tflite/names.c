@@ -1,8 +1,6 @@
 // The names of the builtin operator codes, for those that no mapping row names.
 #include "formats/tflite/scope.h"
 
-#include <string.h>
-
 // In order from code 0.
 static const char names[] =
     "ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE "
@@ -42,9 +40,5 @@ static const char circle_names[] =
     "INSTANCE_NORM BCQ_FULLY_CONNECTED BCQ_GATHER GRU RMS_NORM ROPE RUN_MODEL ATTENTION ";
 
 const char *tw_tflite_builtin_name(int32_t code, size_t *length) {
-  const char *name = code < 0 ? circle_names : names;
-  for (int32_t left = code < 0 ? -2 - code : code; left && *name; left--)
-    name += strcspn(name, " ") + 1;
-  *length = strcspn(name, " ");
-  return name;
+  return code < 0 ? tw_word_at(circle_names, -2 - code, length) : tw_word_at(names, code, length);
 }

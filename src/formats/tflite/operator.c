@@ -58,7 +58,7 @@ twite_status tw_tflite_read_codes(tw_tflite_reader *reader, tw_fb_vector tables,
   for (; reader->code_count < tables.count; reader->code_count++) {
     const tw_fb_table table = tw_fb_table_at(tables, reader->code_count);
     const int32_t number = read_code(reader, table);
-    const char *custom_name = tw_tflite_text(reader, table, CODE_CUSTOM_NAME);
+    const char *custom_name = tw_fb_text(table, CODE_CUSTOM_NAME);
     tw_tflite_code *code = &reader->codes[reader->code_count];
     code->row = find_row(number, custom_name);
     code->is_custom = number == TW_TFLITE_CUSTOM;

@@ -9,20 +9,7 @@ enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_NAME, SIGNATURE_SUBGRAPH =
 enum { ALIAS_NAME, ALIAS_TENSOR };
 
 twite_status tw_tflite_intact(const tw_tflite_reader *reader) {
-  if (!reader->file.damaged) return TWITE_OK;
-  return tw_fail(reader->error, TWITE_INVALID,
-                 "the file is truncated or damaged: it points outside its %zu bytes",
-                 reader->file.size);
-}
-
-const char *tw_tflite_text(tw_tflite_reader *reader, tw_fb_table table, size_t slot) {
-  const tw_fb_vector text = tw_fb_list(table, slot, 1);
-  if (text.count == 0) return "";
-  // Writers put a zero after each string, so it can stay where it is.
-  const size_t end = (size_t)(text.items - reader->file.bytes) + text.count;
-  if (end < reader->file.size && text.items[text.count] == 0) return (const char *)text.items;
-  reader->file.damaged = true;
-  return "";
+  return tw_fb_intact(&reader->file, reader->error);
 }
 
 static twite_status open_scope(tw_tflite_reader *reader, int64_t index, tw_graph *graph,
@@ -121,7 +108,7 @@ static const char **read_aliases(tw_tflite_reader *reader, tw_fb_vector aliases,
     const int32_t tensor = tw_fb_i32(alias, ALIAS_TENSOR, 0);
     size_t place = 0;
     while (place < ends.count && (names[place] || tw_fb_int_at(ends, place) != tensor)) place++;
-    if (place < ends.count) names[place] = tw_tflite_text(reader, alias, ALIAS_NAME);
+    if (place < ends.count) names[place] = tw_fb_text(alias, ALIAS_NAME);
   }
   return names;
 }
@@ -132,7 +119,7 @@ static twite_status read_signature(tw_tflite_reader *reader, tw_fb_table table) 
   const int32_t index = tw_fb_i32(table, SIGNATURE_SUBGRAPH, 0);
   TW_TRY(read_graph(reader, index, &signature->graph));
   const tw_fb_table subgraph = tw_fb_table_at(reader->subgraph_tables, (size_t)index);
-  signature->name = tw_tflite_text(reader, table, SIGNATURE_NAME);
+  signature->name = tw_fb_text(table, SIGNATURE_NAME);
   signature->input_names = read_aliases(reader, tw_fb_list(table, SIGNATURE_INPUTS, 4),
                                         tw_fb_list(subgraph, GRAPH_INPUTS, 4));
   signature->output_names = read_aliases(reader, tw_fb_list(table, SIGNATURE_OUTPUTS, 4),

@@ -45,7 +45,6 @@ typedef struct tw_tflite_scope {
 
 // reader.c
 twite_status tw_tflite_intact(const tw_tflite_reader *reader);
-const char *tw_tflite_text(tw_tflite_reader *reader, tw_fb_table table, size_t slot);
 twite_status tw_tflite_callee(tw_tflite_reader *reader, int64_t subgraph, tw_graph **graph);
 // Reads a subgraph's operators in place of `op`.
 twite_status tw_tflite_inline(const tw_tflite_op *op, int64_t subgraph);

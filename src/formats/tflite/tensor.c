@@ -177,7 +177,7 @@ static twite_status read_plain(tw_tflite_scope *scope, int64_t index, bool with_
   tw_tflite_reader *reader = scope->reader;
   TW_TRY(check_index(scope, index));
   const tw_fb_table table = tw_fb_table_at(scope->tensor_tables, (size_t)index);
-  tw_tensor *tensor = tw_graph_add_tensor(scope->graph, tw_tflite_text(reader, table, TENSOR_NAME),
+  tw_tensor *tensor = tw_graph_add_tensor(scope->graph, tw_fb_text(table, TENSOR_NAME),
                                           tw_tflite_type((int8_t)tw_fb_u8(table, TENSOR_TYPE, 0)));
   if (!tensor) return tw_no_memory(reader->error);
   twite_status status = read_shape(table, tensor, reader->error);

@@ -110,3 +110,19 @@ float tw_fb_f32_at(tw_fb_vector vector, size_t index) {
 tw_fb_table tw_fb_table_at(tw_fb_vector vector, size_t index) {
   return table_at(vector.file, follow(vector.file, item(vector, index)));
 }
+
+const char *tw_fb_text(tw_fb_table table, size_t slot) {
+  const tw_fb_vector text = tw_fb_list(table, slot, 1);
+  if (text.count == 0) return "";
+  // Writers put a zero after each string, so it can stay where it is.
+  const size_t end = (size_t)(text.items - table.file->bytes) + text.count;
+  if (end < table.file->size && text.items[text.count] == 0) return (const char *)text.items;
+  table.file->damaged = true;
+  return "";
+}
+
+twite_status tw_fb_intact(const tw_fb *file, twite_error *error) {
+  if (!file->damaged) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID,
+                 "the file is truncated or damaged: it points outside its %zu bytes", file->size);
+}

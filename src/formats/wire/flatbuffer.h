@@ -2,9 +2,7 @@
 // nothing, and marks the file as damaged; the reader looks at that mark before it trusts a result.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/error.h"
 
 typedef struct tw_fb {
   const unsigned char *bytes;
@@ -26,6 +24,8 @@ typedef struct tw_fb_vector {
 } tw_fb_vector;
 
 tw_fb_table tw_fb_root(tw_fb *file);
+// Fails if the file has been marked.
+twite_status tw_fb_intact(const tw_fb *file, twite_error *error);
 
 // Fields go by slot, counted from 0. A union takes two: its tag, a u8, and then its table.
 uint8_t tw_fb_u8(tw_fb_table table, size_t slot, uint8_t absent); // Bools and enums too.
@@ -33,7 +33,8 @@ int32_t tw_fb_i32(tw_fb_table table, size_t slot, int32_t absent);
 int64_t tw_fb_i64(tw_fb_table table, size_t slot, int64_t absent);
 float tw_fb_f32(tw_fb_table table, size_t slot, float absent);
 tw_fb_table tw_fb_child(tw_fb_table table, size_t slot);
-// A string is a vector of 1-byte items, and a vector of tables has 4-byte items.
+const char *tw_fb_text(tw_fb_table table, size_t slot); // In the file; "" if it is absent.
+// A vector of tables has 4-byte items.
 tw_fb_vector tw_fb_list(tw_fb_table table, size_t slot, size_t item_size);
 
 // An index past the end marks the file as damaged.

@@ -3,7 +3,7 @@
 // Three things are kept apart. A rank is known unless `free_rank` is set. Extents are facts if
 // `free_dims` is 0, since an ONNX model's fixed dimensions cannot be resized, and hints otherwise.
 // Values are facts in a constant; any other tensor's `data` is a hint that goes after the reading.
-#include "formats/onnx/scope.h"
+#include "formats/builder.h"
 
 #include "ops/compare.h"
 #include "ops/concat.h"
@@ -24,14 +24,14 @@
 
 enum { SMALL_ELEMENTS = 1024, UNKNOWN = -64 }; // A sum of ranks with UNKNOWN in it is negative.
 
-static tw_tensor *harmless(const tw_onnx_op *op) {
-  tw_onnx_reader *reader = op->scope->reader;
-  reader->harmless_data = 0;
-  reader->harmless = (tw_tensor){"", TWITE_F32, .data = &reader->harmless_data};
-  return &reader->harmless;
+static tw_tensor *harmless(const tw_builder *op) {
+  tw_workspace *work = op->workspace;
+  work->harmless_data = 0;
+  work->harmless = (tw_tensor){"", TWITE_F32, .data = &work->harmless_data};
+  return &work->harmless;
 }
 
-tw_tensor *tw_onnx_fail(tw_onnx_op *op, twite_status status, const char *text, ...) {
+tw_tensor *tw_build_fail(tw_builder *op, twite_status status, const char *text, ...) {
   if (op->status) return harmless(op);
   op->status = op->error->status = status;
   va_list arguments;
@@ -41,58 +41,58 @@ tw_tensor *tw_onnx_fail(tw_onnx_op *op, twite_status status, const char *text, .
   return harmless(op);
 }
 
-bool tw_onnx_try(tw_onnx_op *op, twite_status status) {
+bool tw_build_try(tw_builder *op, twite_status status) {
   if (!op->status) op->status = status;
   return !op->status;
 }
 
-static tw_tensor *allocated(tw_onnx_op *op, tw_tensor *tensor) {
-  return tensor ? tensor : tw_onnx_fail(op, TWITE_NO_MEMORY, "out of memory");
+static tw_tensor *allocated(tw_builder *op, tw_tensor *tensor) {
+  return tensor ? tensor : tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
 }
 
-void *tw_onnx_allocate(tw_onnx_op *op, size_t count, size_t size) {
-  void *memory = tw_region_array(&op->scope->reader->temporary, count, size);
+void *tw_build_allocate(tw_builder *op, size_t count, size_t size) {
+  void *memory = tw_region_array(&op->workspace->temporary, count, size);
   if (!memory) allocated(op, NULL);
   return memory;
 }
 
-int tw_onnx_rank(tw_onnx_op *op, const tw_tensor *tensor) {
+int tw_build_rank(tw_builder *op, const tw_tensor *tensor) {
   if (!tensor->free_rank) return tensor->shape.rank;
-  tw_onnx_fail(op, TWITE_UNSUPPORTED, "only a run can tell the rank of \"%.200s\"", tensor->name);
+  tw_build_fail(op, TWITE_UNSUPPORTED, "only a run can tell the rank of \"%.200s\"", tensor->name);
   return 0;
 }
 
-int tw_onnx_axis(tw_onnx_op *op, int64_t axis, int rank) {
+int tw_build_axis(tw_builder *op, int64_t axis, int rank) {
   int resolved = 0;
-  return !op->status && tw_onnx_try(op, tw_axis(axis, rank, &resolved, op->error)) ? resolved : 0;
+  return !op->status && tw_build_try(op, tw_axis(axis, rank, &resolved, op->error)) ? resolved : 0;
 }
 
-tw_tensor *tw_onnx_constant(tw_onnx_op *op, twite_type type, const tw_shape *shape,
-                            const void *data) {
-  if (op->status || !tw_onnx_try(op, tw_shape_check(shape, op->error))) return harmless(op);
+tw_tensor *tw_build_constant(tw_builder *op, twite_type type, const tw_shape *shape,
+                             const void *data) {
+  if (op->status || !tw_build_try(op, tw_shape_check(shape, op->error))) return harmless(op);
   return allocated(op, tw_graph_add_constant(op->graph, type, shape, data));
 }
 
-tw_tensor *tw_onnx_scalar(tw_onnx_op *op, twite_type type, double value) {
-  tw_tensor *scalar = tw_onnx_constant(op, type, &(tw_shape){0}, NULL);
+tw_tensor *tw_build_scalar(tw_builder *op, twite_type type, double value) {
+  tw_tensor *scalar = tw_build_constant(op, type, &(tw_shape){0}, NULL);
   tw_set_float(scalar, 0, value);
   return scalar;
 }
 
-tw_tensor *tw_onnx_vector(tw_onnx_op *op, const int64_t *values, size_t count) {
-  return tw_onnx_constant(op, TWITE_I64, &(tw_shape){1, {(int64_t)count}}, count ? values : NULL);
+tw_tensor *tw_build_vector(tw_builder *op, const int64_t *values, size_t count) {
+  return tw_build_constant(op, TWITE_I64, &(tw_shape){1, {(int64_t)count}}, count ? values : NULL);
 }
 
 static void set_rank(tw_tensor *tensor, int rank) {
   tensor->free_rank = rank < 0 || rank > TWITE_MAX_RANK;
   tensor->shape = (tw_shape){tensor->free_rank ? 0 : rank};
   for (int axis = 0; axis < tensor->shape.rank; axis++) tensor->shape.dims[axis] = 1;
-  tw_onnx_loosen(tensor);
+  tw_build_loosen(tensor);
 }
 
-tw_tensor *tw_onnx_result(tw_onnx_op *op, twite_type type, int rank) {
+tw_tensor *tw_build_result(tw_builder *op, twite_type type, int rank) {
   if (op->status) return harmless(op);
-  tw_tensor *result = allocated(op, tw_graph_add_tensor(op->graph, op->node->name, type));
+  tw_tensor *result = allocated(op, tw_graph_add_tensor(op->graph, op->label->name, type));
   if (!op->status) set_rank(result, rank);
   return result;
 }
@@ -102,7 +102,7 @@ static int rank_of(const tw_tensor *tensor) {
 }
 
 static int length_of(const tw_tensor *list) {
-  const bool is_known = list && tw_onnx_is_fixed(list) && tw_elements(list) <= TWITE_MAX_RANK;
+  const bool is_known = list && tw_build_is_fixed(list) && tw_elements(list) <= TWITE_MAX_RANK;
   return is_known ? (int)tw_elements(list) : UNKNOWN;
 }
 
@@ -191,7 +191,7 @@ static bool gives_facts(const tw_node *node) {
       spelt_out &= tw_int_at(node->in[1], i) > 0;
     if (spelt_out) return true;
   }
-  return every(node, TW_ALL_INPUTS, tw_onnx_is_fixed);
+  return every(node, TW_ALL_INPUTS, tw_build_is_fixed);
 }
 
 static bool is_fact(const tw_tensor *tensor, int axis) {
@@ -250,7 +250,7 @@ static bool infer_shapes(const tw_node *node, int *given) {
       set_rank(out, given[i] >= 0 ? given[i] : rank_by_rule(node));
       continue;
     }
-    tw_onnx_loosen(out);
+    tw_build_loosen(out);
     if (are_facts) out->free_dims = 0;
     out->free_rank = !are_facts && by_list && listed < 0 && given[i] < 0;
   }
@@ -273,11 +273,12 @@ static twite_status evaluate(const tw_node *node, tw_region *home, twite_error *
 }
 
 // Gives the outputs their values where that is cheap, and removes the node if those are facts.
-static twite_status infer_values(tw_onnx_op *op, const tw_node *node) {
-  tw_onnx_reader *reader = op->scope->reader;
+static twite_status infer_values(tw_builder *op, const tw_node *node) {
+  tw_workspace *work = op->workspace;
   const bool measures = tw_has(node, TW_OP_READS_SHAPES);
-  const bool are_facts = every(node, TW_ALL_INPUTS, measures ? tw_onnx_is_fixed : tw_is_constant) ||
-                         (node->op == &tw_op_rank && has_rank(node->in[0]));
+  const bool are_facts =
+      every(node, TW_ALL_INPUTS, measures ? tw_build_is_fixed : tw_is_constant) ||
+      (node->op == &tw_op_rank && has_rank(node->in[0]));
   // Passes look for the quantised form of weights.
   if (node->out_count == 0 || node->op == &tw_op_dequantize) return TWITE_OK;
   if (are_facts && tw_has(node, TW_OP_VIEW) && !node->in[0]->owned.bytes) {
@@ -289,8 +290,8 @@ static twite_status infer_values(tw_onnx_op *op, const tw_node *node) {
       return TWITE_OK;
     for (size_t i = 0; i < node->out_count; i++)
       if (!is_small(node->out[i])) return TWITE_OK;
-    tw_pb_spend(&reader->file, tw_elements(node->out[0]));
-    TW_TRY(evaluate(node, are_facts ? &reader->module->region : &reader->temporary, op->error));
+    work->evaluated += tw_elements(node->out[0]);
+    TW_TRY(evaluate(node, are_facts ? &op->graph->module->region : &work->temporary, op->error));
   }
   if (!are_facts || !node->out[0]->data) return TWITE_OK;
   for (size_t i = 0; i < node->out_count; i++) node->out[i]->timing = TW_CONSTANT;
@@ -298,20 +299,20 @@ static twite_status infer_values(tw_onnx_op *op, const tw_node *node) {
   return TWITE_OK;
 }
 
-static twite_status add(tw_onnx_op *op, const tw_node *given) {
+static twite_status add(tw_builder *op, const tw_node *given) {
   TW_TRY(tw_graph_add_node(op->graph, given, op->error));
   const tw_node *node = op->graph->nodes[op->graph->node_count - 1];
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && tw_is_constant(node->in[i]))
       TW_TRY(tw_tensor_check_shape(node->in[i], op->error));
   TW_TRY(tw_node_check(node, op->graph->module->region.heap, op->error));
-  int *ranks = tw_onnx_allocate(op, node->out_count, sizeof *ranks);
+  int *ranks = tw_build_allocate(op, node->out_count, sizeof *ranks);
   return ranks && infer_shapes(node, ranks) ? infer_values(op, node) : op->status;
 }
 
-tw_tensor *tw_onnx_add(tw_onnx_op *op, tw_node node) {
-  if (!node.origin) node.origin = op->node->kind;
-  if (op->status || !tw_onnx_try(op, add(op, &node)) || !node.out_count) return harmless(op);
+tw_tensor *tw_build_add(tw_builder *op, tw_node node) {
+  if (!node.origin) node.origin = op->label->kind;
+  if (op->status || !tw_build_try(op, add(op, &node)) || !node.out_count) return harmless(op);
   return node.out[0];
 }
 
@@ -321,9 +322,9 @@ static twite_type usual_type(const tw_node *node) {
   return typed < node->in_count && node->in[typed] ? node->in[typed]->type : TW_NO_TYPE;
 }
 
-tw_tensor *tw_onnx_apply(tw_onnx_op *op, twite_type type, tw_node node) {
-  tw_tensor *result = tw_onnx_result(op, type ? type : usual_type(&node), UNKNOWN);
+tw_tensor *tw_build_apply(tw_builder *op, twite_type type, tw_node node) {
+  tw_tensor *result = tw_build_result(op, type ? type : usual_type(&node), UNKNOWN);
   node.out = &result;
   node.out_count = 1;
-  return tw_onnx_add(op, node);
+  return tw_build_add(op, node);
 }

@@ -1,0 +1,307 @@
+// Convolutions, pools, products, norms, resizing, recurrence and detection.
+#include "formats/ms/mapping.h"
+
+#include "ops/binary.h"
+#include "ops/concat.h"
+#include "ops/conv.h"
+#include "ops/detection.h"
+#include "ops/gather.h"
+#include "ops/matmul.h"
+#include "ops/norm.h"
+#include "ops/pad.h"
+#include "ops/pool.h"
+#include "ops/recurrent.h"
+#include "ops/reduce.h"
+#include "ops/reshape.h"
+#include "ops/resize.h"
+#include "ops/unary.h"
+
+enum { EXPLICIT, SAME, VALID };
+
+// Of a list that ends with height and width.
+static int32_t spatial(const tw_ms_node *node, size_t slot, int axis, int32_t absent) {
+  const tw_fb_vector list = tw_fb_list(node->options, slot, 8);
+  if (list.count < 2) return absent;
+  return (int32_t)tw_clamp(tw_fb_int_at(list, list.count - 2 + (size_t)axis), -1, INT32_MAX);
+}
+
+static tw_window window_of(const tw_ms_node *node, size_t strides, size_t mode_slot,
+                           size_t pads_slot) {
+  const uint8_t mode = tw_fb_u8(node->options, mode_slot, EXPLICIT);
+  const tw_fb_vector pads = tw_fb_list(node->options, pads_slot, 8);
+  tw_window window = {
+      2, mode == SAME, {spatial(node, strides, 0, 1), spatial(node, strides, 1, 1)}, {1, 1}};
+  for (size_t i = 0; mode == EXPLICIT && pads.count == 4 && i < 4; i++)
+    (i % 2 ? window.after : window.before)[i / 2] =
+        (int32_t)tw_clamp(tw_fb_int_at(pads, i), -1, INT32_MAX);
+  return window;
+}
+
+enum {
+  CONV_STRIDES = 2,
+  CONV_DILATIONS,
+  CONV_PAD_MODE,
+  CONV_PADS,
+  CONV_GROUPS = 7,
+  CONV_ACTIVATION = 10
+};
+
+// A transposed convolution's options have one more before the pads.
+static tw_conv_attrs conv_attrs(tw_builder *op, const tw_ms_node *node, size_t shift) {
+  tw_conv_attrs attrs = {.window = window_of(node, CONV_STRIDES, CONV_PAD_MODE, CONV_PADS + shift),
+                         .filter = shift ? (tw_filter_axes){3, 0, 1} : (tw_filter_axes){0, 3, 1},
+                         .groups = tw_ms_int(op, node, CONV_GROUPS + shift, 0)};
+  if (attrs.groups == 0) attrs.groups = 1;
+  for (int axis = 0; axis < 2; axis++)
+    attrs.window.dilation[axis] = spatial(node, CONV_DILATIONS, axis, 1);
+  return attrs;
+}
+
+static tw_tensor *build_conv(tw_builder *op, const tw_ms_node *node) {
+  const tw_conv_attrs attrs = conv_attrs(op, node, 0);
+  return tw_ms_finish_activated(
+      op, node, (tw_node){&tw_op_conv, &attrs, TW_IN(op->in[0], op->in[1], op->in[2])},
+      CONV_ACTIVATION);
+}
+
+// SAME takes half the window's excess over the stride from the start, even where that is negative.
+// Gives how many rows then hold only the bias.
+static int32_t spell_out_same(tw_conv_attrs *attrs, int axis, int64_t size) {
+  tw_window *window = &attrs->window;
+  const int64_t excess = tw_clamp((size - 1) * window->dilation[axis] + 1 - window->stride[axis],
+                                  -INT32_MAX / 2, INT32_MAX);
+  const int64_t before = excess / 2, after = excess - before;
+  window->before[axis] = (int32_t)(before > 0 ? before : 0);
+  window->after[axis] = (int32_t)(after > 0 ? after : 0);
+  if (after < 0) attrs->output_padding[axis] -= (int32_t)after;
+  return (int32_t)(before < 0 ? -before : 0);
+}
+
+static tw_tensor *build_conv_transpose(tw_builder *op, const tw_ms_node *node) {
+  enum { ACTIVATION = CONV_ACTIVATION + 1, OUTPUT_PADDING };
+  tw_conv_attrs attrs = conv_attrs(op, node, 1);
+  tw_tensor *weights = op->in[1], *bias = op->in[2];
+  int32_t lead[2] = {0};
+  for (int axis = 0; axis < 2; axis++) {
+    attrs.output_padding[axis] =
+        (int32_t)tw_clamp(spatial(node, OUTPUT_PADDING, axis, 0), 0, INT32_MAX / 2);
+    if (attrs.window.same && tw_is_constant(weights) && weights->shape.rank == 4)
+      lead[axis] = spell_out_same(&attrs, axis, weights->shape.dims[axis + 1]);
+  }
+  attrs.window.same &= !tw_is_constant(weights);
+  if (!lead[0] && !lead[1])
+    return tw_ms_finish_activated(
+        op, node, (tw_node){&tw_op_conv_transpose, &attrs, TW_IN(op->in[0], weights, bias)},
+        ACTIVATION);
+  if (op->in[0]->type != TWITE_F32)
+    return tw_build_fail(op, TWITE_UNSUPPORTED,
+                         "its quantised filter is much smaller than its stride");
+  tw_tensor *x = TW_DO_WITH(op, conv_transpose, &attrs, op->in[0], weights);
+  x = TW_DO(op, pad, x, TW_INTS(op, 0, 0, lead[0], 0, lead[1], 0, 0, 0));
+  return tw_ms_activate(op, node, bias ? TW_DO(op, add, x, bias) : x, ACTIVATION);
+}
+
+static tw_tensor *build_pool(tw_builder *op, const tw_ms_node *node) {
+  enum { SIZE, STRIDES, PADS, PAD_MODE, ROUNDS_UP, IS_GLOBAL = 6, ACTIVATION };
+  if (tw_fb_u8(node->options, IS_GLOBAL, 0)) {
+
+    const tw_op *how = node->row->op == &tw_op_max_pool ? &tw_op_reduce_max : &tw_op_reduce_mean;
+    return tw_ms_finish_activated(
+        op, node, (tw_node){how, &(tw_reduce_attrs){true}, TW_IN(op->in[0], TW_INTS(op, 1, 2))},
+        ACTIVATION);
+  }
+  tw_pool_attrs attrs = {window_of(node, STRIDES, PAD_MODE, PADS),
+                         {spatial(node, SIZE, 0, 0), spatial(node, SIZE, 1, 0)}};
+  attrs.round_up = !attrs.window.same && tw_fb_u8(node->options, ROUNDS_UP, 0);
+  return tw_ms_finish_activated(op, node, (tw_node){node->row->op, &attrs, TW_IN(op->in[0])},
+                                ACTIVATION);
+}
+
+static tw_tensor *build_matmul(tw_builder *op, const tw_ms_node *node) {
+  const tw_matmul_attrs attrs = {.transpose_data = tw_fb_u8(node->options, 0, 0),
+                                 .transpose_weights = tw_fb_u8(node->options, 1, 0)};
+  return tw_ms_finish_activated(
+      op, node, (tw_node){&tw_op_matmul, &attrs, TW_IN(op->in[0], op->in[1], op->in[2])}, 2);
+}
+
+static tw_tensor *build_full_connection(tw_builder *op, const tw_ms_node *node) {
+  enum { USES_AXIS = 1, AXIS, ACTIVATION };
+  tw_tensor *x = op->in[0];
+  tw_matmul_attrs attrs = {.rows = TW_MATMUL_FLATTENED, .transpose_weights = true};
+  if (tw_fb_u8(node->options, USES_AXIS, 0)) { // The axes before it stay.
+    tw_tensor *kept = tw_build_slice(op, tw_build_shape(op, x), 0, 0, tw_ms_int(op, node, AXIS, 0));
+    x = TW_DO(op, reshape, x, TW_JOIN(op, 0, kept, TW_INTS(op, -1)));
+    if (!op->status) x->quant = op->in[0]->quant;
+    attrs.rows = TW_MATMUL_BATCHED;
+  }
+  return tw_ms_finish_activated(
+      op, node, (tw_node){&tw_op_matmul, &attrs, TW_IN(x, op->in[1], op->in[2])}, ACTIVATION);
+}
+
+// Data, mean and variance; or data, gain, offset, mean and variance.
+static tw_tensor *build_batch_norm(tw_builder *op, const tw_ms_node *node) {
+  const bool has_gain = node->row->inputs == 5;
+  tw_tensor *const *moments = op->in + (has_gain ? 3 : 1);
+  const float epsilon = tw_fb_f32(node->options, 0, has_gain ? 1e-4F : 0);
+  tw_tensor *scale = TW_DO(op, rsqrt, tw_build_by(op, &tw_op_add, moments[1], epsilon));
+  if (has_gain) scale = TW_DO(op, mul, scale, op->in[1]);
+  tw_tensor *shift = TW_DO(op, neg, TW_DO(op, mul, moments[0], scale));
+  if (has_gain) shift = TW_DO(op, add, shift, op->in[2]);
+  return TW_DO(op, add, TW_DO(op, mul, op->in[0], scale), shift);
+}
+
+static tw_tensor *build_layer_norm(tw_builder *op, const tw_ms_node *node) {
+  const tw_norm_attrs attrs = {tw_ms_int(op, node, 0, 0), tw_fb_f32(node->options, 1, 1e-5F)};
+  return TW_DO_WITH(op, layer_norm, &attrs, op->in[0], op->in[1], op->in[2]);
+}
+
+// The converter leaves this one's data channels-first.
+static tw_tensor *build_instance_norm(tw_builder *op, const tw_ms_node *node) {
+  const int rank = tw_build_rank(op, op->in[0]);
+  const tw_norm_attrs attrs = {.epsilon = tw_fb_f32(node->options, 0, 0)};
+  tw_tensor *x = tw_build_channels_last(op, op->in[0], rank);
+  tw_tensor *gain = TW_DO(op, reshape, op->in[1], TW_INTS(op, -1)),
+            *offset = TW_DO(op, reshape, op->in[2], TW_INTS(op, -1));
+  return tw_build_channels_first(op, TW_DO_WITH(op, instance_norm, &attrs, x, gain, offset), rank);
+}
+
+static tw_tensor *build_l2_norm(tw_builder *op, const tw_ms_node *node) {
+  tw_tensor *x = op->in[0], *axes = tw_ms_list(op, node->options, 0);
+  tw_tensor *sum = tw_build_reduce(op, &tw_op_reduce_sum, TW_DO(op, square, x), axes, true);
+  sum = tw_build_by(op, &tw_op_maximum, sum, tw_fb_f32(node->options, 1, 0));
+  return tw_ms_activate(op, node, TW_DO(op, mul, x, TW_DO(op, rsqrt, sum)), 2);
+}
+
+static tw_tensor *build_local_norm(tw_builder *op, const tw_ms_node *node) {
+  const int32_t radius = tw_ms_int(op, node, 0, 0);
+  const tw_local_norm_attrs attrs = {radius, radius, tw_fb_f32(node->options, 1, 0),
+                                     tw_fb_f32(node->options, 2, 0),
+                                     tw_fb_f32(node->options, 3, 0)};
+  return TW_DO_WITH(op, local_norm, &attrs, op->in[0]);
+}
+
+// The second input holds sizes or scales, for height and width or for all of NHWC.
+static tw_tensor *build_resize(tw_builder *op, const tw_ms_node *node) {
+  enum { METHOD = 1, HEIGHT, WIDTH, GRID = 5, CUBIC_SLOPE };
+  enum { LINEAR, NEAREST, CUBIC };
+  enum { ORIGIN, ENDS, CENTRES };
+  const uint8_t method = tw_fb_u8(node->options, METHOD, LINEAR),
+                grid = tw_fb_u8(node->options, GRID, ORIGIN);
+  if (method > CUBIC || grid > CENTRES)
+    return tw_build_fail(op, TWITE_UNSUPPORTED, "its method or grid is unknown");
+  tw_tensor *x = op->in[0], *size = op->in[1];
+  if (!size) size = TW_INTS(op, tw_ms_int(op, node, HEIGHT, 0), tw_ms_int(op, node, WIDTH, 0));
+  if (tw_elements(size) == 4) size = tw_build_slice(op, size, 0, 1, 3);
+  if (size->type == TWITE_F32) {
+    tw_tensor *extents =
+        tw_build_cast(op, tw_build_slice(op, tw_build_shape(op, x), 0, 1, 3), TWITE_F32);
+    size = TW_DO(op, mul, extents, size);
+  }
+  tw_resize_attrs attrs = {
+      .linear = method == LINEAR, .align_corners = grid == ENDS, .half_pixel = grid == CENTRES};
+  if (method == CUBIC)
+    attrs = (tw_resize_attrs){.grid = grid == ORIGIN ? TW_GRID_ORIGIN
+                                      : grid == ENDS ? TW_GRID_ENDS
+                                                     : TW_GRID_CENTRES,
+                              .axes = {2, {1, 2}},
+                              .cubic = true,
+                              .cubic_slope = tw_fb_f32(node->options, CUBIC_SLOPE, 0)};
+  return TW_DO_WITH(op, resize, &attrs, x, tw_build_cast(op, size, TWITE_I32));
+}
+
+static tw_tensor *pick(tw_builder *op, tw_tensor *stack, int64_t index) {
+  return TW_DO(op, gather, stack, tw_build_scalar(op, TWITE_I64, (double)index));
+}
+
+// One direction. The gates are stacked as input, output, forget, cell, and the biases of the
+// recurrent products follow the others.
+static void add_lstm(tw_builder *op, const tw_ms_node *node, int64_t direction,
+                     tw_tensor *results[3]) {
+  enum { X, WEIGHTS, RECURRENT, BIAS, STATE, MEMORY };
+  static const int gates[] = {TW_INPUT_GATE, TW_OUTPUT_GATE, TW_FORGET_GATE, TW_CELL_GATE};
+  const int64_t cells = tw_is_constant(op->in[WEIGHTS]) && op->in[WEIGHTS]->shape.rank == 3
+                            ? op->in[WEIGHTS]->shape.dims[1] / TW_GATES
+                            : tw_ms_int(op, node, 3, 0);
+  tw_tensor *in[TW_CELL_INPUTS] = {op->in[X], pick(op, op->in[STATE], direction),
+                                   pick(op, op->in[MEMORY], direction)};
+  tw_tensor *weights = pick(op, op->in[WEIGHTS], direction),
+            *recurrent = pick(op, op->in[RECURRENT], direction);
+  tw_tensor *bias = pick(op, op->in[BIAS], direction);
+  for (int64_t g = 0; g < TW_GATES; g++) {
+    const int64_t first = g * cells, second = first + TW_GATES * cells;
+    in[TW_CELL_WEIGHTS + gates[g]] = tw_build_slice(op, weights, 0, first, first + cells);
+    in[TW_CELL_RECURRENT + gates[g]] = tw_build_slice(op, recurrent, 0, first, first + cells);
+    tw_tensor *own = tw_build_slice(op, bias, 0, first, first + cells);
+    in[TW_CELL_BIAS + gates[g]] =
+        TW_DO(op, add, own, tw_build_slice(op, bias, 0, second, second + cells));
+  }
+  for (size_t i = 0; i < 3; i++) results[i] = tw_build_result(op, TWITE_F32, i ? 2 : 3);
+  const tw_cell_attrs attrs = {TW_TANH, .backward = direction == 1};
+  tw_build_add(op, (tw_node){&tw_op_lstm, &attrs, in, results, TW_CELL_INPUTS, 3});
+}
+
+static tw_tensor *build_lstm(tw_builder *op, const tw_ms_node *node) {
+  enum { IS_BIDIRECTIONAL, ZONEOUT_MEMORY = 7, ZONEOUT_STATE, PROJECTION };
+  if (op->in_count != 6 || tw_fb_f32(node->options, ZONEOUT_MEMORY, 0) != 0 ||
+      tw_fb_f32(node->options, ZONEOUT_STATE, 0) != 0 || tw_fb_i64(node->options, PROJECTION, 0))
+    return tw_build_fail(op, TWITE_UNSUPPORTED,
+                         "it has zoneout, a projection, or all its weights in one tensor");
+  const size_t directions = tw_fb_u8(node->options, IS_BIDIRECTIONAL, 0) ? 2 : 1;
+  tw_tensor *results[2][3];
+  for (size_t d = 0; d < directions; d++) add_lstm(op, node, (int64_t)d, results[d]);
+  for (size_t i = 0; i < 3; i++) {
+    tw_tensor *parts[] = {results[0][i], results[directions - 1][i]};
+    if (i) // The states keep the shape of those that came in, less the directions.
+      for (size_t d = 0; d < directions; d++)
+        parts[d] = TW_DO(op, reshape, parts[d],
+                         tw_build_slice(op, tw_build_shape(op, op->in[3 + i]), 0, 1, INT64_MAX));
+    op->out[i] = tw_build_apply(
+        op, TW_NO_TYPE,
+        (tw_node){&tw_op_concat, &(tw_concat_attrs){i == 0, true}, parts, .in_count = directions});
+  }
+  return op->out[0];
+}
+
+static tw_tensor *build_detection(tw_builder *op, const tw_ms_node *node) {
+  enum {
+    SCALES = 2,
+    MAX_OVERLAP,
+    MIN_SCORE,
+    MAX_DETECTIONS,
+    PER_CLASS,
+    PER_DETECTION,
+    CLASSES,
+    BY_CLASS
+  };
+  tw_detection_attrs attrs = {
+      tw_ms_int(op, node, CLASSES, 0),         tw_ms_int(op, node, MAX_DETECTIONS, 0),
+      tw_ms_int(op, node, PER_DETECTION, 0),   tw_ms_int(op, node, PER_CLASS, 0),
+      tw_fb_u8(node->options, BY_CLASS, 0),    tw_fb_f32(node->options, MIN_SCORE, 0),
+      tw_fb_f32(node->options, MAX_OVERLAP, 0)};
+  // The file has them for height, width, x and y.
+  for (size_t i = 0; i < 4; i++)
+    attrs.scales[i] = tw_fb_f32_at(tw_fb_list(node->options, SCALES, 4), i < 2 ? 3 - i : i - 2);
+  static const int ranks[] = {3, 2, 2, 1};
+  for (size_t i = 0; i < 4; i++) op->out[i] = tw_build_result(op, TWITE_F32, ranks[i]);
+  return tw_build_add(op, (tw_node){&tw_op_detection, &attrs, op->in, op->out, 3, 4});
+}
+
+const tw_ms_row tw_ms_layers[] = {
+    {17, "AvgPoolFusion", &tw_op_average_pool, build_pool, 1, TW_MS_SAME_SCALE},
+    {19, "BatchNorm", &tw_op_mul, build_batch_norm, 3},
+    {35, "Conv2DFusion", &tw_op_conv, build_conv, 2, TW_MS_ANY_SCALE},
+    {TW_MS_CONV_TRANSPOSE, "Conv2dTransposeFusion", &tw_op_conv_transpose, build_conv_transpose, 2,
+     TW_MS_ANY_SCALE},
+    {46, "DetectionPostProcess", &tw_op_detection, build_detection, 3, TW_MS_ALWAYS},
+    {67, "FullConnection", &tw_op_matmul, build_full_connection, 2, TW_MS_ANY_SCALE},
+    {68, "FusedBatchNorm", &tw_op_mul, build_batch_norm, 5},
+    {74, "InstanceNorm", &tw_op_instance_norm, build_instance_norm, 3},
+    {75, "LayerNormFusion", &tw_op_layer_norm, build_layer_norm},
+    {85, "LRN", &tw_op_local_norm, build_local_norm},
+    {87, "LSTM", &tw_op_lstm, build_lstm},
+    {88, "L2NormalizeFusion", &tw_op_reduce_sum, build_l2_norm},
+    {TW_MS_MATMUL, "MatMulFusion", &tw_op_matmul, build_matmul, 2, TW_MS_ANY_SCALE},
+    {92, "MaxPoolFusion", &tw_op_max_pool, build_pool, 1, TW_MS_SAME_SCALE},
+    {120, "Resize", &tw_op_resize, build_resize, 1, TW_MS_SAME_SCALE},
+    {0},
+};

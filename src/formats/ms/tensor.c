@@ -1,0 +1,252 @@
+#include "formats/ms/tensor.h"
+
+#include "formats/ms/mapping.h"
+
+#include <string.h>
+
+enum { KIND, TYPE, DIMS, DATA = 6, QUANT, CLUSTERS, NAME, IS_HUFFMAN, COMPRESSION, EXTERNAL };
+enum { SCALE, ZERO_POINT, BITS = 5, VARIANCE_CORRECTION = 7, MEAN_CORRECTION };
+enum { PLAIN, INDEXED, SPARSE, BIT_PACKED = 4 };
+
+twite_type tw_ms_type(int64_t code) {
+  enum { FIRST = 30 };
+  static const uint8_t types[] = {TWITE_BOOL, TWITE_I32, TWITE_I8,  TWITE_I16, TWITE_I32,
+                                  TWITE_I64,  TWITE_U32, TWITE_U8,  TWITE_U16, TWITE_U32,
+                                  TWITE_U64,  TWITE_F32, TWITE_F16, TWITE_F32, TWITE_F64};
+  return code >= FIRST && code < FIRST + (int64_t)sizeof types ? (twite_type)types[code - FIRST]
+                                                               : TW_NO_TYPE;
+}
+
+static double scale_of(tw_fb_table entry) {
+  const int64_t bits = tw_fb_i64(entry, SCALE, 0x3FF0000000000000); // By default 1.
+  double scale;
+  memcpy(&scale, &bits, sizeof scale);
+  return scale;
+}
+
+// The runtime takes no notice of an entry's `inited`, and newer converters do not set it.
+static twite_status read_quant(tw_fb_vector entries, tw_region *region, tw_tensor *tensor,
+                               twite_error *error) {
+  float *scales = TW_NEW(region, float, entries.count);
+  int32_t *zero_points = TW_NEW(region, int32_t, entries.count);
+  if (!scales || !zero_points) return tw_no_memory(error);
+  for (size_t i = 0; i < entries.count; i++) {
+    scales[i] = (float)scale_of(tw_fb_table_at(entries, i));
+    zero_points[i] = tw_fb_i32(tw_fb_table_at(entries, i), ZERO_POINT, 0);
+  }
+  tensor->quant = (tw_quant){entries.count, scales, zero_points};
+  return TWITE_OK;
+}
+
+bool tw_ms_has_data(tw_fb_table table) {
+  return tw_fb_list(table, DATA, 1).count || tw_fb_list(table, EXTERNAL, 4).count;
+}
+
+twite_status tw_ms_describe(tw_fb_table table, tw_region *region, tw_tensor *tensor,
+                            twite_error *error) {
+  const tw_fb_vector dims = tw_fb_list(table, DIMS, 4), entries = tw_fb_list(table, QUANT, 4);
+  tensor->name = tw_fb_text(table, NAME);
+  tensor->type = tw_ms_type(tw_fb_i32(table, TYPE, 0));
+  TW_TRY(tw_rank_check(dims.count, error));
+  tensor->shape.rank = (int)dims.count;
+  for (size_t axis = 0; axis < dims.count; axis++) {
+    const int64_t dim = tw_fb_int_at(dims, axis);
+    tensor->shape.dims[axis] = dim < 0 ? 1 : dim;
+    if (dim < 0) tensor->free_dims |= (uint8_t)(1U << axis);
+  }
+  TW_TRY(tw_shape_check(&tensor->shape, error));
+  if (tw_ms_has_data(table) || entries.count == 0 || !tw_type_in(tensor->type, TW_QUANTIZABLE))
+    return TWITE_OK;
+  if (entries.count > 1)
+    return tw_fail(error, TWITE_UNSUPPORTED, "a computed tensor has a scale for each channel");
+  return read_quant(entries, region, tensor, error);
+}
+
+typedef struct bit_stream {
+  tw_fb_vector bytes;
+  uint64_t position;
+  bool highest_first, overran;
+} bit_stream;
+
+static uint64_t take_bits(bit_stream *stream, unsigned count) {
+  uint64_t value = 0;
+  stream->overran |= stream->position + count > (uint64_t)stream->bytes.count * 8;
+  for (unsigned i = 0; i < count && !stream->overran; i++, stream->position++) {
+    const unsigned place = stream->position % 8, byte = stream->bytes.items[stream->position / 8];
+    value = stream->highest_first ? value << 1 | (byte >> (7 - place) & 1)
+                                  : value | (uint64_t)(byte >> place & 1) << i;
+  }
+  return value;
+}
+
+// Values are stored raised by half their range.
+static int64_t take_value(bit_stream *stream, unsigned bits) {
+  return (int64_t)take_bits(stream, bits) - ((int64_t)1 << (bits - 1));
+}
+
+// The distinct values, which the indexed and the sparse packing both list and then refer to.
+typedef struct palette {
+  bit_stream values;
+  uint64_t count;
+  unsigned bits, index_bits;
+} palette;
+
+static palette take_palette(bit_stream *stream, unsigned bits) {
+  const uint64_t given = take_bits(stream, bits);
+  palette p = {*stream, given ? given : (uint64_t)1 << bits, bits};
+  while ((uint64_t)1 << p.index_bits < p.count) p.index_bits++;
+  stream->position += p.count * bits;
+  return p;
+}
+
+static int64_t take_indexed(bit_stream *stream, const palette *p) {
+  const uint64_t index = take_bits(stream, p->index_bits);
+  bit_stream at = p->values;
+  at.position += index * p->bits;
+  stream->overran |= index >= p->count;
+  return take_value(&at, p->bits);
+}
+
+// All the listed values come first, and then how many zero points stand before each.
+static bool unpack_sparse(bit_stream *stream, unsigned bits, tw_fb_vector entries,
+                          const tw_tensor *to) {
+  const size_t count = tw_elements(to), each = tw_max(count / entries.count, 1);
+  const unsigned gap_bits = (unsigned)take_bits(stream, 8);
+  const uint64_t listed = take_bits(stream, 32);
+  const palette p = take_palette(stream, bits);
+  if (gap_bits > 32 || listed > count) return false;
+  for (size_t i = 0; i < count; i++)
+    tw_set_int(
+        to, i,
+        tw_fb_i32(tw_fb_table_at(entries, tw_min(i / each, entries.count - 1)), ZERO_POINT, 0));
+  bit_stream gaps = *stream;
+  gaps.position += listed * p.index_bits;
+  for (uint64_t i = 0, at = 0; i < listed; i++, at++) {
+    at += take_bits(&gaps, gap_bits);
+    if (at >= count || gaps.overran) return false;
+    tw_set_int(to, (size_t)at, take_indexed(stream, &p));
+  }
+  return !stream->overran;
+}
+
+static twite_status unpack(tw_fb_table table, int32_t bits, tw_tensor *tensor, tw_heap *heap,
+                           twite_error *error) {
+  const int32_t compression = tw_fb_i32(table, COMPRESSION, PLAIN);
+  bit_stream stream = {tw_fb_list(table, DATA, 1), 0,
+                       compression == INDEXED || compression == SPARSE};
+  const size_t count = tw_elements(tensor);
+  bool is_sound = bits >= 1 && bits <= 16 && tensor->type == (bits > 8 ? TWITE_I16 : TWITE_I8) &&
+                  (stream.highest_first ||
+                   (uint64_t)count * (uint64_t)bits <= (uint64_t)stream.bytes.count * 8);
+  if (is_sound) TW_TRY(tw_tensor_own(tensor, heap, error));
+  if (is_sound && compression == SPARSE) {
+    is_sound = unpack_sparse(&stream, (unsigned)bits, tw_fb_list(table, QUANT, 4), tensor);
+  } else if (is_sound) {
+    const palette p = compression == INDEXED ? take_palette(&stream, (unsigned)bits) : (palette){0};
+    for (size_t i = 0; i < count && !stream.overran; i++)
+      tw_set_int(tensor, i,
+                 p.count ? take_indexed(&stream, &p) : take_value(&stream, (unsigned)bits));
+  }
+  if (is_sound && !stream.overran) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "its packed %d-bit values are damaged", bits);
+}
+
+static twite_status read_bytes(tw_fb_table table, tw_tensor *tensor, tw_heap *heap,
+                               twite_error *error) {
+  const int32_t compression = tw_fb_i32(table, COMPRESSION, PLAIN);
+  if (tw_fb_list(table, EXTERNAL, 4).count)
+    return tw_fail(error, TWITE_UNSUPPORTED, "weights in a separate file are not supported");
+  if (tw_fb_u8(table, IS_HUFFMAN, 0) || compression < PLAIN ||
+      (compression > SPARSE && compression != BIT_PACKED))
+    return tw_fail(error, TWITE_UNSUPPORTED,
+                   "%s compression is not supported: convert the model again with a bit_num from 1 "
+                   "to 16 and enable_encode=false",
+                   tw_fb_u8(table, IS_HUFFMAN, 0) ? "Huffman" : "FSE");
+  const tw_fb_vector entries = tw_fb_list(table, QUANT, 4), bytes = tw_fb_list(table, DATA, 1);
+  const bool is_integer = entries.count && tw_type_in(tensor->type, TW_TYPE(I8) | TW_TYPE(I16));
+  const int32_t bits = is_integer ? tw_fb_i32(tw_fb_table_at(entries, 0), BITS, 8) : 0;
+  // An odd width is packed even where the compression says none.
+  if (compression == INDEXED || compression == SPARSE || (bits > 0 && bits < 16 && bits != 8))
+    return unpack(table, bits, tensor, heap, error);
+  if (tensor->type == TW_NO_TYPE)
+    return tw_fail(error, TWITE_UNSUPPORTED, "strings and tensor lists are not supported");
+  if (bytes.count < tw_bytes(tensor))
+    return tw_fail(error, TWITE_INVALID, "%s %s needs %zu bytes, but it has %zu",
+                   twite_type_name(tensor->type), tw_shape_text(&tensor->shape).text,
+                   tw_bytes(tensor), bytes.count);
+  tensor->data = (void *)bytes.items;
+  return TWITE_OK;
+}
+
+// Old releases used another axis for some operators; the number of scales tells.
+static twite_status find_channels(tw_tensor *tensor, int preferred, twite_error *error) {
+  const tw_shape *shape = &tensor->shape;
+  for (int turn = -1; turn < shape->rank; turn++) {
+    const int axis = turn >= 0 ? turn : preferred < 0 ? preferred + shape->rank : preferred;
+    tensor->quant.axis = axis;
+    if (axis >= 0 && axis < shape->rank && (size_t)shape->dims[axis] == tensor->quant.count)
+      return TWITE_OK;
+  }
+  return tw_fail(error, TWITE_INVALID, "%zu scales do not fit the shape %s", tensor->quant.count,
+                 tw_shape_text(shape).text);
+}
+
+// As MindSpore Lite does at load. Its corrections for each channel fit no integer kernel.
+static twite_status dequantize(tw_fb_table table, tw_tensor *tensor, tw_heap *heap,
+                               twite_error *error) {
+  const tw_fb_vector entries = tw_fb_list(table, QUANT, 4),
+                     clusters = tw_fb_list(table, CLUSTERS, 4);
+  tw_tensor real = {tensor->name, TWITE_F32, tensor->shape, .timing = TW_CONSTANT,
+                    .id = tensor->id};
+  TW_TRY(tw_tensor_own(&real, heap, error));
+  const size_t count = tw_elements(tensor), channels = tensor->quant.count;
+  const size_t run = channels > 1 ? tw_count_after(&tensor->shape, tensor->quant.axis) : count;
+  float *to = real.data;
+  for (size_t i = 0; i < count && clusters.count; i++)
+    to[i] = tw_fb_f32_at(clusters, (size_t)(tw_int_at(tensor, i) + 128));
+  for (size_t channel = 0; channel < channels && !clusters.count; channel++) {
+    const tw_fb_table entry = tw_fb_table_at(entries, channel);
+    const float variance = channels > 1 ? tw_fb_f32(entry, VARIANCE_CORRECTION, 1) : 1;
+    const double scale = scale_of(entry) * (variance < 0 || variance > 10 ? 1 : variance);
+    const double mean = channels > 1 ? tw_fb_f32(entry, MEAN_CORRECTION, 0) : 0;
+    const double zero = tensor->quant.zero_points[channel];
+    for (size_t start = channel * run; start < count; start += channels * run)
+      for (size_t i = start; i < start + run; i++)
+        to[i] = (float)((tw_float_at(tensor, i) - zero) * scale + mean);
+  }
+  tw_buffer_free(&tensor->owned, heap);
+  *tensor = real;
+  return TWITE_OK;
+}
+
+static twite_status read_constant(tw_fb_table table, tw_ms_use use, tw_region *region,
+                                  tw_tensor *tensor, twite_error *error) {
+  TW_TRY(tw_ms_describe(table, region, tensor, error));
+  tensor->free_dims = 0;
+  tensor->timing = TW_CONSTANT;
+  TW_TRY(read_bytes(table, tensor, region->heap, error));
+  if (tensor->type == TWITE_F16) {
+    tensor->stored = TWITE_F16;
+    tensor->type = TWITE_F32;
+  }
+  const tw_fb_vector entries = tw_fb_list(table, QUANT, 4);
+  const bool has_clusters = tensor->type == TWITE_I8 && tw_fb_list(table, CLUSTERS, 4).count;
+  // An int32 with a scale of 1 is a shape or an index that was given an empty entry.
+  const bool is_scaled =
+      entries.count && (tw_type_in(tensor->type, TW_QUANTIZABLE) ||
+                        (tensor->type == TWITE_I32 && scale_of(tw_fb_table_at(entries, 0)) != 1));
+  if (is_scaled) TW_TRY(read_quant(entries, region, tensor, error));
+  if (tensor->quant.count > 1) TW_TRY(find_channels(tensor, use.channel_axis, error));
+  return has_clusters || (is_scaled && use.dequantizes)
+             ? dequantize(table, tensor, region->heap, error)
+             : TWITE_OK;
+}
+
+twite_status tw_ms_read_constant(tw_graph *graph, tw_fb_table table, tw_ms_use use,
+                                 tw_tensor **tensor, twite_error *error) {
+  *tensor = tw_graph_add_tensor(graph, "", TW_NO_TYPE);
+  if (!*tensor) return tw_no_memory(error);
+  const twite_status status = read_constant(table, use, &graph->module->region, *tensor, error);
+  if (status) tw_error_prefix(error, "tensor \"%.200s\"", (*tensor)->name);
+  return status;
+}
