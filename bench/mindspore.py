@@ -26,7 +26,10 @@ MODELS = [
         for name in ("dtln-mask", "mnist", "super-resolution", "ultraface-rfb", "yunet")
     ],
     *[(f"tflite/{name}-f16", 0) for name in ("blazeface", "face-mesh", "hand-landmark")],
-    *[(f"tflite/{name}-f32", 0) for name in ("deeplab-v3", "mobilenet-v1-025", "resnet8", "vww")],
+    *[
+        (f"tflite/{name}-f32", 0)
+        for name in ("deeplab-v3", "mobilenet-v1-025", "precise-gru-while", "resnet8", "vww")
+    ],
     *[(f"tflite/{name}-int8", 0) for name in ("kws", "resnet8", "vww", "wakeword")],
     ("tflite/mobilenet-v2-uint8", 0),
     ("tflite/movie-review-f32", 8),
@@ -47,8 +50,10 @@ def convert(python: Path, source: Path, name: str, bits: int) -> Path:
     FOLDER.mkdir(parents=True, exist_ok=True)
     path, config = FOLDER / f"{name}.ms", FOLDER / f"{name}.cfg"
     # Only large tensors: this release of the runtime cannot pack quantised weights for a product.
-    settings = f"quant_type=WEIGHT_QUANT\nbit_num={bits}\nmin_quant_weight_size=5000\nmin_quant_weight_channel=4"
-    config.write_text(f"[common_quant_param]\n{settings}\n")
+    config.write_text(
+        f"[common_quant_param]\nquant_type=WEIGHT_QUANT\nbit_num={bits}\n"
+        "min_quant_weight_size=5000\nmin_quant_weight_channel=4\n"
+    )
     if not path.exists():
         worker(python, "convert", source, FOLDER / name, *([config] if bits else []))
     return path
@@ -110,7 +115,8 @@ def main() -> int:
         wrong += not error <= (INTEGER_BOUND if source.integer else FLOAT_BOUND)
         ratios.append((after / before, peer / after))
         print(
-            f"| {name} | {before:.3g} | {after:.3g} | {peer:.3g} | {after / before:.2f} | {peer / after:.2f}× | {error:.0e} |",
+            f"| {name} | {before:.3g} | {after:.3g} | {peer:.3g} "
+            f"| {after / before:.2f} | {peer / after:.2f}× | {error:.0e} |",
             flush=True,
         )
     cost, gain = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))

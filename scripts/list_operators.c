@@ -109,7 +109,7 @@ static void print_ms(void) {
                                          [TW_MS_ALWAYS] = "yes"};
   static entry entries[MOST_ENTRIES];
   size_t count = 0;
-  bool is_listed[256] = {0};
+  bool is_listed[256] = {[TW_MS_PARTIAL] = true, [TW_MS_SWITCH] = true, [TW_MS_CALL] = true};
   for (const tw_ms_row *const *family = tw_ms_families; *family; family++) {
     for (const tw_ms_row *row = *family; row->name; row++) {
       entries[count++] = (entry){row->name, integers[row->integers], row->op};
@@ -117,7 +117,8 @@ static void print_ms(void) {
     }
   }
   print_table("MindSpore Lite", "integer kernel", entries, count);
-  printf("\nMissing, and refused by name:");
+  printf(
+      "\nPartialFusion, Switch and Call run where they make a loop. Missing, and refused by name:");
   const char *separator = " ";
   for (int tag = 1; tag < 256; tag++) {
     size_t length;

@@ -206,9 +206,8 @@ typedef struct gemm_call {
 static size_t enter_phase(tw_span *span, int64_t first) {
   const int64_t moved = first + span->before, phase = moved % span->stride;
   const int64_t taps = (span->size - phase + span->stride - 1) / span->stride;
-  *span = (tw_span){span->out, (span->in - first + span->stride - 1) / span->stride,
-                    taps,      1,
-                    1,         taps - 1 - moved / span->stride};
+  *span = (tw_span){span->out,      (span->in - first + span->stride - 1) / span->stride, taps, 1,
+                    span->dilation, (taps - 1) * span->dilation - moved / span->stride};
   return (size_t)phase;
 }
 

@@ -34,7 +34,7 @@ tw_intake tw_gemm_intake(const tw_node *node) {
 static bool window_suits(const tw_node *node) {
   const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
   for (int axis = 0; node->op == &tw_op_conv_transpose && axis < window->rank; axis++)
-    if (window->dilation[axis] > 1 || window->stride[axis] > MAX_PHASES) return false;
+    if (window->stride[axis] > (window->dilation[axis] > 1 ? 1 : MAX_PHASES)) return false;
   return window->rank == 2;
 }
 

@@ -3,6 +3,7 @@
 
 #include "ops/rank.h"
 #include "ops/reduce.h"
+#include "ops/signal.h"
 #include "ops/softmax.h"
 #include "ops/walk.h"
 
@@ -169,3 +170,63 @@ const tw_kernel tw_kernel_arg = {.name = "arg",
                                  .accepts = arg_accepts,
                                  .resize = arg_resize,
                                  .compute = arg_compute};
+
+enum { MOST_RANKED = 64 }; // For more, the reference's heap beats keeping a list in order.
+
+static bool top_k_accepts(const tw_node *node) {
+  return node->op == &tw_op_top_k && node->in[0]->type == TWITE_F32 &&
+         !((const tw_top_k_attrs *)node->attrs)->smallest;
+}
+
+static bool top_k_resize(tw_job *job) {
+  *(tw_lines *)job->state =
+      tw_lines_along(&job->node.in[0]->shape, ((const tw_top_k_attrs *)job->node.attrs)->axis);
+  return lines_of(job)->step == 1 && tw_int_at(job->node.in[1], 0) <= MOST_RANKED;
+}
+
+static bool outranks(float x, float other) { return x > other || (isnan(other) && !isnan(x)); }
+
+static void top_k_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const size_t length = lines_of(job)->length, k = (size_t)tw_int_at(job->node.in[1], 0);
+  for (size_t line = first; line < end; line++) {
+    const float *in = (const float *)job->node.in[0]->data + line * length;
+    float *best = (float *)job->node.out[0]->data + line * k;
+    size_t indices[MOST_RANKED] = {0};
+    for (size_t i = 0; i < length; i++) {
+      if (i >= k) i += job->isa->lines->first_above(in + i, length - i, best[k - 1]);
+      if (i == length || (i >= k && !outranks(in[i], best[k - 1]))) continue;
+      size_t place = tw_min(i, k - 1);
+      for (; place > 0 && outranks(in[i], best[place - 1]); place--) {
+        best[place] = best[place - 1];
+        indices[place] = indices[place - 1];
+      }
+      best[place] = in[i];
+      indices[place] = i;
+    }
+    for (size_t i = 0; i < k; i++) tw_set_int(job->node.out[1], line * k + i, (int64_t)indices[i]);
+  }
+}
+
+static twite_status top_k_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  return share_lines(job, 1, top_k_range);
+}
+
+const tw_kernel tw_kernel_top_k = {.name = "top k",
+                                   .state_size = sizeof(tw_lines),
+                                   .accepts = top_k_accepts,
+                                   .resize = top_k_resize,
+                                   .compute = top_k_compute};
+
+static bool magnitude_accepts(const tw_node *node) { return node->op == &tw_op_magnitude; }
+
+static twite_status magnitude_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  const tw_tensor *out = job->node.out[0];
+  job->isa->lines->magnitudes(job->node.in[0]->data, tw_elements(out), out->data);
+  return TWITE_OK;
+}
+
+const tw_kernel tw_kernel_magnitude = {
+    .name = "magnitude", .accepts = magnitude_accepts, .compute = magnitude_compute};

@@ -13,4 +13,8 @@ struct tw_lines_routines {
   // Folds `length` rows that are `stride` apart into one of `width`, and multiplies by `scale`.
   void (*fold_columns)(tw_fold how, const float *in, size_t length, size_t stride, size_t width,
                        float scale, float *out);
+  // The index of the first value that is above `bar` or unordered with it; `length` if there is
+  // none.
+  size_t (*first_above)(const float *in, size_t length, float bar);
+  void (*magnitudes)(const float *pairs, size_t count, float *out); // Of complex numbers.
 };

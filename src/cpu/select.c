@@ -13,6 +13,8 @@
   X(pool) \
   X(byte_mean) \
   X(arg) \
+  X(top_k) \
+  X(magnitude) \
   X(cell) \
   X(convert) \
   X(reduce) \

@@ -328,3 +328,11 @@ tw_tensor *tw_build_apply(tw_builder *op, twite_type type, tw_node node) {
   node.out_count = 1;
   return tw_build_add(op, node);
 }
+
+void tw_forget_hints(const tw_module *module) {
+  for (size_t g = 0; g < module->graph_count; g++) {
+    const tw_graph *graph = module->graphs[g];
+    for (size_t t = 0; t < graph->tensor_count; t++)
+      if (!tw_is_constant(graph->tensors[t])) graph->tensors[t]->data = NULL;
+  }
+}

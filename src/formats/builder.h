@@ -42,6 +42,9 @@ typedef struct tw_builder {
   int opset; // Of its domain.
 } tw_builder;
 
+// At the end of the reading, takes away the values that were only hints.
+void tw_forget_hints(const tw_module *module);
+
 // ---- Failing
 
 // Records the failure unless there is one already, and gives the harmless scalar.

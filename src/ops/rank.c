@@ -91,13 +91,6 @@ static void sink(entry *heap, size_t count, size_t hole, entry item) {
   heap[hole] = item;
 }
 
-// Passes over floats that are no larger than the one at `rival`, stopping at the last.
-static size_t next_above(const float *line, tw_lines lines, size_t i, size_t rival) {
-  const float bar = line[rival * lines.step];
-  while (i + 1 < lines.length && line[i * lines.step] <= bar) i++;
-  return i;
-}
-
 static twite_status top_k_check(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_type(node->in[1], TW_INDICES | TW_TYPE(I16), error));
   TW_TRY(tw_need_same_type(node->in[0], node->out[0], error));
@@ -138,8 +131,6 @@ static twite_status top_k_reference(const tw_node *node, twite_error *error) {
     for (size_t i = k; i-- > 0;)
       sink(heap, k, i, (entry){merit_at(in, start + i * from.step, attrs->smallest), i});
     for (size_t i = k; i < from.length; i++) {
-      if (in->type == TWITE_F32 && !attrs->smallest)
-        i = next_above((const float *)in->data + start, from, i, heap[0].index);
       const int64_t merit = merit_at(in, start + i * from.step, attrs->smallest);
       if (merit > heap[0].merit) sink(heap, k, 0, (entry){merit, i});
     }

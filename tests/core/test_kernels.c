@@ -89,6 +89,8 @@ int main(void) {
       TRIAL(make_matmul, 300, "gemm"),         TRIAL(make_bottleneck, 24, "gemm"),
       TRIAL(make_binary, 400, "binary", true), TRIAL(make_long_sum, 40, "binary"),
       TRIAL(make_unary, 300, "unary", true),   TRIAL(make_byte_chain, 100, "table"),
+      TRIAL(make_top_k, 100, "top k"),         TRIAL(make_magnitude, 40, "magnitude", true),
+      TRIAL(make_attention, 40, "attention"),  TRIAL(make_norm, 60, "norm"),
       TRIAL(make_pool, 200, "pool"),           TRIAL(make_mean, 80, "byte mean"),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

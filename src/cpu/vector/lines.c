@@ -79,4 +79,35 @@ static void softmax(const float *in, size_t rows, size_t length, float beta, flo
   }
 }
 
-const struct tw_lines_routines TW_ISA(lines) = {softmax, fold_row, fold_columns};
+static size_t first_above(const float *in, size_t length, float bar) {
+  size_t at = 0;
+  while (at + 2 * LANES <= length &&
+         !vi32_any(~((vf32_load(in + at) <= bar) & (vf32_load(in + at + LANES) <= bar))))
+    at += 2 * LANES;
+  while (at < length && in[at] <= bar) at++;
+  return at;
+}
+
+static void magnitudes(const float *pairs, size_t count, float *out) {
+  for (size_t at = 0; at < count; at += LANES) {
+    const float *from = pairs + 2 * at;
+    if (at + LANES <= count) {
+      vf32 real, imaginary;
+      TW_UNROLLED (size_t i = 0; i < LANES; i++) {
+        real[i] = from[2 * i];
+        imaginary[i] = from[2 * i + 1];
+      }
+      const vf32 squares = vf32_fma(real, real, imaginary * imaginary);
+      vf32_store(out + at, vf32_sqrt(squares));
+      const vi32 is_in_range =
+          ((squares > 0x1p-100F) | ((real == 0) & (imaginary == 0))) & (squares < 0x1p127F);
+      if (!vi32_any(~is_in_range)) continue;
+    }
+    for (size_t i = 0; i < tw_min(LANES, count - at); i++)
+      out[at + i] = (float)sqrt((double)from[2 * i] * from[2 * i] +
+                                (double)from[2 * i + 1] * from[2 * i + 1]);
+  }
+}
+
+const struct tw_lines_routines TW_ISA(lines) = {softmax, fold_row, fold_columns, first_above,
+                                                magnitudes};

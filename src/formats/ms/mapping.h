@@ -41,6 +41,8 @@ extern const tw_ms_row *const tw_ms_families[]; // All of them, then null.
 // The tags that the weights' decoder must know.
 enum { TW_MS_CONV_TRANSPOSE = 36, TW_MS_GATHER = 69, TW_MS_MATMUL = 89 };
 
+enum { TW_MS_PARTIAL = 108, TW_MS_SWITCH = 154, TW_MS_CALL = 190 }; // These have no rows.
+
 // Adds a node with one result. If its first input is quantised, the result is as the file says.
 tw_tensor *tw_ms_finish(tw_builder *op, const tw_ms_node *node, tw_node last);
 // The same, and then the activation whose code is in the options' `slot`.

@@ -1,6 +1,5 @@
 // A MindSpore Lite file: its nodes in order, each built by its row.
-#include "formats/ms/mapping.h"
-#include "formats/ms/tensor.h"
+#include "formats/ms/scope.h"
 #include "formats/read.h"
 #include "ops/convert.h"
 #include "ops/reshape.h"
@@ -17,25 +16,11 @@ enum {
   MODEL_SUBGRAPHS,
   MODEL_IS_OBFUSCATED
 };
-enum { SUBGRAPH_NODES = 3 };
-enum { NODE_NAME, NODE_PRIMITIVE = 2, NODE_INPUTS, NODE_OUTPUTS, NODE_QUANT_KIND };
 enum { QUANT_WEIGHTS = 4, QUANT_DYNAMIC = 6 };
 
 const tw_ms_row *const tw_ms_families[] = {tw_ms_layers, tw_ms_pointwise, tw_ms_movement, NULL};
 
-typedef struct reader {
-  tw_fb file;
-  tw_graph *graph;
-  tw_graph *refused; // A stand-in for each node that cannot run; null while there is none.
-  tw_workspace work;
-  tw_fb_vector tensors;
-  tw_tensor **values; // By the file's index. A constant is kept only while its use is the same.
-  tw_ms_use *uses;
-  bool *is_moot; // It depends on a node that was refused.
-  twite_error *error;
-} reader;
-
-static tw_builder builder_for(reader *r, const tw_label *label) {
+static tw_builder builder_for(tw_ms_reader *r, const tw_label *label) {
   return (tw_builder){&r->work, label, r->graph, r->error};
 }
 
@@ -46,32 +31,34 @@ static const tw_ms_row *find_row(int tag) {
   return NULL;
 }
 
-static twite_status index_at(const reader *r, tw_fb_vector list, size_t place, size_t *index) {
+twite_status tw_ms_index_at(const tw_ms_reader *r, tw_fb_vector list, size_t place, size_t *index) {
   *index = (size_t)tw_fb_uint_at(list, place);
   if (*index < r->tensors.count) return TWITE_OK;
   return tw_fail(r->error, TWITE_INVALID, "tensor index %zu is out of range: the file has %zu",
                  *index, r->tensors.count);
 }
 
-static twite_status value_at(reader *r, size_t index, tw_ms_use use, tw_tensor **value) {
+twite_status tw_ms_value_at(tw_ms_reader *r, size_t index, tw_ms_use use, tw_tensor **value) {
   const tw_fb_table table = tw_fb_table_at(r->tensors, index);
-  const tw_ms_use before = r->uses[index];
-  tw_tensor *known = r->values[index];
+  tw_ms_value *slot = &r->values[index];
+  const tw_ms_use before = slot->use;
+  const tw_tensor *known = slot->graph == r->graph ? slot->tensor : NULL;
   const bool is_new_use =
       before.channel_axis != use.channel_axis || before.dequantizes != use.dequantizes;
   if (tw_ms_has_data(table) && (!known || (tw_is_constant(known) && is_new_use))) {
-    TW_TRY(tw_ms_read_constant(r->graph, table, use, &r->values[index], r->error));
-    r->uses[index] = use;
-  } else if (!known && !r->is_moot[index]) {
+    TW_TRY(tw_ms_read_constant(r->graph, table, use, &slot->tensor, r->error));
+    slot->use = use;
+  } else if (!known && !slot->is_moot) {
     tw_tensor empty = {0};
     TW_TRY(tw_ms_describe(table, &r->graph->module->region, &empty, r->error));
     if (tw_elements(&empty) || !empty.type)
       return tw_fail(r->error, TWITE_INVALID, "it reads \"%.200s\" before any node writes it",
                      empty.name);
-    r->values[index] = tw_graph_add_constant(r->graph, empty.type, &empty.shape, NULL);
-    if (!r->values[index]) return tw_no_memory(r->error);
+    slot->tensor = tw_graph_add_constant(r->graph, empty.type, &empty.shape, NULL);
+    if (!slot->tensor) return tw_no_memory(r->error);
   }
-  *value = r->values[index];
+  slot->graph = r->graph;
+  *value = slot->tensor;
   return TWITE_OK;
 }
 
@@ -87,16 +74,17 @@ static int channel_axis(const tw_builder *op, const tw_ms_node *node, size_t inp
 }
 
 // False if one of them is moot. From the last, since a Gather's axis tells how to read its table.
-static bool read_inputs(reader *r, tw_builder *op, const tw_ms_node *node, tw_fb_table table) {
+static bool read_inputs(tw_ms_reader *r, tw_builder *op, const tw_ms_node *node,
+                        tw_fb_table table) {
   const tw_fb_vector indices = tw_fb_list(table, NODE_INPUTS, 4);
   const int32_t kind = tw_fb_i32(table, NODE_QUANT_KIND, 0);
   bool is_whole = true;
   for (size_t i = indices.count, index;
-       i-- > 0 && tw_build_try(op, index_at(r, indices, i, &index));) {
+       i-- > 0 && tw_build_try(op, tw_ms_index_at(r, indices, i, &index));) {
     const tw_ms_use use = {channel_axis(op, node, i),
                            kind == QUANT_WEIGHTS || kind == QUANT_DYNAMIC};
-    tw_build_try(op, value_at(r, index, use, &op->in[i]));
-    is_whole &= !r->is_moot[index];
+    tw_build_try(op, tw_ms_value_at(r, index, use, &op->in[i]));
+    is_whole &= !r->values[index].is_moot;
   }
   return is_whole;
 }
@@ -172,12 +160,13 @@ static const char *way_out(const char *kind) {
       return "this is a training graph: export the network for inference, and convert that";
   for (size_t i = 0; i < TW_LENGTH(control); i++)
     if (strstr(kind, control[i]))
-      return "loops and branches are not read from .ms files: run the TFLite or ONNX file that it "
+      return "branches and tensor lists are not read from .ms files: run the TFLite or ONNX file "
+             "that it "
              "was converted from";
   return "";
 }
 
-static twite_status refuse(reader *r, const tw_label *label, const char *reason) {
+static twite_status refuse(tw_ms_reader *r, const tw_label *label, const char *reason) {
   tw_module *module = r->graph->module;
   if (!r->refused) r->refused = tw_module_add_graph(module);
   if (!r->refused) return tw_no_memory(r->error);
@@ -196,7 +185,7 @@ static const char *kind_of(tw_region *region, int tag) {
   return tw_region_text(region, text, (size_t)snprintf(text, sizeof text, "primitive %d", tag));
 }
 
-static twite_status read_node(reader *r, tw_fb_table table, tw_label *label) {
+static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *label) {
   tw_module *module = r->graph->module;
   const tw_fb_table primitive = tw_fb_child(table, NODE_PRIMITIVE);
   const tw_fb_vector outputs = tw_fb_list(table, NODE_OUTPUTS, 4);
@@ -215,7 +204,7 @@ static twite_status read_node(reader *r, tw_fb_table table, tw_label *label) {
   TW_TRY(op.status);
   node.results = results;
   for (size_t i = 0, index; i < outputs.count; i++) {
-    TW_TRY(index_at(r, outputs, i, &index));
+    TW_TRY(tw_ms_index_at(r, outputs, i, &index));
     tw_build_try(&op, tw_ms_describe(tw_fb_table_at(r->tensors, index), &module->region,
                                      &results[i], r->error));
   }
@@ -225,33 +214,21 @@ static twite_status read_node(reader *r, tw_fb_table table, tw_label *label) {
   if (op.status && op.status != TWITE_UNSUPPORTED) return op.status;
   for (size_t i = 0; i < outputs.count; i++) {
     const size_t index = (size_t)tw_fb_uint_at(outputs, i);
-    r->is_moot[index] = op.status || !is_built;
-    r->values[index] = r->is_moot[index] ? NULL : op.out[i];
+    const bool is_moot = op.status || !is_built;
+    r->values[index] = (tw_ms_value){is_moot ? NULL : op.out[i], r->graph, .is_moot = is_moot};
   }
   return op.status ? refuse(r, label, r->error->message) : TWITE_OK;
 }
 
-// Subgraph 0 gives the order. The others are reached only through nodes that are refused.
-static twite_status read_nodes(reader *r, tw_fb_table model) {
-  const tw_fb_vector nodes = tw_fb_list(model, MODEL_NODES, 4),
-                     subgraphs = tw_fb_list(model, MODEL_SUBGRAPHS, 4);
-  const tw_fb_vector order =
-      subgraphs.count ? tw_fb_list(tw_fb_table_at(subgraphs, 0), SUBGRAPH_NODES, 4) : nodes;
-  for (size_t i = 0; i < order.count && !r->file.damaged; i++) {
-    const size_t index = subgraphs.count ? (size_t)tw_fb_uint_at(order, i) : i;
-    if (index >= nodes.count)
-      return tw_fail(r->error, TWITE_INVALID, "node index %zu is out of range: the file has %zu",
-                     index, nodes.count);
-    const tw_fb_table table = tw_fb_table_at(nodes, index);
-    tw_label label = {.kind = "", .name = tw_fb_text(table, NODE_NAME)};
-    const twite_status status = read_node(r, table, &label);
-    if (status) tw_error_prefix(r->error, "%s \"%.200s\"", label.kind, label.name);
-    TW_TRY(status);
-  }
-  return TWITE_OK;
+twite_status tw_ms_read_node(tw_ms_reader *r, tw_fb_table table) {
+  tw_label label = {"", tw_fb_text(table, NODE_NAME)};
+  const twite_status status = read_node(r, table, &label);
+  if (status) tw_error_prefix(r->error, "%s \"%.200s\"", label.kind, label.name);
+  return status;
 }
 
-static twite_status read_input(reader *r, size_t index, tw_tensor *declared, tw_tensor **input) {
+static twite_status read_input(tw_ms_reader *r, size_t index, tw_tensor *declared,
+                               tw_tensor **input) {
   TW_TRY(tw_ms_describe(tw_fb_table_at(r->tensors, index), &r->graph->module->region, declared,
                         r->error));
   *input = tw_graph_add_like(r->graph, declared);
@@ -259,23 +236,25 @@ static twite_status read_input(reader *r, size_t index, tw_tensor *declared, tw_
   tw_build_loosen(*input); // Any extent may be resized, so none may be built on.
   tw_label label = {.kind = "input", .name = declared->name};
   tw_builder op = builder_for(r, &label);
-  r->values[index] = declared->type == TWITE_F16 ? tw_build_cast(&op, *input, TWITE_F32) : *input;
+  r->values[index] = (tw_ms_value){
+      declared->type == TWITE_F16 ? tw_build_cast(&op, *input, TWITE_F32) : *input, r->graph};
   return op.status;
 }
 
-static twite_status read_output(reader *r, size_t index, tw_tensor **output, const char **name) {
+static twite_status read_output(tw_ms_reader *r, size_t index, tw_tensor **output,
+                                const char **name) {
   tw_tensor declared = {0};
   TW_TRY(tw_ms_describe(tw_fb_table_at(r->tensors, index), &r->graph->module->region, &declared,
                         r->error));
   tw_label label = {.kind = "output", .name = declared.name};
   tw_builder op = builder_for(r, &label);
-  TW_TRY(value_at(r, index, (tw_ms_use){0}, output));
+  TW_TRY(tw_ms_value_at(r, index, (tw_ms_use){0}, output));
   if (declared.type == TWITE_F16) *output = tw_build_cast(&op, *output, TWITE_F16);
   *name = declared.name;
   return op.status;
 }
 
-static twite_status read_model(reader *r, tw_module *module) {
+static twite_status read_model(tw_ms_reader *r, tw_module *module) {
   const tw_fb_table model = tw_fb_root(&r->file);
   if (tw_fb_u8(model, MODEL_IS_OBFUSCATED, 0))
     return tw_fail(r->error, TWITE_UNSUPPORTED,
@@ -284,9 +263,9 @@ static twite_status read_model(reader *r, tw_module *module) {
                      outputs = tw_fb_list(model, MODEL_OUTPUTS, 4);
   tw_region *region = &module->region, *temporary = &r->work.temporary;
   r->tensors = tw_fb_list(model, MODEL_TENSORS, 4);
-  r->values = TW_NEW(temporary, tw_tensor *, r->tensors.count);
-  r->uses = TW_NEW(temporary, tw_ms_use, r->tensors.count);
-  r->is_moot = TW_NEW(temporary, bool, r->tensors.count);
+  r->nodes = tw_fb_list(model, MODEL_NODES, 4);
+  r->subgraphs = tw_fb_list(model, MODEL_SUBGRAPHS, 4);
+  r->values = TW_NEW(temporary, tw_ms_value, r->tensors.count);
   tw_tensor *declared = TW_NEW(temporary, tw_tensor, inputs.count);
   tw_graph *graph = r->graph = tw_module_add_graph(module);
   tw_signature *signature = module->signatures = TW_NEW(region, tw_signature, 1);
@@ -298,12 +277,12 @@ static twite_status read_model(reader *r, tw_module *module) {
   if (region->exhausted) return tw_no_memory(r->error);
   module->signature_count = 1;
   for (size_t i = 0, index; i < inputs.count; i++, graph->input_count++) {
-    TW_TRY(index_at(r, inputs, i, &index));
+    TW_TRY(tw_ms_index_at(r, inputs, i, &index));
     TW_TRY(read_input(r, index, &declared[i], &graph->inputs[i]));
   }
-  TW_TRY(read_nodes(r, model));
+  TW_TRY(tw_ms_read_flow(r));
   for (size_t i = 0, index; i < outputs.count && !r->refused; i++, graph->output_count++) {
-    TW_TRY(index_at(r, outputs, i, &index));
+    TW_TRY(tw_ms_index_at(r, outputs, i, &index));
     TW_TRY(read_output(r, index, &graph->outputs[i], &signature->output_names[i]));
   }
   for (size_t i = 0; i < inputs.count; i++) graph->inputs[i]->free_dims = declared[i].free_dims;
@@ -312,12 +291,11 @@ static twite_status read_model(reader *r, tw_module *module) {
 
 twite_status tw_read_ms(const tw_source *source, tw_module *module, twite_error *error) {
   twite_error own; // A builder's reason for refusing is needed even if the caller wants none.
-  reader r = {{source->bytes, source->size}, .error = error ? error : &own};
+  tw_ms_reader r = {{source->bytes, source->size}, .error = error ? error : &own};
   r.work.temporary.heap = module->region.heap;
   module->format = "ms";
   const twite_status status = read_model(&r, module);
-  for (size_t t = 0; r.graph && t < r.graph->tensor_count; t++)
-    if (!tw_is_constant(r.graph->tensors[t])) r.graph->tensors[t]->data = NULL;
+  tw_forget_hints(module);
   tw_region_free(&r.work.temporary);
   return r.file.damaged ? tw_fb_intact(&r.file, r.error) : status;
 }

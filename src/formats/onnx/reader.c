@@ -182,9 +182,8 @@ static void finish(const tw_onnx_reader *reader) {
     tw_graph *graph = reader->module->graphs[g];
     if (reader->refused && graph != reader->refused)
       graph->node_count = graph->input_count = graph->output_count = 0;
-    for (size_t t = 0; t < graph->tensor_count; t++)
-      if (!tw_is_constant(graph->tensors[t])) graph->tensors[t]->data = NULL;
   }
+  tw_forget_hints(reader->module);
 }
 
 twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_error *error) {

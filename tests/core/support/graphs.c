@@ -41,6 +41,11 @@ tw_tensor *add_value(builder *b, twite_type type, float reach) {
 }
 
 static void fill(builder *b, const tw_tensor *tensor, float reach) {
+  if (tensor->type == TWITE_C64) { // With sizes whose squares leave float's range.
+    for (size_t i = 0; i < 2 * tw_elements(tensor); i++)
+      ((float *)tensor->data)[i] = uniform(b, -reach, reach) * (one_in(b, 40) ? 1e30F : 1);
+    return;
+  }
   const bool is_wide = tw_type_in(tensor->type, TW_INDICES);
   const int64_t low = is_wide ? (int64_t)-reach : tw_type_min(tensor->type);
   const int64_t high = is_wide ? (int64_t)reach : tw_type_max(tensor->type);

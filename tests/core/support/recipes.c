@@ -1,10 +1,14 @@
 #include "recipes.h"
 
+#include "ops/attention.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
 #include "ops/matmul.h"
+#include "ops/norm.h"
 #include "ops/pool.h"
+#include "ops/rank.h"
 #include "ops/reduce.h"
+#include "ops/signal.h"
 #include "ops/unary.h"
 
 static tw_window some_window(builder *b, int64_t max_dilation) {
@@ -73,6 +77,8 @@ void make_transposed(builder *b) {
   const int64_t ins = between(b, 1, 12), outs = between(b, 1, 20);
   const int64_t size[2] = {between(b, 1, 4), between(b, 1, 5)};
   tw_conv_attrs attrs = {{s.rows}, some_window(b, 1), {0, 3, 1}, 1, {0, (int32_t)between(b, 0, 1)}};
+  for (int axis = 0; axis < 2; axis++)
+    if (attrs.window.stride[axis] == 1) attrs.window.dilation[axis] = (int32_t)between(b, 1, 3);
   const tw_shape shape = SHAPE(between(b, 1, 2), between(b, 7, 8), between(b, 7, 9), ins);
   tw_tensor *data = add_input(b, s.data, shape);
   tw_tensor *weights = add_weights(b, s, SHAPE(outs, size[0], size[1], ins), 0, ins * 2);
@@ -255,4 +261,51 @@ void make_mean(builder *b) {
   tw_tensor *x = add_input(b, type, shape), *out = add_value(b, type, 1);
   tw_tensor *axes = tw_graph_add_ints(b->graph, (int64_t[]){2, one_in(b, 3) ? 3 : 1}, 2);
   add_output(b, add_node(b, (tw_node){&tw_op_reduce_mean, TW_IN(x, axes), TW_OUT(out)}));
+}
+
+// The roots make about half the values NaN, and the rounding makes ties.
+void make_top_k(builder *b) {
+  const tw_shape shape = SHAPE(between(b, 1, 3), between(b, 1, 200));
+  tw_tensor *x = add_input(b, TWITE_F32, shape),
+            *k = tw_graph_add_ints(b->graph,
+                                   (int64_t[]){between(b, 1, tw_clamp(shape.dims[1], 1, 64))}, 1);
+  if (one_in(b, 2)) x = add_unary(b, &tw_op_sqrt, x);
+  if (one_in(b, 2))
+    x = add_node(b, (tw_node){&tw_op_clamp, &(tw_range){0.5F, 1}, TW_IN(x),
+                              TW_OUT(add_value(b, TWITE_F32, 0))});
+  tw_tensor *values = add_value(b, TWITE_F32, 0), *indices = add_value(b, TWITE_I32, 0);
+  add_output(b, add_node(b, (tw_node){&tw_op_top_k, &(tw_top_k_attrs){-1}, TW_IN(x, k),
+                                      TW_OUT(values, indices)}));
+  add_output(b, indices);
+}
+
+void make_magnitude(builder *b) {
+  tw_tensor *x = add_input(b, TWITE_C64, SHAPE(between(b, 1, 99)));
+  add_output(
+      b, add_node(b, (tw_node){&tw_op_magnitude, TW_IN(x), TW_OUT(add_value(b, TWITE_F32, 0))}));
+}
+
+void make_attention(builder *b) {
+  const int64_t queries = one_in(b, 3) ? 1 : between(b, 2, 70), keys = between(b, 1, 150);
+  const int64_t size = between(b, 1, 40), value_size = between(b, 1, 40);
+  tw_tensor *query = add_input(b, TWITE_F32, SHAPE(1, 2, queries, size));
+  tw_tensor *key = add_input(b, TWITE_F32, SHAPE(1, 2, keys, size));
+  tw_tensor *value = add_input(b, TWITE_F32, SHAPE(1, 2, keys, value_size));
+  tw_tensor *mask = one_in(b, 3)
+                        ? NULL
+                        : add_input(b, one_in(b, 2) ? TWITE_BOOL : TWITE_F32, SHAPE(queries, keys));
+  const tw_attention_attrs attrs = {.scale = 1 / sqrtf((float)size)};
+  add_output(b, add_node(b, (tw_node){&tw_op_attention, &attrs, TW_IN(query, key, value, mask),
+                                      TW_OUT(add_value(b, TWITE_F32, 0))}));
+}
+
+void make_norm(builder *b) {
+  const tw_op *op =
+      ONE_OF(b, const tw_op *, &tw_op_layer_norm, &tw_op_rms_norm, &tw_op_instance_norm);
+  const tw_shape shape = SHAPE(2, between(b, 4, 9), between(b, 4, 90));
+  tw_tensor *x = add_input(b, TWITE_F32, shape),
+            *gain = add_random(b, TWITE_F32, SHAPE(shape.dims[2]), 1);
+  tw_tensor *offset = one_in(b, 2) ? NULL : add_random(b, TWITE_F32, gain->shape, 1);
+  add_output(b, add_node(b, (tw_node){op, &(tw_norm_attrs){-1, 1e-5F}, TW_IN(x, gain, offset),
+                                      TW_OUT(add_value(b, TWITE_F32, 0))}));
 }

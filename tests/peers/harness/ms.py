@@ -59,14 +59,8 @@ def quant(scale, zero=0, bits=8, variance=1, mean=0):
 
 class MsModel:
     def __init__(self, identifier=b"MSL2"):
-        self.identifier, self.tensors, self.nodes, self.inputs, self.values, self.outputs = (
-            identifier,
-            [],
-            [],
-            [],
-            [],
-            [],
-        )
+        self.identifier, self.tensors, self.nodes, self.subgraphs = identifier, [], [], []
+        self.inputs, self.values, self.outputs = [], [], []
 
     def tensor(self, kind="float32", shape=(), quants=(), data=None, compression=0):
         table = {
@@ -117,6 +111,7 @@ class MsModel:
             4: np.array(self.outputs, np.uint32),
             6: self.nodes,
             7: self.tensors,
+            8: self.subgraphs,
         }
         builder.Finish(write(builder, root), self.identifier)
         return bytes(builder.Output())

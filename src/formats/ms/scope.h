@@ -1,0 +1,35 @@
+// The reader's state, shared by its files. Builders of operators need only mapping.h.
+#pragma once
+
+#include "formats/ms/mapping.h"
+#include "formats/ms/tensor.h"
+
+enum { NODE_NAME, NODE_PRIMITIVE = 2, NODE_INPUTS, NODE_OUTPUTS, NODE_QUANT_KIND };
+
+// What one of the file's tensors stands for so far.
+typedef struct tw_ms_value {
+  tw_tensor *tensor;
+  const tw_graph *graph; // The one that `tensor` belongs to.
+  tw_ms_use use;         // A constant serves again only for the same use.
+  bool is_moot;          // It depends on a node that was refused.
+} tw_ms_value;
+
+typedef struct tw_ms_reader {
+  tw_fb file;
+  tw_graph *graph;   // Where nodes go.
+  tw_graph *refused; // A stand-in for each node that cannot run; null while there is none.
+  tw_workspace work;
+  tw_fb_vector tensors, nodes, subgraphs;
+  tw_ms_value *values;
+  size_t walks_left, depth;
+  twite_error *error;
+} tw_ms_reader;
+
+// reader.c
+twite_status tw_ms_index_at(const tw_ms_reader *r, tw_fb_vector list, size_t place, size_t *index);
+twite_status tw_ms_value_at(tw_ms_reader *r, size_t index, tw_ms_use use,
+                            tw_tensor **value); // Null if moot.
+twite_status tw_ms_read_node(tw_ms_reader *r, tw_fb_table table);
+
+// flow.c: the nodes in their running order, with loops.
+twite_status tw_ms_read_flow(tw_ms_reader *r);
