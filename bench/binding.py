@@ -38,7 +38,7 @@ def load(path: str | Path) -> c.CDLL:
     return library
 
 
-def dims_of(array: Array) -> tuple[object, SIZE]:
+def dims_of(array: Array) -> tuple[object, c.c_size_t]:
     return (c.c_int64 * array.ndim)(*array.shape), SIZE(array.ndim)
 
 

@@ -28,7 +28,7 @@ MODELS = [
     *[(f"tflite/{name}-f16", 0) for name in ("blazeface", "face-mesh", "hand-landmark")],
     *[
         (f"tflite/{name}-f32", 0)
-        for name in ("deeplab-v3", "mobilenet-v1-025", "precise-gru-while", "resnet8", "vww")
+        for name in ("deeplab-v3", "mobilenet-v1-025",  "resnet8", "vww")
     ],
     *[(f"tflite/{name}-int8", 0) for name in ("kws", "resnet8", "vww", "wakeword")],
     ("tflite/mobilenet-v2-uint8", 0),

@@ -4,6 +4,8 @@ convert SOURCE OUT [CONFIG]      writes OUT.ms
 run MODEL INPUTS RESULT SECONDS  from .npz to .npz, with the median time as "ms"
 """
 
+from __future__ import annotations
+
 import statistics
 import sys
 import time
@@ -32,7 +34,7 @@ def run(path: str, inputs: str, result: str, seconds: str) -> None:
     for i, slot in enumerate(slots):
         slot.set_data_from_numpy(arrays[i])
     outputs = [output.get_data_to_numpy().copy() for output in model.predict(slots)]
-    times = []
+    times: list[float] = []
     end = time.perf_counter() + float(seconds)
     while time.perf_counter() < end or not times:
         start = time.perf_counter()

@@ -111,8 +111,9 @@ TWITE_API twite_status twite_model_open_memory(const void *bytes, size_t size,
                                                twite_model **model, twite_error *error);
 TWITE_API void twite_model_free(twite_model *model);
 
-TWITE_API const char *twite_model_format(const twite_model *model); // "tflite", "circle", "onnx"
-TWITE_API const char *twite_model_isa(const twite_model *model);    // The set that it runs on.
+TWITE_API const char *
+twite_model_format(const twite_model *model); // "tflite", "circle", "onnx" or "ms"
+TWITE_API const char *twite_model_isa(const twite_model *model); // The set that it runs on.
 
 // The operator kinds in the file, by the file's names, with each one's number of nodes. Returns
 // null past the last.

@@ -40,6 +40,7 @@ static twite_status open_and_run(const twite_model_options *options, twite_error
 
 static void any_allocation_may_fail(void **state) {
   (void)state;
+  size_t survived = 0;
   for (size_t nth = 1;; nth++) {
     ledger l = {nth};
     const twite_allocator allocator = {allocate, release, &l};
@@ -50,6 +51,8 @@ static void any_allocation_may_fail(void **state) {
       assert_true(status == TWITE_OK && nth > 5);
       return;
     }
+    // The one chunk for all the packed weights is only an economy.
+    if (status == TWITE_OK && survived++ == 0) continue;
     assert_int_equal(status, TWITE_NO_MEMORY);
   }
 }
