@@ -10,7 +10,7 @@ typedef struct tw_pool tw_pool;
 typedef void tw_task(const void *context, size_t index, size_t worker);
 
 // `threads` counts the caller's. For one thread the result is null.
-twite_status tw_pool_create(tw_heap *heap, size_t threads, tw_pool **pool, twite_error *error);
+twite_status tw_pool_create(tw_heap *heap, size_t threads, tw_pool **result, twite_error *error);
 void tw_pool_free(tw_pool *pool);
 size_t tw_pool_size(const tw_pool *pool);
 

@@ -72,6 +72,7 @@ static tw_matrix_view merged(tw_matrix_view view) {
 
 // Where depth `k` of column 0 lies, and how many elements from there on are `in_stride` apart.
 static size_t locate(const tw_matrix_view *view, size_t k, size_t *run) {
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a view without inputs has no depth `k`.
   const size_t tap = k < view->ins ? 0 : k / view->ins, in = k - tap * view->ins;
   *run = view->ins - in;
   if (tap == 0) return view->first + in * view->in_stride;

@@ -38,7 +38,7 @@ typedef struct tw_matrix {
 // The layout. The caller then sets `memory`.
 tw_matrix tw_matrix_layout(const tw_isa *isa, tw_matrix_kind kind, const tw_matrix_view *view);
 // The bias is optional, and is not part of a TW_MATRIX_I8.
-void tw_matrix_pack(const tw_matrix *matrix, const tw_matrix_view *view, const tw_tensor *bias);
+void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *given, const tw_tensor *bias);
 
 // TW_MATRIX_I8 keeps unsigned weights lowered into the signed range. By column: their zero point
 // lowered likewise, and their sum less that zero point.

@@ -214,8 +214,9 @@ static void binary_apply(const tw_job *job, const tw_tensor *chained, void *data
                          size_t count) {
   const binary_state *s = job->state;
   for (char *out = data; count > 0;) {
-    size_t index[TWITE_MAX_RANK];
+    size_t index[TWITE_MAX_RANK] = {0};
     for (size_t axis = 0, rest = first; axis < s->rank; axis++) {
+      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an empty result has no elements to ask for.
       index[axis] = rest < s->dims[axis] ? rest : rest % s->dims[axis];
       rest = rest < s->dims[axis] ? 0 : rest / s->dims[axis];
     }

@@ -160,7 +160,7 @@ static twite_status conv_reference(const tw_node *node, twite_error *error) {
   (void)error;
   const tw_filter filter = tw_conv_filter(node);
   const tw_shape *in = &node->in[TW_DATA]->shape;
-  tw_span spans[TW_MAX_SPATIAL];
+  tw_span spans[TW_MAX_SPATIAL] = {0};
   tw_conv_spans(node, spans);
   tw_shape positions = {.rank = TW_MAX_SPATIAL};
   for (int axis = 0; axis < TW_MAX_SPATIAL; axis++)

@@ -16,6 +16,7 @@ static pool_kind kind_of(const tw_node *node) { return *(const pool_kind *)node-
 
 tw_taps tw_span_taps(const tw_span *span, int64_t out, int64_t low, int64_t high) {
   const int64_t start = tw_span_at(span, out, 0), step = span->dilation;
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): shape inference refuses a dilation below 1.
   const int64_t first = tw_clamp((low - start + step - 1) / step, 0, span->size);
   return (tw_taps){first, tw_clamp((high - start + step - 1) / step, first, span->size)};
 }

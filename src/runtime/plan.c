@@ -70,7 +70,7 @@ static void use_inputs(const planner *p, const tw_node *node) {
 // Whether the step's output can take the place of `input`, once the step's uses are counted.
 static bool can_overwrite(const planner *p, const tw_job *job, const tw_tensor *input) {
   const tw_tensor *out = job[job->span - 1].node.out[0];
-  const tw_block *block = input ? residence(p, input)->block : NULL;
+  const tw_block *block = residence(p, input)->block;
   if (!block || *holders(p, block) || tw_elements(input) != tw_elements(out) ||
       tw_bytes(input) != tw_bytes(out))
     return false;
@@ -85,9 +85,10 @@ static bool can_overwrite(const planner *p, const tw_job *job, const tw_tensor *
 
 static tw_block *block_to_reuse(const planner *p, const tw_job *job) {
   const tw_node *node = &job->node;
-  if (can_overwrite(p, job, job->overwrites)) return residence(p, job->overwrites)->block;
+  if (job->overwrites && can_overwrite(p, job, job->overwrites))
+    return residence(p, job->overwrites)->block;
   for (size_t i = 0; job->span == 1 && tw_has(node, TW_OP_POINTWISE) && i < node->in_count; i++)
-    if (can_overwrite(p, job, node->in[i])) return residence(p, node->in[i])->block;
+    if (node->in[i] && can_overwrite(p, job, node->in[i])) return residence(p, node->in[i])->block;
   return NULL;
 }
 

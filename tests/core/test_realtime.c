@@ -69,8 +69,8 @@ static int watch(bool (*action)(twite_session *), twite_session *session) {
 }
 
 static bool run_twice(twite_session *session) {
-  return !twite_session_run(session, NULL) &&
-         !twite_session_run(session, NULL); // NOLINT(misc-redundant-expression)
+  if (twite_session_run(session, NULL)) return false;
+  return !twite_session_run(session, NULL);
 }
 
 static void expect_quiet(twite_model *model) {

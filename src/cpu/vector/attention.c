@@ -45,6 +45,7 @@ static void multiply(const product *p, size_t rows, size_t vectors) {
   static void (*const tiles[])(const product *, size_t) = {TILES(LIST)};
   for (size_t row = 0, height; row < rows; row += height) {
     height = tile_height(rows - row);
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): there is at least one vector.
     tiles[(vectors - 1) * TW_TILE_ROWS + height - 1](p, row);
   }
 }

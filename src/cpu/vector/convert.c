@@ -5,6 +5,7 @@
 typedef int16_t half_vi16 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
 
 TW_INLINE vi32 steps_of(vf32 x, float scale, vf32 low, vf32 high, bool to_even) {
+  // NOLINTNEXTLINE(misc-redundant-expression): the comparison clears NaN.
   const vf32 quotient = x / scale, number = (vf32)((vi32)quotient & (quotient == quotient));
   const vf32 held = vf32_clamp(number, low, high);
   return to_even ? vi32_round_even(held) : vi32_round_away(held);

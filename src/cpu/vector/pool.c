@@ -4,7 +4,7 @@
 
 #define EACH_TAP(w, at)                                                                            \
   for (size_t y = 0; y < (w).height; y++)                                                          \
-    for (size_t x = 0, at = y * (w).row_stride; x < (w).width; x++, (at) += (w).tap_stride)
+    for (size_t x = 0, (at) = y * (w).row_stride; x < (w).width; x++, (at) += (w).tap_stride)
 
 // Up to four vectors of channels at once, so that no sum waits for the one before it.
 TW_INLINE void float_block(const bool is_max, const size_t vectors, const tw_pool_window w,

@@ -209,7 +209,7 @@ static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *labe
                                      &results[i], r->error));
   }
   if (!node.row) tw_build_fail(&op, TWITE_UNSUPPORTED, "%s", way_out(kind));
-  const bool is_built = !op.status && read_inputs(r, &op, &node, table);
+  const bool is_built = node.row && !op.status && read_inputs(r, &op, &node, table);
   if (is_built) build(&op, &node);
   if (op.status && op.status != TWITE_UNSUPPORTED) return op.status;
   for (size_t i = 0; i < outputs.count; i++) {

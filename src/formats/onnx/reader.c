@@ -111,7 +111,8 @@ static twite_status read_inputs(tw_onnx_scope *scope) {
 // The axes whose declared extents the hints bear out.
 static uint8_t declared_dims(const tw_shape *hint, const tw_tensor *declared) {
   unsigned axes = 0;
-  for (int axis = 0; declared->shape.rank == hint->rank && axis < hint->rank; axis++)
+  const int rank = declared->shape.rank == hint->rank ? hint->rank : 0;
+  for (int axis = 0; axis < rank && axis < TWITE_MAX_RANK; axis++)
     axes |= (unsigned)(declared->shape.dims[axis] == hint->dims[axis]) << axis;
   return (uint8_t)(axes & ~declared->free_dims);
 }
