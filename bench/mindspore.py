@@ -26,10 +26,7 @@ MODELS = [
         for name in ("dtln-mask", "mnist", "super-resolution", "ultraface-rfb", "yunet")
     ],
     *[(f"tflite/{name}-f16", 0) for name in ("blazeface", "face-mesh", "hand-landmark")],
-    *[
-        (f"tflite/{name}-f32", 0)
-        for name in ("deeplab-v3", "mobilenet-v1-025",  "resnet8", "vww")
-    ],
+    *[(f"tflite/{name}-f32", 0) for name in ("deeplab-v3", "mobilenet-v1-025", "resnet8", "vww")],
     *[(f"tflite/{name}-int8", 0) for name in ("kws", "resnet8", "vww", "wakeword")],
     ("tflite/mobilenet-v2-uint8", 0),
     ("tflite/movie-review-f32", 8),

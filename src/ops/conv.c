@@ -128,6 +128,7 @@ static int64_t source(const tw_span *span, bool transposed, int64_t out, int64_t
     return tw_span_holds(span, at) ? at : -1;
   }
   const int64_t moved = out - tw_span_at(span, 0, tap);
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): shape inference refuses a stride below 1.
   if (moved < 0 || moved % span->stride || moved / span->stride >= span->out) return -1;
   return moved / span->stride;
 }
