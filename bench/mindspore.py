@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from . import models
 from .binding import Array
-from .measure import FailedError, measure
+from .measure import FailedError, measure, median_ms
 from .oracle import distance, rms
 from .runtimes import ROOT, Task, Twite
 
@@ -32,8 +33,8 @@ MODELS = [
     ("tflite/movie-review-f32", 8),
     ("tflite/movie-review-f32", 4),
 ]
-# Of the peer's RMS. Its 8-bit kernels round in places of their own, which moves some values a step.
-FLOAT_BOUND, INTEGER_BOUND = 1e-4, 2e-2
+BOUND = 1e-4  # Of the peer's RMS.
+LEAST_PAIRS = 7
 
 
 def worker(python: Path, *arguments: object) -> None:
@@ -82,16 +83,26 @@ def ask_peer(python: Path, task: Task, seconds: float) -> tuple[list[Array], flo
     return list(result.values()), ms
 
 
+def paired_cost(source: Task, task: Task, seconds: float) -> float:
+    """The two files take turns in one process, so that the machine's drift cancels."""
+    runtimes = Twite(), Twite()
+    calls = runtimes[0].open(source, 1), runtimes[1].open(task, 1)
+    ratios: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(ratios) < LEAST_PAIRS or time.perf_counter() < end:
+        before, after = (median_ms(call, 0, 3) for call in calls)
+        ratios.append(after / before)
+    return statistics.median(ratios)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser("make bench-mindspore ARGS=", description=__doc__)
     parser.add_argument("python", type=Path, help="an interpreter that has mindspore-lite")
     parser.add_argument("--rounds", type=int, default=3, help="the best median of this many counts")
     parser.add_argument("--seconds", type=float, default=0.2, help="for each measurement")
     args = parser.parse_args()
-    print(
-        "| model | Twite, source | Twite, .ms | MindSpore Lite | .ms ÷ source | speed-up | error |"
-    )
-    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+    print("| model | Twite | MindSpore Lite | .ms ÷ source | speed-up | error |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
     ratios, wrong = [], 0
     for case, bits in MODELS:
         name = case.replace("/", "-") + (f"-w{bits}" if bits else "")
@@ -102,22 +113,21 @@ def main() -> int:
         for _ in range(args.rounds):
             ours = measure(Twite, task, 1, args.seconds)
             theirs, peer_ms = ask_peer(args.python, task, args.seconds)
-            times.append(
-                (measure(Twite, source, 1, args.seconds).median_ms, ours.median_ms, peer_ms)
-            )
-        before, after, peer = np.min(times, axis=0)
+            times.append((ours.median_ms, peer_ms))
+        after, peer = np.min(times, axis=0)
+        cost = paired_cost(source, task, args.seconds * args.rounds)
         error = max(
             distance(a, b) / (rms(b) or 1) for a, b in zip(ours.outputs, theirs, strict=True)
         )
-        wrong += not error <= (INTEGER_BOUND if source.integer else FLOAT_BOUND)
-        ratios.append((after / before, peer / after))
+        wrong += not error <= BOUND
+        ratios.append((cost, peer / after))
         print(
-            f"| {name} | {before:.3g} | {after:.3g} | {peer:.3g} "
-            f"| {after / before:.2f} | {peer / after:.2f}× | {error:.0e} |",
+            f"| {name} | {after:.3g} | {peer:.3g} "
+            f"| {cost:.2f} | {peer / after:.2f}× | {error:.0e} |",
             flush=True,
         )
     cost, gain = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
-    print(f"| **geometric mean** | | | | **{cost:.2f}** | **{gain:.2f}×** | |")
+    print(f"| **geometric mean** | | | **{cost:.2f}** | **{gain:.2f}×** | |")
     print(f"\n{len(MODELS) - wrong} passed, {wrong} failed")
     return int(wrong > 0)
 

@@ -41,7 +41,8 @@ static bool pool_resize(tw_job *job) {
                                .tap_stride = (size_t)s->x.dilation * channels,
                                .channels = channels,
                                .clamp = node->clamp,
-                               .range = tw_quantized_range(out, node->clamp)};
+                               .range = tw_quantized_range(out, node->clamp),
+                               .lift = tw_pool_rounds_up(node) ? 128 : 0};
   return !has_empty_window(&s->y) && !has_empty_window(&s->x);
 }
 

@@ -147,7 +147,8 @@ static twite_status pool_reference(const tw_node *node, twite_error *error) {
     double value = pool_patch(node, &p);
     value = value < low ? low : value;
     value = value > high ? high : value;
-    tw_set_float(output, at++, integer ? round(value) : value);
+    if (integer) value = tw_pool_rounds_up(node) ? floor(value + 0.5) : round(value);
+    tw_set_float(output, at++, value);
   } while (tw_index_next(&output->shape, index));
   return TWITE_OK;
 }

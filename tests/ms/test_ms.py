@@ -18,7 +18,7 @@ FULL_CONNECTION, BATCH_NORM, LAYER_NORM, LSTM, MATMUL, REDUCE, RESHAPE = (
     119,
 )
 SCALE, SQUEEZE, TRANSPOSE, UNSQUEEZE, ARG_MAX, ELTWISE, IDENTITY = 127, 147, 162, 165, 11, 52, 49
-LESS, PARTIAL, SWITCH, CALL = 77, 108, 154, 190
+LESS, PARTIAL, SWITCH, CALL, AVERAGE_POOL = 77, 108, 154, 190, 17
 CLAMPS = {0: (-np.inf, np.inf), 1: (0, np.inf), 3: (0, 6)}
 
 
@@ -81,6 +81,25 @@ def test_scale_int8(activation):
     expect(
         m, None, [np.clip(np.trunc(real + np.copysign(0.5, real)) - 9, -128, 127).astype(np.int8)]
     )
+
+
+def test_int8_convolution_multiplies_its_scales_as_floats():
+    # As floats 0.1 x 10 is 1, and the factor exactly a half. In double it is a little more, which
+    # would round the negative halves down.
+    x = np.arange(-20, 20, dtype=np.int8).reshape(1, 5, 8, 1)
+    m = MsModel()
+    inputs = [m.feed(x, [quant(0.1)]), m.const(np.ones((1, 1, 1, 1), np.int8), [quant(10)])]
+    m.op(CONV, inputs, {}, [m.tensor("int8", quants=[quant(2)])])
+    expect(m, None, [(x + 1) // 2])
+
+
+def test_int8_average_rounds_halves_up():
+    x = random("int8", [1, 4, 6, 19])
+    m = MsModel()
+    result = m.tensor("int8", quants=[quant(0.5, -128)])
+    m.op(AVERAGE_POOL, [m.feed(x, [quant(0.5, -128)])], {0: longs(2, 2), 1: longs(2, 2)}, [result])
+    sums = x.reshape(1, 2, 2, 3, 2, 19).sum((2, 4), dtype=np.int32)
+    expect(m, None, [((sums + 2) // 4).astype(np.int8)])
 
 
 def test_scale_and_transposes_fold_into_a_convolution(tmp_path):

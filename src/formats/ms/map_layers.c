@@ -48,7 +48,8 @@ enum {
 
 // A transposed convolution's options have one more before the pads.
 static tw_conv_attrs conv_attrs(tw_builder *op, const tw_ms_node *node, size_t shift) {
-  tw_conv_attrs attrs = {.window = window_of(node, CONV_STRIDES, CONV_PAD_MODE, CONV_PADS + shift),
+  tw_conv_attrs attrs = {.product.narrow_scales = true,
+                         .window = window_of(node, CONV_STRIDES, CONV_PAD_MODE, CONV_PADS + shift),
                          .filter = shift ? (tw_filter_axes){3, 0, 1} : (tw_filter_axes){0, 3, 1},
                          .groups = tw_ms_int(op, node, CONV_GROUPS + shift, 0)};
   if (attrs.groups == 0) attrs.groups = 1;
@@ -104,7 +105,6 @@ static tw_tensor *build_conv_transpose(tw_builder *op, const tw_ms_node *node) {
 static tw_tensor *build_pool(tw_builder *op, const tw_ms_node *node) {
   enum { SIZE, STRIDES, PADS, PAD_MODE, ROUNDS_UP, IS_GLOBAL = 6, ACTIVATION };
   if (tw_fb_u8(node->options, IS_GLOBAL, 0)) {
-
     const tw_op *how = node->row->op == &tw_op_max_pool ? &tw_op_reduce_max : &tw_op_reduce_mean;
     return tw_ms_finish_activated(
         op, node, (tw_node){how, &(tw_reduce_attrs){true}, TW_IN(op->in[0], TW_INTS(op, 1, 2))},
@@ -112,13 +112,15 @@ static tw_tensor *build_pool(tw_builder *op, const tw_ms_node *node) {
   }
   tw_pool_attrs attrs = {window_of(node, STRIDES, PAD_MODE, PADS),
                          {spatial(node, SIZE, 0, 0), spatial(node, SIZE, 1, 0)}};
+  attrs.halves_up = true;
   attrs.round_up = !attrs.window.same && tw_fb_u8(node->options, ROUNDS_UP, 0);
   return tw_ms_finish_activated(op, node, (tw_node){node->row->op, &attrs, TW_IN(op->in[0])},
                                 ACTIVATION);
 }
 
 static tw_tensor *build_matmul(tw_builder *op, const tw_ms_node *node) {
-  const tw_matmul_attrs attrs = {.transpose_data = tw_fb_u8(node->options, 0, 0),
+  const tw_matmul_attrs attrs = {.product.narrow_scales = true,
+                                 .transpose_data = tw_fb_u8(node->options, 0, 0),
                                  .transpose_weights = tw_fb_u8(node->options, 1, 0)};
   return tw_ms_finish_activated(
       op, node, (tw_node){&tw_op_matmul, &attrs, TW_IN(op->in[0], op->in[1], op->in[2])}, 2);
@@ -127,7 +129,8 @@ static tw_tensor *build_matmul(tw_builder *op, const tw_ms_node *node) {
 static tw_tensor *build_full_connection(tw_builder *op, const tw_ms_node *node) {
   enum { USES_AXIS = 1, AXIS, ACTIVATION };
   tw_tensor *x = op->in[0];
-  tw_matmul_attrs attrs = {.rows = TW_MATMUL_FLATTENED, .transpose_weights = true};
+  tw_matmul_attrs attrs = {
+      .product.narrow_scales = true, .rows = TW_MATMUL_FLATTENED, .transpose_weights = true};
   if (tw_fb_u8(node->options, USES_AXIS, 0)) { // The axes before it stay.
     tw_tensor *kept = tw_build_slice(op, tw_build_shape(op, x), 0, 0, tw_ms_int(op, node, AXIS, 0));
     x = TW_DO(op, reshape, x, TW_JOIN(op, 0, kept, TW_INTS(op, -1)));
