@@ -7,6 +7,8 @@
 #include "ops/softmax.h"
 #include "ops/walk.h"
 
+#include <string.h>
+
 // These kernels' state is the tw_lines of their input.
 static const tw_lines *lines_of(const tw_job *job) { return job->state; }
 
@@ -171,7 +173,7 @@ const tw_kernel tw_kernel_arg = {.name = "arg",
                                  .resize = arg_resize,
                                  .compute = arg_compute};
 
-enum { MOST_RANKED = 64 }; // For more, the reference's heap beats keeping a list in order.
+enum { MOST_RANKED = 256 }; // For more, the reference's heap beats keeping a list in order.
 
 static bool top_k_accepts(const tw_node *node) {
   return node->op == &tw_op_top_k && node->in[0]->type == TWITE_F32 &&
@@ -181,30 +183,46 @@ static bool top_k_accepts(const tw_node *node) {
 static bool top_k_resize(tw_job *job) {
   *(tw_lines *)job->state =
       tw_lines_along(&job->node.in[0]->shape, ((const tw_top_k_attrs *)job->node.attrs)->axis);
-  return lines_of(job)->step == 1 && tw_int_at(job->node.in[1], 0) <= MOST_RANKED;
+  return lines_of(job)->step == 1 && lines_of(job)->length <= UINT32_MAX &&
+         tw_int_at(job->node.in[1], 0) <= MOST_RANKED;
 }
 
-static bool outranks(float x, float other) { return x > other || (isnan(other) && !isnan(x)); }
+// The value's order above the index counted down. NaN comes last, and the two zeros tie.
+static uint64_t rank_key(float x, size_t index) {
+  uint32_t bits;
+  memcpy(&bits, &x, sizeof bits);
+  const uint32_t order = isnan(x) ? 0 : bits >> 31 ? -bits : bits | 1U << 31;
+  return (uint64_t)order << 32 | (uint32_t)~index;
+}
+
+static uint32_t index_of(uint64_t key) { return (uint32_t)~key; }
+
+// Into a falling list, whose last place is given up. The search has no
+// branch to mispredict.
+static void insert_key(uint64_t *keys, size_t count, uint64_t key) {
+  size_t place = 0;
+  for (size_t left = count; left > 1; left -= left / 2)
+    place += left / 2 & -(size_t)(keys[place + left / 2 - 1] > key);
+  memmove(keys + place + 1, keys + place, (count - 1 - place) * sizeof *keys);
+  keys[place] = key;
+}
 
 static void top_k_range(const tw_job *job, size_t first, size_t end, size_t worker) {
   (void)worker;
   const size_t length = lines_of(job)->length, k = (size_t)tw_int_at(job->node.in[1], 0);
+  uint64_t keys[MOST_RANKED] = {0};
   for (size_t line = first; line < end; line++) {
     const float *in = (const float *)job->node.in[0]->data + line * length;
     float *best = (float *)job->node.out[0]->data + line * k;
-    size_t indices[MOST_RANKED] = {0};
-    for (size_t i = 0; i < length; i++) {
-      if (i >= k) i += job->isa->lines->first_above(in + i, length - i, best[k - 1]);
-      if (i == length || (i >= k && !outranks(in[i], best[k - 1]))) continue;
-      size_t place = tw_min(i, k - 1);
-      for (; place > 0 && outranks(in[i], best[place - 1]); place--) {
-        best[place] = best[place - 1];
-        indices[place] = indices[place - 1];
-      }
-      best[place] = in[i];
-      indices[place] = i;
+    for (size_t i = 0; i < k; i++) insert_key(keys, i + 1, rank_key(in[i], i));
+    for (size_t i = k; i < length; i++) {
+      i += job->isa->lines->first_above(in + i, length - i, in[index_of(keys[k - 1])]);
+      if (i < length && rank_key(in[i], i) > keys[k - 1]) insert_key(keys, k, rank_key(in[i], i));
     }
-    for (size_t i = 0; i < k; i++) tw_set_int(job->node.out[1], line * k + i, (int64_t)indices[i]);
+    for (size_t i = 0; i < k; i++) {
+      best[i] = in[index_of(keys[i])];
+      tw_set_int(job->node.out[1], line * k + i, index_of(keys[i]));
+    }
   }
 }
 

@@ -92,6 +92,16 @@ def test_ranking(kind):
     check(m)
 
 
+def test_long_rankings():
+    m = Model()
+    ties = random("int8", [2, 900], -20, 20).astype("float32")
+    ties[:, ::7] *= -1  # Some zeros become negative.
+    for x in (m.feed(ties), m.input("float32", [3, 1000])):
+        for k in (2, 100, 256, 257):
+            m.output(m.op("TOPK_V2", [x, k], ["float32", "int32"]))
+    check(m)
+
+
 def test_nan_ranks_last():
     x = np.array([[np.nan, 1, 3, np.nan, -np.inf], [np.nan] * 5], np.float32)
     expect(single("ARG_MAX", [x, 1], ["int32"]), None, [np.array([2, 0], np.int32)])
