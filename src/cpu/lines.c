@@ -173,7 +173,7 @@ const tw_kernel tw_kernel_arg = {.name = "arg",
                                  .resize = arg_resize,
                                  .compute = arg_compute};
 
-enum { MOST_RANKED = 256 }; // For more, the reference's heap beats keeping a list in order.
+enum { MOST_RANKED = 256 }; // The list lies on the stack; more go to the reference's heap.
 
 static bool top_k_accepts(const tw_node *node) {
   return node->op == &tw_op_top_k && node->in[0]->type == TWITE_F32 &&
@@ -197,8 +197,7 @@ static uint64_t rank_key(float x, size_t index) {
 
 static uint32_t index_of(uint64_t key) { return (uint32_t)~key; }
 
-// Into a falling list, whose last place is given up. The search has no
-// branch to mispredict.
+// Into a falling list, whose last place is given up. The search has no branch to mispredict.
 static void insert_key(uint64_t *keys, size_t count, uint64_t key) {
   size_t place = 0;
   for (size_t left = count; left > 1; left -= left / 2)

@@ -75,9 +75,9 @@ static void resize_rows(const void *context, size_t task, size_t worker) {
   int64_t previous = -1;
   for (size_t r = tw_part(rows, l->tasks, task); r < tw_part(rows, l->tasks, task + 1); r++) {
     const tw_resize_tap y = tw_resize_tap_at(node, 1, (int64_t)(r % height));
-    const char *image = (const char *)in->data + r / height * (size_t)in->shape.dims[1] * in_row;
+    const int64_t top = (int64_t)(r / height) * in->shape.dims[1], source = top + y.low;
+    const char *image = (const char *)in->data + (size_t)top * in_row;
     const char *low = image + (size_t)y.low * in_row, *high = image + (size_t)y.high * in_row;
-    const int64_t source = (int64_t)(r / height) * in->shape.dims[1] + y.low;
     char *to = (char *)out->data + r * out_row;
     if (is_linear(node)) {
       const char *first = stretched(w, pair, &c, low, high);

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "formats/wire/flatbuffer.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static bool has_at(const tw_source *source, size_t offset, const char *text) {
@@ -20,6 +21,14 @@ const char *tw_word_at(const char *list, int32_t index, size_t *length) {
   for (int32_t skipped = 0; skipped < index && *list; skipped++) list += strcspn(list, " ") + 1;
   *length = index < 0 ? 0 : strcspn(list, " ");
   return list;
+}
+
+const char *tw_word_or_number(tw_region *region, const char *word, size_t length, const char *label,
+                              int32_t number) {
+  if (length) return tw_region_text(region, word, length);
+  char text[32];
+  return tw_region_text(region, text,
+                        (size_t)snprintf(text, sizeof text, "%.19s %d", label, number));
 }
 
 // Why a file of MindSpore's cannot run, or null if it is not one.

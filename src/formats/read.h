@@ -20,6 +20,9 @@ bool tw_is_lfs_pointer(const unsigned char *bytes, size_t size);
 // Word `index` of a list in which each ends with a space: not terminated, and empty if there is
 // none.
 const char *tw_word_at(const char *list, int32_t index, size_t *length);
+// A terminated copy of such a word or, if it is empty, the label and the number.
+const char *tw_word_or_number(tw_region *region, const char *word, size_t length, const char *label,
+                              int32_t number);
 
 twite_status tw_read_ms(const tw_source *source, tw_module *module, twite_error *error);
 twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_error *error);

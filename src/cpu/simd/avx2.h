@@ -20,6 +20,7 @@ TW_INLINE vraw undo_packing(vraw x) {
   return _mm256_permutevar8x32_epi32(x, (vraw)order);
 }
 
+#include "cpu/simd/unmasked.h"
 #include "cpu/simd/x86.h"
 
 TW_INLINE bool vi32_any(vi32 mask) { return _mm256_movemask_epi8((vraw)mask); }
@@ -36,14 +37,6 @@ TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
   _mm_storel_epi64((void *)(to + 2 * stride), high);
   _mm_storeh_pi((void *)(to + 3 * stride), (__m128)high);
 }
-
-TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {
-  vi8 x = {0};
-  tw_copy_few(&x, from, count);
-  return x;
-}
-
-TW_INLINE void vi8_store_part(void *to, vi8 x, size_t count) { tw_copy_few(to, &x, count); }
 
 TW_INLINE vf32 vf32_load_part(const float *from, size_t count) {
   return _mm256_maskload_ps(from, (vraw)((vi32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));

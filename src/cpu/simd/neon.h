@@ -1,6 +1,8 @@
 // AArch64's NEON, and its dot product.
 #pragma once
 
+#include "cpu/simd/unmasked.h"
+
 #include <arm_neon.h>
 
 #define TW_VECTOR_REGISTERS 32
@@ -15,12 +17,6 @@ TW_INLINE bool vi32_any(vi32 mask) { return vmaxvq_u32((uint32x4_t)mask); }
 TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return vminq_s8(a, b); }
 TW_INLINE vi8 vi8_max(vi8 a, vi8 b) { return vmaxq_s8(a, b); }
 
-TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {
-  vi8 x = {0};
-  tw_copy_few(&x, from, count);
-  return x;
-}
-TW_INLINE void vi8_store_part(void *to, vi8 x, size_t count) { tw_copy_few(to, &x, count); }
 TW_INLINE vf32 vf32_load_part(const float *from, size_t count) {
   return (vf32){count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
 }

@@ -5,7 +5,6 @@
 #include "ops/reshape.h"
 #include "ops/verify.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -180,9 +179,7 @@ static twite_status refuse(tw_ms_reader *r, const tw_label *label, const char *r
 static const char *kind_of(tw_region *region, int tag) {
   size_t length;
   const char *name = tw_ms_primitive_name(tag, &length);
-  if (length) return tw_region_text(region, name, length);
-  char text[32];
-  return tw_region_text(region, text, (size_t)snprintf(text, sizeof text, "primitive %d", tag));
+  return tw_word_or_number(region, name, length, "primitive", tag);
 }
 
 static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *label) {

@@ -2,10 +2,10 @@
 #include "formats/tflite/scope.h"
 
 #include "base/arith.h"
+#include "formats/read.h"
 #include "ops/control.h"
 #include "ops/unary.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum { CODE_BYTE, CODE_CUSTOM_NAME, CODE_WIDE = 3, WIDE_CODE_FOLLOWS = 127 };
@@ -46,9 +46,7 @@ static int32_t read_code(const tw_tflite_reader *reader, tw_fb_table table) {
 static const char *unknown_name(tw_region *region, int32_t code) {
   size_t length;
   const char *name = tw_tflite_builtin_name(code, &length);
-  if (length) return tw_region_text(region, name, length);
-  char text[32];
-  return tw_region_text(region, text, (size_t)snprintf(text, sizeof text, "builtin code %d", code));
+  return tw_word_or_number(region, name, length, "builtin code", code);
 }
 
 twite_status tw_tflite_read_codes(tw_tflite_reader *reader, tw_fb_vector tables,
