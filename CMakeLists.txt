@@ -11,10 +11,12 @@ set(CMAKE_C_FLAGS_RELEASE "-O2")
 
 option(TWITE_CLI "Build the twite command, which needs popt, cJSON and libzip" ON)
 option(TWITE_PACKAGE "Build nnpackage support, which needs cJSON and libzip" ${TWITE_CLI})
+option(TWITE_DELEGATES "Build the delegate plug-ins" ${TWITE_CLI})
 option(TWITE_EXAMPLES "Build the examples, which need stb_image" OFF)
 option(TWITE_TESTS "Build the C tests, which need cmocka" OFF)
 option(TWITE_WERROR "Treat compiler warnings as errors" OFF)
 option(TWITE_EMULATE "For tests: build the AVX-512 and VNNI sets over SIMDe, to run on any x86-64" OFF)
+set(TWITE_DELEGATE_DESTINATION lib/twite CACHE STRING "Where plug-ins go, under the install prefix")
 set(TWITE_SANITIZE "" CACHE STRING "Sanitisers to build with, such as address,undefined or thread")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
@@ -31,6 +33,9 @@ install(DIRECTORY include/twite TYPE INCLUDE)
 
 if(TWITE_PACKAGE OR TWITE_CLI)
   add_subdirectory(package)
+endif()
+if(TWITE_DELEGATES)
+  add_subdirectory(delegates)
 endif()
 if(TWITE_CLI)
   add_subdirectory(cli)

@@ -100,6 +100,10 @@ typedef struct twite_model_options {
   bool reference;  // No rewrites and no fast kernels: slow, for finding faults.
   const struct twite_operator *const *operators; // The program's own; see twite/extend.h.
   size_t operator_count;
+  const struct twite_delegation *delegation; // Another device to use; see twite/extend.h.
+  // Tensors of the main graph, by name, to give as further outputs of signature 0.
+  const char *const *kept_tensors;
+  size_t kept_tensor_count;
 } twite_model_options;
 
 // Maps the file, which must not change while the model is open. Its content tells its format.
