@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "inputs.h"
-#include "text.h"
+#include "placement.h"
 
 enum { WARM_UP_MS = 100, TIMED_MS = 1000, LEAST_RUNS = 3, MOST_RUNS = 100000 };
 
@@ -124,6 +124,7 @@ static void print_json(const runner *model, const timing *result, bool profile) 
   json_add_text(root, "isa", facts.isa);
   cJSON_AddNumberToObject(root, "threads", (double)facts.threads);
   cJSON_AddNumberToObject(root, "runs", (double)result->runs);
+  json_add_placement(root, model, false);
   if (profile) add_steps(cJSON_AddArrayToObject(root, "steps"), model, result);
   json_print_and_free(root);
 }
@@ -158,6 +159,8 @@ static void print_text(const runner *model, const timing *result, bool profile) 
          (double)result->peak_rss_bytes / 1e6, (double)facts.arena_bytes / 1e6);
   printf("runs on       %s, %zu thread%s\n", facts.isa, facts.threads,
          facts.threads == 1 ? "" : "s");
+  if (model->delegate) fputs("delegate      ", stdout);
+  print_placement_summary(model);
 }
 
 bool bench_command(const request *asked, runner *model) {

@@ -2,16 +2,27 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 // What the command line asks for. The flags are ints because popt writes them.
 typedef struct request {
   const char *model;
   char **inputs; // Each FILE or NAME=FILE; null-terminated, or null.
   char *out_dir, *signature, *delegate;
-  int threads, reference, json, profile;
+  char **delegate_options; // Each KEY=VALUE; null-terminated, or null.
+  char *cache;
+  int threads, reference, json, profile, fallback, all_partitions, verbose;
+  double tolerance;
+  // No flag sets these.
+  char **kept; // Tensors to give as further outputs.
+  size_t kept_count;
+  bool is_repeat;  // The delegate's warnings have been shown already.
+  bool keep_graph; // The model is opened to be read, and gets no session.
 } request;
 
 struct runner;
 bool run_command(const request *asked, struct runner *model);
 bool bench_command(const request *asked, struct runner *model);
 bool inspect_command(const request *asked, struct runner *model);
+bool compare_command(const request *asked, struct runner *model);
+bool devices_command(const request *asked, struct runner *model);

@@ -1,8 +1,7 @@
 // `twite inspect`: what a model takes, gives and is made of.
 #include <inttypes.h>
 
-#include "runner.h"
-#include "text.h"
+#include "placement.h"
 
 typedef struct quantization {
   size_t count, axis;
@@ -58,6 +57,7 @@ static void print_text(const runner *model, const twite_error *unplanned) {
   } else {
     printf("arena: %zu bytes\n", facts.arena_bytes);
   }
+  print_placement(model);
 }
 
 static void add_quantization(cJSON *item, quantization q) {
@@ -111,6 +111,7 @@ static void print_json(const runner *model, const twite_error *unplanned) {
     json_add_text(root, "arena_error", unplanned->message);
   else
     cJSON_AddNumberToObject(root, "arena_bytes", (double)facts.arena_bytes);
+  json_add_placement(root, model, true);
   json_print_and_free(root);
 }
 
@@ -119,6 +120,9 @@ bool inspect_command(const request *asked, runner *model) {
   // A model with free dimensions need not run with them at 1, and is still worth describing.
   twite_error error;
   const twite_error *unplanned = runner_prepare(model, &error) ? &error : NULL;
+  // Any other failure is the delegate's.
+  if (unplanned && asked->delegate && error.status != TWITE_INVALID)
+    return runner_fail(model, &error);
   (asked->json ? print_json : print_text)(model, unplanned);
   return true;
 }

@@ -8,7 +8,8 @@
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
 enum { SAW_THREADS = 1 };
-enum { RUN = 1, BENCH = 2, INSPECT = 4 };
+enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16 };
+enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT };
 
 typedef struct command {
   const char *name, *summary;
@@ -20,6 +21,8 @@ static const command commands[] = {
     {"run", "Run a model on .npy files", RUN, run_command},
     {"bench", "Time a model", BENCH, bench_command},
     {"inspect", "Describe a model", INSPECT, inspect_command},
+    {"compare", "Find where a delegate departs from the CPU", COMPARE, compare_command},
+    {"devices", "List the delegates and their devices; takes no model", DEVICES, devices_command},
 };
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -32,11 +35,18 @@ static void print_usage(FILE *to) {
         to);
 }
 
-static bool parse(poptContext parser, request *asked) {
+static bool parse(poptContext parser, const command *chosen, request *asked) {
   int seen;
   while ((seen = poptGetNextOpt(parser)) == SAW_THREADS)
     if (asked->threads < 1) return fail("--threads must be at least 1, not %d", asked->threads);
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
+  if (!(asked->tolerance >= 0)) return fail("--tolerance must be at least 0");
+  if (!asked->delegate &&
+      (asked->delegate_options || asked->cache || asked->fallback || asked->all_partitions))
+    return fail("-D, --cache, --fallback and --all-partitions need --delegate");
+  if (chosen->bit == DEVICES)
+    return !poptPeekArg(parser) ||
+           fail("unexpected \"%s\"; a name goes after --delegate", poptPeekArg(parser));
   asked->model = poptGetArg(parser);
   if (!asked->model) return fail("no model is named");
   if (poptPeekArg(parser))
@@ -44,40 +54,65 @@ static bool parse(poptContext parser, request *asked) {
   return true;
 }
 
+static void list_free(char **list) {
+  for (char **item = list; item && *item; item++) free(*item);
+  free(list);
+}
+
 static void request_free(request *asked) {
-  for (char **input = asked->inputs; input && *input; input++) free(*input);
-  free(asked->inputs);
+  list_free(asked->inputs);
+  list_free(asked->delegate_options);
+  free(asked->cache);
   free(asked->out_dir);
   free(asked->signature);
   free(asked->delegate);
 }
 
 static int perform(const command *chosen, int argc, const char **argv) {
-  request asked = {0};
+  request asked = {.tolerance = 1e-3};
   const struct {
     unsigned commands;
     struct poptOption option;
   } all[] = {
-      {RUN | BENCH,
+      {RUNS,
        {"input", 'i', POPT_ARG_ARGV, &asked.inputs, 0,
         "An .npy file for the named input, or else for the next one", "[NAME=]FILE"}},
       {RUN,
        {"out-dir", 0, POPT_ARG_STRING, &asked.out_dir, 0,
         "Write out0.npy, out1.npy and so on here, instead of a summary", "DIR"}},
-      {RUN | BENCH,
+      {RUNS,
        {"threads", 0, POPT_ARG_INT, &asked.threads, SAW_THREADS,
         "Threads to run on (default: the CPUs available, up to 4)", "N"}},
-      {RUN | BENCH | INSPECT,
+      {OPENS,
        {"signature", 0, POPT_ARG_STRING, &asked.signature, 0,
         "The entry point to use (default: the main graph)", "NAME"}},
-      {RUN | BENCH,
-       {"delegate", 0, POPT_ARG_STRING, &asked.delegate, 0, "Run on an accelerator", "NAME"}},
-      {RUN | BENCH | INSPECT,
+      {OPENS | DEVICES,
+       {"delegate", 0, POPT_ARG_STRING, &asked.delegate, 0,
+        "Use an accelerator, by its plug-in's name or path", "NAME"}},
+      {OPENS | DEVICES,
+       {"delegate-option", 'D', POPT_ARG_ARGV, &asked.delegate_options, 0,
+        "An option for the delegate", "KEY=VALUE"}},
+      {OPENS,
+       {"fallback", 0, POPT_ARG_NONE, &asked.fallback, 0,
+        "If the delegate fails, warn and use the CPU", NULL}},
+      {OPENS,
+       {"cache", 0, POPT_ARG_STRING, &asked.cache, 0, "Keep the delegate's compiled programs here",
+        "DIR"}},
+      {OPENS,
+       {"all-partitions", 0, POPT_ARG_NONE, &asked.all_partitions, 0,
+        "Delegate even where the copies cost more than the work", NULL}},
+      {OPENS | DEVICES,
+       {"verbose", 0, POPT_ARG_NONE, &asked.verbose, 0,
+        "Show the delegate's notes as well as its warnings", NULL}},
+      {COMPARE,
+       {"tolerance", 0, POPT_ARG_DOUBLE, &asked.tolerance, 0,
+        "The share of a tensor's largest value by which it may differ (default: 0.001)", "X"}},
+      {OPENS,
        {"reference", 0, POPT_ARG_NONE, &asked.reference, 0,
         "No rewrites and no fast kernels: slow, for finding faults", NULL}},
       {BENCH, {"profile", 0, POPT_ARG_NONE, &asked.profile, 0, "Time each step too", NULL}},
-      {BENCH | INSPECT, {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
-      {RUN | BENCH | INSPECT, {NULL, 0, POPT_ARG_INCLUDE_TABLE, poptHelpOptions, 0, NULL, NULL}},
+      {BENCH | INSPECT | DEVICES, {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
+      {~0U, {NULL, 0, POPT_ARG_INCLUDE_TABLE, poptHelpOptions, 0, NULL, NULL}},
   };
   struct poptOption options[COUNT(all) + 1] = {0};
   for (size_t i = 0, count = 0; i < COUNT(all); i++)
@@ -87,9 +122,9 @@ static int perform(const command *chosen, int argc, const char **argv) {
   snprintf(title, sizeof title, "twite %s", chosen->name);
   argv[0] = title;
   poptContext parser = poptGetContext("twite", argc, argv, options, 0);
-  poptSetOtherOptionHelp(parser, "MODEL [OPTION...]");
+  poptSetOtherOptionHelp(parser, chosen->bit == DEVICES ? "[OPTION...]" : "MODEL [OPTION...]");
   int code = EXIT_USAGE;
-  if (parse(parser, &asked)) {
+  if (parse(parser, chosen, &asked)) {
     runner model = {0};
     code = chosen->perform(&asked, &model) ? EXIT_SUCCESS : EXIT_REFUSED;
     runner_close(&model);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <twite/plugin.h>
 
 #include "text.h"
 
@@ -21,37 +22,84 @@ static twite_session *session_at(const runner *r, size_t index) {
   return index ? NULL : r->session;
 }
 
-// A package that lists its own inputs and outputs has no signatures to choose from.
-static bool has_ports(const runner *r) { return r->package && twite_package_has_ports(r->package); }
+bool runner_has_ports(const runner *r) { return r->package && twite_package_has_ports(r->package); }
 
 static twite_port port_of(const runner *r, bool output, size_t index) {
-  if (!has_ports(r)) return (twite_port){0, index};
+  if (!runner_has_ports(r)) return (twite_port){0, index};
   const twite_port *port = (output ? twite_package_output : twite_package_input)(r->package, index);
   return port ? *port : (twite_port){0, SIZE_MAX};
 }
 
+static void log_warning(void *context, twite_log_level level, const char *message) {
+  (void)context;
+  if (level == TWITE_LOG_WARNING) fail("warning: %s", message);
+}
+
+static void log_all(void *context, twite_log_level level, const char *message) {
+  (void)context;
+  fail("%s: %s", level == TWITE_LOG_WARNING ? "warning" : "note", message);
+}
+
+twite_delegation delegation_of(const request *asked) {
+  size_t count = 0;
+  while (asked->delegate_options && asked->delegate_options[count]) count++;
+  return (twite_delegation){.size = sizeof(twite_delegation),
+                            .options = (const char *const *)asked->delegate_options,
+                            .option_count = count,
+                            .cache_folder = asked->cache,
+                            .allow_fallback = asked->fallback,
+                            .all_partitions = asked->all_partitions,
+                            .log = asked->is_repeat ? NULL
+                                   : asked->verbose ? log_all
+                                                    : log_warning};
+}
+
+static bool open_file(runner *r, const request *asked) {
+  twite_error error;
+  twite_delegation delegation = delegation_of(asked);
+  if (asked->delegate && twite_find_delegate(asked->delegate, &delegation.delegate, &error)) {
+    if (!asked->fallback) return fail("%s", error.message);
+    if (!asked->is_repeat) fail("warning: %s; the CPU runs the model", error.message);
+  }
+  const twite_model_options options = {.size = sizeof options,
+                                       .reference = asked->reference,
+                                       .delegation = delegation.delegate ? &delegation : NULL,
+                                       .kept_tensors = (const char *const *)asked->kept,
+                                       .kept_tensor_count = asked->kept_count,
+                                       .keep_graph = asked->keep_graph};
+  if (twite_is_package(r->path) ? twite_package_open(r->path, &options, &r->package, &error)
+                                : twite_model_open(r->path, &options, &r->model, &error))
+    return runner_fail(r, &error);
+  return true;
+}
+
 bool runner_open(runner *r, const request *asked) {
   r->path = asked->model;
-  if (asked->delegate)
-    return fail("there is no delegate \"%s\": this build has none, so leave out --delegate to run "
-                "on the CPU",
-                asked->delegate);
-  const twite_model_options model = {.size = sizeof model, .reference = asked->reference};
+  r->delegate = asked->delegate;
+  if (!open_file(r, asked)) return false;
+  twite_error error;
+  if (asked->signature && runner_has_ports(r))
+    return fail("%s: a package of connected models has no signatures", r->path);
+  if (asked->signature &&
+      twite_model_find_signature(model_at(r, 0), asked->signature, &r->signature, &error))
+    return runner_fail(r, &error);
+  if (asked->keep_graph) return true;
   const twite_session_options session = {
       .size = sizeof session, .threads = (size_t)asked->threads, .profile = asked->profile};
-  twite_error error;
-  if (twite_is_package(r->path)
-          ? twite_package_open(r->path, &model, &r->package, &error) ||
-                twite_pipeline_create(r->package, &session, &r->pipeline, &error)
-          : twite_model_open(r->path, &model, &r->model, &error) ||
-                twite_session_create(r->model, &session, &r->session, &error))
-    return runner_fail(r, &error);
-  if (!asked->signature) return true;
-  if (has_ports(r)) return fail("%s: a package of connected models has no signatures", r->path);
-  if (twite_model_find_signature(model_at(r, 0), asked->signature, &r->signature, &error) ||
+  if ((r->package ? twite_pipeline_create(r->package, &session, &r->pipeline, &error)
+                  : twite_session_create(r->model, &session, &r->session, &error)) ||
       twite_session_select(session_at(r, 0), r->signature, &error))
     return runner_fail(r, &error);
   return true;
+}
+
+bool runner_graph(const runner *r,
+                  twite_status (*visit)(void *, const twite_partition *, twite_error *),
+                  void *context) {
+  if (model_at(r, 1)) return fail("%s: it holds several models: name one of their files", r->path);
+  twite_error error;
+  return !twite_model_graph(model_at(r, 0), r->signature, visit, context, &error) ||
+         runner_fail(r, &error);
 }
 
 void runner_close(runner *r) {
@@ -62,7 +110,7 @@ void runner_close(runner *r) {
 }
 
 const char *runner_signature_name(const runner *r, size_t signature) {
-  if (has_ports(r)) return signature ? NULL : "";
+  if (runner_has_ports(r)) return signature ? NULL : "";
   return twite_model_signature_name(model_at(r, 0), signature);
 }
 
@@ -113,11 +161,28 @@ bool runner_step(const runner *r, size_t index, twite_step *step) {
   return false;
 }
 
+bool runner_placement(const runner *r, size_t index, twite_placement *placement) {
+  placement->size = sizeof *placement;
+  for (size_t m = 0, earlier = 0; session_at(r, m); m++) { // Partitions are numbered throughout.
+    if (twite_session_placement(session_at(r, m), index, placement)) {
+      if (placement->partition) placement->partition += earlier;
+      return true;
+    }
+    size_t highest = 0;
+    for (size_t i = 0; twite_session_placement(session_at(r, m), i, placement); i++, index--)
+      if (placement->partition) highest = placement->partition;
+    earlier += highest;
+  }
+  return false;
+}
+
+const twite_device *runner_device(const runner *r) { return twite_model_device(model_at(r, 0)); }
+
 runner_facts runner_describe(const runner *r) {
   const twite_model *first = model_at(r, 0);
   runner_facts facts = {.format = r->package ? "nnpackage" : twite_model_format(first),
                         .isa = twite_model_isa(first),
-                        .signatures = has_ports(r) ? 1 : twite_model_signature_count(first),
+                        .signatures = runner_has_ports(r) ? 1 : twite_model_signature_count(first),
                         .threads = twite_session_threads(session_at(r, 0))};
   for (size_t m = 0; model_at(r, m); m++) {
     facts.variables += twite_model_variable_count(model_at(r, m));
@@ -128,7 +193,7 @@ runner_facts runner_describe(const runner *r) {
 
 twite_status runner_find_input(const runner *r, const char *name, size_t *index,
                                twite_error *error) {
-  if (!has_ports(r))
+  if (!runner_has_ports(r))
     return twite_model_find_input(model_at(r, 0), r->signature, name, index, error);
   const twite_port *port;
   size_t found;

@@ -1,6 +1,7 @@
 // An open model or package and its sessions: the one place that knows how a file is opened and run.
 #pragma once
 
+#include <twite/extend.h>
 #include <twite/package.h>
 
 #include "commands.h"
@@ -12,6 +13,7 @@ typedef struct runner {
   twite_package *package;
   twite_pipeline *pipeline;
   size_t signature;
+  const char *delegate; // The one that was asked for, or null.
 } runner;
 
 // What `inspect` and `bench` tell of the whole.
@@ -19,6 +21,9 @@ typedef struct runner_facts {
   const char *format, *isa;
   size_t signatures, variables, threads, arena_bytes;
 } runner_facts;
+
+// All that the request says of a delegate but the delegate itself.
+twite_delegation delegation_of(const request *asked);
 
 // Starts from a zeroed runner, which must be closed even after a failure.
 bool runner_open(runner *r, const request *asked);
@@ -32,7 +37,15 @@ const char *runner_operator(const runner *r, size_t index, size_t *nodes);
 const twite_tensor *runner_input(const runner *r, size_t index);
 const twite_tensor *runner_output(const runner *r, size_t index);
 bool runner_step(const runner *r, size_t index, twite_step *step);
+bool runner_placement(const runner *r, size_t index, twite_placement *placement);
 runner_facts runner_describe(const runner *r);
+const twite_device *runner_device(const runner *r);
+// A package that lists its own inputs and outputs has no signatures to choose from.
+bool runner_has_ports(const runner *r);
+// Shows the chosen signature's graph, of a model opened with `keep_graph`.
+bool runner_graph(const runner *r,
+                  twite_status (*visit)(void *, const twite_partition *, twite_error *),
+                  void *context);
 
 // These leave the telling of a failure to their caller.
 twite_status runner_find_input(const runner *r, const char *name, size_t *index,

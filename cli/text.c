@@ -113,6 +113,12 @@ void json_add_tensor(cJSON *object, const twite_tensor *tensor) {
     cJSON_AddItemToArray(shape, cJSON_CreateNumber((double)twite_tensor_dims(tensor)[axis]));
 }
 
+void json_add_device(cJSON *object, const twite_device *device) {
+  json_add_text(object, "name", device->name);
+  json_add_text(object, "kind", device->kind);
+  json_add_text(object, "driver", device->driver);
+}
+
 cJSON *json_append_object(cJSON *array) {
   cJSON *object = cJSON_CreateObject();
   cJSON_AddItemToArray(array, object);

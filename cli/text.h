@@ -3,7 +3,7 @@
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
-#include <twite/twite.h>
+#include <twite/extend.h>
 
 // Prints a line to stderr, escaped, and returns false.
 __attribute__((format(printf, 1, 2))) bool fail(const char *format, ...);
@@ -27,5 +27,6 @@ cJSON *json_begin(void);
 // Bytes that are not UTF-8 become U+FFFD.
 void json_add_text(cJSON *object, const char *key, const char *text);
 void json_add_tensor(cJSON *object, const twite_tensor *tensor); // Name, type and shape.
+void json_add_device(cJSON *object, const twite_device *device);
 cJSON *json_append_object(cJSON *array);
 void json_print_and_free(cJSON *object);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LOWER = {"base", "graph", "ops"}
-MIDDLE = {"formats", "passes", "cpu"}
+MIDDLE = {"formats", "passes", "cpu", "delegate"}
 # What each folder of src/ may include besides itself and the public headers.
 ALLOWED: dict[str, set[str]] = {
     "base": set(),
@@ -18,7 +18,7 @@ ALLOWED: dict[str, set[str]] = {
     "api": LOWER | MIDDLE | {"runtime"},
 }
 # These see the public headers alone.
-CLIENTS = ("cli", "examples", "package")
+CLIENTS = ("cli", "delegates", "examples", "export", "package", "plugin")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 

@@ -77,7 +77,7 @@ typedef struct twite_value {
   const int32_t *zero_points;
 } twite_value;
 
-// A word, or up to TWITE_MAX_RANK numbers. One whose numbers are all 0 is left out.
+// A word, or up to TWITE_MAX_RANK numbers. One whose numbers are all 0 may be left out.
 typedef struct twite_attribute {
   const char *name;
   const char *word; // Null for numbers.
@@ -148,6 +148,16 @@ static inline int64_t twite_index_at(const twite_value *value, size_t index) {
   return value->type == TWITE_I32 ? ((const int32_t *)value->data)[index]
                                   : ((const int64_t *)value->data)[index];
 }
+
+// Shows a whole graph of a model opened with `keep_graph`, as a converter needs. Shapes are as in
+// `supports`, and no value is TWITE_FROM_SHAPES. An output may be any value, and may repeat. An
+// operator that docs/operations.md does not list has no attributes, and is named "?" and then the
+// file's name for it.
+TWITE_API twite_status twite_model_graph(const twite_model *model, size_t signature,
+                                         twite_status (*visit)(void *context,
+                                                               const twite_partition *graph,
+                                                               twite_error *error),
+                                         void *context, twite_error *error);
 
 // ---- Delegates
 

@@ -104,6 +104,7 @@ typedef struct twite_model_options {
   // Tensors of the main graph, by name, to give as further outputs of signature 0.
   const char *const *kept_tensors;
   size_t kept_tensor_count;
+  bool keep_graph; // For twite_model_graph. The CPU then has only its reference kernels.
 } twite_model_options;
 
 // Maps the file, which must not change while the model is open. Its content tells its format.
@@ -212,7 +213,7 @@ TWITE_API size_t twite_session_arena_bytes(const twite_session *session);
 typedef struct twite_step {
   size_t size;
   const char *op;             // Its first operator.
-  const char *kernel;         // "reference", or the fast kernel's name.
+  const char *kernel;         // "reference", or the fast kernel's or the delegate's name.
   size_t nodes;               // How many nodes it runs as one.
   const twite_tensor *output; // For the name, type and shape; its data is not kept.
   uint64_t multiplies;        // Multiply-adds of a convolution or matrix product in one pass.

@@ -13,17 +13,31 @@ static twite_status check_operators(const twite_model_options *options, twite_er
   return TWITE_OK;
 }
 
+static twite_status open_delegate(twite_model *model, const twite_delegation *given,
+                                  twite_error *error) {
+  twite_delegation asked = {0};
+  TW_TRY(tw_read_options(given, &asked, sizeof asked, error));
+  model->host = TW_NEW(&model->module.region, tw_host, 1);
+  if (!model->host) return tw_no_memory(error);
+  return tw_host_open(model->host, &asked, &model->module.region, error);
+}
+
 static twite_status load(twite_model *model, const char *path, tw_source source,
                          const twite_model_options *options, twite_error *error) {
   const char *cap = options->isa ? options->isa : tw_environment("TWITE_ISA");
   TW_TRY(tw_choose_isa(cap, &model->isa, error));
   TW_TRY(check_operators(options, error));
+  if (options->delegation) TW_TRY(open_delegate(model, options->delegation, error));
+  model->keeps_graph = options->keep_graph;
   twite_status status = path ? tw_map_file(path, &model->mapping, error) : TWITE_OK;
   if (path) source = (tw_source){model->mapping.bytes, model->mapping.size, .path = path};
   source.customs = (tw_customs){options->operators, options->operator_count};
   // What is folded now must equal what a run would have computed.
   const uint64_t mode = tw_float_mode_enter();
   if (!status) status = tw_read(&source, &model->module, error);
+  if (!status)
+    status =
+        tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error);
   if (!status) status = tw_model_build(model, options->reference, error);
   tw_float_mode_restore(mode);
   if (status && path) tw_error_prefix(error, "%s", path);
@@ -61,6 +75,7 @@ twite_status twite_model_open_memory(const void *bytes, size_t size,
 
 void twite_model_free(twite_model *model) {
   if (!model) return;
+  if (model->host) tw_host_close(model->host);
   tw_module_free(&model->module);
   tw_unmap(&model->mapping);
   const twite_allocator allocator = model->heap.allocator;

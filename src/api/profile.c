@@ -23,7 +23,8 @@ static const tw_job *find_step(const tw_frame *frame, size_t *index) {
   return NULL;
 }
 
-static const char *kernel_name(const tw_job *job) {
+static const char *kernel_name(const twite_session *session, const tw_job *job) {
+  if (tw_offload_of(session, job)) return session->model->host->delegate.name;
   if (job->is_view || tw_has(&job->node, TW_OP_VIEW)) return "view";
   if (!job->node.op->reference) return "executor";
   return job->kernel && !job->declined ? job->kernel->name : "reference";
@@ -38,7 +39,7 @@ bool twite_session_step(const twite_session *session, size_t index, twite_step *
   const tw_node *last = &job[job->span - 1].node;
   twite_step step = {result->size,
                      job->node.op->name,
-                     kernel_name(job),
+                     kernel_name(session, job),
                      job->span,
                      last->out_count ? last->out[0] : &nothing,
                      .nanoseconds = job->nanoseconds};

@@ -94,6 +94,12 @@ twite_status twite_session_select(twite_session *session, size_t signature, twit
   session->frame = frame;
 
   if (!is_new) return TWITE_OK;
+  // Compiling for shapes that the caller is about to change could take minutes.
+  const tw_host *host = session->model->host;
+  if (host && host->partition_count && has_free_inputs(graph)) {
+    show(session, false);
+    return TWITE_OK;
+  }
   // A model need not be able to run with every free dimension at 1.
   const twite_status status = twite_session_prepare(session, error);
   return status == TWITE_INVALID && has_free_inputs(graph) ? TWITE_OK : status;
@@ -132,7 +138,9 @@ static twite_status session_init(twite_session *session, size_t threads, twite_e
   const tw_module *module = &session->model->module;
   session->frames = TW_NEW(&session->region, tw_frame, module->graph_count);
   session->variables = TW_NEW(&session->region, tw_tensor, module->variable_count);
-  if (!session->frames || !session->variables) return tw_no_memory(error);
+  const tw_host *host = session->model->host;
+  session->offloads = TW_NEW(&session->region, tw_offload, host ? host->partition_count : 0);
+  if (!session->frames || !session->variables || !session->offloads) return tw_no_memory(error);
   if (threads == 0) threads = tw_min(tw_cpu_count(), DEFAULT_THREADS);
   TW_TRY(tw_pool_create(tw_session_heap(session), threads, &session->pool, error));
   TW_TRY(twite_session_reset(session, error));
@@ -161,6 +169,9 @@ void twite_session_free(twite_session *session) {
   const tw_module *module = &session->model->module;
   tw_heap *heap = tw_session_heap(session);
   tw_pool_free(session->pool);
+  tw_host *host = session->model->host;
+  for (size_t i = 0; host && session->offloads && i < host->partition_count; i++)
+    tw_instance_free(host, &session->offloads[i].instance);
   for (size_t g = 0; session->frames && g < module->graph_count; g++)
     tw_frame_free(&session->frames[g]);
   for (size_t i = 0; session->variables && i < module->variable_count; i++)

@@ -19,6 +19,10 @@ twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mappi
 // Does nothing for bytes outside the mapping.
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size);
 void tw_unmap(tw_mapping *mapping);
+// Writes the parts to a new file that then takes the name, so that a reader sees all or nothing.
+// It makes the folders on the way.
+twite_status tw_replace_file(const char *path, const tw_mapping *parts, size_t count,
+                             twite_error *error);
 
 uint64_t tw_nanoseconds(void);
 const char *tw_environment(const char *name);

@@ -59,6 +59,9 @@ typedef struct tw_module {
 } tw_module;
 
 void tw_module_free(tw_module *module);
+// Adds the tensors of these names to the main graph's outputs. Before the verifier.
+twite_status tw_module_keep(tw_module *module, const char *const *names, size_t count,
+                            twite_error *error);
 twite_status tw_module_tally(tw_module *module, const char *name, twite_error *error);
 
 // These return null when memory runs out. tw_graph_add_node then fails, so a tensor that goes

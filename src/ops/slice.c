@@ -7,9 +7,7 @@
 
 enum { MAX_ENTRIES = 32 }; // The masks' width.
 
-typedef struct range {
-  int64_t start, count, step;
-} range;
+typedef tw_slice_range range;
 
 // Values past any extent mean the same as these, with which no sum overflows.
 static int64_t bounded_at(const tw_tensor *list, size_t entry) {
@@ -114,6 +112,16 @@ static twite_status slice(const tw_node *node, tw_shape *shape, const tw_move_si
   }
   tw_move_emit_in_order(sink, &move);
   return final_shape(node, entries, axes, &part, shape, error);
+}
+
+void tw_slice_ranges(const tw_node *node, range ranges[TWITE_MAX_RANK]) {
+  const tw_shape *shape = &node->in[0]->shape;
+  const size_t entries = tw_elements(node->in[1]);
+  int axes[MAX_ENTRIES];
+  for (int axis = 0; axis < shape->rank; axis++) ranges[axis] = (range){0, shape->dims[axis], 1};
+  if (axes_of(node, entries, axes, NULL)) return;
+  for (size_t i = 0; i < entries; i++)
+    if (axes[i] >= 0) (void)range_of(node, i, shape->dims[axes[i]], &ranges[axes[i]], NULL);
 }
 
 const tw_op tw_op_slice = {.name = "Slice",

@@ -20,6 +20,11 @@ typedef struct tw_slice_attrs {
 
 // Inputs: data, starts, ends, optional steps, and optionally the axes that the entries are for.
 extern const tw_op tw_op_slice;
+typedef struct tw_slice_range {
+  int64_t start, count, step;
+} tw_slice_range;
+// After `shape`: what it takes along each axis of its input.
+void tw_slice_ranges(const tw_node *node, tw_slice_range ranges[TWITE_MAX_RANK]);
 // Inputs: data, a block to write over it, and the block's place, which is moved to make it fit.
 extern const tw_op tw_op_update_slice;
 // Inputs: data, the distance between its elements along each axis, the value for the gaps, and

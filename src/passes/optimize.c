@@ -16,7 +16,6 @@ static twite_status (*const passes[])(tw_graph *, twite_error *) = {
     tw_fold_constants,
     tw_fuse_norms,
     tw_fuse_dilation, tw_fuse_clamps, tw_fuse_gates, tw_fuse_silu, tw_fold_affine, tw_fuse_padding,
-    tw_tabulate_bytes,
 };
 // clang-format on
 
@@ -33,6 +32,14 @@ twite_status tw_optimize(tw_module *module, twite_error *error) {
       TW_TRY(run(passes[p], module->graphs[g], error));
       TW_TRY(run(tw_remove_dead_nodes, module->graphs[g], error));
     }
+  }
+  return TWITE_OK;
+}
+
+twite_status tw_optimize_for_cpu(tw_module *module, twite_error *error) {
+  for (size_t g = 0; g < module->graph_count; g++) {
+    TW_TRY(run(tw_tabulate_bytes, module->graphs[g], error));
+    TW_TRY(run(tw_remove_dead_nodes, module->graphs[g], error));
   }
   return TWITE_OK;
 }

@@ -4,8 +4,10 @@
 
 #include "graph/graph.h"
 
-// Runs them all on every graph, in their order.
+// Runs those that suit any device on every graph, in their order.
 twite_status tw_optimize(tw_module *module, twite_error *error);
+// Then those for the CPU alone, which leave a node that has a `partition` as it is.
+twite_status tw_optimize_for_cpu(tw_module *module, twite_error *error);
 
 // Computes what depends only on constants, and carries the declared shapes through the rest.
 twite_status tw_fold_constants(tw_graph *graph, twite_error *error);

@@ -58,7 +58,7 @@ static bool fill_table(const tw_node *node, uint8_t table[ENTRIES]) {
 twite_status tw_tabulate_bytes(tw_graph *graph, twite_error *error) {
   for (size_t n = 0; n < graph->node_count; n++) {
     tw_node *node = graph->nodes[n];
-    tw_tensor *root = common_root(node);
+    tw_tensor *root = node->partition ? NULL : common_root(node);
     uint8_t table[ENTRIES];
     if (!root || !fill_table(node, table)) continue;
     tw_tensor *constant =

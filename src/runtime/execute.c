@@ -44,6 +44,8 @@ static void charge(twite_session *session, tw_job *job, uint64_t since) {
 twite_status tw_frame_run(tw_frame *frame, twite_error *error) {
   twite_session *session = frame->session;
   const uint64_t since = unspent(session); // Charging a step brings the clock back to this.
+  if (frame->is_stale) frame->planned = 0;
+  frame->is_stale = false;
   for (size_t s = 0; s < frame->stretch_count; s++) {
     tw_stretch *stretch = &frame->stretches[s];
     if (stretch->opener) {
@@ -53,7 +55,9 @@ twite_status tw_frame_run(tw_frame *frame, twite_error *error) {
     if (frame->planned == s) TW_TRY(tw_plan_stretch(frame, error));
     for (size_t j = 0; j < stretch->job_count; j += stretch->jobs[j].span) {
       TW_TRY(tw_session_go_on(session, error));
-      TW_TRY(run_job(session, &stretch->jobs[j], error));
+      TW_TRY(tw_offload_of(session, &stretch->jobs[j])
+                 ? tw_offload_run(frame, &stretch->jobs[j], error)
+                 : run_job(session, &stretch->jobs[j], error));
       charge(session, &stretch->jobs[j], since);
     }
   }

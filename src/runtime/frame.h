@@ -35,7 +35,9 @@ typedef struct tw_frame {
   size_t planned;          // How many stretches have a plan that fits the shapes.
   tw_tensor *shown;        // For a signature, what the API shows: its inputs, then its outputs.
   tw_buffer *input_spares; // For each input, where an output that cannot be swapped is copied.
+  bool is_stale;           // A delegate has failed during a run, so the next one needs new plans.
   // The planner's workspace.
+  twite_value **values;
   tw_residence *residences;
   tw_block *blocks, **block_list;
   size_t *holders; // For each block, how many of its tensors have uses left.
@@ -70,6 +72,11 @@ void tw_review_opener(tw_frame *frame, const tw_stretch *stretch);
 twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, twite_error *error);
 // A buffer that has to grow gets room to spare, as a cache grows with every run.
 twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
+
+// offload.c. `job` is the first of a partition's.
+// Fits the delegate to the shapes, and so decides whether it or the CPU runs the partition.
+twite_status tw_offload_plan(tw_frame *frame, tw_job *job, twite_error *error);
+twite_status tw_offload_run(tw_frame *frame, const tw_job *job, twite_error *error);
 
 // execute.c
 twite_status tw_frame_run(tw_frame *frame, twite_error *error);

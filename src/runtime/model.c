@@ -49,7 +49,9 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
                                  tw_choice *choice, twite_error *error) {
   set_timing(node);
   describe_variable(&model->module, node);
-  const tw_kernel *kernel = reference || tw_node_runs_at_resize(node) ? NULL : tw_find_kernel(node);
+  const bool needs_none = reference || tw_node_runs_at_resize(node) ||
+                          (node->partition && !model->host->asked.allow_fallback);
+  const tw_kernel *kernel = needs_none ? NULL : tw_find_kernel(node);
   const uint32_t packed = kernel && kernel->packs ? node->op->weight_inputs : 0;
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && !tw_input_in(i, packed))
@@ -58,7 +60,7 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   const tw_workshop shop = {model->isa, &model->module.region, error};
   if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &shop, &choice->prepared));
   for (size_t i = 0; i < node->in_count; i++)
-    if (node->in[i] && tw_input_in(i, packed) && tw_is_constant(node->in[i]))
+    if (node->in[i] && tw_input_in(i, packed) && tw_is_constant(node->in[i]) && !node->partition)
       drop_weight(model, node->in[i]);
   return TWITE_OK;
 }
@@ -71,7 +73,8 @@ static size_t weight_bytes(const tw_module *module) {
       const tw_node *node = module->graphs[g]->nodes[n];
       const tw_tensor *weights =
           node->op->multiplies && node->op->weight_inputs ? node->in[TW_WEIGHTS] : NULL;
-      if (weights && tw_is_constant(weights)) bytes = tw_size_add(bytes, tw_bytes(weights));
+      if (weights && tw_is_constant(weights) && !node->partition)
+        bytes = tw_size_add(bytes, tw_bytes(weights));
     }
   }
   return bytes;
@@ -126,9 +129,20 @@ static twite_status describe_signatures(twite_model *model, twite_error *error) 
   return TWITE_OK;
 }
 
+static twite_status delegate(twite_model *model, twite_error *error) {
+  tw_module *module = &model->module;
+  for (size_t g = 0; g < module->graph_count; g++)
+    for (size_t n = 0; n < module->graphs[g]->node_count; n++)
+      set_timing(module->graphs[g]->nodes[n]);
+  return tw_partition_module(model->host, module, error);
+}
+
 twite_status tw_model_build(twite_model *model, bool reference, twite_error *error) {
   TW_TRY(tw_verify(&model->module, error));
   if (!reference) TW_TRY(tw_optimize(&model->module, error));
+  if (model->host) TW_TRY(delegate(model, error));
+  const bool is_plain = reference || model->keeps_graph;
+  if (!is_plain) TW_TRY(tw_optimize_for_cpu(&model->module, error));
   TW_TRY(describe_signatures(model, error));
-  return prepare_kernels(model, reference, error);
+  return prepare_kernels(model, is_plain, error);
 }

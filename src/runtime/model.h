@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "cpu/kernel.h"
+#include "delegate/host.h"
 #include "formats/read.h"
 
 typedef struct tw_choice {
@@ -18,10 +19,15 @@ struct twite_model {
   tw_choice **choices; // By graph, then node.
   // What the API shows of each signature: its inputs, then its outputs, with no data.
   tw_tensor **descriptions;
+  tw_host *host;    // Null without a delegation.
+  bool keeps_graph; // It stays as a delegate would see it, and so runs on the reference kernels.
 };
 
 // Verifies and rewrites the module that has been read, and prepares its kernels.
 twite_status tw_model_build(twite_model *model, bool reference, twite_error *error);
+
+// partition.c: gives nodes to the delegate, and puts each partition's together.
+twite_status tw_partition_module(tw_host *host, tw_module *module, twite_error *error);
 
 // Whether only the run can tell the shapes of its outputs. Such a node opens a stretch.
 bool tw_node_is_dynamic(const tw_node *node);

@@ -92,6 +92,14 @@ static tw_block *block_to_reuse(const planner *p, const tw_job *job) {
   return NULL;
 }
 
+static twite_status give_room(planner *p, tw_tensor *out, tw_block *reused, twite_error *error) {
+  if (residence(p, out)->lives_apart)
+    return tw_reserve_to_grow(&out->owned, tw_session_heap(p->frame->session), tw_bytes(out),
+                              error);
+  move_in(p, out, reused ? reused : add_block(p, tw_bytes(out), FOREVER));
+  return TWITE_OK;
+}
+
 static twite_status plan_step(planner *p, const tw_job *job, twite_error *error) {
   for (size_t j = 0; j < job->span; j++) use_inputs(p, &job[j].node);
   const tw_node *last = &job[job->span - 1].node;
@@ -101,13 +109,31 @@ static twite_status plan_step(planner *p, const tw_job *job, twite_error *error)
     return TWITE_OK;
   }
   tw_block *reused = last->out_count == 1 ? block_to_reuse(p, job) : NULL;
-  for (size_t i = 0; i < last->out_count; i++) {
-    tw_tensor *out = last->out[i];
-    if (residence(p, out)->lives_apart)
-      TW_TRY(tw_reserve_to_grow(&out->owned, tw_session_heap(p->frame->session), tw_bytes(out),
-                                error));
-    else
-      move_in(p, out, reused ? reused : add_block(p, tw_bytes(out), FOREVER));
+  for (size_t i = 0; i < last->out_count; i++) TW_TRY(give_room(p, last->out[i], reused, error));
+  return TWITE_OK;
+}
+
+// The outputs come first, as the partition's own nodes may be among their uses.
+static twite_status plan_delegated_step(planner *p, tw_job *job, const tw_offload *offload,
+                                        twite_error *error) {
+  job->span = job->node.partition->node_count;
+  job->scratch_bytes = 0;
+  for (size_t i = 0; i < job->node.partition->output_count; i++)
+    TW_TRY(give_room(p, offload->outputs[i], NULL, error));
+  for (size_t j = 0; j < job->span; j++) use_inputs(p, &job[j].node);
+  return TWITE_OK;
+}
+
+static twite_status plan_steps(planner *p, const tw_stretch *stretch, twite_error *error) {
+  // No kernel may take a node from beyond `end`, where a partition begins or ends.
+  for (size_t j = 0, end = 0; j < stretch->job_count; j += stretch->jobs[j].span, p->step++) {
+    tw_job *job = &stretch->jobs[j];
+    if (j == end && job->node.partition) TW_TRY(tw_offload_plan(p->frame, job, error));
+    while (end < stretch->job_count && stretch->jobs[end].node.partition == job->node.partition)
+      end++;
+    const tw_offload *offload = tw_offload_of(p->frame->session, job);
+    if (!offload) resize_job(job, end - j - 1);
+    TW_TRY(offload ? plan_delegated_step(p, job, offload, error) : plan_step(p, job, error));
   }
   return TWITE_OK;
 }
@@ -120,10 +146,11 @@ static void settle_in(const planner *p, const tw_stretch *stretch) {
     while (job->scratch_bytes && next->first < step) next++; // Scratch is its step's first block.
     job->node.scratch = job->scratch_bytes ? stretch->arena.bytes + next->offset : NULL;
     const tw_node *last = &job[job->span - 1].node;
-    for (size_t i = 0; i < last->out_count; i++) {
-      tw_residence *home = residence(p, last->out[i]);
-      last->out[i]->data =
-          home->block ? stretch->arena.bytes + home->block->offset : last->out[i]->owned.bytes;
+    const tw_offload *offload = tw_offload_of(p->frame->session, job);
+    for (size_t i = 0; i < (offload ? last->partition->output_count : last->out_count); i++) {
+      tw_tensor *out = offload ? offload->outputs[i] : last->out[i];
+      tw_residence *home = residence(p, out);
+      out->data = home->block ? stretch->arena.bytes + home->block->offset : out->owned.bytes;
       home->block = NULL;
     }
   }
@@ -133,11 +160,7 @@ twite_status tw_plan_stretch(tw_frame *frame, twite_error *error) {
   tw_stretch *stretch = &frame->stretches[frame->planned];
   TW_TRY(set_shapes(frame, stretch, error));
   planner p = {frame};
-  twite_status status = TWITE_OK;
-  for (size_t j = 0; j < stretch->job_count && !status; j += stretch->jobs[j].span, p.step++) {
-    resize_job(&stretch->jobs[j], stretch->job_count - j - 1);
-    status = plan_step(&p, &stretch->jobs[j], error);
-  }
+  twite_status status = plan_steps(&p, stretch, error);
   const size_t bytes = tw_place_blocks(frame->blocks, p.block_count, frame->block_list);
   if (!status)
     status = tw_buffer_reserve(&stretch->arena, tw_session_heap(frame->session), bytes, error);

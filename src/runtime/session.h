@@ -3,12 +3,23 @@
 
 #include "runtime/frame.h"
 
+// A partition in one session.
+typedef struct tw_offload {
+  tw_instance instance;
+  tw_tensor **inputs, **outputs;
+  void **data;      // The inputs', then the outputs'.
+  bool is_active;   // The plan has it as one step on the delegate.
+  bool has_failed;  // In a run, so that it stays on the CPU.
+  char reason[512]; // Why it is on the CPU, if it is.
+} tw_offload;
+
 struct twite_session {
   const twite_model *model;
   tw_region region;
   tw_pool *pool;
   tw_frame *frames;     // By graph; each is built when it is first needed.
   tw_tensor *variables; // One that is unset has no data.
+  tw_offload *offloads; // By partition.
   atomic_bool cancelled;
   bool profile;
   uint64_t profiled; // The nanoseconds given to steps so far, so that a loop can omit its body's.
@@ -19,6 +30,12 @@ struct twite_session {
 
 static inline tw_heap *tw_session_heap(const twite_session *session) {
   return session->region.heap;
+}
+
+// Null unless the job's step runs on the delegate.
+static inline tw_offload *tw_offload_of(const twite_session *session, const tw_job *job) {
+  tw_offload *offload = job->node.partition ? &session->offloads[job->node.partition->index] : NULL;
+  return offload && offload->is_active ? offload : NULL;
 }
 
 twite_status tw_session_frame(twite_session *session, const tw_graph *graph, tw_frame **frame,

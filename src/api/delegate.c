@@ -1,0 +1,64 @@
+// What the API tells of a delegate, and of a model's graph.
+#include "runtime/session.h"
+
+#include "api/options.h"
+
+twite_status twite_list_devices(const twite_delegation *delegation,
+                                void (*found)(void *context, const twite_device *device),
+                                void *context, twite_error *error) {
+  tw_host host = {0};
+  TW_TRY(tw_read_options(delegation, &host.asked, sizeof host.asked, error));
+  TW_TRY(tw_host_check(&host, error));
+  twite_error cause;
+  const twite_status status = tw_host_answer(
+      host.delegate.devices(&host.setup, found, context, tw_host_ask(&cause)), &cause);
+  return status ? tw_fail(error, status, "%s", cause.message) : TWITE_OK;
+}
+
+const twite_device *twite_model_device(const twite_model *model) {
+  return model->host && model->host->is_open ? &model->host->device : NULL;
+}
+
+bool twite_session_placement(const twite_session *session, size_t index, twite_placement *result) {
+  const tw_host *host = session->model->host;
+  if (!host || index >= host->place_count) return false;
+  const tw_place *place = &host->places[index];
+  twite_placement placement = {result->size, place->op, place->name, .reason = place->reason};
+  const tw_offload *offload = place->partition ? &session->offloads[place->partition->index] : NULL;
+  if (offload && offload->reason[0]) {
+    placement.reason = offload->reason;
+  } else if (offload) {
+    placement.partition = place->partition->index + 1;
+    placement.from_cache = offload->instance.program && offload->instance.program->from_cache;
+  }
+  memcpy(result, &placement, tw_min(result->size, sizeof placement));
+  return true;
+}
+
+twite_status twite_model_graph(const twite_model *model, size_t signature,
+                               twite_status (*visit)(void *context, const twite_partition *graph,
+                                                     twite_error *error),
+                               void *context, twite_error *error) {
+  if (!model->keeps_graph)
+    return tw_fail(error, TWITE_INVALID, "the model was not opened with `keep_graph`");
+  if (signature >= model->module.signature_count)
+    return tw_fail(error, TWITE_INVALID, "the model has no signature %zu", signature);
+  const tw_graph *graph = model->module.signatures[signature].graph;
+  tw_region scratch = {.heap = model->module.region.heap};
+  twite_value **by_id = TW_NEW(&scratch, twite_value *, graph->tensor_count);
+  if (!by_id) return tw_no_memory(error);
+  tw_view view = tw_view_begin(scratch.heap, TW_VIEW_WHOLE, by_id);
+  for (size_t n = 0; n < graph->node_count; n++) tw_view_add(&view, graph->nodes[n]);
+  view.partition.input_count = graph->input_count;
+  view.partition.output_count = graph->output_count;
+  view.partition.inputs = tw_view_values(&view, graph->inputs, graph->input_count);
+  view.partition.outputs = tw_view_values(&view, graph->outputs, graph->output_count);
+  twite_error cause;
+  const twite_status status =
+      view.region.exhausted
+          ? tw_no_memory(&cause)
+          : tw_host_answer(visit(context, &view.partition, tw_host_ask(&cause)), &cause);
+  tw_view_free(&view);
+  tw_region_free(&scratch);
+  return status ? tw_fail(error, status, "%s", cause.message) : TWITE_OK;
+}
