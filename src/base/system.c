@@ -212,7 +212,9 @@ void tw_float_mode_restore(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mod
 
 unsigned tw_cpu_features(void) {
 #ifdef __linux__
-  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? TW_CPU_NEON_DOT : 0;
+  enum { I8MM_BIT = 1 << 13 }; // Older C libraries have no name for it.
+  if (!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP)) return 0;
+  return TW_CPU_NEON_DOT | (getauxval(AT_HWCAP2) & I8MM_BIT ? TW_CPU_NEON_I8MM : 0);
 #else
   return 0;
 #endif

@@ -35,6 +35,7 @@ enum tw_cpu_feature {
   TW_CPU_AVX512 = 1 << 2, // F, BW, DQ and VL.
   TW_CPU_AVX512_VNNI = 1 << 3,
   TW_CPU_NEON_DOT = 1 << 4,
+  TW_CPU_NEON_I8MM = 1 << 5, // With the dot product.
 };
 // A probe that fails gives none of them.
 unsigned tw_cpu_features(void);

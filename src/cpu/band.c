@@ -54,17 +54,14 @@ static uint64_t gemm_cycles(const tw_job *gemm) {
   return gemm ? gemm->node.op->multiplies(&gemm->node) / (2 * gemm->isa->lanes) : 0;
 }
 
-static size_t out_row_bytes(const tw_job *job) {
-  const tw_tensor *out = job->node.out[0];
-  return tw_count_after(&out->shape, 1) * tw_type_size(out->type);
-}
-
 static void size_band(tw_job *step, tw_job *job, const tw_job *before) {
   const tw_node *node = &job->node;
   tw_band *band = job->state;
-  *band = (tw_band){.before = before, .rows = tw_count_before(&node->out[0]->shape, 2)};
+  *band = (tw_band){.before = before};
   tw_depthwise *d = &band->depthwise;
   tw_depthwise_resize(job, d);
+  band->rows = (size_t)(node->out[0]->shape.dims[0] * d->y.out);
+  band->row_bytes = tw_bytes(node->out[0]) / band->rows;
   band->tail = tw_tail_take(job);
   take_after(job, band);
   // Each band makes its first input rows again, so it should be several windows tall.
@@ -76,7 +73,7 @@ static void size_band(tw_job *step, tw_job *job, const tw_job *before) {
   band->gemm_at = d->bytes;
   band->held_at = tw_size_add(band->gemm_at, tw_max(gemm_bytes(before), gemm_bytes(band->after)));
   band->worker_bytes = tw_round_up(
-      tw_size_add(band->held_at, tw_size_mul(band->held_rows, out_row_bytes(job))), TW_ALIGNMENT);
+      tw_size_add(band->held_at, tw_size_mul(band->held_rows, band->row_bytes)), TW_ALIGNMENT);
   band->intake_at = tw_size_mul(band->worker_bytes, band->tasks > 1 ? threads : 1);
   step->scratch_bytes = band->intake_at;
   if (tw_product_scheme(node) != TW_DYNAMIC_RANGE) return;
@@ -129,7 +126,7 @@ static void compute_row(const band_call *call, const tw_band *band, size_t image
   pass.out = to;
   pass.out_step = stride;
   pass.out_pixel = iy * width;
-  tw_gemm_run(&pass, (tw_gemm_range){iy * width, (iy + 1) * width, 0, pass.out_stride}, scratch);
+  tw_gemm_run(&pass, &(tw_gemm_range){iy * width, (iy + 1) * width, 0, pass.out_stride}, scratch);
 }
 
 // Runs the convolution after the depthwise one on the `count` rows that are held.
@@ -142,7 +139,7 @@ static void flush(const band_call *call, const tw_band *band, size_t first_row, 
   pass.out_index = first_row * width * pass.out_stride;
   pass.out = (unsigned char *)tw_step_output(call->step)->data + pass.out_index * pass.out_size;
   if (pass.addend) pass.addend += pass.out_index;
-  tw_gemm_run(&pass, (tw_gemm_range){0, count * width, 0, pass.out_stride},
+  tw_gemm_run(&pass, &(tw_gemm_range){0, count * width, 0, pass.out_stride},
               scratch + band->gemm_at);
 }
 
@@ -180,7 +177,7 @@ static void run_band(const void *context, size_t task, size_t worker) {
   const tw_depthwise *d = &band->depthwise;
   unsigned char *scratch = (unsigned char *)call->step->node.scratch + worker * band->worker_bytes;
   tw_depthwise_stream stream = {call->job, d, scratch};
-  const size_t row_bytes = out_row_bytes(call->job), row_length = (size_t)d->x.out * d->channels;
+  const size_t row_bytes = band->row_bytes, row_length = (size_t)d->x.out * d->channels;
   const size_t first = tw_part(band->rows, band->tasks, task),
                end = tw_part(band->rows, band->tasks, task + 1);
   unsigned char *results = tw_step_output(call->step)->data;

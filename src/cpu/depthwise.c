@@ -1,7 +1,7 @@
 #include "cpu/depthwise.h"
 
 #include "cpu/band.h"
-#include "ops/conv.h"
+#include "cpu/plane.h"
 
 #include <string.h>
 
@@ -9,7 +9,7 @@
 enum { MAX_TAPS = 255, MAX_GAP = 64 };
 
 typedef struct packed {
-  const void *weights;
+  const void *weights, *turned; // The second is for a plane that is turned.
   tw_outlet outlet;
 } packed;
 
@@ -51,7 +51,7 @@ static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, in
       for (size_t kx = 0; kx < f->size[2]; kx++, at += f->tap_stride) {
         const int16_t weight = (int16_t)(tw_int_at(weights, at) - zero);
         lane[(ky * pairs + kx / 2) * lanes * 2 + kx % 2] = weight;
-        totals[c] += weight;
+        if (totals) totals[c] += weight;
       }
   }
 }
@@ -65,16 +65,27 @@ static twite_status depthwise_prepare(const tw_node *node, const tw_workshop *sh
   const size_t bytes = tw_size_mul(tw_size_mul(padded, vectors), 4);
   packed *p = TW_NEW(shop->region, packed, 1);
   void *weights = tw_region_block(shop->region, bytes);
-  void *outlet = tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(shop->isa, f.groups));
+  void *outlet =
+      tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(shop->isa, node, f.groups));
   if (!p || !weights || !outlet) return tw_no_memory(shop->error);
-  p->weights = memset(weights, 0, bytes);
+  p->weights = p->turned = memset(weights, 0, bytes);
   if (is_float) {
     pack_floats(node, &f, lanes, weights);
   } else {
     int32_t *totals = (int32_t *)weights + (vectors - 1) * padded;
     pack_pairs(node, &f, lanes, weights, totals);
     p->outlet =
-        tw_outlet_make(shop->isa, node, &(tw_outlet_source){0, f.groups, 0, totals}, outlet);
+        tw_outlet_make(shop->isa, node,
+                       &(tw_outlet_source){0, f.groups, f.size[1] * f.size[2], 0, totals}, outlet);
+  }
+  if (!is_float && f.size[2] == 1) {
+    void *turned = tw_region_block(shop->region, bytes);
+    if (!turned) return tw_no_memory(shop->error);
+    tw_filter flat = f;
+    flat.size[2] = f.size[1];
+    flat.size[1] = 1;
+    pack_pairs(node, &flat, lanes, memset(turned, 0, bytes), NULL);
+    p->turned = turned;
   }
   *prepared = p;
   return TWITE_OK;
@@ -82,9 +93,9 @@ static twite_status depthwise_prepare(const tw_node *node, const tw_workshop *sh
 
 void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
   const tw_node *node = &job->node;
-  tw_span spans[TW_MAX_SPATIAL];
-  tw_conv_spans(node, spans);
-  const tw_span y = spans[1], x = spans[2];
+  const tw_plane plane = tw_conv_plane(node, MAX_GAP);
+  const tw_span y = plane.y, x = plane.x;
+  const packed *p = job->prepared;
   const size_t channels = (size_t)node->out[0]->shape.dims[3], lanes = job->isa->lanes;
   *d = (tw_depthwise){y, x, channels,
                       tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8
@@ -97,7 +108,7 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
                             (size_t)x.stride,
                             (size_t)x.dilation,
                             channels % 256 ? channels : channels + 16,
-                            ((const packed *)job->prepared)->weights,
+                            plane.is_turned ? p->turned : p->weights,
                             (size_t)x.out,
                             channels,
                             NULL,
@@ -106,6 +117,7 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
   d->pair_stride = 1;
   if (d->type != TWITE_F32) {
     row->taps = tw_div_up(row->taps, 2);
+    if (row->width == 1) row->stride = 2; // Any would do, and this needs half the pairs.
     d->pair_stride = row->stride % 2 ? 1 : 2;
     row->stride /= d->pair_stride;
     row->step = row->step * 2 / d->pair_stride;
@@ -125,7 +137,8 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
   if (d->type == TWITE_F32) return;
   d->line_at = tw_lay_out(&d->bytes, tw_size_add(tw_size_mul(d->padded_width, channels), lanes),
                           tw_type_size(d->type));
-  d->sums_at = tw_lay_out(&d->bytes, tw_size_mul(row->width, row->out_stride), sizeof(int32_t));
+  d->sums_at = tw_lay_out(&d->bytes, tw_size_add(tw_size_mul(row->width, row->out_stride), 1),
+                          sizeof(int32_t));
 }
 
 static unsigned char *slot_at(const tw_depthwise_stream *stream, size_t slot) {
@@ -145,18 +158,20 @@ void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero) {
     const size_t pixel = d->row.pixel_stride * sizeof(float);
     const size_t left = (size_t)d->x.before * pixel, right = left + (size_t)d->x.in * pixel;
     for (size_t slot = 0; slot < d->slots; slot++) {
-      memset(slot_at(stream, slot), 0, left);
-      memset(slot_at(stream, slot) + right, 0, d->padded_width * pixel - right);
+      if (left) memset(slot_at(stream, slot), 0, left);
+      if (tw_span_overhangs(&d->x))
+        memset(slot_at(stream, slot) + right, 0, d->padded_width * pixel - right);
     }
-    memset(slot_at(stream, d->slots), 0, d->padded_width * pixel);
+    if (tw_span_overhangs(&d->y)) memset(slot_at(stream, d->slots), 0, d->padded_width * pixel);
     return;
   }
+  if (!tw_span_overhangs(&d->x) && !tw_span_overhangs(&d->y)) return;
   tw_fill_zeros(&(tw_tensor){"",
                              d->type,
                              {2, {(int64_t)d->padded_width, (int64_t)d->channels}},
                              {1, NULL, &zero},
                              stream->scratch + d->line_at});
-  pair_into(stream, d->slots);
+  if (tw_span_overhangs(&d->y)) pair_into(stream, d->slots);
 }
 
 void *tw_depthwise_inlet(const tw_depthwise_stream *stream, size_t iy, size_t *stride) {

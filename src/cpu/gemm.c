@@ -5,8 +5,8 @@
 
 #include "cpu/band.h"
 #include "cpu/convert.h"
+#include "cpu/plane.h"
 #include "ops/binary.h"
-#include "ops/conv.h"
 #include "ops/matmul.h"
 
 #include <string.h>
@@ -18,7 +18,7 @@ typedef struct gemm_state {
   const tw_tensor *addend;
   tw_matmul_batches batches;
   size_t groups, passes, pixels, columns, panel_width;
-  size_t image_bytes, image_outputs;
+  size_t data_bytes, image_bytes, image_outputs;
   size_t row_length; // The elements that dynamic range quantises together.
   size_t pixel_parts, column_parts, tasks;
   size_t intake_at, quants_at, packed_at; // In the scratch, after the threads' own.
@@ -64,11 +64,10 @@ static void size_matmul(const tw_node *node, gemm_state *s) {
 static void size_conv(const tw_node *node, gemm_state *s) {
   const tw_filter filter = tw_conv_filter(node);
   const tw_shape *in = &node->in[TW_DATA]->shape;
-  tw_span spans[TW_MAX_SPATIAL];
-  tw_conv_spans(node, spans);
+  const tw_plane plane = tw_conv_plane(node, INT64_MAX);
   tw_gemm_pass *pass = &s->pass;
-  pass->y = spans[1];
-  pass->x = spans[2];
+  pass->y = plane.y;
+  pass->x = plane.x;
   pass->tap_bytes = filter.ins;
   pass->pixel_bytes = filter.groups * filter.ins;
   pass->out_stride = filter.groups * filter.outs;
@@ -120,10 +119,12 @@ static void size_scratch(tw_job *job, gemm_state *s, const tw_matrix *matrix) {
   const tw_tensor *data = job->node.in[TW_DATA];
   tw_gemm_pass widest = s->pass;
   if (job->node.op == &tw_op_conv_transpose) {
+    widest.y.before = widest.x.before = 1; // Some phase may overhang.
     widest.y.size = (int64_t)tw_div_up((size_t)widest.y.size, (size_t)widest.y.stride);
     widest.x.size = (int64_t)tw_div_up((size_t)widest.x.size, (size_t)widest.x.stride);
   }
   s->layout = tw_gemm_scratch_for(&widest, matrix, s->pixels);
+
   s->pass.layout = &s->layout;
   job->scratch_bytes = tw_size_mul(s->layout.bytes, s->tasks > 1 ? tw_pool_size(job->pool) : 1);
   const bool quantizes = s->intake == TW_INTAKE_QUANTIZE;
@@ -160,6 +161,7 @@ void tw_gemm_resize(tw_job *job) {
   s->image_bytes *= size;
   pass->padding = tw_zero_point(data);
   pass->high_plane = s->intake == TW_INTAKE_SPLIT ? tw_max(tw_elements(data), 1) : 0;
+  s->data_bytes = tw_elements(data) * size + pass->high_plane;
   pass->out_size = tw_type_size(node->out[0]->type);
   pass->out_step = pass->out_stride;
   pass->clamp = node->clamp;
@@ -215,8 +217,9 @@ static size_t enter_phase(tw_span *span, int64_t first) {
 static size_t set_up_pass(const gemm_call *call, size_t index, tw_gemm_pass *pass) {
   const tw_job *job = call->job;
   const gemm_state *s = job->state;
-  const size_t group = index % s->groups;
-  size_t image = index / s->groups, part = group, source = image, pixels = s->pixels, offset = 0;
+  size_t image = index < s->groups ? 0 : index / s->groups;
+  const size_t group = index - image * s->groups;
+  size_t part = group, source = image, pixels = s->pixels, offset = 0;
   *pass = s->pass;
   if (job->node.op == &tw_op_conv_transpose) {
     const size_t across = (size_t)pass->x.stride, down = (size_t)pass->y.stride;
@@ -234,8 +237,7 @@ static size_t set_up_pass(const gemm_call *call, size_t index, tw_gemm_pass *pas
   }
   pass->part = &call->parts[part];
   pass->image = call->data + source * s->image_bytes + group * pass->tap_bytes;
-  pass->limit =
-      call->data + tw_elements(job->node.in[TW_DATA]) * tw_type_size(pass->type) + pass->high_plane;
+  pass->limit = call->data + s->data_bytes;
   pass->out_index = image * s->image_outputs + offset + group * s->columns;
   pass->out = (unsigned char *)tw_step_output(job)->data + pass->out_index * pass->out_size;
   if (s->addend) pass->addend = (const float *)s->addend->data + pass->out_index;
@@ -263,13 +265,18 @@ static void run_task(const void *context, size_t task, size_t worker) {
   for (size_t unit = tw_part(units, s->tasks, task), end = tw_part(units, s->tasks, task + 1);
        unit < end; unit++) {
     tw_gemm_pass pass;
+    if (cuts == 1) {
+      const size_t pixels = set_up_pass(call, unit, &pass);
+      tw_gemm_run(&pass, &(tw_gemm_range){0, pixels, 0, s->columns}, scratch);
+      continue;
+    }
     const size_t pixels = set_up_pass(call, unit / cuts, &pass);
     const size_t p = unit % s->pixel_parts, c = unit % cuts / s->pixel_parts;
     const tw_gemm_range range = {cut(pixels, TW_TILE_ROWS, s->pixel_parts, p),
                                  cut(pixels, TW_TILE_ROWS, s->pixel_parts, p + 1),
                                  cut(s->columns, s->panel_width, s->column_parts, c),
                                  cut(s->columns, s->panel_width, s->column_parts, c + 1)};
-    tw_gemm_run(&pass, range, scratch);
+    tw_gemm_run(&pass, &range, scratch);
   }
 }
 
@@ -290,7 +297,15 @@ static void transpose_data(const tw_node *node, unsigned char *to) {
 static void split_data(const tw_tensor *data, unsigned char *to) {
   const size_t count = tw_elements(data);
   const uint16_t *values = data->data;
-  for (size_t i = 0; i < count; i++) {
+  typedef uint16_t halves __attribute__((vector_size(32), aligned(1), may_alias));
+  typedef uint8_t octets __attribute__((vector_size(16), aligned(1), may_alias));
+  size_t i = 0;
+  for (; i + sizeof(octets) <= count; i += sizeof(octets)) {
+    const halves x = *(const halves *)(values + i);
+    *(octets *)(to + i) = __builtin_convertvector(x, octets) ^ 128;
+    *(octets *)(to + count + i) = __builtin_convertvector(x >> 8, octets);
+  }
+  for (; i < count; i++) {
     to[i] = (unsigned char)(values[i] ^ 128);
     to[count + i] = (unsigned char)(values[i] >> 8);
   }
@@ -323,7 +338,7 @@ static const unsigned char *take_in(const tw_job *job) {
   const gemm_state *s = job->state;
   unsigned char *scratch = job->node.scratch, *to = scratch + s->intake_at;
   switch (s->intake) {
-  case TW_INTAKE_NONE: return job->node.in[TW_DATA]->data;
+
   case TW_INTAKE_TRANSPOSE: transpose_data(&job->node, to); break;
   case TW_INTAKE_SPLIT: split_data(job->node.in[TW_DATA], to); break;
   default: quantize_data(job, to, scratch + s->quants_at);
@@ -344,13 +359,16 @@ static twite_status gemm_compute(const tw_job *job, twite_error *error) {
     tw_band_run(job, s->band);
     return TWITE_OK;
   }
-  gemm_call call = {job, job->prepared, take_in(job)};
+  gemm_call call = {job, job->prepared, s->intake ? take_in(job) : job->node.in[TW_DATA]->data};
   if (!call.parts) {
     call.parts = (const tw_gemm_part *)((unsigned char *)job->node.scratch + s->packed_at);
     tw_parallel_for(s->tasks > 1 ? job->pool : NULL, tw_gemm_part_count(&job->node), pack_task,
                     &call);
   }
-  tw_parallel_for(job->pool, s->tasks, run_task, &call);
+  if (s->tasks == 1)
+    run_task(&call, 0, 0);
+  else
+    tw_parallel_for(job->pool, s->tasks, run_task, &call);
   return TWITE_OK;
 }
 

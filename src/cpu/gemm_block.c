@@ -1,34 +1,36 @@
 #include "cpu/gemm_block.h"
 
-#include "ops/pool.h"
-
 #include <string.h>
 
 // Enough rows to hide the fetch of the next panel, and few enough to stay in the second cache.
 enum { BLOCK_ROWS = 8 * TW_TILE_ROWS, MAX_BLOCK_ROWS = 12 * TW_TILE_ROWS, FEW_CHANNELS = 32 };
-
-static bool is_one_tap(const tw_span *span) {
-  return span->size == 1 && span->before == 0 && (span->out - 1) * span->stride < span->in;
-}
+// The integer sums that are finished together, which must stay in the first cache.
+enum { SUMS = 3072 };
 
 tw_gemm_scratch tw_gemm_scratch_for(const tw_gemm_pass *pass, const tw_matrix *matrix,
                                     size_t pixels) {
   const size_t rows = tw_min(pixels, MAX_BLOCK_ROWS);
   const size_t height = (size_t)pass->y.size, width = (size_t)pass->x.size;
-  tw_gemm_scratch layout = {rows, width > 1 && pass->x.dilation == 1 &&
-                                      pass->tap_bytes == pass->pixel_bytes &&
-                                      pass->tap_bytes < FEW_CHANNELS * tw_type_size(pass->type)};
+  const bool overhangs = tw_span_overhangs(&pass->x);
+  tw_gemm_scratch layout = {
+      pixels == 1, tw_span_is_plain(&pass->y) && tw_span_is_plain(&pass->x),
+      width > 1 && pass->x.dilation == 1 && pass->tap_bytes == pass->pixel_bytes &&
+          (!overhangs || pass->tap_bytes < FEW_CHANNELS * tw_type_size(pass->type))};
   const size_t run_bytes = pass->tap_bytes * (layout.joins_taps ? width : 1);
   tw_lay_out(&layout.bytes, tw_size_mul(rows, height * (layout.joins_taps ? 1 : width)),
              sizeof(void *));
   layout.padding = tw_lay_out(&layout.bytes, 1, tw_size_add(run_bytes, TW_ALIGNMENT));
-  layout.edges = tw_lay_out(&layout.bytes, layout.joins_taps ? rows * height : 0, run_bytes);
+  layout.edges =
+      tw_lay_out(&layout.bytes, layout.joins_taps && overhangs ? rows * height : 0, run_bytes);
   layout.panel = tw_lay_out(&layout.bytes, 1, tw_matrix_scratch(matrix));
   if (matrix->kind != TW_MATRIX_I8) return layout;
   const size_t planes = pass->high_plane ? 2 : 1;
   tw_lay_out(&layout.bytes, 1, 1); // A read may run past the last edge.
   layout.operands = tw_lay_out(&layout.bytes, planes * rows, tw_matrix_operand_stride(matrix));
-  layout.sums = tw_lay_out(&layout.bytes, planes * rows, matrix->panel_width * sizeof(int32_t));
+  const size_t columns = tw_round_up(matrix->columns, matrix->panel_width);
+  const size_t sums = tw_max(planes * rows * matrix->panel_width,
+                             tw_min(SUMS, tw_size_mul(planes * rows, columns)));
+  layout.sums = tw_lay_out(&layout.bytes, sums + 1, sizeof(int32_t));
   layout.totals = tw_lay_out(&layout.bytes, rows, sizeof(int32_t));
   return layout;
 }
@@ -41,128 +43,167 @@ typedef struct finder {
   size_t run_bytes;
 } finder;
 
-static const void *copy_edge(finder *f, const unsigned char *line, int64_t ox) {
+// The run of a joined window that begins at pixel `at` of the line, and overhangs it.
+static const void *copy_edge(finder *f, const unsigned char *line, int64_t at) {
   const tw_gemm_pass *pass = f->pass;
-  const tw_taps taps = tw_span_taps(&pass->x, ox, 0, pass->x.in);
-  if (taps.first >= taps.end) return f->padding;
+  const int64_t first = at < 0 ? 0 : at, end = tw_clamp(at + pass->x.size, 0, pass->x.in);
+  if (!pass->layout->joins_taps || first >= end) return f->padding;
   unsigned char *run = memcpy(f->edge, f->padding, f->run_bytes);
-  memcpy(run + (size_t)taps.first * pass->tap_bytes,
-         line + (size_t)tw_span_at(&pass->x, ox, taps.first) * pass->pixel_bytes,
-         (size_t)(taps.end - taps.first) * pass->tap_bytes);
+  memcpy(run + (size_t)(first - at) * pass->tap_bytes, line + (size_t)first * pass->pixel_bytes,
+         (size_t)(end - first) * pass->tap_bytes);
   f->edge += f->run_bytes;
   return run;
 }
 
-// One segment for the pixels from `ox` to `end` of a row. `line` is null outside the image.
-static void find_segment(finder *f, const unsigned char *line, int64_t tap, int64_t ox, int64_t end,
-                         const void **starts) {
-  const tw_span x = f->pass->x;
-  const bool joins = f->pass->layout->joins_taps;
-  const int64_t last = x.in - (joins ? x.size : 1);
-  const size_t pixel_bytes = f->pass->pixel_bytes;
-  for (int64_t at = tw_span_at(&x, ox, tap); ox < end; ox++, at += x.stride)
-    *starts++ = !line                   ? f->padding
-                : at >= 0 && at <= last ? line + (size_t)at * pixel_bytes
-                : joins                 ? copy_edge(f, line, ox)
-                                        : f->padding;
+static inline void space_evenly(const unsigned char *from, size_t step, size_t count,
+                                const void **starts) {
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; i++) starts[i] = from + i * step;
 }
 
-static tw_rows find_rows(const tw_gemm_pass *pass, bool is_high, size_t first, size_t count,
-                         unsigned char *scratch) {
+// One segment for `count` pixels of a row, the first of which reads the line at pixel `at`.
+static inline void find_segment(finder *f, const unsigned char *line, int64_t at, size_t count,
+                                const void **starts) {
+  const tw_gemm_pass *pass = f->pass;
+  const int64_t stride = pass->x.stride,
+                last = pass->x.in - (pass->layout->joins_taps ? pass->x.size : 1);
+  for (; count && at < 0; count--, at += stride) *starts++ = copy_edge(f, line, at);
+  for (int64_t end = at + ((int64_t)count - 1) * stride; count && end > last; end -= stride)
+    starts[--count] = copy_edge(f, line, end);
+  if (count)
+    space_evenly(line + (size_t)at * pass->pixel_bytes, (size_t)stride * pass->pixel_bytes, count,
+                 starts);
+}
+
+static void find_windows(const tw_gemm_pass *pass, bool is_high, size_t first,
+                         unsigned char *scratch, tw_rows *rows) {
   const tw_gemm_scratch *layout = pass->layout;
   const tw_span *y = &pass->y, *x = &pass->x;
   const int64_t across = layout->joins_taps ? 1 : x->size;
+  const size_t joined = layout->joins_taps ? (size_t)x->size : 1, count = rows->count;
   finder f = {pass, pass->image + (is_high ? pass->high_plane : 0), scratch + layout->padding,
-              scratch + layout->edges,
-              pass->tap_bytes * (layout->joins_taps ? (size_t)x->size : 1)};
-  if (!is_one_tap(y) || !is_one_tap(x))
+              scratch + layout->edges, pass->tap_bytes * joined};
+  if (tw_span_overhangs(y) || tw_span_overhangs(x))
     memset(f.padding, is_high ? pass->padding >> 8 : pass->padding ^ (pass->high_plane ? 128 : 0),
            f.run_bytes);
-  const void **starts = (const void **)scratch;
-  int64_t oy = (int64_t)(first / (size_t)x->out), ox = (int64_t)(first % (size_t)x->out);
-  for (size_t done = 0; done < count; oy++, ox = 0) {
-    const int64_t end = ox + (int64_t)tw_min(count - done, (size_t)(x->out - ox));
+  int64_t oy = first ? (int64_t)(first / (size_t)x->out) : 0, ox = (int64_t)first - oy * x->out;
+  for (size_t done = 0, run; done < count; done += run, oy++, ox = 0) {
+    run = tw_min(count - done, (size_t)(x->out - ox));
+    const void **starts = (const void **)scratch + done;
     for (int64_t ky = 0; ky < y->size; ky++) {
       const int64_t iy = tw_span_at(y, oy, ky);
-      const unsigned char *line =
-          tw_span_holds(y, iy) ? f.image + (size_t)(iy * x->in) * pass->pixel_bytes : NULL;
-      for (int64_t kx = 0; kx < across; kx++)
-        find_segment(&f, line, kx, ox, end, starts + (size_t)(ky * across + kx) * count + done);
+      for (int64_t kx = 0; kx < across; kx++, starts += count)
+        if (tw_span_holds(y, iy))
+          find_segment(&f, f.image + (size_t)(iy * x->in) * pass->pixel_bytes,
+                       tw_span_at(x, ox, kx), run, starts);
+        else
+          space_evenly(f.padding, 0, run, starts);
     }
-    done += (size_t)(end - ox);
   }
-  return (tw_rows){starts, count, count, (size_t)(y->size * across),
-                   pass->type == TWITE_F32 ? f.run_bytes / sizeof(float) : f.run_bytes};
+  rows->segments = (size_t)(y->size * across);
+  rows->length *= joined;
+}
+
+static inline void find_rows(const tw_gemm_pass *pass, bool is_high, const tw_gemm_range *block,
+                             unsigned char *scratch, tw_rows *rows) {
+  const size_t first = block->first_pixel, count = block->end_pixel - first;
+  *rows = (tw_rows){(const void **)scratch, count, count, 1,
+                    pass->type == TWITE_F32 ? pass->tap_bytes / sizeof(float) : pass->tap_bytes};
+  if (pass->layout->is_plain)
+    space_evenly(pass->image + (is_high ? pass->high_plane : 0) + first * pass->pixel_bytes,
+                 pass->pixel_bytes, count, (const void **)scratch);
+  else
+    find_windows(pass, is_high, first, scratch, rows);
 }
 
 static size_t out_offset(const tw_gemm_pass *pass, size_t pixel, size_t column) {
   return (pixel - pass->out_pixel) * pass->out_step + column;
 }
 
-static void float_block(const tw_gemm_pass *pass, tw_gemm_range block, unsigned char *scratch) {
+static void float_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
+                        unsigned char *scratch) {
   const tw_matrix *matrix = &pass->part->matrix;
-  tw_gemm_f32 gemm = {
-      find_rows(pass, false, block.first_pixel, block.end_pixel - block.first_pixel, scratch),
-      .out_stride = pass->out_step, .clamp = pass->clamp};
+  const tw_gemm_f32_routines *routines = matrix->isa->gemm_f32;
+  tw_gemm_f32 gemm;
+  find_rows(pass, false, block, scratch, &gemm.rows);
+  gemm.out_stride = pass->out_step;
+  gemm.clamp = pass->clamp;
   const size_t step = matrix->kind == TW_MATRIX_F32 ? matrix->columns : matrix->panel_width;
-  for (size_t column = block.first_column; column < block.end_column; column += step) {
-    const size_t offset = out_offset(pass, block.first_pixel, column);
-    gemm.panels = tw_matrix_panel(matrix, column, scratch + pass->layout->panel);
-    gemm.columns = tw_min(step, block.end_column - column);
+  for (size_t column = block->first_column; column < block->end_column; column += step) {
+    const size_t offset = out_offset(pass, block->first_pixel, column);
+    gemm.columns = tw_min(step, block->end_column - column);
     gemm.out = (float *)pass->out + offset;
     gemm.addend = pass->addend ? pass->addend + offset : NULL;
-    matrix->isa->gemm_f32->multiply(&gemm);
+    unsigned char *room = scratch + pass->layout->panel;
+    if (matrix->is_slim) {
+      gemm.panels = (const float *)matrix->memory;
+      routines->multiply_slim(&gemm);
+    } else if (matrix->kind == TW_MATRIX_SCALED && pass->layout->is_lone &&
+               gemm.rows.segments == 1) {
+      const tw_scaled_panel panel = tw_matrix_scaled_panel(matrix, column, room);
+      routines->multiply_scaled(&gemm, &panel);
+    } else {
+      gemm.panels = tw_matrix_panel(matrix, column, room);
+      (pass->layout->is_lone ? routines->multiply_lone : routines->multiply)(&gemm);
+    }
   }
 }
 
-static void integer_block(const tw_gemm_pass *pass, tw_gemm_range block, unsigned char *scratch) {
+static void integer_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
+                          unsigned char *scratch) {
   const tw_gemm_scratch *layout = pass->layout;
   const tw_matrix *matrix = &pass->part->matrix;
   const tw_outlet *outlet = &pass->part->outlet;
   const tw_gemm_i8_routines *routines = matrix->isa->gemm_i8;
-  const size_t count = block.end_pixel - block.first_pixel, planes = pass->high_plane ? 2 : 1;
-  const size_t stride = tw_matrix_operand_stride(matrix), width = matrix->panel_width;
+  const size_t count = block->end_pixel - block->first_pixel, planes = pass->high_plane ? 2 : 1;
+  const size_t stride = tw_matrix_operand_stride(matrix);
   unsigned char *operands = scratch + layout->operands;
-  int32_t *sums = (int32_t *)(scratch + layout->sums);
   int32_t *totals = outlet->needs_row_totals ? (int32_t *)(scratch + layout->totals) : NULL;
   for (size_t plane = 0; plane < planes; plane++) {
-    const tw_rows rows = find_rows(pass, plane == 1, block.first_pixel, count, scratch);
+    tw_rows rows;
+    find_rows(pass, plane == 1, block, scratch, &rows);
     routines->gather(&rows, pass->type == TWITE_I8, pass->limit, operands + plane * count * stride,
                      stride, totals);
   }
-  const tw_outlet_rows about = {
-      totals, pass->quants ? pass->quants + block.first_pixel * pass->quant_step : NULL,
-      pass->quant_step, planes == 2 ? sums + count * width : NULL};
-  for (size_t column = block.first_column; column < block.end_column; column += width) {
-    const size_t columns = tw_min(width, block.end_column - column);
-    routines->multiply(operands, stride, planes * count, matrix->depth,
-                       tw_matrix_panel(matrix, column, scratch + layout->panel), columns, sums);
-    void *out = pass->out + out_offset(pass, block.first_pixel, column) * pass->out_size;
-    tw_outlet_run(outlet, column, &(tw_sums){sums, width, count, columns, out, pass->out_step},
+  size_t width = matrix->panel_width;
+  while (!matrix->nibbles && 2 * width * planes * count <= SUMS) width *= 2;
+  tw_gemm_i8 gemm = {operands, stride, planes * count, matrix->depth,
+                     .sums = (int32_t *)(scratch + layout->sums)};
+  for (size_t column = block->first_column; column < block->end_column; column += width) {
+    gemm.columns = tw_min(width, block->end_column - column);
+    gemm.sums_stride = (gemm.columns + matrix->isa->lanes - 1) & -matrix->isa->lanes;
+    gemm.panels = tw_matrix_panel(matrix, column, scratch + layout->panel);
+    (matrix->is_slim ? routines->multiply_slim : routines->multiply)(&gemm);
+    const tw_outlet_rows about = {
+        totals, pass->quants ? pass->quants + block->first_pixel * pass->quant_step : NULL,
+        pass->quant_step, planes == 2 ? gemm.sums + count * gemm.sums_stride : NULL};
+    void *out = pass->out + out_offset(pass, block->first_pixel, column) * pass->out_size;
+    tw_outlet_run(outlet, column,
+                  &(tw_sums){gemm.sums, gemm.sums_stride, count, gemm.columns, out, pass->out_step},
                   &about);
   }
 }
 
-static void run_tail(const tw_gemm_pass *pass, tw_gemm_range block) {
-  const size_t columns = block.end_column - block.first_column;
+static void run_tail(const tw_gemm_pass *pass, const tw_gemm_range *block) {
+  const size_t columns = block->end_column - block->first_column;
   const bool is_dense = columns == pass->out_stride && columns == pass->out_step;
-  const size_t pixels = is_dense ? block.end_pixel - block.first_pixel : 1;
-  for (size_t pixel = block.first_pixel; pixel < block.end_pixel; pixel += pixels) {
+  const size_t pixels = is_dense ? block->end_pixel - block->first_pixel : 1;
+  for (size_t pixel = block->first_pixel; pixel < block->end_pixel; pixel += pixels) {
     tw_tail_run(pass->tail,
-                pass->out + out_offset(pass, pixel, block.first_column) * pass->out_size,
-                pass->out_index + pixel * pass->out_stride + block.first_column, pixels * columns);
+                pass->out + out_offset(pass, pixel, block->first_column) * pass->out_size,
+                pass->out_index + pixel * pass->out_stride + block->first_column, pixels * columns);
   }
 }
 
-void tw_gemm_run(const tw_gemm_pass *pass, tw_gemm_range range, unsigned char *scratch) {
-  for (tw_gemm_range block = range; block.first_pixel < range.end_pixel;
+void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned char *scratch) {
+  for (tw_gemm_range block = *range; block.first_pixel < range->end_pixel;
        block.first_pixel = block.end_pixel) {
-    const size_t left = range.end_pixel - block.first_pixel;
+    const size_t left = range->end_pixel - block.first_pixel;
     block.end_pixel = block.first_pixel + (left <= MAX_BLOCK_ROWS ? left : BLOCK_ROWS);
     if (pass->part->matrix.kind == TW_MATRIX_I8)
-      integer_block(pass, block, scratch);
+      integer_block(pass, &block, scratch);
     else
-      float_block(pass, block, scratch);
-    if (pass->tail.count) run_tail(pass, block);
+      float_block(pass, &block, scratch);
+    if (pass->tail.count) run_tail(pass, &block);
   }
 }

@@ -8,7 +8,8 @@
 
 // Where each piece of one thread's scratch lies.
 typedef struct tw_gemm_scratch {
-  size_t block_rows;
+  bool is_lone;    // There is one row in all, however the work is shared.
+  bool is_plain;   // Each row is the pixel at its own place, so there is nothing to look for.
   bool joins_taps; // A row of the window is read as one run, and copied if it overhangs the image.
   size_t padding, edges, panel, operands, sums, totals, bytes;
 } tw_gemm_scratch;
@@ -46,4 +47,4 @@ typedef struct tw_gemm_range {
 // For passes of at most `pixels`, with this pass's data and at most its window and `matrix`.
 tw_gemm_scratch tw_gemm_scratch_for(const tw_gemm_pass *pass, const tw_matrix *matrix,
                                     size_t pixels);
-void tw_gemm_run(const tw_gemm_pass *pass, tw_gemm_range range, unsigned char *scratch);
+void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned char *scratch);

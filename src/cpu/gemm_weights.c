@@ -70,7 +70,7 @@ tw_matrix_view tw_gemm_view(const tw_node *node, size_t part) {
   if (node->op == &tw_op_matmul) {
     const tw_matrices w = tw_matmul_weights(node);
     return (tw_matrix_view){tensor,  part * w.lines * w.depth, w.lines, w.line_stride,
-                            w.depth, w.depth_stride,           {1, 1}};
+                            w.depth, w.depth_stride,           {1, 1},  .may_be_slim = true};
   }
   const tw_filter f = tw_conv_filter(node);
   const size_t down = phases_along(node, 0), across = phases_along(node, 1);
@@ -83,8 +83,11 @@ tw_matrix_view tw_gemm_view(const tw_node *node, size_t part) {
                          f.in_stride,
                          {f.size[1], f.size[2]},
                          {(ptrdiff_t)(f.size[2] * f.tap_stride), (ptrdiff_t)f.tap_stride},
-                         group * f.outs};
+                         group * f.outs,
+                         true};
   if (node->op == &tw_op_conv_transpose) {
+    // A shallower phase might not be slim, and would then outgrow the first.
+    view.may_be_slim = f.size[1] % down == 0 && f.size[2] % across == 0;
     take_phase(&view, 0, part / across % down, down);
     take_phase(&view, 1, part % across, across);
   }
@@ -116,7 +119,7 @@ static size_t header_bytes(const tw_node *node) {
 
 static size_t part_bytes(const tw_isa *isa, const tw_node *node) {
   const tw_matrix m = tw_gemm_layout(isa, node);
-  return tw_size_add(m.bytes, m.kind == TW_MATRIX_I8 ? tw_outlet_bytes(isa, m.columns) : 0);
+  return tw_size_add(m.bytes, m.kind == TW_MATRIX_I8 ? tw_outlet_bytes(isa, node, m.columns) : 0);
 }
 
 size_t tw_gemm_packed_bytes(const tw_isa *isa, const tw_node *node) {
@@ -137,8 +140,11 @@ void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *me
   matrix->memory = (unsigned char *)memory + header_bytes(node) + index * part_bytes(isa, node);
   tw_matrix_pack(matrix, &view, node->in[TW_BIAS]);
   if (matrix->kind != TW_MATRIX_I8) return;
-  const tw_outlet_source source = {view.first_channel, view.columns,
-                                   lift_of(isa, node->in[TW_DATA]->type), tw_matrix_totals(matrix),
+  const tw_outlet_source source = {view.first_channel,
+                                   view.columns,
+                                   matrix->depth,
+                                   lift_of(isa, node->in[TW_DATA]->type),
+                                   tw_matrix_totals(matrix),
                                    tw_matrix_zeros(matrix)};
   part->outlet = tw_outlet_make(isa, node, &source, matrix->memory + matrix->bytes);
 }

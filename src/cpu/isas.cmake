@@ -48,5 +48,7 @@ macro(twite_add_native_isas)
     twite_add_isa(neon BYTES 16 HEADER cpu/simd/neon.h NEEDS 0)
     twite_add_isa(neondot BASE neon BYTES 16 HEADER cpu/simd/neon.h NEEDS TW_CPU_NEON_DOT
                   FLAGS -march=armv8.2-a+dotprod)
+    twite_add_isa(neoni8mm BASE neon BYTES 16 HEADER cpu/simd/neon.h NEEDS TW_CPU_NEON_I8MM
+                  FLAGS -march=armv8.2-a+dotprod+i8mm)
   endif()
 endmacro()

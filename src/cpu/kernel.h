@@ -79,6 +79,7 @@ size_t tw_task_count(const tw_job *job, uint64_t cycles);
 
 // Where part `index` begins when `count` things are cut evenly into `parts`.
 static inline size_t tw_part(size_t count, size_t parts, size_t index) {
+  if (index == 0 || index == parts) return index ? count : 0; // Small steps notice a division.
   return (size_t)((uint64_t)count * index / parts);
 }
 

@@ -26,7 +26,17 @@ static size_t value_bytes(const tw_matrix *m, size_t width) {
   return m->nibbles ? tw_round_up(tw_div_up(count, 2), NIBBLE_RUN) : count;
 }
 
+static bool is_slim(const tw_matrix *m, const tw_matrix_view *view) {
+  const size_t lanes = m->isa->lanes;
+  return view->may_be_slim && !m->nibbles && m->kind != TW_MATRIX_SCALED &&
+         2 * m->columns <= lanes && m->depth >= 8 * lanes &&
+         (m->kind == TW_MATRIX_I8 || view->ins >= lanes);
+}
+
 static size_t panel_bytes(const tw_matrix *m, size_t width) {
+  if (m->is_slim && width)
+    return tw_size_mul(m->columns, m->kind == TW_MATRIX_F32 ? (m->depth + 1) * sizeof(float)
+                                                            : tw_slim_bytes(m->depth));
   if (m->kind == TW_MATRIX_F32) return tw_size_mul(m->depth + 1, width * sizeof(float));
   if (m->kind == TW_MATRIX_I8) return value_bytes(m, width);
   const size_t float_rows = 1 + 2 * tw_div_up(m->depth, m->block);
@@ -37,11 +47,13 @@ tw_matrix tw_matrix_layout(const tw_isa *isa, tw_matrix_kind kind, const tw_matr
   tw_matrix m = {isa,
                  kind,
                  tw_type_in(view->tensor->type, TW_NIBBLES),
+                 false,
                  view->columns,
                  tw_round_up(view->columns, isa->lanes),
                  view->taps[0] * view->taps[1] * view->ins,
                  kind == TW_MATRIX_I8 ? isa->gemm_i8->panel_width : isa->gemm_f32->panel_width};
   m.block = view->tensor->quant.block ? view->tensor->quant.block : tw_max(m.depth, 1);
+  m.is_slim = is_slim(&m, view);
   m.panel_bytes = panel_bytes(&m, m.panel_width);
   size_t bytes = tw_size_add(tw_size_mul(m.padded_columns / m.panel_width, m.panel_bytes),
                              panel_bytes(&m, m.padded_columns % m.panel_width));
@@ -118,7 +130,7 @@ static inline void transpose(const size_t size, const unsigned char *const from[
                              size_t stride, unsigned char *to) {
   const size_t at_once = sizeof(words) / size;
   size_t i = 0;
-  for (; size > 1 && i + at_once <= count; i += at_once) {
+  for (; (size == 2 || size == 4) && i + at_once <= count; i += at_once) {
     words x[QUAD];
 #pragma GCC unroll 4
     for (size_t c = 0; c < QUAD; c++) x[c] = *(const words *)(from[c] + i * size);
@@ -161,13 +173,14 @@ static const unsigned char *read_floats(const tw_tensor *tensor, size_t first, s
   return (const unsigned char *)room;
 }
 
-static void copy_floats(const tw_tensor *tensor, size_t first, size_t count, float *to) {
-  const unsigned char *from = read_floats(tensor, first, 1, count, to);
+static void copy_floats(const tw_tensor *tensor, size_t first, size_t stride, size_t count,
+                        float *to) {
+  const unsigned char *from = read_floats(tensor, first, stride, count, to);
   if (from != (unsigned char *)to) memcpy(to, from, count * sizeof *to);
 }
 
 static void pack_biases(const tw_tensor *bias, size_t channel, size_t columns, float *to) {
-  if (bias) copy_floats(bias, channel, columns, to);
+  if (bias) copy_floats(bias, channel, 1, columns, to);
 }
 
 // A chunk of the depth at a time, so that what is being written stays in the first cache.
@@ -182,7 +195,7 @@ static void pack_floats(const tw_matrix *m, const tw_matrix_view *view, const tw
     run = tw_min(run, CHUNK);
     float *to = panel + (k + 1) * width, room[QUAD][CHUNK];
     for (size_t i = 0; view->column_stride == 1 && i < run; i++)
-      copy_floats(view->tensor, first + i * view->in_stride, columns, to + i * width);
+      copy_floats(view->tensor, first + i * view->in_stride, 1, columns, to + i * width);
     for (size_t c = 0; view->column_stride != 1 && c < columns; c += QUAD) {
       const unsigned char *from[QUAD];
       for (size_t i = 0; i < QUAD; i++)
@@ -257,11 +270,35 @@ static void pack_values(const tw_matrix *m, const tw_matrix_view *view, size_t c
       if (m->nibbles) continue;
       if (group == 4)
         transpose(4, from, units, width * 4, panel + first);
+      else if (group == 8)
+        transpose(8, from, units, width * 8, panel + first);
       else if (group == 2)
         transpose(2, from, units, width * 2, panel + first);
       else
         transpose(1, from, units, width, panel + first);
     }
+  }
+}
+
+static void pack_slim_floats(const tw_matrix *m, const tw_matrix_view *view,
+                             const tw_tensor *bias) {
+  for (size_t c = 0; c < m->columns; c++) {
+    float *to = (float *)m->memory + c * (m->depth + 1);
+    *to = 0;
+    pack_biases(bias, view->first_channel + c, 1, to);
+    for (size_t k = 0, run; k < m->depth; k += run) {
+      const size_t first = locate(view, k, &run) + c * view->column_stride;
+      copy_floats(view->tensor, first, view->in_stride, run, to + 1 + k);
+    }
+  }
+}
+
+static void pack_slim_values(const tw_matrix *m, const tw_matrix_view *view, uint32_t *totals) {
+  memset(m->memory, 0, m->panel_bytes);
+  for (size_t c = 0; c < m->columns; c++) {
+    for (size_t k = 0; k < m->depth; k += CHUNK)
+      totals[c] += (uint32_t)read_values(view, c, k, tw_min(CHUNK, m->depth - k),
+                                         m->memory + c * tw_slim_bytes(m->depth) + k);
   }
 }
 
@@ -290,7 +327,11 @@ void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *given, const tw_te
   if (zeros) memset(zeros, 0, 2 * m->padded_columns * sizeof *zeros);
   for (size_t column = 0; column < m->columns; column += m->panel_width) {
     unsigned char *panel = m->memory + column / m->panel_width * m->panel_bytes;
-    if (m->kind == TW_MATRIX_F32)
+    if (m->is_slim && totals)
+      pack_slim_values(m, &view, totals);
+    else if (m->is_slim)
+      pack_slim_floats(m, &view, bias);
+    else if (m->kind == TW_MATRIX_F32)
       pack_floats(m, &view, bias, column, (float *)panel);
     else
       pack_values(m, &view, column, panel, totals ? totals + column : NULL);
@@ -313,23 +354,28 @@ size_t tw_matrix_scratch(const tw_matrix *m) {
                      TW_ALIGNMENT);
 }
 
-const void *tw_matrix_panel(const tw_matrix *m, size_t column, unsigned char *scratch) {
-  const unsigned char *panel = m->memory + column / m->panel_width * m->panel_bytes;
-  if (!m->nibbles && m->kind != TW_MATRIX_SCALED) return panel;
-  const size_t width = width_at(m, column);
-  const int8_t *values = m->nibbles ? (int8_t *)scratch : (const int8_t *)panel;
-  if (m->nibbles) m->isa->gemm_f32->widen_nibbles(panel, value_bytes(m, width), (int8_t *)scratch);
-  if (m->kind != TW_MATRIX_SCALED) return values;
-  const float *scales = (const float *)(panel + value_bytes(m, width));
-  float *widened = memcpy(scratch + widened_bytes(m), scales, width * sizeof *scales);
-  scales += width;
-  for (size_t k = 0; k < m->depth; k += m->block, scales += 2 * width)
-    m->isa->gemm_f32->dequantize(values + k * width, scales, width, tw_min(m->block, m->depth - k),
-                                 widened + (k + 1) * width);
-  return widened;
+static unsigned char *stored_panel(const tw_matrix *m, size_t column) {
+  return m->memory + (column ? column / m->panel_width * m->panel_bytes : 0);
 }
 
-size_t tw_matrix_operand_stride(const tw_matrix *m) {
-  const size_t bytes = tw_size_mul(m->depth, m->isa->gemm_i8->operand_size);
-  return tw_size_add(tw_round_up(bytes, m->isa->lanes * 4), TW_ALIGNMENT);
+static const void *with_whole_bytes(const tw_matrix *m, size_t column, unsigned char *scratch) {
+  if (!m->nibbles) return stored_panel(m, column);
+  m->isa->gemm_f32->widen_nibbles(stored_panel(m, column), value_bytes(m, width_at(m, column)),
+                                  (int8_t *)scratch);
+  return scratch;
+}
+
+tw_scaled_panel tw_matrix_scaled_panel(const tw_matrix *m, size_t column, unsigned char *scratch) {
+  const size_t width = width_at(m, column);
+  return (tw_scaled_panel){with_whole_bytes(m, column, scratch),
+                           (const float *)(stored_panel(m, column) + value_bytes(m, width)), width,
+                           m->depth, m->block};
+}
+
+const void *tw_matrix_panel(const tw_matrix *m, size_t column, unsigned char *scratch) {
+  if (m->kind != TW_MATRIX_SCALED) return with_whole_bytes(m, column, scratch);
+  const tw_scaled_panel scaled = tw_matrix_scaled_panel(m, column, scratch);
+  float *widened = (float *)(scratch + widened_bytes(m));
+  m->isa->gemm_f32->dequantize(&scaled, widened);
+  return widened;
 }

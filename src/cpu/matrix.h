@@ -1,6 +1,7 @@
 // Weights packed for the tiles of cpu/vector/gemm.h.
 #pragma once
 
+#include "base/arith.h"
 #include "cpu/isa.h"
 #include "cpu/vector/gemm.h"
 
@@ -13,6 +14,7 @@ typedef struct tw_matrix_view {
   size_t taps[2];
   ptrdiff_t tap_strides[2];
   size_t first_channel; // Of column 0, for the bias and the scales.
+  bool may_be_slim;
 } tw_matrix_view;
 
 // The whole of a [columns, depth] tensor.
@@ -28,6 +30,7 @@ typedef struct tw_matrix {
   const tw_isa *isa;
   tw_matrix_kind kind;
   bool nibbles; // The values take half a byte each.
+  bool is_slim; // It has too few columns to fill a vector, so each is kept whole; see gemm.h.
   size_t columns, padded_columns, depth, panel_width;
   size_t block;       // TW_MATRIX_SCALED: how many rows share their scales.
   size_t panel_bytes; // From one panel to the next.
@@ -50,5 +53,13 @@ const int32_t *tw_matrix_totals(const tw_matrix *matrix);
 size_t tw_matrix_scratch(const tw_matrix *matrix);
 const void *tw_matrix_panel(const tw_matrix *matrix, size_t column, unsigned char *scratch);
 
+// The same for a TW_MATRIX_SCALED, but with its values only widened to bytes.
+tw_scaled_panel tw_matrix_scaled_panel(const tw_matrix *matrix, size_t column,
+                                       unsigned char *scratch);
+
 // The bytes for each row of operands of a TW_MATRIX_I8.
-size_t tw_matrix_operand_stride(const tw_matrix *matrix);
+static inline size_t tw_matrix_operand_stride(const tw_matrix *matrix) {
+  return tw_size_add(
+      tw_round_up(tw_size_mul(matrix->depth, matrix->isa->gemm_i8->operand_size), TW_ALIGNMENT),
+      TW_ALIGNMENT);
+}

@@ -2,11 +2,17 @@
 
 #include "ops/product.h"
 
+#include <math.h>
 #include <string.h>
 
-// Room for four arrays of 32-bit values, or two and one of 64-bit ones.
-size_t tw_outlet_bytes(const tw_isa *isa, size_t channels) {
-  return tw_round_up(tw_size_mul(tw_round_up(channels, isa->lanes), 16), TW_ALIGNMENT);
+// Room for two arrays of 32-bit values and one of 64-bit ones, and for halves two of doubles.
+static size_t bytes_per_channel(const tw_node *node) {
+  return node->out[0]->type == TWITE_I16 ? 32 : 16;
+}
+
+size_t tw_outlet_bytes(const tw_isa *isa, const tw_node *node, size_t channels) {
+  return tw_round_up(tw_size_mul(tw_round_up(channels, isa->lanes), bytes_per_channel(node)),
+                     TW_ALIGNMENT);
 }
 
 static void make_floats(tw_outlet *outlet, const tw_node *node, const tw_outlet_source *source,
@@ -34,7 +40,7 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
   int64_t *wide_offsets = (int64_t *)offsets;
   const uint64_t zero = (uint64_t)((int64_t)tw_zero_point(data) + source->lift);
   const bool by_float = ((const tw_product_attrs *)node->attrs)->float_rescale;
-  bool shifts_left = false;
+
   tw_factor factor = {0};
   for (size_t c = 0; c < source->channels; c++) {
     const size_t channel = source->first_channel + c;
@@ -43,7 +49,7 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
     if (by_float)
       memcpy(&multipliers[c], &(float){tw_product_float_factor(node, channel)}, sizeof(float));
     shifts[c] = factor.multiplier ? factor.shift : -1;
-    shifts_left |= shifts[c] >= 0;
+
     outlet->needs_row_totals |= source->zeros && source->zeros[c];
     const uint64_t offset =
         (uint64_t)(bias ? tw_int_at(bias, channel) : 0) - zero * (uint64_t)source->totals[c];
@@ -53,10 +59,10 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
       wide_offsets[c] = (int64_t)offset;
   }
   const tw_int_range range = tw_quantized_range(out, node->clamp);
-  const tw_rounding rounding = by_float                                  ? TW_ROUND_FLOAT
-                               : shifts_left || outlet->needs_row_totals ? TW_ROUND_ANY
-                               : range.low >= tw_zero_point(out)         ? TW_ROUND_POSITIVE
-                                                                         : TW_ROUND_SIGNED;
+  const tw_rounding rounding = by_float                                      ? TW_ROUND_FLOAT
+                               : source->depth > TW_MODEST_SUM / (255 * 255) ? TW_ROUND_ANY
+                               : range.low >= tw_zero_point(out)             ? TW_ROUND_POSITIVE
+                                                                             : TW_ROUND_SIGNED;
   outlet->kind = is_narrow ? TW_OUTLET_BYTES : TW_OUTLET_WIDE;
   outlet->bytes = (tw_requantize){
       rounding,           offsets, multipliers,          shifts, source->zeros, NULL,
@@ -66,15 +72,35 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
       data->type == TWITE_I16 && !((const tw_product_attrs *)node->attrs)->narrow_sums;
 }
 
+// Takes a wide outlet to vectors, unless a column's result could pass an int32 or a double's bits.
+static void try_halves(tw_outlet *outlet, const tw_outlet_source *source, double *offsets,
+                       double *factors) {
+  enum { LONGEST_SHIFT = 34 };
+  const tw_requantize *how = &outlet->bytes;
+  if (!outlet->wide_rule || outlet->needs_row_totals || how->rounding == TW_ROUND_FLOAT) return;
+  for (size_t c = 0; c < source->channels; c++) {
+    const int shift = 15 - how->shifts[c];
+    offsets[c] = (double)outlet->wide_offsets[c];
+    factors[c] = ldexp((double)tw_wide_multiplier(how->multipliers[c]), -shift);
+    const double largest = (double)source->depth * 0x1p24 + fabs(offsets[c]);
+    if (shift <= 0 || shift > LONGEST_SHIFT || largest >= 0x1p46 || largest * factors[c] >= 0x1p30)
+      return;
+  }
+  outlet->kind = TW_OUTLET_HALVES;
+  outlet->halves = (tw_requantize_wide){offsets, factors, NULL, how->zero_point, how->range};
+}
+
 tw_outlet tw_outlet_make(const tw_isa *isa, const tw_node *node, const tw_outlet_source *source,
                          void *memory) {
   const size_t padded = tw_round_up(source->channels, isa->lanes);
   tw_outlet outlet = {isa, .type = node->out[0]->type};
-  memset(memory, 0, tw_outlet_bytes(isa, source->channels));
+  memset(memory, 0, padded * bytes_per_channel(node));
   if (outlet.type == TWITE_F32)
     make_floats(&outlet, node, source, memory, (float *)memory + padded);
   else
     make_integers(&outlet, node, source, memory, padded);
+  if (outlet.type == TWITE_I16)
+    try_halves(&outlet, source, (double *)memory + 2 * padded, (double *)memory + 3 * padded);
   return outlet;
 }
 
@@ -129,6 +155,12 @@ void tw_outlet_run(const tw_outlet *outlet, size_t column, const tw_sums *block,
     how.rows = rows->quants;
     how.row_step = rows->quant_step;
     outlet->isa->finish->rescale(block, &how);
+  } else if (outlet->kind == TW_OUTLET_HALVES) {
+    tw_requantize_wide how = outlet->halves;
+    how.offsets += column;
+    how.factors += column;
+    how.high_sums = rows->high_sums;
+    outlet->isa->finish->requantize_wide(block, &how);
   } else {
     run_wide(outlet, column, block, rows);
   }

@@ -8,7 +8,8 @@
 typedef enum tw_outlet_kind {
   TW_OUTLET_BYTES,  // 8-bit data to 8-bit outputs.
   TW_OUTLET_FLOATS, // Dynamic range.
-  TW_OUTLET_WIDE,   // 16-bit data, or 16- or 32-bit outputs.
+  TW_OUTLET_HALVES, // 16-bit data to 16-bit outputs, with ordinary factors.
+  TW_OUTLET_WIDE,   // The rest that have 16-bit data, or 16- or 32-bit outputs.
 } tw_outlet_kind;
 
 typedef struct tw_outlet {
@@ -17,6 +18,7 @@ typedef struct tw_outlet {
   twite_type type;
   bool wide_rule, needs_row_totals;
   tw_requantize bytes;
+  tw_requantize_wide halves;
   tw_rescale_rows floats;
   const int64_t *wide_offsets;
 } tw_outlet;
@@ -24,12 +26,12 @@ typedef struct tw_outlet {
 // The sums are of (data + lift) × weights. `totals` holds each channel's sum of weights less their
 // zero points. `zeros` holds those zero points, or is null if the sums are already net of them.
 typedef struct tw_outlet_source {
-  size_t first_channel, channels;
+  size_t first_channel, channels, depth;
   int32_t lift;
   const int32_t *totals, *zeros; // Padded to whole vectors, and kept for as long as the outlet.
 } tw_outlet_source;
 
-size_t tw_outlet_bytes(const tw_isa *isa, size_t channels);
+size_t tw_outlet_bytes(const tw_isa *isa, const tw_node *node, size_t channels);
 tw_outlet tw_outlet_make(const tw_isa *isa, const tw_node *node, const tw_outlet_source *source,
                          void *memory);
 

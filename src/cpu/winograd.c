@@ -58,6 +58,7 @@ static bool winograd_accepts(const tw_node *node) {
 static void transform_filter(const tw_isa *isa, const tw_node *node, packed *p, float *plain,
                              float *bias) {
   tw_matrix_view view = tw_gemm_view(node, 0);
+  view.may_be_slim = false;
   const size_t columns = view.columns;
   for (size_t column = 0; column < columns; column += p->layout.panel_width) {
     view.columns = tw_min(p->layout.panel_width, columns - column);
@@ -94,7 +95,8 @@ static twite_status winograd_prepare(const tw_node *node, const tw_workshop *sho
   float *bias = TW_NEW(shop->region, float, p->layout.padded_columns);
   if (!p->layout.memory || !bias) return tw_no_memory(shop->error);
   tw_buffer plain = {0};
-  TW_TRY(tw_buffer_reserve(&plain, shop->region->heap, tw_gemm_layout(shop->isa, node).panel_bytes,
+  TW_TRY(tw_buffer_reserve(&plain, shop->region->heap,
+                           tw_size_mul(9 * filter.ins + 1, p->layout.panel_width * sizeof(float)),
                            shop->error));
   transform_filter(shop->isa, node, p, (float *)plain.bytes, bias);
   tw_buffer_free(&plain, shop->region->heap);

@@ -28,10 +28,13 @@ static inline int32_t tw_rescale(int32_t x, tw_factor factor) {
                         left - factor.shift);
 }
 
+static inline int64_t tw_wide_multiplier(int32_t multiplier) {
+  return tw_clamp(((int64_t)multiplier + (1 << 15)) >> 16, -32768, 32767);
+}
+
 // The rule for the 64-bit sums of 16-bit models: a 16-bit multiplier, and one rounding.
 static inline int32_t tw_rescale_wide(int64_t x, tw_factor factor) {
-  const int64_t multiplier =
-      tw_clamp(((int64_t)factor.multiplier + (1 << 15)) >> 16, -32768, 32767);
+  const int64_t multiplier = tw_wide_multiplier(factor.multiplier);
   const int64_t limit = (int64_t)1 << 47, product = tw_clamp(x, -limit, limit - 1) * multiplier;
   const int shift = 15 - factor.shift;
   if (shift <= 0) return (int32_t)((uint64_t)product << -shift);

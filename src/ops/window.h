@@ -33,6 +33,9 @@ static inline int64_t tw_span_at(const tw_span *span, int64_t out, int64_t tap) 
 static inline bool tw_span_holds(const tw_span *span, int64_t at) {
   return at >= 0 && at < span->in;
 }
+static inline bool tw_span_overhangs(const tw_span *span) {
+  return span->before > 0 || tw_span_at(span, span->out - 1, span->size - 1) >= span->in;
+}
 // Whether each output reads just the input at its own place.
 static inline bool tw_span_is_plain(const tw_span *span) {
   return span->size == 1 && span->stride == 1 && span->before == 0 && span->in == span->out;

@@ -92,6 +92,8 @@ int main(void) {
       TRIAL(make_top_k, 100, "top k"),         TRIAL(make_magnitude, 40, "magnitude", true),
       TRIAL(make_attention, 40, "attention"),  TRIAL(make_norm, 60, "norm"),
       TRIAL(make_pool, 200, "pool"),           TRIAL(make_mean, 80, "byte mean"),
+      TRIAL(make_sequence, 200, "gemm"),       TRIAL(make_slim, 100, "gemm"),
+      TRIAL(make_dead_channels, 80, "gemm"),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

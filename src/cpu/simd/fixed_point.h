@@ -26,6 +26,24 @@ TW_INLINE vi32 vi32_rescale(vi32 x, const vfactor *factor, const bool is_signed,
   return is_right ? rounded : vi32_select(factor->is_unshifted, vi32_add(y, factor->zero), rounded);
 }
 
+// vi32_mul_q31(x + before, multiplier) + after, where neither sum overflows. In its even lanes,
+// `moved` has the odd lanes of x: from vi32_moved, or for nothing from a load one lane further on.
+#ifndef TW_HAS_SCALER
+typedef struct vscaler {
+  vi32 before, multiplier, after;
+} vscaler;
+
+TW_INLINE vscaler vscaler_of(vi32 before, vi32 multiplier, vi32 after) {
+  return (vscaler){before, multiplier, after};
+}
+
+TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, const vscaler *s) {
+  (void)moved;
+  return vi32_add(vi32_mul_q31(vi32_add(x, s->before), s->multiplier), s->after);
+}
+TW_INLINE vi32 vi32_moved(vi32 x) { return x; }
+#endif
+
 // Unsigned bytes are computed 128 lower, so that one signed saturation serves both types.
 typedef struct vbyte_range {
   vi8 low, high, flip;

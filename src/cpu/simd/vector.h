@@ -69,6 +69,14 @@ TW_INLINE void tw_copy_few(void *to, const void *from, size_t bytes) {
 
 #include TW_VECTOR_HEADER
 
+#ifndef TW_HAS_LOAD_SPLAT
+TW_INLINE vi32 vi32_load_splat(const void *from) {
+  int32_t bits;
+  memcpy(&bits, from, sizeof bits);
+  return vi32_splat(bits);
+}
+#endif
+
 // The `count` lanes that are left of a row, or all if it has that many. Lanes not loaded are 0.
 TW_INLINE vf32 vf32_load_up_to(const float *from, size_t count) {
   return count >= LANES ? vf32_load(from) : vf32_load_part(from, count);

@@ -10,6 +10,13 @@ TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return (vi32)X86(max_epi32)((vraw)a, (
 TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return (vi8)X86(min_epi8)((vraw)a, (vraw)b); }
 TW_INLINE vi8 vi8_max(vi8 a, vi8 b) { return (vi8)X86(max_epi8)((vraw)a, (vraw)b); }
 
+#define TW_HAS_LOAD_SPLAT
+TW_INLINE vi32 vi32_load_splat(const void *from) {
+  float bits;
+  memcpy(&bits, from, sizeof bits);
+  return (vi32)X86(set1_ps)(bits);
+}
+
 TW_INLINE vi32 vi32_load_i8(const void *from) {
   return (vi32)X86(cvtepi8_epi32)(load_quarter(from));
 }
@@ -47,13 +54,41 @@ TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
   return (vi8)found;
 }
 
-TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
-  typedef uint64_t wide __attribute__((vector_size(TW_VECTOR_BYTES)));
-  const wide even = (wide)X86(mul_epi32)((vraw)x, (vraw)multiplier) + (1 << 30);
-  const wide odd =
-      (wide)X86(mul_epi32)((vraw)((wide)x >> 32), (vraw)((wide)multiplier >> 32)) + (1 << 30);
+// Whole products come only from the even lanes.
+typedef uint64_t vwide __attribute__((vector_size(TW_VECTOR_BYTES)));
+TW_INLINE vwide even_products(vi32 a, vi32 b) { return (vwide)X86(mul_epi32)((vraw)a, (vraw)b); }
+TW_INLINE vi32 odd_lanes(vi32 x) { return (vi32)((vwide)x >> 32); }
+TW_INLINE vi32 from_bit_31(vwide even, vwide odd) {
   return (vi32)alternate_lanes((vraw)(even >> 31), (vraw)(odd + odd));
 }
+
+TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
+  return from_bit_31(even_products(x, multiplier) + (1 << 30),
+                     even_products(odd_lanes(x), odd_lanes(multiplier)) + (1 << 30));
+}
+
+// What is added before the product and after it joins the constant that rounds.
+#define TW_HAS_SCALER
+typedef struct vscaler {
+  vi32 even_multiplier, odd_multiplier;
+  vwide even_constant, odd_constant;
+} vscaler;
+
+TW_INLINE vwide scaler_constant(vi32 before, vi32 multiplier, vi32 after) {
+  return even_products(before, multiplier) - even_products(after, vi32_splat(INT32_MIN)) +
+         (1 << 30);
+}
+
+TW_INLINE vscaler vscaler_of(vi32 before, vi32 multiplier, vi32 after) {
+  return (vscaler){multiplier, odd_lanes(multiplier), scaler_constant(before, multiplier, after),
+                   scaler_constant(odd_lanes(before), odd_lanes(multiplier), odd_lanes(after))};
+}
+
+TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, const vscaler *s) {
+  return from_bit_31(even_products(x, s->even_multiplier) + s->even_constant,
+                     even_products(moved, s->odd_multiplier) + s->odd_constant);
+}
+TW_INLINE vi32 vi32_moved(vi32 x) { return odd_lanes(x); }
 
 TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
   return vi32_add(sum, (vi32)X86(madd_epi16)((vraw)a, (vraw)b));

@@ -86,6 +86,8 @@ TW_INLINE void cover(const form f, const tw_depthwise_row *row) {
     } else if (left >= 7) {
       block(f, 7, row, x);
       x += 7;
+    } else if (left == 1 && !f.taps) {
+      block(f, 1, row, x++);
     } else {
       block(f, TW_DEPTHWISE_OVERRUN + 1, row, x);
       x += TW_DEPTHWISE_OVERRUN + 1;
@@ -96,7 +98,7 @@ TW_INLINE void cover(const form f, const tw_depthwise_row *row) {
 #define TRY_FORM(...)                                                                              \
   do {                                                                                             \
     const form f = {__VA_ARGS__};                                                                  \
-    if (row->taps == f.taps && row->stride == f.stride && row->step == f.step) {                   \
+    if (row->width > 1 && row->taps == f.taps && row->stride == f.stride && row->step == f.step) { \
       cover(f, row);                                                                               \
       return;                                                                                      \
     }                                                                                              \

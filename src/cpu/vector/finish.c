@@ -2,61 +2,146 @@
 
 #include "cpu/simd/fixed_point.h"
 
+// The constants for one vector of columns.
 typedef struct column {
   vi32 offset, weight_zero;
   vfactor factor;
+  vscaler scaler; // With these two, for the cheaper roundings.
+  vi32 right, least;
 } column;
 
-TW_INLINE vi32 requantized(const tw_rounding rounding, const column *c, const int32_t *sum,
-                           int32_t row_total) {
-  vi32 x = vi32_add(vi32_load(sum), c->offset);
-  if (rounding >= TW_ROUND_ANY) x = (vi32)((vu32)x - (vu32)c->weight_zero * (uint32_t)row_total);
-  if (rounding == TW_ROUND_FLOAT) {
-    const vf32 steps = vf32_from(x) * (vf32)c->factor.multiplier, far = vf32_splat(1024);
-    return vi32_round_even(vf32_clamp(steps, -far, far)) + c->factor.zero;
-  }
-  return vi32_rescale(x, &c->factor, rounding != TW_ROUND_POSITIVE, rounding != TW_ROUND_ANY);
+TW_INLINE bool is_usual(const tw_requantize *how, size_t at) {
+  enum { LONGEST_SHIFT = 22 }; // The zero point is added before it.
+  const vi32 shift = vi32_load(how->shifts + at), offset = vi32_load(how->offsets + at);
+  return !vi32_any((shift >= 0) | (shift < -LONGEST_SHIFT) | (offset > TW_MODEST_SUM) |
+                   (offset < -TW_MODEST_SUM));
 }
 
-// A vector of columns at a time, so that its factors stay in registers, and four rows at a time,
-// which narrow into one vector.
-TW_INLINE void requantize_as(const tw_rounding rounding, const tw_sums *block,
-                             const tw_requantize *how) {
-  const vbyte_range range = vbyte_range_of(how->range.low, how->range.high, how->is_signed);
+TW_INLINE column column_at(const tw_rounding rounding, const tw_requantize *how, size_t at) {
   const int32_t zero = how->zero_point - byte_drop(how->is_signed);
-  const size_t rows = block->rows, stride = block->stride, out_stride = block->out_stride;
-  const int32_t *totals = rounding >= TW_ROUND_ANY ? how->row_totals : NULL;
-  for (size_t at = 0; at < block->columns; at += LANES) {
-    const column c = {
-        vi32_load(how->offsets + at), totals ? vi32_load(how->weight_zeros + at) : vi32_splat(0),
-        vfactor_of(vi32_load(how->multipliers + at), vi32_load(how->shifts + at), zero)};
-    const size_t count = block->columns - at;
-    const int32_t *sums = block->sums + at;
-    int8_t *out = (int8_t *)block->out + at;
-    size_t row = 0;
-    for (; count >= LANES && row + 4 <= rows; row += 4) {
-      vi32 x[4];
-      TW_UNROLLED (size_t r = 0; r < 4; r++)
-        x[r] = requantized(rounding, &c, sums + (row + r) * stride, totals ? totals[row + r] : 0);
-      vi8_store_quarters(out + row * out_stride, out_stride, vi8_narrow_to(x, &range));
+  const vi32 multiplier = vi32_load(how->multipliers + at), shift = vi32_load(how->shifts + at);
+  column c = {vi32_load(how->offsets + at),
+              how->row_totals ? vi32_load(how->weight_zeros + at) : vi32_splat(0),
+              vfactor_of(multiplier, shift, zero)};
+  if (rounding >= TW_ROUND_ANY) return c;
+  c.right = -shift;
+  c.least = -c.offset;
+  c.scaler = vscaler_of(c.offset, multiplier, (vi32)((vu32)c.factor.rounder << (vu32)~shift));
+  return c;
+}
+
+TW_INLINE vi32 requantized(const tw_rounding rounding, const column *c, const int32_t *sum,
+                           const int32_t *row_total) {
+  vi32 x = vi32_load(sum);
+  if (row_total) x = (vi32)((vu32)x - (vu32)c->weight_zero * (uint32_t)*row_total);
+  if (rounding < TW_ROUND_ANY) {
+    const vi32 y = vi32_scale(x, row_total ? vi32_moved(x) : vi32_load(sum + 1), &c->scaler);
+    return (rounding == TW_ROUND_SIGNED ? y + (x < c->least) : y) >> c->right;
+  }
+  x = vi32_add(x, c->offset);
+  if (rounding == TW_ROUND_ANY) return vi32_rescale(x, &c->factor, true, false);
+  const vf32 steps = vf32_from(x) * (vf32)c->factor.multiplier, far = vf32_splat(1024);
+  return vi32_round_even(vf32_clamp(steps, -far, far)) + c->factor.zero;
+}
+
+// One vector of columns, so that its factors stay in registers, and four rows at a time, which
+// narrow into one vector. The last four may overlap those before.
+TW_INLINE void requantize_down(const tw_rounding rounding, const bool has_totals,
+                               const tw_sums *block, const tw_requantize *how,
+                               const vbyte_range *range, size_t at) {
+  const column c = column_at(rounding, how, at);
+  const size_t last = block->rows - 4, stride = block->stride, out_stride = block->out_stride,
+               columns = block->columns;
+  const int32_t *sums = block->sums + at, *totals = how->row_totals;
+  int8_t *out = (int8_t *)block->out + at;
+  for (size_t row = 0;; row = tw_min(row + 4, last)) {
+    vi32 x[4];
+    TW_UNROLLED (size_t r = 0; r < 4; r++)
+      x[r] = requantized(rounding, &c, sums + (row + r) * stride,
+                         has_totals ? totals + row + r : NULL);
+    const vi8 bytes = vi8_narrow_to(x, range);
+    if (columns >= LANES) {
+      vi8_store_quarters(out + row * out_stride, out_stride, bytes);
+    } else {
+      int8_t kept[sizeof bytes];
+      vi8_store(kept, bytes);
+      for (size_t r = 0; r < 4; r++)
+        tw_copy_few(out + (row + r) * out_stride, kept + r * LANES, columns);
     }
-    for (; row < rows; row++) {
-      const vi32 x = requantized(rounding, &c, sums + row * stride, totals ? totals[row] : 0);
-      const vi8 bytes = vi8_narrow_to((vi32[]){x, x, x, x}, &range);
-      if (count >= LANES)
-        memcpy(out + row * out_stride, &bytes, LANES);
-      else
-        vi8_store_part(out + row * out_stride, bytes, count);
-    }
+    if (row == last) return;
   }
 }
 
-static void requantize(const tw_sums *block, const tw_requantize *how) {
-  switch (how->rounding) {
-  case TW_ROUND_POSITIVE: requantize_as(TW_ROUND_POSITIVE, block, how); break;
-  case TW_ROUND_SIGNED: requantize_as(TW_ROUND_SIGNED, block, how); break;
-  case TW_ROUND_FLOAT: requantize_as(TW_ROUND_FLOAT, block, how); break;
-  default: requantize_as(TW_ROUND_ANY, block, how);
+// For few rows: four vectors of columns at a time.
+TW_INLINE void requantize_across(const tw_rounding rounding, const tw_sums *block,
+                                 const tw_requantize *how, const vbyte_range *range) {
+  for (size_t row = 0; row < block->rows; row++)
+    for (size_t at = 0; at < block->columns; at += sizeof(vi8)) {
+      vi32 x[4] = {0};
+      TW_UNROLLED (size_t v = 0; v < 4; v++) {
+        if (at + v * LANES >= block->columns) continue;
+        const column c = column_at(rounding, how, at + v * LANES);
+        x[v] = requantized(rounding, &c, block->sums + row * block->stride + at + v * LANES,
+                           how->row_totals ? how->row_totals + row : NULL);
+      }
+      vi8_store_up_to((int8_t *)block->out + row * block->out_stride + at, vi8_narrow_to(x, range),
+                      block->columns - at);
+    }
+}
+
+static void requantize(const tw_sums *given_block, const tw_requantize *given_how) {
+  const tw_sums copied_block = *given_block, *block = &copied_block; // Which no output can alias.
+  const tw_requantize copied_how = *given_how, *how = &copied_how;
+  const vbyte_range range = vbyte_range_of(how->range.low, how->range.high, how->is_signed);
+  if (block->rows < 4) {
+    if (how->rounding == TW_ROUND_FLOAT)
+      requantize_across(TW_ROUND_FLOAT, block, how, &range);
+    else
+      requantize_across(TW_ROUND_ANY, block, how, &range);
+    return;
+  }
+#define CASE(rounding)                                                                             \
+  case rounding:                                                                                   \
+    if (how->row_totals)                                                                           \
+      requantize_down(rounding, true, block, how, &range, at);                                     \
+    else                                                                                           \
+      requantize_down(rounding, false, block, how, &range, at);                                    \
+    break
+  for (size_t next = 0; next < block->columns; next += LANES) {
+    const size_t at = tw_min(next, tw_max(block->columns, LANES) - LANES); // The last may overlap.
+    switch (how->rounding >= TW_ROUND_ANY || is_usual(how, at) ? how->rounding : TW_ROUND_ANY) {
+      CASE(TW_ROUND_POSITIVE);
+      CASE(TW_ROUND_SIGNED);
+      CASE(TW_ROUND_ANY);
+      CASE(TW_ROUND_FLOAT);
+    }
+  }
+#undef CASE
+}
+
+static void requantize_wide(const tw_sums *block, const tw_requantize_wide *how) {
+  typedef double vf64 __attribute__((vector_size(2 * TW_VECTOR_BYTES), aligned(8), may_alias));
+  typedef int16_t halves __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
+  enum { RAISE = 1 << 17 }; // So that truncating rounds down.
+  const vi32 low = vi32_splat(how->range.low), high = vi32_splat(how->range.high),
+             zero = vi32_splat(how->zero_point - RAISE);
+  const tw_sums b = *block;
+  const int32_t *high_sums = how->high_sums;
+  for (size_t at = 0; at < b.columns; at += LANES) {
+    const vf64 offset = *(const vf64 *)(how->offsets + at),
+               factor = *(const vf64 *)(how->factors + at);
+    for (size_t row = 0; row < b.rows; row++) {
+      vf64 sum = __builtin_convertvector(vi32_load(b.sums + row * b.stride + at), vf64) + offset;
+      if (high_sums)
+        sum += __builtin_convertvector(vi32_load(high_sums + row * b.stride + at), vf64) * 256;
+      const vi32 value = __builtin_convertvector(sum * factor + (RAISE + 0.5), vi32) + zero;
+      const halves out = __builtin_convertvector(vi32_min(vi32_max(value, low), high), halves);
+      int16_t *to = (int16_t *)b.out + row * b.out_stride + at;
+      if (at + LANES <= b.columns)
+        memcpy(to, &out, sizeof out);
+      else
+        tw_copy_few(to, &out, (b.columns - at) * sizeof *to);
+    }
   }
 }
 
@@ -111,4 +196,5 @@ static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric
   return quant;
 }
 
-const tw_finish_routines TW_ISA(finish) = {requantize, rescale, quantize_row, measure};
+const tw_finish_routines TW_ISA(finish) = {requantize, requantize_wide, rescale, quantize_row,
+                                           measure};

@@ -4,7 +4,8 @@
 #include "ops/dynamic_range.h"
 #include "ops/fixed_point.h"
 
-// Rows of sums and of outputs, with strides in elements. Each row of sums is whole vectors.
+// Rows of sums and of outputs, with strides in elements. Each row of sums is whole vectors, and one
+// more sum than the last row's can be read.
 typedef struct tw_sums {
   const int32_t *sums;
   size_t stride, rows, columns;
@@ -12,7 +13,9 @@ typedef struct tw_sums {
   size_t out_stride;
 } tw_sums;
 
-// The cheaper ways serve when every shift is to the right and the weights have no zero point.
+// The first two are cheaper. They need sums within ±TW_MODEST_SUM, and give way to the third for
+// columns whose offset or shift is unusual.
+enum { TW_MODEST_SUM = 1 << 29 };
 typedef enum tw_rounding {
   TW_ROUND_POSITIVE, // The clamp hides how a negative sum is rounded.
   TW_ROUND_SIGNED,
@@ -31,6 +34,15 @@ typedef struct tw_requantize {
   bool is_signed;
 } tw_requantize;
 
+// 16-bit outputs by tw_rescale_wide, from (sum + 256 × high sum + offset) × factor. Doubles hold
+// that exactly wherever the clamp does not hide it.
+typedef struct tw_requantize_wide {
+  const double *offsets, *factors;
+  const int32_t *high_sums; // Optional.
+  int32_t zero_point;
+  tw_int_range range;
+} tw_requantize_wide;
+
 // out = clamp(bias + (sum − (row's zero + lift) × column's total) × row's scale × column's scale)
 typedef struct tw_rescale_rows {
   const int32_t *column_totals;
@@ -44,6 +56,7 @@ typedef struct tw_rescale_rows {
 
 typedef struct tw_finish_routines {
   void (*requantize)(const tw_sums *block, const tw_requantize *how);
+  void (*requantize_wide)(const tw_sums *block, const tw_requantize_wide *how);
   void (*rescale)(const tw_sums *block, const tw_rescale_rows *how);
   // The start of a dynamic-range product: as tw_row_quant_of, and tw_row_quantize for each value.
   tw_row_quant (*quantize_row)(const float *row, size_t count, bool asymmetric, int8_t *out);

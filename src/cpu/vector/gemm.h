@@ -1,7 +1,9 @@
 // Matrix products over packed panels. A panel is `panel_width` columns of the weights, or what is
-// left of them rounded up to whole vectors, in the order that a tile reads them.
+// left of them rounded up to whole vectors, in the order that a tile reads them. A slim matrix is
+// instead one column after another, and its vectors run along the depth.
 #pragma once
 
+#include "base/arith.h"
 #include "graph/node.h"
 
 enum { TW_TILE_ROWS = 6 };
@@ -24,15 +26,36 @@ typedef struct tw_gemm_f32 {
   tw_range clamp;
 } tw_gemm_f32;
 
+// A panel of weights that are still quantised: real = (value − zero) × scale.
+typedef struct tw_scaled_panel {
+  const int8_t *values;
+  const float *biases; // Then, for each `block` rows of values, a row of scales and one of zeros.
+  size_t width, depth, block;
+} tw_scaled_panel;
+
 typedef struct tw_gemm_f32_routines {
   size_t panel_width;
   void (*multiply)(const tw_gemm_f32 *gemm);
-  // `count` rows of (value − zero) × scale. `scales` is `width` scales, then as many zeros.
-  void (*dequantize)(const int8_t *values, const float *scales, size_t width, size_t count,
-                     float *panel);
+  void (*multiply_lone)(const tw_gemm_f32 *gemm); // For one row. It adds in another order.
+  void (*multiply_slim)(const tw_gemm_f32 *gemm); // Each column is its bias, then its weights.
+  // For one row of one segment, which would use each widened weight only once.
+  void (*multiply_scaled)(const tw_gemm_f32 *gemm, const tw_scaled_panel *panel);
+  void (*dequantize)(const tw_scaled_panel *scaled, float *panel);
   // Each 64 bytes hold 64 signed values in their low halves and the next 64 in their high ones.
   void (*widen_nibbles)(const uint8_t *nibbles, size_t bytes, int8_t *values);
 } tw_gemm_f32_routines;
+
+// The bytes of a slim matrix's column of 8-bit weights, which ends in zeros.
+static inline size_t tw_slim_bytes(size_t depth) { return tw_round_up(depth, TW_ALIGNMENT); }
+
+typedef struct tw_gemm_i8 {
+  const void *operands;
+  size_t stride, rows, depth;
+  const int8_t *panels;
+  size_t columns;
+  int32_t *sums; // Written in whole vectors.
+  size_t sums_stride;
+} tw_gemm_i8;
 
 // An 8-bit product first copies its rows into the operands that the tile wants. A panel holds
 // `group` consecutive weights of a column together.
@@ -43,7 +66,6 @@ typedef struct tw_gemm_i8_routines {
   // TW_ALIGNMENT spare bytes. `totals`, if not null, gets each row's sum.
   void (*gather)(const tw_rows *rows, bool is_signed, const void *limit, void *operands,
                  size_t stride, int32_t *totals);
-  // One panel's sums, with rows `panel_width` apart.
-  void (*multiply)(const void *operands, size_t stride, size_t rows, size_t depth,
-                   const int8_t *panel, size_t columns, int32_t *sums);
+  void (*multiply)(const tw_gemm_i8 *gemm);
+  void (*multiply_slim)(const tw_gemm_i8 *gemm);
 } tw_gemm_i8_routines;

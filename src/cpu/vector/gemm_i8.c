@@ -1,61 +1,50 @@
-// With a dot product, operands are bytes and a lane takes four at once. Without, they are widened
-// to 16 bits and a lane takes two: the byte multiplies of those sets saturate, so are not exact.
-#include "cpu/vector/tile.h"
-
-#ifdef TW_HAS_DOT
-
-enum { GROUP = 4 };
-#ifdef TW_DOT_IS_UNSIGNED
-enum { SIGNED_LIFT = 128, UNSIGNED_LIFT = 0 };
+#ifdef __ARM_FEATURE_MATMUL_INT8
+#include "cpu/vector/tile_i8mm.h"
 #else
-enum { SIGNED_LIFT = 0, UNSIGNED_LIFT = -128 };
-#endif
-typedef vi8 voperands;
-TW_INLINE voperands load_weights(const int8_t *from) { return vi8_load(from); }
-TW_INLINE voperands load_data(const void *from, bool is_signed) {
-  return vi8_load(from) ^ vi8_splat((int8_t)(is_signed ? -SIGNED_LIFT : UNSIGNED_LIFT));
-}
-TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_quads(sum, a, w); }
-
-#else
-
-enum { GROUP = 2, SIGNED_LIFT = 0, UNSIGNED_LIFT = 0 };
-typedef vi16 voperands;
-TW_INLINE voperands load_weights(const int8_t *from) { return vi16_load_i8(from); }
-TW_INLINE voperands load_data(const void *from, bool is_signed) {
-  return is_signed ? vi16_load_i8(from) : vi16_load_u8(from);
-}
-TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_pairs(sum, a, w); }
-
+#include "cpu/vector/tile_i8.h"
 #endif
 
-enum { OPERAND_SIZE = 4 / GROUP, PER_VECTOR = LANES * GROUP };
-
-TW_INLINE void gather_as(const bool is_signed, const tw_rows *rows, const void *limit,
-                         char *operands, size_t stride) {
-  const size_t length = rows->length, reach = (length + PER_VECTOR - 1) / PER_VECTOR * PER_VECTOR;
-  for (size_t s = 0; s < rows->segments; s++) {
-    const void *const *starts = rows->starts + s * rows->stride;
-    char *to = operands + s * length * OPERAND_SIZE;
-    for (size_t r = 0, count = rows->count; r < count; r++, to += stride) {
+// `vectors` is how many a run takes, or 0 for any number.
+TW_INLINE void gather_as(const bool is_signed, const size_t vectors, const tw_rows *given,
+                         const void *limit, char *operands, size_t stride) {
+  const tw_rows rows = *given;
+  const size_t reach = vectors ? vectors * PER_VECTOR : tw_round_up(rows.length, PER_VECTOR),
+               last = reach - PER_VECTOR;
+  for (size_t s = 0; s < rows.segments; s++) {
+    const void *const *starts = rows.starts + s * rows.stride;
+    char *to = operands + s * rows.length * OPERAND_SIZE;
+    for (size_t r = 0; r < rows.count; r++, to += stride) {
       const char *from = starts[r];
-      const bool is_at_limit = (uintptr_t)limit - (uintptr_t)from < reach;
-      const size_t whole = is_at_limit ? reach - PER_VECTOR : reach;
-      for (size_t i = 0; i < whole; i += PER_VECTOR)
+#pragma GCC unroll 2
+      for (size_t i = 0; i < last; i += PER_VECTOR)
         vi8_store(to + i * OPERAND_SIZE, (vi8)load_data(from + i, is_signed));
-      if (!is_at_limit) continue;
-      const vi8 rest = vi8_load_up_to(from + whole, length - whole);
-      vi8_store(to + whole * OPERAND_SIZE, (vi8)load_data(&rest, is_signed));
+      vi8 rest;
+      const void *end = from + last;
+      if (__builtin_expect((uintptr_t)limit - (uintptr_t)from < reach, 0)) {
+        rest = vi8_load_up_to(end, rows.length - last);
+        end = &rest;
+      }
+      vi8_store(to + last * OPERAND_SIZE, (vi8)load_data(end, is_signed));
     }
   }
+}
+
+TW_INLINE void gather_type(const bool is_signed, const tw_rows *rows, const void *limit,
+                           char *operands, size_t stride) {
+  if (rows->length <= PER_VECTOR)
+    gather_as(is_signed, 1, rows, limit, operands, stride);
+  else if (rows->length <= (size_t)2 * PER_VECTOR)
+    gather_as(is_signed, 2, rows, limit, operands, stride);
+  else
+    gather_as(is_signed, 0, rows, limit, operands, stride);
 }
 
 static void gather(const tw_rows *rows, bool is_signed, const void *limit, void *operands,
                    size_t stride, int32_t *totals) {
   if (is_signed)
-    gather_as(true, rows, limit, operands, stride);
+    gather_type(true, rows, limit, operands, stride);
   else
-    gather_as(false, rows, limit, operands, stride);
+    gather_type(false, rows, limit, operands, stride);
   const size_t bytes = rows->segments * rows->length * OPERAND_SIZE;
   for (size_t r = 0; totals && r < rows->count; r++) {
     char *row = (char *)operands + r * stride;
@@ -63,45 +52,8 @@ static void gather(const tw_rows *rows, bool is_signed, const void *limit, void 
     vi32 sum = {0};
     for (size_t i = 0; i < bytes; i += sizeof sum)
       sum = dot(sum, (voperands)vi8_load(row + i), (voperands){0} + 1);
-    uint32_t total = 0;
-    TW_UNROLLED (size_t lane = 0; lane < LANES; lane++) total += (uint32_t)sum[lane];
-    totals[r] = (int32_t)total;
+    totals[r] = vi32_total(sum);
   }
-}
-
-typedef struct place {
-  const char *operands;
-  size_t stride, steps;
-  const int8_t *panel;
-  int32_t *sums;
-  uintptr_t ahead, ahead_step;
-} place;
-
-typedef int32_t operand_group __attribute__((may_alias));
-
-TW_INLINE void tile(const size_t rows, const size_t vectors, const place *at) {
-  vi32 sum[TW_TILE_ROWS][TILE_VECTORS];
-  const operand_group *a[TW_TILE_ROWS];
-  TW_UNROLLED (size_t r = 0; r < rows; r++) {
-    a[r] = (const operand_group *)(at->operands + r * at->stride);
-    TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = vi32_splat(0);
-  }
-  const int8_t *w = at->panel;
-  uintptr_t ahead = at->ahead;
-  for (size_t k = 0, steps = at->steps, ahead_step = at->ahead_step; k < steps;
-       k++, w += vectors * PER_VECTOR, ahead += ahead_step) {
-    if (rows > 2) prefetch(ahead);
-    voperands weights[TILE_VECTORS];
-    TW_UNROLLED (size_t v = 0; v < vectors; v++) weights[v] = load_weights(w + v * PER_VECTOR);
-    TW_UNROLLED (size_t r = 0; r < rows; r++) {
-      const voperands x = (voperands)vi32_splat(a[r][k]);
-      TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = dot(sum[r][v], x, weights[v]);
-    }
-  }
-  int32_t *sums = at->sums;
-  TW_UNROLLED (size_t r = 0; r < rows; r++)
-    TW_UNROLLED (size_t v = 0; v < vectors; v++)
-      vi32_store(sums + r * PANEL + v * LANES, sum[r][v]);
 }
 
 #define DEFINE(rows, vectors)                                                                      \
@@ -110,24 +62,44 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const place *at) {
 TILES(DEFINE)
 static void (*const tiles[])(const place *) = {TILES(LIST)};
 
-static void multiply(const void *operands, size_t stride, size_t count, size_t depth,
-                     const int8_t *panel, size_t columns, int32_t *sums) {
-  const size_t steps = (depth + GROUP - 1) / GROUP, step_bytes = (size_t)PANEL * GROUP;
-  const size_t first_tile = (vectors_for(columns) - 1) * TW_TILE_ROWS;
-  place at = {operands,
-              stride,
-              steps,
-              panel,
-              sums,
-              (uintptr_t)panel + steps * step_bytes,
-              step_bytes / ((count + TW_TILE_ROWS - 1) / TW_TILE_ROWS)};
-  for (size_t rows; count > 0; count -= rows, at.ahead += at.ahead_step * steps) {
-    rows = tile_height(count);
-    tiles[first_tile + rows - 1](&at);
-    at.operands += rows * stride;
-    at.sums += rows * PANEL;
+static void multiply(const tw_gemm_i8 *given) {
+  const tw_gemm_i8 g = *given;
+  const size_t steps = tw_div_up(g.depth, GROUP), step_bytes = (size_t)PANEL * GROUP;
+  place at = {.stride = g.stride,
+              .steps = steps,
+              .sums_stride = g.sums_stride,
+              .ahead_step = prefetch_step(step_bytes, g.rows)};
+  for (size_t column = 0; column < g.columns; column += PANEL) {
+    void (*const *by_rows)(const place *) =
+        tiles + (vectors_for(g.columns - column) - 1) * TW_TILE_ROWS;
+    at.operands = g.operands;
+    at.panel = g.panels + column * steps * GROUP;
+    at.sums = g.sums + column;
+    at.ahead = (uintptr_t)at.panel + steps * step_bytes;
+    for (size_t left = g.rows, rows; left > 0; left -= rows, at.ahead += at.ahead_step * steps) {
+      rows = tile_height(left);
+      by_rows[rows - 1](&at);
+      at.operands += rows * g.stride;
+      at.sums += rows * g.sums_stride;
+    }
+  }
+}
+
+static void multiply_slim(const tw_gemm_i8 *g) {
+  for (size_t r = 0; r < g->rows; r++) {
+    const char *a = (const char *)g->operands + r * g->stride;
+    int32_t *sums = g->sums + r * g->sums_stride;
+    vi32_store(sums, vi32_splat(0));
+    for (size_t column = 0; column < g->columns; column++) {
+      const int8_t *w = g->panels + column * tw_slim_bytes(g->depth);
+      vi32 sum = {0};
+#pragma GCC unroll 2
+      for (size_t k = 0, depth = g->depth; k < depth; k += PER_VECTOR)
+        sum = dot(sum, (voperands)vi8_load(a + k * OPERAND_SIZE), load_weights(w + k));
+      sums[column] = vi32_total(sum);
+    }
   }
 }
 
 const tw_gemm_i8_routines TW_ISA(gemm_i8) = {PANEL,         GROUP,  OPERAND_SIZE, SIGNED_LIFT,
-                                             UNSIGNED_LIFT, gather, multiply};
+                                             UNSIGNED_LIFT, gather, multiply,     multiply_slim};

@@ -31,3 +31,8 @@ TW_INLINE size_t vectors_for(size_t columns) {
 TW_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
+
+// How far a tile's fetching moves on for each step of `bytes` through its own panel.
+TW_INLINE size_t prefetch_step(size_t bytes, size_t rows) {
+  return rows <= TW_TILE_ROWS ? bytes : bytes / ((rows + TW_TILE_ROWS - 1) / TW_TILE_ROWS);
+}

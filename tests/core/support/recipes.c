@@ -85,6 +85,65 @@ void make_transposed(builder *b) {
   finish_product(b, s, &tw_op_conv_transpose, &attrs, data, weights, outs);
 }
 
+// An image one pixel wide, through a filter that is one tap wide.
+void make_sequence(builder *b) {
+  const scheme s = some_scheme(b);
+  const bool is_transposed = one_in(b, 4), is_depthwise = !is_transposed && one_in(b, 2);
+  const int64_t taps = between(b, 1, 9), ins = between(b, 2, 40);
+  const int64_t outs = is_depthwise ? ins : between(b, 1, 20);
+  tw_conv_attrs attrs = {{s.rows},
+                         some_window(b, is_transposed ? 1 : 4),
+                         is_depthwise ? (tw_filter_axes){3, 0, 1} : (tw_filter_axes){0, 3, 1},
+                         is_depthwise ? (int32_t)ins : 1};
+  tw_window *window = &attrs.window;
+  window->stride[1] = 1;
+  window->before[1] = window->after[1] = 0;
+  if (one_in(b, 2)) window->before[0] = window->after[0] = 0;
+  const int64_t least = is_transposed ? 7 : (taps - 1) * window->dilation[0] + 1;
+  tw_tensor *data = add_input(
+      b, s.data, SHAPE(between(b, 1, 2), least + (one_in(b, 3) ? 0 : between(b, 1, 30)), 1, ins));
+  tw_tensor *weights = is_depthwise ? add_weights(b, s, SHAPE(1, taps, 1, ins), 3, taps)
+                                    : add_weights(b, s, SHAPE(outs, taps, 1, ins), 0, taps * ins);
+  finish_product(b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data, weights,
+                 outs);
+}
+
+// So few outputs that the vectors run along the depth.
+void make_slim(builder *b) {
+  const scheme s = some_scheme(b);
+  const bool is_transposed = one_in(b, 4);
+  const int64_t size[2] = {between(b, 1, 4), between(b, 1, 4)}, outs = between(b, 1, 4);
+  const int64_t ins = between(b, 8, 300 / size[0] / size[1]);
+  const tw_conv_attrs attrs = {{s.rows}, some_window(b, is_transposed ? 1 : 2), {0, 3, 1}, 1};
+  tw_tensor *data = is_transposed ? add_input(b, s.data, SHAPE(1, 7, 8, ins))
+                                  : add_image(b, s.data, &attrs.window, size, ins);
+  finish_product(b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data,
+                 add_weights(b, s, SHAPE(outs, size[0], size[1], ins), 0, ins * size[0] * size[1]),
+                 outs);
+}
+
+// Trained models have dead channels, whose scale is tiny and whose bias is then huge.
+void make_dead_channels(builder *b) {
+  const scheme s = {one_in(b, 3) ? TWITE_I16 : TWITE_I8, TWITE_I8};
+  const int64_t depth = between(b, 1, 40), columns = between(b, 1, 70);
+  tw_tensor *data = add_input(b, s.data, SHAPE(between(b, 1, 60), depth));
+  tw_tensor *weights = add_weights(b, s, SHAPE(columns, depth), 0, depth),
+            *bias = add_bias(b, s, columns);
+  float *scales = TW_NEW(&b->graph->module->region, float, (size_t)columns);
+  for (int64_t c = 0; c < columns; c++) {
+    const int shift = one_in(b, 6) ? (int)between(b, 1, 24) : 0;
+    scales[c] = ldexpf(weights->quant.scales[0], -shift);
+    if (bias && shift)
+      tw_set_int(bias, (size_t)c,
+                 between(b, -2000, 2000) * ((int64_t)1 << tw_min((size_t)shift, 20)));
+  }
+  weights->quant = (tw_quant){(size_t)columns, scales,
+                              TW_NEW(&b->graph->module->region, int32_t, (size_t)columns)};
+  const tw_matmul_attrs attrs = {{s.rows}, TW_MATMUL_BATCHED, .transpose_weights = true};
+  add_output(b, add_node(b, (tw_node){&tw_op_matmul, &attrs, TW_IN(data, weights, bias),
+                                      TW_OUT(add_value(b, s.data, 3)), .clamp = some_clamp(b)}));
+}
+
 static void give_blocks(builder *b, tw_tensor *weights, size_t block) {
   const tw_quant channels = weights->quant;
   const size_t count = tw_elements(weights) / block;

@@ -1,0 +1,50 @@
+// The operands of an 8-bit product. With a dot product they are bytes, and a lane takes four at
+// once. Without, they are widened to 16 bits and a lane takes two: the byte multiplies of those
+// sets saturate, so are not exact.
+#pragma once
+
+#include "cpu/vector/tile.h"
+
+#ifdef TW_HAS_DOT
+
+enum { PER_LANE = 4 };
+#ifdef TW_DOT_IS_UNSIGNED
+enum { SIGNED_LIFT = 128, UNSIGNED_LIFT = 0 };
+#else
+enum { SIGNED_LIFT = 0, UNSIGNED_LIFT = -128 };
+#endif
+typedef vi8 voperands;
+TW_INLINE voperands load_weights(const int8_t *from) { return vi8_load(from); }
+TW_INLINE voperands load_data(const void *from, bool is_signed) {
+  return vi8_load(from) ^ vi8_splat((int8_t)(is_signed ? -SIGNED_LIFT : UNSIGNED_LIFT));
+}
+TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_quads(sum, a, w); }
+
+#else
+
+enum { PER_LANE = 2, SIGNED_LIFT = 0, UNSIGNED_LIFT = 0 };
+typedef vi16 voperands;
+TW_INLINE voperands load_weights(const int8_t *from) { return vi16_load_i8(from); }
+TW_INLINE voperands load_data(const void *from, bool is_signed) {
+  return is_signed ? vi16_load_i8(from) : vi16_load_u8(from);
+}
+TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_pairs(sum, a, w); }
+
+#endif
+
+enum { OPERAND_SIZE = 4 / PER_LANE, PER_VECTOR = LANES * PER_LANE };
+
+TW_INLINE int32_t vi32_total(vi32 x) {
+  uint32_t total = 0;
+  TW_UNROLLED (size_t lane = 0; lane < LANES; lane++) total += (uint32_t)x[lane];
+  return (int32_t)total;
+}
+
+// Where one tile works.
+typedef struct place {
+  const char *operands;
+  size_t stride, steps, sums_stride;
+  const int8_t *panel;
+  int32_t *sums;
+  uintptr_t ahead, ahead_step;
+} place;
