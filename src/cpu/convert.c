@@ -1,7 +1,7 @@
-// Quantising, dequantising, and casts of narrow integers to float.
+// Quantising, dequantising, and casts of narrow integers and of halves to float.
 #include "cpu/convert.h"
 
-#include "cpu/lines.h"
+#include "cpu/chain.h"
 #include "ops/convert.h"
 
 static bool convert_accepts(const tw_node *node) {
@@ -9,30 +9,36 @@ static bool convert_accepts(const tw_node *node) {
   if (!quantizes && node->op != &tw_op_dequantize && node->op != &tw_op_cast) return false;
   const tw_tensor *real = quantizes ? node->in[0] : node->out[0];
   const tw_tensor *stored = quantizes ? node->out[0] : node->in[0];
-  return real->type == TWITE_F32 && tw_type_in(stored->type, TW_QUANTIZABLE) &&
-         stored->quant.count <= 1;
+  const tw_types types = TW_QUANTIZABLE | (node->op == &tw_op_cast ? TW_TYPE(F16) : 0);
+  return real->type == TWITE_F32 && tw_type_in(stored->type, types) && stored->quant.count <= 1;
 }
 
-static void convert_range(const tw_job *job, size_t first, size_t end, size_t worker) {
-  (void)worker;
-  const tw_tensor *in = job->node.in[0], *out = job->node.out[0];
+void tw_quantize_for(const tw_job *job, const float *in, void *out, size_t count) {
+  const tw_tensor *stored = job->node.out[0];
+  job->isa->convert->quantize(in, count, tw_scale(stored), tw_zero_point(stored), stored->type,
+                              ((const tw_quantize_attrs *)job->node.attrs)->ties_to_even, out);
+}
+
+static void convert_make(const tw_job *job, void *out, size_t first, size_t count) {
+  const tw_tensor *in = job->node.in[0];
   const void *from = (const char *)in->data + first * tw_type_size(in->type);
-  void *to = (char *)out->data + first * tw_type_size(out->type);
   const bool scaled = job->node.op != &tw_op_cast;
   if (job->node.op == &tw_op_quantize)
-    job->isa->convert->quantize(from, end - first, tw_scale(out), tw_zero_point(out), out->type,
-                                ((const tw_quantize_attrs *)job->node.attrs)->ties_to_even, to);
+    tw_quantize_for(job, from, out, count);
+  else if (in->type == TWITE_F16)
+    job->isa->convert->widen(from, count, out);
   else
-    job->isa->convert->dequantize(from, end - first, scaled ? tw_scale(in) : 1,
-                                  scaled ? tw_zero_point(in) : 0, in->type, to);
+    job->isa->convert->dequantize(from, count, scaled ? tw_scale(in) : 1,
+                                  scaled ? tw_zero_point(in) : 0, in->type, out);
 }
 
-static twite_status convert_compute(const tw_job *job, twite_error *error) {
-  (void)error;
-  const size_t count = tw_elements(job->node.out[0]);
-  tw_share_range(job, count, count / 2, convert_range);
-  return TWITE_OK;
+static bool convert_resize(tw_job *job) {
+  tw_chain_take(job, convert_make);
+  return true;
 }
 
-const tw_kernel tw_kernel_convert = {
-    .name = "convert", .accepts = convert_accepts, .compute = convert_compute};
+const tw_kernel tw_kernel_convert = {.name = "convert",
+                                     .state_size = sizeof(tw_chain),
+                                     .accepts = convert_accepts,
+                                     .resize = convert_resize,
+                                     .compute = tw_chain_run};

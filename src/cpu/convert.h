@@ -9,4 +9,11 @@ struct tw_convert_routines {
                    bool to_even, void *out);
   void (*dequantize)(const void *in, size_t count, float scale, int32_t zero, twite_type type,
                      float *out);
+  void (*widen)(const void *halves, size_t count,
+                float *out); // As tw_f16_to_f32, at any alignment.
 };
+
+extern const tw_kernel tw_kernel_convert;
+
+// Does a quantising job's work on other memory than its tensors'.
+void tw_quantize_for(const tw_job *job, const float *in, void *out, size_t count);

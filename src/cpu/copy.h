@@ -28,8 +28,10 @@ static inline __attribute__((always_inline)) void tw_copy_ends(char *to, const c
 }
 
 static inline void tw_copy_bytes(void *to, const void *from, size_t size) {
-  if (size > 32)
+  if (size > 64)
     __builtin_memcpy(to, from, size);
+  else if (size > 32)
+    tw_copy_ends(to, from, size, 32);
   else if (size >= 16)
     tw_copy_ends(to, from, size, 16);
   else if (size >= 8)

@@ -34,7 +34,7 @@ static twite_status gemm_prepare(const tw_node *node, const tw_workshop *shop,
   void *memory = tw_region_block(shop->region, tw_gemm_packed_bytes(shop->isa, node));
   if (!memory) return tw_no_memory(shop->error);
   for (size_t part = 0, count = tw_gemm_part_count(node); part < count; part++)
-    tw_gemm_pack(shop->isa, node, part, memory);
+    tw_gemm_pack(shop->isa, node, part, memory, shop->pool);
   *prepared = memory;
   return TWITE_OK;
 }
@@ -349,7 +349,7 @@ static const unsigned char *take_in(const tw_job *job) {
 static void pack_task(const void *context, size_t part, size_t worker) {
   (void)worker;
   const gemm_call *call = context;
-  tw_gemm_pack(call->job->isa, &call->job->node, part, (void *)call->parts);
+  tw_gemm_pack(call->job->isa, &call->job->node, part, (void *)call->parts, NULL);
 }
 
 static twite_status gemm_compute(const tw_job *job, twite_error *error) {

@@ -132,13 +132,14 @@ static int32_t lift_of(const tw_isa *isa, twite_type data) {
   return data == TWITE_I16 ? 257 * isa->gemm_i8->signed_lift - 128 : isa->gemm_i8->signed_lift;
 }
 
-void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *memory) {
+void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *memory,
+                  tw_pool *pool) {
   const tw_matrix_view view = tw_gemm_view(node, index);
   tw_gemm_part *part = (tw_gemm_part *)memory + index;
   *part = (tw_gemm_part){tw_matrix_layout(isa, kind_of(node), &view)};
   tw_matrix *matrix = &part->matrix;
   matrix->memory = (unsigned char *)memory + header_bytes(node) + index * part_bytes(isa, node);
-  tw_matrix_pack(matrix, &view, node->in[TW_BIAS]);
+  tw_matrix_pack(matrix, &view, node->in[TW_BIAS], pool);
   if (matrix->kind != TW_MATRIX_I8) return;
   const tw_outlet_source source = {view.first_channel,
                                    view.columns,

@@ -31,4 +31,5 @@ tw_matrix_view tw_gemm_view(const tw_node *node, size_t part);
 tw_matrix tw_gemm_layout(const tw_isa *isa, const tw_node *node);
 size_t tw_gemm_packed_bytes(const tw_isa *isa, const tw_node *node);
 // The memory begins with the array of parts.
-void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *memory);
+void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *memory,
+                  tw_pool *pool);

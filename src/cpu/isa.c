@@ -26,8 +26,8 @@ twite_status tw_choose_isa(const char *cap, const tw_isa **isa, twite_error *err
     if (is_capped && strcasecmp(candidate->name, cap) == 0) return TWITE_OK;
   }
   if (!is_capped) return TWITE_OK;
-  tw_error_set(error, TWITE_INVALID, "unknown instruction set \"%.40s\" (TWITE_ISA): there are",
-               cap);
+  tw_error_set(error, TWITE_INVALID,
+               "unknown instruction set \"%.40s\" (TWITE_ISA): this build has", cap);
   for (size_t i = 0; tw_isa_at(i); i++)
     tw_error_append(error, "%s %s", i ? "," : "", tw_isa_at(i)->name);
   return TWITE_INVALID;

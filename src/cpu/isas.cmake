@@ -1,8 +1,14 @@
 # twite_add_isa(NAME BASE base BYTES n HEADER file NEEDS features FLAGS ...) compiles cpu/vector/ for
 # one instruction set, as the object library twite_NAME. A set with a BASE adds an 8-bit dot product
-# to it, and compiles only the routines that use that.
+# to it, compiles only the routines that use that, and is left out when its base is.
 function(twite_add_isa name)
   cmake_parse_arguments(PARSE_ARGV 1 isa "" "BASE;BYTES;HEADER;NEEDS" "FLAGS")
+  if(NOT name STREQUAL portable)
+    set(optional_isas ${optional_isas} ${name} PARENT_SCOPE)
+    if(name IN_LIST TWITE_WITHOUT_ISAS OR (isa_BASE AND NOT isa_BASE IN_LIST isas))
+      return()
+    endif()
+  endif()
   set(folder ${PROJECT_SOURCE_DIR}/src/cpu/vector)
   if(isa_BASE)
     set(sources ${folder}/table.c ${folder}/gemm_i8.c)

@@ -39,6 +39,7 @@ typedef struct tw_workshop {
   const tw_isa *isa;
   tw_region *region;
   twite_error *error;
+  tw_pool *pool;
 } tw_workshop;
 
 typedef struct tw_kernel {

@@ -2,6 +2,7 @@
 // values, then as floats its biases and each block's scales and zero points.
 #include "cpu/matrix.h"
 
+#include "cpu/convert.h"
 #include "ops/product.h"
 
 #include <string.h>
@@ -97,7 +98,6 @@ enum { QUAD = 4 };
 typedef uint32_t words __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint16_t halves __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint8_t octets __attribute__((vector_size(16), aligned(1), may_alias));
-typedef float floats __attribute__((vector_size(16)));
 
 // Four 32-bit units of each column, to four rows that are `stride` bytes apart.
 static inline void transpose_words(words a, words b, words c, words d, size_t stride,
@@ -144,26 +144,14 @@ static inline void transpose(const size_t size, const unsigned char *const from[
     for (size_t c = 0; c < QUAD; c++) memcpy(to + i * stride + c * size, from[c] + i * size, size);
 }
 
-// As tw_f16_to_f32.
-static void widen_halves(const unsigned char *from, size_t count, float *to) {
-  for (size_t i = 0; i < count; i += QUAD) {
-    uint16_t given[QUAD];
-    memcpy(given, from + 2 * i, sizeof given);
-    const words half = {given[0], given[1], given[2], given[3]}, size = half & 0x7FFF;
-    const words normal = (size << 13) + (112 << 23) + ((words)(size >= 0x7C00) & 112 << 23);
-    const words tiny = (words)((floats)(size | 126 << 23) - 0.5F), is_tiny = (words)(size < 0x400);
-    *(words *)(to + i) = (half ^ size) << 16 | (tiny & is_tiny) | (normal & ~is_tiny);
-  }
-}
-
 // Elements as unaligned floats: where they lie if they are that already, and otherwise in `room`.
-static const unsigned char *read_floats(const tw_tensor *tensor, size_t first, size_t stride,
-                                        size_t count, float *room) {
+static const unsigned char *read_floats(const tw_isa *isa, const tw_tensor *tensor, size_t first,
+                                        size_t stride, size_t count, float *room) {
   const twite_type type = tw_stored_type(tensor);
   const unsigned char *from = (const unsigned char *)tensor->data + first * tw_type_size(type);
   if (type == TWITE_F32 && stride == 1) return from;
-  const size_t widened = type == TWITE_F16 && stride == 1 ? count / QUAD * QUAD : 0;
-  widen_halves(from, widened, room);
+  const size_t widened = type == TWITE_F16 && stride == 1 ? count : 0;
+  if (widened) isa->convert->widen(from, widened, room);
   for (size_t i = widened; i < count; i++) {
     if (type == TWITE_F32)
       memcpy(room + i, from + i * stride * sizeof *room, sizeof *room);
@@ -173,14 +161,15 @@ static const unsigned char *read_floats(const tw_tensor *tensor, size_t first, s
   return (const unsigned char *)room;
 }
 
-static void copy_floats(const tw_tensor *tensor, size_t first, size_t stride, size_t count,
-                        float *to) {
-  const unsigned char *from = read_floats(tensor, first, stride, count, to);
+static void copy_floats(const tw_isa *isa, const tw_tensor *tensor, size_t first, size_t stride,
+                        size_t count, float *to) {
+  const unsigned char *from = read_floats(isa, tensor, first, stride, count, to);
   if (from != (unsigned char *)to) memcpy(to, from, count * sizeof *to);
 }
 
-static void pack_biases(const tw_tensor *bias, size_t channel, size_t columns, float *to) {
-  if (bias) copy_floats(bias, channel, 1, columns, to);
+static void pack_biases(const tw_isa *isa, const tw_tensor *bias, size_t channel, size_t columns,
+                        float *to) {
+  if (bias) copy_floats(isa, bias, channel, 1, columns, to);
 }
 
 // A chunk of the depth at a time, so that what is being written stays in the first cache.
@@ -189,19 +178,20 @@ static void pack_floats(const tw_matrix *m, const tw_matrix_view *view, const tw
   static const float zeros[CHUNK];
   const size_t width = width_at(m, column), columns = tw_min(width, m->columns - column);
   memset(panel, 0, (columns < width ? m->depth + 1 : 1) * width * sizeof *panel);
-  pack_biases(bias, view->first_channel + column, columns, panel);
+  pack_biases(m->isa, bias, view->first_channel + column, columns, panel);
   for (size_t k = 0, run; k < m->depth; k += run) {
     const size_t first = locate(view, k, &run) + column * view->column_stride;
     run = tw_min(run, CHUNK);
     float *to = panel + (k + 1) * width, room[QUAD][CHUNK];
     for (size_t i = 0; view->column_stride == 1 && i < run; i++)
-      copy_floats(view->tensor, first + i * view->in_stride, 1, columns, to + i * width);
+      copy_floats(m->isa, view->tensor, first + i * view->in_stride, 1, columns, to + i * width);
     for (size_t c = 0; view->column_stride != 1 && c < columns; c += QUAD) {
       const unsigned char *from[QUAD];
       for (size_t i = 0; i < QUAD; i++)
-        from[i] = c + i < columns ? read_floats(view->tensor, first + (c + i) * view->column_stride,
-                                                view->in_stride, run, room[i])
-                                  : (const unsigned char *)zeros;
+        from[i] = c + i < columns
+                      ? read_floats(m->isa, view->tensor, first + (c + i) * view->column_stride,
+                                    view->in_stride, run, room[i])
+                      : (const unsigned char *)zeros;
       transpose(sizeof *to, from, run, width * sizeof *to, (unsigned char *)(to + c));
     }
   }
@@ -285,10 +275,10 @@ static void pack_slim_floats(const tw_matrix *m, const tw_matrix_view *view,
   for (size_t c = 0; c < m->columns; c++) {
     float *to = (float *)m->memory + c * (m->depth + 1);
     *to = 0;
-    pack_biases(bias, view->first_channel + c, 1, to);
+    pack_biases(m->isa, bias, view->first_channel + c, 1, to);
     for (size_t k = 0, run; k < m->depth; k += run) {
       const size_t first = locate(view, k, &run) + c * view->column_stride;
-      copy_floats(view->tensor, first, view->in_stride, run, to + 1 + k);
+      copy_floats(m->isa, view->tensor, first, view->in_stride, run, to + 1 + k);
     }
   }
 }
@@ -308,7 +298,7 @@ static void pack_scales(const tw_matrix *m, const tw_matrix_view *view, const tw
   const tw_tensor *tensor = view->tensor;
   float *to = (float *)(panel + value_bytes(m, width));
   memset(to, 0, panel_bytes(m, width) - value_bytes(m, width));
-  pack_biases(bias, view->first_channel + column, columns, to);
+  pack_biases(m->isa, bias, view->first_channel + column, columns, to);
   to += width;
   for (size_t k = 0, run; k < m->depth; k += m->block, to += 2 * width) {
     const size_t first = locate(view, k, &run);
@@ -320,23 +310,39 @@ static void pack_scales(const tw_matrix *m, const tw_matrix_view *view, const tw
   }
 }
 
-void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *given, const tw_tensor *bias) {
+typedef struct packing {
+  const tw_matrix *matrix;
+  tw_matrix_view view;
+  const tw_tensor *bias;
+  uint32_t *totals;
+} packing;
+
+static void pack_panel(const void *context, size_t index, size_t worker) {
+  (void)worker;
+  const packing *p = context;
+  const tw_matrix *m = p->matrix;
+  const size_t column = index * m->panel_width;
+  unsigned char *panel = m->memory + index * m->panel_bytes;
+  if (m->is_slim && p->totals)
+    pack_slim_values(m, &p->view, p->totals);
+  else if (m->is_slim)
+    pack_slim_floats(m, &p->view, p->bias);
+  else if (m->kind == TW_MATRIX_F32)
+    pack_floats(m, &p->view, p->bias, column, (float *)panel);
+  else
+    pack_values(m, &p->view, column, panel, p->totals ? p->totals + column : NULL);
+  if (m->kind == TW_MATRIX_SCALED) pack_scales(m, &p->view, p->bias, column, panel);
+}
+
+void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *given, const tw_tensor *bias,
+                    tw_pool *pool) {
+  enum { WORTH_SHARING = 32 << 10 };
   const tw_matrix_view view = merged(*given);
   int32_t *zeros = m->kind == TW_MATRIX_I8 ? (int32_t *)tw_matrix_zeros(m) : NULL;
   uint32_t *totals = zeros ? (uint32_t *)zeros + m->padded_columns : NULL;
   if (zeros) memset(zeros, 0, 2 * m->padded_columns * sizeof *zeros);
-  for (size_t column = 0; column < m->columns; column += m->panel_width) {
-    unsigned char *panel = m->memory + column / m->panel_width * m->panel_bytes;
-    if (m->is_slim && totals)
-      pack_slim_values(m, &view, totals);
-    else if (m->is_slim)
-      pack_slim_floats(m, &view, bias);
-    else if (m->kind == TW_MATRIX_F32)
-      pack_floats(m, &view, bias, column, (float *)panel);
-    else
-      pack_values(m, &view, column, panel, totals ? totals + column : NULL);
-    if (m->kind == TW_MATRIX_SCALED) pack_scales(m, &view, bias, column, panel);
-  }
+  tw_parallel_for(m->bytes >= WORTH_SHARING ? pool : NULL, tw_div_up(m->columns, m->panel_width),
+                  pack_panel, &(packing){m, view, bias, totals});
   for (size_t c = 0; zeros && c < m->columns; c++) {
     zeros[c] =
         tw_weight_zero_point(view.tensor, view.first_channel + c) - drop_of(view.tensor->type);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arith.h"
+#include "base/pool.h"
 #include "cpu/isa.h"
 #include "cpu/vector/gemm.h"
 
@@ -41,7 +42,8 @@ typedef struct tw_matrix {
 // The layout. The caller then sets `memory`.
 tw_matrix tw_matrix_layout(const tw_isa *isa, tw_matrix_kind kind, const tw_matrix_view *view);
 // The bias is optional, and is not part of a TW_MATRIX_I8.
-void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *given, const tw_tensor *bias);
+void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *given, const tw_tensor *bias,
+                    tw_pool *pool);
 
 // TW_MATRIX_I8 keeps unsigned weights lowered into the signed range. By column: their zero point
 // lowered likewise, and their sum less that zero point.

@@ -1,22 +1,16 @@
 // The kernels for functions of one value, of two, and for tables of bytes.
 #include "cpu/vector/pointwise.h"
 
-#include "cpu/kernel.h"
+#include "cpu/chain.h"
 #include "ops/lookup.h"
 #include "ops/unary.h"
 
 #include <string.h>
 
-enum { PIECE = 256 }; // Threads share whole pieces, so that no two write one cache line.
-
-static size_t piece_start(const tw_job *job, size_t piece) {
-  return tw_min(piece * PIECE, tw_elements(job->node.out[0]));
-}
-
-static void share_pieces(const tw_job *job, tw_range_fn *run) {
-  const size_t count = tw_elements(job->node.out[0]);
-  tw_share_range(job, tw_div_up(count, PIECE), count / 2, run);
-}
+typedef struct unary_state {
+  tw_chain chain;
+  tw_unary_call call;
+} unary_state;
 
 static bool find_unary(const tw_node *node, tw_unary_call *call) {
   static const tw_op *const ops[] = {
@@ -45,33 +39,28 @@ static bool unary_accepts(const tw_node *node) {
   return find_unary(node, &call) && node->in[0]->type == TWITE_F32;
 }
 
-static bool unary_resize(tw_job *job) { return find_unary(&job->node, job->state); }
-
-static void unary_range(const tw_job *job, size_t first, size_t end, size_t worker) {
-  (void)worker;
-  const size_t at = piece_start(job, first);
-  job->isa->pointwise->unary(job->state, (const float *)job->node.in[0]->data + at,
-                             (float *)job->node.out[0]->data + at, piece_start(job, end) - at);
+static void unary_make(const tw_job *job, void *out, size_t first, size_t count) {
+  job->isa->pointwise->unary(&((const unary_state *)job->state)->call,
+                             (const float *)job->node.in[0]->data + first, out, count);
 }
 
-static twite_status unary_compute(const tw_job *job, twite_error *error) {
-  (void)error;
-  share_pieces(job, unary_range);
-  return TWITE_OK;
+static bool unary_resize(tw_job *job) {
+  tw_chain_take(job, unary_make);
+  return find_unary(&job->node, &((unary_state *)job->state)->call);
 }
 
 static void unary_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
                         size_t count) {
   (void)chained;
   (void)first;
-  job->isa->pointwise->unary(job->state, data, data, count);
+  job->isa->pointwise->unary(&((const unary_state *)job->state)->call, data, data, count);
 }
 
 const tw_kernel tw_kernel_unary = {.name = "unary",
-                                   .state_size = sizeof(tw_unary_call),
+                                   .state_size = sizeof(unary_state),
                                    .accepts = unary_accepts,
                                    .resize = unary_resize,
-                                   .compute = unary_compute,
+                                   .compute = tw_chain_run,
                                    .apply = unary_apply};
 
 static bool lookup_accepts(const tw_node *node) { return node->op == &tw_op_lookup; }
@@ -85,17 +74,14 @@ static twite_status lookup_prepare(const tw_node *node, const tw_workshop *shop,
   return TWITE_OK;
 }
 
-static void lookup_range(const tw_job *job, size_t first, size_t end, size_t worker) {
-  (void)worker;
-  const size_t at = piece_start(job, first);
-  job->isa->pointwise->look_up(job->prepared, (const uint8_t *)job->node.in[0]->data + at,
-                               (uint8_t *)job->node.out[0]->data + at, piece_start(job, end) - at);
+static void lookup_make(const tw_job *job, void *out, size_t first, size_t count) {
+  job->isa->pointwise->look_up(job->prepared, (const uint8_t *)job->node.in[0]->data + first, out,
+                               count);
 }
 
-static twite_status lookup_compute(const tw_job *job, twite_error *error) {
-  (void)error;
-  share_pieces(job, lookup_range);
-  return TWITE_OK;
+static bool lookup_resize(tw_job *job) {
+  tw_chain_take(job, lookup_make);
+  return true;
 }
 
 static void lookup_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
@@ -106,13 +92,16 @@ static void lookup_apply(const tw_job *job, const tw_tensor *chained, void *data
 }
 
 const tw_kernel tw_kernel_lookup = {.name = "table",
+                                    .state_size = sizeof(tw_chain),
                                     .accepts = lookup_accepts,
                                     .prepare = lookup_prepare,
-                                    .compute = lookup_compute,
+                                    .resize = lookup_resize,
+                                    .compute = tw_chain_run,
                                     .apply = lookup_apply};
 
 // The output's axes, innermost first, with those merged that both operands step through alike.
 typedef struct binary_state {
+  tw_chain chain;
   tw_binary_call call;
   size_t size, rank;
   size_t dims[TWITE_MAX_RANK], strides[2][TWITE_MAX_RANK];
@@ -163,12 +152,12 @@ static tw_quick_sum quick_sum(const tw_binary_call *call) {
   return quick;
 }
 
-static bool binary_resize(tw_job *job) {
+static void size_binary(const tw_job *job) {
   const tw_node *node = &job->node;
   const tw_shape *shape = &node->out[0]->shape;
   binary_state *s = job->state;
-  *s = (binary_state){{.type = node->out[0]->type, .clamp = node->clamp},
-                      tw_type_size(node->out[0]->type)};
+  *s = (binary_state){.call = {.type = node->out[0]->type, .clamp = node->clamp},
+                      .size = tw_type_size(node->out[0]->type)};
   (void)find_binary(node, &s->call.kind);
   if (s->call.type != TWITE_F32) {
     s->call.params = node->op == &tw_op_mul ? tw_mul_params(node) : tw_add_params(node);
@@ -188,7 +177,6 @@ static bool binary_resize(tw_job *job) {
     s->dims[s->rank - 1] *= (size_t)shape->dims[axis];
   }
   while (s->rank < 2) s->dims[s->rank++] = 1;
-  return true;
 }
 
 // Rows of a few channels against one such row go better as long rows against copies of it.
@@ -240,22 +228,19 @@ static void binary_apply(const tw_job *job, const tw_tensor *chained, void *data
   }
 }
 
-static void binary_range(const tw_job *job, size_t first, size_t end, size_t worker) {
-  (void)worker;
-  const size_t at = piece_start(job, first), size = ((const binary_state *)job->state)->size;
-  binary_apply(job, NULL, (char *)job->node.out[0]->data + at * size, at,
-               piece_start(job, end) - at);
+static void binary_make(const tw_job *job, void *out, size_t first, size_t count) {
+  binary_apply(job, NULL, out, first, count);
 }
 
-static twite_status binary_compute(const tw_job *job, twite_error *error) {
-  (void)error;
-  share_pieces(job, binary_range);
-  return TWITE_OK;
+static bool binary_resize(tw_job *job) {
+  size_binary(job);
+  tw_chain_take(job, binary_make);
+  return true;
 }
 
 const tw_kernel tw_kernel_binary = {.name = "binary",
                                     .state_size = sizeof(binary_state),
                                     .accepts = binary_accepts,
                                     .resize = binary_resize,
-                                    .compute = binary_compute,
+                                    .compute = tw_chain_run,
                                     .apply = binary_apply};

@@ -25,5 +25,8 @@ static void run_part(const void *context, size_t index, size_t worker) {
 
 void tw_share_range(const tw_job *job, size_t count, uint64_t cycles, tw_range_fn *run) {
   const shared_range range = {job, count, tw_min(count, tw_task_count(job, cycles)), run};
-  tw_parallel_for(job->pool, range.tasks, run_part, &range);
+  if (range.tasks == 1)
+    run(job, 0, count, 0);
+  else
+    tw_parallel_for(job->pool, range.tasks, run_part, &range);
 }

@@ -54,29 +54,36 @@ static bool winograd_accepts(const tw_node *node) {
   return window->rank == 2 && filter.groups == 1 && best_size(node) > 1;
 }
 
-// A panel at a time: packed as for the plain convolution, which lines its columns up in vectors.
-static void transform_filter(const tw_isa *isa, const tw_node *node, packed *p, float *plain,
-                             float *bias) {
-  tw_matrix_view view = tw_gemm_view(node, 0);
+typedef struct transforming {
+  const tw_node *node;
+  const packed *p;
+  float *bias;
+  const tw_buffer *plain; // `plain_bytes` for each thread.
+  size_t plain_bytes;
+} transforming;
+
+// A panel is first packed as for the plain convolution, which lines its columns up in vectors.
+static void transform_panel(const void *context, size_t index, size_t worker) {
+  const transforming *t = context;
+  const tw_matrix *layout = &t->p->layout;
+  const size_t column = index * layout->panel_width;
+  tw_matrix_view view = tw_gemm_view(t->node, 0);
   view.may_be_slim = false;
-  const size_t columns = view.columns;
-  for (size_t column = 0; column < columns; column += p->layout.panel_width) {
-    view.columns = tw_min(p->layout.panel_width, columns - column);
-    view.first = column * view.column_stride;
-    view.first_channel = column;
-    tw_matrix panel = tw_matrix_layout(isa, TW_MATRIX_F32, &view);
-    panel.memory = (unsigned char *)plain;
-    tw_matrix_pack(&panel, &view, node->in[TW_BIAS]);
-    const size_t width = panel.padded_columns;
-    memcpy(bias + column, plain, width * sizeof *bias);
-    float *to =
-        (float *)(p->layout.memory + column / p->layout.panel_width * p->layout.panel_bytes);
-    for (size_t place = 0; place < p->places; place++)
-      memset(to + place * p->plane, 0, width * sizeof *to);
-    isa->winograd->from_filter(
-        &(tw_winograd_patch){p->size, view.ins * width, p->plane, to + width}, plain + width,
-        view.ins * width);
-  }
+  view.columns = tw_min(layout->panel_width, layout->columns - column);
+  view.first = column * view.column_stride;
+  view.first_channel = column;
+  tw_matrix panel = tw_matrix_layout(layout->isa, TW_MATRIX_F32, &view);
+  panel.memory = t->plain->bytes + worker * t->plain_bytes;
+  tw_matrix_pack(&panel, &view, t->node->in[TW_BIAS], NULL);
+  const size_t width = panel.padded_columns;
+  const float *plain = (const float *)panel.memory;
+  memcpy(t->bias + column, plain, width * sizeof *plain);
+  float *to = (float *)(layout->memory + index * layout->panel_bytes);
+  for (size_t place = 0; place < t->p->places; place++)
+    memset(to + place * t->p->plane, 0, width * sizeof *to);
+  layout->isa->winograd->from_filter(
+      &(tw_winograd_patch){t->p->size, view.ins * width, t->p->plane, to + width}, plain + width,
+      view.ins * width);
 }
 
 static twite_status winograd_prepare(const tw_node *node, const tw_workshop *shop,
@@ -95,10 +102,11 @@ static twite_status winograd_prepare(const tw_node *node, const tw_workshop *sho
   float *bias = TW_NEW(shop->region, float, p->layout.padded_columns);
   if (!p->layout.memory || !bias) return tw_no_memory(shop->error);
   tw_buffer plain = {0};
+  const size_t plain_bytes = tw_size_mul(9 * filter.ins + 1, p->layout.panel_width * sizeof(float));
   TW_TRY(tw_buffer_reserve(&plain, shop->region->heap,
-                           tw_size_mul(9 * filter.ins + 1, p->layout.panel_width * sizeof(float)),
-                           shop->error));
-  transform_filter(shop->isa, node, p, (float *)plain.bytes, bias);
+                           tw_size_mul(plain_bytes, tw_pool_size(shop->pool)), shop->error));
+  tw_parallel_for(shop->pool, tw_div_up(filter.outs, p->layout.panel_width), transform_panel,
+                  &(transforming){node, p, bias, &plain, plain_bytes});
   tw_buffer_free(&plain, shop->region->heap);
   p->bias = bias;
   *prepared = p;

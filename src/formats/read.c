@@ -63,6 +63,21 @@ static const struct {
 
 };
 
+// A build can leave readers out.
+#define LEFT_OUT(format, option)                                                                   \
+  ((void)module,                                                                                   \
+   tw_fail(error, TWITE_UNSUPPORTED,                                                               \
+           "this build reads no " format " files: it was made with TWITE_" option "=OFF"))
+#ifdef TW_WITHOUT_TFLITE
+#define tw_read_tflite(...) LEFT_OUT("TFLite or Circle", "TFLITE")
+#endif
+#ifdef TW_WITHOUT_ONNX
+#define tw_read_onnx(...) LEFT_OUT("ONNX", "ONNX")
+#endif
+#ifdef TW_WITHOUT_MS
+#define tw_read_ms(...) LEFT_OUT("MindSpore Lite", "MS")
+#endif
+
 twite_status tw_read(const tw_source *source, tw_module *module, twite_error *error) {
   if (source->size == 0) return tw_fail(error, TWITE_INVALID, "the file is empty");
   if (has_at(source, 4, "TFL3")) return tw_read_tflite(source, false, module, error);

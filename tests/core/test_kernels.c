@@ -6,8 +6,9 @@
 typedef struct trial {
   recipe *make;
   uint64_t seeds;
-  const char *kernel; // At least half the graphs must reach it.
-  bool by_element;    // Each float's error is held to its own size, not to the tensor's largest.
+  const char *kernel;  // At least half the graphs must reach it.
+  bool by_element;     // Each float's error is held to its own size, not to the tensor's largest.
+  size_t on_reference; // How many steps may have no fast kernel.
 } trial;
 
 static double largest(const tw_tensor *tensor) {
@@ -49,7 +50,7 @@ static bool try_isa(const trial *t, const tw_isa *isa, uint64_t seed,
     compare(t, got, twite_session_output(reference, i), isa->name, seed);
     assert_int_equal(memcmp(got->data, twite_session_output(shared, i)->data, tw_bytes(got)), 0);
   }
-  assert_int_equal(steps_on(alone, "reference"), 0);
+  assert_true(steps_on(alone, "reference") <= t->on_reference);
   const bool reached = steps_on(alone, t->kernel) > 0;
   twite_session_free(alone);
   twite_session_free(shared);
@@ -84,15 +85,26 @@ int main(void) {
     print_message("%s: %s\n", tw_isa_at(i)->name,
                   can_use(tw_isa_at(i)) ? "tested" : "not on this CPU");
   const struct CMUnitTest tests[] = {
-      TRIAL(make_conv, 250, "gemm"),           TRIAL(make_three_by_three, 40, "winograd"),
-      TRIAL(make_depthwise, 300, "depthwise"), TRIAL(make_transposed, 120, "gemm"),
-      TRIAL(make_matmul, 300, "gemm"),         TRIAL(make_bottleneck, 24, "gemm"),
-      TRIAL(make_binary, 400, "binary", true), TRIAL(make_long_sum, 40, "binary"),
-      TRIAL(make_unary, 300, "unary", true),   TRIAL(make_byte_chain, 100, "table"),
-      TRIAL(make_top_k, 100, "top k"),         TRIAL(make_magnitude, 40, "magnitude", true),
-      TRIAL(make_attention, 40, "attention"),  TRIAL(make_norm, 60, "norm"),
-      TRIAL(make_pool, 200, "pool"),           TRIAL(make_mean, 80, "byte mean"),
-      TRIAL(make_sequence, 200, "gemm"),       TRIAL(make_slim, 100, "gemm"),
+      TRIAL(make_conv, 250, "gemm"),
+      TRIAL(make_three_by_three, 40, "winograd"),
+      TRIAL(make_depthwise, 300, "depthwise"),
+      TRIAL(make_transposed, 120, "gemm"),
+      TRIAL(make_matmul, 300, "gemm"),
+      TRIAL(make_bottleneck, 24, "gemm"),
+      TRIAL(make_binary, 400, "binary", true),
+      TRIAL(make_long_sum, 40, "binary"),
+      TRIAL(make_unary, 300, "unary", true),
+      TRIAL(make_byte_chain, 100, "table"),
+      TRIAL(make_top_k, 100, "top k"),
+      TRIAL(make_magnitude, 40, "magnitude", true),
+      TRIAL(make_attention, 40, "attention"),
+      TRIAL(make_norm, 60, "norm"),
+      TRIAL(make_pool, 200, "pool"),
+      TRIAL(make_mean, 80, "byte mean"),
+      TRIAL(make_float_chain, 200, "convert", true, 1),
+      TRIAL(make_coordinates, 200, "coordinates", true),
+      TRIAL(make_sequence, 200, "gemm"),
+      TRIAL(make_slim, 100, "gemm"),
       TRIAL(make_dead_channels, 80, "gemm"),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

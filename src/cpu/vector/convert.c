@@ -28,7 +28,15 @@ static void quantize(const float *in, size_t count, float scale, int32_t zero, t
     return;
   }
   const int8_t flip = type == TWITE_U8 ? INT8_MIN : 0;
-  for (size_t i = 0; i < count; i += 4 * LANES) {
+  size_t i = 0;
+  for (; i + 4 * LANES <= count; i += 4 * LANES) {
+    vi32 stored[4];
+    TW_UNROLLED (size_t v = 0; v < 4; v++)
+      stored[v] =
+          steps_of(vf32_load(in + i + v * LANES), scale, low, high, to_even) + (zero + flip);
+    vi8_store((int8_t *)out + i, vi8_narrow(stored) ^ flip);
+  }
+  if (i < count) {
     vi32 stored[4];
     TW_UNROLLED (size_t v = 0; v < 4; v++) {
       const size_t at = i + v * LANES;
@@ -39,16 +47,24 @@ static void quantize(const float *in, size_t count, float scale, int32_t zero, t
   }
 }
 
-TW_INLINE vi32 load_words(const int16_t *from, size_t count) {
-  if (count >= LANES) return vi32_load_i16(from);
+TW_INLINE vi32 load_words(const void *from, size_t count) {
   int16_t words[LANES] = {0};
-  tw_copy_few(words, from, count * sizeof *from);
+  if (count >= LANES)
+    memcpy(words, from, sizeof words);
+  else
+    tw_copy_few(words, from, count * sizeof *words);
   return vi32_load_i16(words);
 }
 
-static void dequantize(const void *in, size_t count, float scale, int32_t zero, twite_type type,
-                       float *out) {
-  for (size_t i = 0; i < count; i += LANES) {
+TW_INLINE void dequantize_as(const twite_type type, const void *in, size_t count, float scale,
+                             int32_t zero, float *out) {
+  size_t i = 0;
+  for (; type != TWITE_I16 && i + LANES <= count; i += LANES)
+    vf32_store(
+        out + i,
+        vf32_from(vi32_load_bytes_up_to((const char *)in + i, LANES, type == TWITE_I8) - zero) *
+            scale);
+  for (; i < count; i += LANES) {
     const vi32 stored = type == TWITE_I16 ? load_words((const int16_t *)in + i, count - i)
                                           : vi32_load_bytes_up_to((const char *)in + i, count - i,
                                                                   type == TWITE_I8);
@@ -56,4 +72,27 @@ static void dequantize(const void *in, size_t count, float scale, int32_t zero, 
   }
 }
 
-const struct tw_convert_routines TW_ISA(convert) = {quantize, dequantize};
+static void dequantize(const void *in, size_t count, float scale, int32_t zero, twite_type type,
+                       float *out) {
+  if (type == TWITE_I8)
+    dequantize_as(TWITE_I8, in, count, scale, zero, out);
+  else if (type == TWITE_U8)
+    dequantize_as(TWITE_U8, in, count, scale, zero, out);
+  else
+    dequantize_as(TWITE_I16, in, count, scale, zero, out);
+}
+
+static void widen(const void *halves, size_t count, float *out) {
+  for (size_t i = 0; i < count; i += LANES) {
+    const vu32 half = (vu32)load_words((const char *)halves + 2 * i, count - i) & 0xFFFF,
+               size = half & 0x7FFF;
+    const vu32 normal = (size << 13) + (112 << 23) + ((vu32)((vi32)size >= 0x7C00) & 112 << 23);
+    const vf32 tiny = (vf32)(size | 126 << 23) - 0.5F;
+    vf32_store_up_to(
+        out + i,
+        (vf32)((half ^ size) << 16 | (vu32)vf32_select((vi32)size < 0x400, tiny, (vf32)normal)),
+        count - i);
+  }
+}
+
+const struct tw_convert_routines TW_ISA(convert) = {quantize, dequantize, widen};

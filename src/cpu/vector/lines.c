@@ -53,13 +53,25 @@ TW_INLINE void fold_strip(const tw_fold how, const size_t vectors, const float *
     vf32_store_up_to(out + v * LANES, results[v] * scale, width);
 }
 
-static void fold_columns(tw_fold how, const float *in, size_t length, size_t stride, size_t width,
-                         float scale, float *out) {
+TW_INLINE void fold_columns_as(const tw_fold how, const float *in, size_t length, size_t stride,
+                               size_t width, float scale, float *out) {
   size_t i = 0;
   for (; i + 4 * LANES <= width; i += 4 * LANES)
     fold_strip(how, 4, in + i, length, stride, LANES, scale, out + i);
+  if (i + 2 * LANES <= width) {
+    fold_strip(how, 2, in + i, length, stride, LANES, scale, out + i);
+    i += 2 * LANES;
+  }
   for (; i < width; i += LANES)
     fold_strip(how, 1, in + i, length, stride, width - i, scale, out + i);
+}
+
+static void fold_columns(tw_fold how, const float *in, size_t length, size_t stride, size_t width,
+                         float scale, float *out) {
+  if (how == TW_FOLD_SUM)
+    fold_columns_as(TW_FOLD_SUM, in, length, stride, width, scale, out);
+  else
+    fold_columns_as(how, in, length, stride, width, scale, out);
 }
 
 static void softmax(const float *in, size_t rows, size_t length, float beta, float *out) {

@@ -3,11 +3,13 @@
 #include "ops/attention.h"
 #include "ops/binary.h"
 #include "ops/convert.h"
+#include "ops/gather.h"
 #include "ops/matmul.h"
 #include "ops/norm.h"
 #include "ops/pool.h"
 #include "ops/rank.h"
 #include "ops/reduce.h"
+#include "ops/scatter.h"
 #include "ops/signal.h"
 #include "ops/unary.h"
 
@@ -276,6 +278,7 @@ void make_unary(builder *b) {
   tw_tensor *x = add_input(b, TWITE_F32, some_shape(b)), *out = add_value(b, TWITE_F32, 0);
   x = add_binary(b, &tw_op_mul, x,
                  add_random(b, TWITE_F32, (tw_shape){0}, ONE_OF(b, float, 1e-4F, 1, 8, 90)));
+ if (!one_in(b, 3)) add_output(b, x); // Or the two run as one step.
   add_output(b, add_node(b, (tw_node){op, op == &tw_op_gelu ? (const void *)&gelu : &range,
                                       TW_IN(x), TW_OUT(out)}));
 }
@@ -295,6 +298,63 @@ void make_byte_chain(builder *b) {
     if (one_in(b, 3)) add_output(b, y);
   }
   add_output(b, y);
+}
+
+// From bytes or halves through float operators, and perhaps to bytes again.
+void make_float_chain(builder *b) {
+  const twite_type type =
+      ONE_OF(b, twite_type, TWITE_F32, TWITE_F16, TWITE_I8, TWITE_U8, TWITE_I16);
+  const tw_shape shape = some_shape(b);
+  tw_tensor *x = add_input(b, type == TWITE_F16 ? TWITE_F32 : type, shape), *y = x;
+  if (type == TWITE_F16)
+    x = add_node(b, (tw_node){&tw_op_cast, TW_IN(x), TW_OUT(add_value(b, type, 0))});
+  if (type != TWITE_F32)
+    y = x = add_node(b, (tw_node){type == TWITE_F16 ? &tw_op_cast : &tw_op_dequantize, TW_IN(x),
+                                  TW_OUT(add_value(b, TWITE_F32, 0))});
+  // Each is exact in float32, so that quantising cannot magnify a difference.
+  for (int64_t links = between(b, 1, 5); links > 0; links--) {
+    const tw_op *op = ONE_OF(b, const tw_op *, &tw_op_add, &tw_op_sub, &tw_op_mul, &tw_op_maximum);
+    tw_tensor *other = one_in(b, 3) ? x : add_input(b, TWITE_F32, broadcast_from(b, &shape));
+    y = one_in(b, 4)   ? add_unary(b, &tw_op_neg, y)
+        : one_in(b, 2) ? add_binary(b, op, y, other)
+                       : add_binary(b, op, other, y);
+    if (one_in(b, 6)) add_output(b, y);
+  }
+  if (one_in(b, 2))
+    y = add_node(b, (tw_node){&tw_op_quantize, TW_IN(y),
+                              TW_OUT(add_value(b, one_in(b, 2) ? TWITE_I8 : TWITE_I16, 2))});
+  add_output(b, y);
+}
+
+// Coordinates that describe a slice, or all but do.
+void make_coordinates(builder *b) {
+  const int64_t height = between(b, 1, 6), width = between(b, 1, 6), run = between(b, 1, 20);
+  const int64_t top = between(b, 0, height - 1), left = between(b, 0, width - 1),
+                across = between(b, 1, width - left);
+  const int64_t count = between(b, 1, (height - top) * across);
+  int64_t places[36][2];
+  for (int64_t i = 0; i < count; i++) {
+    places[i][0] = top + i / across - (one_in(b, 4) ? height : 0);
+    places[i][1] = left + i % across;
+  }
+  for (size_t axis = 0, swaps = one_in(b, 3); swaps && axis < 2; axis++) {
+    const int64_t kept = places[count / 2][axis];
+    places[count / 2][axis] = places[count - 1][axis];
+    places[count - 1][axis] = kept;
+  }
+  tw_tensor *x = add_input(b, TWITE_F32, SHAPE(height, width, run)),
+            *out = add_value(b, TWITE_F32, 0);
+  tw_tensor *indices = tw_graph_add_constant(b->graph, TWITE_I64, &SHAPE(count, 2), places);
+  if (one_in(b, 2))
+    add_node(b, (tw_node){&tw_op_gather_nd, &(tw_gather_attrs){.wraps = true}, TW_IN(x, indices),
+                          TW_OUT(out)});
+  else {
+    tw_tensor *updates = add_input(b, TWITE_F32, SHAPE(count, run));
+    add_node(b, (tw_node){&tw_op_scatter_nd,
+                          &(tw_scatter_attrs){.combiner = TW_COMBINE_REPLACE, .wraps = true},
+                          TW_IN(x, indices, updates), TW_OUT(out)});
+  }
+  add_output(b, out);
 }
 
 void make_pool(builder *b) {
