@@ -3,10 +3,11 @@
 import argparse
 import itertools
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
-from . import models
-from .measure import FailedError, measure
+from . import chart, habits, limits, models
+from .measure import FailedError, Trial, Worker, in_turns, worker
 from .oracle import Oracle, consult
 from .report import Row, Score, report
 from .runtimes import CONTENDERS, Twite
@@ -20,7 +21,10 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("names", nargs="*", help="only the models whose name holds one of these")
     add("--models", type=Path, help="a folder of model files, in place of the generated networks")
-    add("--cases", action="store_true", help=f"the models of {models.CASES}, on their own inputs")
+    add("--cases", action="store_true", help=f"only the models of {models.CASES}")
+    add("--networks", action="store_true", help="only the generated networks")
+    add("--latency", action="store_true", help="leave out the limits and the unusual cases")
+    add("--chart", type=Path, help="draw the speeds in this .svg or .png file")
     add("--format", choices=models.FORMATS, help="only the models of this format")
     add("--threads", type=counts, default=[1, 2], help="thread counts (default: 1,2)")
     add("--rounds", type=int, default=1, help="the best median of this many counts (default: 1)")
@@ -35,31 +39,41 @@ def parse() -> argparse.Namespace:
 def play_round(
     row: Row, oracle: Oracle, args: argparse.Namespace, versions: dict[str, str]
 ) -> None:
-    for threads, kind in itertools.product(args.threads, CONTENDERS):
-        score = row.scores[kind.name]
-        if score.failed or row.task.path.suffix not in kind.suffixes:
-            continue
-        try:
-            result = measure(kind, row.task, threads, args.seconds)
-        except FailedError as error:
-            score.failed = str(error)[:200]
-            continue
-        versions[kind.name] = result.version
-        score.wrong = score.wrong or oracle.fault(result.outputs)
-        for best, value in (
-            (score.ms, result.median_ms),
-            (score.first_ms, result.first_ms),
-            (score.added_mb, result.added_mb),
-        ):
-            best[threads] = min(best.get(threads, value), value)
+    entrants: list[tuple[Score, int, Worker]] = []
+    with ExitStack() as stack:
+        for threads, kind in itertools.product(args.threads, CONTENDERS):
+            score = row.scores[kind.name]
+            if score.failed or row.task.path.suffix not in kind.suffixes:
+                continue
+            try:
+                one = stack.enter_context(worker(kind))
+                start = one.ask(Trial.start, row.task, threads)
+                one.ask(Trial.turn, args.seconds / 10)
+            except FailedError as error:
+                score.failed = str(error)[:200]
+                continue
+            versions[kind.name] = start.version
+            score.wrong = score.wrong or oracle.fault(start.outputs)
+            keep_best(score.first_ms, threads, start.first_ms)
+            keep_best(score.added_mb, threads, start.added_mb)
+            entrants.append((score, threads, one))
+        results = in_turns([one for _, _, one in entrants], args.seconds)
+    for (score, threads, _), ms in zip(entrants, results, strict=True):
+        keep_best(score.ms, threads, ms)
+
+
+def keep_best(best: dict[int, float], threads: int, value: float) -> None:
+    best[threads] = min(best.get(threads, value), value)
 
 
 def main() -> int:
     args = parse()
+    found: dict[str, Path] = {}
+    for kind in [args.format] if args.format else models.FORMATS:
+        found |= {} if args.cases else models.generated(args.models, kind)
+        found |= {} if args.networks else models.published(kind)
     entries: list[tuple[Row, Oracle]] = []
-    formats = [args.format] if args.format else models.FORMATS
-    found = (models.find(args.models, args.cases, kind).items() for kind in formats)
-    for name, path in itertools.chain(*found):
+    for name, path in found.items():
         if args.names and not any(part in name for part in args.names):
             continue
         try:
@@ -75,6 +89,11 @@ def main() -> int:
         play_round(row, oracle, args, versions)
     rows = [row for row, _ in entries]
     report(rows, args.threads, versions, args.floor)
+    if args.chart:
+        chart.draw(rows, args.chart)
+    if not args.latency:
+        limits.report(rows)
+        habits.report(found, max(args.threads), args.seconds)
     return int(any(row.scores[Twite.name].wrong or row.scores[Twite.name].failed for row in rows))
 
 

@@ -11,7 +11,9 @@ Array = NDArray[Any]
 POINTER, SIZE = c.c_void_p, c.c_size_t
 RESULTS: dict[str, Any] = {
     **dict.fromkeys(["version", "type_name", "model_isa"], c.c_char_p),
-    **dict.fromkeys(["tensor_rank", "tensor_bytes", "model_variable_count"], SIZE),
+    **dict.fromkeys(
+        ["tensor_rank", "tensor_bytes", "model_variable_count", "session_arena_bytes"], SIZE
+    ),
     **dict.fromkeys(["tensor_data", "session_output", "session_variable"], POINTER),
     "tensor_dims": c.POINTER(c.c_int64),
 }
@@ -22,7 +24,13 @@ class Error(c.Structure):
 
 
 class SessionOptions(c.Structure):
-    _fields_ = (("size", SIZE), ("threads", SIZE), ("profile", c.c_bool))
+    _fields_ = (("size", SIZE), ("threads", SIZE), ("profile", c.c_bool), ("spin", c.c_int64))
+
+
+class ModelOptions(c.Structure):
+    """Each of the ten fields between takes a pointer's room, and is left at its default."""
+
+    _fields_ = (("size", SIZE), ("defaults", POINTER * 10), ("threads", SIZE))
 
 
 class TwiteError(Exception):
@@ -45,12 +53,13 @@ def dims_of(array: Array) -> tuple[object, c.c_size_t]:
 class Session:
     """A model and one session of it."""
 
-    def __init__(self, library: c.CDLL, path: str | Path, threads: int = 1) -> None:
+    def __init__(self, library: c.CDLL, path: str | Path, threads: int = 1, spin: int = 0) -> None:
         self.library, self.error = library, Error()
         self.error_pointer = c.byref(self.error)
         self.model, self.session = POINTER(), POINTER()
-        self.call("model_open", bytes(Path(path)), None, c.byref(self.model))
-        options = SessionOptions(c.sizeof(SessionOptions), threads)
+        opening = ModelOptions(c.sizeof(ModelOptions), threads=threads)
+        self.call("model_open", bytes(Path(path)), c.byref(opening), c.byref(self.model))
+        options = SessionOptions(c.sizeof(SessionOptions), threads, False, spin)
         self.call("session_create", self.model, c.byref(options), c.byref(self.session))
 
     def close(self) -> None:

@@ -1,30 +1,35 @@
-"""Takes one measurement, in a process of its own."""
+"""Measures a runtime in a process of its own, which is stopped whenever it is not its turn."""
 
+import os
 import pickle
 import re
+import select
+import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
 from .binding import Array
 from .runtimes import ROOT, Runtime, Task
 
-LEAST_RUNS = 3
 PATIENCE_S = 600
+TURNS = 8
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @dataclass
-class Measurement:
+class Start:
     version: str
     outputs: list[Array]  # Of the first run, so that state plays no part.
     first_ms: float
     added_mb: float
-    median_ms: float
 
 
 class FailedError(Exception):
@@ -47,43 +52,98 @@ def median_ms(invoke: Callable[[], object], seconds: float, least: int) -> float
     return statistics.median(times) * 1e3
 
 
-def measure_here(kind: type[Runtime], task: Task, threads: int, seconds: float) -> Measurement:
-    runtime = kind()
-    before, start = memory_mb("VmRSS"), time.perf_counter()
-    invoke = runtime.open(task, threads)
-    invoke()
-    first_ms = (time.perf_counter() - start) * 1e3
-    added_mb = memory_mb("VmHWM") - before
-    result = Measurement(runtime.version, runtime.outputs(), first_ms, added_mb, first_ms)
-    if seconds:
-        median_ms(invoke, seconds / 5, 1)
-        result.median_ms = median_ms(invoke, seconds, LEAST_RUNS)
-    return result
+class Trial:
+    """What a worker does."""
+
+    runtime: Runtime
+    invoke: Callable[[], object]
+
+    def load(self, kind: type[Runtime]) -> None:
+        self.runtime = kind()
+
+    def start(self, task: Task, threads: int) -> Start:
+        before, began = memory_mb("VmRSS"), time.perf_counter()
+        self.invoke = self.runtime.open(task, threads)
+        self.invoke()
+        first_ms = (time.perf_counter() - began) * 1e3
+        added_mb = memory_mb("VmHWM") - before
+        return Start(self.runtime.version, self.runtime.outputs(), first_ms, added_mb)
+
+    def turn(self, seconds: float) -> float:
+        self.invoke()  # Another runtime has had the caches.
+        return median_ms(self.invoke, seconds, 1)
+
+    def paced(self, rate: float, seconds: float) -> tuple[float, float]:
+        """A run's milliseconds on the clock, and those of all threads for each run."""
+        times: list[float] = []
+        spent, began = time.process_time(), time.perf_counter()
+        for run in range(round(rate * seconds)):
+            times.append(median_ms(self.invoke, 0, 1))
+            time.sleep(max(0, began + (run + 1) / rate - time.perf_counter()))
+        return statistics.median(times), (time.process_time() - spent) * 1e3 / len(times)
 
 
-def serve(mailbox: Path) -> None:
-    result: Measurement | FailedError
-    try:
-        result = measure_here(*pickle.loads(mailbox.read_bytes()))
-    except Exception as error:  # Each runtime has its own kinds.
-        result = FailedError(str(error).strip().rpartition("\n")[2] or type(error).__name__)
-    mailbox.write_bytes(pickle.dumps(result))
+def serve() -> None:
+    trial = Trial()
+    with os.fdopen(os.dup(1), "wb") as answers:
+        os.dup2(2, 1)  # The runtimes may print.
+        while True:
+            method, arguments = pickle.load(sys.stdin.buffer)
+            try:
+                answer = method(trial, *arguments)
+            except Exception as error:  # Each runtime has its own kinds.
+                answer = FailedError(str(error).strip().rpartition("\n")[2] or type(error).__name__)
+            pickle.dump(answer, answers)
+            answers.flush()
 
 
-def measure(kind: type[Runtime], task: Task, threads: int = 1, seconds: float = 0) -> Measurement:
-    """With no seconds, only the first run is made."""
-    program = f"import sys, {__name__} as m; m.serve(m.Path(sys.argv[1]))"
-    with tempfile.TemporaryDirectory() as folder:
-        mailbox = Path(folder, "mailbox")
-        mailbox.write_bytes(pickle.dumps((kind, task, threads, seconds)))
-        command = [sys.executable, "-c", program, str(mailbox)]
+class Worker:
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        assert process.stdin and process.stdout
+        self.process, self.questions, self.answers = process, process.stdin, process.stdout
+
+    def ask(
+        self,
+        method: Callable[Concatenate[Trial, Arguments], Result],
+        *arguments: Arguments.args,
+        **_: Arguments.kwargs,
+    ) -> Result:
+        self.process.send_signal(signal.SIGCONT)
         try:
-            subprocess.run(command, cwd=ROOT, capture_output=True, timeout=PATIENCE_S, check=True)
-        except subprocess.TimeoutExpired as error:
-            raise FailedError(f"no answer in {PATIENCE_S} s") from error
-        except subprocess.CalledProcessError as error:
-            raise FailedError(f"its process ended with status {error.returncode}") from error
-        result: Measurement | FailedError = pickle.loads(mailbox.read_bytes())
-    if isinstance(result, FailedError):
-        raise result
-    return result
+            pickle.dump((method, arguments), self.questions)
+            self.questions.flush()
+            if not select.select([self.answers], [], [], PATIENCE_S)[0]:
+                raise FailedError(f"no answer in {PATIENCE_S} s")
+            answer: Result | FailedError = pickle.load(self.answers)
+        except (EOFError, BrokenPipeError) as error:
+            raise FailedError(f"its process ended with status {self.process.wait()}") from error
+        self.process.send_signal(signal.SIGSTOP)  # Or its threads would spin in another's turn.
+        if isinstance(answer, FailedError):
+            raise answer
+        return answer
+
+
+@contextmanager
+def worker(kind: type[Runtime]) -> Iterator[Worker]:
+    command = [sys.executable, "-c", f"import {__name__} as m; m.serve()"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=ROOT, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            made = Worker(process)
+            made.ask(Trial.load, kind)
+            yield made
+        finally:
+            process.kill()
+
+
+def in_turns(workers: list[Worker], seconds: float) -> list[float]:
+    """Each one's best median. Short turns give them all a share of the machine's quiet spells."""
+    turns = [[each.ask(Trial.turn, seconds / TURNS) for each in workers] for _ in range(TURNS)]
+    return [min(times) for times in zip(*turns, strict=True)]
+
+
+def outputs_of(kind: type[Runtime], task: Task) -> list[Array]:
+    with worker(kind) as one:
+        return one.ask(Trial.start, task, 1).outputs

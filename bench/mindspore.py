@@ -15,7 +15,8 @@ import numpy as np
 
 from . import models
 from .binding import Array
-from .measure import FailedError, measure, median_ms
+from .measure import FailedError, Trial, median_ms
+from .measure import worker as worker_for
 from .oracle import distance, rms
 from .runtimes import ROOT, Task, Twite
 
@@ -111,9 +112,11 @@ def main() -> int:
         task = replace(source, path=convert(args.python, source.path, name, bits), inputs=inputs)
         times = []
         for _ in range(args.rounds):
-            ours = measure(Twite, task, 1, args.seconds)
+            with worker_for(Twite) as one:
+                ours = one.ask(Trial.start, task, 1)
+                our_ms = one.ask(Trial.turn, args.seconds)
             theirs, peer_ms = ask_peer(args.python, task, args.seconds)
-            times.append((ours.median_ms, peer_ms))
+            times.append((our_ms, peer_ms))
         after, peer = np.min(times, axis=0)
         cost = paired_cost(source, task, args.seconds * args.rounds)
         error = max(

@@ -15,7 +15,6 @@ from .runtimes import ROOT, Task
 
 CASES = ROOT.parent / "shared/cases"
 FORMATS = ("tflite", "onnx")
-MLPERF_TINY = ("anomaly", "kws", "resnet8", "vww")
 TOKENS = 128  # For a free dimension other than the first.
 INTEGER_OPERATORS = ("Quantize", "QLinear", "Integer")
 
@@ -47,14 +46,13 @@ def networks(kind: str) -> Path:
     return folder
 
 
-def find(folder: Path | None, all_cases: bool, kind: str) -> dict[str, Path]:
-    """By a name that ends in the format."""
-    cases = {f"{p.parent.name}.{kind}": p for p in sorted(CASES.glob(f"{kind}/*/model.{kind}"))}
-    if all_cases:
-        return cases
-    made = {path.name: path for path in sorted((folder or networks(kind)).glob(f"*.{kind}"))}
-    tiny = [f"{name}-{numbers}.tflite" for name in MLPERF_TINY for numbers in ("f32", "int8")]
-    return made | {name: cases[name] for name in tiny if name in cases}
+def generated(folder: Path | None, kind: str) -> dict[str, Path]:
+    return {path.name: path for path in sorted((folder or networks(kind)).glob(f"*.{kind}"))}
+
+
+def published(kind: str) -> dict[str, Path]:
+    paths = sorted(CASES.glob(f"{kind}/*/model.{kind}"))
+    return {f"cases/{path.parent.name}.{kind}": path for path in paths}
 
 
 def seeded(dtype: type, shape: list[int], quantized: bool) -> Array:

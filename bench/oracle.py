@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .binding import Array
-from .measure import FailedError, measure
+from .measure import FailedError, outputs_of
 from .runtimes import LiteRTPlain, LiteRTReference, OnnxRuntime, OnnxRuntimePlain, Task
 
 FLOAT_BOUND, NOISE_FACTOR = 1e-3, 3
@@ -59,15 +59,15 @@ class Oracle:
 def consult(task: Task) -> Oracle:
     is_onnx = task.path.suffix == ".onnx"
     kind = OnnxRuntimePlain if is_onnx else LiteRTPlain
-    plain = measure(kind, task).outputs
+    plain = outputs_of(kind, task)
     bounds = [FLOAT_BOUND * rms(x[np.isfinite(x)].astype(complex)) for x in plain]
     if not task.integer:
         return Oracle(plain, bounds)
     try:
-        second = measure(OnnxRuntime if is_onnx else LiteRTReference, task).outputs
+        second = outputs_of(OnnxRuntime if is_onnx else LiteRTReference, task)
     except FailedError:  # That set lacks a few operators.
         second = plain
-    moved = measure(kind, replace(task, inputs=[nudged(x) for x in task.inputs])).outputs
+    moved = outputs_of(kind, replace(task, inputs=[nudged(x) for x in task.inputs]))
     for i, output in enumerate(plain):
         others = (x for x in (second[i], moved[i]) if x.shape == output.shape)
         noise = max((distance(output, other) for other in others), default=0.0)

@@ -36,11 +36,13 @@ class Row:
 
     def speed(self, threads: int, peers: list[str]) -> float | None:
         """Twite's speed as a multiple of the fastest of these peers that is right."""
-        right = {
-            n: s.ms[threads] for n, s in self.scores.items() if s.ms and not (s.wrong or s.failed)
-        }
-        times = [right[peer] for peer in peers if peer in right]
-        return min(times) / right[Twite.name] if times and Twite.name in right else None
+        return self.lead(lambda score: score.ms[threads], peers)
+
+    def lead(self, cost: Callable[[Score], float], peers: list[str]) -> float | None:
+        """The least cost among these peers that are right, over Twite's."""
+        right = {n: cost(s) for n, s in self.scores.items() if s.ms and not (s.wrong or s.failed)}
+        best = min((right[peer] for peer in peers if peer in right), default=0)
+        return best / right[Twite.name] if best > 0 and right.get(Twite.name, 0) > 0 else None
 
     def cells(self, text: Callable[[Score], str]) -> list[str]:
         scores = (self.scores[name] for name in self.names)
@@ -55,9 +57,9 @@ def times(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.2f}×"
 
 
-def table(title: str, heads: list[str], lines: Iterable[list[str]]) -> None:
+def table(title: str, heads: list[str], lines: Iterable[list[str]], first: str = "model") -> None:
     print(f"\n### {title}\n")
-    for line in (["model", *heads], ["---"] + ["---:"] * len(heads), *lines):
+    for line in ([first, *heads], ["---"] + ["---:"] * len(heads), *lines):
         print(f"| {' | '.join(line)} |")
 
 
@@ -107,8 +109,35 @@ def format_tables(rows: list[Row], threads: list[int], floor_ms: float) -> None:
     plain_table(title, rows, lambda score: f"{score.added_mb[fewest]:.1f}")
 
 
+def summary(rows: list[Row], threads: list[int]) -> None:
+    def mean(ratios: Iterable[float | None], power: int = 1) -> str:
+        known = [ratio for ratio in ratios if ratio]
+        return times(geometric_mean(known) ** power) if known else ""
+
+    lines = []
+    for label, kinds in (("float", [False]), ("integer", [True]), ("all", [False, True])):
+        group = [row for row in rows if row.task.integer in kinds and row.speed(threads[0], PEERS)]
+        line = [f"{len(group)} {label}" if label != "all" else f"all {len(group)}"]
+        for count in threads:
+            speeds = [s for row in group if (s := row.speed(count, PEERS))]
+            line += [
+                mean(speeds),
+                times(min(speeds, default=None)),
+                str(sum(s < 0.95 for s in speeds)),
+            ]
+        line.append(mean(row.lead(lambda s: s.first_ms[threads[0]], PEERS) for row in group))
+        line.append(mean((row.lead(lambda s: s.added_mb[threads[0]], PEERS) for row in group), -1))
+        lines.append(line)
+    heads = [
+        h for n in threads for h in (f"speed, {n} thread{'s' * (n > 1)}", "least", "under 0.95×")
+    ]
+    title = "Geometric means against the best peer for each model"
+    table(title, [*heads, "first result sooner by", "memory"], lines, "models")
+
+
 def report(rows: list[Row], threads: list[int], versions: dict[str, str], floor_ms: float) -> None:
     print(f"{cpu_name()}; {', '.join(f'{name} {text}' for name, text in versions.items())}.")
+    summary(rows, threads)
     for suffix in NATIVE:
         if group := [row for row in rows if row.task.path.suffix == suffix]:
             print(f"\n## {suffix} files")

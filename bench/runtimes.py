@@ -5,6 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,7 @@ class Runtime(ABC):
 class Twite(Runtime):
     name = "Twite"
     suffixes = (".tflite", ".circle", ".onnx")
+    spin = 0
 
     @staticmethod
     def build() -> Path:
@@ -57,13 +59,23 @@ class Twite(Runtime):
         self.version = self.library.twite_version().decode()
 
     def open(self, task: Task, threads: int) -> Callable[[], object]:
-        self.session = binding.Session(self.library, task.path, threads)
+        self.session = binding.Session(self.library, task.path, threads, self.spin)
         self.version += f" ({self.library.twite_model_isa(self.session.model).decode()})"
         self.session.set_inputs(task.inputs)
-        return self.session.run
+        # As with the peers, past the wrapper. A run that fails leaves no outputs.
+        return partial(self.library.twite_session_run, self.session.session, None)
 
     def outputs(self) -> list[Array]:
+        if not self.library.twite_tensor_data(
+            binding.POINTER(self.library.twite_session_output(self.session.session, 0))
+        ):
+            self.session.run()  # For the message.
         return self.session.outputs()
+
+
+class TwiteWithoutSpin(Twite):
+    name = "Twite, no spin"
+    spin = -1
 
 
 class LiteRT(Runtime):

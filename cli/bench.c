@@ -1,4 +1,5 @@
 // `twite bench`: the time and memory that a model takes, whole and step by step.
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -110,6 +111,7 @@ static void add_steps(cJSON *steps, const runner *model, const timing *result) {
     cJSON_AddNumberToObject(item, "share", cost.share);
     cJSON_AddNumberToObject(item, "multiplies", (double)step.multiplies);
     cJSON_AddNumberToObject(item, "gmac_per_s", cost.gmacs);
+    cJSON_AddNumberToObject(item, "bytes", (double)step.bytes);
   }
 }
 
@@ -131,8 +133,8 @@ static void print_json(const runner *model, const timing *result, bool profile) 
 
 static void print_steps(const runner *model, const timing *result) {
   const double total = total_nanoseconds(model);
-  printf("%4s %9s %6s %7s  %-26s %-22s %s\n", "step", "ms", "share", "GMAC/s", "output", "kernel",
-         "operator");
+  printf("%4s %9s %6s %7s %10s %6s  %-26s %-22s %s\n", "step", "ms", "share", "GMAC/s", "bytes",
+         "GB/s", "output", "kernel", "operator");
   twite_step step;
   for (size_t i = 0; runner_step(model, i, &step); i++) {
     const step_cost cost = cost_of(&step, result, total);
@@ -141,6 +143,8 @@ static void print_steps(const runner *model, const timing *result) {
       printf("%7.1f", cost.gmacs);
     else
       printf("%7s", "");
+    printf(" %10" PRIu64 " %6.1f", step.bytes,
+           cost.ms > 0 ? (double)step.bytes / cost.ms / 1e6 : 0);
     printf("  %-26s %-22s ", step.output ? describe_tensor(step.output).text : "", step.kernel);
     print_escaped(stdout, step.op);
     if (step.nodes > 1) printf(" +%zu", step.nodes - 1);

@@ -11,7 +11,7 @@ typedef struct request {
   char *out_dir, *signature, *delegate;
   char **delegate_options; // Each KEY=VALUE; null-terminated, or null.
   char *cache;
-  int threads, reference, json, profile, fallback, all_partitions, verbose;
+  int threads, spin, reference, json, profile, fallback, all_partitions, verbose;
   double tolerance;
   // No flag sets these.
   char **kept; // Tensors to give as further outputs.

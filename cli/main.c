@@ -7,7 +7,7 @@
 #include "text.h"
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
-enum { SAW_THREADS = 1 };
+enum { SAW_THREADS = 1, SAW_SPIN };
 enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16 };
 enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT };
 
@@ -37,8 +37,12 @@ static void print_usage(FILE *to) {
 
 static bool parse(poptContext parser, const command *chosen, request *asked) {
   int seen;
-  while ((seen = poptGetNextOpt(parser)) == SAW_THREADS)
-    if (asked->threads < 1) return fail("--threads must be at least 1, not %d", asked->threads);
+  while ((seen = poptGetNextOpt(parser)) > 0) {
+    if (seen == SAW_THREADS && asked->threads < 1)
+      return fail("--threads must be at least 1, not %d", asked->threads);
+    if (seen == SAW_SPIN && asked->spin < 0)
+      return fail("--spin must be at least 0, not %d", asked->spin);
+  }
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
   if (!(asked->tolerance >= 0)) return fail("--tolerance must be at least 0");
   if (!asked->delegate &&
@@ -69,7 +73,7 @@ static void request_free(request *asked) {
 }
 
 static int perform(const command *chosen, int argc, const char **argv) {
-  request asked = {.tolerance = 1e-3};
+  request asked = {.spin = -1, .tolerance = 1e-3};
   const struct {
     unsigned commands;
     struct poptOption option;
@@ -83,6 +87,9 @@ static int perform(const command *chosen, int argc, const char **argv) {
       {RUNS,
        {"threads", 0, POPT_ARG_INT, &asked.threads, SAW_THREADS,
         "Threads to run on (default: the CPUs available, up to 4)", "N"}},
+      {RUNS,
+       {"spin", 0, POPT_ARG_INT, &asked.spin, SAW_SPIN,
+        "How long an idle thread waits awake (default: 200)", "MICROSECONDS"}},
       {OPENS,
        {"signature", 0, POPT_ARG_STRING, &asked.signature, 0,
         "The entry point to use (default: the main graph)", "NAME"}},

@@ -66,6 +66,7 @@ static bool open_file(runner *r, const request *asked) {
                                        .delegation = delegation.delegate ? &delegation : NULL,
                                        .kept_tensors = (const char *const *)asked->kept,
                                        .kept_tensor_count = asked->kept_count,
+                                       .threads = (size_t)asked->threads,
                                        .keep_graph = asked->keep_graph};
   if (twite_is_package(r->path) ? twite_package_open(r->path, &options, &r->package, &error)
                                 : twite_model_open(r->path, &options, &r->model, &error))
@@ -84,8 +85,12 @@ bool runner_open(runner *r, const request *asked) {
       twite_model_find_signature(model_at(r, 0), asked->signature, &r->signature, &error))
     return runner_fail(r, &error);
   if (asked->keep_graph) return true;
-  const twite_session_options session = {
-      .size = sizeof session, .threads = (size_t)asked->threads, .profile = asked->profile};
+  const twite_session_options session = {.size = sizeof session,
+                                         .threads = (size_t)asked->threads,
+                                         .profile = asked->profile,
+                                         .spin_microseconds = asked->spin < 0 ? 0
+                                                              : asked->spin   ? asked->spin
+                                                                              : -1};
   if ((r->package ? twite_pipeline_create(r->package, &session, &r->pipeline, &error)
                   : twite_session_create(r->model, &session, &r->session, &error)) ||
       twite_session_select(session_at(r, 0), r->signature, &error))

@@ -144,3 +144,11 @@ def test_bench():
     assert sum(step["share"] for step in facts["steps"]) == pytest.approx(1)
     layers = [14 * 14 * 16 * 9, 7 * 7 * 32 * 9 * 16, 5 * 5 * 32 * 9 * 32, 800 * 10]
     assert sum(step["multiplies"] for step in facts["steps"]) == sum(layers)
+    # The first step reads the picture, 16 filters and their biases, and writes 14 × 14 × 16 bytes.
+    first = next(step for step in facts["steps"] if step["multiplies"])
+    assert first["bytes"] == 28 * 28 + 16 * 9 + 16 * 4 + 14 * 14 * 16
+
+
+def test_spin_may_be_zero_but_not_less():
+    assert twite("bench", DEMO, "--threads", 2, "--spin", 0).returncode == 0
+    assert "--spin must be at least 0" in twite("bench", DEMO, "--spin=-1").stderr

@@ -105,6 +105,7 @@ typedef struct twite_model_options {
   const char *const *kept_tensors;
   size_t kept_tensor_count;
   bool keep_graph; // For twite_model_graph. The CPU then has only its reference kernels.
+  size_t threads;  // To pack the weights on, with the caller's. By default only the caller's.
 } twite_model_options;
 
 // Maps the file, which must not change while the model is open. Its content tells its format.
@@ -155,6 +156,9 @@ typedef struct twite_session_options {
   size_t size;
   size_t threads; // With the caller's. By default the CPUs that the process may use, up to 4.
   bool profile;   // Time each step; see twite_session_step.
+  // How long an idle thread waits awake for more work. By default 200, and at most a second;
+  // negative for not at all.
+  int64_t spin_microseconds;
 } twite_session_options;
 
 TWITE_API twite_status twite_session_create(const twite_model *model,
@@ -218,6 +222,7 @@ typedef struct twite_step {
   const twite_tensor *output; // For the name, type and shape; its data is not kept.
   uint64_t multiplies;        // Multiply-adds of a convolution or matrix product in one pass.
   uint64_t nanoseconds;       // Summed over the runs, if the session profiles.
+  uint64_t bytes;             // Of the weights and tensors that it reads and writes in one pass.
 } twite_step;
 
 // Goes through the steps of every graph that the session holds. Returns false past the last.

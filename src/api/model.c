@@ -38,7 +38,9 @@ static twite_status load(twite_model *model, const char *path, tw_source source,
   if (!status)
     status =
         tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error);
+  model->packing_threads = options->threads;
   if (!status) status = tw_model_build(model, options->reference, error);
+
   tw_float_mode_restore(mode);
   if (status && path) tw_error_prefix(error, "%s", path);
   return status;

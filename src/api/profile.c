@@ -1,6 +1,8 @@
 // What a session tells about its threads, memory and steps.
 #include "runtime/session.h"
 
+#include "ops/gather.h"
+
 #include <string.h>
 
 size_t twite_session_threads(const twite_session *session) { return tw_pool_size(session->pool); }
@@ -30,6 +32,23 @@ static const char *kernel_name(const twite_session *session, const tw_job *job) 
   return job->kernel && !job->declined ? job->kernel->name : "reference";
 }
 
+// What passes between the jobs of a step stays in the cache, and a gather reads only what it gives.
+static uint64_t bytes_moved(const tw_job *job) {
+  if (job->is_view || job->is_idle) return 0;
+  const tw_node *last = &job[job->span - 1].node;
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < last->out_count; i++) bytes += tw_bytes(last->out[i]);
+  if (job->node.op == &tw_op_gather) return 2 * bytes + tw_bytes(job->node.in[1]);
+  for (size_t j = 0; j < job->span; j++)
+    for (size_t i = 0; i < job[j].node.in_count; i++) {
+      const tw_tensor *in = job[j].node.in[i];
+      bool is_inner = !in;
+      for (size_t k = 0; k < j && !is_inner; k++) is_inner = job[k].node.out[0] == in;
+      if (!is_inner) bytes += tw_bytes(in);
+    }
+  return bytes;
+}
+
 bool twite_session_step(const twite_session *session, size_t index, twite_step *result) {
   const tw_job *job = NULL;
   for (size_t g = 0; g < session->model->module.graph_count && !job; g++)
@@ -42,7 +61,8 @@ bool twite_session_step(const twite_session *session, size_t index, twite_step *
                      kernel_name(session, job),
                      job->span,
                      last->out_count ? last->out[0] : &nothing,
-                     .nanoseconds = job->nanoseconds};
+                     .nanoseconds = job->nanoseconds,
+                     .bytes = bytes_moved(job)};
   for (size_t j = 0; j < job->span; j++)
     if (job[j].node.op->multiplies && !tw_node_is_dynamic(&job[j].node))
       step.multiplies += job[j].node.op->multiplies(&job[j].node);

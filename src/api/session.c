@@ -134,15 +134,18 @@ twite_status twite_session_reset(twite_session *session, twite_error *error) {
   return status;
 }
 
-static twite_status session_init(twite_session *session, size_t threads, twite_error *error) {
+static twite_status session_init(twite_session *session, const twite_session_options *options,
+                                 twite_error *error) {
   const tw_module *module = &session->model->module;
   session->frames = TW_NEW(&session->region, tw_frame, module->graph_count);
   session->variables = TW_NEW(&session->region, tw_tensor, module->variable_count);
   const tw_host *host = session->model->host;
   session->offloads = TW_NEW(&session->region, tw_offload, host ? host->partition_count : 0);
   if (!session->frames || !session->variables || !session->offloads) return tw_no_memory(error);
-  if (threads == 0) threads = tw_min(tw_cpu_count(), DEFAULT_THREADS);
-  TW_TRY(tw_pool_create(tw_session_heap(session), threads, &session->pool, error));
+  const size_t threads =
+      options->threads ? options->threads : tw_min(tw_cpu_count(), DEFAULT_THREADS);
+  TW_TRY(tw_pool_create(tw_session_heap(session), threads, options->spin_microseconds,
+                        &session->pool, error));
   TW_TRY(twite_session_reset(session, error));
   return twite_session_select(session, 0, error);
 }
@@ -156,7 +159,7 @@ twite_status twite_session_create(const twite_model *model, const twite_session_
   twite_session *session = tw_heap_allocate(heap, sizeof *session);
   if (!session) return tw_no_memory(error);
   *session = (twite_session){.model = model, .region.heap = heap, .profile = options.profile};
-  const twite_status status = session_init(session, options.threads, error);
+  const twite_status status = session_init(session, &options, error);
   if (status)
     twite_session_free(session);
   else

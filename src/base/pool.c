@@ -3,6 +3,7 @@
 // another's, so one that is slow, or still asleep, holds up no more than the task that it has.
 #include "base/pool.h"
 
+#include "base/arith.h"
 #include "base/system.h"
 
 #include <pthread.h>
@@ -11,8 +12,7 @@
 #include <stdalign.h>
 #include <string.h>
 
-// Long enough to bridge the serial steps of a run, and short beside the gap between two frames.
-enum { SPIN_NANOSECONDS = 200000, SPINS_PER_LOOK = 64 };
+enum { LONGEST_SPIN_MICROSECONDS = 1000000, SPINS_PER_LOOK = 64 };
 
 typedef struct worker {
   alignas(TW_ALIGNMENT) _Atomic uint64_t share; // The next index, and above it the end.
@@ -23,6 +23,7 @@ typedef struct worker {
 struct tw_pool {
   tw_heap *heap;
   size_t size, started;
+  uint64_t spin_nanoseconds;
   pthread_mutex_t mutex;
   pthread_cond_t wake;
   // Read only by a thread that has claimed an index, which keeps the caller from changing them.
@@ -62,11 +63,9 @@ static void work(tw_pool *pool, size_t self) {
 }
 
 static void await_round(tw_pool *pool, unsigned seen) {
-  const uint64_t start = tw_nanoseconds();
-  do {
+  for (const uint64_t start = tw_nanoseconds(); tw_nanoseconds() - start < pool->spin_nanoseconds;)
     for (int spin = 0; spin < SPINS_PER_LOOK; spin++, relax())
       if (atomic_load(&pool->round) != seen) return;
-  } while (tw_nanoseconds() - start < SPIN_NANOSECONDS);
   pthread_mutex_lock(&pool->mutex);
   atomic_fetch_add(&pool->sleepers, 1);
   while (atomic_load(&pool->round) == seen) pthread_cond_wait(&pool->wake, &pool->mutex);
@@ -130,7 +129,8 @@ static int start_workers(tw_pool *pool) {
   return failure;
 }
 
-twite_status tw_pool_create(tw_heap *heap, size_t threads, tw_pool **result, twite_error *error) {
+twite_status tw_pool_create(tw_heap *heap, size_t threads, int64_t spin_microseconds,
+                            tw_pool **result, twite_error *error) {
   *result = NULL;
   if (threads < 2) return TWITE_OK;
   if (threads > TW_MAX_THREADS)
@@ -141,6 +141,9 @@ twite_status tw_pool_create(tw_heap *heap, size_t threads, tw_pool **result, twi
   memset(pool, 0, pool_bytes(threads));
   pool->heap = heap;
   pool->size = threads;
+  if (spin_microseconds == 0) spin_microseconds = TW_USUAL_SPIN_MICROSECONDS;
+  pool->spin_nanoseconds =
+      1000 * (uint64_t)tw_clamp(spin_microseconds, 0, LONGEST_SPIN_MICROSECONDS);
   pthread_mutex_init(&pool->mutex, NULL);
   pthread_cond_init(&pool->wake, NULL);
   const int failure = start_workers(pool);

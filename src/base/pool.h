@@ -4,13 +4,17 @@
 #include "base/memory.h"
 
 enum { TW_MAX_THREADS = 64 };
+// Long enough to bridge the serial steps of a run, and short beside the gap between two frames.
+enum { TW_USUAL_SPIN_MICROSECONDS = 200 };
 
 typedef struct tw_pool tw_pool;
 // `worker` is below the pool's size, and no two tasks with the same one run at once.
 typedef void tw_task(const void *context, size_t index, size_t worker);
 
-// `threads` counts the caller's. For one thread the result is null.
-twite_status tw_pool_create(tw_heap *heap, size_t threads, tw_pool **result, twite_error *error);
+// `threads` counts the caller's. For one thread the result is null. The spin is as in
+// twite_session_options.
+twite_status tw_pool_create(tw_heap *heap, size_t threads, int64_t spin_microseconds,
+                            tw_pool **result, twite_error *error);
 void tw_pool_free(tw_pool *pool);
 size_t tw_pool_size(const tw_pool *pool);
 

@@ -57,7 +57,7 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
     if (node->in[i] && !tw_input_in(i, packed))
       TW_TRY(tw_tensor_settle(node->in[i], &model->heap, error));
   choice->kernel = kernel;
-  const tw_workshop shop = {model->isa, &model->module.region, error};
+  const tw_workshop shop = {model->isa, &model->module.region, error, model->packers};
   if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &shop, &choice->prepared));
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && tw_input_in(i, packed) && tw_is_constant(node->in[i]) && !node->partition)
@@ -81,9 +81,12 @@ static size_t weight_bytes(const tw_module *module) {
 }
 
 static twite_status prepare_kernels(twite_model *model, bool reference, twite_error *error) {
+  enum { WORTH_THREADS = 1 << 20 };
   tw_module *module = &model->module;
-  // Page faults are most of the time that packing takes.
-  if (!reference) tw_region_expect(&module->region, weight_bytes(module));
+  const size_t bytes = reference ? 0 : weight_bytes(module);
+  tw_region_expect(&module->region, bytes); // Page faults are most of the time that packing takes.
+  if (bytes >= WORTH_THREADS)
+    TW_TRY(tw_pool_create(&model->heap, model->packing_threads, 0, &model->packers, error));
   model->choices = TW_NEW(&module->region, tw_choice *, module->graph_count);
   if (!model->choices) return tw_no_memory(error);
   for (size_t g = 0; g < module->graph_count; g++) {
@@ -144,5 +147,8 @@ twite_status tw_model_build(twite_model *model, bool reference, twite_error *err
   const bool is_plain = reference || model->keeps_graph;
   if (!is_plain) TW_TRY(tw_optimize_for_cpu(&model->module, error));
   TW_TRY(describe_signatures(model, error));
-  return prepare_kernels(model, is_plain, error);
+  const twite_status status = prepare_kernels(model, is_plain, error);
+  tw_pool_free(model->packers);
+  model->packers = NULL;
+  return status;
 }

@@ -19,7 +19,9 @@ struct twite_model {
   tw_choice **choices; // By graph, then node.
   // What the API shows of each signature: its inputs, then its outputs, with no data.
   tw_tensor **descriptions;
-  tw_host *host;    // Null without a delegation.
+  tw_host *host; // Null without a delegation.
+  size_t packing_threads;
+  tw_pool *packers; // Only while it is being opened.
   bool keeps_graph; // It stays as a delegate would see it, and so runs on the reference kernels.
 };
 

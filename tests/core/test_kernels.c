@@ -101,6 +101,7 @@ int main(void) {
       TRIAL(make_norm, 60, "norm"),
       TRIAL(make_pool, 200, "pool"),
       TRIAL(make_mean, 80, "byte mean"),
+      TRIAL(make_heavy, 3, "gemm"),
       TRIAL(make_float_chain, 200, "convert", true, 1),
       TRIAL(make_coordinates, 200, "coordinates", true),
       TRIAL(make_sequence, 200, "gemm"),

@@ -49,7 +49,8 @@ static void run_two_sessions(recipe *make, uint64_t seed) {
 
 static void two_sessions_share_a_model(void **state) {
   (void)state;
-  recipe *const recipes[] = {make_bottleneck, make_conv, make_depthwise, make_matmul, make_binary};
+  recipe *const recipes[] = {make_bottleneck, make_conv,   make_depthwise,
+                             make_matmul,     make_binary, make_heavy};
   for (size_t r = 0; r < TW_LENGTH(recipes); r++)
     for (uint64_t seed = 0; seed < 4; seed++) run_two_sessions(recipes[r], seed);
 }
@@ -66,12 +67,11 @@ static void count(const void *context, size_t index, size_t worker) {
   t->by_worker[worker]++;
 }
 
-static void the_pool_runs_each_task_once(void **state) {
-  (void)state;
+static void try_pool(int64_t spin_microseconds) {
   tw_heap heap;
   tw_heap_init(&heap, NULL, 0);
   tw_pool *pool;
-  assert_ok(tw_pool_create(&heap, THREADS, &pool, &error));
+  assert_ok(tw_pool_create(&heap, THREADS, spin_microseconds, &pool, &error));
   for (size_t round = 0; round < 3000; round++) {
     size_t by_index[MOST_TASKS] = {0}, by_worker[THREADS] = {0}, total = 0;
     const size_t tasks = round % MOST_TASKS;
@@ -84,6 +84,12 @@ static void the_pool_runs_each_task_once(void **state) {
   }
   tw_pool_free(pool);
   assert_int_equal(heap.used, 0);
+}
+
+static void the_pool_runs_each_task_once(void **state) {
+  (void)state;
+  try_pool(0);
+  try_pool(-1);
 }
 
 int main(void) {

@@ -147,6 +147,7 @@ twite_model *build_model(recipe *make, uint64_t seed, const tw_isa *isa) {
   module->signatures = TW_NEW(&module->region, tw_signature, 1);
   module->signatures[module->signature_count++] = (tw_signature){"", b.graph, no_names, no_names};
   make(&b);
+  model->packing_threads = 3;
   assert_ok(tw_model_build(model, !isa, &error));
   return model;
 }

@@ -214,6 +214,15 @@ void make_three_by_three(builder *b) {
                     : add_binary(b, &tw_op_maximum, y, add_random(b, TWITE_F32, y->shape, 1)));
 }
 
+// With enough weights to be packed on threads.
+void make_heavy(builder *b) {
+  const twite_type type = one_in(b, 2) ? TWITE_I8 : TWITE_F32;
+  const int64_t depth = type == TWITE_F32 ? 260 : 1040;
+  add_output(b, add_conv(b, (scheme){type, type}, add_input(b, type, SHAPE(1, 1, 1, depth)), 1030,
+                         1, 1, TW_NO_CLAMP));
+  make_three_by_three(b);
+}
+
 // Wide enough to run as one band.
 void make_bottleneck(builder *b) {
   const twite_type type = ONE_OF(b, twite_type, TWITE_F32, TWITE_I8, TWITE_U8);
@@ -278,7 +287,7 @@ void make_unary(builder *b) {
   tw_tensor *x = add_input(b, TWITE_F32, some_shape(b)), *out = add_value(b, TWITE_F32, 0);
   x = add_binary(b, &tw_op_mul, x,
                  add_random(b, TWITE_F32, (tw_shape){0}, ONE_OF(b, float, 1e-4F, 1, 8, 90)));
- if (!one_in(b, 3)) add_output(b, x); // Or the two run as one step.
+  if (!one_in(b, 3)) add_output(b, x); // Or the two run as one step.
   add_output(b, add_node(b, (tw_node){op, op == &tw_op_gelu ? (const void *)&gelu : &range,
                                       TW_IN(x), TW_OUT(out)}));
 }

@@ -1,0 +1,47 @@
+"""What one core can do at most, and how much of that each model gets in Twite."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from .report import Row, number, table
+from .runtimes import Task, Twite
+
+
+def peaks() -> dict[str, float]:
+    program, source = Twite.build() / "peak", Path(__file__).with_name("peak.c")
+    flags = ["-O2", "-march=native", "-ffp-contract=fast"]
+    subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", program], check=True)
+    return dict(json.loads(subprocess.check_output([program])))
+
+
+def work_of(task: Task) -> tuple[float, float]:
+    """The multiply-adds of one run and the bytes that its steps move, each counted once."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [Twite.build() / "twite", "bench", task.path, "--profile", "--json"]
+        for index, array in enumerate(task.inputs):
+            np.save(path := Path(folder, f"{index}.npy"), array)
+            command += ["-i", path]
+        steps = json.loads(subprocess.check_output(command))["steps"]
+    return sum(step["multiplies"] for step in steps), sum(step["bytes"] for step in steps)
+
+
+def report(rows: list[Row]) -> None:
+    peak = peaks()
+    print(
+        f"\n## One core's limits\n\n{peak['floats']} GMAC/s in float32, {peak['integers']} in "
+        f"exact 8-bit arithmetic, and {peak['bytes']} GB/s from memory. A model can pass 100%: "
+        "Winograd's convolution multiplies less than is counted, and a cache is faster than memory."
+    )
+    lines = []
+    for row in rows:
+        if ms := row.scores[Twite.name].ms.get(1):
+            multiplies, moved = (amount / ms / 1e6 for amount in work_of(row.task))
+            most = peak["integers" if row.task.integer else "floats"]
+            shares = f"{multiplies / most:.0%}", f"{moved / peak['bytes']:.0%}"
+            lines.append([row.task.name, number(multiplies), shares[0], number(moved), shares[1]])
+    table("Twite on 1 thread", ["GMAC/s", "of the peak", "GB/s", "of the bandwidth"], lines)
