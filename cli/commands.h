@@ -6,8 +6,8 @@
 
 // What the command line asks for. The flags are ints because popt writes them.
 typedef struct request {
-  const char *model;
-  char **inputs; // Each FILE or NAME=FILE; null-terminated, or null.
+  const char *model, *target; // The second is the file to write.
+  char **inputs;              // Each FILE or NAME=FILE; null-terminated, or null.
   char *out_dir, *signature, *delegate;
   char **delegate_options; // Each KEY=VALUE; null-terminated, or null.
   char *cache;
@@ -25,4 +25,5 @@ bool run_command(const request *asked, struct runner *model);
 bool bench_command(const request *asked, struct runner *model);
 bool inspect_command(const request *asked, struct runner *model);
 bool compare_command(const request *asked, struct runner *model);
+bool convert_command(const request *asked, struct runner *model);
 bool devices_command(const request *asked, struct runner *model);

@@ -8,7 +8,7 @@
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
 enum { SAW_THREADS = 1, SAW_SPIN };
-enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16 };
+enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16, CONVERT = 32 };
 enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT };
 
 typedef struct command {
@@ -22,6 +22,7 @@ static const command commands[] = {
     {"bench", "Time a model", BENCH, bench_command},
     {"inspect", "Describe a model", INSPECT, inspect_command},
     {"compare", "Find where a delegate departs from the CPU", COMPARE, compare_command},
+    {"convert", "Write a model as ONNX: twite convert MODEL OUT.onnx", CONVERT, convert_command},
     {"devices", "List the delegates and their devices; takes no model", DEVICES, devices_command},
 };
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -53,6 +54,11 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
            fail("unexpected \"%s\"; a name goes after --delegate", poptPeekArg(parser));
   asked->model = poptGetArg(parser);
   if (!asked->model) return fail("no model is named");
+  if (chosen->bit == CONVERT) {
+    asked->target = poptGetArg(parser);
+    return (asked->target && !poptPeekArg(parser)) ||
+           fail("name the model, then the file to write");
+  }
   if (poptPeekArg(parser))
     return fail("unexpected \"%s\" after the model; an input goes after -i", poptPeekArg(parser));
   return true;
@@ -90,7 +96,7 @@ static int perform(const command *chosen, int argc, const char **argv) {
       {RUNS,
        {"spin", 0, POPT_ARG_INT, &asked.spin, SAW_SPIN,
         "How long an idle thread waits awake (default: 200)", "MICROSECONDS"}},
-      {OPENS,
+      {OPENS | CONVERT,
        {"signature", 0, POPT_ARG_STRING, &asked.signature, 0,
         "The entry point to use (default: the main graph)", "NAME"}},
       {OPENS | DEVICES,
@@ -129,7 +135,9 @@ static int perform(const command *chosen, int argc, const char **argv) {
   snprintf(title, sizeof title, "twite %s", chosen->name);
   argv[0] = title;
   poptContext parser = poptGetContext("twite", argc, argv, options, 0);
-  poptSetOtherOptionHelp(parser, chosen->bit == DEVICES ? "[OPTION...]" : "MODEL [OPTION...]");
+  poptSetOtherOptionHelp(parser, chosen->bit == DEVICES   ? "[OPTION...]"
+                                 : chosen->bit == CONVERT ? "MODEL OUT.onnx [OPTION...]"
+                                                          : "MODEL [OPTION...]");
   int code = EXIT_USAGE;
   if (parse(parser, chosen, &asked)) {
     runner model = {0};

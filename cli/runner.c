@@ -107,6 +107,10 @@ bool runner_graph(const runner *r,
          runner_fail(r, &error);
 }
 
+const twite_tensor *runner_graph_end(const runner *r, bool output, size_t index) {
+  return (output ? twite_model_output : twite_model_input)(model_at(r, 0), r->signature, index);
+}
+
 void runner_close(runner *r) {
   twite_pipeline_free(r->pipeline);
   twite_package_free(r->package);

@@ -42,6 +42,8 @@ runner_facts runner_describe(const runner *r);
 const twite_device *runner_device(const runner *r);
 // A package that lists its own inputs and outputs has no signatures to choose from.
 bool runner_has_ports(const runner *r);
+// An input or output of the chosen signature's graph, which a package's own list may not have.
+const twite_tensor *runner_graph_end(const runner *r, bool output, size_t index);
 // Shows the chosen signature's graph, of a model opened with `keep_graph`.
 bool runner_graph(const runner *r,
                   twite_status (*visit)(void *, const twite_partition *, twite_error *),

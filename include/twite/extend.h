@@ -75,6 +75,7 @@ typedef struct twite_value {
   size_t scale_count, scale_axis, scale_block;
   const float *scales;
   const int32_t *zero_points;
+  bool free_rank; // The file does not give its rank, so even that is a guess in `supports`.
 } twite_value;
 
 // A word, or up to TWITE_MAX_RANK numbers. One whose numbers are all 0 may be left out.

@@ -20,6 +20,8 @@ static twite_value describe(const tw_tensor *tensor, tw_view_stage stage) {
                        .elements = tw_elements(tensor),
                        .bytes = tw_bytes(tensor),
                        .free_dims = tensor->free_dims,
+                       .free_rank =
+                           tensor->free_rank && !tw_is_constant(tensor) && stage != TW_VIEW_PLANNED,
                        .scale_count = quant->count,
                        .scale_axis = quant->count > 1 ? (size_t)quant->axis : 0,
                        .scale_block = quant->block,
