@@ -136,7 +136,7 @@ builder begin_graph(tw_module *module, uint64_t seed) {
   return b;
 }
 
-twite_model *build_model(recipe *make, uint64_t seed, const tw_isa *isa) {
+twite_model *begin_model(recipe *make, uint64_t seed, const tw_isa *isa) {
   const twite_allocator *allocator = &tw_system_allocator;
   twite_model *model = allocator->allocate(allocator->context, sizeof *model, TW_ALIGNMENT);
   *model = (twite_model){.module.region.heap = &model->heap, .isa = isa ? isa : tw_isa_at(0)};
@@ -147,6 +147,11 @@ twite_model *build_model(recipe *make, uint64_t seed, const tw_isa *isa) {
   module->signatures = TW_NEW(&module->region, tw_signature, 1);
   module->signatures[module->signature_count++] = (tw_signature){"", b.graph, no_names, no_names};
   make(&b);
+  return model;
+}
+
+twite_model *build_model(recipe *make, uint64_t seed, const tw_isa *isa) {
+  twite_model *model = begin_model(make, seed, isa);
   model->packing_threads = 3;
   assert_ok(tw_model_build(model, !isa, &error));
   return model;

@@ -56,6 +56,7 @@ tw_tensor *add_conv(builder *b, scheme s, tw_tensor *data, int64_t outs, int siz
 
 // A null `isa` means the reference kernels, with no passes.
 twite_model *build_model(recipe *make, uint64_t seed, const tw_isa *isa);
+twite_model *begin_model(recipe *make, uint64_t seed, const tw_isa *isa); // As a reader leaves it.
 // With seeded inputs.
 twite_session *start_session(const twite_model *model, size_t threads, uint64_t seed);
 const tw_isa *best_isa(void);
