@@ -5,8 +5,10 @@
 #   make demo         classify a picture
 #   make test         the C tests and the comparisons with LiteRT
 #   make test-models  published models against ONNX Runtime; downloads them, and PyTorch
+#   make wheel        a self-contained Python wheel, in build/wheel; make test-wheel installs it
 #   make lint         formatting, static checks, layering and generated docs
 #   make bench        against other runtimes; ARGS=--help lists the options
+#   make bench-python      what a call from Python costs
 #   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
 #   make docs         write docs/operators.md from the readers' tables
 #   make test-address, test-threads   the tests under sanitisers
@@ -19,7 +21,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 COMMA := ,
 NEED := scripts/need-packages
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf libpopt-dev libcjson-dev libzip-dev
-TEST_PACKAGES := libcmocka-dev libsimde-dev libstb-dev
+TEST_PACKAGES := libcmocka-dev libsimde-dev libstb-dev python3-dev
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
 PYTEST := $(PYTHON) -m pytest --numprocesses $(JOBS)
@@ -32,6 +34,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
 .PHONY: bench-mindspore test-models test-tools test-emulated
+.PHONY: wheel test-wheel bench-python
 .NOTPARALLEL:
 
 all:
@@ -50,18 +53,26 @@ test-tools:
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@scripts/need-python $(VENV) requirements/test.txt
 
-CHECKED := -DTWITE_TESTS=ON -DTWITE_EXAMPLES=ON
+WITH_PYTHON := -DTWITE_PYTHON=ON -DPython_EXECUTABLE="$(abspath $(PYTHON))"
+CHECKED := -DTWITE_TESTS=ON -DTWITE_EXAMPLES=ON $(WITH_PYTHON)
 
 test: test-tools
 	@$(call compile,$(BUILD),$(CHECKED))
 	cd $(BUILD) && ctest $(CTEST)
 	TWITE_BUILD=$(BUILD) $(PYTEST) $(ARGS)
 
-# Python cannot load a sanitised library, so the tests that do that are left to `make test`.
+# Python can load a sanitised library only after the sanitiser's own, and leaks by design. Of the
+# tests that need that, these run here; the others are left to `make test`.
+IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/test_concurrency.py
+PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
+NOT_IN_PYTHON := -m "not in_process" --ignore tests/python --ignore tests/onnx/test_backend.py
+
 test-address: test-tools
 	@$(call compile,build/address,$(CHECKED) -DTWITE_SANITIZE=address$(COMMA)undefined)
 	cd build/address && ctest $(CTEST)
-	TWITE_BUILD=build/address $(PYTEST) -m "not in_process" $(ARGS)
+	TWITE_BUILD=build/address $(PYTEST) $(NOT_IN_PYTHON) $(ARGS)
+	TWITE_BUILD=build/address LD_PRELOAD="$(PRELOAD)" ASAN_OPTIONS=detect_leaks=0 \
+	  $(PYTEST) $(IN_PYTHON)
 
 # ThreadSanitizer fails to start under the wider address randomisation of newer kernels.
 test-threads: test-tools
@@ -90,6 +101,16 @@ test-models: all
 	@scripts/need-python build/venv-exports requirements/exports.txt
 	TWITE_BUILD=$(BUILD) build/venv-exports/bin/python -m pytest -rs tests/models $(ARGS)
 
+wheel:
+	@$(NEED) $(BUILD_PACKAGES) python3-dev
+	@scripts/need-python $(VENV) requirements/wheel.txt
+	rm -rf build/wheel
+	$(VENV)/bin/pip wheel --quiet --no-deps --wheel-dir build/wheel/bare .
+	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair --wheel-dir build/wheel build/wheel/bare/*
+
+test-wheel: wheel
+	scripts/check-wheel build/wheel/*.whl
+
 lint: test-tools
 	@$(NEED) clang-format clang-tidy
 	@scripts/need-python $(VENV) requirements/lint.txt
@@ -109,6 +130,10 @@ docs: test-tools
 bench: all
 	@scripts/need-python $(VENV) requirements/bench.txt
 	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench $(ARGS)
+
+bench-python: test-tools
+	@$(call compile,$(BUILD),$(WITH_PYTHON))
+	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.python
 
 PYTHON37 ?= python3.7
 

@@ -18,7 +18,7 @@ ALLOWED: dict[str, set[str]] = {
     "api": LOWER | MIDDLE | {"runtime"},
 }
 # These see the public headers alone.
-CLIENTS = ("cli", "delegates", "examples", "export", "package", "plugin")
+CLIENTS = ("cli", "delegates", "examples", "export", "package", "python", "plugin")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 

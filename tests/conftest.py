@@ -1,5 +1,13 @@
+import os
+import sys
+
 import pytest
+from harness.command import BUILD
 from harness.data import reseed
+
+# The package that CMake leaves in the build folder, for the tests and the processes they start.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = str(BUILD / "python")
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,6 @@
-"""Runs the node tests of the onnx package's backend suite through the twite command.
+"""Runs the node tests of the onnx package's backend suite through twite.onnx_backend.
 
-    PYTHONPATH=tests/peers python tests/onnx/backend.py [--peer] [--reference] [REGEX]
+    PYTHONPATH=build/python python tests/onnx/backend.py [--peer] [--reference] [REGEX]
 
 prints each test that does not pass, and the counts; with --peer, ONNX Runtime's counts too.
 Those are a lower bound: it is fed NumPy arrays, and takes none of bfloat16 or 4-bit values.
@@ -8,25 +8,22 @@ Those are a lower bound: it is fed NumPy arrays, and takes none of bfloat16 or 4
 
 import argparse
 import functools
-import os
 import re
 import warnings
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
-from harness.command import attempt
-from onnx import TensorProto, helper, numpy_helper
+import twite
+from onnx import TensorProto, numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 from onnx.reference import ReferenceEvaluator
+from twite import onnx_backend
 
 NAMES = "FLOAT FLOAT16 BFLOAT16 DOUBLE COMPLEX64 INT4 UINT4 INT8 UINT8 INT16 UINT16 INT32 UINT32"
 TYPES = {getattr(TensorProto, name) for name in [*NAMES.split(), "INT64", "UINT64", "BOOL"]}
 OTHER_DOMAINS = {"ai.onnx.ml", "ai.onnx.training", "ai.onnx.preview.training"}
-# The command takes and gives 4-bit values in bytes.
-STORAGE = {"int4": np.int8, "uint4": np.uint8}
 # The suite holds one draw of NumPy's generator, which no other can be expected to repeat.
 RANDOM = {"Bernoulli", "RandomUniformLike"}
 
@@ -59,16 +56,6 @@ def as_array(value):
     return np.asarray(value) if isinstance(value, np.generic | int | float) else value
 
 
-def stored(value):
-    array = as_array(value)
-    if (
-        not isinstance(array, np.ndarray)
-        or helper.np_dtype_to_tensor_dtype(array.dtype) not in TYPES
-    ):
-        return np.zeros(1)  # The model must be refused before this is looked at.
-    return array.astype(STORAGE.get(array.dtype.name, array.dtype))
-
-
 def judge(case, expected, outputs):
     if RANDOM & set(operators(case.model.graph)):
         alike = [(x.dtype, x.shape) for x in outputs] == [(x.dtype, x.shape) for x in expected]
@@ -86,34 +73,29 @@ def is_answer_at_fault(case, inputs, expected, outputs):
     what ONNX's reference gives in float64, while `outputs` are within that tolerance of it."""
     if any(x.dtype != np.float32 for x in expected):
         return False
-    wide = [x.astype(np.float64) if x.dtype == np.float32 else x for x in map_stored(inputs)]
+    wide = [x.astype(np.float64) if x.dtype == np.float32 else x for x in inputs]
     names = [value.name for value in case.model.graph.input]
     exact = ReferenceEvaluator(case.model).run(None, dict(zip(names, wide, strict=True)))
     exact = [x.astype(y.dtype) for x, y in zip(exact, expected, strict=True)]
     return [judge(case, exact, given)[0] for given in (expected, outputs)] == ["wrong", "passed"]
 
 
-def verdict(case, flags=()):
+def verdict(case, reference=False):
     """One of passed, random, more exact, refused (by name) and wrong, and the details."""
-    for inputs, expected in case.data_sets:
-        done, outputs = attempt(case.model.SerializeToString(), map_stored(inputs), *flags)
-        if done.returncode:
+    for data_set in case.data_sets:
+        inputs, expected = ([as_array(value) for value in values] for values in data_set)
+        try:
+            outputs = onnx_backend.run_model(case.model, inputs, reference=reference)
+        except twite.Error as error:
             names = {*operators(case.model.graph), *(f'"{i.name}"' for i in case.model.graph.input)}
-            is_named = "not supported" in done.stderr and any(n in done.stderr for n in names)
-            is_refusal = done.returncode == 1 and is_named
-            return "refused" if is_refusal else "wrong", done.stderr.split("model: ")[-1].strip()
-        outcome = judge(case, map_stored(expected), outputs)
-        if outcome[0] == "wrong" and is_answer_at_fault(
-            case, inputs, map_stored(expected), outputs
-        ):
+            is_named = "not supported" in str(error) and any(n in str(error) for n in names)
+            return "refused" if is_named else "wrong", str(error)
+        outcome = judge(case, expected, outputs)
+        if outcome[0] == "wrong" and is_answer_at_fault(case, inputs, expected, outputs):
             return "more exact", outcome[1]
         if outcome[0] != "passed":
             return outcome
     return "passed", ""
-
-
-def map_stored(values):
-    return [stored(value) for value in values]
 
 
 def peer_verdict(case):
@@ -132,11 +114,6 @@ def peer_verdict(case):
     return judge(case, [as_array(value) for value in expected], outputs)
 
 
-def verdicts(chosen, flags=()):
-    with ThreadPoolExecutor(min(4, os.cpu_count())) as pool:
-        return list(pool.map(lambda case: verdict(case, flags), chosen))
-
-
 def print_counts(who, chosen, results):
     for title, wanted in ("tensors of Twite's types", is_counted), ("the whole suite", bool):
         counts = Counter(r[0] for case, r in zip(chosen, results, strict=True) if wanted(case))
@@ -151,7 +128,7 @@ def main():
     parser.add_argument("--reference", action="store_true", help="use the reference kernels")
     arguments = parser.parse_args()
     chosen = [case for case in cases() if re.search(arguments.pattern, case.name)]
-    results = verdicts(chosen, ["--reference"] * arguments.reference)
+    results = [verdict(case, arguments.reference) for case in chosen]
     for case, (outcome, details) in zip(chosen, results, strict=True):
         if outcome == "wrong" or (outcome != "passed" and is_counted(case)):
             print(f"{outcome} {case.name}: {details[:400]}")

@@ -1,0 +1,119 @@
+// What the files of the extension share. Every function needs the GIL unless it says otherwise.
+#pragma once
+
+#define Py_LIMITED_API 0x030B0000
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL twite_numpy_api
+#ifndef IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+#include <twite/extend.h>
+#include <twite/package.h>
+
+// ---- module.c
+
+// Raises the exception for the status, and gives null.
+PyObject *raise_error(const twite_error *error);
+// Takes the item's reference. After any failure `*list` is null.
+void append(PyObject **list, PyObject *item);
+// Goes up in the child of each fork.
+extern unsigned fork_count;
+
+// ---- weights.c: an open model or package, in a capsule
+
+typedef struct weights {
+  twite_model *model; // One of these two.
+  twite_package *package;
+  PyObject *borrowed; // The arguments that it points into.
+  bool is_delegated;
+  unsigned fork_count;
+  const char *kept[]; // The names of inner tensors that were asked for.
+} weights;
+
+PyObject *open_weights(PyObject *module, PyObject *arguments);
+PyObject *describe_weights(PyObject *module, PyObject *capsule);
+PyObject *find_input(PyObject *module, PyObject *arguments);
+weights *weights_of(PyObject *capsule);
+// These give null past the last.
+const twite_model *weights_model(const weights *from, size_t index);
+const twite_tensor *weights_port(const weights *from, size_t signature, bool output, size_t index,
+                                 twite_port *port);
+
+// ---- pool.c: the sessions of a model, in a capsule
+
+// What one call runs on. The pool owns it.
+typedef struct runner {
+  struct runner *next;    // While it is idle.
+  twite_session *session; // One of these two.
+  twite_pipeline *pipeline;
+  size_t signature;
+  unsigned fork_count;
+} runner;
+
+typedef struct pool {
+  PyObject *capsule; // Of the weights.
+  weights *weights;
+  size_t threads;
+  runner *idle;
+  PyObject *acquire, *release; // A lock's methods, if there is state.
+  unsigned long holder;        // The thread that has the lock, or 0.
+  unsigned fork_count;
+} pool;
+
+PyObject *create_pool(PyObject *module, PyObject *arguments);
+pool *pool_of(PyObject *capsule);
+// Null, with an exception set, on failure.
+runner *pool_take(pool *from);
+void pool_return(pool *to, runner *taken);
+// Null past the last. Safe without the GIL, and in a signal handler.
+twite_session *runner_session(const runner *from, size_t model);
+
+// ---- delegates.c
+
+typedef struct delegation {
+  twite_delegation request;
+  const char *options[64];
+} delegation;
+
+// Loads the plug-in. The result points into `given`.
+bool read_delegation(PyObject *given, delegation *into);
+// Passes on what delegates have logged, then gives `result` back, or null if that raised.
+PyObject *after_messages(PyObject *result);
+PyObject *find_delegate(PyObject *module, PyObject *given);
+PyObject *list_devices(PyObject *module, PyObject *given);
+PyObject *get_device(PyObject *module, PyObject *capsule);
+PyObject *get_placement(PyObject *module, PyObject *capsule);
+
+// ---- state.c
+
+PyObject *reset_state(PyObject *module, PyObject *capsule);
+PyObject *get_state(PyObject *module, PyObject *capsule);
+PyObject *set_state(PyObject *module, PyObject *arguments);
+
+// ---- arrays.c
+
+// A new reference to the type of the arrays that stand for such tensors.
+PyArray_Descr *dtype_of(twite_type type);
+bool array_has_type(PyArrayObject *array, twite_type type);
+// Whether its bytes are already the tensor's.
+bool array_is_plain(PyArrayObject *array, twite_type type);
+void array_dims(PyArrayObject *array, int64_t dims[TWITE_MAX_RANK]);
+// Writes an array that has the tensor's type and shape, in any layout, to the tensor's `data`.
+bool array_store(PyArrayObject *array, const twite_tensor *tensor, void *data);
+PyObject *array_copy_of(const twite_tensor *tensor);
+PyObject *shape_of(const twite_tensor *tensor);
+
+// ---- interrupt.c
+
+PyObject *set_main_thread(PyObject *module, PyObject *identity);
+// Between these two, Ctrl-C cancels the runner, if this is the main thread. The first says
+// whether the second is to be called.
+bool interrupt_watch(runner *running, bool has_state);
+void interrupt_unwatch(void);
+
+// ---- entry.c
+
+extern PyType_Spec entry_spec;

@@ -1,0 +1,176 @@
+// A model without state lends each call an idle runner, and makes another when all are busy. One
+// with state has a single runner, for which calls take turns. The GIL guards the lists.
+#include "native.h"
+
+static const char CAPSULE[] = "twite.pool";
+
+pool *pool_of(PyObject *capsule) { return PyCapsule_GetPointer(capsule, CAPSULE); }
+
+twite_session *runner_session(const runner *from, size_t model) {
+  if (from->pipeline) return twite_pipeline_session(from->pipeline, model);
+  return model ? NULL : from->session;
+}
+
+// The child of a fork has none of its parent's worker threads, nor its devices.
+static bool is_orphan(const pool *owner, const runner *it) {
+  return it->fork_count != fork_count &&
+         (owner->weights->is_delegated || twite_session_threads(runner_session(it, 0)) > 1);
+}
+
+// Freeing an orphan's sessions would wait for threads that do not exist, so they are left.
+static void free_runner(const pool *owner, runner *it) {
+  if (!is_orphan(owner, it)) {
+    twite_pipeline_free(it->pipeline);
+    twite_session_free(it->session);
+  }
+  PyMem_Free(it);
+}
+
+static runner *create_runner(const pool *owner) {
+  const weights *from = owner->weights;
+  const twite_session_options options = {.size = sizeof options, .threads = owner->threads};
+  runner *made = PyMem_Malloc(sizeof *made);
+  if (!made) return (runner *)PyErr_NoMemory();
+  *made = (runner){.fork_count = fork_count};
+  twite_error error;
+  PyThreadState *thread = PyEval_SaveThread();
+  const twite_status status =
+      from->package ? twite_pipeline_create(from->package, &options, &made->pipeline, &error)
+                    : twite_session_create(from->model, &options, &made->session, &error);
+  PyEval_RestoreThread(thread);
+  if (!status) return made;
+  PyMem_Free(made);
+  raise_error(&error);
+  return NULL;
+}
+
+static twite_status copy_state(const runner *from, const runner *to, twite_error *error) {
+  twite_status status = TWITE_OK;
+  const twite_tensor *value;
+  for (size_t m = 0; runner_session(from, m); m++)
+    for (size_t i = 0; !status && (value = twite_session_variable(runner_session(from, m), i)); i++)
+      if (twite_tensor_data(value))
+        status = twite_session_set_variable(runner_session(to, m), i, twite_tensor_dims(value),
+                                            twite_tensor_rank(value), twite_tensor_data(value),
+                                            twite_tensor_bytes(value), error);
+  return status;
+}
+
+static runner *replace_orphan(const pool *owner, runner *orphan) {
+  runner *heir = create_runner(owner);
+  twite_error error;
+  if (heir && copy_state(orphan, heir, &error)) {
+    free_runner(owner, heir);
+    raise_error(&error);
+    heir = NULL;
+  }
+  free_runner(owner, orphan);
+  return heir;
+}
+
+static bool create_lock(pool *it) {
+  PyObject *threads = PyImport_ImportModule("_thread");
+  PyObject *lock = threads ? PyObject_CallMethod(threads, "allocate_lock", NULL) : NULL;
+  PyObject *acquire = lock ? PyObject_GetAttrString(lock, "acquire") : NULL;
+  PyObject *release = acquire ? PyObject_GetAttrString(lock, "release") : NULL;
+  Py_XDECREF(threads);
+  Py_XDECREF(lock);
+  Py_XDECREF(release ? it->acquire : acquire);
+  if (!release) return false;
+  Py_XDECREF(it->release);
+  it->acquire = acquire;
+  it->release = release;
+  it->holder = 0;
+  return true;
+}
+
+static bool recover_from_fork(pool *it) {
+  if (it->weights->is_delegated && it->weights->fork_count != fork_count) {
+    raise_error(&(twite_error){TWITE_UNSUPPORTED,
+                               "a delegate's device does not survive a fork: start the process "
+                               "with \"spawn\", or open no delegate before the fork"});
+    return false;
+  }
+  if (it->acquire && !create_lock(it)) return false; // A thread that is gone may hold the old one.
+  it->fork_count = fork_count;
+  return true;
+}
+
+static bool await_turn(pool *it) {
+  const unsigned long self = PyThread_get_thread_ident();
+  if (it->holder == self) {
+    PyErr_SetString(PyExc_RuntimeError, "a model with state was called from within its own call");
+    return false;
+  }
+  // Python's own lock releases the GIL while it waits, and answers Ctrl-C.
+  PyObject *answer = PyObject_CallNoArgs(it->acquire);
+  if (!answer) return false;
+  Py_DECREF(answer);
+  it->holder = self;
+  return true;
+}
+
+static void end_turn(pool *it) {
+  if (!it->release) return;
+  it->holder = 0;
+  PyObject *type, *value, *trace;
+  PyErr_Fetch(&type, &value, &trace);
+  Py_XDECREF(PyObject_CallNoArgs(it->release));
+  PyErr_Restore(type, value, trace);
+}
+
+runner *pool_take(pool *from) {
+  if (from->fork_count != fork_count && !recover_from_fork(from)) return NULL;
+  if (from->acquire && !await_turn(from)) return NULL;
+  runner *taken = from->idle;
+  if (taken) from->idle = taken->next;
+  if (!taken)
+    taken = create_runner(from);
+  else if (is_orphan(from, taken))
+    taken = replace_orphan(from, taken);
+  if (!taken) end_turn(from);
+  return taken;
+}
+
+void pool_return(pool *to, runner *taken) {
+  taken->next = to->idle;
+  to->idle = taken;
+  end_turn(to);
+}
+
+static void free_pool(pool *it) {
+  for (runner *next; it->idle; it->idle = next) {
+    next = it->idle->next;
+    free_runner(it, it->idle);
+  }
+  Py_XDECREF(it->acquire);
+  Py_XDECREF(it->release);
+  Py_DECREF(it->capsule);
+  PyMem_Free(it);
+}
+
+static void free_capsule(PyObject *capsule) { free_pool(pool_of(capsule)); }
+
+// The first runner is made now, so that the first call need not, and its faults show at once.
+static bool start(pool *it, bool has_state) {
+  if (has_state && !create_lock(it)) return false;
+  runner *first = pool_take(it);
+  if (first) pool_return(it, first);
+  return first;
+}
+
+PyObject *create_pool(PyObject *module, PyObject *arguments) {
+  (void)module;
+  PyObject *source;
+  Py_ssize_t threads;
+  int has_state;
+  if (!PyArg_ParseTuple(arguments, "Onp", &source, &threads, &has_state)) return NULL;
+  weights *from = weights_of(source);
+  if (!from) return NULL;
+  pool *made = PyMem_Malloc(sizeof *made);
+  if (!made) return PyErr_NoMemory();
+  *made = (pool){Py_NewRef(source), from, (size_t)threads, .fork_count = from->fork_count};
+  PyObject *capsule = start(made, has_state) ? PyCapsule_New(made, CAPSULE, free_capsule) : NULL;
+  if (!capsule) free_pool(made);
+  return after_messages(capsule);
+}

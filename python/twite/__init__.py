@@ -1,0 +1,29 @@
+"""Twite runs .tflite, .onnx, .circle and .ms models, and nnpackages.
+
+    model = twite.load("model.onnx")
+    scores = model(picture)
+
+twite.litert and twite.onnxruntime stand in for those runtimes' modules. twite.dask and
+`python -m twite.batch` run a data set on a cluster.
+"""
+
+from . import _native
+from ._delegates import Delegate, Device, Placement, devices
+from ._errors import Error, InvalidError, UnsupportedError
+from ._model import Model, load
+from ._tensors import Quantization, TensorInfo
+
+__version__ = _native.version
+__all__ = [
+    "Delegate",
+    "Device",
+    "Error",
+    "InvalidError",
+    "Model",
+    "Placement",
+    "Quantization",
+    "TensorInfo",
+    "UnsupportedError",
+    "devices",
+    "load",
+]

@@ -1,0 +1,47 @@
+"""The exceptions, and the way that a model's own text is shown in them."""
+
+import logging
+import warnings
+from typing import NoReturn
+
+
+class Error(RuntimeError):
+    """Twite could not open or run a model."""
+
+    __module__ = "twite"
+
+
+class InvalidError(Error, ValueError):
+    """A damaged model, or an input whose shape or values do not fit."""
+
+    __module__ = "twite"
+
+
+class UnsupportedError(Error):
+    """A sound model that needs something Twite lacks."""
+
+    __module__ = "twite"
+
+
+def decode(name: bytes) -> str:
+    """A name from a file, which can hold any bytes."""
+    return name.decode(errors="backslashreplace")
+
+
+def printable(text: object) -> str:
+    """One line that cannot steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def tell(messages: list[tuple[int, bytes]]) -> None:
+    """Passes on delegates' warnings and notes, which the extension gives the newest first."""
+    for level, message in reversed(messages):
+        if level == 1:
+            warnings.warn(printable(decode(message)), RuntimeWarning, stacklevel=2)
+        else:
+            logging.getLogger("twite").info("%s", printable(decode(message)))
+
+
+def fail(status: int, message: bytes) -> NoReturn:
+    """Raises a twite_error. The extension calls this."""
+    raise {1: InvalidError, 2: UnsupportedError}.get(status, Error)(printable(decode(message)))

@@ -1,0 +1,204 @@
+"""twite.load, and the model that it gives."""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._delegates import Delegate, Device, Placement, as_delegate
+from ._errors import InvalidError, decode, printable
+from ._source import Source, source_of
+from ._tensors import Array, TensorInfo, describe, fit
+
+_native.set_main_thread(threading.main_thread().ident)
+os.register_at_fork(after_in_child=lambda: _native.set_main_thread(threading.get_ident()))
+
+
+@dataclass(frozen=True)
+class Options:
+    threads: int
+    resizable: bool
+    reference: bool
+    delegate: Delegate | None
+    keep: tuple[str, ...]
+
+
+class Opened:
+    """What all the models from one load share."""
+
+    def __init__(self, source: Source, options: Options) -> None:
+        self.source, self.options = source, options
+        delegation = options.delegate._arguments() if options.delegate else None
+        with source.opening() as (given, is_path):
+            self.weights = _native.open(given, is_path, options.reference, delegation, options.keep)
+        self.format, self.models, self.variables, signatures = _native.describe(self.weights)
+        self.names = tuple(decode(name) for name, _, _ in signatures)
+        self.ports = [(describe(inputs), describe(outputs)) for _, inputs, outputs in signatures]
+
+    def create_pool(self, threads: int) -> _native.Pool:
+        return _native.create_pool(self.weights, threads, self.variables > 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Opened, (Source(self.source.main, self.source.files(self.models)), self.options)
+
+
+class Model(_native.Entry):
+    """One entry point of a model. Call it with arrays by position or name, or with one dict.
+
+    A call gives an array, or a tuple if the model has several outputs; they are the caller's to
+    keep. It releases the GIL, and any number of threads may call at once. If the model has state,
+    they share it and take turns. A model pickles by content, with its options and its state.
+    """
+
+    __module__ = "twite"
+
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+
+    def __init__(self, opened: Opened, index: int, pool: _native.Pool | None = None) -> None:
+        """Use twite.load."""
+        self._opened, self._index = opened, index
+        self._pool = pool or opened.create_pool(opened.options.threads)
+        self.inputs, self.outputs = opened.ports[index]
+        self._positions = {info.name: i for i, info in enumerate(self.inputs)}
+        resizable = opened.options.resizable
+        self._bind(self._pool, index, tuple(self._positions), len(self.outputs), resizable)
+
+    def run(self, /, *inputs: Any, **named: Any) -> dict[str, Array]:
+        """As a call, but gives the outputs by name."""
+        results = self._run(*inputs, **named)
+        return {info.name: result for info, result in zip(self.outputs, results, strict=True)}
+
+    @property
+    def format(self) -> str:
+        """One of tflite, circle, onnx, ms and nnpackage."""
+        return self._opened.format
+
+    @property
+    def device(self) -> Device | None:
+        """The delegate's device. None without a delegate, or if it fell back as it opened."""
+        found = _native.device(self._opened.weights)
+        return Device(*map(decode, found)) if found else None
+
+    def placement(self) -> list[Placement]:
+        """Where each node ran in the last call, if the model has a delegate."""
+        return [
+            Placement(decode(op), decode(name), partition, decode(reason), cached)
+            for op, name, partition, reason, cached in _native.placement(self._pool)
+        ]
+
+    @property
+    def signatures(self) -> tuple[str, ...]:
+        """The file's entry points. The first is its main graph, and may have the name ""."""
+        return self._opened.names
+
+    def signature(self, name: str) -> Model:
+        """Another entry point, which shares this one's weights and state."""
+        if name not in self.signatures:
+            known = ", ".join(f'"{other}"' for other in self.signatures)
+            raise InvalidError(printable(f'no signature is named "{name}"; the model has {known}'))
+        return Model(self._opened, self.signatures.index(name), self._pool)
+
+    @property
+    def has_state(self) -> bool:
+        """Whether a call's result can depend on the calls before it."""
+        return self._opened.variables > 0
+
+    @property
+    def state(self) -> list[Array | None]:
+        """A copy of the variables, with None for one that is unset. Assign it to go back."""
+        return _native.get_state(self._pool)
+
+    @state.setter
+    def state(self, values: Sequence[Array | None]) -> None:
+        if len(values) != self._opened.variables:
+            raise InvalidError(
+                f"the model has {self._opened.variables} variables, not {len(values)}"
+            )
+        arrays = tuple(None if value is None else np.array(value, order="C") for value in values)
+        _native.set_state(self._pool, arrays)
+
+    def reset(self) -> None:
+        """Returns the variables to their first values."""
+        _native.reset(self._pool)
+
+    def clone(self) -> Model:
+        """A model that shares this one's weights, and has a fresh state of its own."""
+        return Model(self._opened, self._index)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._opened, self._index), {"state": self.state}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self.state = saved["state"]
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, side)) for side in (self.inputs, self.outputs))
+        return f"<twite.Model, {self.format}: {inputs} -> {outputs}>"
+
+    def _wrong_call(self, problem: str) -> TypeError:
+        takes = ", ".join(map(str, self.inputs)) or "no input"
+        return TypeError(f"{printable(problem)}; the model takes {takes}")
+
+    def _position(self, name: object) -> int:
+        position = self._positions.get(name) if isinstance(name, str) else None
+        if position is None and isinstance(name, str) and name.isprintable():
+            position = _native.find_input(self._opened.weights, self._index, name.encode())
+        if position is None:
+            raise self._wrong_call(f'no input is named "{name}"')
+        return position
+
+    def _match(self, positional: tuple[Any, ...], named: Mapping[str, Any] | None) -> list[Any]:
+        """One value for each input."""
+        if len(positional) > len(self.inputs):
+            raise self._wrong_call(f"{len(positional)} inputs are too many")
+        values = dict(enumerate(positional))
+        for name, value in (named or {}).items():
+            if self._position(name) in values:
+                raise self._wrong_call(f'input "{name}" is given twice')
+            values[self._position(name)] = value
+        for i, info in enumerate(self.inputs):
+            if i not in values:
+                raise self._wrong_call(f'input "{info.name}" is missing')
+        return [values[i] for i in range(len(values))]
+
+    def _arrange(
+        self, positional: tuple[Any, ...], named: Mapping[str, Any] | None
+    ) -> tuple[Array, ...]:
+        """The extension calls this for any arguments that are not plainly right."""
+        if len(positional) == 1 and not named and isinstance(positional[0], Mapping):
+            return self._arrange((), positional[0])
+        pairs = zip(self._match(positional, named), self.inputs, strict=True)
+        return tuple(fit(value, info, self._opened.options.resizable) for value, info in pairs)
+
+
+def load(
+    model: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    *,
+    threads: int | None = None,
+    resizable: bool = False,
+    reference: bool = False,
+    delegate: str | Delegate | None = None,
+    keep: Iterable[str] = (),
+) -> Model:
+    """Opens a model from its path or its bytes. The content tells the format.
+
+    threads: for each call, the caller's included. By default the process's CPUs, up to 4.
+    resizable: lets an array change a dimension that the file fixes, such as a batch of 1.
+    reference: no rewrites and no fast kernels: slow, for finding faults.
+    delegate: another device to run on, by its plug-in's name or with options.
+    keep: inner tensors of the main graph, by their names in the file, to give as further outputs.
+    """
+    delegate = None if delegate is None else as_delegate(delegate)
+    if threads is not None and operator.index(threads) < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    kept = (keep,) if isinstance(keep, str) else tuple(keep)
+    options = Options(int(threads or 0), resizable, reference, delegate, kept)
+    return Model(Opened(source_of(model), options), 0)

@@ -1,0 +1,102 @@
+"""What a model says of an input or output, and how a caller's value is made to fit one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InvalidError, decode, printable
+
+if TYPE_CHECKING:
+    from ._native import Port
+
+Array: TypeAlias = NDArray[Any]
+MAX_RANK = 8
+PYTHON_TYPES = list, tuple, bool, int, float, complex
+# The kinds of Python number that each kind of tensor takes.
+TAKES = {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """real = scale × (stored - zero point), with one scale or one for each index along `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or output. A dimension that the file leaves open is None.
+
+    `type` is the tensor's own, and `dtype` that of its arrays. They differ for int4 and uint4,
+    which take a byte each, and for bfloat16, which is two raw bytes.
+    """
+
+    name: str
+    type: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+    quantization: Quantization | None
+
+    def __str__(self) -> str:
+        return f'"{printable(self.name)}" ({self.type} {shape_text(self.shape)})'
+
+
+def shape_text(shape: tuple[int | None, ...]) -> str:
+    return f"[{', '.join('?' if extent is None else str(extent) for extent in shape)}]"
+
+
+def describe(ports: list[Port]) -> tuple[TensorInfo, ...]:
+    """A name that was already taken gains "#2", "#3" and so on, so that each can be a key."""
+    found: dict[str, TensorInfo] = {}
+    for raw_name, kind, dtype, dims, free, pairs, axis in ports:
+        name, turn = decode(raw_name), 1
+        while name in found:
+            turn += 1
+            name = f"{decode(raw_name)}#{turn}"
+        shape = tuple(None if free >> i & 1 else extent for i, extent in enumerate(dims))
+        scales, zero_points = tuple(s for s, _ in pairs), tuple(z for _, z in pairs)
+        quantization = Quantization(scales, zero_points, axis) if pairs else None
+        found[name] = TensorInfo(name, kind, dtype, shape, quantization)
+    return tuple(found.values())
+
+
+def from_python(value: object, info: TensorInfo) -> Array:
+    """Numbers and lists have no type of their own, so they take the input's if it can hold them."""
+    array = np.asarray(value)
+    if array.size and array.dtype.kind not in TAKES.get(info.dtype.kind, ""):
+        return array
+    converted = array.astype(info.dtype)
+    if info.dtype.kind in "iu" and not np.array_equal(converted, array):
+        raise InvalidError(f"input {info} was given a value that is out of its range")
+    return converted
+
+
+def with_dtype(value: object, info: TensorInfo) -> Array:
+    array = from_python(value, info) if type(value) in PYTHON_TYPES else np.asarray(value)
+    if array.dtype == info.dtype:
+        return array
+    if array.dtype.name == info.type:  # One of ml_dtypes's, or in the other byte order.
+        return array.view(info.dtype) if info.type == "bfloat16" else array.astype(info.dtype)
+    given = array.dtype.name if array.dtype.kind != "O" else type(value).__name__
+    advice = ""
+    if info.quantization and array.dtype.kind == "f":
+        advice = ": it takes the stored integers, round(real / scale) + zero point"
+    raise TypeError(f"input {info} was given {given}{advice}")
+
+
+def fit(value: object, info: TensorInfo, resizable: bool) -> Array:
+    array = with_dtype(value, info)
+    problem = f"input {info} was given the shape {shape_text(array.shape)}"
+    if array.ndim > MAX_RANK:
+        raise InvalidError(f"{problem}, whose rank is over the limit, {MAX_RANK}")
+    if resizable or array.ndim != len(info.shape):  # The core knows whether the rank is free.
+        return array
+    if any(fixed not in (None, got) for fixed, got in zip(info.shape, array.shape, strict=True)):
+        raise InvalidError(f"{problem}; to change a fixed dimension, load it as resizable")
+    return array

@@ -1,0 +1,340 @@
+"""Stands in for ONNX Runtime's module.
+
+import twite.onnxruntime as ort
+"""
+
+import enum
+import os
+import threading
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _native, _onnx
+from ._delegates import Delegate, devices
+from ._errors import Error, InvalidError, UnsupportedError, printable
+from ._model import Model, load
+from ._onnx import ModelMetadata, NodeArg
+from ._tensors import Array
+
+__version__ = _native.version
+__all__ = [
+    "ExecutionMode",
+    "Fail",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InvalidArgument",
+    "InvalidProtobuf",
+    "ModelMetadata",
+    "NoSuchFile",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+]
+
+CPU = "CPUExecutionProvider"
+# For each provider, the delegate that reaches the same device, and its options by ONNX Runtime's
+# names for them.
+PROVIDERS = {
+    "TensorrtExecutionProvider": ("tensorrt", {"device_id": "device"}),
+    "CUDAExecutionProvider": ("cuda", {"device_id": "device"}),
+    "OpenVINOExecutionProvider": ("openvino", {"device_type": "device"}),
+}
+CACHE_KEYS = "cache_dir", "trt_engine_cache_path"
+Provider = str | tuple[str, Mapping[str, Any]] | Delegate
+
+
+class Fail(Error):
+    """The model could not be opened or run."""
+
+
+class InvalidArgument(InvalidError):
+    """An input or an output's name does not fit the model."""
+
+
+class InvalidProtobuf(InvalidError):
+    """The file is not a sound ONNX model."""
+
+
+class NoSuchFile(Error, FileNotFoundError):
+    """There is no model at the path."""
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    """Twite rewrites a graph at every level."""
+
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    """Twite runs one node at a time."""
+
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+def _ignore(what: object, depth: int = 3) -> None:
+    warnings.warn(f"Twite ignores {printable(what)}", stacklevel=depth)
+
+
+@dataclass(slots=True)
+class SessionOptions:
+    """intra_op_num_threads sets the threads. A session warns of what it cannot honour."""
+
+    intra_op_num_threads: int = 0
+    inter_op_num_threads: int = 0
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    enable_profiling: bool = False
+    profile_file_prefix: str = "onnxruntime_profile_"
+    optimized_model_filepath: str = ""
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    _entries: dict[str, str] = field(default_factory=dict)
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Twite has no such entries, so a session warns of each."""
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        """What was added."""
+        if key not in self._entries:
+            raise RuntimeError(f"SessionOptions has no entry {key!r}")
+        return self._entries[key]
+
+    def _unmet(self) -> list[str]:
+        asked = {
+            "execution_mode": self.execution_mode == ExecutionMode.ORT_PARALLEL,
+            "graph_optimization_level": not self.graph_optimization_level,
+            "enable_profiling": self.enable_profiling,
+            "optimized_model_filepath": self.optimized_model_filepath,
+            "enable_cpu_mem_arena": not self.enable_cpu_mem_arena,
+            "enable_mem_pattern": not self.enable_mem_pattern,
+            "enable_mem_reuse": not self.enable_mem_reuse,
+            "use_per_session_threads": not self.use_per_session_threads,
+            "log_severity_level": self.log_severity_level in (0, 1),
+        }
+        return [*filter(asked.get, asked), *self._entries]
+
+
+@dataclass(slots=True)
+class RunOptions:
+    """`terminate` fails the runs that start while it is set. One that has started goes on, and
+    fails at its end."""
+
+    terminate: bool = False
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        """Twite has no such entries, and warns."""
+        _ignore(f"{key}={value}")
+
+
+def _has_device(delegate: str) -> bool:
+    try:
+        return bool(devices(delegate))
+    except Error:
+        return False
+
+
+def get_available_providers() -> list[str]:
+    """Those whose delegate finds a device here, and the CPU's."""
+    return [*(name for name, (delegate, _) in PROVIDERS.items() if _has_device(delegate)), CPU]
+
+
+def get_device() -> str:
+    """Gives "GPU" if CUDA has a device here, and otherwise "CPU"."""
+    return "GPU" if _has_device("cuda") else "CPU"
+
+
+def set_default_logger_severity(level: int) -> None:
+    """Twite keeps no log, so it warns if a verbose one is asked for."""
+    if level < 2:
+        _ignore(f"the log severity {level}")
+
+
+def _delegate_for(provider: str | Delegate, options: Mapping[str, Any]) -> Delegate:
+    if isinstance(provider, Delegate):
+        return provider
+    if provider not in PROVIDERS:
+        raise Fail(f"Twite has no delegate for {printable(provider)}")
+    name, keys = PROVIDERS[provider]
+    for key in options.keys() - keys.keys() - set(CACHE_KEYS):
+        _ignore(f"the option {key} of {provider}", 5)
+    chosen = {keys[key]: value for key, value in options.items() if key in keys}
+    return Delegate(name, chosen, cache=next(filter(None, map(options.get, CACHE_KEYS)), None))
+
+
+def _listed(
+    providers: Sequence[Provider] | None, options: Sequence[Mapping[str, Any]] | None
+) -> list[tuple[str | Delegate, Mapping[str, Any]]]:
+    if isinstance(providers, str):
+        raise ValueError("'providers' should be a sequence of names, not a name")
+    providers = providers or []
+    if options and len(options) != len(providers):
+        raise ValueError("'providers' and 'provider_options' should be the same length")
+    return [
+        item if isinstance(item, tuple) else (item, options[i] if options else {})
+        for i, item in enumerate(providers)
+    ]
+
+
+class InferenceSession:
+    """ONNX Runtime's InferenceSession. Any number of threads may call `run` at once.
+
+    The first provider that opens is used, with a warning for each one before it. A provider may
+    also be a twite.Delegate.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: str | bytes | os.PathLike[str],
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        **others: object,
+    ) -> None:
+        self._source, self._options = path_or_bytes, sess_options or SessionOptions()
+        self._providers: dict[str, dict[str, str]] = {}
+        self._falls_back = bool(others.pop("enable_fallback", True))
+        for name in [*self._options._unmet(), *filter(others.get, others)]:
+            _ignore(name)
+        self.set_providers(providers, provider_options)
+        if self._model.format != "onnx":
+            raise InvalidProtobuf(f"the model is {self._model.format}: open it with twite.load")
+        file = _onnx.File(self._model._opened.source.content)
+        self._inputs = file.inputs(self._model.inputs)
+        self._outputs = file.outputs(self._model.outputs)
+        self._metadata = file.metadata()
+        self._positions = {output.name: i for i, output in enumerate(self._outputs)}
+
+    def _load(self, delegate: Delegate | None) -> Model:
+        threads = self._options.intra_op_num_threads
+        try:
+            return load(self._source, threads=threads if threads > 0 else None, delegate=delegate)
+        except FileNotFoundError:
+            raise NoSuchFile(f"there is no file {printable(self._source)}") from None
+        except InvalidError as error:
+            raise InvalidProtobuf(*error.args) from None
+        except UnsupportedError:
+            raise
+        except Error as error:
+            raise Fail(*error.args) from None
+
+    def set_providers(
+        self,
+        providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+    ) -> None:
+        """Opens the model again, on the first of these that can be used."""
+        for provider, options in _listed(providers, provider_options):
+            if provider == CPU:
+                for key in options:
+                    _ignore(f"the option {key} of {CPU}")
+                break
+            name = provider.name if isinstance(provider, Delegate) else provider
+            try:
+                self._model = self._load(_delegate_for(provider, options))
+            except Error as error:
+                if not self._falls_back:
+                    raise
+                warnings.warn(f"{printable(name)} is not available: {error}", stacklevel=3)
+                continue
+            used = {name: {key: str(value) for key, value in options.items()}}
+            self._providers = (used if self._model.device else {}) | {CPU: {}}
+            return
+        self._model, self._providers = self._load(None), {CPU: {}}
+
+    def disable_fallback(self) -> None:
+        """Makes set_providers raise for a provider that cannot be used."""
+        self._falls_back = False
+
+    def enable_fallback(self) -> None:
+        """Makes set_providers warn of a provider that cannot be used, and try the next."""
+        self._falls_back = True
+
+    def get_providers(self) -> list[str]:
+        """Those in use."""
+        return list(self._providers)
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        """Of those in use."""
+        return dict(self._providers)
+
+    def get_session_options(self) -> SessionOptions:
+        """Those that it was opened with."""
+        return self._options
+
+    def get_inputs(self) -> list[NodeArg]:
+        """Those that have no initializer."""
+        return list(self._inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        """In the file's order."""
+        return list(self._outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """None: to Twite every initializer is a constant."""
+        return []
+
+    def get_modelmeta(self) -> ModelMetadata:
+        """The file's producer, version, descriptions and custom metadata."""
+        return self._metadata
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Array]:
+        """The named outputs, or all of them."""
+        try:
+            chosen = [self._positions[name] for name in output_names or ()]
+        except KeyError as error:
+            raise InvalidArgument(f"no output is named {error}: {list(self._positions)}") from None
+        try:
+            results = (
+                () if run_options and run_options.terminate else self._model._run(**input_feed)
+            )
+        except (TypeError, InvalidError) as error:
+            raise InvalidArgument(*error.args) from None
+        except Error as error:
+            raise Fail(*error.args) from None
+        if run_options and run_options.terminate:
+            raise Fail("the run was ended by its terminate flag")
+        return [results[i] for i in chosen] if chosen else list(results)
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Array], Any, str], object],
+        user_data: object,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Runs on a thread of its own, which then calls callback(results, user_data, error)."""
+
+        def work(feed: Mapping[str, Any]) -> None:
+            try:
+                results, failure = self.run(output_names, feed, run_options), ""
+            except Error as error:
+                results, failure = [], str(error)
+            callback(results, user_data, failure)
+
+        threading.Thread(target=work, args=[dict(input_feed)]).start()
