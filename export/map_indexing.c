@@ -70,6 +70,11 @@ static void add_entry(writer *w, cuts *c, size_t index, term axis) {
                    TERMS(TEST("Less", start, number(0)), reckon(w, start, '+', length), start));
     end = NODE("Add", NODE("Max", first, number(0)), end);
   }
+  // Going backwards from before the first element, ONNX would still take that one.
+  const size_t place = (size_t)(axis.number + (axis.number < 0 ? (int64_t)in(w, 0)->rank : 0));
+  if (backwards && axis.is_number && is_known(w, in(w, 0), place) &&
+      start.number < -in(w, 0)->dims[place])
+    end = number(0);
   add_cut(c, start, end, axis, step);
 }
 
@@ -119,18 +124,35 @@ static term indices(writer *w, size_t operand) {
   return cast(w, stored(w, in(w, operand), AS_IS), TWITE_I64);
 }
 
+// Swaps the run of axes from `first` up to `middle` with that from `middle` up to `end`.
+static term swap_runs(writer *w, term x, size_t rank, size_t first, size_t middle, size_t end) {
+  if (first > middle || middle > end || end > rank) return refuse(w, "its axes are out of order");
+  int64_t order[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  for (size_t i = 0; i < end - first; i++)
+    order[first + i] = (int64_t)(first + (i + middle - first) % (end - first));
+  return transposed(w, x, order, rank);
+}
+
+// Only ONNX's GatherND has batch axes, and the axis that it picks from must come straight after.
 static void gather(writer *w) {
-  const term table = real(w, in(w, 0), AS_IS);
-  term picks = indices(w, 1);
-  const int64_t batch_axes = attribute(w, "batch_axes");
-  const bool is_plain = is(w, "Gather") && !batch_axes;
-  if (batch_axes < 0 ||
-      (is(w, "Gather") && batch_axes &&
-       (int64_t)axis_of(w, attribute(w, "axis"), rank_of(w, in(w, 0))) != batch_axes))
-    refuse(w, "its axis does not follow its batch axes");
-  if (is(w, "Gather") && batch_axes) picks = NODE("Unsqueeze", picks, number(-1));
-  const term y = NODE(is_plain ? "Gather" : "GatherND", table, picks);
-  set_int(w, is_plain ? "axis" : "batch_dims", is_plain ? attribute(w, "axis") : batch_axes);
+  term y = real(w, in(w, 0), AS_IS), picks = indices(w, 1);
+  const int64_t given = attribute(w, "batch_axes");
+  const size_t batch = given < 0 ? axis_of(w, given, rank_of(w, in(w, 1))) : (size_t)given;
+  if (is(w, "Gather") && !batch) {
+    y = NODE("Gather", y, picks);
+    set_int(w, "axis", attribute(w, "axis"));
+    give(w, 0, y, AS_IS);
+    return;
+  }
+  const size_t axis =
+      is(w, "Gather") ? axis_of(w, attribute(w, "axis"), rank_of(w, in(w, 0))) : batch;
+  if (axis != batch) y = swap_runs(w, y, in(w, 0)->rank, batch, axis, axis + 1);
+  if (is(w, "Gather")) picks = NODE("Unsqueeze", picks, number(-1));
+  y = NODE("GatherND", y, picks);
+  set_int(w, "batch_dims", (int64_t)batch);
+  if (axis != batch)
+    y = swap_runs(w, y, rank_of(w, out(w)), batch, rank_of(w, in(w, 1)),
+                  in(w, 1)->rank + axis - batch);
   give(w, 0, y, AS_IS);
 }
 

@@ -80,6 +80,7 @@ static void reduce(writer *w) {
     x = reduced(w, w->op->op, x, is_plain ? ints(w, axes, count) : list_of(w, listed), keeps);
     if (listed && !is_plain) set_int(w, "noop_with_empty_axes", 1);
   }
+  if (data->type == TWITE_BOOL) x = TEST("Greater", x, LIKE(x, 0));
   give(w, 0, x, keeps ? order : AS_IS);
 }
 

@@ -51,7 +51,17 @@ static void unary(writer *w) {
 
 static void convert(writer *w) {
   const layout order = common_layout(w);
-  give_stored(w, 0, stored(w, in(w, 0), order), order);
+  const twite_type to = out(w)->type;
+  term x = stored(w, in(w, 0), order);
+  // Twite saturates where ONNX promises nothing, and narrow integers are often overrun.
+  const bool is_signed = to == TWITE_I8 || to == TWITE_I16;
+  const double span = to == TWITE_I8 || to == TWITE_U8 ? 256 : 65536,
+               low = is_signed ? -span / 2 : 0;
+  if (is_float(x.type) && (is_signed || to == TWITE_U8 || to == TWITE_U16)) {
+    x = cast(w, x, x.type == TWITE_F64 ? x.type : TWITE_F32);
+    x = NODE("Clip", x, LIKE(x, low), LIKE(x, low + span - 1));
+  }
+  give_stored(w, 0, x, order);
 }
 
 static void quantize_to_fit(writer *w) {
@@ -79,6 +89,13 @@ static term floor_mod(writer *w, term a, term b) {
   return choice(w, opposed, NODE("Add", rest, b), rest);
 }
 
+static term floor_div(writer *w, term a, term b) {
+  const term quotient = NODE("Div", a, b);
+  if (is_float(a.type)) return NODE("Floor", quotient);
+  const term is_floor = TEST("Equal", floor_mod(w, a, b), NODE("Sub", a, NODE("Mul", quotient, b)));
+  return NODE("Sub", quotient, cast(w, NODE("Not", is_floor), a.type));
+}
+
 static term arc_tangent(writer *w, term y, term x) {
   const term zero = LIKE(x, 0), pi = LIKE(x, 3.141592653589793);
   const term angle = choice(w, TEST("Equal", y, zero), zero, NODE("Atan", NODE("Div", y, x)));
@@ -102,9 +119,7 @@ static term binary_of(writer *w, term a, term b) {
   if (is(w, "Remainder")) return remainder_of(w, a, b);
   if (is(w, "FloorMod")) return floor_mod(w, a, b);
   if (is(w, "Atan2")) return arc_tangent(w, a, b);
-  if (is(w, "FloorDiv"))
-    return is_float(a.type) ? NODE("Floor", NODE("Div", a, b))
-                            : NODE("Div", NODE("Sub", a, floor_mod(w, a, b)), b);
+  if (is(w, "FloorDiv")) return floor_div(w, a, b);
   if (is(w, "SquaredDifference")) {
     const term difference = NODE("Sub", a, b);
     return NODE("Mul", difference, difference);

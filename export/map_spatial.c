@@ -250,6 +250,27 @@ static void set_resampling(writer *w) {
   if (blends && attribute(w, "drops_outside")) set_int(w, "exclude_outside", 1);
 }
 
+// `places` has the place of each scale among all `rank`; the others are 1.
+static term all_scales(writer *w, const size_t *places, size_t count, size_t rank) {
+  const twite_value *given = in(w, 1);
+  float scales[TWITE_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+  int64_t picks[TWITE_MAX_RANK] = {0};
+  if (given->data && given->elements != count)
+    return refuse(w, "it has the wrong number of scales");
+  for (size_t i = 0; i < count; i++) {
+    picks[places[i]] = (int64_t)i + 1;
+    if (given->data) scales[places[i]] = ((const float *)given->data)[i];
+  }
+  const bool half = w->half;
+  w->half = false; // Scales are float32 whatever the data is.
+  const term list =
+      constant(w, TWITE_F32, (const int64_t[]){given->data ? (int64_t)rank : 1}, 1, scales);
+  w->half = half;
+  if (given->data) return list;
+  return NODE("Gather", concatenated(w, 0, TERMS(list, stored(w, given, AS_IS))),
+              ints(w, picks, rank));
+}
+
 // Not every engine takes the attribute `axes`, so this gives a size or a scale for every axis.
 static void resize(writer *w) {
   if (has_word(w, "grid", "image")) {
@@ -262,27 +283,16 @@ static void resize(writer *w) {
   const layout order = axes && rank == 4 ? CHANNELS_FIRST : AS_IS;
   const bool by_scales = amounts->type == TWITE_F32;
   if (!by_scales && !has_word(w, "aspect", "stretch")) refuse(w, "it keeps the aspect ratio");
-  if (by_scales && need_data(w, amounts) && amounts->elements != count)
-    refuse(w, "it has the wrong number of scales");
-  if (w->has_stopped) return;
   term sizes[TWITE_MAX_RANK] = {0};
-  float scales[TWITE_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+  size_t places[TWITE_MAX_RANK] = {0};
   for (size_t i = 0; i < count; i++) {
-    const size_t place =
-        place_of(axes ? axis_of(w, (int64_t)axes->numbers[i], rank) : i, rank, order);
-    if (by_scales)
-      scales[place] = ((const float *)amounts->data)[i];
-    else
-      sizes[place] = entry(w, amounts, i);
+    places[i] = place_of(axes ? axis_of(w, (int64_t)axes->numbers[i], rank) : i, rank, order);
+    if (!by_scales) sizes[places[i]] = entry(w, amounts, i);
   }
   for (size_t axis = 0; !by_scales && axis < rank; axis++)
     if (!sizes[place_of(axis, rank, order)].type)
       sizes[place_of(axis, rank, order)] = extent(w, data, axis);
-  const bool half = w->half;
-  w->half = false; // Scales are float32 whatever the data is.
-  const term factors =
-      by_scales ? constant(w, TWITE_F32, (const int64_t[]){(int64_t)rank}, 1, scales) : NONE;
-  w->half = half;
+  const term factors = by_scales ? all_scales(w, places, count, rank) : NONE;
   const term y = NODE("Resize", real(w, data, order), NONE, factors,
                       by_scales ? NONE : joined(w, sizes, rank));
   set_resampling(w);

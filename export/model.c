@@ -106,14 +106,16 @@ static const twite_value *end_at(const twite_partition *graph, size_t index) {
                                     : graph->outputs[index - graph->input_count];
 }
 
-// ONNX wants a rank even where the file gives none. A list of extents tells it.
+// ONNX wants a rank even where the file gives none. Some operators make it plain.
 static size_t declared_rank(const twite_partition *graph, const twite_value *value) {
   for (size_t n = 0; value->free_rank && n < graph->operation_count; n++) {
     const twite_operation *maker = graph->operations[n];
-    if (maker->output_count && maker->outputs[0] == value &&
-        twite_listed("BroadcastTo Reshape", maker->op) &&
+    if (!maker->output_count || maker->outputs[0] != value) continue;
+    if (twite_listed("BroadcastTo Reshape", maker->op) &&
         maker->inputs[1]->elements <= TWITE_MAX_RANK)
       return maker->inputs[1]->elements;
+    if (twite_listed("Pad Tile Transpose Reverse Resize TopK", maker->op))
+      return maker->inputs[0]->rank;
   }
   return value->rank;
 }

@@ -186,6 +186,7 @@ void give(writer *w, size_t output, term x, layout order) {
   x = clamped(w, x);
   if (mapping_of(w->op)->keeps_scale && in(w, 0)->type == value->type && is_scaled(in(w, 0)))
     scaled = in(w, 0);
+  if (is(w, "Quantize") && !is_scaled(value)) refuse(w, "it quantises to %s", value->type_name);
   if (is_scaled(scaled)) {
     if (is_nibbles(scaled) || (scaled != value && scaled->scale_count > 1))
       refuse(w, "its output's quantisation has no form in ONNX");
