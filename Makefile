@@ -10,6 +10,7 @@
 #   make bench        against other runtimes; ARGS=--help lists the options
 #   make bench-python      what a call from Python costs
 #   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
+#   make check-gpu    test and time the GPU delegates; without a GPU it says that it skipped
 #   make docs         write docs/operators.md from the readers' tables
 #   make test-address, test-threads   the tests under sanitisers
 #   make test-arm, test-emulated      on AArch64 under qemu; with AVX-512 and VNNI over SIMDe
@@ -22,6 +23,7 @@ COMMA := ,
 NEED := scripts/need-packages
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf libpopt-dev libcjson-dev libzip-dev
 TEST_PACKAGES := libcmocka-dev libsimde-dev libstb-dev python3-dev
+TEST_PACKAGES += pocl-opencl-icd ocl-icd-libopencl1 oclgrind
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
 PYTEST := $(PYTHON) -m pytest --numprocesses $(JOBS)
@@ -33,7 +35,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
           cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all)
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
-.PHONY: bench-mindspore test-models test-tools test-emulated
+.PHONY: bench-mindspore test-models test-tools test-emulated check-gpu
 .PHONY: wheel test-wheel bench-python
 .NOTPARALLEL:
 
@@ -134,6 +136,11 @@ bench: all
 bench-python: test-tools
 	@$(call compile,$(BUILD),$(WITH_PYTHON))
 	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.python
+
+# The published models are run too, if they lie beside the project.
+check-gpu: test-tools
+	@$(call compile,$(BUILD),-DTWITE_TESTS=ON)
+	@scripts/check-gpu $(BUILD) $(PYTHON) $(wildcard ../shared/tools/check_cases.py)
 
 PYTHON37 ?= python3.7
 

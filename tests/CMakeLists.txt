@@ -21,3 +21,7 @@ endforeach()
 foreach(function malloc calloc realloc free posix_memalign pthread_mutex_lock)
   target_link_options(test_realtime PRIVATE LINKER:--wrap=${function})
 endforeach()
+
+if(TWITE_DELEGATES)
+  add_subdirectory(gpu)
+endif()

@@ -17,6 +17,10 @@ typedef struct delegate_symbol {
 #define DELEGATE_SYMBOL(table, function)                                                           \
   { #function, offsetof(table, function) }
 
+// Declares a member of such a table.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): C++ compilers warn of them here.
+#define DELEGATE_FUNCTION(result, function, ...) result (*function)(__VA_ARGS__);
+
 typedef struct delegate_library {
   const char *title;              // For messages.
   const char *option;             // The key under which a user names the file.

@@ -1,0 +1,103 @@
+"""Times a GPU delegate beside ONNX Runtime's CUDA provider and PyTorch, where those are installed.
+
+Every time is for one input in the host's memory, and ends with the output there. The peers use
+float32 with TF32 off. Each result is first checked against ONNX Runtime's CPU provider.
+"""
+
+import argparse
+import importlib.util
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+from . import onnx_networks
+from .binding import Array
+
+Run = Callable[[], Array]
+Result = tuple[str, float, Array]
+TOLERANCES = {"f32": 1e-4, "f16": 2e-2}  # Of the largest output.
+
+
+def timed(name: str, run: Run) -> Result:
+    output, times = run(), []
+    for _ in range(300):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return name, median(times[100:]) * 1e3, output
+
+
+def on_onnxruntime(path: Path, x: Array, provider: object) -> Run:
+    session = ort.InferenceSession(path, providers=[provider])
+    feed = {session.get_inputs()[0].name: x}
+    return lambda: np.asarray(session.run(None, feed)[0])
+
+
+def peers(path: Path, x: Array) -> Iterator[Result]:
+    if "CUDAExecutionProvider" in ort.get_available_providers():
+        run = on_onnxruntime(path, x, ("CUDAExecutionProvider", {"use_tf32": 0}))
+        yield timed("ONNX Runtime CUDA", run)
+    if importlib.util.find_spec("torch"):
+        from . import torch_peer
+
+        for name, run in torch_peer.runs(onnx.load(path), x):
+            yield timed(name, run)
+
+
+def on_twite(command: list[str], path: Path, x: Array, scratch: Path) -> tuple[float, Array]:
+    twite, *flags = command
+    np.save(scratch / "in.npy", x)
+    flags += [str(path), "-i", str(scratch / "in.npy"), "--cache", str(scratch / "cache")]
+    subprocess.run([twite, "run", *flags, "--out-dir", scratch], check=True)
+    report = json.loads(subprocess.check_output([twite, "bench", *flags, "--json"]))
+    return report["median_ms"], np.load(scratch / "out0.npy")
+
+
+def results(twite: str, delegates: list[str], path: Path, x: Array) -> Iterator[Result]:
+    for delegate in delegates:
+        for precision in TOLERANCES:
+            command = [twite, "--delegate", delegate, "-D", f"precision={precision}"]
+            yield f"Twite {delegate} {precision}", *on_twite(command, path, x, path.parent)
+    yield from peers(path, x)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("twite", help="the command")
+    parser.add_argument("delegates", nargs="+")
+    parser.add_argument("--batch", type=int, action="append", help="for images; by default 1, 32")
+    args = parser.parse_args()
+    faults = 0
+    print("| network | batch | runtime | ms | error |\n|---|--:|---|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        onnx_networks.write_all(Path(folder))
+        for path in sorted(Path(folder).glob("*.onnx")):
+            model = onnx.load(path)
+            shape = [d.dim_value for d in model.graph.input[0].type.tensor_type.shape.dim]
+            del model.graph.value_info[:]
+            for batch in (args.batch or [1, 32]) if len(shape) == 4 else [1]:
+                for end in (*model.graph.input, *model.graph.output):
+                    end.type.tensor_type.shape.dim[0].dim_value = batch
+                onnx.save(model, path)
+                x = np.random.default_rng(1).uniform(-1, 1, [batch, *shape[1:]]).astype(np.float32)
+                want = on_onnxruntime(path, x, "CPUExecutionProvider")()
+                for name, ms, got in results(args.twite, args.delegates, path, x):
+                    error = np.abs(got - want).max() / np.abs(want).max()
+                    right = error <= TOLERANCES["f16" if name.endswith("f16") else "f32"]
+                    faults += not right
+                    row = path.stem, batch, name, f"{ms:.3f}" if right else "wrong", f"{error:.0e}"
+                    print("|", " | ".join(map(str, row)), "|", flush=True)
+    return int(faults > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,66 @@
+#include "nvrtc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+twite_status nvrtc_load(const twite_setup *setup, nvrtc *compiler, twite_error *error) {
+#define SYMBOL(result, function, ...) DELEGATE_SYMBOL(nvrtc, function),
+  static const delegate_symbol symbols[] = {NVRTC_FUNCTIONS(SYMBOL){0}};
+  static const char *const names[] = {"libnvrtc.so.13",
+                                      "libnvrtc.so.12",
+                                      "libnvrtc.so.11.2",
+                                      "libnvrtc.so",
+                                      "/usr/local/cuda/lib64/libnvrtc.so",
+                                      NULL};
+  const delegate_library library = {"NVRTC", "library", names, symbols};
+  DELEGATE_TRY(delegate_load(setup, &library, compiler, error));
+  compiler->nvrtcVersion(&compiler->major, &compiler->minor);
+  return TWITE_OK;
+}
+
+// The newest architecture that the compiler knows and the GPU can run, or 0.
+static int nearest_known(const nvrtc *compiler, int architecture) {
+  int count = 0, known[256], nearest = 0;
+  if (compiler->nvrtcGetNumSupportedArchs(&count) || count > 256 ||
+      compiler->nvrtcGetSupportedArchs(known))
+    return 0;
+  for (int i = 0; i < count; i++)
+    if (known[i] <= architecture && known[i] > nearest) nearest = known[i];
+  return nearest;
+}
+
+static twite_status failure(const nvrtc *compiler, void *program, int result, twite_error *error) {
+  size_t size = 0;
+  if (program) compiler->nvrtcGetProgramLogSize(program, &size);
+  char *log = size ? calloc(size, 1) : NULL;
+  if (log) compiler->nvrtcGetProgramLog(program, log);
+  delegate_describe(error, TWITE_SYSTEM, "NVRTC could not compile the kernels (%s): %s",
+                    compiler->nvrtcGetErrorString(result), log ? log : "");
+  free(log);
+  return TWITE_SYSTEM;
+}
+
+twite_status nvrtc_compile(const nvrtc *compiler, const char *source, int architecture,
+                           nvrtc_binary *binary, twite_error *error) {
+  enum { OUT_OF_MEMORY = 1 };
+  const int target = nearest_known(compiler, architecture);
+  if (!target)
+    return delegate_fail(error, TWITE_UNSUPPORTED,
+                         "NVRTC %d.%d cannot compile for sm_%d; an older one may", compiler->major,
+                         compiler->minor, architecture);
+  const bool exact = target == architecture;
+  char flag[64];
+  snprintf(flag, sizeof flag, "--gpu-architecture=%s_%d", exact ? "sm" : "compute", target);
+  void *program = NULL;
+  int result = compiler->nvrtcCreateProgram(&program, source, "kernels", 0, NULL, NULL);
+  if (!result) result = compiler->nvrtcCompileProgram(program, 1, (const char *[]){flag});
+  if (!result)
+    result =
+        (exact ? compiler->nvrtcGetCUBINSize : compiler->nvrtcGetPTXSize)(program, &binary->size);
+  if (!result && !(binary->bytes = malloc(binary->size))) result = OUT_OF_MEMORY;
+  if (!result)
+    result = (exact ? compiler->nvrtcGetCUBIN : compiler->nvrtcGetPTX)(program, binary->bytes);
+  const twite_status status = result ? failure(compiler, program, result, error) : TWITE_OK;
+  if (program) compiler->nvrtcDestroyProgram(&program);
+  return status;
+}

@@ -1,0 +1,31 @@
+#include "source.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const unsigned char kernels[] = {
+#include "kernels.inc"
+    0};
+
+const char *gpu_kernel_name(gpu_kernel kernel) {
+#define NAME(name) #name,
+  static const char *const names[] = {GPU_KERNELS(NAME)};
+  return names[kernel];
+}
+
+bool gpu_variant_has(const gpu_variant *variant, gpu_kernel kernel) {
+  if (kernel >= gpu_kernel_narrow) return variant->half;
+  return kernel < gpu_kernel_product_64x64 || variant->tiled;
+}
+
+char *gpu_source(const gpu_variant *variant) {
+  const size_t size = sizeof kernels + 64;
+  char *text = malloc(size);
+  if (text)
+    snprintf(text, size, "#define GROUP %d\n%s%s%s", variant->group,
+             variant->tiled ? "#define TILED\n" : "", variant->half ? "#define HALF\n" : "",
+             (const char *)kernels);
+  return text;
+}
+
+const char *gpu_source_digest(void) { return KERNELS_DIGEST; }

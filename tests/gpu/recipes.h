@@ -1,0 +1,8 @@
+// Random float graphs for the GPU kernels that the CPU's recipes leave out.
+#pragma once
+
+#include "support/recipes.h"
+
+recipe make_wide_product, make_square_depthwise, make_grouped_transposed, make_any_unary,
+    make_power, make_any_pool, make_resize, make_reduction, make_softmax, make_any_norm,
+    make_any_attention, make_move, make_pad, make_join;
