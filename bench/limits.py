@@ -22,11 +22,11 @@ def peaks() -> dict[str, float]:
 def work_of(task: Task) -> tuple[float, float]:
     """The multiply-adds of one run and the bytes that its steps move, each counted once."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [Twite.build() / "twite", "bench", task.path, "--profile", "--json"]
+        command: list[str | Path] = [Twite.build() / "twite", "bench", "--profile", "--json"]
         for index, array in enumerate(task.inputs):
             np.save(path := Path(folder, f"{index}.npy"), array)
             command += ["-i", path]
-        steps = json.loads(subprocess.check_output(command))["steps"]
+        steps = json.loads(subprocess.check_output([*command, task.path]))["steps"]
     return sum(step["multiplies"] for step in steps), sum(step["bytes"] for step in steps)
 
 

@@ -11,6 +11,8 @@
     if (tried_ != TWITE_OK) return tried_;                                                         \
   } while (0)
 
+// Cold, so that the compiler keeps the ways to it small.
+__attribute__((cold))
 TW_PRINTF(3, 4) void tw_error_set(twite_error *error, twite_status status, const char *text, ...);
 // Puts a place before the message: "place: message".
 TW_PRINTF(2, 3) void tw_error_prefix(twite_error *error, const char *text, ...);

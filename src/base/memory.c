@@ -29,8 +29,8 @@ void tw_heap_release(tw_heap *heap, void *memory, size_t size) {
 
 twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error) {
   if (buffer->bytes && size <= buffer->capacity) return TWITE_OK;
-  // What has grown once tends to grow again, so it gets slack.
-  const size_t slack = buffer->bytes ? size / 8 : 0;
+  // What has grown a little tends to grow again, so it gets slack.
+  const size_t slack = size / 2 < buffer->capacity ? size / 8 : 0;
   const size_t capacity = tw_round_up(tw_max(tw_size_add(size, slack), 1), TW_ALIGNMENT);
   unsigned char *bytes = tw_heap_allocate(heap, capacity);
   if (!bytes) return tw_fail(error, TWITE_NO_MEMORY, "no memory for %zu bytes", size);

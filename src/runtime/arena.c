@@ -4,7 +4,7 @@
 
 #include "base/arith.h"
 
-enum { WINDOW = 512 };
+enum { WINDOW = 384 };
 
 static size_t end_of(const tw_block *block) { return tw_size_add(block->offset, block->size); }
 

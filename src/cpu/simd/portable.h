@@ -4,6 +4,12 @@
 
 #include <math.h>
 
+// Compilers do not find these instructions, which every x86-64 has, in the plain forms.
+#if defined(__SSE2__) && TW_VECTOR_BYTES == 16
+#include <emmintrin.h>
+#define TW_SSE2
+#endif
+
 #define TW_VECTOR_REGISTERS (TW_VECTOR_BYTES == 64 ? 32 : 16)
 
 #define LANEWISE(type, value)                                                                      \
@@ -64,29 +70,38 @@ TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
 
 // Four vectors, in order, saturated to bytes.
 static inline vi8 vi8_narrow(const vi32 x[4]) {
+#ifdef TW_SSE2
+  return (vi8)_mm_packs_epi16(_mm_packs_epi32((__m128i)x[0], (__m128i)x[1]),
+                              _mm_packs_epi32((__m128i)x[2], (__m128i)x[3]));
+#else
   vi32 held[4];
   TW_UNROLLED (size_t v = 0; v < 4; v++)
     held[v] = vi32_min(vi32_max(x[v], vi32_splat(INT8_MIN)), vi32_splat(INT8_MAX));
   LANEWISE(vi8, (int8_t)held[i / LANES][i % LANES]);
+#endif
 }
 
 // table[index] for each byte, taken as unsigned, from a table made by tw_arrange_table.
 TW_INLINE void tw_arrange_table(const uint8_t plain[256], uint8_t table[256]) {
   memcpy(table, plain, 256);
 }
-TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
+static inline vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
   LANEWISE(vi8, (int8_t)table[(uint8_t)index[i]]);
 }
 
 // (x × multiplier + 2^30) >> 31, for a multiplier that is not negative.
-TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
+static inline vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
   LANEWISE(vi32, (int32_t)(((int64_t)x[i] * multiplier[i] + (1 << 30)) >> 31));
 }
 
 // Adds to each lane of `sum` the products of that lane's two halves in `a` and `b`. Sums wrap.
 TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
+#ifdef TW_SSE2
+  return vi32_add(sum, (vi32)_mm_madd_epi16((__m128i)a, (__m128i)b));
+#else
   const vi32 a_low = (vi32)((vu32)a << 16) >> 16, b_low = (vi32)((vu32)b << 16) >> 16;
   return vi32_add(vi32_add(sum, a_low * b_low), ((vi32)a >> 16) * ((vi32)b >> 16));
+#endif
 }
 
 // With TW_HAS_DOT, a set adds the products of each lane's four bytes: those of `b` are signed, and

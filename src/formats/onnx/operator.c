@@ -42,11 +42,12 @@ const tw_onnx_row *const tw_onnx_families[] = {tw_onnx_pointwise,
 
 static const tw_onnx_row *find_row(tw_pb domain, tw_pb name, int opset) {
   const tw_onnx_row *found = NULL;
-  if (domain.size == 0 && opset > TW_ONNX_NEWEST_OPSET) return NULL;
+  if (name.size == 0 || (domain.size == 0 && opset > TW_ONNX_NEWEST_OPSET)) return NULL;
+  const char initial = (char)name.bytes[0]; // Spares most rows a call.
   for (const tw_onnx_row *const *family = tw_onnx_families; *family; family++)
     for (const tw_onnx_row *row = *family; row->name; row++)
-      if (tw_pb_is(name, row->name) && tw_pb_is(domain, row->domain) && row->since <= opset &&
-          (!found || row->since > found->since))
+      if (row->name[0] == initial && tw_pb_is(name, row->name) && tw_pb_is(domain, row->domain) &&
+          row->since <= opset && (!found || row->since > found->since))
         found = row;
   return found;
 }

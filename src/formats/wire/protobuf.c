@@ -18,7 +18,7 @@ static void skip(tw_pb *message, size_t size) {
   message->size -= size;
 }
 
-static bool take_number(tw_pb *message, tw_pb_wire wire, uint64_t *value) {
+static inline bool take_number(tw_pb *message, tw_pb_wire wire, uint64_t *value) {
   enum { LONGEST_VARINT = 10 };
   *value = 0;
   if (!tw_pb_spend(message->file, 1)) return give_up(message);
@@ -77,9 +77,8 @@ size_t tw_pb_count(tw_pb message, unsigned number) {
 }
 
 bool tw_pb_is(tw_pb string, const char *text) {
-  if (string.size == 0) return text[0] == 0;
-  return (char)string.bytes[0] == text[0] && strlen(text) == string.size &&
-         memcmp(string.bytes, text, string.size) == 0;
+  return strlen(text) == string.size &&
+         (string.size == 0 || memcmp(string.bytes, text, string.size) == 0);
 }
 
 float tw_pb_float(uint64_t bits) {
