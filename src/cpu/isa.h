@@ -16,6 +16,7 @@
   X(finish) \
   X(depthwise) \
   X(winograd) \
+  X(winograd_i8) \
   X(pointwise) \
   X(pool) \
   X(resize) \

@@ -50,6 +50,7 @@ typedef struct tw_kernel {
   bool packs;
   // At open, by operator, types, attributes and constants.
   bool (*accepts)(const tw_node *node);
+  bool (*suits)(const tw_isa *isa); // Optional: it does not pay with every instruction set.
   twite_status (*prepare)(const tw_node *node, const tw_workshop *shop, const void **prepared);
   // When shapes change, unless the outputs are empty. The values of the `shape_inputs` can be
   // read. False leaves these shapes to the reference, which a kernel that packs cannot do.
@@ -62,7 +63,7 @@ typedef struct tw_kernel {
 } tw_kernel; // `prepare`, `resize` and `apply` are optional.
 
 // The first kernel that accepts the node, or null.
-const tw_kernel *tw_find_kernel(const tw_node *node);
+const tw_kernel *tw_find_kernel(const tw_node *node, const tw_isa *isa);
 
 // Whether job[next] reads the output of the job before it, and nothing else does.
 static inline bool tw_job_feeds(const tw_job *job, size_t next) {

@@ -5,6 +5,7 @@
 #define KERNELS(X) \
   X(depthwise) \
   X(winograd) \
+  X(winograd_bytes) \
   X(gemm) \
   X(gemm_live) \
   X(unary) \
@@ -35,9 +36,10 @@
 #define ADDRESS(name) &tw_kernel_##name,
 KERNELS(DECLARE)
 
-const tw_kernel *tw_find_kernel(const tw_node *node) {
+const tw_kernel *tw_find_kernel(const tw_node *node, const tw_isa *isa) {
   static const tw_kernel *const kernels[] = {KERNELS(ADDRESS) NULL};
   const tw_kernel *const *kernel = kernels;
-  while (*kernel && !(*kernel)->accepts(node)) kernel++;
+  while (*kernel && !((*kernel)->accepts(node) && (!(*kernel)->suits || (*kernel)->suits(isa))))
+    kernel++;
   return *kernel;
 }

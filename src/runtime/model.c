@@ -51,7 +51,7 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   describe_variable(&model->module, node);
   const bool needs_none = reference || tw_node_runs_at_resize(node) ||
                           (node->partition && !model->host->asked.allow_fallback);
-  const tw_kernel *kernel = needs_none ? NULL : tw_find_kernel(node);
+  const tw_kernel *kernel = needs_none ? NULL : tw_find_kernel(node, model->isa);
   const uint32_t packed = kernel && kernel->packs ? node->op->weight_inputs : 0;
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && !tw_input_in(i, packed))

@@ -1,4 +1,5 @@
 // Each fast kernel against the reference, on every instruction set that this CPU has.
+#include "cpu/vector/gemm.h"
 #include "support/recipes.h"
 
 #include <string.h>
@@ -9,6 +10,7 @@ typedef struct trial {
   const char *kernel;  // At least half the graphs must reach it.
   bool by_element;     // Each float's error is held to its own size, not to the tensor's largest.
   size_t on_reference; // How many steps may have no fast kernel.
+  bool without_dot;    // The kernel is only for sets that have no 8-bit dot product.
 } trial;
 
 static double largest(const tw_tensor *tensor) {
@@ -66,7 +68,7 @@ static void run_trial(void **state) {
     twite_session *reference = run(model, 1, seed);
     for (size_t i = 0; tw_isa_at(i); i++) {
       if (!can_use(tw_isa_at(i))) continue;
-      tried++;
+      tried += !t->without_dot || tw_isa_at(i)->gemm_i8->operand_size == 2;
       reached += try_isa(t, tw_isa_at(i), seed, reference);
     }
     twite_session_free(reference);
@@ -101,6 +103,7 @@ int main(void) {
       TRIAL(make_norm, 60, "norm"),
       TRIAL(make_pool, 200, "pool"),
       TRIAL(make_mean, 80, "byte mean"),
+      TRIAL(make_three_by_three_bytes, 40, "winograd", .without_dot = true),
       TRIAL(make_heavy, 3, "gemm"),
       TRIAL(make_float_chain, 200, "convert", true, 1),
       TRIAL(make_coordinates, 200, "coordinates", true),

@@ -1,4 +1,4 @@
-#ifdef __ARM_FEATURE_MATMUL_INT8
+#if defined(TW_HAS_DOT) && defined(__ARM_FEATURE_MATMUL_INT8)
 #include "cpu/vector/tile_i8mm.h"
 #else
 #include "cpu/vector/tile_i8.h"
@@ -56,34 +56,8 @@ static void gather(const tw_rows *rows, bool is_signed, const void *limit, void 
   }
 }
 
-#define DEFINE(rows, vectors)                                                                      \
-  static void tile_##rows##x##vectors(const place *at) { tile(rows, vectors, at); }
-#define LIST(rows, vectors) tile_##rows##x##vectors,
-TILES(DEFINE)
-static void (*const tiles[])(const place *) = {TILES(LIST)};
-
-static void multiply(const tw_gemm_i8 *given) {
-  const tw_gemm_i8 g = *given;
-  const size_t steps = tw_div_up(g.depth, GROUP), step_bytes = (size_t)PANEL * GROUP;
-  place at = {.stride = g.stride,
-              .steps = steps,
-              .sums_stride = g.sums_stride,
-              .ahead_step = prefetch_step(step_bytes, g.rows)};
-  for (size_t column = 0; column < g.columns; column += PANEL) {
-    void (*const *by_rows)(const place *) =
-        tiles + (vectors_for(g.columns - column) - 1) * TW_TILE_ROWS;
-    at.operands = g.operands;
-    at.panel = g.panels + column * steps * GROUP;
-    at.sums = g.sums + column;
-    at.ahead = (uintptr_t)at.panel + steps * step_bytes;
-    for (size_t left = g.rows, rows; left > 0; left -= rows, at.ahead += at.ahead_step * steps) {
-      rows = tile_height(left);
-      by_rows[rows - 1](&at);
-      at.operands += rows * g.stride;
-      at.sums += rows * g.sums_stride;
-    }
-  }
-}
+#define WEIGHT_SIZE 1
+#include "cpu/vector/multiply_i8.h"
 
 static void multiply_slim(const tw_gemm_i8 *g) {
   for (size_t r = 0; r < g->rows; r++) {

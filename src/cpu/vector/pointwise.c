@@ -98,6 +98,17 @@ TW_INLINE void floats_as(const tw_binary kind, const tw_binary_call *call,
                          const tw_binary_rows *given) {
   const tw_binary_rows r = *given;
   const vf32 low = vf32_splat(call->clamp.low), high = vf32_splat(call->clamp.high);
+  if (!r.a.repeats && !r.b.repeats &&
+      r.length % LANES == 0) { // The usual case, and rows may be short.
+    const float *x = r.a.data, *y = r.b.data;
+    float *out = r.out;
+    for (size_t row = 0; row < r.rows;
+         row++, x += r.a.row_stride, y += r.b.row_stride, out += r.length)
+      for (size_t at = 0; at < r.length; at += LANES)
+        vf32_store(out + at,
+                   vf32_clamp(binary_of(kind, vf32_load(x + at), vf32_load(y + at)), low, high));
+    return;
+  }
   vi8 spares[2];
   for (size_t row = 0; row < r.rows; row++) {
     const reader a = read_row(&r.a, row, 4, &spares[0]), b = read_row(&r.b, row, 4, &spares[1]);

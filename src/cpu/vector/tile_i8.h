@@ -15,33 +15,39 @@ TW_INLINE voperands tile_weights(const int8_t *from) { return load_weights(from)
 TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) { return dot(sum, a, w); }
 #endif
 
-TW_INLINE void tile_step(const size_t rows, const size_t vectors, const char *const *a, size_t k,
-                         const int8_t *w, vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
+TW_INLINE void tile_step(const size_t rows, const size_t vectors, const size_t weight_size,
+                         const char *const *a, size_t k, const int8_t *w,
+                         vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
   voperands weights[TILE_VECTORS];
-  TW_UNROLLED (size_t v = 0; v < vectors; v++) weights[v] = tile_weights(w + v * PER_VECTOR);
+  TW_UNROLLED (size_t v = 0; v < vectors; v++)
+    weights[v] = weight_size == 1 ? tile_weights(w + v * PER_VECTOR)
+                                  : (voperands)vi8_load(w + v * sizeof(vi8));
   TW_UNROLLED (size_t r = 0; r < rows; r++) {
     const voperands x = (voperands)vi32_load_splat(a[r] + 4 * k);
     TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = tile_dot(sum[r][v], x, weights[v]);
   }
 }
 
-TW_INLINE void tile(const size_t rows, const size_t vectors, const place *at) {
+// Weights of two bytes are as tile_weights gives them.
+TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight_size,
+                    const place *at) {
   vi32 sum[TW_TILE_ROWS][TILE_VECTORS];
   const char *a[TW_TILE_ROWS];
   TW_UNROLLED (size_t r = 0; r < rows; r++) {
     a[r] = at->operands + r * at->stride;
     TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = vi32_splat(0);
   }
-  const size_t steps = at->steps, step_bytes = vectors * PER_VECTOR, ahead_step = at->ahead_step;
+  const size_t steps = at->steps, step_bytes = vectors * PER_VECTOR * weight_size,
+               ahead_step = at->ahead_step;
   const int8_t *w = at->panel;
   size_t k = 0;
   // With few rows, the loop's own instructions would be a large part of it.
   for (; rows <= 2 && k + 4 <= steps; k += 4, w += 4 * step_bytes)
     TW_UNROLLED (size_t i = 0; i < 4; i++)
-      tile_step(rows, vectors, a, k + i, w + i * step_bytes, sum);
+      tile_step(rows, vectors, weight_size, a, k + i, w + i * step_bytes, sum);
   for (uintptr_t ahead = at->ahead; k < steps; k++, w += step_bytes, ahead += ahead_step) {
     if (rows > 2) prefetch(ahead);
-    tile_step(rows, vectors, a, k, w, sum);
+    tile_step(rows, vectors, weight_size, a, k, w, sum);
   }
   int32_t *sums = at->sums;
   const size_t sums_stride = at->sums_stride;

@@ -5,7 +5,9 @@
 
 enum { GROUP = 8 };
 
-TW_INLINE void tile(const size_t rows, const size_t vectors, const place *at) {
+TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight_size,
+                    const place *at) {
+  (void)weight_size; // Always 1.
   const size_t pairs = (rows + 1) / 2, steps = at->steps, ahead_step = at->ahead_step;
   vi32 sum[TW_TILE_ROWS / 2][2 * TILE_VECTORS];
   const int8_t *a[TW_TILE_ROWS], *w = at->panel;

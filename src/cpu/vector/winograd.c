@@ -72,20 +72,20 @@ TW_INLINE void from_filter_as(const size_t m, const tw_winograd_patch p, const f
     for (size_t y = 0; y < m + 2; y++) {
       filter_line(m, (vf32[]){columns[0][y], columns[1][y], columns[2][y]}, line);
       TW_UNROLLED (size_t x = 0; x < m + 2; x++)
-        vf32_store(p.planes + (y * (m + 2) + x) * p.plane + c, line[x]);
+        vf32_store((float *)p.planes + (y * (m + 2) + x) * p.plane + c, line[x]);
     }
   }
 }
 
-TW_INLINE void data_vector(const size_t m, const tw_winograd_patch p, const float *const *pixels,
+TW_INLINE void data_vector(const size_t m, const tw_winograd_patch p, const void *const *pixels,
                            size_t c, const size_t count) {
   vf32 columns[MOST][MOST], in[MOST], line[MOST];
   for (size_t x = 0; x < m + 2; x++) {
     TW_UNROLLED (size_t y = 0; y < m + 2; y++)
-      in[y] = vf32_load_up_to(pixels[y * (m + 2) + x] + c, count);
+      in[y] = vf32_load_up_to((const float *)pixels[y * (m + 2) + x] + c, count);
     data_line(m, in, columns[x]);
   }
-  float *to = p.planes + c;
+  float *to = (float *)p.planes + c;
   for (size_t y = 0; y < m + 2; y++) {
     TW_UNROLLED (size_t x = 0; x < m + 2; x++) in[x] = columns[x][y];
     data_line(m, in, line);
@@ -93,7 +93,7 @@ TW_INLINE void data_vector(const size_t m, const tw_winograd_patch p, const floa
   }
 }
 
-TW_INLINE void from_data_as(const size_t m, const tw_winograd_patch p, const float *const *pixels) {
+TW_INLINE void from_data_as(const size_t m, const tw_winograd_patch p, const void *const *pixels) {
   size_t c = 0;
   for (; c + LANES <= p.channels; c += LANES) data_vector(m, p, pixels, c, LANES);
   if (c < p.channels) data_vector(m, p, pixels, c, p.channels - c);
@@ -105,7 +105,7 @@ TW_INLINE void to_output_as(const size_t m, const tw_winograd_patch p, const flo
   const vf32 low = vf32_splat(clamp.low), high = vf32_splat(clamp.high);
   for (size_t c = 0; c < p.channels; c += LANES) {
     vf32 rows[MOST][MOST], in[MOST], line[MOST];
-    const float *from = p.planes + c;
+    const float *from = (float *)p.planes + c;
     for (size_t y = 0; y < m + 2; y++) {
       TW_UNROLLED (size_t x = 0; x < m + 2; x++, from += p.plane) in[x] = vf32_load(from);
       output_line(m, in, rows[y]);
@@ -128,7 +128,7 @@ static void from_filter(const tw_winograd_patch *patch, const float *filter, siz
     from_filter_as(4, *patch, filter, tap_stride);
 }
 
-static void from_data(const tw_winograd_patch *patch, const float *const *pixels) {
+static void from_data(const tw_winograd_patch *patch, const void *const *pixels) {
   if (patch->size == 2)
     from_data_as(2, *patch, pixels);
   else
