@@ -28,6 +28,10 @@ function(twite_add_isa name)
   endif()
   target_link_libraries(twite_${name} PRIVATE twite_internal)
   target_compile_options(twite_${name} PRIVATE ${isa_FLAGS})
+  if(name MATCHES neon)
+    # GCC's usual scheduling moves all of a tile's loads to the top, and runs out of registers.
+    target_compile_options(twite_${name} PRIVATE $<$<C_COMPILER_ID:GNU>:--param=sched-pressure-algorithm=1>)
+  endif()
   target_compile_definitions(twite_${name} PRIVATE
     TW_ISA_NAME=${name} TW_ISA_BASE=${isa_BASE} "TW_ISA_NEEDS=${isa_NEEDS}" ${dot}
     TW_VECTOR_BYTES=${isa_BYTES} TW_VECTOR_HEADER="${isa_HEADER}")

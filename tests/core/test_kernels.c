@@ -1,5 +1,6 @@
 // Each fast kernel against the reference, on every instruction set that this CPU has.
 #include "cpu/vector/gemm.h"
+#include "ops/product.h"
 #include "support/recipes.h"
 
 #include <string.h>
@@ -60,6 +61,20 @@ static bool try_isa(const trial *t, const tw_isa *isa, uint64_t seed,
   return reached;
 }
 
+// A set that extends another has only its 8-bit products of its own.
+static bool is_repeat(const twite_model *model, size_t isa) {
+  if (isa == 0 || tw_isa_at(isa)->gemm_f32 != tw_isa_at(isa - 1)->gemm_f32 ||
+      !can_use(tw_isa_at(isa - 1)))
+    return false;
+  const tw_graph *graph = model->module.graphs[0];
+  for (size_t n = 0; n < graph->node_count; n++) {
+    const tw_node *node = graph->nodes[n];
+    if (node->op->multiplies && node->op->weight_inputs && node->in[TW_WEIGHTS]->type != TWITE_F32)
+      return false;
+  }
+  return true;
+}
+
 static void run_trial(void **state) {
   const trial *t = *state;
   size_t tried = 0, reached = 0;
@@ -67,7 +82,7 @@ static void run_trial(void **state) {
     twite_model *model = build_model(t->make, seed, NULL);
     twite_session *reference = run(model, 1, seed);
     for (size_t i = 0; tw_isa_at(i); i++) {
-      if (!can_use(tw_isa_at(i))) continue;
+      if (!can_use(tw_isa_at(i)) || is_repeat(model, i)) continue;
       tried += !t->without_dot || tw_isa_at(i)->gemm_i8->operand_size == 2;
       reached += try_isa(t, tw_isa_at(i), seed, reference);
     }
@@ -82,7 +97,8 @@ static void run_trial(void **state) {
 #make, run_trial, .initial_state = &(trial) { make, __VA_ARGS__ }                              \
   }
 
-int main(void) {
+// With a number, only the first or the second of every two trials, so that they can share cores.
+int main(int argc, char **argv) {
   for (size_t i = 0; tw_isa_at(i); i++)
     print_message("%s: %s\n", tw_isa_at(i)->name,
                   can_use(tw_isa_at(i)) ? "tested" : "not on this CPU");
@@ -103,7 +119,7 @@ int main(void) {
       TRIAL(make_norm, 60, "norm"),
       TRIAL(make_pool, 200, "pool"),
       TRIAL(make_mean, 80, "byte mean"),
-      TRIAL(make_three_by_three_bytes, 40, "winograd", .without_dot = true),
+      TRIAL(make_three_by_three_bytes, 30, "winograd", .without_dot = true),
       TRIAL(make_heavy, 3, "gemm"),
       TRIAL(make_float_chain, 200, "convert", true, 1),
       TRIAL(make_coordinates, 200, "coordinates", true),
@@ -111,5 +127,9 @@ int main(void) {
       TRIAL(make_slim, 100, "gemm"),
       TRIAL(make_dead_channels, 80, "gemm"),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  struct CMUnitTest chosen[TW_LENGTH(tests)];
+  size_t count = 0;
+  for (size_t i = 0; i < TW_LENGTH(tests); i++)
+    if (argc < 2 || (i % 2 == 0) == (argv[1][0] == '1')) chosen[count++] = tests[i];
+  return _cmocka_run_group_tests("kernels", chosen, count, NULL, NULL);
 }

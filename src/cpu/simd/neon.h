@@ -77,16 +77,24 @@ TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
                   vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)));
 }
 
-// Where `a` has one pair in every lane, it takes half the instructions to keep the first weights of
-// the pairs apart from the second ones.
-#define TW_HAS_SPLIT_PAIRS
-TW_INLINE vi16 vi16_load_split_pairs(const int8_t *from) {
-  return vmovl_s8(vtbl1_s8(vld1_s8(from), (int8x8_t){0, 2, 4, 6, 1, 3, 5, 7}));
-}
-TW_INLINE vi32 vi32_dot_split_pairs(vi32 sum, vi16 a, vi16 w) {
-  return vmlal_high_laneq_s16(vmlal_laneq_s16(sum, vget_low_s16(w), a, 0), w, a, 1);
+// A tile's multiplies take a row's operands from the first lane, so nothing need spread them.
+#define TW_HAS_FIRST_LANE
+TW_INLINE vi32 vi32_load_first(const void *from) {
+  vi32 x;
+  __asm__("ldr %s0, %1" : "=w"(x) : "m"(*(const int32_t __attribute__((may_alias)) *)from));
+  return x;
 }
 
 #ifdef TW_HAS_DOT
 TW_INLINE vi32 vi32_dot_quads(vi32 sum, vi8 a, vi8 b) { return vdotq_s32(sum, b, a); }
+TW_INLINE vi8 load_for_first(const int8_t *from) { return vi8_load(from); }
+TW_INLINE vi32 vi32_dot_first(vi32 sum, vi8 a, vi8 w) { return vdotq_laneq_s32(sum, w, a, 0); }
+#else
+// The first weights of the pairs, then the second ones.
+TW_INLINE vi16 load_for_first(const int8_t *from) {
+  return vmovl_s8(vtbl1_s8(vld1_s8(from), (int8x8_t){0, 2, 4, 6, 1, 3, 5, 7}));
+}
+TW_INLINE vi32 vi32_dot_first(vi32 sum, vi16 a, vi16 w) {
+  return vmlal_high_laneq_s16(vmlal_laneq_s16(sum, vget_low_s16(w), a, 0), w, a, 1);
+}
 #endif

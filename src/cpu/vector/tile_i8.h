@@ -5,12 +5,12 @@
 
 enum { GROUP = PER_LANE };
 
-#if defined(TW_HAS_SPLIT_PAIRS) && !defined(TW_HAS_DOT)
-TW_INLINE voperands tile_weights(const int8_t *from) { return vi16_load_split_pairs(from); }
-TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) {
-  return vi32_dot_split_pairs(sum, a, w);
-}
+#ifdef TW_HAS_FIRST_LANE
+TW_INLINE voperands tile_operands(const void *from) { return (voperands)vi32_load_first(from); }
+TW_INLINE voperands tile_weights(const int8_t *from) { return load_for_first(from); }
+TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) { return vi32_dot_first(sum, a, w); }
 #else
+TW_INLINE voperands tile_operands(const void *from) { return (voperands)vi32_load_splat(from); }
 TW_INLINE voperands tile_weights(const int8_t *from) { return load_weights(from); }
 TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) { return dot(sum, a, w); }
 #endif
@@ -23,7 +23,7 @@ TW_INLINE void tile_step(const size_t rows, const size_t vectors, const size_t w
     weights[v] = weight_size == 1 ? tile_weights(w + v * PER_VECTOR)
                                   : (voperands)vi8_load(w + v * sizeof(vi8));
   TW_UNROLLED (size_t r = 0; r < rows; r++) {
-    const voperands x = (voperands)vi32_load_splat(a[r] + 4 * k);
+    const voperands x = tile_operands(a[r] + 4 * k);
     TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = tile_dot(sum[r][v], x, weights[v]);
   }
 }
