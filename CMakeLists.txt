@@ -27,7 +27,7 @@ set(TWITE_SANITIZE "" CACHE STRING "Sanitisers to build with, such as address,un
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-missing-field-initializers $<$<BOOL:${TWITE_WERROR}>:-Werror>)
 if(TWITE_SANITIZE)
-  add_compile_options(-g -fsanitize=${TWITE_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options(-g1 -fsanitize=${TWITE_SANITIZE} -fno-sanitize-recover=all)
   add_compile_definitions(TW_SANITIZED)
   add_link_options(-fsanitize=${TWITE_SANITIZE})
 endif()

@@ -63,6 +63,10 @@ test: test-tools
 	cd $(BUILD) && ctest $(CTEST)
 	TWITE_BUILD=$(BUILD) $(PYTEST) $(ARGS)
 
+# Sanitised vector code is slow to compile, so what would not be run is left out.
+THIS_CPU = -DTWITE_WITHOUT_ISAS=$(shell grep -qsw avx512bw /proc/cpuinfo || echo avx512)
+NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
+
 # Python can load a sanitised library only after the sanitiser's own, and leaks by design. Of the
 # tests that need that, these run here; the others are left to `make test`.
 IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/test_concurrency.py
@@ -70,7 +74,7 @@ PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-nam
 NOT_IN_PYTHON := -m "not in_process" --ignore tests/python --ignore tests/onnx/test_backend.py
 
 test-address: test-tools
-	@$(call compile,build/address,$(CHECKED) -DTWITE_SANITIZE=address$(COMMA)undefined)
+	@$(call compile,build/address,$(CHECKED) $(THIS_CPU) -DTWITE_SANITIZE=address$(COMMA)undefined)
 	cd build/address && ctest $(CTEST)
 	TWITE_BUILD=build/address $(PYTEST) $(NOT_IN_PYTHON) $(ARGS)
 	TWITE_BUILD=build/address LD_PRELOAD="$(PRELOAD)" ASAN_OPTIONS=detect_leaks=0 \
@@ -78,7 +82,7 @@ test-address: test-tools
 
 # ThreadSanitizer fails to start under the wider address randomisation of newer kernels.
 test-threads: test-tools
-	@$(call compile,build/threads,-DTWITE_TESTS=ON -DTWITE_SANITIZE=thread)
+	@$(call compile,build/threads,-DTWITE_TESTS=ON $(NO_VECTORS) -DTWITE_SANITIZE=thread)
 	cd build/threads && $$(setarch -R true 2>/dev/null && echo setarch -R) ctest $(CTEST) -R thread
 
 # The C tests cover the products and the pointwise kernels; these have the other vector routines.

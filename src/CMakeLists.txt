@@ -36,12 +36,6 @@ foreach(isa ${isas})
 endforeach()
 set_source_files_properties(cpu/isa.c PROPERTIES COMPILE_DEFINITIONS "TW_BUILT_ISAS=${built_isas}")
 
-foreach(name ${TWITE_WITHOUT_ISAS})
-  if(NOT name IN_LIST optional_isas)
-    message(FATAL_ERROR "TWITE_WITHOUT_ISAS names ${name}; it may name: ${optional_isas}")
-  endif()
-endforeach()
-
 add_library(twite_static STATIC ${objects})
 add_library(twite_shared SHARED ${objects})
 foreach(library twite_static twite_shared)

@@ -1,13 +1,17 @@
+set(optional_isas avx2 avxvnni avx512 avx512vnni neon neondot neoni8mm)
+foreach(name ${TWITE_WITHOUT_ISAS})
+  if(NOT name IN_LIST optional_isas)
+    message(FATAL_ERROR "TWITE_WITHOUT_ISAS names ${name}; it may name: ${optional_isas}")
+  endif()
+endforeach()
+
 # twite_add_isa(NAME BASE base BYTES n HEADER file NEEDS features FLAGS ...) compiles cpu/vector/ for
 # one instruction set, as the object library twite_NAME. A set with a BASE adds an 8-bit dot product
 # to it, compiles only the routines that use that, and is left out when its base is.
 function(twite_add_isa name)
   cmake_parse_arguments(PARSE_ARGV 1 isa "" "BASE;BYTES;HEADER;NEEDS" "FLAGS")
-  if(NOT name STREQUAL portable)
-    set(optional_isas ${optional_isas} ${name} PARENT_SCOPE)
-    if(name IN_LIST TWITE_WITHOUT_ISAS OR (isa_BASE AND NOT isa_BASE IN_LIST isas))
-      return()
-    endif()
+  if(name IN_LIST TWITE_WITHOUT_ISAS OR (isa_BASE AND NOT isa_BASE IN_LIST isas))
+    return()
   endif()
   set(folder ${PROJECT_SOURCE_DIR}/src/cpu/vector)
   if(isa_BASE)
