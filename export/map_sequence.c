@@ -76,9 +76,12 @@ static void attention(writer *w) {
                               LIKE(query, cap));
   stages[2] = masked(w, stages[1]);
   stages[3] = NODE("Softmax", stages[2]);
-  if (mask || in(w, PAST)) { // A query that sees nothing gives zeros.
-    const term best = reduced(w, "ReduceMax", stages[2], number(-1), true);
-    stages[3] = where(w, TEST("Greater", best, LIKE(query, -INFINITY)), stages[3], LIKE(query, 0));
+  // A query that sees nothing gives zeros. Not every engine's maximum can be −∞.
+  if (mask || in(w, PAST)) {
+    const term seen = cast(w, TEST("Greater", stages[2], LIKE(query, -INFINITY)), query.type);
+    const term any =
+        TEST("Greater", reduced(w, "ReduceMax", seen, number(-1), true), LIKE(query, 0));
+    stages[3] = where(w, any, stages[3], LIKE(query, 0));
   }
   give(w, 0, transposed(w, NODE("MatMul", stages[3], heads_of(w, VALUE, heads)), axes_of(w, 3), 4),
        AS_IS);

@@ -24,9 +24,14 @@ say(twite_error *error, twite_status status, const char *format, ...) {
 }
 
 const mapping *mapping_of(const twite_operation *operation) {
-  static const mapping *const lists[] = {pointwise_mappings, layer_mappings,    spatial_mappings,
-                                         movement_mappings,  sequence_mappings, indexing_mappings};
-  for (size_t i = 0; i < LENGTH(lists); i++)
+  static const mapping *const lists[] = {pointwise_mappings,
+                                         layer_mappings,
+                                         spatial_mappings,
+                                         movement_mappings,
+                                         sequence_mappings,
+                                         indexing_mappings,
+                                         NULL};
+  for (size_t i = 0; lists[i]; i++)
     for (const mapping *row = lists[i]; row->operators; row++)
       if (twite_listed(row->operators, operation->op)) return row;
   return NULL;
@@ -234,7 +239,8 @@ static twite_status write_named(writer settings, const twite_partition *graph,
   const size_t count = graph->input_count + graph->output_count;
   const char **names = (const char **)calloc(count + 1, sizeof *names);
   char(*spares)[MAX_PREFIX] = calloc(count + 1, sizeof *spares);
-  twite_status status = names && spares ? TWITE_OK : say(error, TWITE_NO_MEMORY, "out of memory");
+  twite_status status = names && spares ? TWITE_OK : TWITE_NO_MEMORY;
+  if (status) say(error, status, "out of memory");
   char prefix[MAX_PREFIX] = "t";
   for (size_t i = 0; !status && i < count; i++) {
     const bool is_input = i < graph->input_count;

@@ -166,7 +166,7 @@ static twite_status find_data(const instance *own, size_t end, void **data, twit
   if (!status) status = api->ov_tensor_data(tensor, data);
   if (tensor) api->ov_tensor_free(tensor);
   DELEGATE_TRY(openvino_check(api, status, "give a tensor", error));
-  if (bytes == p->bytes[end]) return TWITE_OK;
+  if (*data && bytes == p->bytes[end]) return TWITE_OK;
   return delegate_fail(error, TWITE_SYSTEM, "OpenVINO has %zu bytes for a tensor of %zu", bytes,
                        p->bytes[end]);
 }

@@ -256,7 +256,7 @@ static size_t read_fields(const tw_field *field, const char *attrs, int spatial,
 
 static twite_attribute window_offset(const tw_node *node, const tw_family *family, int spatial) {
   twite_attribute offset = {"offset", .count = (size_t)spatial};
-  tw_span spans[TW_MAX_SPATIAL];
+  tw_span spans[TW_MAX_SPATIAL] = {0};
   if (family->fields != pool) tw_conv_spans(node, spans);
   for (int axis = 0; axis < spatial; axis++)
     offset.numbers[axis] =
@@ -281,11 +281,13 @@ size_t tw_attributes(const tw_node *node, bool has_shapes,
                      twite_attribute list[TW_MAX_ATTRIBUTES]) {
   const tw_family *family = tw_family_of(node->op);
   if (!family) return 0;
-  const char *attrs = node->attrs, *window = family->window < 0 ? NULL : attrs + family->window;
-  const int spatial = window ? ((const tw_window *)window)->rank : 0;
-  size_t count = window ? read_fields(tw_window_fields, window, spatial, list) : 0;
+  const char *attrs = node->attrs;
+  const bool has_window = family->window >= 0;
+  const int spatial = has_window ? ((const tw_window *)(attrs + family->window))->rank : 0;
+  size_t count =
+      has_window ? read_fields(tw_window_fields, attrs + family->window, spatial, list) : 0;
   count += read_fields(family->fields, attrs, spatial, list + count);
-  if (has_shapes && window && node->op != &tw_op_max_unpool)
+  if (has_shapes && has_window && node->op != &tw_op_max_unpool)
     list[count++] = window_offset(node, family, spatial);
   if (has_shapes && node->op == &tw_op_slice) count += slice_ranges(node, list + count);
   return count;

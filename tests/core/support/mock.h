@@ -18,7 +18,7 @@ typedef struct mock {
 
 // Makes it a working delegate that takes all that it can, and keeps every partition.
 void mock_init(mock *m);
-twite_status mock_open(mock *m, recipe *make, uint64_t seed, twite_model **model,
+twite_status mock_open(mock *m, recipe *make, uint64_t seed, twite_model **result,
                        twite_error *error);
 // A float tensor whose name is the next node's number.
 tw_tensor *add_numbered(builder *b);
