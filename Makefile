@@ -69,9 +69,10 @@ NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
 
 # Python can load a sanitised library only after the sanitiser's own, and leaks by design. Of the
 # tests that need that, these run here; the others are left to `make test`.
-IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/test_concurrency.py
+IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/test_concurrency.py \
+             tests/python/test_delegates.py tests/nnrt/test_nnrt_operators.py
 PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
-NOT_IN_PYTHON := -m "not in_process" --ignore tests/python --ignore tests/onnx/test_backend.py
+NOT_IN_PYTHON := -m "not in_process" $(addprefix --ignore ,tests/python $(IN_PYTHON))
 
 test-address: test-tools
 	@$(call compile,build/address,$(CHECKED) $(THIS_CPU) -DTWITE_SANITIZE=address$(COMMA)undefined)

@@ -1,11 +1,12 @@
 """Other devices than the CPU. docs/delegates.md lists the delegates and their options."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
 from . import _native
-from ._errors import decode
+from ._errors import Error, decode
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,17 @@ class Delegate:
         options = tuple(os.fsencode(f"{key}={value}") for key, value in self.options.items())
         cache = None if self.cache is None else os.fsencode(os.path.abspath(self.cache))
         return os.fsencode(self.name), options, cache, self.fallback, self.all_partitions
+
+    def _request(self) -> "_native.Delegation | None":
+        """None if the plug-in cannot be loaded, and the CPU may stand in."""
+        try:
+            _native.find_delegate(self._arguments())
+        except Error as error:
+            if not self.fallback:
+                raise
+            warnings.warn(f"{error}; the CPU runs the model", RuntimeWarning, stacklevel=4)
+            return None
+        return self._arguments()
 
 
 @dataclass(frozen=True)

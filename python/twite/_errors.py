@@ -1,6 +1,7 @@
 """The exceptions, and the way that a model's own text is shown in them."""
 
 import logging
+import sys
 import warnings
 from typing import NoReturn
 
@@ -35,9 +36,12 @@ def printable(text: object) -> str:
 
 def tell(messages: list[tuple[int, bytes]]) -> None:
     """Passes on delegates' warnings and notes, which the extension gives the newest first."""
+    depth, frame = 2, sys._getframe().f_back
+    while frame and frame.f_globals.get("__package__") == "twite":  # Out to the caller's own line.
+        depth, frame = depth + 1, frame.f_back
     for level, message in reversed(messages):
         if level == 1:
-            warnings.warn(printable(decode(message)), RuntimeWarning, stacklevel=2)
+            warnings.warn(printable(decode(message)), RuntimeWarning, stacklevel=depth)
         else:
             logging.getLogger("twite").info("%s", printable(decode(message)))
 

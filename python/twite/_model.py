@@ -35,7 +35,7 @@ class Opened:
 
     def __init__(self, source: Source, options: Options) -> None:
         self.source, self.options = source, options
-        delegation = options.delegate._arguments() if options.delegate else None
+        delegation = options.delegate._request() if options.delegate else None
         with source.opening() as (given, is_path):
             self.weights = _native.open(given, is_path, options.reference, delegation, options.keep)
         self.format, self.models, self.variables, signatures = _native.describe(self.weights)

@@ -42,7 +42,10 @@ CPU = "CPUExecutionProvider"
 PROVIDERS = {
     "TensorrtExecutionProvider": ("tensorrt", {"device_id": "device"}),
     "CUDAExecutionProvider": ("cuda", {"device_id": "device"}),
-    "OpenVINOExecutionProvider": ("openvino", {"device_type": "device"}),
+    "OpenVINOExecutionProvider": (
+        "openvino",
+        {"device_type": "device", "precision": "precision", "num_of_threads": "threads"},
+    ),
 }
 CACHE_KEYS = "cache_dir", "trt_engine_cache_path"
 Provider = str | tuple[str, Mapping[str, Any]] | Delegate
@@ -178,6 +181,8 @@ def _delegate_for(provider: str | Delegate, options: Mapping[str, Any]) -> Deleg
     for key in options.keys() - keys.keys() - set(CACHE_KEYS):
         _ignore(f"the option {key} of {provider}", 5)
     chosen = {keys[key]: value for key, value in options.items() if key in keys}
+    if "precision" in chosen:
+        chosen["precision"] = str(chosen["precision"]).replace("FP", "f").replace("ACCURACY", "f32")
     return Delegate(name, chosen, cache=next(filter(None, map(options.get, CACHE_KEYS)), None))
 
 
