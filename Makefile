@@ -36,7 +36,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu
-.PHONY: wheel test-wheel bench-python
+.PHONY: test-tflite-program wheel test-wheel bench-python
 .NOTPARALLEL:
 
 all:
@@ -70,7 +70,8 @@ NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
 # Python can load a sanitised library only after the sanitiser's own, and leaks by design. Of the
 # tests that need that, these run here; the others are left to `make test`.
 IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/test_concurrency.py \
-             tests/python/test_delegates.py tests/nnrt/test_nnrt_operators.py
+             tests/python/test_delegates.py tests/nnrt/test_nnrt_operators.py \
+             tests/tflite/test_c_api.py
 PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
 NOT_IN_PYTHON := -m "not in_process" $(addprefix --ignore ,tests/python $(IN_PYTHON))
 
@@ -102,6 +103,9 @@ test-arm: test-tools
 	@$(call compile,build/arm,-DTWITE_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=scripts/aarch64.cmake)
 	cd build/arm && ctest $(CTEST)
 	TWITE="$(QEMU) build/arm/twite" $(PYTEST) -m "not in_process" $(VECTOR_TESTS)
+
+test-tflite-program: test-tools
+	@$(call compile,$(BUILD),$(CHECKED),run_tflite)
 
 # What it downloads and exports is kept in $(BUILD)/models.
 test-models: all

@@ -1,0 +1,10 @@
+# With TFLITE_HEADERS, a checkout of LiteRT, the program is compiled against its own c_api.h.
+set(TFLITE_HEADERS "" CACHE PATH "A checkout of LiteRT, for tests/tflite/run_tflite.c")
+add_executable(run_tflite run_tflite.c)
+target_link_libraries(run_tflite PRIVATE twite_tflite)
+if(TFLITE_HEADERS)
+  target_include_directories(run_tflite SYSTEM PRIVATE ${TFLITE_HEADERS})
+else()
+  target_include_directories(run_tflite PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(run_tflite PRIVATE OWN_DECLARATIONS)
+endif()
