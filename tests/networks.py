@@ -7,18 +7,17 @@ from tests.peers.test_weighted import Net, window
 
 def small_network(scheme):
     m = Net(scheme, [1, 16, 16, 8])
-    y = m.conv(m.x, [16, 3, 3, 8], stride=(2, 2), activation="RELU6")
-    z = m.conv(y, [1, 3, 3, 16], "DEPTHWISE_CONV_2D", depth_multiplier=1, activation="RELU")
-    y = m.op("ADD", [m.conv(z, [16, 1, 1, 16]), y], m.result(2))
-    y = m.op("MAX_POOL_2D", [y], filter_height=2, filter_width=2, **window((2, 2)))
-    m.output(m.op("FULLY_CONNECTED", [y, *m.weights([10, 256])], m.result(2)))
+    first = m.conv(m.x, [16, 3, 3, 8], stride=(2, 2), activation="RELU6")
+    wide = m.conv(first, [1, 3, 3, 16], "DEPTHWISE_CONV_2D", depth_multiplier=1, activation="RELU")
+    mixed = m.conv(wide, [16, 1, 1, 16])
+    total = m.op("ADD", [mixed, first], m.result(2))
+    pooled = m.op("MAX_POOL_2D", [total], filter_height=2, filter_width=2, **window((2, 2)))
+    scores = m.op("FULLY_CONNECTED", [pooled, *m.weights([10, 256])], m.result(2))
     # XNNPACK takes only the nodes whose outputs have a recorded shape.
-    shapes = [[1, 8, 8, 16]] * 4 + [[1, 4, 4, 16], [1, 10]]
-    for node, shape in zip(
-        [n for n in m.raw.operators if len(n.inputs) > 1 or n.builtinOptions], shapes, strict=True
-    ):
-        m.raw.tensors[node.outputs[0]].shape = shape
-    return m
+    for image in first, wide, mixed, total:
+        image.raw.shape = [1, 8, 8, 16]
+    pooled.raw.shape, scores.raw.shape = [1, 4, 4, 16], [1, 10]
+    return m.output(scores)
 
 
 FORMS = {}
