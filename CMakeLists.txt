@@ -25,8 +25,9 @@ option(TWITE_EMULATE "For tests: build the AVX-512 and VNNI sets over SIMDe, to 
 set(TWITE_DELEGATE_DESTINATION lib/twite CACHE STRING "Where plug-ins go, under the install prefix")
 set(TWITE_SANITIZE "" CACHE STRING "Sanitisers to build with, such as address,undefined or thread")
 
-add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
-                    -Wno-missing-field-initializers $<$<BOOL:${TWITE_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wno-missing-field-initializers
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+                    $<$<BOOL:${TWITE_WERROR}>:-Werror>)
 if(TWITE_SANITIZE)
   add_compile_options(-g1 -fsanitize=${TWITE_SANITIZE} -fno-sanitize-recover=all)
   add_compile_definitions(TW_SANITIZED)

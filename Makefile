@@ -11,6 +11,7 @@
 #   make bench-python      what a call from Python costs
 #   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
 #   make check-gpu    test and time the GPU delegates; without a GPU it says that it skipped
+#   make test-tensorrt     TensorRT's partitions through NVIDIA's builder; downloads it
 #   make docs         write docs/operators.md from the readers' tables
 #   make test-address, test-threads   the tests under sanitisers
 #   make test-arm, test-emulated      on AArch64 under qemu; with AVX-512 and VNNI over SIMDe
@@ -28,14 +29,14 @@ VENV := build/venv
 PYTHON := $(VENV)/bin/python
 PYTEST := $(PYTHON) -m pytest --numprocesses $(JOBS)
 CTEST := --output-on-failure --no-tests=error --parallel $(JOBS)
-C_FILES = $(shell find . -name '*.[ch]' -not -path './build*' -not -path './.*')
+C_FILES = $(shell find . \( -name '*.[ch]' -o -name '*.cpp' \) -not -path './build*' -not -path './.*')
 
 # $(call compile,FOLDER,CMAKE_FLAGS,TARGET)
 compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) && \
           cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all)
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
-.PHONY: bench-mindspore test-models test-tools test-emulated check-gpu
+.PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
 .PHONY: test-tflite-program wheel test-wheel bench-python
 .NOTPARALLEL:
 
@@ -150,6 +151,11 @@ bench-python: test-tools
 check-gpu: test-tools
 	@$(call compile,$(BUILD),-DTWITE_TESTS=ON)
 	@scripts/check-gpu $(BUILD) $(PYTHON) $(wildcard ../shared/tools/check_cases.py)
+
+test-tensorrt: test-tools
+	@scripts/need-python $(VENV) requirements/tensorrt.txt
+	@$(call compile,$(BUILD),-DTWITE_TESTS=ON)
+	TWITE_BUILD=$(BUILD) $(PYTEST) tests/tensorrt $(ARGS)
 
 PYTHON37 ?= python3.7
 

@@ -1,7 +1,10 @@
+add_library(gpu_recipes STATIC recipes.c)
+target_link_libraries(gpu_recipes PUBLIC test_support)
+target_include_directories(gpu_recipes PUBLIC ../core)
+
 # test_opencl and test_cuda hold a plug-in's own objects, so that they can steer it to every kernel.
-add_library(gpu_trials OBJECT test_kernels.c recipes.c)
-target_link_libraries(gpu_trials PUBLIC test_support delegate_common)
-target_include_directories(gpu_trials PRIVATE ../core)
+add_library(gpu_trials OBJECT test_kernels.c)
+target_link_libraries(gpu_trials PUBLIC gpu_recipes delegate_common)
 foreach(name opencl cuda)
   add_executable(test_${name} $<TARGET_OBJECTS:gpu_shared> $<TARGET_OBJECTS:gpu_${name}>)
   target_link_libraries(test_${name} PRIVATE gpu_trials)

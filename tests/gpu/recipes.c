@@ -21,6 +21,11 @@ static const scheme floats = {TWITE_F32, TWITE_F32};
                         .clamp = (op)->flags & TW_OP_CLAMPS ? some_clamp(b) : TW_NO_CLAMP})
 #define SOME_OP(b, ...) ONE_OF(b, const tw_op *, __VA_ARGS__)
 
+void give_delegate(twite_model *model, const twite_delegation *delegation) {
+  model->host = TW_NEW(&model->module.region, tw_host, 1);
+  assert_ok(tw_host_open(model->host, delegation, &model->module.region, &error));
+}
+
 static tw_tensor *add_list(builder *b, const int64_t *values, int count) {
   return tw_graph_add_ints(b->graph, values, (size_t)count);
 }

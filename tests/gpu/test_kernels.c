@@ -122,11 +122,8 @@ static twite_model *model_of(recipe *make, uint64_t seed, int form) {
     if (graph->tensors[i]->timing == TW_CONSTANT) round_to_half(graph->tensors[i]);
   for (size_t i = 0; form == UNCLAMPED && i < graph->node_count; i++)
     graph->nodes[i]->clamp = TW_NO_CLAMP;
-  if (form == DELEGATED) {
-    const twite_delegation delegation = {sizeof delegation, &shared, .all_partitions = true};
-    model->host = TW_NEW(&model->module.region, tw_host, 1);
-    assert_ok(tw_host_open(model->host, &delegation, &model->module.region, &error));
-  }
+  const twite_delegation delegation = {sizeof delegation, &shared, .all_partitions = true};
+  if (form == DELEGATED) give_delegate(model, &delegation);
   assert_ok(tw_model_build(model, true, &error));
   return model;
 }
