@@ -44,14 +44,16 @@ twite_status __wrap_gpu_record(gpu_queue *, const gpu_launch *, size_t, twite_er
 gpu_tiling __wrap_gpu_choose_tiling(const gpu_target *target, const gpu_product_arguments *p,
                                     size_t matrices) {
   variant = target->variant;
+  gpu_tiling tilings[GPU_MOST_TILINGS];
+  const size_t count = gpu_list_tilings(target, p, tilings);
+  for (size_t i = 0; i < count && !launched[gpu_kernel_product_parts]; i++)
+    if (tilings[i].parts > 1) return tilings[i]; // Few products can be cut, so the first is.
   static const gpu_kernel kernels[] = {gpu_kernel_product_64x64,   gpu_kernel_product_direct,
                                        gpu_kernel_product_sliced,  gpu_kernel_product_128x64,
                                        gpu_kernel_product_128x128, GPU_KERNEL_COUNT};
   static size_t turn;
   const gpu_kernel wanted = kernels[turn++ % (sizeof kernels / sizeof *kernels)];
   if (wanted == GPU_KERNEL_COUNT) return __real_gpu_choose_tiling(target, p, matrices);
-  gpu_tiling tilings[GPU_MOST_TILINGS];
-  const size_t count = gpu_list_tilings(target, p, tilings);
   for (;;) {
     const gpu_tiling t = tilings[between(&dice, 0, (int64_t)count - 1)];
     if (t.kernel == wanted || !gpu_variant_has(&variant, wanted)) return t;
