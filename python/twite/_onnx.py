@@ -34,12 +34,17 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
+def extent_of(dim: Message, known: int | None) -> int | str | None:
+    declared = dim.numbers.get(DIM_VALUE, -1)
+    return declared if declared >= 0 else dim.text(DIM_NAME) or known
+
+
 def node_arg(info: TensorInfo, declaration: Message) -> NodeArg:
     tensor = declaration.child(TYPE).child(OF_TENSOR)
     dims = list(tensor.child(SHAPE).children(DIMS))
-    shape: list[int | str | None] = list(info.shape)
-    if len(dims) == len(shape):  # Otherwise the file does not say, or is out of date.
-        shape = [dim.text(DIM_NAME) or extent for dim, extent in zip(dims, shape, strict=True)]
+    # What Twite has worked out fills the gaps in what the file declares.
+    known = info.shape if len(info.shape) == len(dims) else [None] * len(dims)
+    shape = list(map(extent_of, dims, known)) or list(info.shape)
     return NodeArg(declaration.text(NAME), f"tensor({TYPE_NAMES.get(info.type, info.type)})", shape)
 
 

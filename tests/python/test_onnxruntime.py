@@ -114,3 +114,12 @@ def test_what_cannot_be_honoured_is_told(path):
     ]
     with pytest.raises(twite.onnxruntime.Fail, match="CoreML"):
         twite.onnxruntime.InferenceSession(path, None, ["CoreML"], enable_fallback=False)
+
+
+def test_a_declared_shape_is_shown_where_only_a_run_can_tell(ort):
+    model = parse("(float[6] x, int64[3] n) => (float[rows, ?, 2] y) { y = Reshape(x, n) }")
+    assert ort.InferenceSession(model.SerializeToString()).get_outputs()[0].shape == [
+        "rows",
+        None,
+        2,
+    ]
