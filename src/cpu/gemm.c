@@ -217,7 +217,7 @@ static size_t enter_phase(tw_span *span, int64_t first) {
 static size_t set_up_pass(const gemm_call *call, size_t index, tw_gemm_pass *pass) {
   const tw_job *job = call->job;
   const gemm_state *s = job->state;
-  size_t image = index < s->groups ? 0 : index / s->groups;
+  size_t image = s->groups > 1 ? index / s->groups : index;
   const size_t group = index - image * s->groups;
   size_t part = group, source = image, pixels = s->pixels, offset = 0;
   *pass = s->pass;
