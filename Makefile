@@ -23,7 +23,8 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 COMMA := ,
 NEED := scripts/need-packages
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf libpopt-dev libcjson-dev libzip-dev
-TEST_PACKAGES := libcmocka-dev libsimde-dev libstb-dev python3-dev
+BUILD_PACKAGES += libstb-dev libexif-dev libsndfile1-dev libsamplerate0-dev
+TEST_PACKAGES := libcmocka-dev libsimde-dev python3-dev
 TEST_PACKAGES += pocl-opencl-icd ocl-icd-libopencl1 oclgrind
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
@@ -48,8 +49,9 @@ install: all
 	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 demo:
-	@$(NEED) $(BUILD_PACKAGES) libstb-dev
+	@$(NEED) $(BUILD_PACKAGES)
 	@$(call compile,$(BUILD),-DTWITE_EXAMPLES=ON)
+	$(BUILD)/twite run demo/fashion.tflite -i demo/picture.png --labels demo/labels.txt --top 3
 	$(BUILD)/examples/classify demo/fashion.tflite demo/picture.png
 
 test-tools:

@@ -61,7 +61,7 @@ static bool measure(const request *asked, runner *model, timing *result) {
   double start = now_ms();
   if (!runner_open(model, asked)) return false;
   const double open_ms = now_ms() - start;
-  if (!inputs_load(model, asked->inputs, true)) return false;
+  if (!inputs_load(model, asked)) return false;
   start = now_ms();
   if (!inputs_run(model)) return false;
   *result = (timing){.first_result_ms = open_ms + now_ms() - start, .all_runs = 1};

@@ -12,7 +12,12 @@ typedef struct request {
   char **delegate_options; // Each KEY=VALUE; null-terminated, or null.
   char *cache;
   int threads, spin, reference, json, profile, fallback, all_partitions, verbose;
-  double tolerance;
+  double tolerance, threshold;
+  float mean[3], std[3]; // A zero `std` means that neither was given.
+  char *labels, *png;
+  char **each;             // Files and folders; null-terminated, or null.
+  const char **more_files; // Those after the first, as a shell's wildcard gives them.
+  int bgr, sample_rate, top, csv, mask;
   // No flag sets these.
   char **kept; // Tensors to give as further outputs.
   size_t kept_count;
@@ -22,6 +27,7 @@ typedef struct request {
 
 struct runner;
 bool run_command(const request *asked, struct runner *model);
+bool run_each(const request *asked, struct runner *model);
 bool bench_command(const request *asked, struct runner *model);
 bool inspect_command(const request *asked, struct runner *model);
 bool compare_command(const request *asked, struct runner *model);

@@ -94,10 +94,10 @@ static void names_free(names *found) {
 static bool run_pair(const request *asked, runner *tested, runner *baseline) {
   request plain = *asked;
   plain.delegate = NULL;
+  plain.is_repeat = true;
   plain.reference |= !asked->delegate;
-  return runner_open(tested, asked) && inputs_load(tested, asked->inputs, true) &&
-         inputs_run(tested) && runner_open(baseline, &plain) &&
-         inputs_load(baseline, asked->inputs, true) && inputs_run(baseline);
+  return runner_open(tested, asked) && inputs_load(tested, asked) && inputs_run(tested) &&
+         runner_open(baseline, &plain) && inputs_load(baseline, &plain) && inputs_run(baseline);
 }
 
 // Runs again, keeping each of the file's tensors that the rewrites would have left anyway.

@@ -80,7 +80,10 @@ static bool feed(runner *model, size_t index, array *values, const char *source)
               describe_shape(values->type, values->dims, values->rank).text, reason);
 }
 
-static bool load(runner *model, size_t index, const char *path) {
+static bool load(runner *model, const request *asked, size_t index, const char *path,
+                 sources *from) {
+  const file_kind kind = path ? kind_of_file(path) : NPY_FILE;
+  if (kind != NPY_FILE) return prepare_input(model, asked, index, path, kind, from);
   array values;
   if (!path) {
     values = array_like(runner_input(model, index));
@@ -92,15 +95,36 @@ static bool load(runner *model, size_t index, const char *path) {
   return fed;
 }
 
-bool inputs_load(runner *model, char *const *arguments, bool seed_missing) {
+static bool place_last(const char *file, const char **paths, size_t count) {
+  size_t next = 0;
+  while (paths[next]) next++;
+  if (next == count) return fail("-i fills every input, so none is left for %s", file);
+  paths[next] = file;
+  return true;
+}
+
+static bool load_all(runner *model, const request *asked, const char *file, bool seed_missing,
+                     sources *from) {
   size_t count = 0;
   while (declared(model, count)) count++;
   const char **paths = must(calloc(count + 1, sizeof *paths));
-  bool sound =
-      place(model, arguments, paths, count) && (seed_missing || none_missing(model, paths, count));
-  for (size_t i = 0; sound && i < count; i++) sound = load(model, i, paths[i]);
+  bool sound = place(model, asked->inputs, paths, count) &&
+               (!file || place_last(file, paths, count)) &&
+               (seed_missing || none_missing(model, paths, count));
+  for (size_t i = 0; sound && i < count; i++) sound = load(model, asked, i, paths[i], from);
   free(paths);
   return sound;
+}
+
+bool inputs_load(runner *model, const request *asked) {
+  sources from = {.quiet = asked->is_repeat};
+  const bool loaded = load_all(model, asked, NULL, true, &from);
+  free(from.picture.rgb);
+  return loaded;
+}
+
+bool inputs_load_with(runner *model, const request *asked, const char *file, sources *from) {
+  return load_all(model, asked, file, false, from);
 }
 
 static bool keeps_fixed_dims(const twite_tensor *input, const twite_tensor *given) {

@@ -1,10 +1,12 @@
 // Gives a model the inputs that the command line names.
 #pragma once
 
-#include "runner.h"
+#include "prepare.h"
 
-// Named inputs go where they say, and the others fill the rest in order. Those still missing are
-// refused, or with `seed_missing` get seeded values.
-bool inputs_load(runner *model, char *const *arguments, bool seed_missing);
+// Named inputs go where they say, and the others fill the rest in order. Those still missing get
+// seeded values.
+bool inputs_load(runner *model, const request *asked);
+// The same, but `file`, unless null, fills the first that is missing, and any others are refused.
+bool inputs_load_with(runner *model, const request *asked, const char *file, sources *from);
 // Runs, and after a failure also tells which inputs differ from the shape that the file fixes.
 bool inputs_run(runner *model);

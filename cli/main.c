@@ -1,4 +1,5 @@
 // Parses the command line and hands over to a command.
+#include <math.h>
 #include <popt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +8,7 @@
 #include "text.h"
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
-enum { SAW_THREADS = 1, SAW_SPIN };
+enum { SAW_THREADS = 1, SAW_SPIN, SAW_TOP, SAW_RATE, SAW_MEAN, SAW_STD };
 enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16, CONVERT = 32 };
 enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT };
 
@@ -18,7 +19,7 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"run", "Run a model on .npy files", RUN, run_command},
+    {"run", "Run a model on pictures, sounds or .npy files", RUN, run_command},
     {"bench", "Time a model", BENCH, bench_command},
     {"inspect", "Describe a model", INSPECT, inspect_command},
     {"compare", "Find where a delegate departs from the CPU", COMPARE, compare_command},
@@ -36,6 +37,32 @@ static void print_usage(FILE *to) {
         to);
 }
 
+// One number for every channel, or three.
+static bool parse_channels(poptContext parser, bool is_std, request *asked) {
+  float *values = is_std ? asked->std : asked->mean;
+  char *text = must(poptGetOptArg(parser)), *end = text;
+  size_t count = 0;
+  bool sound;
+  do {
+    const char *start = end + (count > 0);
+    values[count] = strtof(start, &end);
+    sound = end > start && isfinite(values[count]) && (!is_std || values[count] != 0);
+  } while (++count < 3 && sound && *end == ',');
+  sound = sound && !*end && count != 2;
+  free(text);
+  if (count == 1) values[1] = values[2] = values[0];
+  if (!asked->std[0]) asked->std[0] = asked->std[1] = asked->std[2] = 1;
+  return sound || fail("%s takes one number, or three with commas between%s",
+                       is_std ? "--std" : "--mean", is_std ? ", and not 0" : "");
+}
+
+static bool check_outputs(const request *asked) {
+  if (asked->csv && (!asked->each || asked->json)) return fail("--csv needs --each, and no --json");
+  if (asked->each && (asked->out_dir || asked->png))
+    return fail("--out-dir and --png are for one run, not for --each");
+  return !asked->mask || asked->png || fail("--mask needs --png");
+}
+
 static bool parse(poptContext parser, const command *chosen, request *asked) {
   int seen;
   while ((seen = poptGetNextOpt(parser)) > 0) {
@@ -43,9 +70,14 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
       return fail("--threads must be at least 1, not %d", asked->threads);
     if (seen == SAW_SPIN && asked->spin < 0)
       return fail("--spin must be at least 0, not %d", asked->spin);
+    if (seen == SAW_TOP && asked->top < 1) return fail("--top must be at least 1");
+    if (seen == SAW_RATE && asked->sample_rate < 1) return fail("--sample-rate must be at least 1");
+    if ((seen == SAW_MEAN || seen == SAW_STD) && !parse_channels(parser, seen == SAW_STD, asked))
+      return false;
   }
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
   if (!(asked->tolerance >= 0)) return fail("--tolerance must be at least 0");
+  if (!check_outputs(asked)) return false;
   if (!asked->delegate &&
       (asked->delegate_options || asked->cache || asked->fallback || asked->all_partitions))
     return fail("-D, --cache, --fallback and --all-partitions need --delegate");
@@ -59,7 +91,9 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
     return (asked->target && !poptPeekArg(parser)) ||
            fail("name the model, then the file to write");
   }
-  if (poptPeekArg(parser))
+  if (asked->each)
+    asked->more_files = poptGetArgs(parser);
+  else if (poptPeekArg(parser))
     return fail("unexpected \"%s\" after the model; an input goes after -i", poptPeekArg(parser));
   return true;
 }
@@ -72,6 +106,9 @@ static void list_free(char **list) {
 static void request_free(request *asked) {
   list_free(asked->inputs);
   list_free(asked->delegate_options);
+  list_free(asked->each);
+  free(asked->labels);
+  free(asked->png);
   free(asked->cache);
   free(asked->out_dir);
   free(asked->signature);
@@ -79,14 +116,42 @@ static void request_free(request *asked) {
 }
 
 static int perform(const command *chosen, int argc, const char **argv) {
-  request asked = {.spin = -1, .tolerance = 1e-3};
+  request asked = {.spin = -1, .tolerance = 1e-3, .threshold = 0.5};
   const struct {
     unsigned commands;
     struct poptOption option;
   } all[] = {
       {RUNS,
        {"input", 'i', POPT_ARG_ARGV, &asked.inputs, 0,
-        "An .npy file for the named input, or else for the next one", "[NAME=]FILE"}},
+        "A JPEG, PNG, WAV, FLAC, .npy or .raw file for the named input, or else for the next one",
+        "[NAME=]FILE"}},
+      {RUNS,
+       {"mean", 0, POPT_ARG_STRING, NULL, SAW_MEAN, "A picture's bytes become (byte - mean) / std",
+        "X[,Y,Z]"}},
+      {RUNS, {"std", 0, POPT_ARG_STRING, NULL, SAW_STD, "See --mean", "X[,Y,Z]"}},
+      {RUNS, {"bgr", 0, POPT_ARG_NONE, &asked.bgr, 0, "The model takes blue first", NULL}},
+      {RUNS,
+       {"sample-rate", 0, POPT_ARG_INT, &asked.sample_rate, SAW_RATE, "Resample a sound to this",
+        "HZ"}},
+      {RUN,
+       {"labels", 0, POPT_ARG_STRING, &asked.labels, 0, "The classes' names, one on each line",
+        "FILE"}},
+      {RUN,
+       {"top", 0, POPT_ARG_INT, &asked.top, SAW_TOP,
+        "How many classes (default: 5) or detections to list", "N"}},
+      {RUN,
+       {"threshold", 0, POPT_ARG_DOUBLE, &asked.threshold, 0,
+        "The least score of a detection (default: 0.5)", "X"}},
+      {RUN,
+       {"png", 0, POPT_ARG_STRING, &asked.png, 0, "Draw the detections, the mask or the image",
+        "FILE"}},
+      {RUN,
+       {"mask", 0, POPT_ARG_NONE, &asked.mask, 0,
+        "With --png: one or three channels are classes, not an image", NULL}},
+      {RUN,
+       {"each", 0, POPT_ARG_ARGV, &asked.each, 0,
+        "Run on each of these files and folders, and print JSON Lines", "PATH..."}},
+      {RUN, {"csv", 0, POPT_ARG_NONE, &asked.csv, 0, "With --each: print CSV", NULL}},
       {RUN,
        {"out-dir", 0, POPT_ARG_STRING, &asked.out_dir, 0,
         "Write out0.npy, out1.npy and so on here, instead of a summary", "DIR"}},
@@ -124,7 +189,8 @@ static int perform(const command *chosen, int argc, const char **argv) {
        {"reference", 0, POPT_ARG_NONE, &asked.reference, 0,
         "No rewrites and no fast kernels: slow, for finding faults", NULL}},
       {BENCH, {"profile", 0, POPT_ARG_NONE, &asked.profile, 0, "Time each step too", NULL}},
-      {BENCH | INSPECT | DEVICES, {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
+      {RUN | BENCH | INSPECT | DEVICES,
+       {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
       {~0U, {NULL, 0, POPT_ARG_INCLUDE_TABLE, poptHelpOptions, 0, NULL, NULL}},
   };
   struct poptOption options[COUNT(all) + 1] = {0};

@@ -1,10 +1,11 @@
-// `twite run`: one run, whose outputs are written to a folder or summed up.
+// `twite run`: one run, whose outputs are written to a folder, explained or summed up.
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "draw.h"
 #include "inputs.h"
 #include "npy.h"
 #include "text.h"
@@ -60,9 +61,7 @@ static void print_range(const array *values) {
   putchar('\n');
 }
 
-static void print_summary(const twite_tensor *output, const array *values) {
-  print_escaped(stdout, twite_tensor_name(output));
-  printf(": %s\n", describe_tensor(output).text);
+static void print_summary(const array *values) {
   if (!values->count) return;
   putchar(' ');
   for (size_t i = 0; i < values->count && i < SHOWN_VALUES; i++) {
@@ -73,17 +72,77 @@ static void print_summary(const twite_tensor *output, const array *values) {
   if (values->count > 1 && values->type != TWITE_C64) print_range(values);
 }
 
-bool run_command(const request *asked, runner *model) {
-  bool sound = runner_open(model, asked) && inputs_load(model, asked->inputs, false) &&
-               inputs_run(model) && (!asked->out_dir || make_folder(asked->out_dir));
+static void print_classes(const cJSON *list) {
+  const cJSON *item;
+  cJSON_ArrayForEach(item, list) {
+    printf("  %8.4f %5.0f", number_in(item, "score"), number_in(item, "index"));
+    if (cJSON_HasObjectItem(item, "left"))
+      printf("  left %.3f top %.3f right %.3f bottom %.3f", number_in(item, "left"),
+             number_in(item, "top"), number_in(item, "right"), number_in(item, "bottom"));
+    if (*text_in(item, "label")) fputs("  ", stdout);
+    print_escaped(stdout, text_in(item, "label"));
+    putchar('\n');
+  }
+}
+
+// With no answer, every output is summed up.
+static void print_outputs(const runner *model, const cJSON *answer) {
+  const cJSON *detections = cJSON_GetObjectItem(answer, "detections");
+  if (detections) {
+    const int count = cJSON_GetArraySize(detections);
+    printf("%d detection%s\n", count, count == 1 ? "" : "s");
+    print_classes(detections);
+    return;
+  }
+  const twite_tensor *output;
+  for (size_t i = 0; (output = runner_output(model, i)); i++) {
+    const cJSON *item = cJSON_GetArrayItem(cJSON_GetObjectItem(answer, "outputs"), (int)i);
+    const cJSON *classes = cJSON_GetObjectItem(item, "classes");
+    print_escaped(stdout, twite_tensor_name(output));
+    printf(": %s\n", describe_tensor(output).text);
+    if (classes) {
+      print_classes(classes);
+    } else {
+      const array values = array_copy_of(output);
+      print_summary(&values);
+      free(values.data);
+    }
+  }
+}
+
+static bool write_outputs(const runner *model, char *folder) {
+  bool sound = make_folder(folder);
   const twite_tensor *output;
   for (size_t i = 0; sound && (output = runner_output(model, i)); i++) {
     const array values = array_copy_of(output);
-    if (asked->out_dir)
-      sound = write_output(asked->out_dir, i, &values);
-    else
-      print_summary(output, &values);
+    sound = write_output(folder, i, &values);
     free(values.data);
   }
+  return sound;
+}
+
+static bool explain(const request *asked, const runner *model, sources *from) {
+  reader r = {0};
+  cJSON *answer = json_begin();
+  const bool sound = reader_open(&r, model, asked) && add_answer(answer, &r, asked->json) &&
+                     (!asked->png || draw_answer(asked, model, answer, from));
+  if (sound && asked->json) json_print(answer, true);
+  if (sound && !asked->json) print_outputs(model, answer);
+  cJSON_Delete(answer);
+  reader_close(&r);
+  return sound;
+}
+
+bool run_command(const request *asked, runner *model) {
+  if (asked->each) return run_each(asked, model);
+  sources from = {0};
+  bool sound = runner_open(model, asked) && inputs_load_with(model, asked, NULL, &from) &&
+               inputs_run(model) && (!asked->out_dir || write_outputs(model, asked->out_dir));
+  if (asked->json || asked->labels || asked->top || asked->png ||
+      (from.has_media && !asked->out_dir))
+    sound = sound && explain(asked, model, &from);
+  else if (sound && !asked->out_dir)
+    print_outputs(model, NULL);
+  free(from.picture.rgb);
   return sound;
 }

@@ -156,6 +156,12 @@ const twite_tensor *runner_input(const runner *r, size_t index) {
   return twite_session_input(session_at(r, port.model), port.index);
 }
 
+twite_session *runner_input_session(const runner *r, size_t index, size_t *own_index) {
+  const twite_port port = port_of(r, false, index);
+  *own_index = port.index;
+  return session_at(r, port.model);
+}
+
 const twite_tensor *runner_output(const runner *r, size_t index) {
   const twite_port port = port_of(r, true, index);
   return twite_session_output(session_at(r, port.model), port.index);

@@ -35,6 +35,8 @@ const char *runner_signature_name(const runner *r, size_t signature);
 const twite_tensor *runner_declared(const runner *r, size_t signature, bool output, size_t index);
 const char *runner_operator(const runner *r, size_t index, size_t *nodes);
 const twite_tensor *runner_input(const runner *r, size_t index);
+// The session that has the input, and its index there.
+twite_session *runner_input_session(const runner *r, size_t index, size_t *own_index);
 const twite_tensor *runner_output(const runner *r, size_t index);
 bool runner_step(const runner *r, size_t index, twite_step *step);
 bool runner_placement(const runner *r, size_t index, twite_placement *placement);

@@ -1,16 +1,24 @@
 #include "text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
+static char failure[8192];
+
+const char *first_failure(void) { return failure; }
+void forget_failure(void) { *failure = 0; }
+
 bool fail(const char *format, ...) {
-  char message[8192];
+  char message[sizeof failure];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
+  if (!*failure && strncmp(message, "note: ", 6) != 0 && strncmp(message, "warning: ", 9) != 0)
+    memcpy(failure, message, strlen(message) + 1);
   fputs("twite: ", stderr);
   print_escaped(stderr, message);
   fputc('\n', stderr);
@@ -21,6 +29,19 @@ void *must(void *memory) {
   if (memory) return memory;
   fail("out of memory");
   exit(EXIT_FAILURE);
+}
+
+char *read_file(const char *path, size_t most, size_t *size) {
+  FILE *file = fopen(path, "rb");
+  char *bytes = file ? must(malloc(most + 2)) : NULL;
+  if (file) bytes[ *size = fread(bytes, 1, most + 1, file)] = 0;
+  if (!file || ferror(file)) {
+    fail("cannot read %s: %s", path, strerror(errno));
+    free(bytes);
+    bytes = NULL;
+  }
+  if (file) fclose(file);
+  return bytes;
 }
 
 // The length of the character that `text` starts with, or 0 if that is not well-formed UTF-8.
@@ -125,9 +146,23 @@ cJSON *json_append_object(cJSON *array) {
   return object;
 }
 
-void json_print_and_free(cJSON *object) {
-  char *text = must(cJSON_Print(object));
-  puts(text);
+// cJSON escapes only the controls below the space.
+void json_print(const cJSON *object, bool indented) {
+  char *text = must(indented ? cJSON_Print(object) : cJSON_PrintUnformatted(object));
+  for (const char *at = text; *at;) {
+    uint32_t code;
+    const size_t length = decode(at, &code);
+    if (length && code > ' ' && moves_the_cursor(code))
+      printf("\\u%04" PRIx32, code);
+    else
+      fwrite(at, 1, length ? length : 1, stdout);
+    at += length ? length : 1;
+  }
+  putchar('\n');
   free(text);
+}
+
+void json_print_and_free(cJSON *object) {
+  json_print(object, true);
   cJSON_Delete(object);
 }

@@ -7,8 +7,14 @@
 
 // Prints a line to stderr, escaped, and returns false.
 __attribute__((format(printf, 1, 2))) bool fail(const char *format, ...);
+// The first such line since forget_failure that was no note or warning.
+const char *first_failure(void);
+void forget_failure(void);
 // Returns `memory`, or exits if it is null.
 __attribute__((returns_nonnull)) void *must(void *memory);
+
+// Reads up to `most` bytes and one more, and puts a zero byte after them. Null after a failure.
+char *read_file(const char *path, size_t most, size_t *size);
 
 // Writes as \xNN each byte that is not UTF-8 or that a terminal might act on.
 void print_escaped(FILE *to, const char *text);
@@ -29,4 +35,5 @@ void json_add_text(cJSON *object, const char *key, const char *text);
 void json_add_tensor(cJSON *object, const twite_tensor *tensor); // Name, type and shape.
 void json_add_device(cJSON *object, const twite_device *device);
 cJSON *json_append_object(cJSON *array);
+void json_print(const cJSON *object, bool indented);
 void json_print_and_free(cJSON *object);

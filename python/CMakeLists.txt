@@ -9,10 +9,12 @@ endif()
 # Those who install with pip have not read the Makefile, which would have fetched these.
 include(CheckIncludeFiles)
 unset(has_libraries CACHE)
-check_include_files("popt.h;cjson/cJSON.h;zip.h" has_libraries)
+check_include_files("popt.h;cjson/cJSON.h;zip.h;stb/stb_image.h;libexif/exif-data.h;sndfile.h;samplerate.h"
+                    has_libraries)
 if(NOT has_libraries)
-  message(FATAL_ERROR "Twite's command and nnpackage reader need popt, cJSON and libzip. "
-                      "On Debian:\n  sudo apt-get install libpopt-dev libcjson-dev libzip-dev")
+  message(FATAL_ERROR "Twite's command and nnpackage reader need some libraries. "
+                      "On Debian:\n  sudo apt-get install libpopt-dev libcjson-dev libzip-dev "
+                      "libstb-dev libexif-dev libsndfile1-dev libsamplerate0-dev")
 endif()
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/twite)

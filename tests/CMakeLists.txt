@@ -2,6 +2,10 @@
 file(GLOB programs CONFIGURE_DEPENDS core/test_*.c)
 file(GLOB support CONFIGURE_DEPENDS core/support/*.c)
 
+if(NOT TARGET twite_media)
+  list(FILTER programs EXCLUDE REGEX test_picture)
+endif()
+
 set(libraries twite_static twite_internal cmocka ${CMAKE_DL_LIBS})
 if(support)
   add_library(test_support STATIC ${support})
@@ -26,6 +30,10 @@ foreach(source ${programs})
     set_tests_properties(${name} PROPERTIES TIMEOUT 600)
   endif()
 endforeach()
+
+if(TARGET twite_media)
+  target_link_libraries(test_picture PRIVATE twite_media)
+endif()
 
 # This test sees every call of these that the library makes.
 foreach(function malloc calloc realloc free posix_memalign pthread_mutex_lock)

@@ -105,7 +105,7 @@ def test_bad_array(words):
         (2, "no model", "run"),
         (2, "after -i", "run model x.npy"),
         (2, "--threads", "run model --threads 0"),
-        (2, "--json", "run model --json"),
+        (2, "--profile", "run model --profile"),
     ],
 )
 def test_bad_arguments(code, words, arguments):

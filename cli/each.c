@@ -1,0 +1,152 @@
+// `twite run --each`: many files through one loaded model, to JSON Lines or CSV.
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "answer.h"
+#include "inputs.h"
+
+typedef struct path_list {
+  char **paths;
+  size_t count;
+} path_list;
+
+static void append_path(path_list *list, char *path) {
+  if (!(list->count & (list->count + 1))) // It doubles whenever it is full.
+    list->paths = must(reallocarray(list->paths, 2 * list->count + 1, sizeof *list->paths));
+  list->paths[list->count++] = path;
+}
+
+static int is_input(const struct dirent *entry) {
+  return entry->d_name[0] != '.' && has_input_suffix(entry->d_name);
+}
+
+// A folder that cannot be listed stays in the list, to be reported as a bad file is.
+static void collect(path_list *list, const char *path) {
+  struct dirent **entries;
+  const int count = scandir(path, &entries, is_input, alphasort);
+  if (count < 0) {
+    append_path(list, must(strdup(path)));
+    return;
+  }
+  if (!count) fail("warning: %s holds no picture, sound, .npy or raw file", path);
+  for (int i = 0; i < count; i++) {
+    char *joined;
+    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+    append_path(
+        list,
+        must(asprintf(&joined, "%s%s%s", path, slash, entries[i]->d_name) < 0 ? NULL : joined));
+    free(entries[i]);
+  }
+  free(entries);
+}
+
+// A spreadsheet would run a cell that starts with one of these as a formula.
+static void print_text_cell(const char *text) {
+  if (!*text) return;
+  fputs(strchr("=+-@", text[strspn(text, " ")]) ? "\"'" : "\"", stdout);
+  char *copy = must(strdup(text));
+  for (char *rest = copy; rest;) {
+    print_escaped(stdout, strsep(&rest, "\""));
+    fputs(rest ? "\"\"" : "\"", stdout);
+  }
+  free(copy);
+}
+
+static const char *const columns[] = {"file", "output", "index", "label",  "score",
+                                      "left", "top",    "right", "bottom", "error"};
+enum { COLUMNS = sizeof columns / sizeof *columns };
+
+static void print_row(const cJSON *answer, const char *output, const cJSON *item) {
+  print_text_cell(text_in(answer, "file"));
+  putchar(',');
+  print_text_cell(output);
+  for (size_t i = 2; i < COLUMNS; i++) {
+    const cJSON *cell = cJSON_GetObjectItem(item, columns[i]);
+    putchar(',');
+    if (cJSON_IsNumber(cell)) printf("%.9g", cell->valuedouble);
+    if (cJSON_IsString(cell)) print_text_cell(cell->valuestring);
+  }
+  putchar('\n');
+}
+
+static size_t print_output_rows(const cJSON *answer, const cJSON *output, bool prefer_classes) {
+  const cJSON *item, *classes = cJSON_GetObjectItem(output, "classes");
+  const cJSON *values = cJSON_GetObjectItem(output, "values");
+  size_t rows = 0;
+  cJSON_ArrayForEach(item, (classes && (prefer_classes || !values) ? classes : values)) {
+    cJSON *row = cJSON_IsObject(item) ? NULL : json_begin();
+    if (row) {
+      cJSON_AddNumberToObject(row, "index", (double)rows);
+      cJSON_AddNumberToObject(row, "score", item->valuedouble);
+    }
+    print_row(answer, text_in(output, "name"), row ? row : item);
+    cJSON_Delete(row);
+    rows++;
+  }
+  return rows;
+}
+
+static void print_rows(const cJSON *answer, const request *asked) {
+  const cJSON *item, *detections = cJSON_GetObjectItem(answer, "detections");
+  const cJSON *outputs = cJSON_GetObjectItem(answer, "outputs");
+  size_t rows = (size_t)cJSON_GetArraySize(detections);
+  cJSON_ArrayForEach(item, detections) print_row(answer, "", item);
+  cJSON_ArrayForEach(item, outputs) rows += print_output_rows(answer, item, asked->top > 0);
+  if (!rows) print_row(answer, "", answer); // Its error, or that nothing was found.
+}
+
+static void show_progress(size_t done, size_t count) {
+  static const char full[] = "##############################";
+  const int width = sizeof full - 1;
+  fprintf(stderr, "[%-*.*s] %zu of %zu\r", width, (int)(done * width / count), full, done, count);
+}
+
+static bool run_file(runner *model, reader *r, const char *path, sources *from) {
+  cJSON *answer = json_begin();
+  twite_error error;
+  forget_failure();
+  const bool sound = (!runner_reset(model, &error) || runner_fail(model, &error)) &&
+                     inputs_load_with(model, r->asked, path, from) && inputs_run(model) &&
+                     add_answer(answer, r, true);
+  if (!sound) {
+    cJSON_Delete(answer);
+    answer = json_begin();
+    json_add_text(answer, "error", first_failure());
+  }
+  json_add_text(answer, "file", path);
+  // The file's name reads best in front.
+  cJSON_InsertItemInArray(answer, 0, cJSON_DetachItemFromObject(answer, "file"));
+  if (isatty(STDERR_FILENO)) fputs("\033[K", stderr);
+  if (r->asked->csv)
+    print_rows(answer, r->asked);
+  else
+    json_print(answer, false);
+  cJSON_Delete(answer);
+  free(from->picture.rgb);
+  *from = (sources){.quiet = from->quiet || sound};
+  return sound;
+}
+
+bool run_each(const request *asked, runner *model) {
+  path_list list = {0};
+  for (char **path = asked->each; *path; path++) collect(&list, *path);
+  for (const char **path = asked->more_files; path && *path; path++) collect(&list, *path);
+  reader r = {0};
+  sources from = {0};
+  const bool opened = (list.count || fail("there are no files to run")) &&
+                      runner_open(model, asked) && reader_open(&r, model, asked);
+  for (size_t i = 0; opened && asked->csv && i < COLUMNS; i++)
+    printf("%s%c", columns[i], i + 1 < COLUMNS ? ',' : '\n');
+  size_t bad = 0;
+  for (size_t i = 0; opened && i < list.count && fflush(stdout) == 0; i++) {
+    bad += !run_file(model, &r, list.paths[i], &from);
+    if (isatty(STDERR_FILENO)) show_progress(i + 1, list.count);
+  }
+  if (opened && isatty(STDERR_FILENO)) fputc('\n', stderr);
+  for (size_t i = 0; i < list.count; i++) free(list.paths[i]);
+  free(list.paths);
+  reader_close(&r);
+  return opened && (!bad || fail("%zu of %zu files failed", bad, list.count));
+}

@@ -1,0 +1,191 @@
+#include "prepare.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "sound.h"
+#include "text.h"
+
+static const struct {
+  const char *suffix, *magic;
+  file_kind kind;
+} kinds[] = {
+    {".npy", "\x93NUMPY", NPY_FILE}, {".raw", NULL, RAW_FILE},
+    {".bin", NULL, RAW_FILE},        {".jpg", "\xFF\xD8\xFF", PICTURE_FILE},
+    {".jpeg", NULL, PICTURE_FILE},   {".png", "\x89PNG", PICTURE_FILE},
+    {".wav", "RIFF", SOUND_FILE},    {".flac", "fLaC", SOUND_FILE},
+};
+enum { KINDS = sizeof kinds / sizeof *kinds };
+
+static size_t find_suffix(const char *path) {
+  const char *dot = strrchr(path, '.');
+  size_t i = 0;
+  while (i < KINDS && !(dot && strcasecmp(dot, kinds[i].suffix) == 0)) i++;
+  return i;
+}
+
+bool has_input_suffix(const char *path) { return find_suffix(path) < KINDS; }
+
+file_kind kind_of_file(const char *path) {
+  struct stat status; // A pipe can be read only once.
+  FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+  if (!file) return NPY_FILE;
+  char start[8] = {0};
+  const size_t got = fread(start, 1, sizeof start - 1, file), suffix = find_suffix(path);
+  fclose(file);
+  const file_kind named = suffix < KINDS ? kinds[suffix].kind : NPY_FILE;
+  for (size_t i = 0; got && i < KINDS; i++)
+    if (kinds[i].magic && strncmp(start, kinds[i].magic, strlen(kinds[i].magic)) == 0)
+      return named == RAW_FILE && kinds[i].kind != NPY_FILE ? RAW_FILE : kinds[i].kind;
+  return named;
+}
+
+tw_metadata metadata_of(const runner *model, bool output, size_t index) {
+  tw_metadata found = {0};
+  twite_error error;
+  if (model->model && !model->signature &&
+      strcmp(twite_model_format(model->model), "tflite") == 0 &&
+      tw_read_metadata(model->path, output, index, &found, &error))
+    fail("warning: %s", error.message);
+  return found;
+}
+
+// One input, and the file that it is to be made from.
+typedef struct job {
+  const request *asked;
+  twite_session *session;
+  size_t index; // In the session.
+  const twite_tensor *input;
+  const char *path;
+  tw_metadata metadata;
+} job;
+
+static bool refuse(const job *j, const char *reason) {
+  return fail("input \"%s\" is %s, and cannot take %s: %s", twite_tensor_name(j->input),
+              describe_declared(j->input).text, j->path, reason);
+}
+
+static void describe_channels(char *text, size_t size, const float *values) {
+  if (values[0] == values[1] && values[0] == values[2])
+    snprintf(text, size, "%g", values[0]);
+  else
+    snprintf(text, size, "[%g, %g, %g]", values[0], values[1], values[2]);
+}
+
+static void tell_picture(const job *j, const twite_picture *p, tw_picture_axes axes) {
+  const twite_type type = twite_tensor_type(j->input);
+  char mean[64], std[64], values[256];
+  describe_channels(mean, sizeof mean, p->mean);
+  describe_channels(std, sizeof std, p->std);
+  if (p->std[0])
+    snprintf(values, sizeof values, "(byte - %s) / %s%s, from %s", mean, std,
+             twite_tensor_quantization(j->input, NULL, NULL, NULL) ? ", quantised" : "",
+             j->asked->std[0] ? "the flags" : "the metadata");
+  else
+    snprintf(values, sizeof values, "%s, assumed (--mean and --std change that)",
+             type == TWITE_I8                                    ? "byte - 128"
+             : type == TWITE_U8 || tw_is_plain_integer(j->input) ? "the bytes"
+                                                                 : "byte / 255");
+  fail("note: input \"%s\": the whole picture, resized bilinearly to %s, %s; %s",
+       twite_tensor_name(j->input), describe_tensor(twite_session_input(j->session, j->index)).text,
+       axes.channels == 1 ? "grey"
+       : p->model_is_bgr  ? "BGR"
+                          : "RGB",
+       values);
+}
+
+static bool give_picture(const job *j, sources *from) {
+  photo read;
+  if (!photo_read(j->path, &read)) return false;
+  twite_picture picture = {sizeof picture, read.rgb,    TWITE_RGB,
+                           read.width,     read.height, .model_is_bgr = j->asked->bgr};
+  // Metadata gives the real values, which plain integers cannot hold.
+  if (j->asked->std[0] || !tw_is_plain_integer(j->input)) {
+    memcpy(picture.mean, j->asked->std[0] ? j->asked->mean : j->metadata.mean, sizeof picture.mean);
+    memcpy(picture.std, j->asked->std[0] ? j->asked->std : j->metadata.std, sizeof picture.std);
+  }
+  twite_error error;
+  tw_picture_axes axes = {0};
+  const bool given = !twite_session_set_picture(j->session, j->index, &picture, &error);
+  tw_find_picture_axes(j->input, &axes);
+  if (given && !from->quiet) tell_picture(j, &picture, axes);
+  if (from->picture.rgb) {
+    free(read.rgb);
+  } else {
+    from->picture = read;
+    from->planar = axes.planar;
+  }
+  return given || refuse(j, error.message);
+}
+
+// The one fixed axis that is longer than 1, or else the last free one.
+static bool find_time_axis(const twite_tensor *input, size_t *time) {
+  size_t long_axes = 0;
+  *time = SIZE_MAX;
+  for (size_t axis = 0; axis < twite_tensor_rank(input); axis++) {
+    const bool is_free = twite_tensor_dim_is_free(input, axis);
+    const bool is_long = !is_free && twite_tensor_dims(input)[axis] != 1;
+    if (is_long || (is_free && !long_axes)) *time = axis;
+    long_axes += is_long;
+  }
+  return long_axes < 2 && *time != SIZE_MAX;
+}
+
+static bool give_samples(const job *j, size_t time, sound *wave) {
+  const size_t rank = twite_tensor_rank(j->input);
+  int64_t dims[TWITE_MAX_RANK];
+  for (size_t axis = 0; axis < rank; axis++) dims[axis] = axis == time ? (int64_t)wave->count : 1;
+  if (tw_is_plain_integer(j->input))
+    for (size_t i = 0; i < wave->count; i++) wave->samples[i] *= 32768;
+  twite_error error;
+  return (!twite_session_resize_input(j->session, j->index, dims, rank, &error) &&
+          !tw_set_reals(j->session, j->index, wave->samples, true, &error)) ||
+         refuse(j, error.message);
+}
+
+static bool give_sound(const job *j, const sources *from) {
+  const twite_type type = twite_tensor_type(j->input);
+  size_t time;
+  if (!find_time_axis(j->input, &time) || type == TWITE_I8 || type == TWITE_U8)
+    return refuse(j, "it is not a waveform; features, such as a spectrogram, go in an .npy file");
+  const size_t count =
+      twite_tensor_dim_is_free(j->input, time) ? 0 : (size_t)twite_tensor_dims(j->input)[time];
+  const int rate = j->asked->sample_rate ? j->asked->sample_rate : j->metadata.sample_rate;
+  sound wave = {0};
+  const bool given = sound_read(j->path, rate, count, &wave) && give_samples(j, time, &wave);
+  if (given && !from->quiet)
+    fail("note: input \"%s\": %s %zu samples%s, mono, with full scale at %s; %d Hz, %s",
+         twite_tensor_name(j->input), count ? "the first" : "all", wave.count,
+         count ? ", padded with silence if need be" : "",
+         tw_is_plain_integer(j->input) ? "32768" : "1", wave.rate,
+         j->asked->sample_rate ? "from the flags"
+         : rate > 0            ? "from the metadata"
+                               : "the file's own, assumed (--sample-rate changes that)");
+  free(wave.samples);
+  return given;
+}
+
+static bool give_bytes(const job *j) {
+  const size_t wanted = twite_tensor_bytes(twite_session_input(j->session, j->index));
+  size_t size;
+  char reason[64], *bytes = read_file(j->path, wanted, &size);
+  if (!bytes) return false;
+  for (size_t i = 0; twite_tensor_type(j->input) == TWITE_BOOL && i < size; i++)
+    bytes[i] = (char)(bytes[i] != 0);
+  snprintf(reason, sizeof reason, "it needs exactly %zu bytes", wanted);
+  const bool given =
+      size == wanted && !twite_session_set_input(j->session, j->index, bytes, size, NULL);
+  free(bytes);
+  return given || refuse(j, reason);
+}
+
+bool prepare_input(runner *model, const request *asked, size_t index, const char *path,
+                   file_kind kind, sources *from) {
+  job j = {asked, .input = runner_declared(model, model->signature, false, index), .path = path};
+  j.session = runner_input_session(model, index, &j.index);
+  if (kind == RAW_FILE) return give_bytes(&j);
+  j.metadata = metadata_of(model, false, index);
+  from->has_media = true;
+  return kind == PICTURE_FILE ? give_picture(&j, from) : give_sound(&j, from);
+}

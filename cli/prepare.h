@@ -1,0 +1,26 @@
+// Turns a picture, a sound or raw bytes into an input.
+#pragma once
+
+#include <media.h>
+
+#include "photo.h"
+#include "runner.h"
+
+typedef enum file_kind { NPY_FILE, PICTURE_FILE, SOUND_FILE, RAW_FILE } file_kind;
+// By its first bytes, or else by its name. What is none of the others is left to the .npy reader.
+file_kind kind_of_file(const char *path);
+// Whether the name ends as that of an input file does.
+bool has_input_suffix(const char *path);
+
+// What the inputs were made from.
+typedef struct sources {
+  bool quiet;     // What was assumed has been told already.
+  bool has_media; // A picture or a sound.
+  photo picture;  // The first.
+  bool planar;    // That went in with its channels first.
+} sources;
+
+bool prepare_input(runner *model, const request *asked, size_t index, const char *path,
+                   file_kind kind, sources *from);
+// Warns of damaged metadata, and then gives none.
+tw_metadata metadata_of(const runner *model, bool output, size_t index);
