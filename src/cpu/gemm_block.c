@@ -32,6 +32,11 @@ tw_gemm_scratch tw_gemm_scratch_for(const tw_gemm_pass *pass, const tw_matrix *m
                              tw_min(SUMS, tw_size_mul(planes * rows, columns)));
   layout.sums = tw_lay_out(&layout.bytes, sums + 1, sizeof(int32_t));
   layout.totals = tw_lay_out(&layout.bytes, rows, sizeof(int32_t));
+  if (!matrix->integers->is_centred) return layout;
+  layout.marks = tw_lay_out(&layout.bytes, tw_mark_words(rows, tw_matrix_operand_stride(matrix)),
+                            sizeof(uint64_t));
+  layout.outliers =
+      tw_lay_out(&layout.bytes, rows * tw_div_up(matrix->depth, 4), sizeof(tw_outlier));
   return layout;
 }
 
@@ -154,21 +159,27 @@ static void integer_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
   const tw_gemm_scratch *layout = pass->layout;
   const tw_matrix *matrix = &pass->part->matrix;
   const tw_outlet *outlet = &pass->part->outlet;
-  const tw_gemm_i8_routines *routines = matrix->isa->gemm_i8;
+  const tw_gemm_i8_routines *routines = matrix->integers;
   const size_t count = block->end_pixel - block->first_pixel, planes = pass->high_plane ? 2 : 1;
-  const size_t stride = tw_matrix_operand_stride(matrix);
-  unsigned char *operands = scratch + layout->operands;
   int32_t *totals = outlet->needs_row_totals ? (int32_t *)(scratch + layout->totals) : NULL;
-  for (size_t plane = 0; plane < planes; plane++) {
+  tw_gemm_i8 gemm = {NULL,
+                     tw_matrix_operand_stride(matrix),
+                     planes * count,
+                     matrix->depth,
+                     .sums = (int32_t *)(scratch + layout->sums),
+                     .totals = totals,
+                     .lift = matrix->lift,
+                     .marks = (uint64_t *)(scratch + layout->marks),
+                     .outliers = (tw_outlier *)(scratch + layout->outliers)};
+  for (size_t plane = planes; plane-- > 0;) {
     tw_rows rows;
     find_rows(pass, plane == 1, block, scratch, &rows);
-    routines->gather(&rows, pass->type == TWITE_I8, pass->limit, operands + plane * count * stride,
-                     stride, totals);
+    gemm.operands = scratch + layout->operands + plane * count * gemm.stride;
+    routines->gather(&rows, pass->type == TWITE_I8, pass->limit, &gemm);
   }
   size_t width = matrix->panel_width;
-  while (!matrix->nibbles && 2 * width * planes * count <= SUMS) width *= 2;
-  tw_gemm_i8 gemm = {operands, stride, planes * count, matrix->depth,
-                     .sums = (int32_t *)(scratch + layout->sums)};
+  while (!matrix->nibbles && width < matrix->columns && 2 * width * planes * count <= SUMS)
+    width *= 2;
   for (size_t column = block->first_column; column < block->end_column; column += width) {
     gemm.columns = tw_min(width, block->end_column - column);
     gemm.sums_stride = (gemm.columns + matrix->isa->lanes - 1) & -matrix->isa->lanes;

@@ -65,12 +65,26 @@ static size_t phases_along(const tw_node *node, int axis) {
   return (size_t)((const tw_conv_attrs *)node->attrs)->window.stride[axis];
 }
 
+// A picture's own pixels fill their whole range, and so would mostly be outliers.
+static bool may_be_centred(const tw_node *node, size_t ins) {
+  enum { MOST_COLOURS = 4 };
+  return tw_type_in(node->in[TW_DATA]->type, TW_BYTES) && kind_of(node) == TW_MATRIX_I8 &&
+         ins > MOST_COLOURS;
+}
+
 tw_matrix_view tw_gemm_view(const tw_node *node, size_t part) {
   const tw_tensor *tensor = node->in[TW_WEIGHTS];
   if (node->op == &tw_op_matmul) {
     const tw_matrices w = tw_matmul_weights(node);
-    return (tw_matrix_view){tensor,  part * w.lines * w.depth, w.lines, w.line_stride,
-                            w.depth, w.depth_stride,           {1, 1},  .may_be_slim = true};
+    return (tw_matrix_view){tensor,
+                            part * w.lines * w.depth,
+                            w.lines,
+                            w.line_stride,
+                            w.depth,
+                            w.depth_stride,
+                            {1, 1},
+                            .may_be_slim = true,
+                            .may_be_centred = may_be_centred(node, w.depth)};
   }
   const tw_filter f = tw_conv_filter(node);
   const size_t down = phases_along(node, 0), across = phases_along(node, 1);
@@ -84,10 +98,13 @@ tw_matrix_view tw_gemm_view(const tw_node *node, size_t part) {
                          {f.size[1], f.size[2]},
                          {(ptrdiff_t)(f.size[2] * f.tap_stride), (ptrdiff_t)f.tap_stride},
                          group * f.outs,
-                         true};
+                         true,
+                         may_be_centred(node, f.ins)};
   if (node->op == &tw_op_conv_transpose) {
-    // A shallower phase might not be slim, and would then outgrow the first.
-    view.may_be_slim = f.size[1] % down == 0 && f.size[2] % across == 0;
+    // A shallower phase might be laid out in another way, and then outgrow the first.
+    const bool are_alike = f.size[1] % down == 0 && f.size[2] % across == 0;
+    view.may_be_slim = are_alike;
+    view.may_be_centred &= are_alike;
     take_phase(&view, 0, part / across % down, down);
     take_phase(&view, 1, part % across, across);
   }
@@ -127,7 +144,13 @@ size_t tw_gemm_packed_bytes(const tw_isa *isa, const tw_node *node) {
                      tw_size_mul(tw_gemm_part_count(node), part_bytes(isa, node)));
 }
 
-static int32_t lift_of(const tw_isa *isa, twite_type data) {
+static int32_t lift_of(const tw_matrix *matrix, const tw_tensor *tensor) {
+  const tw_isa *isa = matrix->isa;
+  const twite_type data = tensor->type;
+  // Values crowd about the zero point, or after a ReLU just above it.
+  if (matrix->integers->is_centred)
+    return -(int32_t)tw_clamp(tw_zero_point(tensor), tw_type_min(data) + 64,
+                              tw_type_max(data) - 64);
   if (data == TWITE_U8) return isa->gemm_i8->unsigned_lift;
   return data == TWITE_I16 ? 257 * isa->gemm_i8->signed_lift - 128 : isa->gemm_i8->signed_lift;
 }
@@ -141,11 +164,9 @@ void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *me
   matrix->memory = (unsigned char *)memory + header_bytes(node) + index * part_bytes(isa, node);
   tw_matrix_pack(matrix, &view, node->in[TW_BIAS], pool);
   if (matrix->kind != TW_MATRIX_I8) return;
-  const tw_outlet_source source = {view.first_channel,
-                                   view.columns,
-                                   matrix->depth,
-                                   lift_of(isa, node->in[TW_DATA]->type),
-                                   tw_matrix_totals(matrix),
-                                   tw_matrix_zeros(matrix)};
+  matrix->lift = lift_of(matrix, node->in[TW_DATA]);
+  const tw_outlet_source source = {
+      view.first_channel,       view.columns,           matrix->depth, matrix->lift,
+      tw_matrix_totals(matrix), tw_matrix_zeros(matrix)};
   part->outlet = tw_outlet_make(isa, node, &source, matrix->memory + matrix->bytes);
 }

@@ -32,6 +32,7 @@ typedef struct tw_isa {
   size_t lanes;   // The 32-bit values in a vector.
   // The sets with an 8-bit dot product have only this of their own.
   const struct tw_gemm_i8_routines *gemm_i8;
+  const struct tw_gemm_i8_routines *gemm_centred; // Null where it would not be the faster.
   TW_ROUTINES(TW_ROUTINES_FIELD)
 } tw_isa;
 

@@ -15,7 +15,7 @@ tw_matrix_view tw_matrix_view_of(const tw_tensor *tensor) {
 }
 
 static size_t group_of(const tw_matrix *m) {
-  return m->kind == TW_MATRIX_I8 ? m->isa->gemm_i8->group : 1;
+  return m->kind == TW_MATRIX_I8 ? m->integers->group : 1;
 }
 
 static size_t width_at(const tw_matrix *m, size_t column) {
@@ -32,6 +32,13 @@ static bool is_slim(const tw_matrix *m, const tw_matrix_view *view) {
   return view->may_be_slim && !m->nibbles && m->kind != TW_MATRIX_SCALED &&
          2 * m->columns <= lanes && m->depth >= 8 * lanes &&
          (m->kind == TW_MATRIX_I8 || view->ins >= lanes);
+}
+
+// Each row costs about this many more instructions to gather, and saves one for each 16 products.
+static bool is_centred(const tw_matrix *m, const tw_matrix_view *view) {
+  const size_t cost = 50 + m->depth * 3 / 4;
+  return view->may_be_centred && m->isa->gemm_centred && !m->nibbles && !m->is_slim &&
+         (uint64_t)m->depth * m->padded_columns * 8 / m->isa->lanes > (uint64_t)16 * cost;
 }
 
 static size_t panel_bytes(const tw_matrix *m, size_t width) {
@@ -55,6 +62,7 @@ tw_matrix tw_matrix_layout(const tw_isa *isa, tw_matrix_kind kind, const tw_matr
                  kind == TW_MATRIX_I8 ? isa->gemm_i8->panel_width : isa->gemm_f32->panel_width};
   m.block = view->tensor->quant.block ? view->tensor->quant.block : tw_max(m.depth, 1);
   m.is_slim = is_slim(&m, view);
+  m.integers = is_centred(&m, view) ? isa->gemm_centred : isa->gemm_i8;
   m.panel_bytes = panel_bytes(&m, m.panel_width);
   size_t bytes = tw_size_add(tw_size_mul(m.padded_columns / m.panel_width, m.panel_bytes),
                              panel_bytes(&m, m.padded_columns % m.panel_width));
@@ -331,6 +339,9 @@ static void pack_panel(const void *context, size_t index, size_t worker) {
     pack_floats(m, &p->view, p->bias, column, (float *)panel);
   else
     pack_values(m, &p->view, column, panel, p->totals ? p->totals + column : NULL);
+  if (m->integers->is_centred)
+    for (size_t at = 0, end = value_bytes(m, width_at(m, column)); at < end; at += sizeof(octets))
+      *(octets *)(panel + at) ^= 128;
   if (m->kind == TW_MATRIX_SCALED) pack_scales(m, &p->view, p->bias, column, panel);
 }
 

@@ -15,7 +15,7 @@ typedef struct tw_matrix_view {
   size_t taps[2];
   ptrdiff_t tap_strides[2];
   size_t first_channel; // Of column 0, for the bias and the scales.
-  bool may_be_slim;
+  bool may_be_slim, may_be_centred;
 } tw_matrix_view;
 
 // The whole of a [columns, depth] tensor.
@@ -33,9 +33,11 @@ typedef struct tw_matrix {
   bool nibbles; // The values take half a byte each.
   bool is_slim; // It has too few columns to fill a vector, so each is kept whole; see gemm.h.
   size_t columns, padded_columns, depth, panel_width;
-  size_t block;       // TW_MATRIX_SCALED: how many rows share their scales.
-  size_t panel_bytes; // From one panel to the next.
-  size_t bytes;       // In all; a multiple of TW_ALIGNMENT.
+  const tw_gemm_i8_routines *integers; // For a TW_MATRIX_I8.
+  int32_t lift;                        // What its data gains in becoming operands.
+  size_t block;                        // TW_MATRIX_SCALED: how many rows share their scales.
+  size_t panel_bytes;                  // From one panel to the next.
+  size_t bytes;                        // In all; a multiple of TW_ALIGNMENT.
   unsigned char *memory;
 } tw_matrix;
 
@@ -62,6 +64,6 @@ tw_scaled_panel tw_matrix_scaled_panel(const tw_matrix *matrix, size_t column,
 // The bytes for each row of operands of a TW_MATRIX_I8.
 static inline size_t tw_matrix_operand_stride(const tw_matrix *matrix) {
   return tw_size_add(
-      tw_round_up(tw_size_mul(matrix->depth, matrix->isa->gemm_i8->operand_size), TW_ALIGNMENT),
+      tw_round_up(tw_size_mul(matrix->depth, matrix->integers->operand_size), TW_ALIGNMENT),
       TW_ALIGNMENT);
 }

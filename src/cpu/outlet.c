@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-// Room for two arrays of 32-bit values and one of 64-bit ones, and for halves two of doubles.
+// Room for factors and offsets; then for bytes the shortcuts, and for halves two arrays of doubles.
 static size_t bytes_per_channel(const tw_node *node) {
-  return node->out[0]->type == TWITE_I16 ? 32 : 16;
+  return node->out[0]->type == TWITE_I16 ? 32 : tw_type_in(node->out[0]->type, TW_BYTES) ? 24 : 16;
 }
 
 size_t tw_outlet_bytes(const tw_isa *isa, const tw_node *node, size_t channels) {
@@ -67,6 +67,9 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
   outlet->bytes = (tw_requantize){
       rounding,           offsets, multipliers,          shifts, source->zeros, NULL,
       tw_zero_point(out), range,   out->type == TWITE_I8};
+  if (is_narrow) outlet->bytes.shortcuts = memory + 3 * padded;
+  if (is_narrow && rounding < TW_ROUND_ANY)
+    outlet->isa->finish->find_shortcuts(&outlet->bytes, source->channels, memory + 3 * padded);
   outlet->wide_offsets = wide_offsets;
   outlet->wide_rule =
       data->type == TWITE_I16 && !((const tw_product_attrs *)node->attrs)->narrow_sums;
@@ -142,6 +145,7 @@ void tw_outlet_run(const tw_outlet *outlet, size_t column, const tw_sums *block,
     how.offsets += column;
     how.multipliers += column;
     how.shifts += column;
+    how.shortcuts += column * TW_SHORTCUT_WORDS;
     how.row_totals = rows->totals;
     if (rows->totals) how.weight_zeros += column;
     outlet->isa->finish->requantize(block, &how);

@@ -90,7 +90,7 @@ static void read_patch(const tw_job *job, corner at, const void *padding, void *
 static void multiply_place(const tw_job *job, size_t place, size_t count, unsigned char *scratch) {
   const winograd_state *s = job->state;
   const tw_winograd_filter *f = job->prepared;
-  const unsigned char *data = scratch + place * s->in_plane;
+  unsigned char *data = scratch + place * s->in_plane;
   const void *matrix = f->matrices + place * f->plane;
   void *products = scratch + s->products_at + place * s->out_plane;
   if (f->is_integer) {

@@ -7,9 +7,9 @@
 
 enum { USUAL_EXTENT = 32 };
 
-// Cycles on a core that does 16 float or 24 integer multiplies, or reads 5 bytes from memory, in
-// each. The figure is the same on every CPU, and so then is the choice. A size of 1 is the plain
-// convolution.
+// Cycles on a core that does 16 float, 22 16-bit or 28 8-bit multiplies, or reads 5 bytes from
+// memory, in each. The figure is the same on every CPU, and so then is the choice. A size of 1 is
+// the plain convolution.
 static double cost(const tw_node *node, int64_t size) {
   const tw_filter filter = tw_conv_filter(node);
   const tw_tensor *out = node->out[0];
@@ -25,7 +25,10 @@ static double cost(const tw_node *node, int64_t size) {
                weight_size = is_float   ? 4
                              : size > 1 ? 2
                                         : 1;
-  const double products = patches * places * (ins + 4) * outs / (is_float ? 16 : 24),
+  const double products = patches * places * (ins + 4) * outs /
+                          (is_float   ? 16
+                           : size > 1 ? 22
+                                      : 28),
                reading = places * ins * outs * weight_size / 5;
   const double transforms = is_float ? (ins + outs) * 0.45 : ins * 0.15 + outs * 0.3;
   return products + reading + (size > 1 ? patches * places * transforms : 0);
@@ -80,7 +83,7 @@ typedef struct transforming {
 
 static tw_matrix plain_panel(const transforming *t, size_t column, tw_matrix_view *view) {
   *view = tw_gemm_view(t->node, 0);
-  view->may_be_slim = false;
+  view->may_be_slim = view->may_be_centred = false;
   view->columns = tw_min(t->panel_width, t->filter->outs - column);
   view->first = column * view->column_stride;
   view->first_channel = column;

@@ -119,7 +119,7 @@ int main(int argc, char **argv) {
       TRIAL(make_norm, 60, "norm"),
       TRIAL(make_pool, 200, "pool"),
       TRIAL(make_mean, 80, "byte mean"),
-      TRIAL(make_three_by_three_bytes, 30, "winograd", .without_dot = true),
+      TRIAL(make_three_by_three_bytes, 24, "winograd", .without_dot = true),
       TRIAL(make_heavy, 3, "gemm"),
       TRIAL(make_float_chain, 200, "convert", true, 1),
       TRIAL(make_coordinates, 200, "coordinates", true),

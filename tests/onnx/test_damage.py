@@ -64,7 +64,7 @@ def run_damaged(case, seed):
     chance = random.Random(f"{case.name} {seed}")
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
-    graph, arrays = model.graph, backend.map_stored(case.data_sets[0][0])
+    graph, arrays = model.graph, [backend.stored(x) for x in case.data_sets[0][0]]
     kind = chance.randrange(5)
     if kind < 2:
         damage_node(chance.choice(list(nodes(graph))), chance)

@@ -25,6 +25,8 @@ TW_INLINE vraw undo_packing(vraw x) {
 
 TW_INLINE bool vi32_any(vi32 mask) { return _mm256_movemask_epi8((vraw)mask); }
 
+TW_INLINE unsigned vi32_bits(vi32 mask) { return (unsigned)_mm256_movemask_ps((__m256)mask); }
+
 TW_INLINE vi16 vi16_load_pairs(const void *a, const void *b, bool is_signed) {
   const __m128i pairs = _mm_unpacklo_epi8(load_quarter(a), load_quarter(b));
   return (vi16)(is_signed ? _mm256_cvtepi8_epi16(pairs) : _mm256_cvtepu8_epi16(pairs));

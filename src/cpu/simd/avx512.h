@@ -26,6 +26,8 @@ TW_INLINE vraw undo_packing(vraw x) {
 
 TW_INLINE bool vi32_any(vi32 mask) { return _mm512_test_epi32_mask((vraw)mask, (vraw)mask); }
 
+TW_INLINE unsigned vi32_bits(vi32 mask) { return _mm512_test_epi32_mask((vraw)mask, (vraw)mask); }
+
 TW_INLINE vi16 vi16_load_pairs(const void *a, const void *b, bool is_signed) {
   const vu32 low = (vu32)(is_signed ? vi32_load_i8(a) : vi32_load_u8(a));
   const vu32 high = (vu32)(is_signed ? vi32_load_i8(b) : vi32_load_u8(b));

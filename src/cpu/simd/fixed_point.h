@@ -29,17 +29,18 @@ TW_INLINE vi32 vi32_rescale(vi32 x, const vfactor *factor, const bool is_signed,
 // vi32_mul_q31(x + before, multiplier) + after, where neither sum overflows. In its even lanes,
 // `moved` has the odd lanes of x: from vi32_moved, or for nothing from a load one lane further on.
 #ifndef TW_HAS_SCALER
-typedef struct vscaler {
-  vi32 before, multiplier, after;
-} vscaler;
+typedef struct vaddends {
+  vi32 before, after;
+} vaddends;
 
-TW_INLINE vscaler vscaler_of(vi32 before, vi32 multiplier, vi32 after) {
-  return (vscaler){before, multiplier, after};
+TW_INLINE vaddends vaddends_of(vi32 before, vi32 multiplier, vi32 after) {
+  (void)multiplier;
+  return (vaddends){before, after};
 }
 
-TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, const vscaler *s) {
+TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, vi32 multiplier, vaddends addends) {
   (void)moved;
-  return vi32_add(vi32_mul_q31(vi32_add(x, s->before), s->multiplier), s->after);
+  return vi32_add(vi32_mul_q31(vi32_add(x, addends.before), multiplier), addends.after);
 }
 TW_INLINE vi32 vi32_moved(vi32 x) { return x; }
 #endif

@@ -117,6 +117,21 @@ TW_INLINE float vf32_total(vf32 x) {
   return x[0];
 }
 
+// Adds a vector's quarters before its lanes, which takes far fewer steps than lane by lane.
+#define TW_ACROSS(vector, element, result)                                                         \
+  TW_INLINE result vector##_across(vector x) {                                                     \
+    typedef element four __attribute__((vector_size(16)));                                         \
+    const union {                                                                                  \
+      vector whole;                                                                                \
+      four parts[LANES / 4];                                                                       \
+    } split = {x};                                                                                 \
+    four sum = split.parts[0];                                                                     \
+    TW_UNROLLED (size_t i = 1; i < LANES / 4; i++) sum += split.parts[i];                          \
+    return (result)((sum[0] + sum[2]) + (sum[1] + sum[3]));                                        \
+  }
+TW_ACROSS(vf32, float, float)
+TW_ACROSS(vi32, uint32_t, int32_t)
+
 #if TW_VECTOR_BYTES == 64
 #define TW_ZIP(at) TW_ZIP_8(at), TW_ZIP_8((at) + 4)
 #elif TW_VECTOR_BYTES == 32

@@ -69,29 +69,37 @@ TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
 
 // What is added before the product and after it joins the constant that rounds.
 #define TW_HAS_SCALER
-typedef struct vscaler {
-  vi32 even_multiplier, odd_multiplier;
-  vwide even_constant, odd_constant;
-} vscaler;
+typedef struct vaddends {
+  vi32 even, odd; // Of 64 bits each.
+} vaddends;
 
-TW_INLINE vwide scaler_constant(vi32 before, vi32 multiplier, vi32 after) {
-  return even_products(before, multiplier) - even_products(after, vi32_splat(INT32_MIN)) +
-         (1 << 30);
+TW_INLINE vi32 scaler_constant(vi32 before, vi32 multiplier, vi32 after) {
+  return (vi32)(even_products(before, multiplier) - even_products(after, vi32_splat(INT32_MIN)) +
+                (1 << 30));
 }
 
-TW_INLINE vscaler vscaler_of(vi32 before, vi32 multiplier, vi32 after) {
-  return (vscaler){multiplier, odd_lanes(multiplier), scaler_constant(before, multiplier, after),
-                   scaler_constant(odd_lanes(before), odd_lanes(multiplier), odd_lanes(after))};
+TW_INLINE vaddends vaddends_of(vi32 before, vi32 multiplier, vi32 after) {
+  return (vaddends){scaler_constant(before, multiplier, after),
+                    scaler_constant(odd_lanes(before), odd_lanes(multiplier), odd_lanes(after))};
 }
 
-TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, const vscaler *s) {
-  return from_bit_31(even_products(x, s->even_multiplier) + s->even_constant,
-                     even_products(moved, s->odd_multiplier) + s->odd_constant);
+TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, vi32 multiplier, vaddends addends) {
+  return from_bit_31(even_products(x, multiplier) + (vwide)addends.even,
+                     even_products(moved, odd_lanes(multiplier)) + (vwide)addends.odd);
 }
 TW_INLINE vi32 vi32_moved(vi32 x) { return odd_lanes(x); }
 
 TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
   return vi32_add(sum, (vi32)X86(madd_epi16)((vraw)a, (vraw)b));
+}
+
+// Each pair of unsigned bytes of `a` times the signed ones of `b`, summed and saturated.
+#define TW_HAS_BYTE_PAIRS
+TW_INLINE vi16 vi16_dot_bytes(vi8 a, vi8 b) { return (vi16)X86(maddubs_epi16)((vraw)a, (vraw)b); }
+TW_INLINE vi8 vi8_sub_saturated(vi8 a, vi8 b) { return (vi8)X86(subs_epi8)((vraw)a, (vraw)b); }
+// How far each lane's size is over the limit.
+TW_INLINE vi16 vi16_excess(vi16 x, vi16 limit) {
+  return (vi16)X86(subs_epu16)(X86(abs_epi16)((vraw)x), (vraw)limit);
 }
 
 #ifdef TW_HAS_DOT

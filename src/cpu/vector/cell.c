@@ -5,21 +5,6 @@
 
 enum { COLUMNS = 4, WORDS = 2 * LANES };
 
-// Adds a vector's quarters before its lanes, which takes far fewer steps than lane by lane.
-#define ACROSS(vector, element, result)                                                            \
-  TW_INLINE result vector##_across(vector x) {                                                     \
-    typedef element four __attribute__((vector_size(16)));                                         \
-    const union {                                                                                  \
-      vector whole;                                                                                \
-      four parts[LANES / 4];                                                                       \
-    } split = {x};                                                                                 \
-    four sum = split.parts[0];                                                                     \
-    TW_UNROLLED (size_t i = 1; i < LANES / 4; i++) sum += split.parts[i];                          \
-    return (result)((sum[0] + sum[2]) + (sum[1] + sum[3]));                                        \
-  }
-ACROSS(vf32, float, float)
-ACROSS(vi32, uint32_t, int32_t)
-
 // The weights of a tile's column. Past the last column it repeats that one.
 TW_INLINE size_t weights_start(const tw_cell_product *p, size_t column) {
   return tw_min(column, p->columns - 1) * p->depth;

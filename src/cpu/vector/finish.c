@@ -2,32 +2,50 @@
 
 #include "cpu/simd/fixed_point.h"
 
-// The constants for one vector of columns.
-typedef struct column {
-  vi32 offset, weight_zero;
-  vfactor factor;
-  vscaler scaler; // With these two, for the cheaper roundings.
-  vi32 right, least;
-} column;
+// What the cheaper roundings need for a vector of columns. `right` is 0 where they do not serve.
+typedef struct shortcut {
+  vaddends addends;
+  vi32 right;
+} shortcut;
+_Static_assert(sizeof(shortcut) == sizeof(int32_t) * TW_SHORTCUT_WORDS * LANES, "its room");
 
-TW_INLINE bool is_usual(const tw_requantize *how, size_t at) {
+static void find_shortcuts(const tw_requantize *how, size_t columns, int32_t *shortcuts) {
   enum { LONGEST_SHIFT = 22 }; // The zero point is added before it.
-  const vi32 shift = vi32_load(how->shifts + at), offset = vi32_load(how->offsets + at);
-  return !vi32_any((shift >= 0) | (shift < -LONGEST_SHIFT) | (offset > TW_MODEST_SUM) |
-                   (offset < -TW_MODEST_SUM));
+  const vu32 rounder = (vu32)vi32_splat(2 * (how->zero_point - byte_drop(how->is_signed)) + 1);
+  for (size_t at = 0; at < columns; at += LANES) {
+    const vi32 multiplier = vi32_load(how->multipliers + at), offset = vi32_load(how->offsets + at);
+    const vi32 shift = vi32_select(multiplier == 0, vi32_splat(-1), vi32_load(how->shifts + at));
+    if (vi32_any((shift >= 0) | (shift < -LONGEST_SHIFT) | (offset > TW_MODEST_SUM) |
+                 (offset < -TW_MODEST_SUM)))
+      continue;
+    const shortcut found = {vaddends_of(offset, multiplier, (vi32)(rounder << (vu32)~shift)),
+                            -shift};
+    memcpy(shortcuts + at * TW_SHORTCUT_WORDS, &found, sizeof found);
+  }
 }
 
-TW_INLINE column column_at(const tw_rounding rounding, const tw_requantize *how, size_t at) {
-  const int32_t zero = how->zero_point - byte_drop(how->is_signed);
-  const vi32 multiplier = vi32_load(how->multipliers + at), shift = vi32_load(how->shifts + at);
-  column c = {vi32_load(how->offsets + at),
-              how->row_totals ? vi32_load(how->weight_zeros + at) : vi32_splat(0),
-              vfactor_of(multiplier, shift, zero)};
-  if (rounding >= TW_ROUND_ANY) return c;
-  c.right = -shift;
-  c.least = -c.offset;
-  c.scaler = vscaler_of(c.offset, multiplier, (vi32)((vu32)c.factor.rounder << (vu32)~shift));
-  return c;
+TW_INLINE tw_rounding rounding_at(const tw_requantize *how, size_t at) {
+  return how->rounding >= TW_ROUND_ANY || how->shortcuts[at * TW_SHORTCUT_WORDS + (size_t)2 * LANES]
+             ? how->rounding
+             : TW_ROUND_ANY;
+}
+
+// The constants for one vector of columns.
+typedef struct column {
+  vi32 offset, weight_zero, least;
+  vfactor factor;
+  shortcut cut;
+} column;
+
+TW_INLINE column column_at(const bool has_totals, const tw_requantize *how, size_t at) {
+  const vi32 offset = vi32_load(how->offsets + at);
+  const int32_t *cut = how->shortcuts + at * TW_SHORTCUT_WORDS;
+  return (column){offset,
+                  has_totals ? vi32_load(how->weight_zeros + at) : vi32_splat(0),
+                  (vi32) - (vu32)offset,
+                  vfactor_of(vi32_load(how->multipliers + at), vi32_load(how->shifts + at),
+                             how->zero_point - byte_drop(how->is_signed)),
+                  {{vi32_load(cut), vi32_load(cut + LANES)}, vi32_load(cut + (size_t)2 * LANES)}};
 }
 
 TW_INLINE vi32 requantized(const tw_rounding rounding, const column *c, const int32_t *sum,
@@ -35,8 +53,9 @@ TW_INLINE vi32 requantized(const tw_rounding rounding, const column *c, const in
   vi32 x = vi32_load(sum);
   if (row_total) x = (vi32)((vu32)x - (vu32)c->weight_zero * (uint32_t)*row_total);
   if (rounding < TW_ROUND_ANY) {
-    const vi32 y = vi32_scale(x, row_total ? vi32_moved(x) : vi32_load(sum + 1), &c->scaler);
-    return (rounding == TW_ROUND_SIGNED ? y + (x < c->least) : y) >> c->right;
+    const vi32 y = vi32_scale(x, row_total ? vi32_moved(x) : vi32_load(sum + 1),
+                              c->factor.multiplier, c->cut.addends);
+    return (rounding == TW_ROUND_SIGNED ? y + (x < c->least) : y) >> c->cut.right;
   }
   x = vi32_add(x, c->offset);
   if (rounding == TW_ROUND_ANY) return vi32_rescale(x, &c->factor, true, false);
@@ -49,72 +68,84 @@ TW_INLINE vi32 requantized(const tw_rounding rounding, const column *c, const in
 TW_INLINE void requantize_down(const tw_rounding rounding, const bool has_totals,
                                const tw_sums *block, const tw_requantize *how,
                                const vbyte_range *range, size_t at) {
-  const column c = column_at(rounding, how, at);
-  const size_t last = block->rows - 4, stride = block->stride, out_stride = block->out_stride,
-               columns = block->columns;
+  const column c = column_at(has_totals, how, at);
+  const size_t stride = block->stride, out_stride = block->out_stride;
   const int32_t *sums = block->sums + at, *totals = how->row_totals;
   int8_t *out = (int8_t *)block->out + at;
-  for (size_t row = 0;; row = tw_min(row + 4, last)) {
-    vi32 x[4];
-    TW_UNROLLED (size_t r = 0; r < 4; r++)
-      x[r] = requantized(rounding, &c, sums + (row + r) * stride,
-                         has_totals ? totals + row + r : NULL);
-    const vi8 bytes = vi8_narrow_to(x, range);
-    if (columns >= LANES) {
-      vi8_store_quarters(out + row * out_stride, out_stride, bytes);
-    } else {
-      int8_t kept[sizeof bytes];
-      vi8_store(kept, bytes);
-      for (size_t r = 0; r < 4; r++)
-        tw_copy_few(out + (row + r) * out_stride, kept + r * LANES, columns);
+  for (size_t left = block->rows;;) {
+    for (; left >= 4; left -= 4, sums += 4 * stride, out += 4 * out_stride) {
+      __asm__("" : "+r"(sums), "+r"(out)); // Or the compiler steps a pointer for each row.
+      vi32 x[4];
+      TW_UNROLLED (size_t r = 0; r < 4; r++)
+        x[r] = requantized(rounding, &c, sums + r * stride,
+                           has_totals ? totals + block->rows - left + r : NULL);
+      vi8_store_quarters(out, out_stride, vi8_narrow_to(x, range));
     }
-    if (row == last) return;
+    if (left == 0) return;
+    sums -= (4 - left) * stride;
+    out -= (4 - left) * out_stride;
+    left = 4;
   }
 }
 
-// For few rows: four vectors of columns at a time.
-TW_INLINE void requantize_across(const tw_rounding rounding, const tw_sums *block,
-                                 const tw_requantize *how, const vbyte_range *range) {
-  for (size_t row = 0; row < block->rows; row++)
-    for (size_t at = 0; at < block->columns; at += sizeof(vi8)) {
+TW_INLINE void requantize_columns(const tw_rounding usual, const bool has_totals,
+                                  const tw_sums *block, const tw_requantize *how,
+                                  const vbyte_range *range) {
+  for (size_t at = 0; at + LANES <= block->columns; at += LANES)
+    if (usual >= TW_ROUND_ANY || rounding_at(how, at) == usual)
+      requantize_down(usual, has_totals, block, how, range, at);
+    else
+      requantize_down(TW_ROUND_ANY, has_totals, block, how, range, at);
+}
+
+TW_INLINE vi32 requantized_alone(const tw_sums *block, const tw_requantize *how, size_t row,
+                                 size_t at) {
+  const int32_t *sum = block->sums + row * block->stride + at,
+                *total = how->row_totals ? how->row_totals + row : NULL;
+  const column c = column_at(total, how, at);
+  switch (rounding_at(how, at)) {
+  case TW_ROUND_ANY: return requantized(TW_ROUND_ANY, &c, sum, total);
+  case TW_ROUND_FLOAT: return requantized(TW_ROUND_FLOAT, &c, sum, total);
+  default: return requantized(TW_ROUND_SIGNED, &c, sum, total);
+  }
+}
+
+// For few rows, and for the columns that fill no vector: four vectors of a row at a time.
+static void requantize_across(const tw_sums *given_block, const tw_requantize *given_how,
+                              size_t first) {
+  const tw_sums block = *given_block;
+  const tw_requantize how = *given_how;
+  const vbyte_range range = vbyte_range_of(how.range.low, how.range.high, how.is_signed);
+  for (size_t row = 0; row < block.rows; row++)
+    for (size_t at = first; at < block.columns; at += sizeof(vi8)) {
       vi32 x[4] = {0};
-      TW_UNROLLED (size_t v = 0; v < 4; v++) {
-        if (at + v * LANES >= block->columns) continue;
-        const column c = column_at(rounding, how, at + v * LANES);
-        x[v] = requantized(rounding, &c, block->sums + row * block->stride + at + v * LANES,
-                           how->row_totals ? how->row_totals + row : NULL);
-      }
-      vi8_store_up_to((int8_t *)block->out + row * block->out_stride + at, vi8_narrow_to(x, range),
-                      block->columns - at);
+      TW_UNROLLED (size_t v = 0; v < 4; v++)
+        if (at + v * LANES < block.columns)
+          x[v] = requantized_alone(&block, &how, row, at + v * LANES);
+      vi8_store_up_to((int8_t *)block.out + row * block.out_stride + at, vi8_narrow_to(x, &range),
+                      block.columns - at);
     }
 }
 
 static void requantize(const tw_sums *given_block, const tw_requantize *given_how) {
-  const tw_sums copied_block = *given_block, *block = &copied_block; // Which no output can alias.
-  const tw_requantize copied_how = *given_how, *how = &copied_how;
-  const vbyte_range range = vbyte_range_of(how->range.low, how->range.high, how->is_signed);
-  if (block->rows < 4) {
-    if (how->rounding == TW_ROUND_FLOAT)
-      requantize_across(TW_ROUND_FLOAT, block, how, &range);
-    else
-      requantize_across(TW_ROUND_ANY, block, how, &range);
-    return;
-  }
+  const size_t whole = given_block->rows < 4 ? 0 : given_block->columns / LANES * LANES;
+  if (whole < given_block->columns) requantize_across(given_block, given_how, whole);
+  if (whole == 0) return;
+  const tw_sums block = *given_block; // Copies, which no output can alias.
+  const tw_requantize how = *given_how;
+  const vbyte_range range = vbyte_range_of(how.range.low, how.range.high, how.is_signed);
 #define CASE(rounding)                                                                             \
   case rounding:                                                                                   \
-    if (how->row_totals)                                                                           \
-      requantize_down(rounding, true, block, how, &range, at);                                     \
+    if (how.row_totals)                                                                            \
+      requantize_columns(rounding, true, &block, &how, &range);                                    \
     else                                                                                           \
-      requantize_down(rounding, false, block, how, &range, at);                                    \
+      requantize_columns(rounding, false, &block, &how, &range);                                   \
     break
-  for (size_t next = 0; next < block->columns; next += LANES) {
-    const size_t at = tw_min(next, tw_max(block->columns, LANES) - LANES); // The last may overlap.
-    switch (how->rounding >= TW_ROUND_ANY || is_usual(how, at) ? how->rounding : TW_ROUND_ANY) {
-      CASE(TW_ROUND_POSITIVE);
-      CASE(TW_ROUND_SIGNED);
-      CASE(TW_ROUND_ANY);
-      CASE(TW_ROUND_FLOAT);
-    }
+  switch (how.rounding) {
+    CASE(TW_ROUND_POSITIVE);
+    CASE(TW_ROUND_SIGNED);
+    CASE(TW_ROUND_ANY);
+    CASE(TW_ROUND_FLOAT);
   }
 #undef CASE
 }
@@ -196,5 +227,5 @@ static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric
   return quant;
 }
 
-const tw_finish_routines TW_ISA(finish) = {requantize, requantize_wide, rescale, quantize_row,
-                                           measure};
+const tw_finish_routines TW_ISA(finish) = {find_shortcuts, requantize,   requantize_wide,
+                                           rescale,        quantize_row, measure};

@@ -15,7 +15,7 @@ typedef struct tw_sums {
 
 // The first two are cheaper. They need sums within ±TW_MODEST_SUM, and give way to the third for
 // columns whose offset or shift is unusual.
-enum { TW_MODEST_SUM = 1 << 29 };
+enum { TW_MODEST_SUM = 1 << 29, TW_SHORTCUT_WORDS = 3 };
 typedef enum tw_rounding {
   TW_ROUND_POSITIVE, // The clamp hides how a negative sum is rounded.
   TW_ROUND_SIGNED,
@@ -32,6 +32,7 @@ typedef struct tw_requantize {
   int32_t zero_point;
   tw_int_range range;
   bool is_signed;
+  const int32_t *shortcuts; // TW_SHORTCUT_WORDS for each column.
 } tw_requantize;
 
 // 16-bit outputs by tw_rescale_wide, from (sum + 256 × high sum + offset) × factor. Doubles hold
@@ -55,6 +56,8 @@ typedef struct tw_rescale_rows {
 } tw_rescale_rows;
 
 typedef struct tw_finish_routines {
+  void (*find_shortcuts)(const tw_requantize *how, size_t columns,
+                         int32_t *shortcuts); // From zeros.
   void (*requantize)(const tw_sums *block, const tw_requantize *how);
   void (*requantize_wide)(const tw_sums *block, const tw_requantize_wide *how);
   void (*rescale)(const tw_sums *block, const tw_rescale_rows *how);

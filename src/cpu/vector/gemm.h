@@ -48,13 +48,29 @@ typedef struct tw_gemm_f32_routines {
 // The bytes of a slim matrix's column of 8-bit weights, which ends in zeros.
 static inline size_t tw_slim_bytes(size_t depth) { return tw_round_up(depth, TW_ALIGNMENT); }
 
+// Four operands of one row that a centred product keeps apart; see gemm_centred.c.
+typedef struct tw_outlier {
+  uint16_t row, step;
+  int16_t even[2], odd[2];
+} tw_outlier;
+
+static inline size_t tw_mark_words(size_t rows, size_t stride) {
+  return tw_div_up(rows * stride, 256);
+}
+
 typedef struct tw_gemm_i8 {
-  const void *operands;
+  void *operands; // Each row needs TW_ALIGNMENT spare bytes.
   size_t stride, rows, depth;
   const int8_t *panels;
   size_t columns;
   int32_t *sums; // Written in whole vectors.
   size_t sums_stride;
+  int32_t *totals; // Each row's sum of operands. Optional.
+  // For a centred product.
+  int32_t lift;
+  uint64_t *marks;      // A bit for each four bytes of operands.
+  tw_outlier *outliers; // With room for all the operands.
+  size_t outlier_count;
 } tw_gemm_i8;
 
 // An 8-bit product first copies its rows into the operands that the tile wants. A panel holds
@@ -62,10 +78,9 @@ typedef struct tw_gemm_i8 {
 typedef struct tw_gemm_i8_routines {
   size_t panel_width, group, operand_size;
   int32_t signed_lift, unsigned_lift; // What a byte's value gains in becoming an operand.
-  // Reads whole vectors past a run's end, but not across `limit`. Each row of operands needs
-  // TW_ALIGNMENT spare bytes. `totals`, if not null, gets each row's sum.
-  void (*gather)(const tw_rows *rows, bool is_signed, const void *limit, void *operands,
-                 size_t stride, int32_t *totals);
+  // Reads whole vectors past a run's end, but not across `limit`.
+  void (*gather)(const tw_rows *rows, bool is_signed, const void *limit, tw_gemm_i8 *gemm);
   void (*multiply)(const tw_gemm_i8 *gemm);
   void (*multiply_slim)(const tw_gemm_i8 *gemm);
+  bool is_centred; // Its panels hold the weights plus 128, and its caller chooses the lift.
 } tw_gemm_i8_routines;

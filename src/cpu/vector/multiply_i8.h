@@ -2,7 +2,9 @@
 #pragma once
 
 #define DEFINE(rows, vectors)                                                                      \
-  static void tile_##rows##x##vectors(const place *at) { tile(rows, vectors, WEIGHT_SIZE, at); }
+  static void tile_##rows##x##vectors(const place *at) {                                           \
+    if ((rows) <= TILE_HEIGHT) tile(rows, vectors, WEIGHT_SIZE, at);                               \
+  }
 #define LIST(rows, vectors) tile_##rows##x##vectors,
 TILES(DEFINE)
 static void (*const tiles[])(const place *) = {TILES(LIST)};
@@ -20,6 +22,7 @@ static void multiply(const tw_gemm_i8 *given) {
     at.operands = g.operands;
     at.panel = g.panels + column * steps * GROUP * WEIGHT_SIZE;
     at.sums = g.sums + column;
+
     at.ahead = (uintptr_t)at.panel + steps * step_bytes;
     for (size_t left = g.rows, rows; left > 0; left -= rows, at.ahead += at.ahead_step * steps) {
       rows = tile_height(left);

@@ -1,6 +1,6 @@
 // The operands of an 8-bit product. With a dot product they are bytes, and a lane takes four at
 // once. Without, they are widened to 16 bits and a lane takes two: the byte multiplies of those
-// sets saturate, so are not exact.
+// sets saturate, which only gemm_centred.c knows how to avoid.
 #pragma once
 
 #include "cpu/vector/tile.h"
@@ -20,6 +20,15 @@ TW_INLINE voperands load_data(const void *from, bool is_signed) {
 }
 TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_quads(sum, a, w); }
 
+#elif defined(TW_CENTRED)
+
+enum { PER_LANE = 4 };
+typedef vi8 voperands;
+TW_INLINE voperands load_data(const void *from, bool is_signed) {
+  (void)is_signed;
+  return vi8_load(from);
+}
+
 #else
 
 enum { PER_LANE = 2, SIGNED_LIFT = 0, UNSIGNED_LIFT = 0 };
@@ -34,17 +43,12 @@ TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_pairs(s
 
 enum { OPERAND_SIZE = 4 / PER_LANE, PER_VECTOR = LANES * PER_LANE };
 
-TW_INLINE int32_t vi32_total(vi32 x) {
-  uint32_t total = 0;
-  TW_UNROLLED (size_t lane = 0; lane < LANES; lane++) total += (uint32_t)x[lane];
-  return (int32_t)total;
-}
-
 // Where one tile works.
 typedef struct place {
   const char *operands;
   size_t stride, steps, sums_stride;
   const int8_t *panel;
   int32_t *sums;
+
   uintptr_t ahead, ahead_step;
 } place;

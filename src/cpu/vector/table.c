@@ -10,10 +10,14 @@
 #define TEXT(name) QUOTED(name)
 
 TW_ROUTINES(DECLARE)
-extern const struct tw_gemm_i8_routines TW_ISA(gemm_i8);
+extern const struct tw_gemm_i8_routines TW_ISA(gemm_i8), TW_ISA(gemm_centred);
 
 const tw_isa TW_ISA(isa) = {.name = TEXT(TW_ISA_NAME),
                             .needs = TW_ISA_NEEDS,
                             .lanes = LANES,
                             .gemm_i8 = &TW_ISA(gemm_i8),
+#if defined(TW_HAS_BYTE_PAIRS) && !defined(TW_HAS_DOT)
+                            .gemm_centred = &TW_ISA(gemm_centred),
+#endif
+
                             TW_ROUTINES(ADDRESS)};

@@ -7,10 +7,14 @@
 // The sums, a row of weights and a broadcast must all stay in registers.
 enum { TILE_VECTORS = TW_VECTOR_REGISTERS / 8, PANEL = TILE_VECTORS * LANES };
 
+#ifndef TILE_HEIGHT
+#define TILE_HEIGHT TW_TILE_ROWS
+#endif
+
 // A tile of one or two rows cannot keep the multipliers busy, so the last two tiles share evenly.
 TW_INLINE size_t tile_height(size_t rows_left) {
-  if (rows_left <= TW_TILE_ROWS) return rows_left;
-  return rows_left < (size_t)2 * TW_TILE_ROWS ? (rows_left + 1) / 2 : TW_TILE_ROWS;
+  if (rows_left <= TILE_HEIGHT) return rows_left;
+  return rows_left < (size_t)2 * TILE_HEIGHT ? (rows_left + 1) / 2 : TILE_HEIGHT;
 }
 
 TW_INLINE size_t vectors_for(size_t columns) {
@@ -34,5 +38,5 @@ TW_INLINE void prefetch(uintptr_t address) {
 
 // How far a tile's fetching moves on for each step of `bytes` through its own panel.
 TW_INLINE size_t prefetch_step(size_t bytes, size_t rows) {
-  return rows <= TW_TILE_ROWS ? bytes : bytes / ((rows + TW_TILE_ROWS - 1) / TW_TILE_ROWS);
+  return rows <= TILE_HEIGHT ? bytes : bytes / tw_div_up(rows, TILE_HEIGHT);
 }

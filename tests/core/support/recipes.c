@@ -220,13 +220,14 @@ void make_three_by_three(builder *b) {
 void make_three_by_three_bytes(builder *b) {
   const twite_type type = one_in(b, 3) ? TWITE_U8 : TWITE_I8;
   const bool is_extreme = type == TWITE_I8 && one_in(b, 8);
-  const int64_t most = !is_extreme && one_in(b, 3) ? 9 : 20, least = is_extreme ? 20 : 7;
-  const int64_t channels = 2 * (is_extreme ? between(b, 112, 115) : between(b, 5, 20));
-  const tw_shape shape = SHAPE(is_extreme ? 1 : between(b, 1, 2), between(b, least, most),
-                               between(b, least, is_extreme ? most : 2 * most), channels);
+  const int64_t most = 20, least = is_extreme ? 20 : 14;
+  const int64_t channels = 2 * (is_extreme ? between(b, 112, 115) : between(b, 7, 20));
+  const tw_shape shape =
+      SHAPE(!is_extreme && one_in(b, 4) ? 2 : 1, between(b, least, most),
+            between(b, least, is_extreme || one_in(b, 2) ? most : 2 * most), channels);
   tw_tensor *x = add_input(b, type, shape);
   if (is_extreme) x = add_binary(b, &tw_op_add, x, add_random(b, type, (tw_shape){0}, 1));
-  tw_tensor *y = add_conv(b, (scheme){type, type}, x, is_extreme ? 12 : between(b, 9, 70), 3, 1,
+  tw_tensor *y = add_conv(b, (scheme){type, type}, x, is_extreme ? 20 : between(b, 16, 70), 3, 1,
                           some_clamp(b));
   if (is_extreme) {
     tw_node *const *last = b->graph->nodes + b->graph->node_count - 1;
