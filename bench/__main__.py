@@ -80,7 +80,7 @@ def main() -> int:
             task = models.task_for(name, path)
             entries.append((Row(task, {kind.name: Score() for kind in CONTENDERS}), consult(task)))
         except (FailedError, ValueError) as error:
-            print(f"{name} is left out, as the oracle cannot run it: {error}\n")
+            print(f"{name} is left out, as the oracle cannot run it: {str(error)[:100]}\n")
     if not entries:
         sys.exit("No model was found.")
     versions: dict[str, str] = {}

@@ -20,7 +20,7 @@
 #include <sys/auxv.h>
 #endif
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20, WORTH_POPULATING = 32 << 10 };
 
 static void *allocate(void *context, size_t size, size_t alignment) {
   (void)context;
@@ -29,6 +29,14 @@ static void *allocate(void *context, size_t size, size_t alignment) {
 #ifdef MADV_HUGEPAGE
   // Fewer faults and TLB misses. Only whole huge pages, so that no more memory is resident.
   if (size >= HUGE_PAGE) (void)madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+#ifdef MADV_POPULATE_WRITE
+  // One call costs less than a fault for each page. Large blocks are left to fill as they are used.
+  if (size >= WORTH_POPULATING && size < HUGE_PAGE) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory % page;
+    if (skipped < size)
+      (void)madvise((char *)memory + skipped, (size - skipped) / page * page, MADV_POPULATE_WRITE);
+  }
 #endif
   return memory;
 }

@@ -92,8 +92,8 @@ const tw_job *tw_band_after(tw_job *convolution) {
   const tw_tensor *between = tw_step_output(convolution);
   tw_job *job = successor(convolution);
   if (!job || job->kernel != &tw_kernel_depthwise || !is_worth_joining(convolution, between) ||
-      convolution->overwrites || between->shape.dims[2] < MIN_WIDTH ||
-      tw_product_scheme(&job->node) == TW_DYNAMIC_RANGE)
+      convolution->overwrites || tw_conv_filter(&job->node).outs > 1 ||
+      between->shape.dims[2] < MIN_WIDTH || tw_product_scheme(&job->node) == TW_DYNAMIC_RANGE)
     return NULL;
   size_band(convolution, job, convolution);
   convolution->span += job->span;
@@ -106,11 +106,36 @@ typedef struct band_call {
   const unsigned char *data; // The step's input.
 } band_call;
 
+static inline void repeat_each(const size_t size, const size_t copies, const unsigned char *from,
+                               size_t count, unsigned char *to) {
+  for (size_t i = 0; i < count; i++, from += size) {
+    uint32_t value;
+    memcpy(&value, from, size);
+    for (size_t copy = 0; copy < copies; copy++, to += size) memcpy(to, &value, size);
+  }
+}
+
+static void repeat_channels(size_t size, size_t copies, const unsigned char *from, size_t count,
+                            unsigned char *to) {
+  if (size == 4 && copies == 4)
+    repeat_each(4, 4, from, count, to); // One vector.
+  else if (size == 4)
+    repeat_each(4, copies, from, count, to);
+  else if (size == 2)
+    repeat_each(2, copies, from, count, to);
+  else
+    repeat_each(1, copies, from, count, to);
+}
+
 static void copy_row(const band_call *call, const tw_depthwise *d, size_t row, unsigned char *to,
                      size_t stride) {
-  const size_t size = tw_type_size(d->type), pixel = d->channels * size, width = (size_t)d->x.in;
+  const size_t size = tw_type_size(d->type), channels = d->channels / d->copies,
+               pixel = channels * size, width = (size_t)d->x.in;
   const unsigned char *from = call->data + row * width * pixel;
-  if (stride == d->channels)
+  if (d->copies > 1)
+    for (size_t x = 0; x < width; x++)
+      repeat_channels(size, d->copies, from + x * pixel, channels, to + x * stride * size);
+  else if (stride == d->channels)
     memcpy(to, from, width * pixel);
   else
     for (size_t x = 0; x < width; x++) memcpy(to + x * stride * size, from + x * pixel, pixel);

@@ -17,7 +17,7 @@ static bool depthwise_accepts(const tw_node *node) {
   if (node->op != &tw_op_conv || !tw_product_is_fixed(node)) return false;
   const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
   const tw_filter f = tw_conv_filter(node);
-  if (window->rank != 2 || f.ins != 1 || f.outs != 1 || f.groups == 1) return false;
+  if (window->rank != 2 || f.ins != 1 || f.outs == 0 || f.groups == 1) return false;
   if (window->dilation[1] > MAX_GAP || window->stride[1] > MAX_GAP) return false;
   if (((const tw_product_attrs *)node->attrs)->rows == TW_ROWS_TOGETHER) return false;
   const tw_tensor *weights = node->in[TW_WEIGHTS];
@@ -29,14 +29,19 @@ static bool depthwise_accepts(const tw_node *node) {
   }
 }
 
+static size_t filter_start(const tw_filter *f, size_t channel) {
+  return f->outs == 1 ? channel * f->group_stride
+                      : channel / f->outs * f->group_stride + channel % f->outs * f->out_stride;
+}
+
 static void pack_floats(const tw_node *node, const tw_filter *f, size_t lanes, float *to) {
   const tw_tensor *weights = node->in[TW_WEIGHTS], *bias = node->in[TW_BIAS];
   const size_t taps = f->size[1] * f->size[2];
-  for (size_t c = 0; c < f->groups; c++) {
+  for (size_t c = 0; c < f->groups * f->outs; c++) {
     float *lane = to + c / lanes * (taps + 1) * lanes + c % lanes;
     if (bias) *lane = (float)tw_float_at(bias, c);
     for (size_t t = 0; t < taps; t++)
-      lane[(t + 1) * lanes] = (float)tw_float_at(weights, c * f->group_stride + t * f->tap_stride);
+      lane[(t + 1) * lanes] = (float)tw_float_at(weights, filter_start(f, c) + t * f->tap_stride);
   }
 }
 
@@ -44,10 +49,10 @@ static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, in
                        int32_t *totals) {
   const tw_tensor *weights = node->in[TW_WEIGHTS];
   const size_t pairs = tw_div_up(f->size[2], 2);
-  for (size_t c = 0; c < f->groups; c++) {
+  for (size_t c = 0; c < f->groups * f->outs; c++) {
     int16_t *lane = to + (c / lanes * f->size[1] * pairs * lanes + c % lanes) * 2;
     const int32_t zero = tw_weight_zero_point(weights, c);
-    for (size_t ky = 0, at = c * f->group_stride; ky < f->size[1]; ky++)
+    for (size_t ky = 0, at = filter_start(f, c); ky < f->size[1]; ky++)
       for (size_t kx = 0; kx < f->size[2]; kx++, at += f->tap_stride) {
         const int16_t weight = (int16_t)(tw_int_at(weights, at) - zero);
         lane[(ky * pairs + kx / 2) * lanes * 2 + kx % 2] = weight;
@@ -59,14 +64,15 @@ static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, in
 static twite_status depthwise_prepare(const tw_node *node, const tw_workshop *shop,
                                       const void **prepared) {
   const tw_filter f = tw_conv_filter(node);
-  const size_t lanes = shop->isa->lanes, padded = tw_round_up(f.groups, lanes);
+  const size_t channels = f.groups * f.outs;
+  const size_t lanes = shop->isa->lanes, padded = tw_round_up(channels, lanes);
   const bool is_float = tw_product_scheme(node) == TW_PLAIN;
   const size_t vectors = 1 + f.size[1] * (is_float ? f.size[2] : tw_div_up(f.size[2], 2));
   const size_t bytes = tw_size_mul(tw_size_mul(padded, vectors), 4);
   packed *p = TW_NEW(shop->region, packed, 1);
   void *weights = tw_region_block(shop->region, bytes);
   void *outlet =
-      tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(shop->isa, node, f.groups));
+      tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(shop->isa, node, channels));
   if (!p || !weights || !outlet) return tw_no_memory(shop->error);
   p->weights = p->turned = memset(weights, 0, bytes);
   if (is_float) {
@@ -76,7 +82,7 @@ static twite_status depthwise_prepare(const tw_node *node, const tw_workshop *sh
     pack_pairs(node, &f, lanes, weights, totals);
     p->outlet =
         tw_outlet_make(shop->isa, node,
-                       &(tw_outlet_source){0, f.groups, f.size[1] * f.size[2], 0, totals}, outlet);
+                       &(tw_outlet_source){0, channels, f.size[1] * f.size[2], 0, totals}, outlet);
   }
   if (!is_float && f.size[2] == 1) {
     void *turned = tw_region_block(shop->region, bytes);
@@ -100,6 +106,7 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
   *d = (tw_depthwise){y, x, channels,
                       tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8
                                                                   : node->in[TW_DATA]->type};
+  d->copies = tw_conv_filter(node).outs;
   tw_depthwise_row *row = &d->row;
   // Pixels a multiple of 1 KB apart would crowd into a few sets of the cache.
   *row = (tw_depthwise_row){NULL,

@@ -12,6 +12,7 @@ typedef struct tw_depthwise {
   tw_span y, x;
   size_t channels;
   twite_type type;      // Of the input rows as they come in.
+  size_t copies;        // A channel comes in once for each output that it has.
   tw_depthwise_row row; // What all output rows share.
   size_t padded_width;  // Of an input row.
   size_t pair_stride,

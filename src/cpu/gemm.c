@@ -144,7 +144,8 @@ static void size_scratch(tw_job *job, gemm_state *s, const tw_matrix *matrix) {
 void tw_gemm_resize(tw_job *job) {
   const tw_node *node = &job->node;
   const tw_tensor *data = node->in[TW_DATA];
-  const tw_matrix matrix = tw_gemm_layout(job->isa, node);
+  const tw_gemm_part *packed = job->prepared; // Its layout was chosen on the recorded shapes.
+  const tw_matrix matrix = packed ? packed->matrix : tw_gemm_layout(job->isa, node);
   gemm_state *s = job->state;
   *s = (gemm_state){
       .intake = tw_gemm_intake(node), .columns = matrix.columns, .panel_width = matrix.panel_width};

@@ -1,5 +1,7 @@
 #include "cpu/gemm_block.h"
 
+#include "cpu/copy.h"
+
 #include <string.h>
 
 // Enough rows to hide the fetch of the next panel, and few enough to stay in the second cache.
@@ -53,9 +55,10 @@ static const void *copy_edge(finder *f, const unsigned char *line, int64_t at) {
   const tw_gemm_pass *pass = f->pass;
   const int64_t first = at < 0 ? 0 : at, end = tw_clamp(at + pass->x.size, 0, pass->x.in);
   if (!pass->layout->joins_taps || first >= end) return f->padding;
-  unsigned char *run = memcpy(f->edge, f->padding, f->run_bytes);
-  memcpy(run + (size_t)(first - at) * pass->tap_bytes, line + (size_t)first * pass->pixel_bytes,
-         (size_t)(end - first) * pass->tap_bytes);
+  unsigned char *run = f->edge;
+  tw_copy_bytes(run, f->padding, f->run_bytes);
+  tw_copy_bytes(run + (size_t)(first - at) * pass->tap_bytes,
+                line + (size_t)first * pass->pixel_bytes, (size_t)(end - first) * pass->tap_bytes);
   f->edge += f->run_bytes;
   return run;
 }

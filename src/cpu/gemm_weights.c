@@ -65,11 +65,15 @@ static size_t phases_along(const tw_node *node, int axis) {
   return (size_t)((const tw_conv_attrs *)node->attrs)->window.stride[axis];
 }
 
-// A picture's own pixels fill their whole range, and so would mostly be outliers.
+// A picture's own pixels fill their whole range, and so would mostly be outliers. One row gains
+// nothing, as it is bound by its weights' bytes.
 static bool may_be_centred(const tw_node *node, size_t ins) {
   enum { MOST_COLOURS = 4 };
-  return tw_type_in(node->in[TW_DATA]->type, TW_BYTES) && kind_of(node) == TW_MATRIX_I8 &&
-         ins > MOST_COLOURS;
+  const tw_shape *out = &node->out[0]->shape;
+  const bool has_rows =
+      out->rank == 0 || tw_count_before(out, out->rank - 1) > 1 || node->out[0]->free_dims >> 1;
+  return has_rows && tw_type_in(node->in[TW_DATA]->type, TW_BYTES) &&
+         kind_of(node) == TW_MATRIX_I8 && ins > MOST_COLOURS;
 }
 
 tw_matrix_view tw_gemm_view(const tw_node *node, size_t part) {

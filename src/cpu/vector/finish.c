@@ -151,27 +151,30 @@ static void requantize(const tw_sums *given_block, const tw_requantize *given_ho
 }
 
 static void requantize_wide(const tw_sums *block, const tw_requantize_wide *how) {
-  typedef double vf64 __attribute__((vector_size(2 * TW_VECTOR_BYTES), aligned(8), may_alias));
-  typedef int16_t halves __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
-  enum { RAISE = 1 << 17 }; // So that truncating rounds down.
-  const vi32 low = vi32_splat(how->range.low), high = vi32_splat(how->range.high),
-             zero = vi32_splat(how->zero_point - RAISE);
+  enum { DOUBLES = LANES / 2, RAISE = 1 << 17 }; // Raised, so that truncating rounds down.
+  typedef double doubles __attribute__((vector_size(DOUBLES * 8), aligned(8), may_alias));
+  typedef int32_t words __attribute__((vector_size(DOUBLES * 4), aligned(4), may_alias));
+  typedef int16_t halves __attribute__((vector_size(DOUBLES * 2)));
   const tw_sums b = *block;
-  const int32_t *high_sums = how->high_sums;
-  for (size_t at = 0; at < b.columns; at += LANES) {
-    const vf64 offset = *(const vf64 *)(how->offsets + at),
-               factor = *(const vf64 *)(how->factors + at);
-    for (size_t row = 0; row < b.rows; row++) {
-      vf64 sum = __builtin_convertvector(vi32_load(b.sums + row * b.stride + at), vf64) + offset;
-      if (high_sums)
-        sum += __builtin_convertvector(vi32_load(high_sums + row * b.stride + at), vf64) * 256;
-      const vi32 value = __builtin_convertvector(sum * factor + (RAISE + 0.5), vi32) + zero;
-      const halves out = __builtin_convertvector(vi32_min(vi32_max(value, low), high), halves);
+  const tw_requantize_wide h = *how;
+  for (size_t at = 0; at < b.columns; at += DOUBLES) {
+    const doubles offset = *(const doubles *)(h.offsets + at),
+                  factor = *(const doubles *)(h.factors + at);
+    for (size_t row = 0, from = at; row < b.rows; row++, from += b.stride) {
+      doubles sum = __builtin_convertvector(*(const words *)(b.sums + from), doubles) + offset;
+      if (h.high_sums)
+        sum += __builtin_convertvector(*(const words *)(h.high_sums + from), doubles) * 256;
+      words value =
+          __builtin_convertvector(sum * factor + (RAISE + 0.5), words) + (h.zero_point - RAISE);
+      value ^= (value ^ h.range.low) & (value < h.range.low);
+      value ^= (value ^ h.range.high) & (value > h.range.high);
+      const halves out = __builtin_convertvector(value, halves);
       int16_t *to = (int16_t *)b.out + row * b.out_stride + at;
-      if (at + LANES <= b.columns)
+      if (at + DOUBLES <= b.columns)
         memcpy(to, &out, sizeof out);
       else
-        tw_copy_few(to, &out, (b.columns - at) * sizeof *to);
+        TW_UNROLLED (size_t i = 0; i + 1 < DOUBLES; i++)
+          if (at + i < b.columns) to[i] = out[i];
     }
   }
 }

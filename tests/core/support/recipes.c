@@ -71,9 +71,9 @@ void make_depthwise(builder *b) {
   const int64_t size[2] = {between(b, 1, 5), ONE_OF(b, int64_t, 1, 2, 3, 3, 3, 4, 5, 5, 7)};
   const tw_conv_attrs attrs = {{s.rows}, some_window(b, 4), {3, 0, 1}, (int32_t)channels};
   tw_tensor *data = add_image(b, s.data, &attrs.window, size, channels);
-  tw_tensor *weights =
-      add_weights(b, s, SHAPE(1, size[0], size[1], channels), 3, size[0] * size[1]);
-  finish_product(b, s, &tw_op_conv, &attrs, data, weights, channels);
+  const int64_t outs = channels * (one_in(b, 5) ? between(b, 2, 4) : 1);
+  tw_tensor *weights = add_weights(b, s, SHAPE(1, size[0], size[1], outs), 3, size[0] * size[1]);
+  finish_product(b, s, &tw_op_conv, &attrs, data, weights, outs);
 }
 
 void make_transposed(builder *b) {
