@@ -22,8 +22,13 @@ foreach(format tflite onnx ms)
 endforeach()
 # This code runs once for each node of a model, so its size matters more than its speed.
 set(cold ${sources})
-list(FILTER cold INCLUDE REGEX "/(formats/(tflite|onnx|ms)|passes)/[^/]*$")
+list(FILTER cold INCLUDE REGEX "/(formats/(tflite|onnx|ms)|passes|delegate)/[^/]*$")
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+# Most of this is checks and references, which padding for alignment would only lengthen.
+set(plain ${sources})
+list(FILTER plain INCLUDE REGEX "/ops/[^/]*$")
+set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS
+  "$<$<C_COMPILER_ID:GNU>:-falign-functions=1;-falign-jumps=1;-falign-labels=1;-freorder-blocks-algorithm=simple>")
 add_library(twite_core OBJECT ${sources})
 target_link_libraries(twite_core PRIVATE twite_internal)
 set(objects $<TARGET_OBJECTS:twite_core>)

@@ -31,9 +31,10 @@ static void *allocate(void *context, size_t size, size_t alignment) {
   if (size >= HUGE_PAGE) (void)madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 #endif
 #ifdef MADV_POPULATE_WRITE
-  // One call costs less than a fault for each page. Large blocks are left to fill as they are used.
-  if (size >= WORTH_POPULATING && size < HUGE_PAGE) {
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory % page;
+  // For the small pages, one call costs less than a fault for each.
+  if (size % HUGE_PAGE >= WORTH_POPULATING) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE),
+                 skipped = size / HUGE_PAGE * HUGE_PAGE + -(uintptr_t)memory % page;
     if (skipped < size)
       (void)madvise((char *)memory + skipped, (size - skipped) / page * page, MADV_POPULATE_WRITE);
   }

@@ -37,11 +37,19 @@ static size_t filter_start(const tw_filter *f, size_t channel) {
 static void pack_floats(const tw_node *node, const tw_filter *f, size_t lanes, float *to) {
   const tw_tensor *weights = node->in[TW_WEIGHTS], *bias = node->in[TW_BIAS];
   const size_t taps = f->size[1] * f->size[2];
+  const bool is_plain = tw_stored_type(weights) == TWITE_F32;
   for (size_t c = 0; c < f->groups * f->outs; c++) {
     float *lane = to + c / lanes * (taps + 1) * lanes + c % lanes;
+    const size_t first = filter_start(f, c);
     if (bias) *lane = (float)tw_float_at(bias, c);
-    for (size_t t = 0; t < taps; t++)
-      lane[(t + 1) * lanes] = (float)tw_float_at(weights, filter_start(f, c) + t * f->tap_stride);
+    for (size_t t = 0; t < taps; t++) {
+      const size_t at = first + t * f->tap_stride;
+      if (is_plain)
+        memcpy(&lane[(t + 1) * lanes], (const char *)weights->data + at * sizeof *lane,
+               sizeof *lane);
+      else
+        lane[(t + 1) * lanes] = (float)tw_float_at(weights, at);
+    }
   }
 }
 
@@ -54,7 +62,9 @@ static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, in
     const int32_t zero = tw_weight_zero_point(weights, c);
     for (size_t ky = 0, at = filter_start(f, c); ky < f->size[1]; ky++)
       for (size_t kx = 0; kx < f->size[2]; kx++, at += f->tap_stride) {
-        const int16_t weight = (int16_t)(tw_int_at(weights, at) - zero);
+        const int64_t stored = weights->type == TWITE_I8 ? ((const int8_t *)weights->data)[at]
+                                                         : tw_int_at(weights, at);
+        const int16_t weight = (int16_t)(stored - zero);
         lane[(ky * pairs + kx / 2) * lanes * 2 + kx % 2] = weight;
         if (totals) totals[c] += weight;
       }

@@ -147,8 +147,10 @@ void tw_gemm_resize(tw_job *job) {
   const tw_gemm_part *packed = job->prepared; // Its layout was chosen on the recorded shapes.
   const tw_matrix matrix = packed ? packed->matrix : tw_gemm_layout(job->isa, node);
   gemm_state *s = job->state;
-  *s = (gemm_state){
-      .intake = tw_gemm_intake(node), .columns = matrix.columns, .panel_width = matrix.panel_width};
+  *s = (gemm_state){.intake = tw_gemm_keeps_halves(job->isa, node) ? TW_INTAKE_NONE
+                                                                   : tw_gemm_intake(node),
+                    .columns = matrix.columns,
+                    .panel_width = matrix.panel_width};
   if (node->op == &tw_op_matmul)
     size_matmul(node, s);
   else

@@ -157,6 +157,14 @@ static void float_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
   }
 }
 
+// 16-bit data is already in the form of operands. The runs' length is in bytes.
+static void copy_operands(const tw_rows *rows, const tw_gemm_i8 *gemm) {
+  for (size_t s = 0; s < rows->segments; s++)
+    for (size_t r = 0; r < rows->count; r++)
+      tw_copy_bytes((char *)gemm->operands + r * gemm->stride + s * rows->length,
+                    rows->starts[s * rows->stride + r], rows->length);
+}
+
 static void integer_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
                           unsigned char *scratch) {
   const tw_gemm_scratch *layout = pass->layout;
@@ -178,7 +186,10 @@ static void integer_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
     tw_rows rows;
     find_rows(pass, plane == 1, block, scratch, &rows);
     gemm.operands = scratch + layout->operands + plane * count * gemm.stride;
-    routines->gather(&rows, pass->type == TWITE_I8, pass->limit, &gemm);
+    if (pass->type == TWITE_I16)
+      copy_operands(&rows, &gemm);
+    else
+      routines->gather(&rows, pass->type == TWITE_I8, pass->limit, &gemm);
   }
   size_t width = matrix->panel_width;
   while (!matrix->nibbles && width < matrix->columns && 2 * width * planes * count <= SUMS)

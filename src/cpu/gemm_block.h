@@ -22,7 +22,7 @@ typedef struct tw_gemm_pass {
   // end of the memory that holds it.
   const unsigned char *image, *limit;
   size_t pixel_bytes, tap_bytes;
-  twite_type type;   // As the tiles read it: f32, i8 or u8.
+  twite_type type;   // As the tiles read it: f32, i8, u8 or i16.
   int32_t padding;   // The data's real zero.
   size_t high_plane; // For split data, the bytes from a low half to its high half; otherwise 0.
   const tw_row_quant *quants;

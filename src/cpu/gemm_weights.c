@@ -134,6 +134,13 @@ tw_matrix tw_gemm_layout(const tw_isa *isa, const tw_node *node) {
   return tw_matrix_layout(isa, kind_of(node), &view);
 }
 
+bool tw_gemm_keeps_halves(const tw_isa *isa, const tw_node *node) {
+  enum { DEEPEST = INT32_MAX / (32768 * 128) };
+  const tw_tensor *data = node->in[TW_DATA];
+  return data->type == TWITE_I16 && tw_zero_point(data) == 0 && isa->gemm_i8->operand_size == 2 &&
+         tw_gemm_layout(isa, node).depth <= DEEPEST;
+}
+
 static size_t header_bytes(const tw_node *node) {
   return tw_round_up(tw_size_mul(tw_gemm_part_count(node), sizeof(tw_gemm_part)), TW_ALIGNMENT);
 }
@@ -168,7 +175,7 @@ void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *me
   matrix->memory = (unsigned char *)memory + header_bytes(node) + index * part_bytes(isa, node);
   tw_matrix_pack(matrix, &view, node->in[TW_BIAS], pool);
   if (matrix->kind != TW_MATRIX_I8) return;
-  matrix->lift = lift_of(matrix, node->in[TW_DATA]);
+  matrix->lift = tw_gemm_keeps_halves(isa, node) ? 0 : lift_of(matrix, node->in[TW_DATA]);
   const tw_outlet_source source = {
       view.first_channel,       view.columns,           matrix->depth, matrix->lift,
       tw_matrix_totals(matrix), tw_matrix_zeros(matrix)};

@@ -27,6 +27,8 @@ tw_intake tw_gemm_intake(const tw_node *node);
 bool tw_gemm_can_pack(const tw_node *node);
 size_t tw_gemm_part_count(const tw_node *node);
 tw_matrix_view tw_gemm_view(const tw_node *node, size_t part);
+// Whether 16-bit data need not be split after all: the tiles take it whole, and no sum overflows.
+bool tw_gemm_keeps_halves(const tw_isa *isa, const tw_node *node);
 // The first part's, and no other is larger.
 tw_matrix tw_gemm_layout(const tw_isa *isa, const tw_node *node);
 size_t tw_gemm_packed_bytes(const tw_isa *isa, const tw_node *node);

@@ -50,8 +50,19 @@ TW_INLINE void vf32_store_part(float *to, vf32 x, size_t count) {
 }
 
 // Loads that widen.
+#ifdef TW_SSE2
+TW_INLINE vi32 load_at_top(const void *from) {
+  int32_t bytes;
+  memcpy(&bytes, from, sizeof bytes);
+  const __m128i zero = _mm_setzero_si128();
+  return (vi32)_mm_unpacklo_epi16(zero, _mm_unpacklo_epi8(zero, _mm_cvtsi32_si128(bytes)));
+}
+TW_INLINE vi32 vi32_load_i8(const void *from) { return load_at_top(from) >> 24; }
+TW_INLINE vi32 vi32_load_u8(const void *from) { return (vi32)((vu32)load_at_top(from) >> 24); }
+#else
 TW_INLINE vi32 vi32_load_i8(const void *from) { LANEWISE(vi32, ((const int8_t *)from)[i]); }
 TW_INLINE vi32 vi32_load_u8(const void *from) { LANEWISE(vi32, ((const uint8_t *)from)[i]); }
+#endif
 TW_INLINE vi32 vi32_load_i16(const int16_t *from) { LANEWISE(vi32, from[i]); }
 TW_INLINE vi16 vi16_load_i8(const void *from) { LANEWISE(vi16, ((const int8_t *)from)[i]); }
 TW_INLINE vi16 vi16_load_u8(const void *from) { LANEWISE(vi16, ((const uint8_t *)from)[i]); }
@@ -90,7 +101,7 @@ static inline vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
 }
 
 // (x × multiplier + 2^30) >> 31, for a multiplier that is not negative.
-static inline vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
+__attribute__((noinline, unused)) static vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
   LANEWISE(vi32, (int32_t)(((int64_t)x[i] * multiplier[i] + (1 << 30)) >> 31));
 }
 

@@ -92,9 +92,8 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight
   const int8_t *w = at->panel;
   uintptr_t ahead = at->ahead;
   const size_t end = at->steps * GROUP, ahead_step = at->ahead_step;
-#pragma GCC unroll 2
-  for (size_t k = 0; k < end;
-       k += GROUP, w += vectors * PER_VECTOR * weight_size, ahead += ahead_step) {
+  TILE_LOOP (size_t k = 0; k < end;
+             k += GROUP, w += vectors * PER_VECTOR * weight_size, ahead += ahead_step) {
     if (rows > 2) prefetch(ahead);
     vi8 weights[TILE_VECTORS];
     TW_UNROLLED (size_t v = 0; v < vectors; v++) weights[v] = vi8_load(w + v * PER_VECTOR);

@@ -50,8 +50,7 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const tw_gemm_f32 *
   for (size_t segment = g->rows.segments; segment > 0; segment--, starts += g->rows.stride) {
     const float *a[TW_TILE_ROWS];
     TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = starts[r];
-#pragma GCC unroll 2
-    for (size_t k = 0; k < length; k++, ahead += ahead_step) {
+    TILE_LOOP (size_t k = 0; k < length; k++, ahead += ahead_step) {
       w += vectors * LANES;
       if (rows > 2) prefetch(ahead);
       vf32 weights[TILE_VECTORS];

@@ -158,6 +158,13 @@ TW_INLINE vi8 bytes_of(const tw_binary kind, const bool is_signed, const byte_co
   return vi8_narrow_to(z, &k->range);
 }
 
+// Sums seldom need the exact rule, so all their forms share one copy of it.
+__attribute__((noinline)) static void sum_exactly(bool subtracts, bool is_signed,
+                                                  const byte_constants *k, const char *a,
+                                                  const char *b, vi8 *sum) {
+  *sum = bytes_of(subtracts ? TW_BINARY_SUB : TW_BINARY_ADD, is_signed, k, a, b);
+}
+
 TW_INLINE bool sum_quickly(const bool is_signed, const tw_quick_sum quick, const char *a,
                            const char *b, vi32 z[4]) {
   vi32 nearest = vi32_splat(INT32_MAX);
@@ -184,7 +191,7 @@ TW_INLINE void bytes_as(const tw_binary kind, const bool is_signed, const tw_bin
                             splat_factor(p->out_factor, p->out_zero - byte_drop(is_signed)),
                             vbyte_range_of(p->range.low, p->range.high, is_signed),
                             p->out_factor.shift < 0};
-  vi8 spares[2], ends[2];
+  vi8 spares[3], ends[2];
   for (size_t row = 0; row < r.rows; row++) {
     const reader a = read_row(&r.a, row, 1, &spares[0]), b = read_row(&r.b, row, 1, &spares[1]);
     char *out = (char *)r.out + row * r.length;
@@ -198,23 +205,38 @@ TW_INLINE void bytes_as(const tw_binary kind, const bool is_signed, const tw_bin
         y = (const char *)&ends[1];
       }
       vi32 z[4];
-      const bool is_sure =
-          kind != TW_BINARY_MUL && quick.serves && sum_quickly(is_signed, quick, x, y, z);
-      vi8_store_up_to(out + at,
-                      is_sure ? vi8_narrow_to(z, &k.range) : bytes_of(kind, is_signed, &k, x, y),
-                      left);
+      vi8 result;
+      if (kind == TW_BINARY_MUL) {
+        result = bytes_of(kind, is_signed, &k, x, y);
+      } else if (quick.serves && sum_quickly(is_signed, quick, x, y, z)) {
+        result = vi8_narrow_to(z, &k.range);
+      } else {
+        sum_exactly(call->kind == TW_BINARY_SUB, is_signed, &k, x, y, &spares[2]);
+        result = spares[2];
+      }
+      vi8_store_up_to(out + at, result, left);
     }
   }
 }
+
+#define BYTES(name, kind, is_signed)                                                               \
+  static void name(const tw_binary_call *call, const tw_binary_rows *rows) {                       \
+    bytes_as(kind, is_signed, call, rows);                                                         \
+  }
+BYTES(sum_signed, TW_BINARY_ADD, true)
+BYTES(sum_unsigned, TW_BINARY_ADD, false)
+BYTES(multiply_signed, TW_BINARY_MUL, true)
+BYTES(multiply_unsigned, TW_BINARY_MUL, false)
+#undef BYTES
 
 TW_INLINE void binary_as(const tw_binary kind, const tw_binary_call *call,
                          const tw_binary_rows *rows) {
   if (kind > TW_BINARY_MUL || call->type == TWITE_F32)
     floats_as(kind, call, rows);
   else if (call->type == TWITE_I8)
-    bytes_as(kind, true, call, rows);
+    (kind == TW_BINARY_MUL ? multiply_signed : sum_signed)(call, rows);
   else
-    bytes_as(kind, false, call, rows);
+    (kind == TW_BINARY_MUL ? multiply_unsigned : sum_unsigned)(call, rows);
 }
 
 static void binary(const tw_binary_call *call, const tw_binary_rows *rows) {

@@ -7,6 +7,13 @@
 // The sums, a row of weights and a broadcast must all stay in registers.
 enum { TILE_VECTORS = TW_VECTOR_REGISTERS / 8, PANEL = TILE_VECTORS * LANES };
 
+// A step of a wide tile is long enough to hide the loop's own instructions.
+#if TW_VECTOR_BYTES == 64
+#define TILE_LOOP for
+#else
+#define TILE_LOOP _Pragma("GCC unroll 2") for
+#endif
+
 #ifndef TILE_HEIGHT
 #define TILE_HEIGHT TW_TILE_ROWS
 #endif

@@ -129,7 +129,8 @@ void make_slim(builder *b) {
 // Trained models have dead channels, whose scale is tiny and whose bias is then huge.
 void make_dead_channels(builder *b) {
   const scheme s = {one_in(b, 3) ? TWITE_I16 : TWITE_I8, TWITE_I8};
-  const int64_t depth = between(b, 1, 40), columns = between(b, 1, 70);
+  const int64_t depth = one_in(b, 4) ? between(b, 508, 516) : between(b, 1, 40),
+                columns = between(b, 1, depth > 40 ? 20 : 70);
   tw_tensor *data = add_input(b, s.data, SHAPE(between(b, 1, 60), depth));
   tw_tensor *weights = add_weights(b, s, SHAPE(columns, depth), 0, depth),
             *bias = add_bias(b, s, columns);
