@@ -7,40 +7,19 @@ Those are a lower bound: it is fed NumPy arrays, and takes none of bfloat16 or 4
 """
 
 import argparse
-import functools
 import re
-import warnings
 from collections import Counter
 
 import numpy as np
-import onnx
 import twite
-from onnx import TensorProto, numpy_helper
-from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 from onnx.reference import ReferenceEvaluator
 from twite import onnx_backend
 
-NAMES = "FLOAT FLOAT16 BFLOAT16 DOUBLE COMPLEX64 INT4 UINT4 INT8 UINT8 INT16 UINT16 INT32 UINT32"
-TYPES = {getattr(TensorProto, name) for name in [*NAMES.split(), "INT64", "UINT64", "BOOL"]}
-OTHER_DOMAINS = {"ai.onnx.ml", "ai.onnx.training", "ai.onnx.preview.training"}
+from tests.onnx.suite import as_array, cases, is_counted
+
 # The suite holds one draw of NumPy's generator, which no other can be expected to repeat.
 RANDOM = {"Bernoulli", "RandomUniformLike"}
-
-
-@functools.cache
-def cases():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return load_model_tests(kind="node")
-
-
-def is_counted(case):
-    graph = case.model.graph
-    ends = [*graph.input, *graph.output]
-    return all(end.type.tensor_type.elem_type in TYPES for end in ends) and not any(
-        node.domain in OTHER_DOMAINS for node in graph.node
-    )
 
 
 def operators(graph):
@@ -48,12 +27,6 @@ def operators(graph):
         yield node.op_type
         for attribute in node.attribute:
             yield from operators(attribute.g)
-
-
-def as_array(value):
-    if isinstance(value, onnx.TensorProto):
-        return numpy_helper.to_array(value)
-    return np.asarray(value) if isinstance(value, np.generic | int | float) else value
 
 
 def judge(case, expected, outputs):

@@ -6,7 +6,7 @@ import onnx
 from harness.command import attempt
 from onnx import numpy_helper
 
-from tests.onnx import backend
+from tests.onnx import suite
 
 NUMBERS = [0, 1, -1, 2, 3, -3, 9, 64, -(2**31), 2**31, 2**63 - 1, -(2**63)]
 
@@ -64,7 +64,7 @@ def run_damaged(case, seed):
     chance = random.Random(f"{case.name} {seed}")
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
-    graph, arrays = model.graph, [backend.stored(x) for x in case.data_sets[0][0]]
+    graph, arrays = model.graph, [suite.as_array(x) for x in case.data_sets[0][0]]
     kind = chance.randrange(5)
     if kind < 2:
         damage_node(chance.choice(list(nodes(graph))), chance)
@@ -85,9 +85,7 @@ def run_damaged(case, seed):
 
 def test_a_damaged_model_runs_or_gives_a_message():
     cases = {
-        case.model.graph.node[-1].op_type: case
-        for case in backend.cases()
-        if backend.is_counted(case)
+        case.model.graph.node[-1].op_type: case for case in suite.cases() if suite.is_counted(case)
     }
     codes = []
     for case in cases.values():
