@@ -14,11 +14,19 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+GCC_ONLY = ("-falign-", "-freorder-", "--param")
+# By default the analyser spends most of its time on the few functions that it never finishes.
+EXTRA = ["-Wno-unknown-warning-option", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=50000"]
+
 
 def findings(entry: dict[str, str]) -> str:
-    flags = [flag for flag in shlex.split(entry["command"])[1:] if flag != entry["file"]]
+    flags = [
+        flag
+        for flag in shlex.split(entry["command"])[1:]
+        if flag != entry["file"] and not flag.startswith(GCC_ONLY)
+    ]
     done = subprocess.run(
-        ["clang-tidy", "--quiet", entry["file"], "--", *flags, "-Wno-unknown-warning-option"],
+        ["clang-tidy", "--quiet", entry["file"], "--", *flags, *EXTRA],
         cwd=entry["directory"],
         capture_output=True,
         text=True,

@@ -1,6 +1,6 @@
 """Runs the node tests of the onnx package's backend suite through twite.onnx_backend.
 
-    PYTHONPATH=build/python python tests/onnx/backend.py [--peer] [--reference] [REGEX]
+    PYTHONPATH=build/python python -m tests.onnx.backend [--peer] [--reference] [REGEX]
 
 prints each test that does not pass, and the counts; with --peer, ONNX Runtime's counts too.
 Those are a lower bound: it is fed NumPy arrays, and takes none of bfloat16 or 4-bit values.
