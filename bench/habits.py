@@ -84,19 +84,20 @@ def subnormals(folder: Path, seconds: float) -> None:
     table("Subnormal weights", ["ms, ordinary", "ms, subnormal", "slower by"], lines, "runtime")
 
 
-def long_graph(folder: Path, seconds: float) -> None:
+def chain_of_products(nodes: int) -> onnx.ModelProto:
     """Each product is a step of its own, and next to no work."""
     g = OnnxGraph()
     x, weights = g.input([1, 4]), g.named(np.eye(4))
-    for _ in range(NODES):
+    for _ in range(nodes):
         x = g.MatMul(x, weights)
+    return g.finish(x)
+
+
+def long_graph(folder: Path, seconds: float) -> None:
+    long, short = (saved(chain_of_products(n), folder / f"{n}.onnx") for n in (NODES, 100))
     with worker(Twite) as one:
-        first_ms = one.ask(Trial.start, saved(g.finish(x), folder / "long.onnx"), 1).first_ms
-    short = OnnxGraph()
-    x, weights = short.input([1, 4]), short.named(np.eye(4))
-    for _ in range(100):
-        x = short.MatMul(x, weights)
-    (ms,) = race([(Twite, saved(short.finish(x), folder / "short.onnx"))], seconds)
+        first_ms = one.ask(Trial.start, long, 1).first_ms
+    (ms,) = race([(Twite, short)], seconds)
     print(
         f"\nA graph of {NODES:,} nodes gives its first result in {number(first_ms)} ms. "
         f"In a graph of 100, a step that multiplies by a 4×4 matrix takes {ms * 1e4:.0f} ns."

@@ -124,7 +124,6 @@ static void size_scratch(tw_job *job, gemm_state *s, const tw_matrix *matrix) {
     widest.x.size = (int64_t)tw_div_up((size_t)widest.x.size, (size_t)widest.x.stride);
   }
   s->layout = tw_gemm_scratch_for(&widest, matrix, s->pixels);
-
   s->pass.layout = &s->layout;
   job->scratch_bytes = tw_size_mul(s->layout.bytes, s->tasks > 1 ? tw_pool_size(job->pool) : 1);
   const bool quantizes = s->intake == TW_INTAKE_QUANTIZE;
@@ -256,7 +255,6 @@ static size_t set_up_pass(const gemm_call *call, size_t index, tw_gemm_pass *pas
 }
 
 static size_t cut(size_t count, size_t unit, size_t parts, size_t index) {
-  if (index == 0 || index == parts) return index ? count : 0;
   return tw_min(count, tw_part(tw_div_up(count, unit), parts, index) * unit);
 }
 
@@ -341,7 +339,6 @@ static const unsigned char *take_in(const tw_job *job) {
   const gemm_state *s = job->state;
   unsigned char *scratch = job->node.scratch, *to = scratch + s->intake_at;
   switch (s->intake) {
-
   case TW_INTAKE_TRANSPOSE: transpose_data(&job->node, to); break;
   case TW_INTAKE_SPLIT: split_data(job->node.in[TW_DATA], to); break;
   default: quantize_data(job, to, scratch + s->quants_at);
@@ -368,10 +365,7 @@ static twite_status gemm_compute(const tw_job *job, twite_error *error) {
     tw_parallel_for(s->tasks > 1 ? job->pool : NULL, tw_gemm_part_count(&job->node), pack_task,
                     &call);
   }
-  if (s->tasks == 1)
-    run_task(&call, 0, 0);
-  else
-    tw_parallel_for(job->pool, s->tasks, run_task, &call);
+  tw_parallel_for(job->pool, s->tasks, run_task, &call);
   return TWITE_OK;
 }
 

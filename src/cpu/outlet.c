@@ -40,7 +40,6 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
   int64_t *wide_offsets = (int64_t *)offsets;
   const uint64_t zero = (uint64_t)((int64_t)tw_zero_point(data) + source->lift);
   const bool by_float = ((const tw_product_attrs *)node->attrs)->float_rescale;
-
   tw_factor factor = {0};
   for (size_t c = 0; c < source->channels; c++) {
     const size_t channel = source->first_channel + c;
@@ -49,7 +48,6 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
     if (by_float)
       memcpy(&multipliers[c], &(float){tw_product_float_factor(node, channel)}, sizeof(float));
     shifts[c] = factor.multiplier ? factor.shift : -1;
-
     outlet->needs_row_totals |= source->zeros && source->zeros[c];
     const uint64_t offset =
         (uint64_t)(bias ? tw_int_at(bias, channel) : 0) - zero * (uint64_t)source->totals[c];

@@ -166,11 +166,15 @@ static twite_status winograd_compute(const tw_job *job, twite_error *error) {
   return TWITE_OK;
 }
 
+static bool is_conv_to(const tw_node *node, tw_types types) {
+  return node->op == &tw_op_conv && tw_type_in(node->out[0]->type, types);
+}
+
 static bool accepts_floats(const tw_node *node) {
-  return tw_winograd_size(node) && node->out[0]->type == TWITE_F32;
+  return is_conv_to(node, TW_TYPE(F32)) && tw_winograd_size(node);
 }
 static bool accepts_bytes(const tw_node *node) {
-  return tw_winograd_size(node) && node->out[0]->type != TWITE_F32;
+  return is_conv_to(node, TW_BYTES) && tw_winograd_size(node);
 }
 // A dot product of bytes does four times the multiplies that 16-bit operands allow.
 static bool lacks_dot_product(const tw_isa *isa) { return isa->gemm_i8->operand_size == 2; }

@@ -30,6 +30,7 @@ typedef float vf32 __attribute__((vector_size(TW_VECTOR_BYTES)));
 typedef int32_t vi32 __attribute__((vector_size(TW_VECTOR_BYTES)));
 typedef uint32_t vu32 __attribute__((vector_size(TW_VECTOR_BYTES)));
 typedef int16_t vi16 __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef uint16_t vu16 __attribute__((vector_size(TW_VECTOR_BYTES)));
 typedef int8_t vi8 __attribute__((vector_size(TW_VECTOR_BYTES)));
 typedef uint8_t vu8 __attribute__((vector_size(TW_VECTOR_BYTES)));
 

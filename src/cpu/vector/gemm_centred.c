@@ -103,18 +103,13 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight
         sum[r][v] = widened(sum[r][v], vi16_dot_bytes(weights[v], x));
     }
   }
-  int32_t *sums = at->sums;
-  const size_t sums_stride = at->sums_stride;
-  TW_UNROLLED (size_t r = 0; r < rows; r++)
-    TW_UNROLLED (size_t v = 0; v < vectors; v++)
-      vi32_store(sums + r * sums_stride + v * LANES, sum[r][v]);
+  store_sums(rows, vectors, at, sum);
 }
 
 #define WEIGHT_SIZE 1
 #include "cpu/vector/multiply_i8.h"
 
 TW_INLINE void add_outlier(const int8_t *w, vi16 even, vi16 odd, int32_t *to) {
-  typedef uint16_t vu16 __attribute__((vector_size(TW_VECTOR_BYTES)));
   const vu16 both = (vu16)vi8_load(w);
   vi32_store(to, vi32_dot_pairs(vi32_dot_pairs(vi32_load(to), (vi16)(both & 255), even),
                                 (vi16)(both >> 8), odd));

@@ -22,7 +22,6 @@ static void multiply(const tw_gemm_i8 *given) {
     at.operands = g.operands;
     at.panel = g.panels + column * steps * GROUP * WEIGHT_SIZE;
     at.sums = g.sums + column;
-
     at.ahead = (uintptr_t)at.panel + steps * step_bytes;
     for (size_t left = g.rows, rows; left > 0; left -= rows, at.ahead += at.ahead_step * steps) {
       rows = tile_height(left);

@@ -49,6 +49,14 @@ typedef struct place {
   size_t stride, steps, sums_stride;
   const int8_t *panel;
   int32_t *sums;
-
   uintptr_t ahead, ahead_step;
 } place;
+
+TW_INLINE void store_sums(const size_t rows, const size_t vectors, const place *at,
+                          vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
+  int32_t *sums = at->sums;
+  const size_t sums_stride = at->sums_stride;
+  TW_UNROLLED (size_t r = 0; r < rows; r++)
+    TW_UNROLLED (size_t v = 0; v < vectors; v++)
+      vi32_store(sums + r * sums_stride + v * LANES, sum[r][v]);
+}

@@ -49,9 +49,5 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight
     if (rows > 2) prefetch(ahead);
     tile_step(rows, vectors, weight_size, a, k, w, sum);
   }
-  int32_t *sums = at->sums;
-  const size_t sums_stride = at->sums_stride;
-  TW_UNROLLED (size_t r = 0; r < rows; r++)
-    TW_UNROLLED (size_t v = 0; v < vectors; v++)
-      vi32_store(sums + r * sums_stride + v * LANES, sum[r][v]);
+  store_sums(rows, vectors, at, sum);
 }

@@ -7,7 +7,6 @@
 #include "cpu/vector/multiply_i8.h"
 
 enum { MOST = 6, WORDS = 2 * LANES };
-typedef uint16_t vu16 __attribute__((vector_size(TW_VECTOR_BYTES)));
 
 TW_INLINE void filter_line(const size_t m, const vu16 g[3], vu16 *to) {
   to[0] = g[0];
