@@ -27,10 +27,15 @@ class SessionOptions(c.Structure):
     _fields_ = (("size", SIZE), ("threads", SIZE), ("profile", c.c_bool), ("spin", c.c_int64))
 
 
+EXTERNAL_DATA = c.CFUNCTYPE(
+    c.c_int, POINTER, c.c_char_p, c.POINTER(POINTER), c.POINTER(SIZE), c.POINTER(Error)
+)
+
+
 class ModelOptions(c.Structure):
     """Each of the ten fields between takes a pointer's room, and is left at its default."""
 
-    _fields_ = (("size", SIZE), ("defaults", POINTER * 10), ("threads", SIZE))
+    _fields_ = (("size", SIZE), ("defaults", POINTER * 10), ("threads", SIZE), ("external_data", EXTERNAL_DATA), ("external_data_context", POINTER))
 
 
 class TwiteError(Exception):
@@ -51,14 +56,18 @@ def dims_of(array: Array) -> tuple[object, c.c_size_t]:
 
 
 class Session:
-    """A model and one session of it."""
+    """A model, from a path or from bytes, and one session of it."""
 
-    def __init__(self, library: c.CDLL, path: str | Path, threads: int = 1, spin: int = 0) -> None:
+    def __init__(self, library: c.CDLL, source: str | Path | bytes, threads: int = 1, spin: int = 0, **more: Any) -> None:
         self.library, self.error = library, Error()
         self.error_pointer = c.byref(self.error)
         self.model, self.session = POINTER(), POINTER()
-        opening = ModelOptions(c.sizeof(ModelOptions), threads=threads)
-        self.call("model_open", bytes(Path(path)), c.byref(opening), c.byref(self.model))
+        opening = ModelOptions(c.sizeof(ModelOptions), threads=threads, **more)
+        self.source, rest = source, (c.byref(opening), c.byref(self.model))  # Bytes are borrowed.
+        if isinstance(source, bytes):
+            self.call("model_open_memory", source, SIZE(len(source)), *rest)
+        else:
+            self.call("model_open", bytes(Path(source)), *rest)
         options = SessionOptions(c.sizeof(SessionOptions), threads, False, spin)
         self.call("session_create", self.model, c.byref(options), c.byref(self.session))
 

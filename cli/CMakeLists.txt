@@ -7,4 +7,6 @@ target_link_libraries(twite_cli PRIVATE twite_package twite_plugin twite_export 
 set_target_properties(twite_cli PROPERTIES
   OUTPUT_NAME twite
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-install(TARGETS twite_cli)
+if(TWITE_INSTALL)
+  install(TARGETS twite_cli)
+endif()

@@ -24,7 +24,7 @@ function(twite_add_delegate name)
   endif()
 endfunction()
 
-set(installs_delegates ON)
+set(installs_delegates ${TWITE_INSTALL})
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})
   get_filename_component(folder ${list} DIRECTORY)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <zip.h>
 
-#include "base/system.h"
+#include "base/files.h"
 #include "formats/wire/flatbuffer.h"
 #include "media.h"
 

@@ -1,5 +1,4 @@
 # The core library: `twite_static` and `twite_shared`, from one set of objects.
-find_package(Threads REQUIRED)
 
 # What the core's objects, and the tests that reach inside it, are compiled with.
 add_library(twite_internal INTERFACE)
@@ -20,6 +19,18 @@ foreach(format tflite onnx ms)
     set_property(SOURCE formats/read.c APPEND PROPERTY COMPILE_DEFINITIONS TW_WITHOUT_${name})
   endif()
 endforeach()
+# What a build leaves out of base/ has a stand-in there.
+if(TWITE_THREADS)
+  list(FILTER sources EXCLUDE REGEX /base/no_pool.c$)
+else()
+  list(FILTER sources EXCLUDE REGEX /base/pool.c$)
+  target_compile_definitions(twite_internal INTERFACE TW_WITHOUT_THREADS)
+endif()
+if(TWITE_FILES)
+  list(FILTER sources EXCLUDE REGEX /base/no_files.c$)
+else()
+  list(FILTER sources EXCLUDE REGEX /base/files.c$)
+endif()
 # This code runs once for each node of a model, so its size matters more than its speed.
 set(cold ${sources})
 list(FILTER cold INCLUDE REGEX "/(formats/(tflite|onnx|ms)|passes|delegate)/[^/]*$")
@@ -43,14 +54,16 @@ set_source_files_properties(cpu/isa.c PROPERTIES COMPILE_DEFINITIONS "TW_BUILT_I
 
 add_library(twite_static STATIC ${objects})
 add_library(twite_shared SHARED ${objects})
-foreach(library twite_static twite_shared)
-  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PUBLIC Threads::Threads m)
-  set_target_properties(${library} PROPERTIES
-    OUTPUT_NAME twite
-    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-endforeach()
-set_target_properties(twite_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-# Android loads only libraries that are aligned for 16 KB pages.
-target_link_options(twite_shared PRIVATE LINKER:-z,max-page-size=16384)
+set_target_properties(twite_static twite_shared PROPERTIES OUTPUT_NAME twite)
+set(system_libraries -lm)
+if(TWITE_THREADS AND NOT ANDROID) # There libc has them.
+  list(APPEND system_libraries -lpthread)
+endif()
+target_link_libraries(twite_static PUBLIC ${system_libraries})
+target_link_libraries(twite_shared PUBLIC ${system_libraries})
+
+string(REPLACE ";" " " system_flags "${system_libraries}")
+set(system_flags ${system_flags} PARENT_SCOPE)
+twite_offer_library(twite_static twite)
+twite_offer_library(twite_shared shared PKG_CONFIG twite LIBS -ltwite STATIC_LIBS ${system_flags}
+                    ABOUT "Runs TFLite, ONNX, Circle and MindSpore Lite models")

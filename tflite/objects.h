@@ -4,8 +4,8 @@
 
 #include "types.h"
 
+#include "base/files.h"
 #include "base/memory.h"
-#include "base/system.h"
 #include "formats/wire/flatbuffer.h"
 #include "functions.h"
 

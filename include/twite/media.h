@@ -1,5 +1,5 @@
-// Gives a model a picture, as `twite run` does. Link twite_media, then twite. The conventions are
-// those of twite.h.
+// Gives a model a picture, as `twite run` does. Link twite_media, then the static twite. The
+// conventions are those of twite.h.
 #ifndef TWITE_MEDIA_H
 #define TWITE_MEDIA_H
 

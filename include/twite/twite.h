@@ -106,11 +106,23 @@ typedef struct twite_model_options {
   size_t kept_tensor_count;
   bool keep_graph; // For twite_model_graph. The CPU then has only its reference kernels.
   size_t threads;  // To pack the weights on, with the caller's. By default only the caller's.
+  // Supplies the files of an ONNX model's external data, in place of the model's folder. It is
+  // called while the model opens, once for each `name`: a relative path from the model, with no
+  // "..". The bytes, at any alignment, are borrowed until the model is freed. To fail, it writes
+  // the cause to `error->message`.
+  twite_status (*external_data)(void *context, const char *name, const void **bytes, size_t *size,
+                                twite_error *error);
+  void *external_data_context;
 } twite_model_options;
 
 // Maps the file, which must not change while the model is open. Its content tells its format.
 TWITE_API twite_status twite_model_open(const char *path, const twite_model_options *options,
                                         twite_model **model, twite_error *error);
+// Maps `length` bytes from any `offset` of an open file, such as an app's package; a length of 0 is
+// all the rest. The descriptor's position stays, and it may be closed once this returns.
+TWITE_API twite_status twite_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                                   const twite_model_options *options,
+                                                   twite_model **model, twite_error *error);
 // Borrows `bytes`, at any alignment, until the model is freed.
 TWITE_API twite_status twite_model_open_memory(const void *bytes, size_t size,
                                                const twite_model_options *options,
@@ -179,7 +191,7 @@ TWITE_API twite_status twite_session_resize_input(twite_session *session, size_t
 TWITE_API twite_status twite_session_prepare(twite_session *session, twite_error *error);
 
 // Inputs start as zero bytes and survive a run. Copy one in, or write it in place through
-// twite_session_input_data, whose result holds until that input is resized or fed back.
+// twite_session_input_data, whose result holds until that input is resized, fed back or trimmed.
 TWITE_API twite_status twite_session_set_input(twite_session *session, size_t index,
                                                const void *data, size_t bytes, twite_error *error);
 TWITE_API void *twite_session_input_data(twite_session *session, size_t index);
@@ -197,7 +209,7 @@ TWITE_API twite_status twite_session_run(twite_session *session, twite_error *er
 // and from a signal handler. Variables keep what the run had written so far.
 TWITE_API void twite_session_cancel(twite_session *session);
 
-// Its data holds until the next resize, run or reset. Null if the index is out of range.
+// Its data holds until the next resize, run, reset or trim. Null if the index is out of range.
 TWITE_API const twite_tensor *twite_session_output(const twite_session *session, size_t index);
 
 // Returns the variables to their first values. To save and restore them instead, copy each
@@ -212,6 +224,9 @@ TWITE_API twite_status twite_session_set_variable(twite_session *session, size_t
 TWITE_API size_t twite_session_threads(const twite_session *session);
 // The memory held for inputs, activations, outputs and scratch.
 TWITE_API size_t twite_session_arena_bytes(const twite_session *session);
+// That memory only grows, until this gives back all but what the inputs and variables now need.
+// They keep their values, and the outputs are cleared. The next prepare or run allocates again.
+TWITE_API void twite_session_trim(twite_session *session);
 
 // One kernel's share of a run. Set `size` to sizeof before the call.
 typedef struct twite_step {

@@ -10,9 +10,8 @@ twite_status twite_list_devices(const twite_delegation *delegation,
   TW_TRY(tw_read_options(delegation, &host.asked, sizeof host.asked, error));
   TW_TRY(tw_host_check(&host, error));
   twite_error cause;
-  const twite_status status = tw_host_answer(
-      host.delegate.devices(&host.setup, found, context, tw_host_ask(&cause)), &cause);
-  return status ? tw_fail(error, status, "%s", cause.message) : TWITE_OK;
+  return tw_error_answer(host.delegate.devices(&host.setup, found, context, tw_error_ask(&cause)),
+                         &cause, error);
 }
 
 const twite_device *twite_model_device(const twite_model *model) {
@@ -56,9 +55,9 @@ twite_status twite_model_graph(const twite_model *model, size_t signature,
   twite_error cause;
   const twite_status status =
       view.region.exhausted
-          ? tw_no_memory(&cause)
-          : tw_host_answer(visit(context, &view.partition, tw_host_ask(&cause)), &cause);
+          ? tw_no_memory(error)
+          : tw_error_answer(visit(context, &view.partition, tw_error_ask(&cause)), &cause, error);
   tw_view_free(&view);
   tw_region_free(&scratch);
-  return status ? tw_fail(error, status, "%s", cause.message) : TWITE_OK;
+  return status;
 }

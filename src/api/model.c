@@ -22,31 +22,49 @@ static twite_status open_delegate(twite_model *model, const twite_delegation *gi
   return tw_host_open(model->host, &asked, &model->module.region, error);
 }
 
-static twite_status load(twite_model *model, const char *path, tw_source source,
-                         const twite_model_options *options, twite_error *error) {
+// Where a model lies: at a path, in a part of an open file, or else in memory.
+typedef struct origin {
+  const char *path;
+  const int *descriptor;
+  uint64_t offset, length;
+  tw_mapping memory;
+} origin;
+
+static twite_status read_model(twite_model *model, const origin *from,
+                               const twite_model_options *options, twite_error *error) {
+  if (from->path) TW_TRY(tw_map_file(from->path, &model->mapping, error));
+  if (from->descriptor)
+    TW_TRY(
+        tw_map_descriptor(*from->descriptor, from->offset, from->length, &model->mapping, error));
+  const tw_mapping *file = model->mapping.bytes ? &model->mapping : &from->memory;
+  const tw_source source = {file->bytes,
+                            file->size,
+                            {options->operators, options->operator_count},
+                            from->path,
+                            options->external_data,
+                            options->external_data_context};
+  TW_TRY(tw_read(&source, &model->module, error));
+  TW_TRY(tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error));
+  return tw_model_build(model, options->reference, error);
+}
+
+static twite_status load(twite_model *model, const origin *from, const twite_model_options *options,
+                         twite_error *error) {
   const char *cap = options->isa ? options->isa : tw_environment("TWITE_ISA");
   TW_TRY(tw_choose_isa(cap, &model->isa, error));
   TW_TRY(check_operators(options, error));
   if (options->delegation) TW_TRY(open_delegate(model, options->delegation, error));
   model->keeps_graph = options->keep_graph;
-  twite_status status = path ? tw_map_file(path, &model->mapping, error) : TWITE_OK;
-  if (path) source = (tw_source){model->mapping.bytes, model->mapping.size, .path = path};
-  source.customs = (tw_customs){options->operators, options->operator_count};
+  model->packing_threads = options->threads;
   // What is folded now must equal what a run would have computed.
   const uint64_t mode = tw_float_mode_enter();
-  if (!status) status = tw_read(&source, &model->module, error);
-  if (!status)
-    status =
-        tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error);
-  model->packing_threads = options->threads;
-  if (!status) status = tw_model_build(model, options->reference, error);
-
+  const twite_status status = read_model(model, from, options, error);
   tw_float_mode_restore(mode);
-  if (status && path) tw_error_prefix(error, "%s", path);
+  if (status && from->path) tw_error_prefix(error, "%s", from->path);
   return status;
 }
 
-static twite_status open_model(const char *path, tw_source source, const twite_model_options *given,
+static twite_status open_model(const origin *from, const twite_model_options *given,
                                twite_model **result, twite_error *error) {
   *result = NULL;
   twite_model_options options = {0};
@@ -56,7 +74,7 @@ static twite_status open_model(const char *path, tw_source source, const twite_m
   if (!model) return tw_no_memory(error);
   *model = (twite_model){.module.region.heap = &model->heap};
   tw_heap_init(&model->heap, allocator, options.memory_limit);
-  const twite_status status = load(model, path, source, &options, error);
+  const twite_status status = load(model, from, &options, error);
   if (status)
     twite_model_free(model);
   else
@@ -66,13 +84,19 @@ static twite_status open_model(const char *path, tw_source source, const twite_m
 
 twite_status twite_model_open(const char *path, const twite_model_options *options,
                               twite_model **model, twite_error *error) {
-  return open_model(path ? path : "", (tw_source){0}, options, model, error);
+  return open_model(&(origin){.path = path ? path : ""}, options, model, error);
+}
+
+twite_status twite_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                         const twite_model_options *options, twite_model **model,
+                                         twite_error *error) {
+  return open_model(&(origin){NULL, &descriptor, offset, length}, options, model, error);
 }
 
 twite_status twite_model_open_memory(const void *bytes, size_t size,
                                      const twite_model_options *options, twite_model **model,
                                      twite_error *error) {
-  return open_model(NULL, (tw_source){bytes, bytes ? size : 0}, options, model, error);
+  return open_model(&(origin){.memory = {bytes, bytes ? size : 0}}, options, model, error);
 }
 
 void twite_model_free(twite_model *model) {

@@ -10,14 +10,13 @@ static const tw_tensor *declared(const twite_session *session, size_t index) {
 }
 
 // Brings what the API shows up to date. Outputs have data only after a run that succeeded.
-static void show(twite_session *session, bool has_results) {
-  const tw_frame *frame = session->frame;
+static void show(const tw_frame *frame, bool has_results) {
   const size_t inputs = frame->graph->input_count;
   for (size_t i = 0; i < inputs + frame->graph->output_count; i++) {
     const tw_tensor *tensor =
         i < inputs ? tw_frame_input(frame, i) : tw_frame_output(frame, i - inputs);
-    session->frame->shown[i].shape = tensor->shape;
-    session->frame->shown[i].data = i < inputs || has_results ? tensor->data : NULL;
+    frame->shown[i].shape = tensor->shape;
+    frame->shown[i].data = i < inputs || has_results ? tensor->data : NULL;
   }
 }
 
@@ -44,14 +43,14 @@ static twite_status call(twite_session *session, twite_status (*work)(tw_frame *
 twite_status twite_session_prepare(twite_session *session, twite_error *error) {
   if (session->frame->planned) return TWITE_OK;
   const twite_status status = call(session, tw_frame_prepare, error);
-  show(session, false);
+  show(session->frame, false);
   return status;
 }
 
 twite_status twite_session_run(twite_session *session, twite_error *error) {
   atomic_store_explicit(&session->cancelled, false, memory_order_relaxed);
   const twite_status status = call(session, tw_frame_run, error);
-  show(session, status == TWITE_OK);
+  show(session->frame, status == TWITE_OK);
   return status;
 }
 
@@ -92,12 +91,11 @@ twite_status twite_session_select(twite_session *session, size_t signature, twit
   }
   session->signature = signature;
   session->frame = frame;
-
   if (!is_new) return TWITE_OK;
   // Compiling for shapes that the caller is about to change could take minutes.
   const tw_host *host = session->model->host;
   if (host && host->partition_count && has_free_inputs(graph)) {
-    show(session, false);
+    show(session->frame, false);
     return TWITE_OK;
   }
   // A model need not be able to run with every free dimension at 1.
@@ -167,14 +165,29 @@ twite_status twite_session_create(const twite_model *model, const twite_session_
   return status;
 }
 
+static void free_instances(twite_session *session) {
+  tw_host *host = session->model->host;
+  for (size_t i = 0; host && session->offloads && i < host->partition_count; i++)
+    tw_instance_free(host, &session->offloads[i].instance);
+}
+
+void twite_session_trim(twite_session *session) {
+  const tw_module *module = &session->model->module;
+  free_instances(session);
+  for (size_t g = 0; g < module->graph_count; g++) {
+    tw_frame_trim(&session->frames[g]);
+    if (session->frames[g].shown) show(&session->frames[g], false);
+  }
+  for (size_t i = 0; i < module->variable_count; i++)
+    tw_tensor_shrink(&session->variables[i], tw_session_heap(session));
+}
+
 void twite_session_free(twite_session *session) {
   if (!session) return;
   const tw_module *module = &session->model->module;
   tw_heap *heap = tw_session_heap(session);
   tw_pool_free(session->pool);
-  tw_host *host = session->model->host;
-  for (size_t i = 0; host && session->offloads && i < host->partition_count; i++)
-    tw_instance_free(host, &session->offloads[i].instance);
+  free_instances(session);
   for (size_t g = 0; session->frames && g < module->graph_count; g++)
     tw_frame_free(&session->frames[g]);
   for (size_t i = 0; session->variables && i < module->variable_count; i++)
@@ -216,7 +229,7 @@ twite_status twite_session_resize_input(twite_session *session, size_t index, co
   if (tw_shape_equal(&shape, &input->shape)) return TWITE_OK;
   TW_TRY(clear_input(session, input, &shape, error));
   session->frame->planned = 0;
-  show(session, false);
+  show(session->frame, false);
   return TWITE_OK;
 }
 

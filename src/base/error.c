@@ -33,3 +33,16 @@ void tw_error_append(twite_error *error, const char *text, ...) {
   va_end(arguments);
   if (wanted >= (int)room) memcpy(error->message + sizeof error->message - 4, "...", 4);
 }
+
+twite_error *tw_error_ask(twite_error *cause) {
+  static const char silence[] = "it gave no reason";
+  memcpy(cause->message, silence, sizeof silence);
+  return cause;
+}
+
+twite_status tw_error_answer(twite_status status, twite_error *cause, twite_error *error) {
+  cause->message[sizeof cause->message - 1] = 0;
+  cause->status = status;
+  if (status && error) *error = *cause;
+  return status;
+}

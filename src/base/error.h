@@ -18,6 +18,11 @@ TW_PRINTF(3, 4) void tw_error_set(twite_error *error, twite_status status, const
 TW_PRINTF(2, 3) void tw_error_prefix(twite_error *error, const char *text, ...);
 TW_PRINTF(2, 3) void tw_error_append(twite_error *error, const char *text, ...);
 
+// Round a call of the program's or a delegate's code: an error to hand it, and what it holds
+// afterwards made safe to read, and copied to `error` if the call failed.
+twite_error *tw_error_ask(twite_error *cause);
+twite_status tw_error_answer(twite_status status, twite_error *cause, twite_error *error);
+
 // Sets the error and gives `status`. A macro, so that analysers see the value.
 #define tw_fail(error, status, ...) (tw_error_set(error, status, __VA_ARGS__), (status))
 #define tw_no_memory(error) tw_fail(error, TWITE_NO_MEMORY, "out of memory")

@@ -27,16 +27,27 @@ void tw_heap_release(tw_heap *heap, void *memory, size_t size) {
   atomic_fetch_sub(&heap->used, size);
 }
 
+static size_t fitting_capacity(size_t size) { return tw_round_up(tw_max(size, 1), TW_ALIGNMENT); }
+
 twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error) {
   if (buffer->bytes && size <= buffer->capacity) return TWITE_OK;
   // What has grown a little tends to grow again, so it gets slack.
   const size_t slack = size / 2 < buffer->capacity ? size / 8 : 0;
-  const size_t capacity = tw_round_up(tw_max(tw_size_add(size, slack), 1), TW_ALIGNMENT);
+  const size_t capacity = fitting_capacity(tw_size_add(size, slack));
   unsigned char *bytes = tw_heap_allocate(heap, capacity);
   if (!bytes) return tw_fail(error, TWITE_NO_MEMORY, "no memory for %zu bytes", size);
   tw_buffer_free(buffer, heap);
   *buffer = (tw_buffer){bytes, capacity};
   return TWITE_OK;
+}
+
+void tw_buffer_shrink(tw_buffer *buffer, tw_heap *heap, size_t size) {
+  tw_buffer fitted = {0};
+  if (buffer->capacity <= fitting_capacity(size) || tw_buffer_reserve(&fitted, heap, size, NULL))
+    return;
+  memcpy(fitted.bytes, buffer->bytes, size);
+  tw_buffer_free(buffer, heap);
+  *buffer = fitted;
 }
 
 void tw_buffer_free(tw_buffer *buffer, tw_heap *heap) {
@@ -65,7 +76,6 @@ static unsigned char *add_chunk(tw_region *region, size_t room) {
 }
 
 static void *take(tw_region *region, size_t size, size_t alignment) {
-
   size_t skip = -(uintptr_t)region->next % alignment;
   if (!region->next || tw_size_add(skip, size) > region->room) {
     if (size > CHUNK_BYTES / 4) return add_chunk(region, size);

@@ -26,7 +26,7 @@ static inline size_t tw_lay_out(size_t *size, size_t count, size_t item_size) {
   return offset;
 }
 
-// A block that only grows. All zero is an empty one.
+// A block that keeps its room. All zero is an empty one.
 typedef struct tw_buffer {
   unsigned char *bytes;
   size_t capacity;
@@ -34,6 +34,8 @@ typedef struct tw_buffer {
 
 // Growing loses the content; a failure leaves the buffer as it was.
 twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
+// Moves the first `size` bytes to a block that just fits them, if there is memory for one.
+void tw_buffer_shrink(tw_buffer *buffer, tw_heap *heap, size_t size);
 void tw_buffer_free(tw_buffer *buffer, tw_heap *heap);
 
 // Many allocations that are freed together. Start from {.heap = heap}.

@@ -4,6 +4,7 @@
 #include "base/pool.h"
 
 #include "base/arith.h"
+#include "base/files.h"
 #include "base/system.h"
 
 #include <pthread.h>
@@ -11,11 +12,16 @@
 #include <signal.h>
 #include <stdalign.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { LONGEST_SPIN_MICROSECONDS = 1000000, SPINS_PER_LOOK = 64 };
 
+// Two indices share a size_t, as some 32-bit CPUs have no wider atomics.
+enum { INDEX_BITS = sizeof(size_t) * 4 };
+#define LAST_INDEX (((size_t)1 << INDEX_BITS) - 1)
+
 typedef struct worker {
-  alignas(TW_ALIGNMENT) _Atomic uint64_t share; // The next index, and above it the end.
+  alignas(TW_ALIGNMENT) atomic_size_t share; // The next index, and above it the end.
   tw_pool *pool;
   pthread_t thread;
 } worker;
@@ -29,27 +35,48 @@ struct tw_pool {
   // Read only by a thread that has claimed an index, which keeps the caller from changing them.
   alignas(TW_ALIGNMENT) tw_task *task;
   const void *context;
+  size_t first; // What the indices in the shares count from.
   atomic_uint round, sleepers;
   atomic_bool stopping;
   alignas(TW_ALIGNMENT) atomic_size_t unfinished;
   worker workers[];
 };
 
+static size_t cpu_quota(void) {
+  long share[2]; // Microseconds allowed, and in what period.
+  tw_read_numbers("/sys/fs/cgroup/cpu.max", share, 2);
+  if (share[0] <= 0) {
+    tw_read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &share[0], 1);
+    tw_read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &share[1], 1);
+  }
+  return share[0] > 0 && share[1] > 0 ? (size_t)(share[0] / share[1]) : SIZE_MAX;
+}
+
+size_t tw_cpu_count(void) {
+#ifdef __linux__
+  cpu_set_t allowed;
+  const long count = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
+#else
+  const long count = sysconf(_SC_NPROCESSORS_ONLN);
+#endif
+  return tw_max(1, tw_min(count > 0 ? (size_t)count : 1, cpu_quota()));
+}
+
 static void relax(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || (defined(__arm__) && __ARM_ARCH >= 7)
   __asm__ volatile("yield");
 #endif
 }
 
 static bool claim(worker *owner, bool is_own, size_t *index) {
-  uint64_t share = atomic_load(&owner->share), rest;
+  size_t share = atomic_load(&owner->share), rest;
   do {
-    const uint32_t next = (uint32_t)share, end = (uint32_t)(share >> 32);
+    const size_t next = share & LAST_INDEX, end = share >> INDEX_BITS;
     if (next == end) return false;
     *index = is_own ? next : end - 1;
-    rest = is_own ? share + 1 : share - ((uint64_t)1 << 32);
+    rest = is_own ? share + 1 : share - (LAST_INDEX + 1);
   } while (!atomic_compare_exchange_weak(&owner->share, &share, rest));
   return true;
 }
@@ -58,7 +85,7 @@ static void work(tw_pool *pool, size_t self) {
   size_t done = 0, index;
   for (size_t i = 0; i < pool->size; i++)
     for (; claim(&pool->workers[(self + i) % pool->size], i == 0, &index); done++)
-      pool->task(pool->context, index, self);
+      pool->task(pool->context, pool->first + index, self);
   if (done) atomic_fetch_sub(&pool->unfinished, done);
 }
 
@@ -93,6 +120,18 @@ static void *serve(void *argument) {
   }
 }
 
+static void share_out(tw_pool *pool, size_t count) {
+  atomic_store(&pool->unfinished, count);
+  for (size_t i = 0, n = pool->size; i < n; i++)
+    atomic_store(&pool->workers[i].share,
+                 (count * i + n - 1) / n | (count * (i + 1) + n - 1) / n << INDEX_BITS);
+  start_round(pool);
+  work(pool, 0);
+  // A worker that lost its core in mid-task may need this one to finish.
+  for (unsigned spin = 1; atomic_load(&pool->unfinished); spin++, relax())
+    if (spin % 1024 == 0) sched_yield();
+}
+
 void tw_parallel_for(tw_pool *pool, size_t count, tw_task *task, const void *context) {
   if (!pool || count < 2) {
     for (size_t index = 0; index < count; index++) task(context, index, 0);
@@ -100,15 +139,8 @@ void tw_parallel_for(tw_pool *pool, size_t count, tw_task *task, const void *con
   }
   pool->task = task;
   pool->context = context;
-  atomic_store(&pool->unfinished, count);
-  for (uint64_t i = 0, n = pool->size; i < n; i++)
-    atomic_store(&pool->workers[i].share,
-                 (count * i + n - 1) / n | (count * (i + 1) + n - 1) / n << 32);
-  start_round(pool);
-  work(pool, 0);
-  // A worker that lost its core in mid-task may need this one to finish.
-  for (unsigned spin = 1; atomic_load(&pool->unfinished); spin++, relax())
-    if (spin % 1024 == 0) sched_yield();
+  for (pool->first = 0; pool->first < count; pool->first += LAST_INDEX)
+    share_out(pool, tw_min(count - pool->first, LAST_INDEX));
 }
 
 static size_t pool_bytes(size_t threads) { return sizeof(tw_pool) + threads * sizeof(worker); }

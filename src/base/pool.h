@@ -1,4 +1,5 @@
 // A pool of threads for one caller at a time. A null pool is the caller's thread alone.
+// A build with TWITE_THREADS=OFF has no_pool.c behind this.
 #pragma once
 
 #include "base/memory.h"
@@ -6,6 +7,9 @@
 enum { TW_MAX_THREADS = 64 };
 // Long enough to bridge the serial steps of a run, and short beside the gap between two frames.
 enum { TW_USUAL_SPIN_MICROSECONDS = 200 };
+
+// The CPUs that the affinity mask and a container's quota allow.
+size_t tw_cpu_count(void);
 
 typedef struct tw_pool tw_pool;
 // `worker` is below the pool's size, and no two tasks with the same one run at once.

@@ -24,13 +24,13 @@ static twite_status rfft_prepare(const tw_node *node, const tw_workshop *shop,
 static size_t length_of(const tw_job *job) { return (size_t)tw_int_at(job->node.in[1], 1); }
 
 static size_t work_bytes(const tw_job *job) {
-  return length_of(job) * job->isa->lanes * sizeof(float);
+  return tw_size_mul(length_of(job), job->isa->lanes * sizeof(float));
 }
 
 static bool rfft_resize(tw_job *job) {
   const tw_shape *shape = &job->node.in[0]->shape;
   if (shape->dims[shape->rank - 2] != 1 || tw_count(shape) == 0) return false;
-  job->scratch_bytes = work_bytes(job) * tw_pool_size(job->pool);
+  job->scratch_bytes = tw_size_mul(work_bytes(job), tw_pool_size(job->pool));
   return true;
 }
 

@@ -68,9 +68,9 @@ static twite_status compile(const entry *file, const twite_partition *view, tw_p
                             twite_error *cause) {
   const tw_host *host = file->host;
   program->from_cache = file->shown.bytes;
-  return tw_host_answer(host->delegate.compile(host->context, view, &file->shown, &program->handle,
-                                               tw_host_ask(cause)),
-                        cause);
+  return tw_error_answer(host->delegate.compile(host->context, view, &file->shown, &program->handle,
+                                                tw_error_ask(cause)),
+                         cause, NULL);
 }
 
 twite_status tw_compile(const tw_host *host, const twite_partition *view, tw_program *program,

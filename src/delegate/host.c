@@ -20,17 +20,6 @@ void tw_host_log(const tw_host *host, twite_log_level level, const char *text, .
   host->setup.log(host->setup.log_context, level, message);
 }
 
-twite_error *tw_host_ask(twite_error *cause) {
-  static const char silence[] = "it gave no reason";
-  memcpy(cause->message, silence, sizeof silence);
-  return cause;
-}
-
-twite_status tw_host_answer(twite_status status, twite_error *cause) {
-  cause->message[sizeof cause->message - 1] = 0;
-  return cause->status = status;
-}
-
 static twite_status check_option(const twite_delegate *delegate, const char *option,
                                  twite_error *error) {
   const char *sign = option ? strchr(option, '=') : NULL;
@@ -86,8 +75,9 @@ twite_status tw_host_open(tw_host *host, const twite_delegation *asked, tw_regio
 
   twite_error cause;
   twite_device *device = &host->device;
-  const twite_status status = tw_host_answer(
-      host->delegate.open(&host->setup, &host->context, device, tw_host_ask(&cause)), &cause);
+  const twite_status status = tw_error_answer(
+      host->delegate.open(&host->setup, &host->context, device, tw_error_ask(&cause)), &cause,
+      NULL);
   device->name[sizeof device->name - 1] = device->kind[sizeof device->kind - 1] = 0;
   device->driver[sizeof device->driver - 1] = 0;
   host->is_open = !status;
@@ -162,12 +152,14 @@ static twite_status fit(tw_host *host, tw_partition *partition, const twite_part
     tw_program *program = partition->programs;
     void *handle = program->handle;
     if (delegate->create)
-      TW_TRY(tw_host_answer(delegate->create(program->handle, &handle, tw_host_ask(cause)), cause));
+      TW_TRY(tw_error_answer(delegate->create(program->handle, &handle, tw_error_ask(cause)), cause,
+                             NULL));
     *instance = (tw_instance){program, handle};
     program->users++;
   }
   if (!delegate->resize) return TWITE_OK;
-  return tw_host_answer(delegate->resize(instance->handle, view, tw_host_ask(cause)), cause);
+  return tw_error_answer(delegate->resize(instance->handle, view, tw_error_ask(cause)), cause,
+                         NULL);
 }
 
 twite_status tw_instance_fit(tw_host *host, tw_partition *partition, const twite_partition *view,
@@ -186,9 +178,9 @@ twite_status tw_instance_run(tw_host *host, const tw_instance *instance, const v
                              void *const *outputs, twite_error *cause) {
   if (host->delegate.one_at_a_time) tw_lock_take(&host->lock);
   const twite_status status =
-      host->delegate.run(instance->handle, inputs, outputs, tw_host_ask(cause));
+      host->delegate.run(instance->handle, inputs, outputs, tw_error_ask(cause));
   if (host->delegate.one_at_a_time) tw_lock_give(&host->lock);
-  return tw_host_answer(status, cause);
+  return tw_error_answer(status, cause, NULL);
 }
 
 void tw_instance_free(tw_host *host, tw_instance *instance) {

@@ -49,10 +49,6 @@ twite_status tw_host_open(tw_host *host, const twite_delegation *asked, tw_regio
 void tw_host_close(tw_host *host);
 TW_PRINTF(3, 4) void tw_host_log(const tw_host *host, twite_log_level level, const char *text, ...);
 
-// An error to hand to a callback, and what it holds afterwards made safe to read.
-twite_error *tw_host_ask(twite_error *cause);
-twite_status tw_host_answer(twite_status status, twite_error *cause);
-
 // One session's use of a partition. All zero is none.
 typedef struct tw_instance {
   tw_program *program;

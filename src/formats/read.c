@@ -12,9 +12,50 @@ static bool has_at(const tw_source *source, size_t offset, const char *text) {
 }
 
 #define LFS_START "version https://git-lfs"
+#define LFS_POINTER "a Git LFS pointer: fetch the model with `git lfs pull`"
 
-bool tw_is_lfs_pointer(const unsigned char *bytes, size_t size) {
-  return has_at(&(tw_source){bytes, size}, 0, LFS_START);
+static bool leaves_folder(const char *name) {
+  for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
+    if ((dots == name || dots[-1] == '/') && (dots[2] == '/' || !dots[2])) return true;
+  return name[0] == '/';
+}
+
+static twite_status ask_program(const tw_source *source, const char *name, tw_mapping *file,
+                                twite_error *error) {
+  const void *bytes = NULL;
+  size_t size = 0;
+  twite_error cause;
+  const twite_status status = source->external_data(source->external_data_context, name, &bytes,
+                                                    &size, tw_error_ask(&cause));
+  *file = (tw_mapping){bytes, bytes ? size : 0};
+  return tw_error_answer(status, &cause, error);
+}
+
+static twite_status map_from_folder(const tw_source *source, const char *name, tw_module *module,
+                                    tw_mapping *file, twite_error *error) {
+  enum { MAX_FILES = 1 << 14 };
+  if (!source->path)
+    return tw_fail(error, TWITE_INVALID,
+                   "a model that is opened from memory or a descriptor has no folder: open it by "
+                   "its path, or set `external_data` in its options");
+  if (module->file_count == MAX_FILES)
+    return tw_fail(error, TWITE_LIMIT, "over the limit of %d files", MAX_FILES);
+  tw_mapping *files =
+      tw_region_grow(&module->region, module->files, module->file_count, sizeof *files);
+  if (!files) return tw_no_memory(error);
+  module->files = files;
+  TW_TRY(tw_map_beside(source->path, name, file, error));
+  files[module->file_count++] = *file;
+  return TWITE_OK;
+}
+
+twite_status tw_read_external(const tw_source *source, const char *name, tw_module *module,
+                              tw_mapping *file, twite_error *error) {
+  if (leaves_folder(name)) return tw_fail(error, TWITE_INVALID, TW_OUTSIDE_FOLDER);
+  TW_TRY(source->external_data ? ask_program(source, name, file, error)
+                               : map_from_folder(source, name, module, file, error));
+  if (!has_at(&(tw_source){file->bytes, file->size}, 0, LFS_START)) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "it is " LFS_POINTER);
 }
 
 const char *tw_word_at(const char *list, int32_t index, size_t *length) {
@@ -53,14 +94,13 @@ static const struct {
   size_t offset;
   const char *start, *what;
 } others[] = {
-    {0, LFS_START, TW_LFS_POINTER},
+    {0, LFS_START, LFS_POINTER},
     {0, "PK\3\4", "a zip archive (a Keras or PyTorch file needs converting first)"},
     {0, "\x89HDF", "an HDF5 file, as Keras saves: convert it first"},
     {0, "\x1F\x8B", "compressed with gzip: unpack it first"},
     {0, "GGUF", "a GGUF file"},
     {0, "\x93NUMPY", "a NumPy array"},
     {0, "<", "a web page or XML: the download may have failed"},
-
 };
 
 // A build can leave readers out.

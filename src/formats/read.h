@@ -9,13 +9,18 @@ typedef struct tw_source {
   size_t size;
   tw_customs customs;
   const char *path; // Null if it is not a file.
+  // As in twite_model_options.
+  twite_status (*external_data)(void *context, const char *name, const void **bytes, size_t *size,
+                                twite_error *error);
+  void *external_data_context;
 } tw_source;
 
 // The result is not yet verified.
 twite_status tw_read(const tw_source *source, tw_module *module, twite_error *error);
 
-#define TW_LFS_POINTER "a Git LFS pointer: fetch the model with `git lfs pull`"
-bool tw_is_lfs_pointer(const unsigned char *bytes, size_t size);
+// The bytes of a file that the model names, which hold until the module is freed.
+twite_status tw_read_external(const tw_source *source, const char *name, tw_module *module,
+                              tw_mapping *file, twite_error *error);
 
 // Word `index` of a list in which each ends with a space: not terminated, and empty if there is
 // none.

@@ -3,7 +3,8 @@
 
 #include "base/error.h"
 
-#define TW_MAX_ELEMENTS ((int64_t)INT32_MAX)
+// With 32-bit addresses it is lower, so that the bytes of any tensor fit a ptrdiff_t.
+#define TW_MAX_ELEMENTS ((int64_t)(SIZE_MAX > UINT32_MAX ? INT32_MAX : INT32_MAX / 8))
 
 typedef struct tw_shape {
   int rank;

@@ -123,6 +123,12 @@ twite_status tw_tensor_own(tw_tensor *tensor, tw_heap *heap, twite_error *error)
   return TWITE_OK;
 }
 
+void tw_tensor_shrink(tw_tensor *tensor, tw_heap *heap) {
+  const bool is_there = tensor->data == tensor->owned.bytes;
+  tw_buffer_shrink(&tensor->owned, heap, tw_bytes(tensor));
+  if (is_there) tensor->data = tensor->owned.bytes;
+}
+
 twite_status tw_tensor_settle(tw_tensor *tensor, tw_heap *heap, twite_error *error) {
   if (!tw_is_constant(tensor)) return TWITE_OK;
   if (!tensor->stored && (uintptr_t)tensor->data % tw_type_size(tensor->type) == 0) return TWITE_OK;

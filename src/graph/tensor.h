@@ -71,5 +71,7 @@ void tw_set_float(const tw_tensor *tensor, size_t index, double value);
 void tw_fill_zeros(const tw_tensor *tensor);
 // Points `data` at `owned`, grown to fit the shape.
 twite_status tw_tensor_own(tw_tensor *tensor, tw_heap *heap, twite_error *error);
+// Gives back the part of `owned` that the shape does not need.
+void tw_tensor_shrink(tw_tensor *tensor, tw_heap *heap);
 // Makes a constant's `data` plain aligned elements of its `type`, by copying if it must.
 twite_status tw_tensor_settle(tw_tensor *tensor, tw_heap *heap, twite_error *error);

@@ -10,11 +10,10 @@ const twite_operator *tw_find_custom(const tw_customs *customs, const char *name
 
 static twite_status call(const tw_node *node, bool to_run, twite_error *error) {
   const twite_operator *implementation = ((const tw_custom_attrs *)node->attrs)->implementation;
-  twite_error cause; // The callback may rely on having one.
-  tw_error_set(&cause, TWITE_INVALID, "the program's operator failed");
+  twite_error cause;
   const twite_status status = (to_run ? implementation->run : implementation->shape)(
-      implementation->context, (twite_node *)node, &cause);
-  return status ? tw_fail(error, status, "%.*s", (int)sizeof cause.message, cause.message) : status;
+      implementation->context, (twite_node *)node, tw_error_ask(&cause));
+  return tw_error_answer(status, &cause, error);
 }
 
 static twite_status custom_shape(const tw_node *node, twite_error *error) {

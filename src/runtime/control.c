@@ -78,7 +78,7 @@ static twite_status run_while(twite_session *session, const tw_stretch *stretch,
 static twite_status find_variable(twite_session *session, const tw_node *node, twite_type type,
                                   tw_tensor **variable, twite_error *error) {
   const int64_t index = tw_elements(node->in[0]) == 1 ? tw_int_at(node->in[0], 0) : -1;
-  if (index < 0 || (size_t)index >= session->model->module.variable_count)
+  if (index < 0 || (uint64_t)index >= session->model->module.variable_count)
     return tw_fail(error, TWITE_INVALID, "%" PRId64 " is not a variable's handle", index);
   *variable = &session->variables[index];
   if ((*variable)->type == TW_NO_TYPE || (*variable)->type == type) return TWITE_OK;

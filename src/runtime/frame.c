@@ -82,35 +82,69 @@ twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_gra
   return region->exhausted ? tw_no_memory(error) : TWITE_OK;
 }
 
-// Calls `visit` for each buffer that the frame holds, and sums the capacities from before.
-static size_t each_buffer(const tw_frame *frame, void (*visit)(tw_buffer *, tw_heap *)) {
-  size_t bytes = 0;
-#define VISIT(buffer) (bytes += (buffer)->capacity, visit(buffer, tw_session_heap(frame->session)))
-  for (size_t t = 0; frame->tensors && t < frame->graph->tensor_count; t++)
-    if (frame->tensors[t] && !tw_is_constant(frame->tensors[t])) VISIT(&frame->tensors[t]->owned);
+typedef size_t visitor(tw_buffer *buffer, tw_heap *heap);
+
+static size_t measure(tw_buffer *buffer, tw_heap *heap) {
+  (void)heap;
+  return buffer->capacity;
+}
+
+static size_t release(tw_buffer *buffer, tw_heap *heap) {
+  tw_buffer_free(buffer, heap);
+  return 0;
+}
+
+// Null for a constant, or in a frame that is half built.
+static tw_tensor *own_tensor(const tw_frame *frame, size_t id) {
+  return frame->tensors[id] && !tw_is_constant(frame->tensors[id]) ? frame->tensors[id] : NULL;
+}
+
+// Sums over the buffers that belong to no tensor.
+static size_t each_work_buffer(const tw_frame *frame, visitor *visit) {
+  tw_heap *heap = tw_session_heap(frame->session);
+  size_t sum = 0;
   for (size_t i = 0; frame->input_spares && i < frame->graph->input_count; i++)
-    VISIT(&frame->input_spares[i]);
+    sum += visit(&frame->input_spares[i], heap);
   for (size_t s = 0; s < frame->stretch_count; s++) {
     tw_stretch *stretch = &frame->stretches[s];
-    VISIT(&stretch->arena);
-    VISIT(&stretch->opener_scratch);
+    sum += visit(&stretch->arena, heap) + visit(&stretch->opener_scratch, heap);
     for (size_t i = 0; stretch->spares && i < stretch->opener->node.out_count; i++)
-      VISIT(&stretch->spares[i]);
+      sum += visit(&stretch->spares[i], heap);
   }
-#undef VISIT
-  return bytes;
+  return sum;
 }
 
-static void leave(tw_buffer *buffer, tw_heap *heap) {
-  (void)buffer;
-  (void)heap;
+static size_t each_buffer(const tw_frame *frame, visitor *visit) {
+  if (!frame->tensors) return 0;
+  size_t sum = each_work_buffer(frame, visit);
+  for (size_t t = 0; t < frame->graph->tensor_count; t++)
+    if (own_tensor(frame, t))
+      sum += visit(&frame->tensors[t]->owned, tw_session_heap(frame->session));
+  return sum;
 }
 
-size_t tw_frame_bytes(const tw_frame *frame) { return each_buffer(frame, leave); }
+size_t tw_frame_bytes(const tw_frame *frame) { return each_buffer(frame, measure); }
 
 void tw_frame_free(tw_frame *frame) {
-  (void)each_buffer(frame, tw_buffer_free);
+  (void)each_buffer(frame, release);
   *frame = (tw_frame){0};
+}
+
+void tw_frame_trim(tw_frame *frame) {
+  if (!frame->graph) return;
+  tw_heap *heap = tw_session_heap(frame->session);
+  (void)each_work_buffer(frame, release);
+  for (size_t t = 0; t < frame->graph->tensor_count; t++) {
+    tw_tensor *tensor = own_tensor(frame, t);
+    if (!tensor) continue;
+    if (frame->shown && !tensor->producer) {
+      tw_tensor_shrink(tensor, heap);
+    } else { // Its shape goes back too, or the next plan would guess the large one again.
+      tw_buffer_free(&tensor->owned, heap);
+      *tensor = *frame->graph->tensors[t];
+    }
+  }
+  frame->planned = 0;
 }
 
 void tw_frame_set_shape(tw_frame *frame, tw_tensor *input, const tw_shape *shape) {

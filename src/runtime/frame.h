@@ -54,6 +54,8 @@ static inline tw_tensor *tw_frame_output(const tw_frame *frame, size_t index) {
 twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_graph *graph,
                            twite_error *error);
 void tw_frame_free(tw_frame *frame);
+// Drops the plans and all memory, but for the values of a signature's inputs.
+void tw_frame_trim(tw_frame *frame);
 size_t tw_frame_bytes(const tw_frame *frame);
 void tw_frame_set_shape(tw_frame *frame, tw_tensor *input, const tw_shape *shape);
 

@@ -26,7 +26,7 @@ static void describe_variable(tw_module *module, const tw_node *node) {
   const bool reads = node->op == &tw_op_read_variable;
   if (!reads && node->op != &tw_op_assign_variable) return;
   if (!tw_is_constant(node->in[0]) || tw_elements(node->in[0]) != 1) return;
-  const size_t index = (size_t)tw_int_at(node->in[0], 0);
+  const uint64_t index = (uint64_t)tw_int_at(node->in[0], 0);
   if (index >= module->variable_count || module->variables[index].like.type) return;
   const tw_tensor *value = reads ? node->out[0] : node->in[1];
   tw_tensor *like = &module->variables[index].like;

@@ -47,11 +47,11 @@ static twite_status ask_delegate(partitioner *p, const tw_node *node, const char
   twite_error why;
   const bool has_view = !view.region.exhausted;
   const bool takes =
-      has_view && host->delegate.supports(host->context, view.operations[0], tw_host_ask(&why));
+      has_view && host->delegate.supports(host->context, view.operations[0], tw_error_ask(&why));
   tw_view_free(&view);
   if (!has_view) return tw_no_memory(error);
   if (takes) return TWITE_OK;
-  tw_host_answer(TWITE_UNSUPPORTED, &why);
+  tw_error_answer(TWITE_UNSUPPORTED, &why, NULL);
   if (!p->last_reason || strcmp(p->last_reason, why.message) != 0)
     p->last_reason = tw_region_text(&p->graph->module->region, why.message, strlen(why.message));
   *reason = p->last_reason;

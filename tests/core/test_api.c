@@ -1,9 +1,12 @@
 // The public API's promises that the command line does not reach.
-#include "support/graphs.h"
+#include "support/mock.h"
+#include "support/recipes.h"
 
+#include <fcntl.h>
 #include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char DEMO[] = "demo/fashion.tflite";
 
@@ -98,6 +101,76 @@ static void expect_refusal(twite_status status, const twite_error *error, const 
   if (!strstr(error->message, words)) fail_msg("\"%s\" lacks \"%s\"", error->message, words);
 }
 
+static void a_descriptor_must_hold_the_part(void **state) {
+  (void)state;
+  twite_model *model;
+  twite_error why;
+  const int file = open(DEMO, O_RDONLY);
+  const uint64_t size = (uint64_t)lseek(file, 0, SEEK_END);
+  const struct {
+    uint64_t offset, length;
+    const char *words;
+  } parts[] = {{1, size, "are wanted from 1"}, {size + 1, 0, "are wanted"},
+               {2, UINT64_MAX, "are wanted"},  {size, 0, "empty"},
+               {1, 0, "not a TFLite"},         {0, size / 2, "truncated"}};
+  for (size_t i = 0; i < TW_LENGTH(parts); i++) {
+    expect_refusal(
+        twite_model_open_descriptor(file, parts[i].offset, parts[i].length, NULL, &model, &why),
+        &why, parts[i].words);
+    assert_null(model);
+  }
+  close(file);
+  assert_int_equal(twite_model_open_descriptor(-1, 0, 0, NULL, &model, NULL), TWITE_SYSTEM);
+}
+
+// Beside a session that has never been large, with the delegate and without.
+static void trimming_forgets_a_large_input(void **state) {
+  (void)state;
+  for (uint64_t seed = 0; seed < 40; seed++) {
+    mock m;
+    mock_init(&m);
+    twite_model *model = seed % 2 ? build_model(make_tangle, seed, best_isa()) : NULL;
+    if (!model) assert_ok(mock_open(&m, make_tangle, seed, &model, &error));
+    twite_session *grown, *twin, *small;
+    twite_session **const all[] = {&grown, &twin, &small};
+    for (size_t i = 0; i < TW_LENGTH(all); i++)
+      assert_ok(twite_session_create(model, NULL, all[i], &error));
+    assert_same_run(grown, twin, 2000);
+    assert_same_run(grown, twin, 3);
+    assert_true(twite_session_arena_bytes(grown) >= 2 * sizeof(float[2000][4]));
+    twite_session_trim(grown);
+    assert_int_equal(twite_session_arena_bytes(grown), 2 * TW_ALIGNMENT); // The two inputs.
+    assert_int_equal(twite_session_variable(grown, 0)->owned.capacity, TW_ALIGNMENT);
+    assert_null(twite_tensor_data(twite_session_output(grown, 0)));
+    assert_ok(twite_session_prepare(grown, &error));
+    assert_int_equal(twite_session_arena_bytes(grown), twite_session_arena_bytes(small));
+    assert_same_run(grown, twin, -1);
+    assert_same_run(grown, twin, 2000);
+    twite_session_trim(grown);
+    assert_same_run(grown, twin, -1);
+    for (size_t i = 0; i < TW_LENGTH(all); i++) twite_session_free(*all[i]);
+    twite_model_free(model);
+    assert_int_equal(m.live, 0);
+  }
+}
+
+static void trimming_keeps_state_and_what_was_fed_back(void **state) {
+  (void)state;
+  twite_model *model = build_model(make_streaming, 0, best_isa());
+  twite_session *trimmed = start_session(model, 1, 0), *twin = start_session(model, 1, 0);
+  for (int run = 0; run < 4; run++) {
+    assert_ok(twite_session_run(trimmed, &error) || twite_session_run(twin, &error));
+    assert_memory_equal(twite_session_output(trimmed, 0)->data, twite_session_output(twin, 0)->data,
+                        sizeof(float[40]));
+    assert_ok(twite_session_feed_back(trimmed, 0, 0, &error) ||
+              twite_session_feed_back(twin, 0, 0, &error));
+    twite_session_trim(trimmed);
+  }
+  twite_session_free(trimmed);
+  twite_session_free(twin);
+  twite_model_free(model);
+}
+
 static void a_refusal_leaves_the_session_usable(void **state) {
   (void)state;
   twite_model *model;
@@ -144,6 +217,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(any_allocation_may_fail),
                                      cmocka_unit_test(the_memory_limit_holds),
                                      cmocka_unit_test(memory_opens_at_any_alignment),
+                                     cmocka_unit_test(a_descriptor_must_hold_the_part),
+                                     cmocka_unit_test(trimming_forgets_a_large_input),
+                                     cmocka_unit_test(trimming_keeps_state_and_what_was_fed_back),
                                      cmocka_unit_test(a_refusal_leaves_the_session_usable),
                                      cmocka_unit_test(the_callers_float_mode_survives),
                                      cmocka_unit_test(options_may_be_an_older_size)};

@@ -160,12 +160,50 @@ def test_functions_that_double_at_each_level():
     assert "too much" in refusal(functions(30, body))
 
 
+def open_from_memory(path, files):
+    """Opens it with a callback that serves `files`, if given. The product and the names asked."""
+    asked = []
+
+    @binding.EXTERNAL_DATA
+    def supply(_, name, address, size, error):
+        asked.append(name)
+        if name not in files:
+            error[0].message = b"it is not among the assets"
+            return 5
+        address[0], size[0] = ctypes.cast(files[name], ctypes.c_void_p), len(files[name])
+        return 0
+
+    more = {} if files is None else {"external_data": supply}
+    session = binding.Session(binding.load(library_path()), path.read_bytes(), **more)
+    session.set_inputs([np.eye(3, dtype=np.float32)])
+    session.run()
+    (result,) = session.outputs()
+    session.close()
+    return result, asked
+
+
 @pytest.mark.in_process
-def test_external_weights_need_a_path(run_external, tmp_path):
+def test_external_weights_from_a_callback(run_external, tmp_path):
     run_external("deep/weights")
-    data = (tmp_path / "own/model.onnx").read_bytes()
-    model, error = ctypes.c_void_p(), binding.Error()
-    status = binding.load(library_path()).twite_model_open_memory(
-        data, ctypes.c_size_t(len(data)), None, ctypes.byref(model), ctypes.byref(error)
-    )
-    assert status and b'"deep/weights"' in error.message and b"from memory" in error.message
+    files = {b"deep/weights": b"\0" + (2 * WEIGHTS).tobytes()}
+    result, asked = open_from_memory(tmp_path / "own/model.onnx", files)
+    np.testing.assert_array_equal(result, 2 * WEIGHTS)
+    assert asked == [b"deep/weights"]
+
+
+@pytest.mark.in_process
+@pytest.mark.parametrize(
+    ("location", "files", "cause"),
+    [
+        ("w", None, "from memory"),
+        ("w", {}, "not among the assets"),
+        ("w", {b"w": bytes(24)}, "truncated"),
+        ("w", {b"w": LFS_POINTER}, "git lfs pull"),
+        ("a/../../w", {b"a/../../w": bytes(25)}, "outside the model's folder"),
+        ("/w", {b"/w": bytes(25)}, "outside the model's folder"),
+    ],
+)
+def test_bad_external_weights_from_memory(run_external, tmp_path, location, files, cause):
+    run_external(location)
+    with pytest.raises(binding.TwiteError, match=f'"{location}": .*{cause}'):
+        open_from_memory(tmp_path / "own/model.onnx", files)

@@ -1,7 +1,7 @@
 # With TFLITE_HEADERS, a checkout of LiteRT, the program is compiled against its own c_api.h.
 set(TFLITE_HEADERS "" CACHE PATH "A checkout of LiteRT, for tests/tflite/run_tflite.c")
 add_executable(run_tflite run_tflite.c)
-target_link_libraries(run_tflite PRIVATE twite_tflite)
+target_link_libraries(run_tflite PRIVATE twite_tflite test_driver)
 if(TFLITE_HEADERS)
   target_include_directories(run_tflite SYSTEM PRIVATE ${TFLITE_HEADERS})
 else()

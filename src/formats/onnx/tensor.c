@@ -94,27 +94,14 @@ static twite_status read_list(tw_onnx_reader *reader, tw_pb message, tw_tensor *
 }
 
 static twite_status open_external(tw_onnx_reader *reader, tw_pb location, tw_mapping *mapping) {
-  enum { MAX_FILES = 1 << 14 };
   const tw_mapping *open = tw_onnx_table_find(&reader->external_files, location);
   if (open) {
     *mapping = *open;
     return TWITE_OK;
   }
-  tw_module *module = reader->module;
-  if (!reader->source->path)
-    return tw_fail(reader->error, TWITE_INVALID,
-                   "a model that is opened from memory has no folder: open it by its path");
-  if (module->file_count == MAX_FILES)
-    return tw_fail(reader->error, TWITE_LIMIT, "over the limit of %d files", MAX_FILES);
-  tw_mapping *files =
-      tw_region_grow(&module->region, module->files, module->file_count, sizeof *files);
-  if (!files) return tw_no_memory(reader->error);
-  module->files = files;
-  TW_TRY(tw_map_beside(reader->source->path, tw_onnx_copy_text(&reader->work.temporary, location),
-                       mapping, reader->error));
-  files[module->file_count++] = *mapping;
-  if (tw_is_lfs_pointer(mapping->bytes, mapping->size))
-    return tw_fail(reader->error, TWITE_INVALID, "it is " TW_LFS_POINTER);
+  const char *name = tw_onnx_copy_text(&reader->work.temporary, location);
+  if (reader->work.temporary.exhausted) return tw_no_memory(reader->error);
+  TW_TRY(tw_read_external(reader->source, name, reader->module, mapping, reader->error));
   return tw_onnx_table_put(reader, &reader->external_files, location, mapping, sizeof *mapping);
 }
 

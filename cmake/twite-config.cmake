@@ -1,0 +1,11 @@
+# For find_package(twite). Each component is a target: twite::NAME.
+include(${CMAKE_CURRENT_LIST_DIR}/twite-targets.cmake)
+foreach(twite_component ${twite_FIND_COMPONENTS})
+  set(twite_${twite_component}_FOUND FALSE)
+  if(TARGET twite::${twite_component})
+    set(twite_${twite_component}_FOUND TRUE)
+  elseif(twite_FIND_REQUIRED_${twite_component})
+    set(twite_FOUND FALSE)
+    set(twite_NOT_FOUND_MESSAGE "This Twite was built without twite::${twite_component}")
+  endif()
+endforeach()

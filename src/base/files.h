@@ -1,0 +1,31 @@
+// Files. A build with TWITE_FILES=OFF has no_files.c behind this, which refuses them all.
+#pragma once
+
+#include "base/error.h"
+
+typedef struct tw_mapping {
+  const unsigned char *bytes;
+  size_t size;
+} tw_mapping;
+
+twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *error);
+// The offset need not be aligned. A length of 0 is the rest of the file.
+twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_mapping *mapping,
+                               twite_error *error);
+// Maps the file that the relative `name` leads to from the folder of the file at `path`. With all
+// links followed, it must lie under that folder, or under the one that `path` is a link into.
+twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mapping,
+                           twite_error *error);
+// Gives back the pages of a part that will not be read soon; a later read brings them in again.
+// Does nothing for bytes outside the mapping.
+void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size);
+void tw_unmap(tw_mapping *mapping);
+// Writes the parts to a new file that then takes the name, so that a reader sees all or nothing.
+// It makes the folders on the way.
+twite_status tw_replace_file(const char *path, const tw_mapping *parts, size_t count,
+                             twite_error *error);
+
+// The numbers at the start of a small file; 0 where there is none.
+void tw_read_numbers(const char *path, long *numbers, size_t count);
+
+#define TW_OUTSIDE_FOLDER "it lies outside the model's folder"

@@ -1,0 +1,38 @@
+// In place of files.c, for TWITE_FILES=OFF.
+#include "base/files.h"
+
+#include <string.h>
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+static twite_status refuse(twite_error *error) {
+  return tw_fail(error, TWITE_UNSUPPORTED,
+                 "this build uses no files: it was made with TWITE_FILES=OFF");
+}
+
+twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *error) {
+  return tw_map_descriptor(-1, 0, 0, mapping, error);
+}
+
+twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_mapping *mapping,
+                               twite_error *error) {
+  *mapping = (tw_mapping){0};
+  return refuse(error);
+}
+
+twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mapping,
+                           twite_error *error) {
+  return tw_map_file(name, mapping, error);
+}
+
+void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {}
+void tw_unmap(tw_mapping *mapping) {}
+
+twite_status tw_replace_file(const char *path, const tw_mapping *parts, size_t count,
+                             twite_error *error) {
+  return refuse(error);
+}
+
+void tw_read_numbers(const char *path, long *numbers, size_t count) {
+  memset(numbers, 0, count * sizeof *numbers);
+}

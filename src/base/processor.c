@@ -1,0 +1,95 @@
+// What differs from one family of CPU to the next.
+#include "base/system.h"
+
+#include <fenv.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+#if defined(__x86_64__)
+
+static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+unsigned tw_cpu_features(void) {
+  enum { YMM_STATE = 0x06, ZMM_STATE = 0xE6, AVX_VNNI_BIT = 1 << 4 };
+  unsigned a, b, c, d, saved;
+  __cpuid(0, a, b, c, d);
+  if (a < 7) return 0;
+  __cpuid(1, a, b, c, d);
+  if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return 0;
+  __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0)); // The registers that the system preserves.
+  __cpuid_count(7, 0, a, b, c, d);
+  if (!has_all(saved, YMM_STATE) || !has_all(b, bit_AVX2)) return 0;
+  unsigned features = TW_CPU_AVX2;
+  if (has_all(saved, ZMM_STATE) &&
+      has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
+    features |= TW_CPU_AVX512 | (has_all(c, bit_AVX512VNNI) ? TW_CPU_AVX512_VNNI : 0);
+  if (a < 1) return features;
+  __cpuid_count(7, 1, a, b, c, d);
+  return features | (has_all(a, AVX_VNNI_BIT) ? TW_CPU_AVX_VNNI : 0);
+}
+
+uint64_t tw_float_mode_enter(void) {
+  enum { FLUSH_TO_NEAREST_AND_MASK_TRAPS = 0x9FC0 };
+  const uint64_t mode = __builtin_ia32_stmxcsr();
+  tw_float_mode_restore(FLUSH_TO_NEAREST_AND_MASK_TRAPS);
+  return mode;
+}
+
+void tw_float_mode_restore(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
+
+#elif defined(__aarch64__)
+
+unsigned tw_cpu_features(void) {
+#ifdef __linux__
+  enum { I8MM_BIT = 1 << 13 }; // Older C libraries have no name for it.
+  if (!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP)) return 0;
+  return TW_CPU_NEON_DOT | (getauxval(AT_HWCAP2) & I8MM_BIT ? TW_CPU_NEON_I8MM : 0);
+#else
+  return 0;
+#endif
+}
+
+uint64_t tw_float_mode_enter(void) {
+  enum { FLUSH_AND_ROUND_TO_NEAREST = 1 << 24 };
+  uint64_t mode;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  tw_float_mode_restore(FLUSH_AND_ROUND_TO_NEAREST);
+  return mode;
+}
+
+void tw_float_mode_restore(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+
+#elif defined(__arm__) && defined(__ARM_FP)
+
+unsigned tw_cpu_features(void) { return 0; }
+
+uint64_t tw_float_mode_enter(void) {
+  enum { FLUSH_AND_ROUND_TO_NEAREST = 1 << 24 };
+  uint32_t mode;
+  __asm__ volatile("vmrs %0, fpscr" : "=r"(mode));
+  tw_float_mode_restore(FLUSH_AND_ROUND_TO_NEAREST);
+  return mode;
+}
+
+void tw_float_mode_restore(uint64_t mode) {
+  __asm__ volatile("vmsr fpscr, %0" : : "r"((uint32_t)mode) : "cc");
+}
+
+#else
+
+// RISC-V, for one, has no way to flush subnormals, so only the rounding is set.
+unsigned tw_cpu_features(void) { return 0; }
+
+uint64_t tw_float_mode_enter(void) {
+  const int mode = fegetround();
+  tw_float_mode_restore(FE_TONEAREST);
+  return (uint64_t)mode;
+}
+
+void tw_float_mode_restore(uint64_t mode) { (void)fesetround((int)mode); }
+
+#endif
