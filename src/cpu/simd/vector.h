@@ -111,13 +111,6 @@ TW_INLINE vi32 vi32_load_bytes_up_to(const void *from, size_t count, bool is_sig
 // NaN passes through.
 TW_INLINE vf32 vf32_clamp(vf32 x, vf32 low, vf32 high) { return vf32_min(high, vf32_max(low, x)); }
 
-// The lanes' sum, always added in the same order.
-TW_INLINE float vf32_total(vf32 x) {
-  TW_UNROLLED (size_t step = 1; step <= 4; step++)
-    TW_UNROLLED (size_t i = 0; i < (size_t)LANES >> step; i++) x[i] += x[i + (LANES >> step)];
-  return x[0];
-}
-
 // Adds a vector's quarters before its lanes, which takes far fewer steps than lane by lane.
 #define TW_ACROSS(vector, element, result)                                                         \
   TW_INLINE result vector##_across(vector x) {                                                     \

@@ -186,7 +186,7 @@ TW_INLINE float dot(const float *a, const float *b, size_t length) {
   vf32 sum = {0};
   for (size_t i = 0; i < length; i += LANES)
     sum = vf32_fma(vf32_load_up_to(a + i, length - i), vf32_load_up_to(b + i, length - i), sum);
-  return vf32_total(sum);
+  return vf32_across(sum);
 }
 
 static void one(const tw_attention_part *p) {
@@ -213,7 +213,7 @@ static void one(const tw_attention_part *p) {
     vf32_store(scores + k, weight);
     sum += weight;
   }
-  const float total = vf32_total(sum);
+  const float total = vf32_across(sum);
   blend(scores, keys, p->value, a->in[TW_VALUE].token_stride, a->value_size,
         total == 0 ? 0 : 1 / total, p->out);
 }

@@ -73,25 +73,28 @@ static void tanh_each(float *values, size_t count) {
     vf32_store_up_to(values + i, vf32_tanh(vf32_load_up_to(values + i, count - i)), count - i);
 }
 
-// The scalar forms have no branches, so compilers vectorise a loop of fixed length over them. A
-// negative `whole` asks for the logistic.
-TW_INLINE void fixed_each(int16_t *values, size_t count, const int whole) {
+// The scalar forms have no branches, so compilers vectorise a loop of fixed length over them.
+TW_INLINE void fixed_each(const bool is_tanh, int16_t *values, size_t count, int whole) {
   for (size_t i = 0; i < count; i += WORDS) {
     const size_t bytes = (count - i) * sizeof *values;
     int16_t block[WORDS];
     vi8_store(block, vi8_load_up_to(values + i, bytes));
     for (size_t k = 0; k < WORDS; k++)
-      block[k] =
-          (int16_t)(whole < 0 ? tw_fixed_logistic(block[k]) : tw_fixed_tanh(block[k], whole));
+      block[k] = (int16_t)(is_tanh ? tw_fixed_tanh(block[k], whole) : tw_fixed_logistic(block[k]));
     vi8_store_up_to(values + i, vi8_load(block), bytes);
   }
 }
 
-static void fixed_logistic_each(int16_t *values, size_t count) { fixed_each(values, count, -1); }
+static void fixed_logistic_each(int16_t *values, size_t count) {
+  fixed_each(false, values, count, 3);
+}
 
+// Gates always have three whole bits. A cell's memory may have others, and is a smaller share.
 static void fixed_tanh_each(int16_t *values, size_t count, int whole) {
-  TW_UNROLLED (int known = 0; known <= 6; known++)
-    if (whole == known) fixed_each(values, count, known);
+  if (whole == 3)
+    fixed_each(true, values, count, 3);
+  else
+    fixed_each(true, values, count, whole);
 }
 
 const struct tw_cell_routines TW_ISA(cell) = {

@@ -162,7 +162,7 @@ TW_INLINE void slim_tile(const size_t rows, const tw_gemm_f32 *g, size_t row, si
   }
   TW_UNROLLED (size_t r = 0; r < rows; r++) {
     const size_t to = (row + r) * g->out_stride + column;
-    const float total = vf32_total(sum[r]) + *bias;
+    const float total = vf32_across(sum[r]) + *bias;
     g->out[to] = tw_clamp_float(g->addend ? total + g->addend[to] : total, g->clamp);
   }
 }

@@ -27,7 +27,7 @@ TW_INLINE float fold_one_row(const tw_fold how, const float *in, size_t length) 
     even = folded(how, even, vf32_select(lanes_below(length - i), x, neutral(how)));
   }
   const vf32 lanes = folded(how, even, odd);
-  if (how == TW_FOLD_SUM) return vf32_total(lanes);
+  if (how == TW_FOLD_SUM) return vf32_across(lanes);
   float best = lanes[0];
   TW_UNROLLED (size_t i = 1; i < LANES; i++)
     best = (how == TW_FOLD_MAX ? lanes[i] > best : lanes[i] < best) ? lanes[i] : best;
@@ -85,7 +85,7 @@ static void softmax(const float *in, size_t rows, size_t length, float beta, flo
       vf32_store(out + i, last);
       sum += last;
     }
-    const float inverse = 1 / vf32_total(sum + (vf32)((vi32)last & lanes_below(length - i)));
+    const float inverse = 1 / vf32_across(sum + (vf32)((vi32)last & lanes_below(length - i)));
     for (size_t k = 0; k < i; k += LANES) vf32_store(out + k, vf32_load(out + k) * inverse);
     vf32_store_up_to(out + i, last * inverse, length - i);
   }

@@ -26,7 +26,7 @@ TW_INLINE vf32 sum_of(const bool squares, const float *in, size_t count, size_t 
 }
 
 TW_INLINE float row_mean(const bool squares, const float *in, size_t length, float mean) {
-  float total = vf32_total(sum_of(squares, in, length / LANES, LANES, LANES, vf32_splat(mean)));
+  float total = vf32_across(sum_of(squares, in, length / LANES, LANES, LANES, vf32_splat(mean)));
   for (size_t i = length / LANES * LANES; i < length; i++)
     total += squares ? (in[i] - mean) * (in[i] - mean) : in[i] - mean;
   return total / (float)length;
