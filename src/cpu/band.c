@@ -1,6 +1,6 @@
 #include "cpu/band.h"
 
-#include "ops/conv.h"
+#include "cpu/plane.h"
 
 #include <string.h>
 
@@ -37,9 +37,9 @@ static tw_job *successor(tw_job *step) {
 static void take_after(tw_job *job, tw_band *band) {
   tw_job *next = successor(job);
   if (!next || !is_worth_joining(next, tw_step_output(job))) return;
+  const tw_plane plane = tw_conv_plane(&next->node, 1);
+  if (!tw_plane_is_plain(&plane)) return;
   tw_gemm_resize(next);
-  const tw_gemm_pass pass = tw_gemm_pass_of(next, 0);
-  if (!tw_span_is_plain(&pass.y) || !tw_span_is_plain(&pass.x)) return;
   band->after = next;
   band->held_rows = tw_div_up(HELD_PIXELS, (size_t)band->depthwise.x.out);
   job->span += next->span;

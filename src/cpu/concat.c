@@ -3,8 +3,12 @@
 
 #include "cpu/copy.h"
 
+#include <string.h>
+
 typedef struct layout {
   size_t rows, stride; // Of the whole, with the stride in bytes.
+  size_t unit;         // The bytes of a row for each index along the axis.
+  int axis;            // Negative if the parts lack it.
 } layout;
 
 typedef unsigned char table[256];
@@ -32,7 +36,10 @@ static bool concat_resize(tw_job *job) {
   const tw_node *node = &job->node;
   const size_t rows = tw_concat_rows(node);
   const tw_tensor *whole = node->op == &tw_op_concat ? node->out[0] : node->in[0];
-  *(layout *)job->state = (layout){rows, tw_bytes(whole) / rows};
+  const tw_concat_attrs *attrs = node->attrs;
+  const int axis = attrs->axis < 0 ? attrs->axis + whole->shape.rank : attrs->axis;
+  const size_t unit = tw_count_after(&whole->shape, axis) * tw_type_size(whole->type);
+  *(layout *)job->state = (layout){rows, tw_bytes(whole) / rows, unit, attrs->new_axis ? -1 : axis};
   return true;
 }
 
@@ -52,10 +59,13 @@ static twite_status concat_compute(const tw_job *job, twite_error *error) {
   unsigned char *place = (joins ? node->out[0] : node->in[0])->data;
   for (size_t i = 0; i < (joins ? node->in_count : node->out_count); i++) {
     const tw_tensor *part = joins ? node->in[i] : node->out[i];
-    const size_t width = tw_bytes(part) / whole.rows;
+    const size_t width =
+        whole.axis < 0 ? whole.unit : whole.unit * (size_t)part->shape.dims[whole.axis];
     const bool moves = width && part->data != place; // A part may already lie in its place.
     if (tables && tables[i])
       convert_rows(place, part->data, whole, width, tables[i]);
+    else if (moves && rows == 1)
+      memcpy(joins ? place : part->data, joins ? part->data : place, width);
     else if (moves && joins)
       tw_copy_rows(place, part->data, (tw_copy_axis){rows, (ptrdiff_t)width, stride}, width);
     else if (moves)

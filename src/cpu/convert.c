@@ -1,4 +1,4 @@
-// Quantising, dequantising, and casts of narrow integers and of halves to float.
+// Quantising, dequantising, and casts of booleans, narrow integers and halves to float.
 #include "cpu/convert.h"
 
 #include "cpu/chain.h"
@@ -9,7 +9,8 @@ static bool convert_accepts(const tw_node *node) {
   if (!quantizes && node->op != &tw_op_dequantize && node->op != &tw_op_cast) return false;
   const tw_tensor *real = quantizes ? node->in[0] : node->out[0];
   const tw_tensor *stored = quantizes ? node->out[0] : node->in[0];
-  const tw_types types = TW_QUANTIZABLE | (node->op == &tw_op_cast ? TW_TYPE(F16) : 0);
+  const tw_types types =
+      TW_QUANTIZABLE | (node->op == &tw_op_cast ? TW_TYPE(F16) | TW_TYPE(BOOL) : 0);
   return real->type == TWITE_F32 && tw_type_in(stored->type, types) && stored->quant.count <= 1;
 }
 

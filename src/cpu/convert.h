@@ -2,15 +2,28 @@
 #pragma once
 
 #include "cpu/kernel.h"
+#include "ops/fixed_point.h"
+
+// A tw_op_byte_affine. After the last channel's gain and offset, the first TW_ALIGNMENT come again.
+typedef struct tw_byte_affine {
+  const float *gains, *offsets;
+  size_t channels;
+  bool from_signed, to_signed;
+  int32_t zero_point;
+  tw_int_range range;
+} tw_byte_affine;
 
 struct tw_convert_routines {
   // Halves round to even, or else away from zero.
   void (*quantize)(const float *in, size_t count, float scale, int32_t zero, twite_type type,
                    bool to_even, void *out);
+  // Takes booleans too.
   void (*dequantize)(const void *in, size_t count, float scale, int32_t zero, twite_type type,
                      float *out);
   void (*widen)(const void *halves, size_t count,
                 float *out); // As tw_f16_to_f32, at any alignment.
+  // `in` and `out` are at the tensor's element `first`.
+  void (*affine)(const tw_byte_affine *how, size_t first, const void *in, size_t count, void *out);
 };
 
 extern const tw_kernel tw_kernel_convert;

@@ -87,6 +87,7 @@ void tw_copy_rows(void *to, const void *from, tw_copy_axis rows, size_t run) {
   case 2: rows_of(to, from, rows, 2); break;
   case 4: rows_of(to, from, rows, 4); break;
   case 8: rows_of(to, from, rows, 8); break;
+  case 64: rows_of(to, from, rows, 64); break;
   default: rows_of(to, from, rows, run);
   }
 }
@@ -147,9 +148,39 @@ ALWAYS_INLINE void transpose(char *to, const char *from, tw_copy_axis down, tw_c
   }
 }
 
+// Interleaves the few planes of a picture. Each pixel is written as four channels, and the next
+// covers what is too much. Gives the pixels done, which leave out the last.
+ALWAYS_INLINE ptrdiff_t interleave(char *to, const char *from, tw_copy_axis down,
+                                   tw_copy_axis across, const ptrdiff_t size) {
+  const ptrdiff_t side = TILE_BYTES / size, third = (across.count - 1) * across.from;
+  ptrdiff_t done = 0;
+  for (; done + side < down.count; done += side, from += TILE_BYTES) {
+    lanes a, b, c;
+    memcpy(&a, from, TILE_BYTES);
+    memcpy(&b, from + across.from, TILE_BYTES);
+    memcpy(&c, from + third, TILE_BYTES);
+    const lanes ac[] = {ZIP_BY_SIZE(a, c, 0), ZIP_BY_SIZE(a, c, 1)},
+                bb[] = {ZIP_BY_SIZE(b, b, 0), ZIP_BY_SIZE(b, b, 1)};
+    const lanes pixels[] = {ZIP_BY_SIZE(ac[0], bb[0], 0), ZIP_BY_SIZE(ac[0], bb[0], 1),
+                            ZIP_BY_SIZE(ac[1], bb[1], 0), ZIP_BY_SIZE(ac[1], bb[1], 1)};
+#pragma GCC unroll 16
+    for (ptrdiff_t i = 0; i < side; i++, to += down.to)
+      memcpy(to, (const char *)pixels + i * 4 * size, 4 * (size_t)size);
+  }
+  return done;
+}
+
 static void copy_plane(char *to, const char *from, tw_copy_axis down, tw_copy_axis across,
                        size_t run) {
   const ptrdiff_t size = (ptrdiff_t)run;
+  if (down.from == size && across.to == size && down.to == across.count * size &&
+      (across.count == 2 || across.count == 3) && (run == 1 || run == 4)) {
+    const ptrdiff_t done =
+        run == 1 ? interleave(to, from, down, across, 1) : interleave(to, from, down, across, 4);
+    to += done * down.to;
+    from += done * size;
+    down.count -= done;
+  }
   const bool tiles = down.from == size && across.to == size && down.count * size >= TILE_BYTES &&
                      across.count * size >= TILE_BYTES;
   if (tiles && run == 4)
@@ -195,7 +226,9 @@ static void copy_part(const void *context, size_t index, size_t worker) {
 
 void tw_copy_run(const tw_job *job, const tw_copy *copy, void *to, const void *from) {
   const work w = {copy, (char *)to + copy->to, (const char *)from + copy->from};
-  if (copy->tasks > 1)
+  if (copy->axes[1].count == 1)
+    tw_copy_bytes(w.to, w.from, copy->run);
+  else if (copy->tasks > 1)
     tw_parallel_for(job->pool, copy->tasks, copy_part, &w);
   else
     copy_block(w.to, w.from, copy->axes[0], copy->axes, copy->rank, copy->run);

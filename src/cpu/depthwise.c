@@ -117,6 +117,9 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
                       tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8
                                                                   : node->in[TW_DATA]->type};
   d->copies = tw_conv_filter(node).outs;
+  d->is_whole = tw_type_in(node->in[TW_DATA]->type, TW_BYTES) &&
+                tw_elements(node->out[0]) == channels && tw_span_is_whole(&y) &&
+                tw_span_is_whole(&x) && d->copies == 1 && channels % lanes == 0;
   tw_depthwise_row *row = &d->row;
   // Pixels a multiple of 1 KB apart would crowd into a few sets of the cache.
   *row = (tw_depthwise_row){NULL,
@@ -227,7 +230,18 @@ void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) 
 
 static twite_status depthwise_compute(const tw_job *job, twite_error *error) {
   (void)error;
-  tw_band_run(job, job);
+  const tw_band *band = job->state;
+  const tw_depthwise *d = &band->depthwise;
+  if (!d->is_whole || band->after) {
+    tw_band_run(job, job);
+    return TWITE_OK;
+  }
+  int32_t *sums = (int32_t *)((unsigned char *)job->node.scratch + d->sums_at);
+  void *out = tw_step_output(job)->data;
+  job->isa->depthwise->whole(&d->row, job->node.in[TW_DATA]->data, (size_t)d->x.in,
+                             d->type == TWITE_I8, sums);
+  tw_outlet_run_row(&((const packed *)job->prepared)->outlet, sums, d->channels, out);
+  tw_tail_run(band->tail, out, 0, d->channels);
   return TWITE_OK;
 }
 

@@ -11,8 +11,9 @@ extern const tw_kernel tw_kernel_depthwise;
 typedef struct tw_depthwise {
   tw_span y, x;
   size_t channels;
-  twite_type type;      // Of the input rows as they come in.
-  size_t copies;        // A channel comes in once for each output that it has.
+  twite_type type; // Of the input rows as they come in.
+  size_t copies;   // A channel comes in once for each output that it has.
+  bool is_whole;   // A step of a streaming model: one window of bytes, which is read where it lies.
   tw_depthwise_row row; // What all output rows share.
   size_t padded_width;  // Of an input row.
   size_t pair_stride,

@@ -23,6 +23,7 @@ typedef struct gemm_state {
   size_t pixel_parts, column_parts, tasks;
   size_t intake_at, quants_at, packed_at; // In the scratch, after the threads' own.
   const tw_job *band;                     // The depthwise job, if this one begins a band.
+  bool is_row;                            // See tw_gemm_is_row.
 } gemm_state;
 
 static bool gemm_accepts(const tw_node *node) {
@@ -79,13 +80,18 @@ static void size_conv(const tw_node *node, gemm_state *s) {
   if (node->op == &tw_op_conv_transpose) {
     s->passes = tw_size_mul(s->passes, (size_t)(pass->y.in * pass->x.stride));
     s->pixels = tw_div_up((size_t)pass->x.in, (size_t)pass->x.stride);
-  } else if (tw_span_is_plain(&pass->y) && tw_span_is_plain(&pass->x) &&
-             tw_product_scheme(node) != TW_DYNAMIC_RANGE) {
-    s->passes = filter.groups;
-    s->pixels *= (size_t)in->dims[0];
-    pass->y = plain_span(1);
-    pass->x = plain_span(s->pixels);
+    return;
   }
+  // A window over the whole image makes that one pixel with many channels.
+  const bool is_whole =
+      filter.groups == 1 && tw_span_is_whole(&pass->y) && tw_span_is_whole(&pass->x);
+  if (tw_product_scheme(node) == TW_DYNAMIC_RANGE || !(is_whole || tw_plane_is_plain(&plane)))
+    return;
+  if (is_whole) pass->pixel_bytes = pass->tap_bytes = s->image_bytes;
+  s->passes = filter.groups;
+  s->pixels *= (size_t)in->dims[0];
+  pass->y = plain_span(1);
+  pass->x = plain_span(s->pixels);
 }
 
 // A float sum with another tensor costs the tile one load.
@@ -171,6 +177,8 @@ void tw_gemm_resize(tw_job *job) {
   pass->tail = tw_tail_take(job);
   share_out(job, s, &matrix);
   size_scratch(job, s, &matrix);
+  s->is_row = packed && s->passes == 1 && s->tasks == 1 && !s->intake &&
+              node->op != &tw_op_conv_transpose && tw_gemm_is_row(pass, packed);
 }
 
 static bool gemm_resize(tw_job *job) {
@@ -357,6 +365,11 @@ static twite_status gemm_compute(const tw_job *job, twite_error *error) {
   const gemm_state *s = job->state;
   if (s->band) {
     tw_band_run(job, s->band);
+    return TWITE_OK;
+  }
+  if (s->is_row) {
+    tw_gemm_run_row(&s->pass, job->prepared, job->node.in[TW_DATA]->data, tw_step_output(job)->data,
+                    job->node.scratch);
     return TWITE_OK;
   }
   gemm_call call = {job, job->prepared, s->intake ? take_in(job) : job->node.in[TW_DATA]->data};

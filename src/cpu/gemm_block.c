@@ -232,3 +232,24 @@ void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned 
     if (pass->tail.count) run_tail(pass, &block);
   }
 }
+
+bool tw_gemm_is_row(const tw_gemm_pass *pass, const tw_gemm_part *part) {
+  const tw_matrix *m = &part->matrix;
+  return pass->layout->is_lone && pass->layout->is_plain && m->kind == TW_MATRIX_I8 &&
+         tw_type_in(pass->type, TW_BYTES) && !m->nibbles && !m->is_slim &&
+         !m->integers->is_centred && !part->outlet.needs_row_totals && m->padded_columns <= SUMS;
+}
+
+void tw_gemm_run_row(const tw_gemm_pass *pass, const tw_gemm_part *part, const void *row, void *out,
+                     unsigned char *scratch) {
+  const tw_matrix *m = &part->matrix;
+  tw_gemm_i8 gemm;
+  gemm.operands = scratch + pass->layout->operands;
+  gemm.depth = m->depth;
+  gemm.panels = (const int8_t *)m->memory;
+  gemm.columns = m->columns;
+  gemm.sums = (int32_t *)(scratch + pass->layout->sums);
+  m->integers->multiply_row(row, pass->type == TWITE_I8, &gemm);
+  tw_outlet_run_row(&part->outlet, gemm.sums, m->columns, out);
+  tw_tail_run(pass->tail, out, 0, m->columns);
+}

@@ -48,3 +48,8 @@ typedef struct tw_gemm_range {
 tw_gemm_scratch tw_gemm_scratch_for(const tw_gemm_pass *pass, const tw_matrix *matrix,
                                     size_t pixels);
 void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned char *scratch);
+
+// A pass that is one row of bytes has a shorter way, which tiny models notice.
+bool tw_gemm_is_row(const tw_gemm_pass *pass, const tw_gemm_part *part);
+void tw_gemm_run_row(const tw_gemm_pass *pass, const tw_gemm_part *part, const void *row, void *out,
+                     unsigned char *scratch);

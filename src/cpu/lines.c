@@ -130,14 +130,15 @@ static bool arg_accepts(const tw_node *node) {
 
 static bool arg_resize(tw_job *job) {
   *(tw_lines *)job->state = tw_lines_along(&job->node.in[0]->shape, tw_int_at(job->node.in[1], 0));
-  return lines_of(job)->step == 1 && lines_of(job)->length < 1 << 24;
+  return (lines_of(job)->step == 1 || job->node.in[0]->type != TWITE_F32) &&
+         lines_of(job)->length < 1 << 24;
 }
 
 // With the value above the index counted down, the largest key is the first best.
-static size_t best_byte(const uint8_t *in, size_t length, uint8_t flip) {
+static size_t best_byte(const uint8_t *in, size_t length, size_t step, uint8_t flip) {
   uint32_t best = 0;
   for (uint32_t i = 0; i < length; i++) {
-    const uint32_t key = (uint32_t)(in[i] ^ flip) << 24 | (0xFFFFFF - i);
+    const uint32_t key = (uint32_t)(in[i * step] ^ flip) << 24 | (0xFFFFFF - i);
     best = key > best ? key : best;
   }
   return ~best & 0xFFFFFF;
@@ -156,7 +157,9 @@ static void arg_range(const tw_job *job, size_t first, size_t end, size_t worker
       const float best = job->isa->lines->fold_row(least ? TW_FOLD_MIN : TW_FOLD_MAX, row, length);
       while (index < length && row[index] != best) index++;
     } else {
-      index = best_byte((const uint8_t *)in->data + line * length, length, flip);
+      const size_t step = lines_of(job)->step,
+                   start = step == 1 ? line * length : tw_line_start(*lines_of(job), line);
+      index = best_byte((const uint8_t *)in->data + start, length, step, flip);
     }
     tw_set_int(job->node.out[0], line, index < length ? (int64_t)index : 0);
   }

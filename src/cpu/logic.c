@@ -47,7 +47,7 @@ ROW(or_bools, uint8_t, (AT(uint8_t, 0) | AT(uint8_t, 1)) != 0)
 ROW(not_bools, uint8_t, !AT(uint8_t, 0))
 ROW(select_32, bits32, AT(uint8_t, 0) ? AT(bits32, 1) : AT(bits32, 2))
 ROW(select_64, bits64, AT(uint8_t, 0) ? AT(bits64, 1) : AT(bits64, 2))
-ROW(bool_to_f32, f32, AT(uint8_t, 0) != 0)
+
 ROW(i32_to_f32, f32, AT(i32, 0))
 ROW(i64_to_f32, f32, AT(i64, 0))
 ROW(f32_to_bool, uint8_t, AT(f32, 0) != 0)
@@ -64,7 +64,7 @@ static row_fn *find_row(const tw_node *node) {
               {&tw_op_select, TWITE_BOOL, TWITE_F32, select_32},
               {&tw_op_select, TWITE_BOOL, TWITE_I32, select_32},
               {&tw_op_select, TWITE_BOOL, TWITE_I64, select_64},
-              {&tw_op_cast, TWITE_BOOL, TWITE_F32, bool_to_f32},
+
               {&tw_op_cast, TWITE_I32, TWITE_F32, i32_to_f32},
               {&tw_op_cast, TWITE_I64, TWITE_F32, i64_to_f32},
               {&tw_op_cast, TWITE_F32, TWITE_BOOL, f32_to_bool},
@@ -109,18 +109,25 @@ static bool logic_resize(tw_job *job) {
   return true;
 }
 
-static twite_status logic_compute(const tw_job *job, twite_error *error) {
-  (void)error;
+static void logic_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+  (void)worker;
   const tw_node *node = &job->node;
   plan p = *(const plan *)job->state;
   const size_t row_bytes = p.first.length * tw_type_size(node->out[0]->type);
-  for (size_t i = 0, count = tw_count(&p.rows.shape); i < count; i++, tw_walk_next(&p.rows)) {
+  if (first) tw_walk_seek(&p.rows, first);
+  for (size_t i = first; i < end; i++, tw_walk_next(&p.rows)) {
     for (size_t k = 0; k < node->in_count; k++)
       p.first.in[k] =
           (const char *)node->in[k]->data + p.rows.at[k] * tw_type_size(node->in[k]->type);
     p.first.out = (char *)node->out[0]->data + i * row_bytes;
     p.run(p.first);
   }
+}
+
+static twite_status logic_compute(const tw_job *job, twite_error *error) {
+  (void)error;
+  tw_share_range(job, tw_count(&((const plan *)job->state)->rows.shape),
+                 tw_elements(job->node.out[0]), logic_range);
   return TWITE_OK;
 }
 

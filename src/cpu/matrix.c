@@ -3,6 +3,7 @@
 #include "cpu/matrix.h"
 
 #include "cpu/convert.h"
+#include "cpu/copy.h"
 #include "ops/product.h"
 
 #include <string.h>
@@ -191,6 +192,13 @@ static void pack_floats(const tw_matrix *m, const tw_matrix_view *view, const tw
     const size_t first = locate(view, k, &run) + column * view->column_stride;
     run = tw_min(run, CHUNK);
     float *to = panel + (k + 1) * width, room[QUAD][CHUNK];
+    if (view->column_stride == 1 && tw_stored_type(view->tensor) == TWITE_F32) {
+      const tw_copy_axis rows = {(ptrdiff_t)run, (ptrdiff_t)(view->in_stride * sizeof *to),
+                                 (ptrdiff_t)(width * sizeof *to)};
+      tw_copy_rows(to, (const char *)view->tensor->data + first * sizeof *to, rows,
+                   columns * sizeof *to);
+      continue;
+    }
     for (size_t i = 0; view->column_stride == 1 && i < run; i++)
       copy_floats(m->isa, view->tensor, first + i * view->in_stride, 1, columns, to + i * width);
     for (size_t c = 0; view->column_stride != 1 && c < columns; c += QUAD) {

@@ -67,7 +67,9 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
       tw_zero_point(out), range,   out->type == TWITE_I8};
   if (is_narrow) outlet->bytes.shortcuts = memory + 3 * padded;
   if (is_narrow && rounding < TW_ROUND_ANY)
-    outlet->isa->finish->find_shortcuts(&outlet->bytes, source->channels, memory + 3 * padded);
+    outlet->is_ordinary = outlet->isa->finish->find_shortcuts(&outlet->bytes, source->channels,
+                                                              memory + 3 * padded) &&
+                          !outlet->needs_row_totals;
   outlet->wide_offsets = wide_offsets;
   outlet->wide_rule =
       data->type == TWITE_I16 && !((const tw_product_attrs *)node->attrs)->narrow_sums;

@@ -17,6 +17,7 @@ typedef struct tw_outlet {
   tw_outlet_kind kind;
   twite_type type;
   bool wide_rule, needs_row_totals;
+  bool is_ordinary; // Bytes, with no row totals and a shortcut for every column.
   tw_requantize bytes;
   tw_requantize_wide halves;
   tw_rescale_rows floats;
@@ -46,3 +47,12 @@ typedef struct tw_outlet_rows {
 // The block's first column is the outlet's `column`, a multiple of the vector's lanes.
 void tw_outlet_run(const tw_outlet *outlet, size_t column, const tw_sums *block,
                    const tw_outlet_rows *rows);
+
+// For all the columns of one row, where the outlet needs to know nothing about it.
+static inline void tw_outlet_run_row(const tw_outlet *outlet, const int32_t *sums, size_t columns,
+                                     void *out) {
+  if (outlet->is_ordinary)
+    outlet->isa->finish->requantize_row(sums, columns, &outlet->bytes, out);
+  else
+    tw_outlet_run(outlet, 0, &(tw_sums){sums, 0, 1, columns, out}, &(tw_outlet_rows){0});
+}

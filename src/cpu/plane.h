@@ -18,3 +18,7 @@ static inline tw_plane tw_conv_plane(const tw_node *node, int64_t widest_gap) {
       x.in == 1 && tw_span_is_plain(&x) && y.stride <= widest_gap && y.dilation <= widest_gap;
   return turns ? (tw_plane){x, y, true} : (tw_plane){y, x, false};
 }
+
+static inline bool tw_plane_is_plain(const tw_plane *plane) {
+  return tw_span_is_plain(&plane->y) && tw_span_is_plain(&plane->x);
+}

@@ -2,6 +2,7 @@
 #include "cpu/vector/pointwise.h"
 
 #include "cpu/chain.h"
+#include "cpu/copy.h"
 #include "ops/lookup.h"
 #include "ops/unary.h"
 
@@ -179,23 +180,45 @@ static void size_binary(const tw_job *job) {
   while (s->rank < 2) s->dims[s->rank++] = 1;
 }
 
-// Rows of a few channels against one such row go better as long rows against copies of it.
-static void lengthen_rows(const tw_job *job, tw_binary_rows *rows) {
-  enum { COPIES = 64, SHORT_BYTES = 48 };
+enum { SHORT_BYTES = 48, LONG_BYTES = 2048 };
+
+// An operand's next `count` short rows, from `first` on, as one row: where they lie, or in `room`.
+static tw_operand as_one_row(tw_operand operand, size_t first, size_t count, size_t length,
+                             size_t size, uint32_t *room) {
+  const char *from = (const char *)operand.data + first * operand.row_stride * size;
+  const size_t bytes = length * size, stride = operand.row_stride * size;
+  if (operand.repeats ? stride == 0 : stride == bytes)
+    return (tw_operand){from, 0, operand.repeats};
+  if (!operand.repeats && (stride || first == 0))
+    tw_copy_rows(room, from, (tw_copy_axis){(ptrdiff_t)count, (ptrdiff_t)stride, (ptrdiff_t)bytes},
+                 bytes);
+  for (size_t row = 0; operand.repeats && row < count; row++, from += stride) {
+    typedef uint32_t words __attribute__((vector_size(16), aligned(1), may_alias));
+    uint32_t value = (uint8_t)*from * 0x01010101U;
+    if (size == sizeof value) memcpy(&value, from, sizeof value);
+    words *to = (words *)((char *)room + row * bytes);
+    to[0] = to[1] = to[2] = value + (words){0};
+  }
+  return (tw_operand){room};
+}
+
+// Rows of a few channels go better as long ones, against copies of the operands.
+static void run_rows(const tw_job *job, const tw_binary_rows *rows) {
   const binary_state *s = job->state;
   const size_t bytes = rows->length * s->size;
-  if (bytes > SHORT_BYTES || rows->rows < (size_t)4 * COPIES || rows->a.repeats ||
-      rows->b.repeats || rows->b.row_stride)
+  if (rows->rows < 8 || bytes > SHORT_BYTES || bytes % (job->isa->lanes * sizeof(float)) == 0) {
+    job->isa->pointwise->binary(&s->call, rows);
     return;
-  float copies[(size_t)COPIES * SHORT_BYTES / sizeof(float)];
-  for (size_t i = 0; i < COPIES; i++) memcpy((char *)copies + i * bytes, rows->b.data, bytes);
-  const size_t length = rows->length * COPIES, done = rows->rows / COPIES * COPIES;
-  job->isa->pointwise->binary(
-      &s->call,
-      &(tw_binary_rows){{rows->a.data, length}, {copies}, rows->out, done / COPIES, length});
-  rows->a.data = (const char *)rows->a.data + done * bytes;
-  rows->out = (char *)rows->out + done * bytes;
-  rows->rows -= done;
+  }
+  uint32_t rooms[2][(LONG_BYTES + SHORT_BYTES) / sizeof(uint32_t)];
+  for (size_t first = 0, most = LONG_BYTES / bytes; first < rows->rows; first += most) {
+    const size_t count = tw_min(most, rows->rows - first);
+    job->isa->pointwise->binary(
+        &s->call,
+        &(tw_binary_rows){as_one_row(rows->a, first, count, rows->length, s->size, rooms[0]),
+                          as_one_row(rows->b, first, count, rows->length, s->size, rooms[1]),
+                          (char *)rows->out + first * bytes, 1, count * rows->length});
+  }
 }
 
 static void binary_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
@@ -220,8 +243,7 @@ static void binary_apply(const tw_job *job, const tw_tensor *chained, void *data
     if (rows.length == s->dims[0] && count > rows.length)
       rows.rows = tw_min(count / rows.length, s->dims[1] - index[1]);
     const size_t done = rows.rows * rows.length;
-    lengthen_rows(job, &rows);
-    job->isa->pointwise->binary(&s->call, &rows);
+    run_rows(job, &rows);
     out += done * s->size;
     first += done;
     count -= done;

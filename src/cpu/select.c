@@ -10,6 +10,7 @@
   X(gemm_live) \
   X(unary) \
   X(lookup) \
+  X(byte_affine) \
   X(binary) \
   X(pool) \
   X(byte_mean) \

@@ -21,6 +21,15 @@ static inline tw_walk tw_walk_broadcast(const tw_shape *shape, const tw_shape *a
   return walk;
 }
 
+// From the first place to another, of a shape that is not empty.
+static inline void tw_walk_seek(tw_walk *walk, size_t place) {
+  for (int axis = walk->shape.rank - 1; axis >= 0; place /= (size_t)walk->shape.dims[axis--]) {
+    walk->index[axis] = (int64_t)(place % (size_t)walk->shape.dims[axis]);
+    for (size_t k = 0; k < TW_WALK_OPERANDS; k++)
+      walk->at[k] += (size_t)(walk->index[axis] * walk->strides[k][axis]);
+  }
+}
+
 // After the last place it is at the first again.
 static inline void tw_walk_next(tw_walk *walk) {
   for (int axis = walk->shape.rank - 1; axis >= 0; axis--) {

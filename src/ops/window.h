@@ -36,6 +36,10 @@ static inline bool tw_span_holds(const tw_span *span, int64_t at) {
 static inline bool tw_span_overhangs(const tw_span *span) {
   return span->before > 0 || tw_span_at(span, span->out - 1, span->size - 1) >= span->in;
 }
+// Whether there is one output, which reads the whole input and nothing else.
+static inline bool tw_span_is_whole(const tw_span *span) {
+  return span->out == 1 && span->size == span->in && span->before == 0 && !tw_span_overhangs(span);
+}
 // Whether each output reads just the input at its own place.
 static inline bool tw_span_is_plain(const tw_span *span) {
   return span->size == 1 && span->stride == 1 && span->before == 0 && span->in == span->out;

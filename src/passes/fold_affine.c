@@ -2,7 +2,6 @@
 // into its weights and bias.
 #include "passes/rewrite.h"
 
-#include "ops/binary.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
 
@@ -33,20 +32,6 @@ static bool find_channels(const tw_node *node, channels *c) {
   return true;
 }
 
-static bool is_by_channel(const tw_tensor *constant, const tw_tensor *data, size_t count) {
-  const tw_shape *shape = &constant->shape;
-  if (!tw_is_constant(constant) || (shape->rank > 1 && shape->rank > tw_known_rank(data)))
-    return false;
-  const size_t size = tw_elements(constant);
-  return size == 1 || (size == count && (size_t)shape->dims[shape->rank - 1] == count);
-}
-
-// What the node multiplies by or adds.
-static float amount(const tw_node *node, const tw_tensor *constant, size_t channel) {
-  const float value = ((const float *)constant->data)[tw_elements(constant) > 1 ? channel : 0];
-  return node->op == &tw_op_div ? 1 / value : node->op == &tw_op_sub ? -value : value;
-}
-
 // Weights that are a view of the file get a copy, which is freed when they are packed.
 static twite_status scale_weights(tw_tensor *weights, const channels *c, const float *factors,
                                   tw_heap *heap, twite_error *error) {
@@ -62,22 +47,21 @@ static twite_status scale_weights(tw_tensor *weights, const channels *c, const f
   return TWITE_OK;
 }
 
-static twite_status fold(tw_graph *graph, tw_node *node, size_t side, twite_error *error) {
-  const tw_tensor *data = node->in[side], *constant = node->in[1 - side];
-  tw_node *product = data->producer;
+static twite_status fold(tw_graph *graph, tw_node *node, twite_error *error) {
+  tw_affine_step step;
+  if (!tw_affine_step_of(node, &step)) return TWITE_OK;
+  tw_node *product = step.data->producer;
   channels c;
-  if (!product || data->uses != 1 || !find_channels(product, &c) ||
-      !is_by_channel(constant, data, c.count))
+  if (!product || step.data->uses != 1 || !find_channels(product, &c) ||
+      (step.channels > 1 && step.channels != c.count))
     return TWITE_OK;
-  const bool scales = node->op == &tw_op_mul || node->op == &tw_op_div;
+  const bool scales = step.scales;
   tw_tensor *weights = product->in[TW_WEIGHTS];
   if (scales && (weights->type != TWITE_F32 || weights->uses != 1)) return TWITE_OK;
-  for (size_t i = 0; i < tw_elements(constant); i++)
-    if (!isfinite(amount(node, constant, i))) return TWITE_OK;
   tw_tensor *bias = tw_graph_add_constant(graph, TWITE_F32, &(tw_shape){1, {(int64_t)c.count}}, 0);
   if (!bias) return tw_no_memory(error);
   float *values = bias->data;
-  for (size_t i = 0; i < c.count; i++) values[i] = amount(node, constant, i);
+  for (size_t i = 0; i < c.count; i++) values[i] = tw_affine_amount(&step, i);
   if (scales) TW_TRY(scale_weights(weights, &c, values, graph->module->region.heap, error));
   for (size_t i = 0; i < c.count; i++) {
     const float old = product->in[TW_BIAS] ? (float)tw_float_at(product->in[TW_BIAS], i) : 0;
@@ -89,14 +73,6 @@ static twite_status fold(tw_graph *graph, tw_node *node, size_t side, twite_erro
 }
 
 twite_status tw_fold_affine(tw_graph *graph, twite_error *error) {
-  for (size_t n = 0; n < graph->node_count; n++) {
-    tw_node *node = graph->nodes[n];
-    for (size_t side = 0; side < 2; side++) {
-      const bool commutes = node->op == &tw_op_add || node->op == &tw_op_mul;
-      const bool follows = side == 0 && (node->op == &tw_op_sub || node->op == &tw_op_div);
-      if ((commutes || follows) && node->in[1 - side]->type == TWITE_F32)
-        TW_TRY(fold(graph, node, side, error));
-    }
-  }
+  for (size_t n = 0; n < graph->node_count; n++) TW_TRY(fold(graph, graph->nodes[n], error));
   return TWITE_OK;
 }

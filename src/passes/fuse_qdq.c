@@ -58,14 +58,10 @@ static void reroute(tw_node *node, size_t input, const tw_tensor *start, tw_tens
   tw_set_input(node, input, source);
 }
 
-static bool is_bytes(const tw_tensor *tensor) {
-  return tw_type_in(tensor->type, TW_BYTES) && tensor->quant.count == 1;
-}
-
 // The bytes whose real values a tensor holds, or null.
 static tw_tensor *bytes_behind(tw_tensor *real) {
   const tw_node *node = tw_source_of(chain_start(real, false), &tw_op_dequantize);
-  return node && is_bytes(node->in[0]) ? node->in[0] : NULL;
+  return node && tw_is_scaled_bytes(node->in[0]) ? node->in[0] : NULL;
 }
 
 static void read_bytes(tw_node *node, size_t input) {
@@ -193,7 +189,8 @@ static bool fuse_function(group *g, const tw_node *quantize) {
   tw_node *node = g->node;
   const bool is_alone = node->op == &tw_op_dequantize;
   const tw_tensor *source = is_alone ? node->in[0] : bytes_behind(node->in[0]);
-  if (!source || !is_bytes(source) || (!is_alone && node->in[0]->type != TWITE_F32)) return false;
+  if (!source || !tw_is_scaled_bytes(source) || (!is_alone && node->in[0]->type != TWITE_F32))
+    return false;
   const tw_shape shape = {1, {BYTE_VALUES}};
   tw_tensor *table = tw_graph_add_constant(g->graph, g->out->type, &shape, NULL);
   if (!table) return false;
@@ -230,7 +227,7 @@ static bool fuse_node(group *g, const tw_node *quantize) {
 static twite_status fuse_group(tw_graph *graph, tw_node *quantize, twite_error *error) {
   tw_tensor *out = quantize->out[0], *start = chain_start(quantize->in[0], true);
   group g = {graph, start->producer, out, .error = error};
-  if (!is_bytes(out) || start->type != TWITE_F32 || !g.node) return TWITE_OK;
+  if (!tw_is_scaled_bytes(out) || start->type != TWITE_F32 || !g.node) return TWITE_OK;
   tw_tensor *source = g.node->op == &tw_op_dequantize ? g.node->in[0] : NULL;
   if (!source || source->type != out->type || !tw_quant_equal(&source->quant, &out->quant)) {
     if (start->uses != 1 || !fuse_node(&g, quantize)) return TWITE_OK;

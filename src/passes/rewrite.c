@@ -33,6 +33,29 @@ tw_tensor *tw_unscaled(tw_tensor *tensor, double *factor) {
   return tensor;
 }
 
+float tw_affine_amount(const tw_affine_step *step, size_t channel) {
+  const float value = step->values[step->channels > 1 ? channel : 0];
+  return step->op == &tw_op_div ? 1 / value : step->op == &tw_op_sub ? -value : value;
+}
+
+bool tw_affine_step_of(const tw_node *node, tw_affine_step *step) {
+  const tw_op *op = node->op;
+  const bool commutes = op == &tw_op_add || op == &tw_op_mul;
+  if (!commutes && op != &tw_op_sub && op != &tw_op_div) return false;
+  const size_t side = commutes && tw_is_constant(node->in[0]);
+  const tw_tensor *constant = node->in[1 - side];
+  if (!tw_is_constant(constant) || constant->type != TWITE_F32) return false;
+  *step = (tw_affine_step){op, node->in[side], constant->data, tw_elements(constant),
+                           op == &tw_op_mul || op == &tw_op_div};
+  const int rank = constant->shape.rank;
+  if (step->channels == 0 || (rank > 1 && rank > tw_known_rank(step->data)) ||
+      (rank > 0 && (size_t)constant->shape.dims[rank - 1] != step->channels))
+    return false;
+  for (size_t i = 0; i < step->channels; i++)
+    if (!isfinite(tw_affine_amount(step, i))) return false;
+  return true;
+}
+
 bool tw_constant_axes(const tw_tensor *list, int rank, unsigned *axes) {
   if (!list || !tw_is_constant(list) || tw_elements(list) > TWITE_MAX_RANK) return false;
   *axes = 0;

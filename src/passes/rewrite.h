@@ -7,6 +7,10 @@
 
 static inline int tw_known_rank(const tw_tensor *t) { return t->free_rank ? -1 : t->shape.rank; }
 
+static inline bool tw_is_scaled_bytes(const tw_tensor *tensor) {
+  return tw_type_in(tensor->type, TW_BYTES) && tensor->quant.count == 1;
+}
+
 // The node that writes `tensor`, if it is an `op` with no fused activation.
 static inline tw_node *tw_source_of(const tw_tensor *tensor, const tw_op *op) {
   tw_node *source = tensor->producer;
@@ -25,6 +29,18 @@ tw_tensor *tw_unscaled(tw_tensor *tensor, double *factor);
 static inline bool tw_is_near(double value, double wanted) {
   return fabs(value - wanted) <= 2e-6 * fabs(wanted);
 }
+
+// A node that multiplies float32 `data` by, or adds to it, a finite constant for each channel of
+// its last axis, or one for all. Divisions and subtractions count.
+typedef struct tw_affine_step {
+  const tw_op *op;
+  tw_tensor *data;
+  const float *values;
+  size_t channels;
+  bool scales;
+} tw_affine_step;
+bool tw_affine_step_of(const tw_node *node, tw_affine_step *step);
+float tw_affine_amount(const tw_affine_step *step, size_t channel); // The factor, or what it adds.
 
 // A constant list of axes, as a bit for each. False if it is no such list.
 bool tw_constant_axes(const tw_tensor *list, int rank, unsigned *axes);

@@ -85,7 +85,7 @@ static void random_graphs_give_the_cpus_answer(void **state) {
   assert_true(partitions > 1000);
 }
 
-static tw_tensor *add_unary(builder *b, const tw_op *op, tw_tensor *x) {
+static tw_tensor *add_like(builder *b, const tw_op *op, tw_tensor *x) {
   return add_node(b, (tw_node){op, TW_IN(x), TW_OUT(add_numbered(b))});
 }
 
@@ -93,8 +93,7 @@ static tw_tensor *add_unary(builder *b, const tw_op *op, tw_tensor *x) {
 static void make_branches(builder *b) {
   tw_tensor *x = add_input(b, TWITE_F32, SHAPE(3, 4));
   for (size_t i = 0; i < 4; i++)
-    add_output(b,
-               add_unary(b, &tw_op_tanh, add_unary(b, &tw_op_sin, add_unary(b, &tw_op_tanh, x))));
+    add_output(b, add_like(b, &tw_op_tanh, add_like(b, &tw_op_sin, add_like(b, &tw_op_tanh, x))));
 }
 
 // Its reshape takes the shape of a tensor inside the partition.
@@ -107,12 +106,12 @@ static void make_chain(builder *b) {
   y->shape = x->shape;
   assert_ok(
       tw_graph_add_node(b->graph, &(tw_node){&tw_op_reshape, TW_IN(x, shape), TW_OUT(y)}, &error));
-  add_output(b, add_unary(b, &tw_op_tanh, y));
+  add_output(b, add_like(b, &tw_op_tanh, y));
 }
 
 static void make_long_chain(builder *b) {
   tw_tensor *x = add_input(b, TWITE_F32, SHAPE(3, 4));
-  for (size_t i = 0; i < 40; i++) x = add_unary(b, &tw_op_tanh, x);
+  for (size_t i = 0; i < 40; i++) x = add_like(b, &tw_op_tanh, x);
   add_output(b, x);
 }
 

@@ -126,6 +126,12 @@ int main(int argc, char **argv) {
       TRIAL(make_sequence, 200, "gemm"),
       TRIAL(make_slim, 100, "gemm"),
       TRIAL(make_dead_channels, 80, "gemm"),
+      TRIAL(make_byte_affine, 150, "byte affine", .on_reference = 1),
+      TRIAL(make_float_softmax, 100, "softmax", true),
+      TRIAL(make_planes, 100, "move", true),
+      TRIAL(make_one_step, 200, "depthwise"),
+      TRIAL(make_mask, 40, "logic", true),
+      TRIAL(make_byte_arg_max, 60, "arg"),
   };
   struct CMUnitTest chosen[TW_LENGTH(tests)];
   size_t count = 0;

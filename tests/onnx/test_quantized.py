@@ -101,6 +101,9 @@ GROUPS = {
     "max_pool": lambda n, x, _: n.op("MaxPool", x, kernel_shape=[2, 2]),
     "mean": lambda n, x, _: n.op("AveragePool", x, kernel_shape=[2, 2]),
     "global_mean": lambda n, x, _: n.op("GlobalAveragePool", x),
+    "affine": lambda n, x, _: n.op(
+        "Relu", n.op("Add", n.op("Mul", x, random("float32", [6])), random("float32", [6]))
+    ),
     "sigmoid": lambda n, x, _: n.op("Sigmoid", x),
 }
 

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define TW_FAVOURS_SIZE // It is in every build, and seldom the set in use.
+
 // Compilers do not find these instructions, which every x86-64 has, in the plain forms.
 #if defined(__SSE2__) && TW_VECTOR_BYTES == 16
 #include <emmintrin.h>

@@ -70,6 +70,12 @@ TW_INLINE void tw_copy_few(void *to, const void *from, size_t bytes) {
 
 #include TW_VECTOR_HEADER
 
+#ifdef TW_FAVOURS_SIZE
+enum { SPECIALISES = false };
+#else
+enum { SPECIALISES = true }; // Whether a routine has the forms that gain only a little.
+#endif
+
 #ifndef TW_HAS_LOAD_SPLAT
 TW_INLINE vi32 vi32_load_splat(const void *from) {
   int32_t bits;

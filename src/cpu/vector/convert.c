@@ -56,26 +56,28 @@ TW_INLINE vi32 load_words(const void *from, size_t count) {
   return vi32_load_i16(words);
 }
 
+TW_INLINE vf32 load_steps(const twite_type type, const void *in, size_t at, size_t count,
+                          int32_t zero) {
+  if (type == TWITE_I16) return vf32_from(load_words((const int16_t *)in + at, count) - zero);
+  const vi32 stored = vi32_load_bytes_up_to((const char *)in + at, count, type == TWITE_I8);
+  return vf32_from(type == TWITE_BOOL ? vi32_min(stored, vi32_splat(1)) : stored - zero);
+}
+
 TW_INLINE void dequantize_as(const twite_type type, const void *in, size_t count, float scale,
                              int32_t zero, float *out) {
   size_t i = 0;
-  for (; type != TWITE_I16 && i + LANES <= count; i += LANES)
-    vf32_store(
-        out + i,
-        vf32_from(vi32_load_bytes_up_to((const char *)in + i, LANES, type == TWITE_I8) - zero) *
-            scale);
-  for (; i < count; i += LANES) {
-    const vi32 stored = type == TWITE_I16 ? load_words((const int16_t *)in + i, count - i)
-                                          : vi32_load_bytes_up_to((const char *)in + i, count - i,
-                                                                  type == TWITE_I8);
-    vf32_store_up_to(out + i, vf32_from(stored - zero) * scale, count - i);
-  }
+  for (; i + LANES <= count; i += LANES)
+    vf32_store(out + i, load_steps(type, in, i, LANES, zero) * scale);
+  if (i < count)
+    vf32_store_part(out + i, load_steps(type, in, i, count - i, zero) * scale, count - i);
 }
 
 static void dequantize(const void *in, size_t count, float scale, int32_t zero, twite_type type,
                        float *out) {
   if (type == TWITE_I8)
     dequantize_as(TWITE_I8, in, count, scale, zero, out);
+  else if (type == TWITE_BOOL)
+    dequantize_as(TWITE_BOOL, in, count, scale, zero, out);
   else if (type == TWITE_U8)
     dequantize_as(TWITE_U8, in, count, scale, zero, out);
   else
@@ -95,4 +97,36 @@ static void widen(const void *halves, size_t count, float *out) {
   }
 }
 
-const struct tw_convert_routines TW_ISA(convert) = {quantize, dequantize, widen};
+TW_INLINE void affine_as(const bool is_signed, const tw_byte_affine a, size_t channel,
+                         const char *in, size_t count, char *out) {
+  const vbyte_range range = vbyte_range_of(a.range.low, a.range.high, a.to_signed);
+  const size_t step = sizeof(vi8) % a.channels;
+  const int32_t zero = a.zero_point - byte_drop(a.to_signed);
+  for (size_t at = 0; at < count; at += sizeof(vi8)) {
+    vi8 rest;
+    const char *from = in + at;
+    if (__builtin_expect(count - at < sizeof rest, 0)) {
+      rest = vi8_load_part(from, count - at);
+      from = (const char *)&rest;
+    }
+    vi32 x[4];
+    TW_UNROLLED (size_t v = 0; v < 4; v++) {
+      // Not fused, so that every instruction set rounds alike.
+      const vf32 scaled = vf32_from(vi32_load_bytes_up_to(from + v * LANES, LANES, is_signed)) *
+                          vf32_load(a.gains + channel + v * LANES);
+      x[v] = vi32_round_even(scaled + vf32_load(a.offsets + channel + v * LANES)) + zero;
+    }
+    vi8_store_up_to(out + at, vi8_narrow_to(x, &range), count - at);
+    channel += channel + step < a.channels ? step : step - a.channels;
+  }
+}
+
+static void affine(const tw_byte_affine *how, size_t first, const void *in, size_t count,
+                   void *out) {
+  if (how->from_signed)
+    affine_as(true, *how, first % how->channels, in, count, out);
+  else
+    affine_as(false, *how, first % how->channels, in, count, out);
+}
+
+const struct tw_convert_routines TW_ISA(convert) = {quantize, dequantize, widen, affine};

@@ -80,10 +80,10 @@ TW_INLINE void block(const form f, const size_t pixels, const tw_depthwise_row *
 TW_INLINE void cover(const form f, const tw_depthwise_row *row) {
   for (size_t x = 0; x < row->width;) {
     const size_t left = row->width - x;
-    if (left >= 8 && left % 7) {
+    if (left >= 8 && (!SPECIALISES || left % 7)) {
       block(f, 8, row, x);
       x += 8;
-    } else if (left >= 7) {
+    } else if (SPECIALISES && left >= 7) {
       block(f, 7, row, x);
       x += 7;
     } else if (left == 1 && !f.taps) {
@@ -108,7 +108,7 @@ static void floats(const tw_depthwise_row *row) {
   TRY_FORM(true, 3, 1, 1);
   TRY_FORM(true, 3, 2, 1);
   TRY_FORM(true, 5, 1, 1);
-  TRY_FORM(true, 5, 2, 1);
+  if (SPECIALISES) TRY_FORM(true, 5, 2, 1);
   cover((form){true}, row);
 }
 
@@ -117,7 +117,7 @@ static void pairs(const tw_depthwise_row *row) {
   TRY_FORM(false, 2, 1, 2);
   TRY_FORM(false, 2, 1, 1);
   TRY_FORM(false, 3, 1, 2);
-  TRY_FORM(false, 3, 1, 1);
+  if (SPECIALISES) TRY_FORM(false, 3, 1, 1);
   cover((form){false}, row);
 }
 
@@ -148,4 +148,30 @@ static void pair_up(const tw_pairing *pairing) {
   }
 }
 
-const tw_depthwise_routines TW_ISA(depthwise) = {floats, pairs, pair_up};
+TW_INLINE void whole_as(const twite_type type, const tw_depthwise_row *row, const void *image,
+                        size_t width, int32_t *sums) {
+  const size_t channels = row->channels, height = row->height, line = width * channels;
+  const int32_t *w = row->weights;
+  for (size_t c = 0; c < channels; c += LANES) {
+    vi32 sum = {0};
+    for (size_t ky = 0, at = c; ky < height; ky++) {
+      for (const size_t last = at + line - channels; at < last; at += 2 * channels, w += LANES)
+        sum = multiply_add((form){false}, sum, pair_at(type, image, at, channels), vi32_load(w));
+      if (width % 2 == 0) continue;
+      sum = multiply_add((form){false}, sum, pair_at(type, image, at, 0), vi32_load(w));
+      at += channels;
+      w += LANES;
+    }
+    vi32_store(sums + c, sum);
+  }
+}
+
+static void whole(const tw_depthwise_row *row, const void *image, size_t width, bool is_signed,
+                  int32_t *sums) {
+  if (is_signed)
+    whole_as(TWITE_I8, row, image, width, sums);
+  else
+    whole_as(TWITE_U8, row, image, width, sums);
+}
+
+const tw_depthwise_routines TW_ISA(depthwise) = {floats, pairs, pair_up, whole};

@@ -34,4 +34,8 @@ typedef struct tw_depthwise_routines {
   void (*floats)(const tw_depthwise_row *row);
   void (*pairs)(const tw_depthwise_row *row);
   void (*pair_up)(const tw_pairing *pairing);
+  // The sums for a window that is a whole image of bytes, `width` wide, with whole vectors of
+  // channels.
+  void (*whole)(const tw_depthwise_row *row, const void *image, size_t width, bool is_signed,
+                int32_t *sums);
 } tw_depthwise_routines;

@@ -9,19 +9,23 @@ typedef struct shortcut {
 } shortcut;
 _Static_assert(sizeof(shortcut) == sizeof(int32_t) * TW_SHORTCUT_WORDS * LANES, "its room");
 
-static void find_shortcuts(const tw_requantize *how, size_t columns, int32_t *shortcuts) {
+static bool find_shortcuts(const tw_requantize *how, size_t columns, int32_t *shortcuts) {
   enum { LONGEST_SHIFT = 22 }; // The zero point is added before it.
   const vu32 rounder = (vu32)vi32_splat(2 * (how->zero_point - byte_drop(how->is_signed)) + 1);
+  bool has_all = true;
   for (size_t at = 0; at < columns; at += LANES) {
     const vi32 multiplier = vi32_load(how->multipliers + at), offset = vi32_load(how->offsets + at);
     const vi32 shift = vi32_select(multiplier == 0, vi32_splat(-1), vi32_load(how->shifts + at));
     if (vi32_any((shift >= 0) | (shift < -LONGEST_SHIFT) | (offset > TW_MODEST_SUM) |
-                 (offset < -TW_MODEST_SUM)))
+                 (offset < -TW_MODEST_SUM))) {
+      has_all = false;
       continue;
+    }
     const shortcut found = {vaddends_of(offset, multiplier, (vi32)(rounder << (vu32)~shift)),
                             -shift};
     memcpy(shortcuts + at * TW_SHORTCUT_WORDS, &found, sizeof found);
   }
+  return has_all;
 }
 
 TW_INLINE tw_rounding rounding_at(const tw_requantize *how, size_t at) {
@@ -127,6 +131,20 @@ static void requantize_across(const tw_sums *given_block, const tw_requantize *g
     }
 }
 
+static void requantize_row(const int32_t *sums, size_t columns, const tw_requantize *how,
+                           void *out) {
+  const vbyte_range range = vbyte_range_of(how->range.low, how->range.high, how->is_signed);
+  for (size_t at = 0; at < columns; at += sizeof(vi8)) {
+    vi32 x[4] = {0};
+    TW_UNROLLED (size_t v = 0; v < 4; v++)
+      if (at + v * LANES < columns) {
+        const column c = column_at(false, how, at + v * LANES);
+        x[v] = requantized(TW_ROUND_SIGNED, &c, sums + at + v * LANES, NULL);
+      }
+    vi8_store_up_to((int8_t *)out + at, vi8_narrow_to(x, &range), columns - at);
+  }
+}
+
 static void requantize(const tw_sums *given_block, const tw_requantize *given_how) {
   const size_t whole = given_block->rows < 4 ? 0 : given_block->columns / LANES * LANES;
   if (whole < given_block->columns) requantize_across(given_block, given_how, whole);
@@ -230,5 +248,5 @@ static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric
   return quant;
 }
 
-const tw_finish_routines TW_ISA(finish) = {find_shortcuts, requantize,   requantize_wide,
-                                           rescale,        quantize_row, measure};
+const tw_finish_routines TW_ISA(finish) = {
+    find_shortcuts, requantize, requantize_row, requantize_wide, rescale, quantize_row, measure};

@@ -56,9 +56,11 @@ typedef struct tw_rescale_rows {
 } tw_rescale_rows;
 
 typedef struct tw_finish_routines {
-  void (*find_shortcuts)(const tw_requantize *how, size_t columns,
-                         int32_t *shortcuts); // From zeros.
+  // They start as zeros. True if every column has one.
+  bool (*find_shortcuts)(const tw_requantize *how, size_t columns, int32_t *shortcuts);
   void (*requantize)(const tw_sums *block, const tw_requantize *how);
+  // For one row with no total, whose columns all have shortcuts.
+  void (*requantize_row)(const int32_t *sums, size_t columns, const tw_requantize *how, void *out);
   void (*requantize_wide)(const tw_sums *block, const tw_requantize_wide *how);
   void (*rescale)(const tw_sums *block, const tw_rescale_rows *how);
   // The start of a dynamic-range product: as tw_row_quant_of, and tw_row_quantize for each value.

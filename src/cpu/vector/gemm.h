@@ -82,5 +82,8 @@ typedef struct tw_gemm_i8_routines {
   void (*gather)(const tw_rows *rows, bool is_signed, const void *limit, tw_gemm_i8 *gemm);
   void (*multiply)(const tw_gemm_i8 *gemm);
   void (*multiply_slim)(const tw_gemm_i8 *gemm);
+  // Both steps for a row that lies in one piece. It needs the operands, depth, panels, columns and
+  // sums.
+  void (*multiply_row)(const void *row, bool is_signed, const tw_gemm_i8 *gemm);
   bool is_centred; // Its panels hold the weights plus 128, and its caller chooses the lift.
 } tw_gemm_i8_routines;

@@ -44,5 +44,20 @@ static void multiply_slim(const tw_gemm_i8 *g) {
   }
 }
 
-const tw_gemm_i8_routines TW_ISA(gemm_i8) = {PANEL,         GROUP,  OPERAND_SIZE, SIGNED_LIFT,
-                                             UNSIGNED_LIFT, gather, multiply,     multiply_slim};
+static void multiply_row(const void *row, bool is_signed, const tw_gemm_i8 *g) {
+  const tw_rows rows = {&row, 1, 1, 1, g->depth};
+  if (is_signed)
+    gather_as(true, 0, &rows, (const char *)row + g->depth, g->operands, 0);
+  else
+    gather_as(false, 0, &rows, (const char *)row + g->depth, g->operands, 0);
+  place at = {g->operands, 0, tw_div_up(g->depth, GROUP), 0, g->panels, g->sums};
+  for (size_t left = g->columns;;
+       left -= PANEL, at.sums += PANEL, at.panel += at.steps * GROUP * PANEL) {
+    tiles[(vectors_for(left) - 1) * TW_TILE_ROWS](&at);
+    if (left <= PANEL) return;
+  }
+}
+
+const tw_gemm_i8_routines TW_ISA(gemm_i8) = {PANEL,       GROUP,         OPERAND_SIZE,
+                                             SIGNED_LIFT, UNSIGNED_LIFT, gather,
+                                             multiply,    multiply_slim, multiply_row};

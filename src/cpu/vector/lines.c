@@ -74,21 +74,69 @@ static void fold_columns(tw_fold how, const float *in, size_t length, size_t str
     fold_columns_as(how, in, length, stride, width, scale, out);
 }
 
-static void softmax(const float *in, size_t rows, size_t length, float beta, float *out) {
-  for (; rows > 0; rows--, in += length, out += length) {
-    const float max = fold_one_row(TW_FOLD_MAX, in, length);
-    vf32 sum = {0}, last;
-    size_t i = 0;
-    for (;; i += LANES) {
-      last = vf32_exp_bounded((vf32_load_up_to(in + i, length - i) - max) * beta);
-      if (length - i <= LANES) break;
-      vf32_store(out + i, last);
-      sum += last;
-    }
-    const float inverse = 1 / vf32_across(sum + (vf32)((vi32)last & lanes_below(length - i)));
-    for (size_t k = 0; k < i; k += LANES) vf32_store(out + k, vf32_load(out + k) * inverse);
-    vf32_store_up_to(out + i, last * inverse, length - i);
+// For rows that would not fill a vector, each lane takes one.
+static void softmax_across(const float *in, size_t rows, size_t length, float beta, float *out) {
+  vf32 columns[LANES], max = vf32_splat(-INFINITY), sum = {0};
+  for (size_t c = 0; c < length; c++) {
+    vf32 x;
+    TW_UNROLLED (size_t r = 0; r < LANES; r++) x[r] = in[(r < rows ? r : 0) * length + c];
+    max = vf32_max(max, columns[c] = x);
   }
+  for (size_t c = 0; c < length; c++)
+    sum += columns[c] = vf32_exp_bounded((columns[c] - max) * beta);
+  for (size_t c = 0; c < length; c++) {
+    columns[c] *= 1 / sum;
+    for (size_t r = 0; r < rows; r++) out[r * length + c] = columns[c][r];
+  }
+}
+
+// A NaN may be lost here, but it spoils its row all the same. The last vector overlaps.
+TW_INLINE float row_max(const float *in, size_t length) {
+  vf32 even = vf32_load(in), odd = vf32_load(in + length - LANES);
+  size_t i = LANES;
+  for (; i + 2 * LANES < length; i += 2 * LANES) {
+    even = vf32_max(even, vf32_load(in + i));
+    odd = vf32_max(odd, vf32_load(in + i + LANES));
+  }
+  if (i + LANES < length) even = vf32_max(even, vf32_load(in + i));
+  even = vf32_max(even, odd);
+  TW_UNROLLED (size_t round = 0; round < (size_t)__builtin_ctz(LANES); round++)
+    even = vf32_max(TW_SHUFFLE(even, even, TW_ZIP(0)), TW_SHUFFLE(even, even, TW_ZIP(LANES / 2)));
+  return even[0];
+}
+
+// Each stage waits for the one before, so several rows go through a stage together.
+static void softmax_along(const float *in, size_t rows, size_t length, float beta, float *out) {
+  const size_t whole = (length - 1) / LANES * LANES;
+  const vi32 is_new = ~lanes_below(whole + LANES - length);
+  float maxima[LANES], inverses[LANES];
+  vf32 ends[LANES];
+  for (size_t r = 0; r < rows; r++) maxima[r] = row_max(in + r * length, length);
+  for (size_t r = 0, at = 0; r < rows; r++, at += length) {
+    const vf32 max = vf32_splat(maxima[r]);
+    ends[r] = vf32_exp_bounded((vf32_load(in + at + length - LANES) - max) * beta);
+    vf32 sum = (vf32)((vi32)ends[r] & is_new);
+#pragma GCC unroll 2
+    for (size_t i = at; i < at + whole; i += LANES) {
+      const vf32 x = vf32_exp_bounded((vf32_load(in + i) - max) * beta);
+      vf32_store(out + i, x);
+      sum += x;
+    }
+    inverses[r] = 1 / vf32_across(sum);
+  }
+  for (size_t r = 0; r < rows; r++, out += length) {
+    const vf32 inverse = vf32_splat(inverses[r]);
+    for (size_t i = 0; i < whole; i += LANES) vf32_store(out + i, vf32_load(out + i) * inverse);
+    vf32_store(out + length - LANES, ends[r] * inverse);
+  }
+}
+
+static void softmax(const float *in, size_t rows, size_t length, float beta, float *out) {
+  enum { CACHED = 2048 }; // The floats of the rows that go together.
+  const size_t together = length * LANES <= CACHED ? LANES : tw_div_up(CACHED, length);
+  for (size_t row = 0; row < rows; row += together)
+    (length < LANES ? softmax_across : softmax_along)(
+        in + row * length, tw_min(together, rows - row), length, beta, out + row * length);
 }
 
 static size_t first_above(const float *in, size_t length, float bar) {

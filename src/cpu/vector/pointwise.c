@@ -30,7 +30,7 @@ TW_INLINE vf32 unary_of(const tw_unary kind, vf32 x, vf32 first, vf32 second) {
 // Several vectors at a time, or the long chains of the transcendental functions leave units idle.
 TW_INLINE void unary_as(const tw_unary kind, const tw_unary_call *call, const float *in, float *out,
                         size_t count) {
-  enum { AT_ONCE = 4 };
+  enum { AT_ONCE = SPECIALISES ? 4 : 1 };
   const vf32 first = vf32_splat(call->first), second = vf32_splat(call->second);
   size_t at = 0;
   for (; at + (size_t)AT_ONCE * LANES <= count; at += (size_t)AT_ONCE * LANES) {

@@ -88,6 +88,22 @@ tw_range some_clamp(builder *b) {
   return ONE_OF(b, tw_range, TW_NO_CLAMP, TW_NO_CLAMP, {0, INFINITY}, {0, 6}, {-1, 1});
 }
 
+// Sometimes with a scale so fine that the factor is over 1.
+tw_tensor *add_result(builder *b, twite_type type) {
+  return add_value(b, type, one_in(b, 10) ? 0.003F : 3);
+}
+
+tw_tensor *add_unary(builder *b, const tw_op *op, tw_tensor *x) {
+  tw_tensor *out = add_value(b, x->type, 3);
+  return add_node(b, (tw_node){op, TW_IN(x), TW_OUT(out)});
+}
+
+tw_tensor *add_binary(builder *b, const tw_op *op, tw_tensor *x, tw_tensor *y) {
+  tw_tensor *out = add_result(b, x->type);
+  const tw_range clamp = op->flags & TW_OP_CLAMPS ? some_clamp(b) : TW_NO_CLAMP;
+  return add_node(b, (tw_node){op, TW_IN(x, y), TW_OUT(out), .clamp = clamp});
+}
+
 scheme some_scheme(builder *b) {
   return ONE_OF(b, scheme, {TWITE_F32, TWITE_F32}, {TWITE_F32, TWITE_F32}, {TWITE_I8, TWITE_I8},
                 {TWITE_I8, TWITE_I8}, {TWITE_U8, TWITE_U8}, {TWITE_U8, TWITE_I8},

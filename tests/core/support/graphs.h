@@ -39,6 +39,9 @@ void add_output(builder *b, tw_tensor *tensor);
 // Gives the first output, with its shape set.
 tw_tensor *add_node(builder *b, tw_node node);
 tw_range some_clamp(builder *b);
+tw_tensor *add_result(builder *b, twite_type type);
+tw_tensor *add_unary(builder *b, const tw_op *op, tw_tensor *x);
+tw_tensor *add_binary(builder *b, const tw_op *op, tw_tensor *x, tw_tensor *y);
 
 // A convolution's or matrix product's types.
 typedef struct scheme {
