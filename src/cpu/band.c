@@ -41,7 +41,8 @@ static void take_after(tw_job *job, tw_band *band) {
   if (!tw_plane_is_plain(&plane)) return;
   tw_gemm_resize(next);
   band->after = next;
-  band->held_rows = tw_div_up(HELD_PIXELS, (size_t)band->depthwise.x.out);
+  band->held_rows =
+      band->depthwise.row_gap > 1 ? 1 : tw_div_up(HELD_PIXELS, (size_t)band->depthwise.x.out);
   job->span += next->span;
   job->overwrites = next->overwrites;
 }
@@ -175,7 +176,9 @@ static int64_t feed(const band_call *call, const tw_depthwise_stream *stream, si
   const tw_span *y = &stream->d->y;
   const int64_t first = tw_span_at(y, (int64_t)oy, 0),
                 last = tw_span_at(y, (int64_t)oy, y->size - 1);
-  for (next = next > first ? next : first; next <= last && next < y->in; next++) {
+  const int64_t gap = (int64_t)stream->d->row_gap;
+  if (next < first) next = first >= 0 ? first : gap == 1 ? 0 : (first % gap + gap) % gap;
+  for (; next <= last && next < y->in; next += gap) {
     size_t stride;
     unsigned char *to = tw_depthwise_inlet(stream, (size_t)next, &stride);
     if (band->before)
@@ -196,6 +199,15 @@ static void begin_image(const band_call *call, tw_depthwise_stream *stream, size
                                              : tw_zero_point(call->job->node.in[TW_DATA]));
 }
 
+// The output row that comes `turn`th in an image: each run of rows a gap apart is done in one go.
+static size_t row_in_turn(const tw_depthwise *d, size_t turn) {
+  const size_t gap = d->row_gap;
+  if (gap == 1) return turn;
+  const size_t fewer = (size_t)d->y.out / gap, longer = (size_t)d->y.out % gap;
+  if (turn < longer * (fewer + 1)) return turn / (fewer + 1) + turn % (fewer + 1) * gap;
+  return (turn - longer) / fewer + (turn - longer) % fewer * gap;
+}
+
 static void run_band(const void *context, size_t task, size_t worker) {
   const band_call *call = context;
   const tw_band *band = call->job->state;
@@ -207,18 +219,17 @@ static void run_band(const void *context, size_t task, size_t worker) {
                end = tw_part(band->rows, band->tasks, task + 1);
   unsigned char *results = tw_step_output(call->step)->data;
   int64_t next = 0;
-  for (size_t row = first, held = 0; row < end; row++) {
-    const size_t image = row / (size_t)d->y.out, oy = row % (size_t)d->y.out;
-    if (row == first || oy == 0) {
-      begin_image(call, &stream, image);
-      next = 0;
-    }
+  for (size_t turn = first, held = 0; turn < end; turn++) {
+    const size_t image = turn / (size_t)d->y.out, oy = row_in_turn(d, turn % (size_t)d->y.out);
+    const size_t row = image * (size_t)d->y.out + oy;
+    if (turn == first || oy == 0) begin_image(call, &stream, image);
+    if (turn == first || oy < d->row_gap) next = INT64_MIN;
     next = feed(call, &stream, image, oy, next);
     unsigned char *out =
         band->after ? scratch + band->held_at + held++ * row_bytes : results + row * row_bytes;
     tw_depthwise_emit(&stream, oy, out);
     tw_tail_run(band->tail, out, row * row_length, row_length);
-    if (band->after && (held == band->held_rows || row + 1 == end)) {
+    if (band->after && (held == band->held_rows || turn + 1 == end)) {
       flush(call, band, row + 1 - held, held, scratch);
       held = 0;
     }

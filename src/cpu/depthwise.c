@@ -151,7 +151,9 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
                                          TW_DEPTHWISE_OVERRUN * row->stride);
   d->slot_bytes = tw_round_up(
       tw_size_add(tw_size_mul(slot_pixels, row->pixel_stride * 4), TW_ALIGNMENT), TW_ALIGNMENT);
-  d->slots = (size_t)tw_clamp((y.size - 1) * y.dilation + 1, 1, y.in ? y.in : 1);
+  d->row_gap = y.stride == 1 && y.size > 1 ? (size_t)y.dilation : 1;
+  d->slots =
+      (size_t)tw_clamp(d->row_gap > 1 ? y.size : (y.size - 1) * y.dilation + 1, 1, y.in ? y.in : 1);
   tw_lay_out(&d->bytes, row->height, sizeof(void *));
   d->ring_at = tw_lay_out(&d->bytes, d->slots + 1, d->slot_bytes);
   if (d->type == TWITE_F32) return;
@@ -163,6 +165,10 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
 
 static unsigned char *slot_at(const tw_depthwise_stream *stream, size_t slot) {
   return stream->scratch + stream->d->ring_at + slot * stream->d->slot_bytes;
+}
+
+static size_t slot_of(const tw_depthwise *d, size_t iy) {
+  return (d->row_gap > 1 ? iy / d->row_gap : iy) % d->slots;
 }
 
 static void pair_into(const tw_depthwise_stream *stream, size_t slot) {
@@ -198,12 +204,12 @@ void *tw_depthwise_inlet(const tw_depthwise_stream *stream, size_t iy, size_t *s
   const tw_depthwise *d = stream->d;
   const bool is_float = d->type == TWITE_F32;
   *stride = is_float ? d->row.pixel_stride : d->channels;
-  return (is_float ? slot_at(stream, iy % d->slots) : stream->scratch + d->line_at) +
+  return (is_float ? slot_at(stream, slot_of(d, iy)) : stream->scratch + d->line_at) +
          (size_t)d->x.before * *stride * tw_type_size(d->type);
 }
 
 void tw_depthwise_admit(const tw_depthwise_stream *stream, size_t iy) {
-  if (stream->d->type != TWITE_F32) pair_into(stream, iy % stream->d->slots);
+  if (stream->d->type != TWITE_F32) pair_into(stream, slot_of(stream->d, iy));
 }
 
 void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) {
@@ -212,7 +218,7 @@ void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) 
   const void **rows = (const void **)stream->scratch;
   for (int64_t ky = 0; ky < d->y.size; ky++) {
     const int64_t iy = tw_span_at(&d->y, (int64_t)oy, ky);
-    rows[ky] = slot_at(stream, tw_span_holds(&d->y, iy) ? (size_t)iy % d->slots : d->slots);
+    rows[ky] = slot_at(stream, tw_span_holds(&d->y, iy) ? slot_of(d, (size_t)iy) : d->slots);
   }
   tw_depthwise_row row = d->row;
   row.rows = rows;

@@ -18,6 +18,9 @@ typedef struct tw_depthwise {
   size_t padded_width;  // Of an input row.
   size_t pair_stride,
       pairs; // For integers: the pixels from one pair to the next, and their number.
+  // With a dilation and no stride, rows that are this far apart form an image of their own, and
+  // go through the ring together. Otherwise 1.
+  size_t row_gap;
   size_t slots, slot_bytes;
   // One thread's scratch. It begins with the pointers to a window's rows, and the slot of padding
   // follows the ring.
@@ -36,7 +39,8 @@ typedef struct tw_depthwise_stream {
 
 // Sets the padding to the stored value of zero.
 void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero);
-// Where input row `iy` goes, with its pixels `*stride` elements apart. Rows must come in order.
+// Where input row `iy` goes, with its pixels `*stride` elements apart. Rows must come in order,
+// `row_gap` apart.
 void *tw_depthwise_inlet(const tw_depthwise_stream *stream, size_t iy, size_t *stride);
 void tw_depthwise_admit(const tw_depthwise_stream *stream, size_t iy);
 // Needs the rows of its window to have come in, and none after them.

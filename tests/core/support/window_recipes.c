@@ -234,7 +234,10 @@ void make_bottleneck(builder *b) {
     x = add_unary(b, &tw_op_tanh, x); // In the arena, so the sum can take its place.
   tw_tensor *y = maybe_activate(b, add_conv(b, s, x, wide, 1, 1, some_clamp(b)));
   const int size = one_in(b, 4) ? 5 : 3;
-  y = maybe_activate(b, add_conv(b, s, y, 0, size, stride, some_clamp(b)));
+  y = add_conv(b, s, y, 0, size, stride, some_clamp(b));
+  tw_window *window = &((tw_conv_attrs *)b->graph->nodes[b->graph->node_count - 1]->attrs)->window;
+  window->dilation[0] = window->dilation[1] = ONE_OF(b, int32_t, 1, 1, 2, 5);
+  y = maybe_activate(b, y);
   y = add_conv(b, s, y, channels, 1, 1, TW_NO_CLAMP);
   add_output(b, stride == 1 ? add_binary(b, &tw_op_add, x, y) : y);
 }
