@@ -13,10 +13,10 @@ from .runtimes import Task, Twite
 
 
 def peaks() -> dict[str, float]:
-    program, source = Twite.build() / "peak", Path(__file__).with_name("peak.c")
-    flags = ["-O2", "-march=native", "-ffp-contract=fast"]
-    subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", program], check=True)
-    return dict(json.loads(subprocess.check_output([program])))
+    demo = Path(__file__).parents[1] / "demo/fashion.tflite"
+    command = [Twite.build() / "twite", "bench", demo, "--threads=1", "--json", "--report"]
+    limits = json.loads(subprocess.check_output([*map(str, command), os.devnull]))["limits"]
+    return {key: round(rate, 1) for key, rate in limits.items()}
 
 
 def work_of(task: Task) -> tuple[float, float]:
@@ -33,15 +33,16 @@ def work_of(task: Task) -> tuple[float, float]:
 def report(rows: list[Row]) -> None:
     peak = peaks()
     print(
-        f"\n## One core's limits\n\n{peak['floats']} GMAC/s in float32, {peak['integers']} in "
-        f"exact 8-bit arithmetic, and {peak['bytes']} GB/s from memory. A model can pass 100%: "
+        f"\n## One core's limits\n\n{peak['float_gmac_per_s']} GMAC/s in float32, "
+        f"{peak['integer_gmac_per_s']} in exact 8-bit arithmetic, and "
+        f"{peak['gb_per_s']} GB/s from memory. A model can pass 100%: "
         "Winograd's convolution multiplies less than is counted, and a cache is faster than memory."
     )
     lines = []
     for row in rows:
         if ms := row.scores[Twite.name].ms.get(1):
             multiplies, moved = (amount / ms / 1e6 for amount in work_of(row.task))
-            most = peak["integers" if row.task.integer else "floats"]
-            shares = f"{multiplies / most:.0%}", f"{moved / peak['bytes']:.0%}"
+            most = peak["integer_gmac_per_s" if row.task.integer else "float_gmac_per_s"]
+            shares = f"{multiplies / most:.0%}", f"{moved / peak['gb_per_s']:.0%}"
             lines.append([row.task.name, number(multiplies), shares[0], number(moved), shares[1]])
     table("Twite on 1 thread", ["GMAC/s", "of the peak", "GB/s", "of the bandwidth"], lines)

@@ -1,6 +1,6 @@
 # The twite command, on the public API alone.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(twite_cli ${sources})
+add_executable(twite_cli ${sources} limits/measure.c)
 target_compile_definitions(twite_cli PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_link_libraries(twite_cli PRIVATE twite_package twite_plugin twite_export twite_media
                       cjson popt stb exif sndfile samplerate)
@@ -9,4 +9,16 @@ set_target_properties(twite_cli PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(TWITE_INSTALL)
   install(TARGETS twite_cli)
+  install(FILES twite.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
+
+# The loops that find the CPU's limits, with the flags of each instruction set that the core has.
+foreach(isa ${twite_isas})
+  get_target_property(flags twite_${isa} COMPILE_OPTIONS)
+  add_library(twite_${isa}_loops OBJECT limits/loops.c)
+  target_compile_options(twite_${isa}_loops PRIVATE ${flags} -O2 -ffp-contract=fast)
+  target_compile_definitions(twite_${isa}_loops PRIVATE LOOPS=${isa}_loops)
+  target_link_libraries(twite_cli PRIVATE twite_${isa}_loops)
+  string(APPEND built_isas "X(${isa})")
+endforeach()
+set_source_files_properties(limits/measure.c PROPERTIES COMPILE_DEFINITIONS "BUILT_ISAS=${built_isas}")

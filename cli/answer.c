@@ -17,24 +17,6 @@ const char *text_in(const cJSON *object, const char *key) {
   return text ? text : "";
 }
 
-double *reals_of(const twite_tensor *tensor, size_t *count) {
-  const array values = array_copy_of(tensor);
-  const float *scales;
-  const int32_t *zero_points;
-  size_t axis = 0, inner = 1;
-  const size_t groups = twite_tensor_quantization(tensor, &scales, &zero_points, &axis);
-  for (size_t i = axis + 1; i < values.rank; i++) inner *= (size_t)values.dims[i];
-  *count = values.count * (values.type == TWITE_C64 ? 2 : 1);
-  double *reals = must(calloc(*count + 1, sizeof *reals));
-  for (size_t i = 0; i < *count; i++) {
-    const size_t group = groups > 1 ? i / inner % groups : 0;
-    reals[i] = array_number(&values, i);
-    if (groups) reals[i] = (reals[i] - zero_points[group]) * scales[group];
-  }
-  free(values.data);
-  return reals;
-}
-
 bool reader_open(reader *r, const runner *model, const request *asked) {
   *r = (reader){model, asked};
   while (runner_declared(model, model->signature, true, r->outputs)) r->outputs++;

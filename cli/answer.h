@@ -19,7 +19,5 @@ void reader_close(reader *r);
 // Adds `detections` or `outputs`. Only `with_values` lists the values of those without labels.
 bool add_answer(cJSON *answer, reader *r, bool with_values);
 
-// Dequantised, and to be freed.
-double *reals_of(const twite_tensor *tensor, size_t *count);
 double number_in(const cJSON *object, const char *key);
 const char *text_in(const cJSON *object, const char *key); // "" if it is absent.

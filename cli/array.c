@@ -102,6 +102,21 @@ double array_number(const array *values, size_t index) {
   return (double)(number){.bits = (value.bits ^ sign) - sign}.whole;
 }
 
+double *reals_of(const twite_tensor *tensor, size_t *count) {
+  const array values = array_copy_of(tensor);
+  *count = values.count * (values.type == TWITE_C64 ? 2 : 1);
+  double *reals = must(calloc(*count + 1, sizeof *reals));
+  // Others are read as they are, since floats cannot hold every int64 or float64.
+  float *scaled = twite_tensor_quantization(tensor, NULL, NULL, NULL)
+                      ? must(calloc(*count + 1, sizeof *scaled))
+                      : NULL;
+  if (scaled) twite_tensor_get_floats(tensor, scaled, *count, NULL);
+  for (size_t i = 0; i < *count; i++) reals[i] = scaled ? scaled[i] : array_number(&values, i);
+  free(scaled);
+  free(values.data);
+  return reals;
+}
+
 static number seeded_number(twite_type type, bool quantized, uint32_t random) {
   const double real = random / 2147483648.0 - 1;
   switch (type) {

@@ -29,5 +29,7 @@ bool array_pack(array *values, twite_type type, size_t *bytes);
 
 // A complex array has twice `count` of these.
 double array_number(const array *values, size_t index);
+// A tensor's numbers, dequantised, to be freed.
+double *reals_of(const twite_tensor *tensor, size_t *count);
 // Fills it with plausible values for the tensor, the same ones for the same seed.
 void array_seed(array *values, const twite_tensor *tensor, uint64_t seed);

@@ -6,23 +6,23 @@
 
 // What the command line asks for. The flags are ints because popt writes them.
 typedef struct request {
-  const char *model, *target; // The second is the file to write.
+  const char *model, *target; // The second is the file to write, or the model to compare with.
   char **inputs;              // Each FILE or NAME=FILE; null-terminated, or null.
   char *out_dir, *signature, *delegate;
   char **delegate_options; // Each KEY=VALUE; null-terminated, or null.
   char *cache;
   int threads, spin, reference, json, profile, fallback, all_partitions, verbose;
-  double tolerance, threshold;
-  float mean[3], std[3]; // A zero `std` means that neither was given.
-  char *labels, *png;
+  double tolerance, threshold; // A negative tolerance means that none was given.
+  float mean[3], std[3];       // A zero `std` means that neither was given.
+  char *labels, *png, *report, *trace;
   char **each;             // Files and folders; null-terminated, or null.
   const char **more_files; // Those after the first, as a shell's wildcard gives them.
   int bgr, sample_rate, top, csv, mask;
+  char **kept; // Tensors to give as further outputs; null-terminated, or null.
   // No flag sets these.
-  char **kept; // Tensors to give as further outputs.
-  size_t kept_count;
-  bool is_repeat;  // The delegate's warnings have been shown already.
-  bool keep_graph; // The model is opened to be read, and gets no session.
+  bool is_repeat;    // The delegate's warnings have been shown already.
+  bool keep_graph;   // The model is opened to be read, and gets no session.
+  bool may_describe; // If it is unsupported, it is opened to be described, and gets no session.
 } request;
 
 struct runner;

@@ -1,154 +1,196 @@
-// `twite compare`: a delegate beside the CPU, or the fast kernels beside the reference.
-#include <math.h>
+// `twite compare`: a model beside its original, a delegate beside the CPU, or the fast kernels
+// beside the reference.
 #include <stdlib.h>
 
-#include "array.h"
+#include "difference.h"
 #include "inputs.h"
 #include "placement.h"
+#include "tensor_names.h"
 
-typedef struct difference {
-  bool departs, has_other_shape;
-  double largest, size; // The largest difference, and the largest expected magnitude.
-  double got, expected; // Where the difference is largest.
-  size_t at;
-} difference;
+enum { DEFAULT_TOP = 10 };
 
-static bool same_shape(const array *a, const array *b) {
-  return a->type == b->type && a->rank == b->rank &&
-         memcmp(a->dims, b->dims, a->rank * sizeof *a->dims) == 0;
-}
-
-static difference measure(const twite_tensor *got, const twite_tensor *expected, double tolerance) {
-  const array a = array_copy_of(got), b = array_copy_of(expected);
-  difference d = {.has_other_shape = !same_shape(&a, &b)};
-  for (size_t i = 0; !d.has_other_shape && i < a.count << (a.type == TWITE_C64); i++) {
-    const double x = array_number(&a, i), y = array_number(&b, i);
-    const double gap = x == y || (isnan(x) && isnan(y)) ? 0 : isnan(x - y) ? INFINITY : fabs(x - y);
-    if (isfinite(y)) d.size = fmax(d.size, fabs(y));
-    if (gap > d.largest)
-      d = (difference){.largest = gap, .size = d.size, .got = x, .expected = y, .at = i};
-  }
-  const char kind = element_of(b.type).kind;
-  const bool is_whole = kind == 'i' || kind == 'u' || kind == 'b';
-  const double allowed = twite_tensor_quantization(expected, NULL, NULL, NULL)
-                             ? fmax(1, tolerance * d.size)
-                         : is_whole ? 0
-                                    : tolerance * d.size;
-  d.departs = d.has_other_shape || d.largest > allowed;
-  free(a.data);
-  free(b.data);
-  return d;
-}
-
-static void print_difference(const twite_tensor *got, const twite_tensor *expected, difference d) {
-  putchar('"');
-  print_escaped(stdout, twite_tensor_name(expected));
-  printf("\", %s: ", describe_tensor(expected).text);
-  if (d.has_other_shape)
-    printf("departs, as it is %s\n", describe_tensor(got).text);
-  else if (d.departs)
-    printf("departs by %.3g in values up to %.3g; element %zu is %.9g, not %.9g\n", d.largest,
-           d.size, d.at, d.got, d.expected);
-  else
-    printf("agrees to %.3g in values up to %.3g\n", d.largest, d.size);
-}
-
-typedef struct names {
-  char **list;
+// One run of each side, and what was measured of them.
+typedef struct trial {
+  runner tested, baseline;
+  difference *list;
   size_t count;
-  const struct names *among; // If set, sorted: no others are collected.
-} names;
+} trial;
 
-static int order_names(const void *a, const void *b) {
-  return strcmp(*(char *const *)a, *(char *const *)b);
+static void trial_close(trial *t) {
+  runner_close(&t->tested);
+  runner_close(&t->baseline);
+  free(t->list);
 }
 
-static twite_status collect(void *context, const twite_partition *graph, twite_error *error) {
-  (void)error;
-  names *found = context;
-  found->list = (char **)must(calloc(graph->value_count + 1, sizeof *found->list));
-  for (size_t n = 0; n < graph->operation_count; n++) {
-    for (size_t i = 0; i < graph->operations[n]->output_count; i++) {
-      const char *name = graph->operations[n]->outputs[i]->name;
-      if (*name && (!found->among || bsearch(&name, found->among->list, found->among->count,
-                                             sizeof name, order_names)))
-        found->list[found->count++] = must(strdup(name));
-    }
-  }
-  return TWITE_OK;
+static size_t count_ends(const runner *model, bool output) {
+  size_t count = 0;
+  while (runner_declared(model, model->signature, output, count)) count++;
+  return count;
 }
 
-static bool list_names(const request *asked, bool as_read, names *found) {
-  const request graph_only = {asked->model, .reference = as_read, .keep_graph = true};
-  runner model = {0};
-  const bool listed = runner_open(&model, &graph_only) && runner_graph(&model, collect, found);
-  runner_close(&model);
-  return listed;
+static bool check_ends(const trial *t, bool output) {
+  const size_t ours = count_ends(&t->tested, output), theirs = count_ends(&t->baseline, output);
+  return ours == theirs || fail("%s has %zu %sput%s, and %s has %zu", t->tested.path, ours,
+                                output ? "out" : "in", plural(ours), t->baseline.path, theirs);
 }
 
-static void names_free(names *found) {
-  for (size_t i = 0; i < found->count; i++) free(found->list[i]);
-  free((void *)found->list);
+// Files are prepared for the original. Seeded values are the other's, whose range may be narrower.
+static bool load_both(const request *asked, trial *t) {
+  runner *first = asked->inputs ? &t->baseline : &t->tested;
+  return inputs_load(first, asked) && inputs_copy(first, asked->inputs ? &t->tested : &t->baseline);
 }
 
-static bool run_pair(const request *asked, runner *tested, runner *baseline) {
+// Measures the outputs from `first` on.
+static bool run_trial(const request *asked, size_t first, trial *t) {
   request plain = *asked;
   plain.delegate = NULL;
   plain.is_repeat = true;
-  plain.reference |= !asked->delegate;
-  return runner_open(tested, asked) && inputs_load(tested, asked) && inputs_run(tested) &&
-         runner_open(baseline, &plain) && inputs_load(baseline, &plain) && inputs_run(baseline);
+  plain.model = asked->target ? asked->target : asked->model;
+  plain.reference |= !asked->delegate && !asked->target;
+  if (!runner_open(&t->tested, asked) || !runner_open(&t->baseline, &plain) ||
+      !check_ends(t, false) || !check_ends(t, true) || !load_both(asked, t) ||
+      !inputs_run(&t->tested) || !inputs_run(&t->baseline))
+    return false;
+  const double tolerance = asked->tolerance >= 0 ? asked->tolerance : asked->target ? 0.1 : 1e-3;
+  t->count = count_ends(&t->tested, true) - first;
+  t->list = must(calloc(t->count + 1, sizeof *t->list));
+  for (size_t i = 0; i < t->count; i++)
+    t->list[i] = measure_difference(runner_output(&t->tested, first + i),
+                                    runner_output(&t->baseline, first + i), tolerance);
+  return true;
 }
 
-// Runs again, keeping each of the file's tensors that the rewrites would have left anyway.
-static bool search(const request *asked, size_t outputs, bool outputs_agree) {
-  names rewritten = {0}, kept = {.among = &rewritten};
-  bool sound = list_names(asked, asked->reference, &rewritten);
-  if (sound) qsort((void *)rewritten.list, rewritten.count, sizeof(char *), order_names);
-  sound = sound && list_names(asked, true, &kept);
+// Runs again, keeping the tensors that the original has too, or else those that the rewrites would
+// have left anyway.
+static bool run_inside(const request *asked, size_t outputs, trial *t) {
+  tensor_names names = {0};
   request keeping = *asked;
   keeping.is_repeat = true;
-  keeping.kept = kept.list;
-  keeping.kept_count = kept.count;
   keeping.all_partitions = true; // The copies would otherwise undo every partition.
-  runner tested = {0}, baseline = {0};
-  sound = sound && run_pair(&keeping, &tested, &baseline);
-  size_t agreed = 0;
-  for (; sound && agreed < kept.count; agreed++) {
-    const twite_tensor *got = runner_output(&tested, outputs + agreed);
-    const twite_tensor *expected = runner_output(&baseline, outputs + agreed);
-    const difference d = measure(got, expected, asked->tolerance);
-    if (!d.departs) continue;
-    printf("first to depart, after %zu that agree: ", agreed);
-    print_difference(got, expected, d);
-    break;
-  }
-  if (sound && agreed == kept.count)
-    printf("all %zu tensors on the way agree%s\n", agreed,
-           outputs_agree ? "" : " when they are kept, so the cause is in steps that are fused");
-  runner_close(&tested);
-  runner_close(&baseline);
-  names_free(&rewritten);
-  names_free(&kept);
+  bool sound = tensor_names_read(asked->model, true, &names) &&
+               (asked->target ? tensor_names_narrow(asked->target, true, &names)
+                              : tensor_names_narrow(asked->model, asked->reference, &names));
+  keeping.kept = names.list;
+  sound = sound && run_trial(&keeping, outputs, t);
+  tensor_names_free(&names);
+  // A converter may give one name to different things.
+  size_t kept = 0;
+  for (size_t i = 0; i < t->count; i++)
+    if (!asked->target || !t->list[i].has_other_shape) t->list[kept++] = t->list[i];
+  t->count = kept;
   return sound;
 }
 
-bool compare_command(const request *asked, runner *model) {
-  runner baseline = {0};
-  const bool ran = run_pair(asked, model, &baseline);
-  if (ran) print_placement_summary(model);
-  size_t outputs = 0, departed = 0;
-  for (const twite_tensor *got; ran && (got = runner_output(model, outputs)); outputs++) {
-    const difference d = measure(got, runner_output(&baseline, outputs), asked->tolerance);
-    printf("output %zu ", outputs);
-    print_difference(got, runner_output(&baseline, outputs), d);
-    departed += d.departs;
+// What the tensors on the way show. An index past the last means none.
+typedef struct findings {
+  size_t first_departure;
+  difference nan; // The first input or tensor that has one, if `nans` is not 0.
+  const difference **worst_first;
+} findings;
+
+static int worst_first(const void *a, const void *b) {
+  const difference *first = *(const difference *const *)a, *second = *(const difference *const *)b;
+  if (first->error != second->error) return first->error < second->error ? 1 : -1;
+  return (first > second) - (first < second);
+}
+
+static findings study(const trial *inside, const trial *whole) {
+  findings found = {.worst_first =
+                        (const difference **)must(calloc(inside->count + 1, sizeof(void *)))};
+  while (found.first_departure < inside->count && !inside->list[found.first_departure].departs)
+    found.first_departure++;
+  for (size_t i = 0; !found.nan.nans && runner_input(&whole->tested, i); i++)
+    found.nan =
+        measure_difference(runner_input(&whole->tested, i), runner_input(&whole->baseline, i), 0);
+  for (size_t i = 0; !found.nan.nans && i < inside->count + whole->count; i++)
+    found.nan = i < inside->count ? inside->list[i] : whole->list[i - inside->count];
+  for (size_t i = 0; i < inside->count; i++) found.worst_first[i] = &inside->list[i];
+  qsort((void *)found.worst_first, inside->count, sizeof(void *), worst_first);
+  return found;
+}
+
+static void print_worst(const findings *found, size_t count, size_t top) {
+  for (size_t i = 0; i < count && i < top && found->worst_first[i]->error > 0; i++) {
+    const difference *d = found->worst_first[i];
+    if (!i)
+      printf("worst first:\n%11s %11s %11s  %-24s %s\n", "error", "largest", "of up to", "shape",
+             "tensor");
+    printf("%10.3g%% %11.3g %11.3g  %-24s ", 100 * d->error, d->largest, d->size,
+           describe_tensor(d->got).text);
+    print_escaped(stdout, twite_tensor_name(d->got));
+    puts(d->departs ? " (departs)" : "");
   }
-  runner_close(&baseline);
-  if (!ran) return false;
-  if (model->signature || runner_has_ports(model))
+}
+
+static void print_text(const request *asked, const trial *whole, const trial *inside,
+                       const findings *found, size_t departed) {
+  print_placement_summary(stdout, print_escaped, &whole->tested);
+  for (size_t i = 0; i < whole->count; i++) {
+    printf("output %zu ", i);
+    print_difference(&whole->list[i]);
+  }
+  print_worst(found, inside->count, asked->top ? (size_t)asked->top : DEFAULT_TOP);
+  if (!inside->list) {
     puts("the tensors on the way are compared only for the main graph of one model");
-  else if (!search(asked, outputs, !departed))
-    return false;
-  return !departed || fail("%zu of %zu outputs depart", departed, outputs);
+  } else if (found->first_departure < inside->count) {
+    printf("first to depart, after %zu that agree: ", found->first_departure);
+    print_difference(&inside->list[found->first_departure]);
+  } else if (asked->target && !inside->count) {
+    puts("no tensor on the way has the same name and shape in both models");
+  } else {
+    printf("all %zu tensors on the way agree%s\n", inside->count,
+           departed && !asked->target
+               ? " when they are kept, so the cause is in steps that are fused"
+               : "");
+  }
+  if (!found->nan.nans) return;
+  fputs("first NaN: \"", stdout);
+  print_escaped(stdout, twite_tensor_name(found->nan.got));
+  printf("\", %s, at element %zu; it has %zu, and the other side %zu\n",
+         describe_tensor(found->nan.got).text, found->nan.first_nan, found->nan.nans,
+         found->nan.expected_nans);
+}
+
+static void print_json(const request *asked, const trial *whole, const trial *inside,
+                       const findings *found) {
+  cJSON *root = json_begin(), *outputs = cJSON_AddArrayToObject(root, "outputs");
+  for (size_t i = 0; i < whole->count; i++)
+    json_add_difference(json_append_object(outputs), &whole->list[i]);
+  cJSON *tensors = cJSON_AddArrayToObject(root, "tensors");
+  for (size_t i = 0; i < inside->count && (!asked->top || i < (size_t)asked->top); i++)
+    json_add_difference(json_append_object(tensors), found->worst_first[i]);
+  if (found->first_departure < inside->count)
+    json_add_text(root, "first_departure",
+                  twite_tensor_name(inside->list[found->first_departure].got));
+  if (found->nan.nans) {
+    cJSON *item = cJSON_AddObjectToObject(root, "first_nan");
+    json_add_tensor(item, found->nan.got);
+    cJSON_AddNumberToObject(item, "element", (double)found->nan.first_nan);
+  }
+  json_add_placement(root, &whole->tested, false);
+  json_print_and_free(root);
+}
+
+bool compare_command(const request *asked, runner *model) {
+  (void)model;
+  trial whole = {0}, inside = {0};
+  bool sound = run_trial(asked, 0, &whole);
+  if (sound && !whole.tested.signature && !whole.baseline.signature &&
+      !runner_has_ports(&whole.tested) && !runner_has_ports(&whole.baseline))
+    sound = run_inside(asked, whole.count, &inside);
+  size_t departed = 0;
+  for (size_t i = 0; i < whole.count; i++) departed += whole.list[i].departs;
+  if (sound) {
+    const findings found = study(&inside, &whole);
+    if (asked->json)
+      print_json(asked, &whole, &inside, &found);
+    else
+      print_text(asked, &whole, &inside, &found, departed);
+    free((void *)found.worst_first);
+    fflush(stdout); // The verdict comes last.
+  }
+  sound = sound && (!departed || fail("%zu of %zu outputs depart", departed, whole.count));
+  trial_close(&inside);
+  trial_close(&whole);
+  return sound;
 }

@@ -6,6 +6,8 @@
 #pragma GCC diagnostic ignored "-Wunused-function"
 #include <stb/stb_easy_font.h>
 
+#include "array.h"
+
 enum { LINE_HEIGHT = 11, MOST_PIXELS = 1 << 27 };
 
 typedef struct colour {

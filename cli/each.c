@@ -122,7 +122,7 @@ static bool run_file(runner *model, reader *r, const char *path, sources *from) 
   if (r->asked->csv)
     print_rows(answer, r->asked);
   else
-    json_print(answer, false);
+    json_print(stdout, answer, false);
   cJSON_Delete(answer);
   free(from->picture.rgb);
   *from = (sources){.quiet = from->quiet || sound};

@@ -41,8 +41,7 @@ static bool place(const runner *model, char *const *arguments, const char **path
     if (is_named(arguments[i])) continue;
     while (next < count && paths[next]) next++;
     if (next == count)
-      return fail("the model takes %zu input%s, and was given %zu", count, count == 1 ? "" : "s",
-                  given);
+      return fail("the model takes %zu input%s, and was given %zu", count, plural(count), given);
     paths[next] = arguments[i];
   }
   return true;
@@ -52,7 +51,7 @@ static bool none_missing(const runner *model, const char **paths, size_t count) 
   size_t given = 0;
   for (size_t i = 0; i < count; i++) given += paths[i] != NULL;
   if (given == count) return true;
-  fail("the model takes %zu input%s, and was given %zu", count, count == 1 ? "" : "s", given);
+  fail("the model takes %zu input%s, and was given %zu", count, plural(count), given);
   for (size_t i = 0; i < count; i++)
     if (!paths[i])
       fail("input \"%s\", %s, is missing: give it with -i FILE.npy",
@@ -125,6 +124,41 @@ bool inputs_load(runner *model, const request *asked) {
 
 bool inputs_load_with(runner *model, const request *asked, const char *file, sources *from) {
   return load_all(model, asked, file, false, from);
+}
+
+static bool stored_alike(const twite_tensor *a, const twite_tensor *b) {
+  const float *scales[2];
+  const int32_t *zeros[2];
+  const size_t count = twite_tensor_quantization(a, &scales[0], &zeros[0], NULL);
+  return twite_tensor_type(a) == twite_tensor_type(b) &&
+         twite_tensor_quantization(b, &scales[1], &zeros[1], NULL) == count &&
+         (!count ||
+          (memcmp((const void *)scales[0], (const void *)scales[1], count * sizeof(float)) == 0 &&
+           memcmp(zeros[0], zeros[1], count * sizeof(int32_t)) == 0));
+}
+
+static twite_status copy_input(const twite_tensor *given, runner *to, size_t index,
+                               twite_error *error) {
+  size_t count = 1, own_index;
+  for (size_t axis = 0; axis < twite_tensor_rank(given); axis++)
+    count *= (size_t)twite_tensor_dims(given)[axis];
+  if (runner_resize(to, index, twite_tensor_dims(given), twite_tensor_rank(given), error))
+    return error->status;
+  if (stored_alike(given, runner_input(to, index)))
+    return runner_set_input(to, index, twite_tensor_data(given), twite_tensor_bytes(given), error);
+  twite_session *session = runner_input_session(to, index, &own_index);
+  float *values = must(calloc(count + 1, sizeof *values));
+  twite_status status = twite_tensor_get_floats(given, values, count, error);
+  if (!status) status = twite_session_set_input_floats(session, own_index, values, count, error);
+  free(values);
+  return status;
+}
+
+bool inputs_copy(const runner *from, runner *to) {
+  twite_error error;
+  for (size_t i = 0; runner_input(from, i); i++)
+    if (copy_input(runner_input(from, i), to, i, &error)) return runner_fail(to, &error);
+  return true;
 }
 
 static bool keeps_fixed_dims(const twite_tensor *input, const twite_tensor *given) {

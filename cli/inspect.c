@@ -46,18 +46,35 @@ static void print_text(const runner *model, const twite_error *unplanned) {
     print_escaped(stdout, name);
     putchar('\n');
   }
+  const char *reason;
+  for (size_t i = 0, nodes; (name = runner_unsupported(model, i, &nodes, &reason)); i++) {
+    printf("%s  %5zu ", i ? "" : "unsupported:\n", nodes);
+    print_escaped(stdout, name);
+    if (*reason) fputs(": ", stdout);
+    print_escaped(stdout, reason);
+    putchar('\n');
+  }
+  printf("weights: %" PRIu64 " bytes (%sB)\n", facts.weight_bytes,
+         describe_amount((double)facts.weight_bytes).text);
   if (facts.variables)
-    printf("state: %zu variable%s\n", facts.variables, facts.variables == 1 ? "" : "s");
+    printf("state: %zu variable%s\n", facts.variables, plural(facts.variables));
   else
     puts("state: none");
+  if (model->refusal.status) {
+    puts("multiply-adds and arena: unknown, as the model cannot run");
+    return;
+  }
   if (unplanned) {
-    fputs("arena: unknown, as the file's own shapes do not run: ", stdout);
+    fputs("multiply-adds and arena: unknown, as the file's own shapes do not run: ", stdout);
     print_escaped(stdout, unplanned->message);
     putchar('\n');
   } else {
-    printf("arena: %zu bytes\n", facts.arena_bytes);
+    printf("multiply-adds: %" PRIu64 " (%sMAC)\n", facts.multiplies,
+           describe_amount((double)facts.multiplies).text);
+    printf("arena: %zu bytes (%sB)\n", facts.arena_bytes,
+           describe_amount((double)facts.arena_bytes).text);
   }
-  print_placement(model);
+  print_placement(stdout, print_escaped, model);
 }
 
 static void add_quantization(cJSON *item, quantization q) {
@@ -106,23 +123,40 @@ static void print_json(const runner *model, const twite_error *unplanned) {
     json_add_text(item, "name", name);
     cJSON_AddNumberToObject(item, "nodes", (double)nodes);
   }
+  cJSON *unsupported = cJSON_AddArrayToObject(root, "unsupported");
+  const char *reason;
+  for (size_t i = 0, nodes; (name = runner_unsupported(model, i, &nodes, &reason)); i++) {
+    cJSON *item = json_append_object(unsupported);
+    json_add_text(item, "name", name);
+    cJSON_AddNumberToObject(item, "nodes", (double)nodes);
+    json_add_text(item, "reason", reason);
+  }
   cJSON_AddNumberToObject(root, "variables", (double)facts.variables);
-  if (unplanned)
+  cJSON_AddNumberToObject(root, "weight_bytes", (double)facts.weight_bytes);
+  if (model->refusal.status) {
+    json_add_text(root, "error", model->refusal.message);
+  } else if (unplanned) {
     json_add_text(root, "arena_error", unplanned->message);
-  else
+  } else {
+    cJSON_AddNumberToObject(root, "multiplies", (double)facts.multiplies);
     cJSON_AddNumberToObject(root, "arena_bytes", (double)facts.arena_bytes);
-  json_add_placement(root, model, true);
+  }
+  if (!model->refusal.status) json_add_placement(root, model, true);
   json_print_and_free(root);
 }
 
 bool inspect_command(const request *asked, runner *model) {
-  if (!runner_open(model, asked)) return false;
+  request lenient = *asked;
+  lenient.may_describe = true;
+  if (!runner_open(model, &lenient)) return false;
   // A model with free dimensions need not run with them at 1, and is still worth describing.
   twite_error error;
-  const twite_error *unplanned = runner_prepare(model, &error) ? &error : NULL;
+  const twite_error *unplanned =
+      !model->refusal.status && runner_prepare(model, &error) ? &error : NULL;
   // Any other failure is the delegate's.
   if (unplanned && asked->delegate && error.status != TWITE_INVALID)
     return runner_fail(model, &error);
   (asked->json ? print_json : print_text)(model, unplanned);
-  return true;
+  fflush(stdout); // The refusal comes last.
+  return !model->refusal.status || runner_fail(model, &model->refusal);
 }

@@ -8,23 +8,40 @@
 #include "text.h"
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
-enum { SAW_THREADS = 1, SAW_SPIN, SAW_TOP, SAW_RATE, SAW_MEAN, SAW_STD };
+enum { SAW_THREADS = 1, SAW_SPIN, SAW_TOP, SAW_RATE, SAW_MEAN, SAW_STD, SAW_TOLERANCE };
 enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16, CONVERT = 32 };
 enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT };
 
 typedef struct command {
-  const char *name, *summary;
+  const char *name, *operands, *summary, *examples;
   unsigned bit;
   bool (*perform)(const request *asked, runner *model);
 } command;
 
 static const command commands[] = {
-    {"run", "Run a model on pictures, sounds or .npy files", RUN, run_command},
-    {"bench", "Time a model", BENCH, bench_command},
-    {"inspect", "Describe a model", INSPECT, inspect_command},
-    {"compare", "Find where a delegate departs from the CPU", COMPARE, compare_command},
-    {"convert", "Write a model as ONNX: twite convert MODEL OUT.onnx", CONVERT, convert_command},
-    {"devices", "List the delegates and their devices; takes no model", DEVICES, devices_command},
+    {"run", "MODEL", "Run a model on pictures, sounds or .npy files",
+     "  twite run model.tflite -i cat.jpg --labels imagenet.txt\n"
+     "  twite run model.onnx -i pixels=x.npy --keep relu1 --out-dir results\n"
+     "  twite run model.tflite --each photos/ --csv > classes.csv",
+     RUN, run_command},
+    {"bench", "MODEL", "Time a model, whole or layer by layer",
+     "  twite bench model.tflite --threads 1 --profile\n"
+     "  twite bench model.onnx --report report.html --trace trace.json",
+     BENCH, bench_command},
+    {"inspect", "MODEL", "Describe a model, and list what is unsupported",
+     "  twite inspect model.onnx\n"
+     "  twite inspect model.tflite --delegate opencl --json",
+     INSPECT, inspect_command},
+    {"compare", "MODEL [ORIGINAL]",
+     "Find where fast kernels, a delegate or quantisation change the answer",
+     "  twite compare model.onnx -i x.npy\n"
+     "  twite compare model.tflite --delegate opencl\n"
+     "  twite compare int8.tflite float.tflite -i cat.jpg --top 20",
+     COMPARE, compare_command},
+    {"convert", "MODEL OUT.onnx", "Write a model as ONNX",
+     "  twite convert model.tflite model.onnx", CONVERT, convert_command},
+    {"devices", "", "List the delegates and their devices",
+     "  twite devices --delegate opencl --verbose", DEVICES, devices_command},
 };
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -32,6 +49,9 @@ static void print_usage(FILE *to) {
   fputs("Usage: twite COMMAND MODEL [OPTION...]\n\n", to);
   for (size_t i = 0; i < COUNT(commands); i++)
     fprintf(to, "  %-9s%s\n", commands[i].name, commands[i].summary);
+  fputs("\nExamples:\n", to);
+  for (size_t i = 0; i < COUNT(commands); i++)
+    fprintf(to, "%.*s\n", (int)strcspn(commands[i].examples, "\n"), commands[i].examples);
   fputs("\n`twite COMMAND --help` lists a command's options; `twite --version` gives the "
         "version.\n",
         to);
@@ -72,11 +92,12 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
       return fail("--spin must be at least 0, not %d", asked->spin);
     if (seen == SAW_TOP && asked->top < 1) return fail("--top must be at least 1");
     if (seen == SAW_RATE && asked->sample_rate < 1) return fail("--sample-rate must be at least 1");
+    if (seen == SAW_TOLERANCE && !(asked->tolerance >= 0))
+      return fail("--tolerance must be at least 0");
     if ((seen == SAW_MEAN || seen == SAW_STD) && !parse_channels(parser, seen == SAW_STD, asked))
       return false;
   }
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
-  if (!(asked->tolerance >= 0)) return fail("--tolerance must be at least 0");
   if (!check_outputs(asked)) return false;
   if (!asked->delegate &&
       (asked->delegate_options || asked->cache || asked->fallback || asked->all_partitions))
@@ -91,6 +112,7 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
     return (asked->target && !poptPeekArg(parser)) ||
            fail("name the model, then the file to write");
   }
+  if (chosen->bit == COMPARE) asked->target = poptGetArg(parser);
   if (asked->each)
     asked->more_files = poptGetArgs(parser);
   else if (poptPeekArg(parser))
@@ -107,6 +129,9 @@ static void request_free(request *asked) {
   list_free(asked->inputs);
   list_free(asked->delegate_options);
   list_free(asked->each);
+  list_free(asked->kept);
+  free(asked->report);
+  free(asked->trace);
   free(asked->labels);
   free(asked->png);
   free(asked->cache);
@@ -116,7 +141,10 @@ static void request_free(request *asked) {
 }
 
 static int perform(const command *chosen, int argc, const char **argv) {
-  request asked = {.spin = -1, .tolerance = 1e-3, .threshold = 0.5};
+  request asked = {.spin = -1, .tolerance = -1, .threshold = 0.5};
+  char examples[512];
+  snprintf(examples, sizeof examples, "Examples:\n%s", chosen->examples);
+  struct poptOption none[] = {POPT_TABLEEND}; // popt's help prints the heading of an empty table.
   const struct {
     unsigned commands;
     struct poptOption option;
@@ -139,6 +167,12 @@ static int perform(const command *chosen, int argc, const char **argv) {
       {RUN,
        {"top", 0, POPT_ARG_INT, &asked.top, SAW_TOP,
         "How many classes (default: 5) or detections to list", "N"}},
+      {COMPARE,
+       {"top", 0, POPT_ARG_INT, &asked.top, SAW_TOP,
+        "How many of the worst tensors to list (default: 10)", "N"}},
+      {RUN,
+       {"keep", 0, POPT_ARG_ARGV, &asked.kept, 0,
+        "Give an inner tensor, by its name in the file, as a further output", "NAME"}},
       {RUN,
        {"threshold", 0, POPT_ARG_DOUBLE, &asked.threshold, 0,
         "The least score of a detection (default: 0.5)", "X"}},
@@ -183,15 +217,23 @@ static int perform(const command *chosen, int argc, const char **argv) {
        {"verbose", 0, POPT_ARG_NONE, &asked.verbose, 0,
         "Show the delegate's notes as well as its warnings", NULL}},
       {COMPARE,
-       {"tolerance", 0, POPT_ARG_DOUBLE, &asked.tolerance, 0,
-        "The share of a tensor's largest value by which it may differ (default: 0.001)", "X"}},
+       {"tolerance", 0, POPT_ARG_DOUBLE, &asked.tolerance, SAW_TOLERANCE,
+        "The share of a tensor's largest value by which it may differ (default: 0.001, or 0.1 from "
+        "an original)",
+        "X"}},
       {OPENS,
        {"reference", 0, POPT_ARG_NONE, &asked.reference, 0,
         "No rewrites and no fast kernels: slow, for finding faults", NULL}},
       {BENCH, {"profile", 0, POPT_ARG_NONE, &asked.profile, 0, "Time each step too", NULL}},
-      {RUN | BENCH | INSPECT | DEVICES,
-       {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
+      {BENCH,
+       {"report", 0, POPT_ARG_STRING, &asked.report, 0,
+        "Write a web page of the layers' times, the CPU's limits and the memory plan", "FILE"}},
+      {BENCH,
+       {"trace", 0, POPT_ARG_STRING, &asked.trace, 0, "Write a trace of some runs, for Perfetto",
+        "FILE"}},
+      {OPENS | DEVICES, {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
       {~0U, {NULL, 0, POPT_ARG_INCLUDE_TABLE, poptHelpOptions, 0, NULL, NULL}},
+      {~0U, {NULL, 0, POPT_ARG_INCLUDE_TABLE, none, 0, examples, NULL}},
   };
   struct poptOption options[COUNT(all) + 1] = {0};
   for (size_t i = 0, count = 0; i < COUNT(all); i++)
@@ -201,9 +243,9 @@ static int perform(const command *chosen, int argc, const char **argv) {
   snprintf(title, sizeof title, "twite %s", chosen->name);
   argv[0] = title;
   poptContext parser = poptGetContext("twite", argc, argv, options, 0);
-  poptSetOtherOptionHelp(parser, chosen->bit == DEVICES   ? "[OPTION...]"
-                                 : chosen->bit == CONVERT ? "MODEL OUT.onnx [OPTION...]"
-                                                          : "MODEL [OPTION...]");
+  char usage[64];
+  snprintf(usage, sizeof usage, "%s%s[OPTION...]", chosen->operands, *chosen->operands ? " " : "");
+  poptSetOtherOptionHelp(parser, usage);
   int code = EXIT_USAGE;
   if (parse(parser, chosen, &asked)) {
     runner model = {0};

@@ -161,10 +161,9 @@ static void write_header(FILE *file, const array *values) {
 }
 
 bool npy_write(const char *path, const array *values) {
-  FILE *file = fopen(path, "wb");
-  if (!file) return fail("cannot write %s: %s", path, strerror(errno));
+  FILE *file = create_file(path);
+  if (!file) return false;
   write_header(file, values);
   fwrite(values->data, element_of(values->type).size, values->count, file);
-  const bool written = !ferror(file);
-  return (fclose(file) == 0 && written) || fail("cannot write %s: %s", path, strerror(errno));
+  return close_file(file, path);
 }

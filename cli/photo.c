@@ -54,11 +54,9 @@ static void append(void *file, void *data, int size) { fwrite(data, 1, (size_t)s
 
 // stb's own file writer does not notice a full disk.
 bool photo_write_png(const char *path, const photo *picture) {
-  FILE *file = fopen(path, "wb");
-  const bool written = file &&
-                       stbi_write_png_to_func(append, file, (int)picture->width,
-                                              (int)picture->height, 3, picture->rgb, 0) &&
-                       !ferror(file);
-  return (file && fclose(file) == 0 && written) ||
-         fail("cannot write %s: %s", path, strerror(errno));
+  FILE *file = create_file(path);
+  if (file && !stbi_write_png_to_func(append, file, (int)picture->width, (int)picture->height, 3,
+                                      picture->rgb, 0))
+    must(NULL);
+  return close_file(file, path);
 }

@@ -18,27 +18,28 @@ static totals count_nodes(const runner *model) {
   return sum;
 }
 
-void print_placement_summary(const runner *model) {
+void print_placement_summary(FILE *to, text_printer *escape, const runner *model) {
   if (!model->delegate) return;
   const twite_device *device = runner_device(model);
   const totals sum = count_nodes(model);
-  print_escaped(stdout, model->delegate);
+  escape(to, model->delegate);
   if (!device) {
-    puts(" did not start, so the CPU runs every node");
+    fputs(" did not start, so the CPU runs every node\n", to);
     return;
   }
-  fputs(" on ", stdout);
-  print_escaped(stdout, device->name);
-  fputs(" (", stdout);
-  print_escaped(stdout, device->kind);
-  printf("): %zu of %zu nodes in %zu partition%s", sum.delegated, sum.nodes, sum.partitions,
-         sum.partitions == 1 ? "" : "s");
-  if (sum.cached) printf(", %zu from the cache", sum.cached);
-  putchar('\n');
+  fputs(" on ", to);
+  escape(to, device->name);
+  fputs(" (", to);
+  escape(to, device->kind);
+  fprintf(to, "): %zu of %zu nodes in %zu partition%s", sum.delegated, sum.nodes, sum.partitions,
+          plural(sum.partitions));
+  if (sum.cached) fprintf(to, ", %zu from the cache", sum.cached);
+  fputc('\n', to);
 }
 
 // Prints the partition that begins at node `first`, and returns the node after it.
-static size_t print_partition(const runner *model, size_t first, const twite_placement *head) {
+static size_t print_partition(FILE *to, text_printer *escape, const runner *model, size_t first,
+                              const twite_placement *head) {
   enum { KINDS = 256 };
   const char *ops[KINDS];
   size_t counts[KINDS] = {0}, kinds = 0, end = first;
@@ -50,29 +51,29 @@ static size_t print_partition(const runner *model, size_t first, const twite_pla
     if (k < kinds) counts[k]++;
     last = node;
   }
-  printf("  partition %zu, up to \"", head->partition);
-  print_escaped(stdout, last.name);
-  fputs("\":", stdout);
-  for (size_t k = 0; k < kinds; k++) printf("%s %zu %s", k ? "," : "", counts[k], ops[k]);
-  putchar('\n');
+  fprintf(to, "  partition %zu, up to \"", head->partition);
+  escape(to, last.name);
+  fputs("\":", to);
+  for (size_t k = 0; k < kinds; k++) fprintf(to, "%s %zu %s", k ? "," : "", counts[k], ops[k]);
+  fputc('\n', to);
   return end;
 }
 
-void print_placement(const runner *model) {
+void print_placement(FILE *to, text_printer *escape, const runner *model) {
   if (!model->delegate) return;
-  fputs("delegate: ", stdout);
-  print_placement_summary(model);
+  fputs("delegate: ", to);
+  print_placement_summary(to, escape, model);
   twite_placement node;
   for (size_t i = 0; runner_device(model) && runner_placement(model, i, &node);) {
     if (node.partition) {
-      i = print_partition(model, i, &node);
+      i = print_partition(to, escape, model, i, &node);
       continue;
     }
-    printf("  CPU: %s \"", node.op);
-    print_escaped(stdout, node.name);
-    fputs("\": ", stdout);
-    print_escaped(stdout, node.reason);
-    putchar('\n');
+    fprintf(to, "  CPU: %s \"", node.op);
+    escape(to, node.name);
+    fputs("\": ", to);
+    escape(to, node.reason);
+    fputc('\n', to);
     i++;
   }
 }

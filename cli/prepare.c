@@ -140,7 +140,8 @@ static bool give_samples(const job *j, size_t time, sound *wave) {
     for (size_t i = 0; i < wave->count; i++) wave->samples[i] *= 32768;
   twite_error error;
   return (!twite_session_resize_input(j->session, j->index, dims, rank, &error) &&
-          !tw_set_reals(j->session, j->index, wave->samples, true, &error)) ||
+          !twite_session_set_input_floats(j->session, j->index, wave->samples, wave->count,
+                                          &error)) ||
          refuse(j, error.message);
 }
 

@@ -90,7 +90,7 @@ static void print_outputs(const runner *model, const cJSON *answer) {
   const cJSON *detections = cJSON_GetObjectItem(answer, "detections");
   if (detections) {
     const int count = cJSON_GetArraySize(detections);
-    printf("%d detection%s\n", count, count == 1 ? "" : "s");
+    printf("%d detection%s\n", count, plural((size_t)count));
     print_classes(detections);
     return;
   }
@@ -126,7 +126,7 @@ static bool explain(const request *asked, const runner *model, sources *from) {
   cJSON *answer = json_begin();
   const bool sound = reader_open(&r, model, asked) && add_answer(answer, &r, asked->json) &&
                      (!asked->png || draw_answer(asked, model, answer, from));
-  if (sound && asked->json) json_print(answer, true);
+  if (sound && asked->json) json_print(stdout, answer, true);
   if (sound && !asked->json) print_outputs(model, answer);
   cJSON_Delete(answer);
   reader_close(&r);

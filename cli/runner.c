@@ -40,18 +40,34 @@ static void log_all(void *context, twite_log_level level, const char *message) {
   fail("%s: %s", level == TWITE_LOG_WARNING ? "warning" : "note", message);
 }
 
-twite_delegation delegation_of(const request *asked) {
+static size_t length_of(char *const *list) {
   size_t count = 0;
-  while (asked->delegate_options && asked->delegate_options[count]) count++;
+  while (list && list[count]) count++;
+  return count;
+}
+
+twite_delegation delegation_of(const request *asked) {
   return (twite_delegation){.size = sizeof(twite_delegation),
                             .options = (const char *const *)asked->delegate_options,
-                            .option_count = count,
+                            .option_count = length_of(asked->delegate_options),
                             .cache_folder = asked->cache,
                             .allow_fallback = asked->fallback,
                             .all_partitions = asked->all_partitions,
                             .log = asked->is_repeat ? NULL
                                    : asked->verbose ? log_all
                                                     : log_warning};
+}
+
+static twite_status open_with(runner *r, const twite_model_options *options, twite_error *error) {
+  return twite_is_package(r->path) ? twite_package_open(r->path, options, &r->package, error)
+                                   : twite_model_open(r->path, options, &r->model, error);
+}
+
+static uint64_t count_multiplies(const runner *r) {
+  uint64_t multiplies = 0;
+  twite_step step;
+  for (size_t i = 0; runner_step(r, i, &step); i++) multiplies += step.multiplies;
+  return multiplies;
 }
 
 static bool open_file(runner *r, const request *asked) {
@@ -61,16 +77,19 @@ static bool open_file(runner *r, const request *asked) {
     if (!asked->fallback) return fail("%s", error.message);
     if (!asked->is_repeat) fail("warning: %s; the CPU runs the model", error.message);
   }
+  if (delegation.delegate) r->delegate_name = delegation.delegate->name;
   const twite_model_options options = {.size = sizeof options,
                                        .reference = asked->reference,
                                        .delegation = delegation.delegate ? &delegation : NULL,
                                        .kept_tensors = (const char *const *)asked->kept,
-                                       .kept_tensor_count = asked->kept_count,
+                                       .kept_tensor_count = length_of(asked->kept),
                                        .threads = (size_t)asked->threads,
                                        .keep_graph = asked->keep_graph};
-  if (twite_is_package(r->path) ? twite_package_open(r->path, &options, &r->package, &error)
-                                : twite_model_open(r->path, &options, &r->model, &error))
+  if (!open_with(r, &options, &error)) return true;
+  const twite_model_options describing = {.size = sizeof describing, .describe_only = true};
+  if (!asked->may_describe || error.status != TWITE_UNSUPPORTED || open_with(r, &describing, NULL))
     return runner_fail(r, &error);
+  r->refusal = error;
   return true;
 }
 
@@ -84,18 +103,20 @@ bool runner_open(runner *r, const request *asked) {
   if (asked->signature &&
       twite_model_find_signature(model_at(r, 0), asked->signature, &r->signature, &error))
     return runner_fail(r, &error);
-  if (asked->keep_graph) return true;
+  if (asked->kept && (r->signature || runner_has_ports(r)))
+    return fail("%s: tensors can be kept only in the main graph of one model", r->path);
+  if (asked->keep_graph || r->refusal.status) return true;
   const twite_session_options session = {.size = sizeof session,
                                          .threads = (size_t)asked->threads,
-                                         .profile = asked->profile,
+                                         .profile = asked->profile || asked->report || asked->trace,
                                          .spin_microseconds = asked->spin < 0 ? 0
                                                               : asked->spin   ? asked->spin
                                                                               : -1};
-  if ((r->package ? twite_pipeline_create(r->package, &session, &r->pipeline, &error)
-                  : twite_session_create(r->model, &session, &r->session, &error)) ||
-      twite_session_select(session_at(r, 0), r->signature, &error))
+  if (r->package ? twite_pipeline_create(r->package, &session, &r->pipeline, &error)
+                 : twite_session_create(r->model, &session, &r->session, &error))
     return runner_fail(r, &error);
-  return true;
+  if (r->signature) r->other_multiplies = count_multiplies(r);
+  return !twite_session_select(session_at(r, 0), r->signature, &error) || runner_fail(r, &error);
 }
 
 bool runner_graph(const runner *r,
@@ -151,6 +172,15 @@ const char *runner_operator(const runner *r, size_t index, size_t *nodes) {
   return NULL;
 }
 
+const char *runner_unsupported(const runner *r, size_t index, size_t *nodes, const char **reason) {
+  for (size_t m = 0; model_at(r, m); m++) {
+    const char *name = twite_model_unsupported(model_at(r, m), index, nodes, reason);
+    if (name) return name;
+    for (size_t i = 0; twite_model_unsupported(model_at(r, m), i, NULL, NULL); i++) index--;
+  }
+  return NULL;
+}
+
 const twite_tensor *runner_input(const runner *r, size_t index) {
   const twite_port port = port_of(r, false, index);
   return twite_session_input(session_at(r, port.model), port.index);
@@ -172,6 +202,23 @@ bool runner_step(const runner *r, size_t index, twite_step *step) {
   for (size_t m = 0; session_at(r, m); m++) {
     if (twite_session_step(session_at(r, m), index, step)) return true;
     for (size_t i = 0; twite_session_step(session_at(r, m), i, step); i++) index--;
+  }
+  return false;
+}
+
+bool runner_block(const runner *r, size_t index, twite_block *block) {
+  block->size = sizeof *block;
+  twite_step step = {.size = sizeof step};
+  for (size_t m = 0, steps = 0, bytes = 0; session_at(r, m); m++) { // The arenas lie end to end.
+    if (twite_session_block(session_at(r, m), index, block)) {
+      block->offset += bytes;
+      block->first_step += steps;
+      block->last_step += steps;
+      return true;
+    }
+    for (size_t i = 0; twite_session_block(session_at(r, m), i, block); i++) index--;
+    for (size_t i = 0; twite_session_step(session_at(r, m), i, &step); i++) steps++;
+    bytes += twite_session_arena_bytes(session_at(r, m));
   }
   return false;
 }
@@ -198,9 +245,12 @@ runner_facts runner_describe(const runner *r) {
   runner_facts facts = {.format = r->package ? "nnpackage" : twite_model_format(first),
                         .isa = twite_model_isa(first),
                         .signatures = runner_has_ports(r) ? 1 : twite_model_signature_count(first),
-                        .threads = twite_session_threads(session_at(r, 0))};
+                        .multiplies = count_multiplies(r) - r->other_multiplies};
   for (size_t m = 0; model_at(r, m); m++) {
     facts.variables += twite_model_variable_count(model_at(r, m));
+    facts.weight_bytes += twite_model_weight_bytes(model_at(r, m));
+    if (!session_at(r, m)) continue;
+    facts.threads = twite_session_threads(session_at(r, m));
     facts.arena_bytes += twite_session_arena_bytes(session_at(r, m));
   }
   return facts;

@@ -13,13 +13,17 @@ typedef struct runner {
   twite_package *package;
   twite_pipeline *pipeline;
   size_t signature;
-  const char *delegate; // The one that was asked for, or null.
+  const char *delegate;      // The one that was asked for, or null.
+  const char *delegate_name; // What it calls itself, once it has been found.
+  twite_error refusal;       // Why it is only described, if it is.
+  uint64_t other_multiplies; // Of the steps that its session holds for another signature.
 } runner;
 
-// What `inspect` and `bench` tell of the whole.
+// What `inspect` and `bench` tell of the whole. Without a session, what needs one is 0.
 typedef struct runner_facts {
   const char *format, *isa;
   size_t signatures, variables, threads, arena_bytes;
+  uint64_t weight_bytes, multiplies;
 } runner_facts;
 
 // All that the request says of a delegate but the delegate itself.
@@ -34,11 +38,13 @@ const char *runner_signature_name(const runner *r, size_t signature);
 // An input or output as the file declares it.
 const twite_tensor *runner_declared(const runner *r, size_t signature, bool output, size_t index);
 const char *runner_operator(const runner *r, size_t index, size_t *nodes);
+const char *runner_unsupported(const runner *r, size_t index, size_t *nodes, const char **reason);
 const twite_tensor *runner_input(const runner *r, size_t index);
 // The session that has the input, and its index there.
 twite_session *runner_input_session(const runner *r, size_t index, size_t *own_index);
 const twite_tensor *runner_output(const runner *r, size_t index);
 bool runner_step(const runner *r, size_t index, twite_step *step);
+bool runner_block(const runner *r, size_t index, twite_block *block);
 bool runner_placement(const runner *r, size_t index, twite_placement *placement);
 runner_facts runner_describe(const runner *r);
 const twite_device *runner_device(const runner *r);

@@ -44,6 +44,18 @@ char *read_file(const char *path, size_t most, size_t *size) {
   return bytes;
 }
 
+FILE *create_file(const char *path) {
+  FILE *file = fopen(path, "wb");
+  if (!file) fail("cannot write %s: %s", path, strerror(errno));
+  return file;
+}
+
+bool close_file(FILE *file, const char *path) {
+  if (!file) return false;
+  const bool sound = !ferror(file);
+  return (fclose(file) == 0 && sound) || fail("cannot write %s: %s", path, strerror(errno));
+}
+
 // The length of the character that `text` starts with, or 0 if that is not well-formed UTF-8.
 static size_t decode(const char *text, uint32_t *code) {
   static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
@@ -67,17 +79,32 @@ static bool moves_the_cursor(uint32_t code) {
          (code >= 0x2066 && code <= 0x2069);
 }
 
-void print_escaped(FILE *to, const char *text) {
+static void print_text(FILE *to, const char *text, const char *markup) {
   while (*text) {
     uint32_t code;
     const size_t length = decode(text, &code);
     if (!length || moves_the_cursor(code)) {
       fprintf(to, "\\x%02x", (unsigned char)*text++);
+    } else if (strchr(markup, *text)) {
+      fprintf(to, "&#%d;", *text++);
     } else {
       fwrite(text, 1, length, to);
       text += length;
     }
   }
+}
+
+void print_escaped(FILE *to, const char *text) { print_text(to, text, ""); }
+void print_html(FILE *to, const char *text) { print_text(to, text, "&<>\"'"); }
+
+amount_text describe_amount(double amount) {
+  static const char *const prefixes[] = {"n", "µ", "m", "", "k", "M", "G", "T"};
+  size_t power = 3;
+  for (; amount >= 999.5 && power + 1 < sizeof prefixes / sizeof *prefixes; power++) amount /= 1000;
+  for (; amount > 0 && amount < 0.9995 && power > 0; power--) amount *= 1000;
+  amount_text out;
+  snprintf(out.text, sizeof out.text, "%.3g %s", amount, prefixes[power]);
+  return out;
 }
 
 shape_text describe_shape(twite_type type, const int64_t *dims, size_t rank) {
@@ -134,6 +161,15 @@ void json_add_tensor(cJSON *object, const twite_tensor *tensor) {
     cJSON_AddItemToArray(shape, cJSON_CreateNumber((double)twite_tensor_dims(tensor)[axis]));
 }
 
+void json_add_step(cJSON *object, const twite_step *step) {
+  json_add_text(object, "op", step->op);
+  json_add_text(object, "kernel", step->kernel);
+  cJSON_AddNumberToObject(object, "nodes", (double)step->nodes);
+  json_add_tensor(cJSON_AddObjectToObject(object, "output"), step->output);
+  cJSON_AddNumberToObject(object, "multiplies", (double)step->multiplies);
+  cJSON_AddNumberToObject(object, "bytes", (double)step->bytes);
+}
+
 void json_add_device(cJSON *object, const twite_device *device) {
   json_add_text(object, "name", device->name);
   json_add_text(object, "kind", device->kind);
@@ -147,22 +183,22 @@ cJSON *json_append_object(cJSON *array) {
 }
 
 // cJSON escapes only the controls below the space.
-void json_print(const cJSON *object, bool indented) {
+void json_print(FILE *to, const cJSON *object, bool indented) {
   char *text = must(indented ? cJSON_Print(object) : cJSON_PrintUnformatted(object));
   for (const char *at = text; *at;) {
     uint32_t code;
     const size_t length = decode(at, &code);
     if (length && code > ' ' && moves_the_cursor(code))
-      printf("\\u%04" PRIx32, code);
+      fprintf(to, "\\u%04" PRIx32, code);
     else
-      fwrite(at, 1, length ? length : 1, stdout);
+      fwrite(at, 1, length ? length : 1, to);
     at += length ? length : 1;
   }
-  putchar('\n');
+  fputc('\n', to);
   free(text);
 }
 
 void json_print_and_free(cJSON *object) {
-  json_print(object, true);
+  json_print(stdout, object, true);
   cJSON_Delete(object);
 }

@@ -19,9 +19,25 @@ char *read_file(const char *path, size_t most, size_t *size);
 // Writes as \xNN each byte that is not UTF-8 or that a terminal might act on.
 void print_escaped(FILE *to, const char *text);
 
+// The same, and with markup as character references: for HTML's text and its quoted attributes.
+void print_html(FILE *to, const char *text);
+
+typedef void text_printer(FILE *to, const char *text); // Either of those.
+
+// Null after a failure. close_file tells whether all was written, and takes that null.
+FILE *create_file(const char *path);
+bool close_file(FILE *file, const char *path);
+
+// "3.5 M", for a unit to follow.
+typedef struct amount_text {
+  char text[32];
+} amount_text;
+amount_text describe_amount(double amount);
+static inline const char *plural(size_t count) { return count == 1 ? "" : "s"; }
+
 // "float32[1,?,3]", with ? for a negative extent.
 typedef struct shape_text {
-  char text[16 + 21 * TWITE_MAX_RANK];
+  char text[24 + 21 * TWITE_MAX_RANK];
 } shape_text;
 shape_text describe_shape(twite_type type, const int64_t *dims, size_t rank);
 shape_text describe_tensor(const twite_tensor *tensor);
@@ -33,7 +49,8 @@ cJSON *json_begin(void);
 // Bytes that are not UTF-8 become U+FFFD.
 void json_add_text(cJSON *object, const char *key, const char *text);
 void json_add_tensor(cJSON *object, const twite_tensor *tensor); // Name, type and shape.
+void json_add_step(cJSON *object, const twite_step *step);       // All but its times.
 void json_add_device(cJSON *object, const twite_device *device);
 cJSON *json_append_object(cJSON *array);
-void json_print(const cJSON *object, bool indented);
+void json_print(FILE *to, const cJSON *object, bool indented);
 void json_print_and_free(cJSON *object);

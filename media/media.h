@@ -15,10 +15,6 @@ uint8_t *tw_resize_pixels(const twite_picture *p, size_t bytes, size_t width, si
 
 // Whether it holds integers with no scale.
 bool tw_is_plain_integer(const twite_tensor *tensor);
-// Converts a real number for each of the input's elements to its type, rounding and saturating.
-// Without `quantize`, they are the stored values already.
-twite_status tw_set_reals(twite_session *session, size_t index, const float *reals, bool quantize,
-                          twite_error *error);
 
 // What a TFLite file's metadata says of a main graph's input or output; zero for what it does not.
 typedef struct tw_metadata {

@@ -15,6 +15,11 @@ static const struct {
                [TWITE_RGBA] = {4, 0, 1, 2},
                [TWITE_BGRA] = {4, 2, 1, 0}};
 
+bool tw_is_plain_integer(const twite_tensor *tensor) {
+  return twite_tensor_type(tensor) >= TWITE_I4 &&
+         !twite_tensor_quantization(tensor, NULL, NULL, NULL);
+}
+
 static bool has_extent(const twite_tensor *tensor, size_t axis, int64_t extent) {
   return !twite_tensor_dim_is_free(tensor, axis) && twite_tensor_dims(tensor)[axis] == extent;
 }
@@ -73,8 +78,8 @@ static twite_status write_pixels(twite_session *session, size_t index, const twi
                                  twite_error *error) {
   const twite_tensor *input = twite_session_input(session, index);
   const twite_type type = twite_tensor_type(input);
-  const bool stored =
-      !normalises(p) && (type == TWITE_U8 || type == TWITE_I8 || tw_is_plain_integer(input));
+  const bool is_bytes = type == TWITE_U8 || type == TWITE_I8;
+  const bool stored = !normalises(p) && (is_bytes || tw_is_plain_integer(input));
   float *reals = calloc(count * axes.channels, sizeof *reals);
   if (!reals) return tw_fail(error, TWITE_NO_MEMORY, "out of memory");
   for (size_t c = 0; c < axes.channels; c++) {
@@ -84,7 +89,13 @@ static twite_status write_pixels(twite_session *session, size_t index, const twi
       reals[axes.planar ? c * count + i : i * axes.channels + c] =
           (channel_of(p, pixels + i * formats[p->format].bytes, c, axes.channels) - mean) / std;
   }
-  const twite_status status = tw_set_reals(session, index, reals, !stored, error);
+  twite_status status = TWITE_OK;
+  if (stored && is_bytes) { // Whatever the scale is.
+    uint8_t *bytes = twite_session_input_data(session, index);
+    for (size_t i = 0; i < count * axes.channels; i++) bytes[i] = (uint8_t)(int)reals[i];
+  } else {
+    status = twite_session_set_input_floats(session, index, reals, count * axes.channels, error);
+  }
   free(reals);
   return status;
 }

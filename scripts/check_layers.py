@@ -42,8 +42,8 @@ def faults(folder: Path, allowed: set[str]) -> Iterator[str]:
 
 def main() -> int:
     found = [fault for client in CLIENTS for fault in faults(ROOT / client, set())]
-    found += faults(ROOT / "tflite", {"base", "formats"})  # To read the file's own tables.
-    found += faults(ROOT / "media", {"base", "formats", "graph"})  # Those, and float16.
+    for reader in "tflite", "media":  # These read the file's own tables.
+        found += faults(ROOT / reader, {"base", "formats"})
     for folder in sorted(path for path in (ROOT / "src").iterdir() if path.is_dir()):
         if folder.name in ALLOWED:
             found += faults(folder, ALLOWED[folder.name] | {folder.name})

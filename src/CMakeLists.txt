@@ -46,6 +46,7 @@ set(objects $<TARGET_OBJECTS:twite_core>)
 
 include(cpu/isas.cmake)
 twite_add_native_isas()
+set(twite_isas ${isas} PARENT_SCOPE)
 foreach(isa ${isas})
   list(APPEND objects $<TARGET_OBJECTS:twite_${isa}>)
   string(APPEND built_isas "X(${isa})")

@@ -14,3 +14,8 @@ os.environ["PYTHONPATH"] = str(BUILD / "python")
 def seeded(request):
     """A test's random values depend on its name alone, not on which tests ran before it."""
     reseed(request.node.name)
+
+
+@pytest.fixture
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

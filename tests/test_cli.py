@@ -12,9 +12,7 @@ from PIL import Image
 DEMO, PICTURE = ROOT / "demo/fashion.tflite", ROOT / "demo/picture.png"
 
 
-@pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_scratch")
 
 
 def save(name, content):

@@ -1,8 +1,10 @@
 """The command's delegate flags, on the example, which is built outside the tree."""
 
+import html
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,7 +59,9 @@ def test_inspect_and_bench_tell_what_went_where(model):
     assert 'CPU: Tanh "curve\\x1b": it is not a dense layer' in text
     placed = json.loads(twite("inspect", "model", "--json", *EXAMPLE).stdout)["delegate"]
     assert [node["partition"] for node in placed["nodes"]] == [1, 1, 0, 2, 2, 0]
-    timed = json.loads(twite("bench", "model", "--json", "--profile", *EXAMPLE).stdout)
+    flags = "--json", "--profile", "--report", "page.html"
+    timed = json.loads(twite("bench", "model", *flags, *EXAMPLE).stdout)
+    assert text[text.index(" on plain loops") :] in html.unescape(Path("page.html").read_text())
     assert timed["delegate"]["delegated_nodes"] == 4
     assert [step["nodes"] for step in timed["steps"] if step["kernel"] == "example"] == [2, 2]
 

@@ -78,6 +78,10 @@ TWITE_API const void *twite_tensor_data(const twite_tensor *tensor);
 // 1 for the whole tensor, or one for each index along `axis`. Any of the results may be null.
 TWITE_API size_t twite_tensor_quantization(const twite_tensor *tensor, const float **scales,
                                            const int32_t **zero_points, size_t *axis);
+// Copies out the real values of a tensor of any type but complex, dequantised if it has scales.
+// `count` must be its number of elements.
+TWITE_API twite_status twite_tensor_get_floats(const twite_tensor *tensor, float *values,
+                                               size_t count, twite_error *error);
 
 // ---- Models
 
@@ -113,6 +117,9 @@ typedef struct twite_model_options {
   twite_status (*external_data)(void *context, const char *name, const void **bytes, size_t *size,
                                 twite_error *error);
   void *external_data_context;
+  // Only read and check the file, so that it opens even with unsupported operators. The model then
+  // tells what it is made of, and has no sessions.
+  bool describe_only;
 } twite_model_options;
 
 // Maps the file, which must not change while the model is open. Its content tells its format.
@@ -136,6 +143,12 @@ TWITE_API const char *twite_model_isa(const twite_model *model); // The set that
 // The operator kinds in the file, by the file's names, with each one's number of nodes. Returns
 // null past the last.
 TWITE_API const char *twite_model_operator(const twite_model *model, size_t index, size_t *nodes);
+// Likewise those that Twite cannot run, in a model opened with `describe_only`. The reason may be
+// "".
+TWITE_API const char *twite_model_unsupported(const twite_model *model, size_t index, size_t *nodes,
+                                              const char **reason);
+// The bytes of the constants in the file, and in its external data.
+TWITE_API uint64_t twite_model_weight_bytes(const twite_model *model);
 
 // A signature is an entry point. Number 0 is the file's main graph, and has the name "" if the
 // file gives it none. Inputs and outputs are in the order of the signature's graph, under the
@@ -194,6 +207,11 @@ TWITE_API twite_status twite_session_prepare(twite_session *session, twite_error
 // twite_session_input_data, whose result holds until that input is resized, fed back or trimmed.
 TWITE_API twite_status twite_session_set_input(twite_session *session, size_t index,
                                                const void *data, size_t bytes, twite_error *error);
+// The same from real values, one for each element, quantised if the input has scales. For an
+// integer type they are rounded, halves away from zero, and saturate; NaN counts as 0.
+TWITE_API twite_status twite_session_set_input_floats(twite_session *session, size_t index,
+                                                      const float *values, size_t count,
+                                                      twite_error *error);
 TWITE_API void *twite_session_input_data(twite_session *session, size_t index);
 TWITE_API const twite_tensor *twite_session_input(const twite_session *session, size_t index);
 // Gives an input the shape and data of an output of the last run, as a decoder's cache needs. The
@@ -238,10 +256,25 @@ typedef struct twite_step {
   uint64_t multiplies;        // Multiply-adds of a convolution or matrix product in one pass.
   uint64_t nanoseconds;       // Summed over the runs, if the session profiles.
   uint64_t bytes;             // Of the weights and tensors that it reads and writes in one pass.
+  // When its last pass began and ended, if the session profiles: nanoseconds of CLOCK_MONOTONIC.
+  uint64_t started, ended;
+  bool integer_weights; // It multiplies by whole numbers.
 } twite_step;
 
 // Goes through the steps of every graph that the session holds. Returns false past the last.
 TWITE_API bool twite_session_step(const twite_session *session, size_t index, twite_step *step);
+
+// A piece of the arena, which holds a step's scratch or a succession of tensors. Set `size` to
+// sizeof before the call.
+typedef struct twite_block {
+  size_t size;
+  size_t offset, bytes;
+  size_t first_step, last_step; // Those of twite_session_step that it is needed from and to.
+  bool is_scratch;
+} twite_block;
+
+// Goes through the memory plan, which leaves out inputs. Returns false past the last block.
+TWITE_API bool twite_session_block(const twite_session *session, size_t index, twite_block *block);
 
 #ifdef __cplusplus
 }

@@ -38,6 +38,7 @@ twite_status twite_model_graph(const twite_model *model, size_t signature,
                                twite_status (*visit)(void *context, const twite_partition *graph,
                                                      twite_error *error),
                                void *context, twite_error *error) {
+  TW_TRY(tw_model_check_whole(model, error));
   if (!model->keeps_graph)
     return tw_fail(error, TWITE_INVALID, "the model was not opened with `keep_graph`");
   if (signature >= model->module.signature_count)

@@ -42,10 +42,13 @@ static twite_status read_model(twite_model *model, const origin *from,
                             {options->operators, options->operator_count},
                             from->path,
                             options->external_data,
-                            options->external_data_context};
+                            options->external_data_context,
+                            options->kept_tensors,
+                            options->kept_tensor_count};
   TW_TRY(tw_read(&source, &model->module, error));
   TW_TRY(tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error));
-  return tw_model_build(model, options->reference, error);
+  return options->describe_only ? tw_model_describe(model, error)
+                                : tw_model_build(model, options->reference, error);
 }
 
 static twite_status load(twite_model *model, const origin *from, const twite_model_options *options,
@@ -120,6 +123,17 @@ const char *twite_model_operator(const twite_model *model, size_t index, size_t 
   if (nodes) *nodes = model->module.tallies[index].nodes;
   return model->module.tallies[index].name;
 }
+
+const char *twite_model_unsupported(const twite_model *model, size_t index, size_t *nodes,
+                                    const char **reason) {
+  if (index >= model->module.refusal_count) return NULL;
+  const tw_refusal *kind = &model->module.refusals[index];
+  if (nodes) *nodes = kind->nodes;
+  if (reason) *reason = kind->reason;
+  return kind->first->origin;
+}
+
+uint64_t twite_model_weight_bytes(const twite_model *model) { return model->module.weight_bytes; }
 
 static const tw_graph *graph_of(const twite_model *model, size_t signature) {
   static const tw_graph none;

@@ -2,6 +2,7 @@
 #include "runtime/session.h"
 
 #include "ops/gather.h"
+#include "ops/product.h"
 
 #include <string.h>
 
@@ -62,10 +63,52 @@ bool twite_session_step(const twite_session *session, size_t index, twite_step *
                      job->span,
                      last->out_count ? last->out[0] : &nothing,
                      .nanoseconds = job->nanoseconds,
-                     .bytes = bytes_moved(job)};
-  for (size_t j = 0; j < job->span; j++)
-    if (job[j].node.op->multiplies && !tw_node_is_dynamic(&job[j].node))
-      step.multiplies += job[j].node.op->multiplies(&job[j].node);
+                     .bytes = bytes_moved(job),
+                     .started = job->started,
+                     .ended = job->ended};
+  for (size_t j = 0; j < job->span; j++) {
+    const tw_node *node = &job[j].node;
+    if (!node->op->multiplies || tw_node_is_dynamic(node)) continue;
+    step.multiplies += node->op->multiplies(node);
+    step.integer_weights |=
+        node->in[TW_WEIGHTS] && !tw_type_in(node->in[TW_WEIGHTS]->type, TW_FLOATS);
+  }
   memcpy(result, &step, tw_min(result->size, sizeof step));
   return true;
+}
+
+static size_t count_steps(const tw_stretch *stretch) {
+  size_t steps = 0;
+  for (size_t j = 0; j < stretch->job_count; j += stretch->jobs[j].span) steps++;
+  return steps;
+}
+
+// The stretches' arenas are shown as one, end to end.
+bool twite_session_block(const twite_session *session, size_t index, twite_block *result) {
+  size_t offset = 0, first = 0;
+  for (size_t g = 0; g < session->model->module.graph_count; g++) {
+    const tw_frame *frame = &session->frames[g];
+    size_t end = first;
+    for (size_t s = 0; s < frame->planned; s++) end += (s > 0) + count_steps(&frame->stretches[s]);
+    for (size_t s = 0; s < frame->planned; s++) {
+      const tw_stretch *stretch = &frame->stretches[s];
+      const size_t count = stretch->end_block - stretch->first_block;
+      first += s > 0; // Its opener.
+      if (index < count) {
+        const tw_block *own = &frame->blocks[stretch->first_block + index];
+        const twite_block block = {result->size,
+                                   offset + own->offset,
+                                   own->size,
+                                   first + own->first,
+                                   tw_min(first + own->last, end - 1),
+                                   own->is_scratch};
+        memcpy(result, &block, tw_min(result->size, sizeof block));
+        return true;
+      }
+      index -= count;
+      offset += stretch->arena.capacity;
+      first += count_steps(stretch);
+    }
+  }
+  return false;
 }

@@ -151,6 +151,7 @@ static twite_status session_init(twite_session *session, const twite_session_opt
 twite_status twite_session_create(const twite_model *model, const twite_session_options *given,
                                   twite_session **result, twite_error *error) {
   *result = NULL;
+  TW_TRY(tw_model_check_whole(model, error));
   twite_session_options options = {0};
   TW_TRY(tw_read_options(given, &options, sizeof options, error));
   tw_heap *heap = model->module.region.heap;

@@ -31,7 +31,7 @@ typedef struct tw_job {
 
   // The executor's own.
   bool is_idle, declined; // It has nothing to do; it runs on the reference.
-  uint64_t nanoseconds;
+  uint64_t nanoseconds, started, ended;
 } tw_job;
 
 // What `prepare` has to work with. All that it allocates lasts as long as the model.

@@ -13,6 +13,8 @@ typedef struct tw_source {
   twite_status (*external_data)(void *context, const char *name, const void **bytes, size_t *size,
                                 twite_error *error);
   void *external_data_context;
+  const char *const *kept; // The names of the tensors that are to become outputs.
+  size_t kept_count;
 } tw_source;
 
 // The result is not yet verified.

@@ -43,6 +43,13 @@ typedef struct tw_tally {
   size_t nodes;
 } tw_tally;
 
+// A kind of node that cannot run.
+typedef struct tw_refusal {
+  const tw_node *first;
+  const char *reason;
+  size_t nodes;
+} tw_refusal;
+
 typedef struct tw_module {
   tw_region region; // Holds everything here except the tensors' `owned` buffers.
   const char *format;
@@ -52,7 +59,12 @@ typedef struct tw_module {
   tw_variable *variables;
   tw_tally *tallies;
   size_t graph_count, initializer_count, signature_count, variable_count, tally_count;
-  size_t nodes_added;
+  tw_refusal *refusals; // The verifier's.
+  size_t refusal_count, nodes_added;
+  uint64_t weight_bytes; // As the file holds them.
+  // Optional: for each name that is to be kept, the tensor that the reader knows by it, or null.
+  tw_tensor **kept;
+  bool lacks_nodes;  // The reader refused some, so the outputs are only declared.
   tw_mapping *files; // Beside the model's own: those that hold its weights.
   size_t file_count;
   bool has_fixed_dims; // An input may be resized only where the file leaves it open.

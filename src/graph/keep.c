@@ -21,7 +21,7 @@ static void *lengthen(tw_region *region, const void *items, size_t count, size_t
 
 twite_status tw_module_keep(tw_module *module, const char *const *names, size_t count,
                             twite_error *error) {
-  if (!count || !module->signature_count) return TWITE_OK;
+  if (!count || !module->signature_count || module->lacks_nodes) return TWITE_OK;
   tw_region *region = &module->region;
   tw_graph *graph = module->signatures[0].graph;
   const size_t old = graph->output_count;
@@ -34,11 +34,15 @@ twite_status tw_module_keep(tw_module *module, const char *const *names, size_t 
   }
   if (region->exhausted) return tw_no_memory(error);
   for (size_t i = 0; i < count; i++) {
-    tw_tensor *tensor = names[i] ? find_tensor(graph, names[i]) : NULL;
+    tw_tensor *tensor = module->kept ? module->kept[i] : NULL;
+    if (!tensor && names[i]) tensor = find_tensor(graph, names[i]);
     if (!tensor)
       return tw_fail(error, TWITE_INVALID, "the main graph computes no tensor named \"%.200s\"",
                      names[i] ? names[i] : "");
+    // A file may have several names for one tensor.
+    module->signatures[0].output_names[old + i] =
+        tw_region_text(region, names[i], strlen(names[i]));
     graph->outputs[graph->output_count++] = tensor;
   }
-  return TWITE_OK;
+  return region->exhausted ? tw_no_memory(error) : TWITE_OK;
 }

@@ -111,57 +111,47 @@ twite_status tw_node_check(const tw_node *node, tw_heap *heap, twite_error *erro
   return node->op->check ? node->op->check(node, error) : TWITE_OK;
 }
 
-// The kinds of node that cannot run.
-typedef struct refusal {
-  const tw_node *first;
-  const char *reason;
-  size_t nodes;
-} refusal;
-
-typedef struct refusals {
-  refusal *kinds;
-  size_t count;
-} refusals;
-
-static twite_status refuse(refusals *refused, tw_region *region, const tw_node *node,
-                           const char *reason, twite_error *error) {
-  for (size_t i = 0; i < refused->count; i++) {
-    if (strcmp(refused->kinds[i].first->origin, node->origin) != 0) continue;
-    refused->kinds[i].nodes++;
+static twite_status refuse(tw_module *module, const tw_node *node, const char *reason,
+                           twite_error *error) {
+  for (size_t i = 0; i < module->refusal_count; i++) {
+    if (strcmp(module->refusals[i].first->origin, node->origin) != 0) continue;
+    module->refusals[i].nodes++;
     return TWITE_OK;
   }
-  refusal *kinds = tw_region_grow(region, refused->kinds, refused->count, sizeof *kinds);
+  tw_region *region = &module->region;
+  tw_refusal *kinds =
+      tw_region_grow(region, module->refusals, module->refusal_count, sizeof *kinds);
   const char *kept = tw_region_text(region, reason, strlen(reason));
   if (!kinds || !kept) return tw_no_memory(error);
-  refused->kinds = kinds;
-  kinds[refused->count++] = (refusal){node, kept, 1};
+  module->refusals = kinds;
+  kinds[module->refusal_count++] = (tw_refusal){node, kept, 1};
   return TWITE_OK;
 }
 
 // The names come first and the details after, so that a long list loses only details.
-static twite_status report(const refusals *refused, twite_error *error) {
-  tw_error_set(error, TWITE_UNSUPPORTED, "%zu operator%s not supported:", refused->count,
-               refused->count == 1 ? " is" : "s are");
-  for (size_t i = 0; i < refused->count; i++) {
-    const refusal *kind = &refused->kinds[i];
+static twite_status report(const tw_module *module, twite_error *error) {
+  tw_error_set(error, TWITE_UNSUPPORTED, "%zu operator%s not supported:", module->refusal_count,
+               module->refusal_count == 1 ? " is" : "s are");
+  for (size_t i = 0; i < module->refusal_count; i++) {
+    const tw_refusal *kind = &module->refusals[i];
     tw_error_append(error, "%s %.80s (%zu node%s", i ? "," : "", kind->first->origin, kind->nodes,
                     kind->nodes == 1 ? "" : "s");
-    if (refused->count <= 8)
+    if (module->refusal_count <= 8)
       tw_error_append(error, ", %s\"%.80s\"", kind->nodes == 1 ? "" : "first ",
                       tw_node_name(kind->first));
     tw_error_append(error, ")");
   }
-  for (size_t i = 0; i < refused->count; i++) {
-    const refusal *kind = &refused->kinds[i];
+  for (size_t i = 0; i < module->refusal_count; i++) {
+    const tw_refusal *kind = &module->refusals[i];
     bool is_news = kind->reason[0];
     for (size_t j = 0; j < i && is_news; j++)
-      is_news = strcmp(refused->kinds[j].reason, kind->reason) != 0;
+      is_news = strcmp(module->refusals[j].reason, kind->reason) != 0;
     if (is_news) tw_error_append(error, ". %.80s: %s", kind->first->origin, kind->reason);
   }
   return TWITE_UNSUPPORTED;
 }
 
-static twite_status graph_check(tw_graph *graph, refusals *refused, twite_error *error) {
+static twite_status graph_check(tw_graph *graph, twite_error *error) {
   tw_region *region = &graph->module->region;
   for (size_t t = 0; t < graph->tensor_count; t++) {
     TW_TRY(tensor_check(graph->tensors[t], error));
@@ -176,12 +166,12 @@ static twite_status graph_check(tw_graph *graph, refusals *refused, twite_error 
     TW_TRY(tw_at_node(node, order_check(node, error), error));
     const twite_status status = tw_node_check(node, region->heap, error);
     if (status == TWITE_UNSUPPORTED)
-      TW_TRY(refuse(refused, region, node, error->message, error));
+      TW_TRY(refuse(graph->module, node, error->message, error));
     else
       TW_TRY(tw_at_node(node, status, error));
   }
   for (size_t i = 0; i < graph->output_count; i++)
-    if (!graph->outputs[i]->uses)
+    if (!graph->outputs[i]->uses && !graph->module->lacks_nodes)
       return tw_fail(error, TWITE_INVALID, "no node writes the output \"%.200s\"",
                      graph->outputs[i]->name);
   tw_graph_link(graph);
@@ -200,10 +190,8 @@ static twite_status ends_check(tw_tensor *const *ends, size_t count, twite_error
 twite_status tw_verify(tw_module *module, twite_error *error) {
   twite_error own; // The reasons for refusing are needed even if the caller wants none.
   if (!error) error = &own;
-  refusals refused = {0};
-  for (size_t g = 0; g < module->graph_count; g++)
-    TW_TRY(graph_check(module->graphs[g], &refused, error));
-  if (refused.count) return report(&refused, error);
+  for (size_t g = 0; g < module->graph_count; g++) TW_TRY(graph_check(module->graphs[g], error));
+  if (module->refusal_count) return report(module, error);
   for (size_t g = 0; g < module->graph_count; g++) {
     const tw_graph *graph = module->graphs[g];
     TW_TRY(ends_check(graph->inputs, graph->input_count, error));

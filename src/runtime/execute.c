@@ -34,9 +34,12 @@ static uint64_t unspent(const twite_session *session) {
   return session->profile ? tw_nanoseconds() - session->profiled : 0;
 }
 
-static void charge(twite_session *session, tw_job *job, uint64_t since) {
+// `clock` is when the frame's step before this one ended.
+static void charge(twite_session *session, tw_job *job, uint64_t since, uint64_t *clock) {
   if (!session->profile) return;
-  const uint64_t spent = unspent(session) - since;
+  job->started = *clock;
+  job->ended = *clock = tw_nanoseconds();
+  const uint64_t spent = job->ended - session->profiled - since;
   job->nanoseconds += spent;
   session->profiled += spent;
 }
@@ -44,13 +47,14 @@ static void charge(twite_session *session, tw_job *job, uint64_t since) {
 twite_status tw_frame_run(tw_frame *frame, twite_error *error) {
   twite_session *session = frame->session;
   const uint64_t since = unspent(session); // Charging a step brings the clock back to this.
+  uint64_t clock = since + session->profiled;
   if (frame->is_stale) frame->planned = 0;
   frame->is_stale = false;
   for (size_t s = 0; s < frame->stretch_count; s++) {
     tw_stretch *stretch = &frame->stretches[s];
     if (stretch->opener) {
       TW_TRY(run_opener(frame, stretch, error));
-      charge(session, stretch->opener, since);
+      charge(session, stretch->opener, since, &clock);
     }
     if (frame->planned == s) TW_TRY(tw_plan_stretch(frame, error));
     for (size_t j = 0; j < stretch->job_count; j += stretch->jobs[j].span) {
@@ -58,7 +62,7 @@ twite_status tw_frame_run(tw_frame *frame, twite_error *error) {
       TW_TRY(tw_offload_of(session, &stretch->jobs[j])
                  ? tw_offload_run(frame, &stretch->jobs[j], error)
                  : run_job(session, &stretch->jobs[j], error));
-      charge(session, &stretch->jobs[j], since);
+      charge(session, &stretch->jobs[j], since, &clock);
     }
   }
   return TWITE_OK;

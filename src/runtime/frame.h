@@ -13,7 +13,8 @@ typedef struct tw_stretch {
   // Those that follow the opener. `jobs` run in each run, and `early` ones when it is planned.
   tw_job *jobs, *early;
   size_t job_count, early_count;
-  size_t first_node; // The index in the graph of the first of either.
+  size_t first_node;             // The index in the graph of the first of either.
+  size_t first_block, end_block; // Its plan, among the frame's blocks.
   tw_buffer arena, opener_scratch;
   tw_shape *planned_for; // The shapes of the opener's outputs.
   tw_buffer *spares;     // For a loop: a second buffer for each output.

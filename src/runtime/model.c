@@ -152,3 +152,14 @@ twite_status tw_model_build(twite_model *model, bool reference, twite_error *err
   model->packers = NULL;
   return status;
 }
+
+twite_status tw_model_describe(twite_model *model, twite_error *error) {
+  model->only_describes = true;
+  const twite_status status = tw_verify(&model->module, error);
+  return status && status != TWITE_UNSUPPORTED ? status : describe_signatures(model, error);
+}
+
+twite_status tw_model_check_whole(const twite_model *model, twite_error *error) {
+  if (!model->only_describes) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "the model was opened with `describe_only`");
+}

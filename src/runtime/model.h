@@ -21,12 +21,17 @@ struct twite_model {
   tw_tensor **descriptions;
   tw_host *host; // Null without a delegation.
   size_t packing_threads;
-  tw_pool *packers; // Only while it is being opened.
-  bool keeps_graph; // It stays as a delegate would see it, and so runs on the reference kernels.
+  tw_pool *packers;    // Only while it is being opened.
+  bool keeps_graph;    // It stays as a delegate would see it, and so runs on the reference kernels.
+  bool only_describes; // It may not have passed the verifier.
 };
 
 // Verifies and rewrites the module that has been read, and prepares its kernels.
 twite_status tw_model_build(twite_model *model, bool reference, twite_error *error);
+// In place of that: verifies it, and does not mind what is only unsupported.
+twite_status tw_model_describe(twite_model *model, twite_error *error);
+// Refuses a model that was built so.
+twite_status tw_model_check_whole(const twite_model *model, twite_error *error);
 
 // partition.c: gives nodes to the delegate, and puts each partition's together.
 twite_status tw_partition_module(tw_host *host, tw_module *module, twite_error *error);

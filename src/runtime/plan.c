@@ -103,7 +103,7 @@ static twite_status give_room(planner *p, tw_tensor *out, tw_block *reused, twit
 static twite_status plan_step(planner *p, const tw_job *job, twite_error *error) {
   for (size_t j = 0; j < job->span; j++) use_inputs(p, &job[j].node);
   const tw_node *last = &job[job->span - 1].node;
-  if (job->scratch_bytes) add_block(p, job->scratch_bytes, p->step);
+  if (job->scratch_bytes) add_block(p, job->scratch_bytes, p->step)->is_scratch = true;
   if (job->is_view) {
     move_in(p, last->out[0], residence(p, last->in[0])->block);
     return TWITE_OK;
@@ -140,7 +140,7 @@ static twite_status plan_steps(planner *p, const tw_stretch *stretch, twite_erro
 
 // Points the tensors and the scratch at their blocks, and clears the planner's notes.
 static void settle_in(const planner *p, const tw_stretch *stretch) {
-  const tw_block *next = p->frame->blocks;
+  const tw_block *next = p->frame->blocks + stretch->first_block;
   for (size_t j = 0, step = 0; j < stretch->job_count; j += stretch->jobs[j].span, step++) {
     tw_job *job = &stretch->jobs[j];
     while (job->scratch_bytes && next->first < step) next++; // Scratch is its step's first block.
@@ -159,9 +159,13 @@ static void settle_in(const planner *p, const tw_stretch *stretch) {
 twite_status tw_plan_stretch(tw_frame *frame, twite_error *error) {
   tw_stretch *stretch = &frame->stretches[frame->planned];
   TW_TRY(set_shapes(frame, stretch, error));
-  planner p = {frame};
+  stretch->first_block = frame->planned ? stretch[-1].end_block : 0;
+  planner p = {frame, stretch->first_block};
   twite_status status = plan_steps(&p, stretch, error);
-  const size_t bytes = tw_place_blocks(frame->blocks, p.block_count, frame->block_list);
+  stretch->end_block = p.block_count;
+  const size_t bytes =
+      tw_place_blocks(frame->blocks + stretch->first_block,
+                      stretch->end_block - stretch->first_block, frame->block_list);
   if (!status)
     status = tw_buffer_reserve(&stretch->arena, tw_session_heap(frame->session), bytes, error);
   if (status) {

@@ -243,11 +243,15 @@ static twite_status read_output(tw_ms_reader *r, size_t index, tw_tensor **outpu
   tw_tensor declared = {0};
   TW_TRY(tw_ms_describe(tw_fb_table_at(r->tensors, index), &r->graph->module->region, &declared,
                         r->error));
+  *name = declared.name;
+  if (r->refused) {
+    *output = tw_graph_add_like(r->graph, &declared);
+    return *output ? TWITE_OK : tw_no_memory(r->error);
+  }
   tw_label label = {.kind = "output", .name = declared.name};
   tw_builder op = builder_for(r, &label);
   TW_TRY(tw_ms_value_at(r, index, (tw_ms_use){0}, output));
   if (declared.type == TWITE_F16) *output = tw_build_cast(&op, *output, TWITE_F16);
-  *name = declared.name;
   return op.status;
 }
 
@@ -277,8 +281,11 @@ static twite_status read_model(tw_ms_reader *r, tw_module *module) {
     TW_TRY(tw_ms_index_at(r, inputs, i, &index));
     TW_TRY(read_input(r, index, &declared[i], &graph->inputs[i]));
   }
+  for (size_t i = 0; i < r->tensors.count; i++)
+    module->weight_bytes += tw_ms_data_bytes(tw_fb_table_at(r->tensors, i));
   TW_TRY(tw_ms_read_flow(r));
-  for (size_t i = 0, index; i < outputs.count && !r->refused; i++, graph->output_count++) {
+  module->lacks_nodes = r->refused;
+  for (size_t i = 0, index; i < outputs.count; i++, graph->output_count++) {
     TW_TRY(tw_ms_index_at(r, outputs, i, &index));
     TW_TRY(read_output(r, index, &graph->outputs[i], &signature->output_names[i]));
   }

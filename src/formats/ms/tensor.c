@@ -38,8 +38,10 @@ static twite_status read_quant(tw_fb_vector entries, tw_region *region, tw_tenso
   return TWITE_OK;
 }
 
+size_t tw_ms_data_bytes(tw_fb_table table) { return tw_fb_list(table, DATA, 1).count; }
+
 bool tw_ms_has_data(tw_fb_table table) {
-  return tw_fb_list(table, DATA, 1).count || tw_fb_list(table, EXTERNAL, 4).count;
+  return tw_ms_data_bytes(table) || tw_fb_list(table, EXTERNAL, 4).count;
 }
 
 twite_status tw_ms_describe(tw_fb_table table, tw_region *region, tw_tensor *tensor,

@@ -7,6 +7,7 @@
 // Sets the name, type and shape, and for a computed tensor its quantisation.
 twite_status tw_ms_describe(tw_fb_table table, tw_region *region, tw_tensor *tensor,
                             twite_error *error);
+size_t tw_ms_data_bytes(tw_fb_table table);
 bool tw_ms_has_data(tw_fb_table table);
 
 // How one operator takes a constant.

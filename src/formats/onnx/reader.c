@@ -1,6 +1,8 @@
 // An ONNX model and its graphs.
 #include "formats/onnx/scope.h"
 
+#include <string.h>
+
 enum { MODEL_GRAPH = 7, MODEL_OPSETS, MODEL_FUNCTIONS = 25 };
 enum { GRAPH_NODES = 1, GRAPH_WEIGHTS = 5, GRAPH_DECLARATIONS = 13, GRAPH_SPARSE_WEIGHTS = 15 };
 enum { DECLARED_NAME = 1 };
@@ -128,12 +130,35 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
     tw_builder op = tw_onnx_builder(scope, &node);
     tw_tensor declared = {0}, *output = values[i].tensor;
     (void)tw_onnx_read_declaration(declaration, &declared, NULL); // It may be stale.
+    if (scope->reader->refused) {
+      declared.name = names[i];
+      output = graph->outputs[graph->output_count++] = tw_graph_add_like(graph, &declared);
+      if (!output) return tw_no_memory(op.error);
+      continue;
+    }
     const twite_type type = declared.type ? declared.type : values[i].file_type;
     if (output->type == TWITE_F32 && tw_onnx_is_narrow(type))
       output = tw_build_cast(&op, output, type);
     TW_TRY(op.status);
     signature->declared_dims[i] = declared_dims(&output->shape, &declared);
     graph->outputs[graph->output_count++] = output;
+  }
+  return TWITE_OK;
+}
+
+// An operator's steps share a name, and one that changes nothing has no tensor of its own, so only
+// the scope can tell what a name stands for.
+static twite_status find_kept(const tw_onnx_scope *scope) {
+  tw_onnx_reader *reader = scope->reader;
+  const tw_source *source = reader->source;
+  tw_tensor **kept = reader->module->kept =
+      TW_NEW(&reader->module->region, tw_tensor *, source->kept_count);
+  if (!kept) return tw_no_memory(reader->error);
+  for (size_t i = 0; i < source->kept_count && source->kept[i]; i++) {
+    const tw_pb name = {(const unsigned char *)source->kept[i], strlen(source->kept[i]),
+                        &reader->file};
+    const tw_onnx_value *value = tw_onnx_table_find(&scope->values, name);
+    if (value) kept[i] = value->tensor;
   }
   return TWITE_OK;
 }
@@ -174,16 +199,20 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   TW_TRY(read_weights(&scope));
   TW_TRY(read_inputs(&scope));
   TW_TRY(read_results(&scope, &results));
-  return reader->refused ? TWITE_OK : read_outputs(&scope, results, outputs, signature);
+  TW_TRY(find_kept(&scope));
+  return read_outputs(&scope, results, outputs, signature);
 }
 
-// Forgets the hinted values. If any node was refused, only the stand-ins stay, to be listed.
+// Forgets the hinted values. If any node was refused, only the stand-ins stay, to be listed, and
+// the model's own inputs and outputs.
 static void finish(const tw_onnx_reader *reader) {
   for (size_t g = 0; g < reader->module->graph_count; g++) {
     tw_graph *graph = reader->module->graphs[g];
-    if (reader->refused && graph != reader->refused)
-      graph->node_count = graph->input_count = graph->output_count = 0;
+    if (!reader->refused || graph == reader->refused) continue;
+    graph->node_count = 0;
+    if (g) graph->input_count = graph->output_count = 0;
   }
+  reader->module->lacks_nodes = reader->refused;
   tw_forget_hints(reader->module);
 }
 

@@ -182,6 +182,7 @@ twite_status tw_onnx_read_tensor(tw_onnx_scope *scope, tw_pb message, bool is_sp
   if (!tensor) return tw_no_memory(reader->error);
   const twite_status status = (is_sparse ? read_sparse : read_dense)(reader, message, tensor);
   if (status) tw_error_prefix(reader->error, "tensor \"%.200s\"", tensor->name);
+  if (!status && !reader->is_rereading) reader->module->weight_bytes += tw_bytes(tensor);
   *value = (tw_onnx_value){tensor, tensor->type};
   if (tw_onnx_is_narrow(tensor->type)) {
     tensor->stored = tensor->type;

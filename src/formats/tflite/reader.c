@@ -150,7 +150,8 @@ static twite_status read_model(tw_tflite_reader *reader, const tw_customs *custo
   if (!reader->is_circle && version != 3)
     return tw_fail(reader->error, TWITE_UNSUPPORTED, "its schema version is %d, not 3", version);
   reader->subgraphs = TW_NEW(&reader->temporary, tw_tflite_subgraph, reader->subgraph_tables.count);
-  if (!reader->subgraphs) return tw_no_memory(reader->error);
+  reader->counted = TW_NEW(&reader->temporary, bool, reader->buffers.count);
+  if (!reader->subgraphs || !reader->counted) return tw_no_memory(reader->error);
   TW_TRY(tw_tflite_read_codes(reader, tw_fb_list(model, MODEL_CODES, 4), customs));
   return read_signatures(reader, tw_fb_list(model, MODEL_SIGNATURES, 4));
 }

@@ -25,6 +25,7 @@ typedef struct tw_tflite_reader {
   tw_region temporary;
   twite_error *error;
   tw_fb_vector buffers, subgraph_tables;
+  bool *counted; // For each buffer, which tensors may share: whether it is in `weight_bytes`.
   tw_tflite_code *codes;
   tw_tflite_subgraph *subgraphs;
   size_t code_count, depth;

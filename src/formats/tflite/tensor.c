@@ -140,6 +140,8 @@ static twite_status find_bytes(tw_tflite_reader *reader, tw_fb_table table, tw_f
                    "the file is truncated: buffer %" PRIu32 " lies past its end", index);
   *bytes =
       offset > 1 ? tw_fb_range(&reader->file, offset, size) : tw_fb_list(buffer, BUFFER_DATA, 1);
+  if (!reader->counted[index]) reader->module->weight_bytes += bytes->count;
+  reader->counted[index] = true;
   return tw_tflite_intact(reader);
 }
 

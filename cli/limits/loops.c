@@ -1,10 +1,7 @@
-// Prints one core's limits as JSON: multiply-adds a nanosecond in float32 and in exact 8-bit
-// arithmetic, and bytes a nanosecond from memory. Compile it for the CPU that it runs on.
+// Loops that do nothing but multiply, or read. They are compiled once for each instruction set.
+#include "loops.h"
+
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
 #if defined(__AVX512BW__)
 #define BYTES 64
@@ -12,6 +9,9 @@
 #elif defined(__AVX2__)
 #define BYTES 32
 #define X86(name) _mm256_##name
+#elif defined(__SSE2__)
+#define BYTES 16
+#define X86(name) _mm_##name
 #else
 #define BYTES 16
 #endif
@@ -38,6 +38,10 @@ typedef long long raw __attribute__((vector_size(BYTES)));
 #define PER_LANE 2
 #define DOT(sum, a, b) ((sum) + (words)X86(madd_epi16)((raw)(a), (raw)(b)))
 #endif
+#elif defined(__ARM_FEATURE_MATMUL_INT8)
+#include <arm_neon.h>
+#define PER_LANE 8
+#define DOT(sum, a, b) (words) vmmlaq_s32((int32x4_t)(sum), (int8x16_t)(a), (int8x16_t)(b))
 #elif defined(__ARM_FEATURE_DOTPROD)
 #include <arm_neon.h>
 #define PER_LANE 4
@@ -47,17 +51,11 @@ typedef long long raw __attribute__((vector_size(BYTES)));
 #define DOT(sum, a, b) ((sum) + (a) * (b))
 #endif
 
-enum { SUMS = 12, STEPS = 200000, LANES = BYTES / 4, MEMORY = 256 << 20 };
-
-static double nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
+enum { SUMS = 12, STEPS = 200000, LANES = BYTES / 4 };
 
 #define MULTIPLY(name, type, step, per_lane)                                                       \
-  static double name(const void *unused) {                                                         \
-    (void)unused;                                                                                  \
+  static double name(const void *memory, size_t size) {                                            \
+    (void)memory, (void)size;                                                                      \
     type sums[SUMS] = {0}, a = {0}, b = {0};                                                       \
     HIDE(b);                                                                                       \
     for (int n = 0; n < STEPS; n++) {                                                              \
@@ -72,29 +70,11 @@ static double nanoseconds(void) {
 MULTIPLY(multiply_floats, floats, sums[i] + a * b, 1)
 MULTIPLY(multiply_bytes, words, DOT(sums[i], a, b), PER_LANE)
 
-static double read_memory(const void *memory) {
+static double read_memory(const void *memory, size_t size) {
   words sum = {0};
-  for (size_t i = 0; i < MEMORY / sizeof sum; i++) sum += ((const words *)memory)[i];
+  for (size_t i = 0; i < size / sizeof sum; i++) sum += ((const words *)memory)[i];
   HIDE(sum);
-  return MEMORY;
+  return (double)size;
 }
 
-static double best_rate(double (*work)(const void *), const void *memory, int tries) {
-  double best = 0;
-  while (tries--) {
-    const double start = nanoseconds(), done = work(memory), rate = done / (nanoseconds() - start);
-    best = rate > best ? rate : best;
-  }
-  return best;
-}
-
-int main(void) {
-  void *memory = aligned_alloc(BYTES, MEMORY);
-  if (!memory) return 1;
-  memset(memory, 1, MEMORY);
-  printf("{\"floats\": %.1f, \"integers\": %.1f, \"bytes\": %.1f}\n",
-         best_rate(multiply_floats, NULL, 500), best_rate(multiply_bytes, NULL, 500),
-         best_rate(read_memory, memory, 10));
-  free(memory);
-  return 0;
-}
+const limit_loops LOOPS = {multiply_floats, multiply_bytes, read_memory};

@@ -1,0 +1,77 @@
+#include "difference.h"
+
+#include <math.h>
+#include <media.h>
+#include <stdlib.h>
+
+#include "array.h"
+
+static bool same_dims(const twite_tensor *a, const twite_tensor *b) {
+  const size_t rank = twite_tensor_rank(a);
+  return rank == twite_tensor_rank(b) &&
+         memcmp(twite_tensor_dims(a), twite_tensor_dims(b), rank * sizeof(int64_t)) == 0;
+}
+
+static double largest_scale(const twite_tensor *tensor) {
+  const float *scales;
+  double largest = 0;
+  for (size_t i = twite_tensor_quantization(tensor, &scales, NULL, NULL); i-- > 0;)
+    largest = fmax(largest, scales[i]);
+  return largest;
+}
+
+difference measure_difference(const twite_tensor *got, const twite_tensor *expected,
+                              double tolerance) {
+  size_t count, expected_count;
+  double *a = reals_of(got, &count), *b = reals_of(expected, &expected_count);
+  difference d = {got, expected,
+                  .has_other_shape = count != expected_count || !same_dims(got, expected)};
+  double noise = 0, signal = 0;
+  for (size_t i = 0; i < count; i++)
+    if (isnan(a[i]) && !d.nans++) d.first_nan = i;
+  for (size_t i = 0; !d.has_other_shape && i < count; i++) {
+    const double x = a[i], y = b[i];
+    const double gap = x == y || (isnan(x) && isnan(y)) ? 0 : isnan(x - y) ? INFINITY : fabs(x - y);
+    d.expected_nans += isnan(y) != 0;
+    noise += gap * gap;
+    if (isfinite(y)) {
+      d.size = fmax(d.size, fabs(y));
+      signal += y * y;
+    }
+    if (gap <= d.largest) continue;
+    d.largest = gap;
+    d.at = i;
+    d.got_value = x;
+    d.expected_value = y;
+  }
+  d.error = d.has_other_shape || isinf(noise) ? INFINITY : noise > 0 ? sqrt(noise / signal) : 0;
+  // Half a step more, as the real values are rounded.
+  const double allowed =
+      tw_is_plain_integer(expected) ? 0 : fmax(1.5 * largest_scale(got), tolerance * d.size);
+  d.departs = d.has_other_shape || d.largest > allowed;
+  free(a);
+  free(b);
+  return d;
+}
+
+void print_difference(const difference *d) {
+  putchar('"');
+  print_escaped(stdout, twite_tensor_name(d->got));
+  printf("\", %s: ", describe_tensor(d->expected).text);
+  if (d->has_other_shape)
+    printf("departs, as it is %s\n", describe_tensor(d->got).text);
+  else if (d->departs)
+    printf("departs by %.3g in values up to %.3g; element %zu is %.9g, not %.9g\n", d->largest,
+           d->size, d->at, d->got_value, d->expected_value);
+  else
+    printf("agrees to %.3g in values up to %.3g\n", d->largest, d->size);
+}
+
+void json_add_difference(cJSON *object, const difference *d) {
+  json_add_tensor(object, d->got);
+  cJSON_AddBoolToObject(object, "departs", d->departs);
+  cJSON_AddNumberToObject(object, "error", d->error);
+  cJSON_AddNumberToObject(object, "largest_difference", d->has_other_shape ? INFINITY : d->largest);
+  cJSON_AddNumberToObject(object, "largest_value", d->size);
+  cJSON_AddNumberToObject(object, "nans", (double)d->nans);
+}
