@@ -246,7 +246,7 @@ static twite_status depthwise_compute(const tw_job *job, twite_error *error) {
   void *out = tw_step_output(job)->data;
   job->isa->depthwise->whole(&d->row, job->node.in[TW_DATA]->data, (size_t)d->x.in,
                              d->type == TWITE_I8, sums);
-  tw_outlet_run_row(&((const packed *)job->prepared)->outlet, sums, d->channels, out);
+  tw_outlet_run_row(&((const packed *)job->prepared)->outlet, sums, d->channels, NULL, out);
   tw_tail_run(band->tail, out, 0, d->channels);
   return TWITE_OK;
 }

@@ -177,7 +177,7 @@ void tw_gemm_resize(tw_job *job) {
   pass->tail = tw_tail_take(job);
   share_out(job, s, &matrix);
   size_scratch(job, s, &matrix);
-  s->is_row = packed && s->passes == 1 && s->tasks == 1 && !s->intake &&
+  s->is_row = packed && s->passes == 1 && s->tasks == 1 && !pass->high_plane &&
               node->op != &tw_op_conv_transpose && tw_gemm_is_row(pass, packed);
 }
 
@@ -367,12 +367,13 @@ static twite_status gemm_compute(const tw_job *job, twite_error *error) {
     tw_band_run(job, s->band);
     return TWITE_OK;
   }
+  gemm_call call = {job, job->prepared, s->intake ? take_in(job) : job->node.in[TW_DATA]->data};
   if (s->is_row) {
-    tw_gemm_run_row(&s->pass, job->prepared, job->node.in[TW_DATA]->data, tw_step_output(job)->data,
-                    job->node.scratch);
+    unsigned char *scratch = job->node.scratch;
+    tw_gemm_run_row(&s->pass, call.parts, call.data, (const tw_row_quant *)(scratch + s->quants_at),
+                    tw_step_output(job)->data, scratch);
     return TWITE_OK;
   }
-  gemm_call call = {job, job->prepared, s->intake ? take_in(job) : job->node.in[TW_DATA]->data};
   if (!call.parts) {
     call.parts = (const tw_gemm_part *)((unsigned char *)job->node.scratch + s->packed_at);
     tw_parallel_for(s->tasks > 1 ? job->pool : NULL, tw_gemm_part_count(&job->node), pack_task,

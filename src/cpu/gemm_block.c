@@ -240,8 +240,8 @@ bool tw_gemm_is_row(const tw_gemm_pass *pass, const tw_gemm_part *part) {
          !m->integers->is_centred && !part->outlet.needs_row_totals && m->padded_columns <= SUMS;
 }
 
-void tw_gemm_run_row(const tw_gemm_pass *pass, const tw_gemm_part *part, const void *row, void *out,
-                     unsigned char *scratch) {
+void tw_gemm_run_row(const tw_gemm_pass *pass, const tw_gemm_part *part, const void *row,
+                     const tw_row_quant *quant, void *out, unsigned char *scratch) {
   const tw_matrix *m = &part->matrix;
   tw_gemm_i8 gemm;
   gemm.operands = scratch + pass->layout->operands;
@@ -250,6 +250,6 @@ void tw_gemm_run_row(const tw_gemm_pass *pass, const tw_gemm_part *part, const v
   gemm.columns = m->columns;
   gemm.sums = (int32_t *)(scratch + pass->layout->sums);
   m->integers->multiply_row(row, pass->type == TWITE_I8, &gemm);
-  tw_outlet_run_row(&part->outlet, gemm.sums, m->columns, out);
+  tw_outlet_run_row(&part->outlet, gemm.sums, m->columns, quant, out);
   tw_tail_run(pass->tail, out, 0, m->columns);
 }

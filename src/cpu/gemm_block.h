@@ -51,5 +51,5 @@ void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned 
 
 // A pass that is one row of bytes has a shorter way, which tiny models notice.
 bool tw_gemm_is_row(const tw_gemm_pass *pass, const tw_gemm_part *part);
-void tw_gemm_run_row(const tw_gemm_pass *pass, const tw_gemm_part *part, const void *row, void *out,
-                     unsigned char *scratch);
+void tw_gemm_run_row(const tw_gemm_pass *pass, const tw_gemm_part *part, const void *row,
+                     const tw_row_quant *quant, void *out, unsigned char *scratch);

@@ -48,11 +48,12 @@ typedef struct tw_outlet_rows {
 void tw_outlet_run(const tw_outlet *outlet, size_t column, const tw_sums *block,
                    const tw_outlet_rows *rows);
 
-// For all the columns of one row, where the outlet needs to know nothing about it.
+// For all the columns of one row, with no total. `quant` is for dynamic range.
 static inline void tw_outlet_run_row(const tw_outlet *outlet, const int32_t *sums, size_t columns,
-                                     void *out) {
+                                     const tw_row_quant *quant, void *out) {
   if (outlet->is_ordinary)
     outlet->isa->finish->requantize_row(sums, columns, &outlet->bytes, out);
   else
-    tw_outlet_run(outlet, 0, &(tw_sums){sums, 0, 1, columns, out}, &(tw_outlet_rows){0});
+    tw_outlet_run(outlet, 0, &(tw_sums){sums, 0, 1, columns, out},
+                  &(tw_outlet_rows){.quants = quant});
 }

@@ -58,6 +58,8 @@ static twite_status fold(tw_graph *graph, tw_node *node, twite_error *error) {
   const bool scales = step.scales;
   tw_tensor *weights = product->in[TW_WEIGHTS];
   if (scales && (weights->type != TWITE_F32 || weights->uses != 1)) return TWITE_OK;
+  for (size_t i = 0; i < step.channels; i++)
+    if (!isfinite(tw_affine_amount(&step, i))) return TWITE_OK;
   tw_tensor *bias = tw_graph_add_constant(graph, TWITE_F32, &(tw_shape){1, {(int64_t)c.count}}, 0);
   if (!bias) return tw_no_memory(error);
   float *values = bias->data;

@@ -1,5 +1,5 @@
 // A ReLU or clip becomes the fused activation of the node before it.
-#include "passes/passes.h"
+#include "passes/rewrite.h"
 
 #include "ops/fixed_point.h"
 #include "ops/unary.h"
@@ -18,11 +18,9 @@ twite_status tw_fuse_clamps(tw_graph *graph, twite_error *error) {
                                   tw_quant_equal(&in->quant, &out->quant));
     if (!is_exact) continue;
     const tw_range range = *(const tw_range *)clamp->attrs;
-    source->clamp = (tw_range){tw_clamp_float(source->clamp.low, range),
-                               tw_clamp_float(source->clamp.high, range)};
-    source->out[0] = out;
-    out->producer = source;
-    clamp->op = NULL;
+    clamp->clamp = (tw_range){tw_clamp_float(source->clamp.low, range),
+                              tw_clamp_float(source->clamp.high, range)};
+    tw_absorb(source, clamp);
   }
   return TWITE_OK;
 }

@@ -1,5 +1,5 @@
 // Zeros padded round an image become the padding of the convolutions that read it.
-#include "passes/passes.h"
+#include "passes/rewrite.h"
 
 #include "ops/conv.h"
 #include "ops/pad.h"
@@ -37,9 +37,8 @@ twite_status tw_fuse_padding(tw_graph *graph, twite_error *error) {
     if (!pad || pad->op != &tw_op_pad || !pads_zeros(pad)) continue;
     tw_conv_attrs attrs = *(const tw_conv_attrs *)conv->attrs;
     if (!widen(&attrs.window, pad->in[1])) continue;
-    conv->attrs = tw_region_copy(&graph->module->region, &attrs, sizeof attrs);
-    if (!conv->attrs) return tw_no_memory(error);
-    conv->in[TW_DATA] = pad->in[0];
+    TW_TRY(tw_set_attrs(graph, conv, &attrs, error));
+    tw_set_input(conv, TW_DATA, pad->in[0]);
   }
   return TWITE_OK;
 }

@@ -29,9 +29,3 @@ twite_status tw_fuse_softmax(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_silu(tw_graph *graph, twite_error *error);
 twite_status tw_tabulate_bytes(tw_graph *graph, twite_error *error);
 twite_status tw_remove_dead_nodes(tw_graph *graph, twite_error *error);
-
-// The node that writes `tensor`, if it is an `op` and nothing but one reader needs the result.
-static inline tw_node *tw_sole_source(const tw_tensor *tensor, const tw_op *op) {
-  tw_node *source = tensor->producer;
-  return source && source->op == op && tensor->uses == 1 ? source : NULL;
-}

@@ -48,12 +48,8 @@ bool tw_affine_step_of(const tw_node *node, tw_affine_step *step) {
   *step = (tw_affine_step){op, node->in[side], constant->data, tw_elements(constant),
                            op == &tw_op_mul || op == &tw_op_div};
   const int rank = constant->shape.rank;
-  if (step->channels == 0 || (rank > 1 && rank > tw_known_rank(step->data)) ||
-      (rank > 0 && (size_t)constant->shape.dims[rank - 1] != step->channels))
-    return false;
-  for (size_t i = 0; i < step->channels; i++)
-    if (!isfinite(tw_affine_amount(step, i))) return false;
-  return true;
+  return step->channels > 0 && (rank <= 1 || rank <= tw_known_rank(step->data)) &&
+         (rank == 0 || (size_t)constant->shape.dims[rank - 1] == step->channels);
 }
 
 bool tw_constant_axes(const tw_tensor *list, int rank, unsigned *axes) {

@@ -17,6 +17,12 @@ static inline tw_node *tw_source_of(const tw_tensor *tensor, const tw_op *op) {
   return source && source->op == op && !tw_is_clamped(source) ? source : NULL;
 }
 
+// The node that writes `tensor`, if it is an `op` and nothing but one reader needs the result.
+static inline tw_node *tw_sole_source(const tw_tensor *tensor, const tw_op *op) {
+  tw_node *source = tensor->producer;
+  return source && source->op == op && tensor->uses == 1 ? source : NULL;
+}
+
 // Whether a float32 constant is one finite number that adds no axis to `beside`.
 bool tw_is_number(const tw_tensor *tensor, const tw_tensor *beside, double *value);
 // Of a node of two inputs of which one is such a number, the other; null if there is none. Only
@@ -30,7 +36,7 @@ static inline bool tw_is_near(double value, double wanted) {
   return fabs(value - wanted) <= 2e-6 * fabs(wanted);
 }
 
-// A node that multiplies float32 `data` by, or adds to it, a finite constant for each channel of
+// A node that multiplies float32 `data` by, or adds to it, a constant for each channel of
 // its last axis, or one for all. Divisions and subtractions count.
 typedef struct tw_affine_step {
   const tw_op *op;

@@ -1,7 +1,7 @@
 // A pointwise node whose 8-bit inputs all follow from one tensor becomes a table on that tensor, so
 // a whole chain of them leaves one lookup. The reference kernels fill the table, which makes it
 // exact.
-#include "passes/passes.h"
+#include "passes/rewrite.h"
 
 #include "ops/lookup.h"
 
@@ -63,10 +63,9 @@ twite_status tw_tabulate_bytes(tw_graph *graph, twite_error *error) {
     if (!root || !fill_table(node, table)) continue;
     tw_tensor *constant =
         tw_graph_add_constant(graph, node->out[0]->type, &(tw_shape){1, {ENTRIES}}, table);
-    tw_tensor **in =
-        tw_region_copy(&graph->module->region, TW_TENSORS(root, constant), 2 * sizeof(tw_tensor *));
-    if (!constant || !in) return tw_no_memory(error);
-    *node = (tw_node){&tw_op_lookup, node->attrs, in, node->out, 2, 1, TW_NO_CLAMP, node->origin};
+    if (!constant) return tw_no_memory(error);
+    node->clamp = TW_NO_CLAMP;
+    TW_TRY(tw_replace(graph, node, (tw_node){&tw_op_lookup, TW_IN(root, constant)}, error));
   }
   return TWITE_OK;
 }

@@ -147,6 +147,13 @@ TW_ACROSS(vi32, uint32_t, int32_t)
 #define TW_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vi32){__VA_ARGS__})
 #endif
 
+// The greatest lane. A NaN may or may not come through.
+TW_INLINE float vf32_greatest(vf32 x) {
+  TW_UNROLLED (size_t round = 0; round < (size_t)__builtin_ctz(LANES); round++)
+    x = vf32_max(TW_SHUFFLE(x, x, TW_ZIP(0)), TW_SHUFFLE(x, x, TW_ZIP(LANES / 2)));
+  return x[0];
+}
+
 // Interleaving a square's two halves, as often as its side can be halved, transposes it.
 TW_INLINE void vf32_transpose(vf32 square[LANES]) {
   TW_UNROLLED (size_t round = 0; round < (size_t)__builtin_ctz(LANES); round++) {

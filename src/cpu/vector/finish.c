@@ -223,12 +223,7 @@ static tw_range measure(const float *row, size_t count) {
     least = vf32_select(x < least, x, least);
     most = vf32_select(x > most, x, most);
   }
-  float low = 0, high = 0;
-  for (size_t lane = 0; lane < LANES; lane++) {
-    low = least[lane] < low ? least[lane] : low;
-    high = most[lane] > high ? most[lane] : high;
-  }
-  return (tw_range){low, high};
+  return (tw_range){-vf32_greatest(-least), vf32_greatest(most)};
 }
 
 static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric, int8_t *out) {

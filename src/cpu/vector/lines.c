@@ -28,10 +28,7 @@ TW_INLINE float fold_one_row(const tw_fold how, const float *in, size_t length) 
   }
   const vf32 lanes = folded(how, even, odd);
   if (how == TW_FOLD_SUM) return vf32_across(lanes);
-  float best = lanes[0];
-  TW_UNROLLED (size_t i = 1; i < LANES; i++)
-    best = (how == TW_FOLD_MAX ? lanes[i] > best : lanes[i] < best) ? lanes[i] : best;
-  return best;
+  return how == TW_FOLD_MAX ? vf32_greatest(lanes) : -vf32_greatest(-lanes);
 }
 
 static float fold_row(tw_fold how, const float *in, size_t length) {
@@ -99,10 +96,7 @@ TW_INLINE float row_max(const float *in, size_t length) {
     odd = vf32_max(odd, vf32_load(in + i + LANES));
   }
   if (i + LANES < length) even = vf32_max(even, vf32_load(in + i));
-  even = vf32_max(even, odd);
-  TW_UNROLLED (size_t round = 0; round < (size_t)__builtin_ctz(LANES); round++)
-    even = vf32_max(TW_SHUFFLE(even, even, TW_ZIP(0)), TW_SHUFFLE(even, even, TW_ZIP(LANES / 2)));
-  return even[0];
+  return vf32_greatest(vf32_max(even, odd));
 }
 
 // Each stage waits for the one before, so several rows go through a stage together.
