@@ -14,6 +14,7 @@
 #   make test-tensorrt     TensorRT's partitions through NVIDIA's builder; downloads it
 #   make docs         write docs/operators.md from the readers' tables
 #   make test-address, test-threads   the tests under sanitisers
+#   make fuzz         fuzz each parser for FUZZ_SECONDS; make test-address has a short, seeded pass
 #   make test-arm, test-emulated      on AArch64 under qemu; with AVX-512 and VNNI over SIMDe
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -38,7 +39,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
-.PHONY: test-tflite-program wheel test-wheel bench-python
+.PHONY: test-tflite-program wheel test-wheel bench-python fuzz
 .NOTPARALLEL:
 
 all:
@@ -78,12 +79,25 @@ IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/
 PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
 NOT_IN_PYTHON := -m "not in_process" $(addprefix --ignore ,tests/python $(IN_PYTHON))
 
+SANITISED = $(THIS_CPU) -DTWITE_SANITIZE=address$(COMMA)undefined
+FUZZ_SECONDS ?= 60
+
+# The tests leave their models in build/address/seeds, for the fuzz targets.
 test-address: test-tools
-	@$(call compile,build/address,$(CHECKED) $(THIS_CPU) -DTWITE_SANITIZE=address$(COMMA)undefined)
+	@$(call compile,build/address,$(CHECKED) $(SANITISED),all fuzzers)
 	cd build/address && ctest $(CTEST)
-	TWITE_BUILD=build/address $(PYTEST) $(NOT_IN_PYTHON) $(ARGS)
+	rm -rf build/address/seeds
+	TWITE_BUILD=build/address TWITE_SEEDS=build/address/seeds $(PYTEST) $(NOT_IN_PYTHON) $(ARGS)
+	scripts/fuzz replay build/address $(JOBS)
 	TWITE_BUILD=build/address LD_PRELOAD="$(PRELOAD)" ASAN_OPTIONS=detect_leaks=0 \
 	  $(PYTEST) $(IN_PYTHON)
+
+fuzz: all test-tools
+	@$(NEED) clang libclang-rt-dev llvm
+	@$(call compile,build/fuzz,-DCMAKE_C_COMPILER=clang -DTWITE_LIBFUZZER=ON $(SANITISED),fuzzers)
+	[ -d build/fuzz/seeds ] || \
+	  TWITE_BUILD=$(BUILD) TWITE_SEEDS=build/fuzz/seeds $(PYTEST) $(NOT_IN_PYTHON)
+	scripts/fuzz search build/fuzz $(JOBS) $(FUZZ_SECONDS)
 
 # ThreadSanitizer fails to start under the wider address randomisation of newer kernels.
 test-threads: test-tools

@@ -1,9 +1,12 @@
 # The twite command, on the public API alone.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(twite_cli ${sources} limits/measure.c)
-target_compile_definitions(twite_cli PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
-target_link_libraries(twite_cli PRIVATE twite_package twite_plugin twite_export twite_media
+list(FILTER sources EXCLUDE REGEX /main.c$)
+add_library(twite_commands STATIC ${sources} limits/measure.c)
+target_compile_definitions(twite_commands PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
+target_link_libraries(twite_commands PUBLIC twite_package twite_plugin twite_export twite_media
                       cjson popt stb exif sndfile samplerate)
+add_executable(twite_cli main.c)
+target_link_libraries(twite_cli PRIVATE twite_commands)
 set_target_properties(twite_cli PROPERTIES
   OUTPUT_NAME twite
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

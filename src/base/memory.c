@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include "base/arith.h"
+#include "base/poison.h"
 #include "base/system.h"
 
 #include <string.h>
@@ -9,12 +10,16 @@ void tw_heap_init(tw_heap *heap, const twite_allocator *allocator, size_t limit)
   heap->allocator = allocator ? *allocator : tw_system_allocator;
   heap->limit = limit ? limit : SIZE_MAX / 2;
   atomic_init(&heap->used, 0);
+  atomic_init(&heap->was_full, false);
 }
 
 void *tw_heap_allocate(tw_heap *heap, size_t size) {
   size_t used = atomic_load(&heap->used);
   do {
-    if (size > heap->limit - used) return NULL;
+    if (tw_size_add(used, size) > heap->limit) {
+      heap->was_full = true;
+      return NULL;
+    }
   } while (!atomic_compare_exchange_weak(&heap->used, &used, used + size));
   void *memory = heap->allocator.allocate(heap->allocator.context, size, TW_ALIGNMENT);
   if (!memory) atomic_fetch_sub(&heap->used, size);
@@ -23,14 +28,21 @@ void *tw_heap_allocate(tw_heap *heap, size_t size) {
 
 void tw_heap_release(tw_heap *heap, void *memory, size_t size) {
   if (!memory) return;
+  tw_unpoison(memory, size);
   heap->allocator.release(heap->allocator.context, memory, size);
   atomic_fetch_sub(&heap->used, size);
 }
 
 static size_t fitting_capacity(size_t size) { return tw_round_up(tw_max(size, 1), TW_ALIGNMENT); }
 
+static twite_status use_only(const tw_buffer *buffer, size_t size) {
+  tw_poison(buffer->bytes, buffer->capacity);
+  tw_unpoison(buffer->bytes, size);
+  return TWITE_OK;
+}
+
 twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error) {
-  if (buffer->bytes && size <= buffer->capacity) return TWITE_OK;
+  if (buffer->bytes && size <= buffer->capacity) return use_only(buffer, size);
   // What has grown a little tends to grow again, so it gets slack.
   const size_t slack = size / 2 < buffer->capacity ? size / 8 : 0;
   const size_t capacity = fitting_capacity(tw_size_add(size, slack));
@@ -38,7 +50,7 @@ twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, tw
   if (!bytes) return tw_fail(error, TWITE_NO_MEMORY, "no memory for %zu bytes", size);
   tw_buffer_free(buffer, heap);
   *buffer = (tw_buffer){bytes, capacity};
-  return TWITE_OK;
+  return use_only(buffer, size);
 }
 
 void tw_buffer_shrink(tw_buffer *buffer, tw_heap *heap, size_t size) {
@@ -72,10 +84,11 @@ static unsigned char *add_chunk(tw_region *region, size_t room) {
   }
   *chunk = (tw_chunk){region->chunks, size};
   region->chunks = chunk;
+  tw_poison(chunk + 1, size - sizeof *chunk);
   return (unsigned char *)chunk + TW_ALIGNMENT;
 }
 
-static void *take(tw_region *region, size_t size, size_t alignment) {
+static void *cut(tw_region *region, size_t size, size_t alignment) {
   size_t skip = -(uintptr_t)region->next % alignment;
   if (!region->next || tw_size_add(skip, size) > region->room) {
     if (size > CHUNK_BYTES / 4) return add_chunk(region, size);
@@ -87,6 +100,12 @@ static void *take(tw_region *region, size_t size, size_t alignment) {
   unsigned char *memory = region->next + skip;
   region->next = memory + size;
   region->room -= skip + size;
+  return memory;
+}
+
+static void *take(tw_region *region, size_t size, size_t alignment) {
+  void *memory = cut(region, tw_size_add(size, TW_RED_ZONE), alignment);
+  if (memory) tw_unpoison(memory, size);
   return memory;
 }
 

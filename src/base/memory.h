@@ -12,6 +12,7 @@ typedef struct tw_heap {
   twite_allocator allocator;
   size_t limit;
   atomic_size_t used;
+  atomic_bool was_full; // The limit has refused an allocation.
 } tw_heap;
 
 // A null allocator is the system's, and a limit of 0 is none.

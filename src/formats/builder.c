@@ -8,6 +8,7 @@
 #include "ops/compare.h"
 #include "ops/concat.h"
 #include "ops/convert.h"
+#include "ops/custom.h"
 #include "ops/determinant.h"
 #include "ops/gather.h"
 #include "ops/generate.h"
@@ -18,11 +19,13 @@
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/verify.h"
+#include "ops/work.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { SMALL_ELEMENTS = 1024, UNKNOWN = -64 }; // A sum of ranks with UNKNOWN in it is negative.
+enum { SMALL_ELEMENTS = 1024, SMALL_WORK = 1 << 17 };
+enum { UNKNOWN = -64 }; // A sum of ranks with UNKNOWN in it is negative.
 
 static tw_tensor *harmless(const tw_builder *op) {
   tw_workspace *work = op->workspace;
@@ -44,6 +47,14 @@ tw_tensor *tw_build_fail(tw_builder *op, twite_status status, const char *text, 
 bool tw_build_try(tw_builder *op, twite_status status) {
   if (!op->status) op->status = status;
   return !op->status;
+}
+
+twite_status tw_build_refuse(const tw_builder *op, const char *kind, const char *reason) {
+  tw_workspace *work = op->workspace;
+  if (!work->refused) work->refused = tw_module_add_graph(op->graph->module);
+  if (!work->refused) return tw_no_memory(op->error);
+  tw_tensor *result = tw_graph_add_tensor(work->refused, op->label->name, TW_NO_TYPE);
+  return tw_add_opaque(work->refused, (tw_node){TW_OUT(result), .origin = kind}, reason, op->error);
 }
 
 static tw_tensor *allocated(tw_builder *op, tw_tensor *tensor) {
@@ -235,12 +246,17 @@ static void infer_short_extents(const tw_node *node) {
   }
 }
 
+// Whether a piece of work is small enough to do while reading. If so, it is paid for.
+static bool affords(const tw_builder *op, double work) {
+  return work <= SMALL_WORK && tw_spend(&op->graph->module->steps_left, (uint64_t)work);
+}
+
 // True if the shape rule could run. `given` is room for a rank for each output.
-static bool infer_shapes(const tw_node *node, int *given) {
+static bool infer_shapes(const tw_builder *op, const tw_node *node, int *given) {
   for (size_t i = 0; i < node->out_count; i++) given[i] = rank_of(node->out[i]);
   const bool ran = !tw_has(node, TW_OP_EFFECTS) && every(node, TW_ALL_INPUTS, has_rank) &&
                    every(node, node->op->shape_inputs, has_values) &&
-                   tw_node_resize(node, NULL) == TWITE_OK;
+                   affords(op, tw_shape_rule_work(node)) && tw_node_resize(node, NULL) == TWITE_OK;
   const bool are_facts = ran && gives_facts(node);
   int listed = 0;
   const bool by_list = rank_by_list(node, &listed);
@@ -290,7 +306,7 @@ static twite_status infer_values(tw_builder *op, const tw_node *node) {
       return TWITE_OK;
     for (size_t i = 0; i < node->out_count; i++)
       if (!is_small(node->out[i])) return TWITE_OK;
-    work->evaluated += tw_elements(node->out[0]);
+    if (!affords(op, tw_node_work(node))) return TWITE_OK;
     TW_TRY(evaluate(node, are_facts ? &op->graph->module->region : &work->temporary, op->error));
   }
   if (!are_facts || !node->out[0]->data) return TWITE_OK;
@@ -307,7 +323,7 @@ static twite_status add(tw_builder *op, const tw_node *given) {
       TW_TRY(tw_tensor_check_shape(node->in[i], op->error));
   TW_TRY(tw_node_check(node, op->graph->module->region.heap, op->error));
   int *ranks = tw_build_allocate(op, node->out_count, sizeof *ranks);
-  return ranks && infer_shapes(node, ranks) ? infer_values(op, node) : op->status;
+  return ranks && infer_shapes(op, node, ranks) ? infer_values(op, node) : op->status;
 }
 
 tw_tensor *tw_build_add(tw_builder *op, tw_node node) {

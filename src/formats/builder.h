@@ -16,7 +16,7 @@ enum { TW_BUILD_OPERANDS = 24 }; // `in` and `out` are padded with nulls to at l
 // What the builders of one file share.
 typedef struct tw_workspace {
   tw_region temporary; // Lasts as long as the reading.
-  uint64_t evaluated;  // The elements computed so far, for a reader that limits its work.
+  tw_graph *refused;   // A stand-in for each operator that cannot run; null while there is none.
   tw_tensor harmless;
   int64_t harmless_data;
 } tw_workspace;
@@ -52,6 +52,9 @@ TW_PRINTF(3, 4)
 tw_tensor *tw_build_fail(tw_builder *op, twite_status status, const char *text, ...);
 // For a call that reports through `op->error`. True if nothing has failed so far.
 bool tw_build_try(tw_builder *op, twite_status status);
+
+// Lists the operator, as `kind`, among those that the verifier will refuse together.
+twite_status tw_build_refuse(const tw_builder *op, const char *kind, const char *reason);
 
 int tw_build_rank(tw_builder *op, const tw_tensor *tensor); // Unsupported if it is unknown.
 // Resolves an axis that may count from the end; 0 after a failure.

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "formats/wire/flatbuffer.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,6 +14,16 @@ static bool has_at(const tw_source *source, size_t offset, const char *text) {
 
 #define LFS_START "version https://git-lfs"
 #define LFS_POINTER "a Git LFS pointer: fetch the model with `git lfs pull`"
+
+// Raises the limits on reading, for one more file that the model is in.
+static void admit_file(const tw_source *source, tw_module *module, size_t size) {
+  const uint64_t before = module->file_bytes;
+  module->file_bytes += size;
+  if (module->steps_left)
+    module->steps_left += tw_step_limit(before + size) - tw_step_limit(before);
+  const uint64_t limit = tw_unpacking_limit(module->file_bytes);
+  module->region.heap->limit = limit < source->memory_limit ? (size_t)limit : source->memory_limit;
+}
 
 static bool leaves_folder(const char *name) {
   for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
@@ -54,6 +65,7 @@ twite_status tw_read_external(const tw_source *source, const char *name, tw_modu
   if (leaves_folder(name)) return tw_fail(error, TWITE_INVALID, TW_OUTSIDE_FOLDER);
   TW_TRY(source->external_data ? ask_program(source, name, file, error)
                                : map_from_folder(source, name, module, file, error));
+  admit_file(source, module, file->size);
   if (!has_at(&(tw_source){file->bytes, file->size}, 0, LFS_START)) return TWITE_OK;
   return tw_fail(error, TWITE_INVALID, "it is " LFS_POINTER);
 }
@@ -118,7 +130,7 @@ static const struct {
 #define tw_read_ms(...) LEFT_OUT("MindSpore Lite", "MS")
 #endif
 
-twite_status tw_read(const tw_source *source, tw_module *module, twite_error *error) {
+static twite_status read_any(const tw_source *source, tw_module *module, twite_error *error) {
   if (source->size == 0) return tw_fail(error, TWITE_INVALID, "the file is empty");
   if (has_at(source, 4, "TFL3")) return tw_read_tflite(source, false, module, error);
   if (has_at(source, 4, "CIR0")) return tw_read_tflite(source, true, module, error);
@@ -136,4 +148,26 @@ twite_status tw_read(const tw_source *source, tw_module *module, twite_error *er
   }
   if (source->size < 8) tw_error_append(error, "; it is truncated, at %zu bytes", source->size);
   return TWITE_INVALID;
+}
+
+// A reader can be led to one part of a file many times, and some parts unpack to more than they
+// take. Whatever the way, it spends steps or memory, and so both are held to the file's size.
+twite_status tw_read(const tw_source *given, tw_module *module, twite_error *error) {
+  tw_heap *heap = module->region.heap;
+  tw_source source = *given;
+  source.memory_limit = heap->limit;
+  module->steps_left = tw_step_limit(0);
+  admit_file(&source, module, source.size);
+  const twite_status status = read_any(&source, module, error);
+  const bool unpacks_too_far = heap->was_full && heap->limit < source.memory_limit;
+  heap->limit = source.memory_limit;
+  // Whatever else went wrong only followed from these.
+  if (module->steps_left == 0)
+    return tw_fail(error, TWITE_LIMIT,
+                   "its shared parts unfold to too much: over the limit for a file of its size");
+  if (status && unpacks_too_far)
+    return tw_fail(error, TWITE_LIMIT,
+                   "it unpacks to over the limit for a file of its size, %" PRIu64 " bytes",
+                   tw_unpacking_limit(module->file_bytes));
+  return status;
 }

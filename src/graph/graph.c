@@ -13,14 +13,14 @@ void tw_module_free(tw_module *module) {
 }
 
 twite_status tw_module_tally(tw_module *module, const char *name, twite_error *error) {
-  enum { MAX_KINDS = 4096 };
+  tw_spend(&module->steps_left, module->tally_count * (1 + strlen(name) / 32));
   for (size_t i = 0; i < module->tally_count; i++) {
     if (strcmp(module->tallies[i].name, name) != 0) continue;
     module->tallies[i].nodes++;
     return TWITE_OK;
   }
-  if (module->tally_count == MAX_KINDS)
-    return tw_fail(error, TWITE_LIMIT, "over the limit of %d kinds of operator", MAX_KINDS);
+  if (module->tally_count == TW_MAX_KINDS)
+    return tw_fail(error, TWITE_LIMIT, "over the limit of %d kinds of operator", TW_MAX_KINDS);
   tw_tally *tallies =
       tw_region_grow(&module->region, module->tallies, module->tally_count, sizeof *tallies);
   if (!tallies) return tw_no_memory(error);

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "base/files.h"
+#include "graph/limits.h"
 #include "graph/node.h"
 
 #include <math.h>
-
-enum { TW_MAX_NODES = 1 << 20, TW_MAX_NESTING = 32 };
 
 #define TW_NO_CLAMP ((tw_range){-INFINITY, INFINITY})
 
@@ -67,6 +66,8 @@ typedef struct tw_module {
   bool lacks_nodes;  // The reader refused some, so the outputs are only declared.
   tw_mapping *files; // Beside the model's own: those that hold its weights.
   size_t file_count;
+  uint64_t file_bytes; // Of all its files, which graph/limits.h goes by.
+  uint64_t steps_left; // For reading it, and then for folding its constants.
   bool has_fixed_dims; // An input may be resized only where the file leaves it open.
 } tw_module;
 
@@ -74,6 +75,7 @@ void tw_module_free(tw_module *module);
 // Adds the tensors of these names to the main graph's outputs. Before the verifier.
 twite_status tw_module_keep(tw_module *module, const char *const *names, size_t count,
                             twite_error *error);
+// Counts a node of the file, for a step or more.
 twite_status tw_module_tally(tw_module *module, const char *name, twite_error *error);
 
 // These return null when memory runs out. tw_graph_add_node then fails, so a tensor that goes

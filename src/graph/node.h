@@ -64,6 +64,8 @@ typedef struct tw_op {
   // Not called if every output is empty. It allocates nothing, and fails only for bad data.
   tw_node_fn *reference;
   uint64_t (*multiplies)(const tw_node *node); // For the profile and for threading. Optional.
+  // Any steps of `reference` beyond those, and beyond a few for each element. See ops/work.h.
+  double (*work)(const tw_node *node);
 } tw_op;
 
 static inline bool tw_input_in(size_t index, uint32_t inputs) {

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "ops/check.h"
+#include "ops/work.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -122,4 +123,5 @@ const tw_op tw_op_cached_attention = {.name = "CachedAttention",
                                       .check = attention_check,
                                       .shape = attention_shape,
                                       .scratch = attention_scratch,
-                                      .reference = attention_reference};
+                                      .reference = attention_reference,
+                                      .work = tw_quadratic_work};

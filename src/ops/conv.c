@@ -187,6 +187,13 @@ static uint64_t conv_multiplies(const tw_node *node) {
   return (uint64_t)tw_count_before(sparse, sparse->rank - 1) * tw_elements(node->in[TW_WEIGHTS]);
 }
 
+// The reference tries every tap for every output.
+static double conv_transpose_work(const tw_node *node) {
+  const tw_filter filter = tw_conv_filter(node);
+  return (double)tw_elements(node->out[0]) *
+         (double)(filter.size[0] * filter.size[1] * filter.size[2]);
+}
+
 #define CONV_ROW                                                                                   \
   .attrs_size = sizeof(tw_conv_attrs), .inputs = 2, .outputs = 1,                                  \
   .flags = TW_OP_CLAMPS | TW_OP_PER_CHANNEL, .types = TW_FLOATS | TW_QUANTIZABLE,                  \
@@ -198,4 +205,5 @@ const tw_op tw_op_conv_transpose = {.name = "ConvTranspose",
                                     CONV_ROW,
                                     .max_inputs = 4,
                                     .shape_inputs = TW_INPUT(TW_OUTPUT_SHAPE),
-                                    .shape = conv_transpose_shape};
+                                    .shape = conv_transpose_shape,
+                                    .work = conv_transpose_work};

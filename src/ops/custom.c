@@ -41,3 +41,12 @@ const tw_op tw_op_opaque = {.name = "Opaque",
                             .max_inputs = TW_MANY,
                             .max_outputs = TW_MANY,
                             .flags = TW_OP_EFFECTS | TW_OP_PER_CHANNEL | TW_OP_ANY_INPUTS};
+
+twite_status tw_add_opaque(tw_graph *graph, tw_node like, const char *reason, twite_error *error) {
+  tw_region *region = &graph->module->region;
+  const tw_opaque_attrs attrs = {tw_region_text(region, reason, strlen(reason))};
+  like.op = &tw_op_opaque;
+  like.attrs = &attrs;
+  like.origin = tw_region_text(region, like.origin, strlen(like.origin));
+  return tw_graph_add_node(graph, &like, error);
+}

@@ -22,7 +22,10 @@ const tw_op *tw_custom_op(const twite_operator *implementation);
 
 // Stands in for a node that cannot run, so that the verifier can list them all at once.
 typedef struct tw_opaque_attrs {
-  const char *reason; // With the way out; may be null.
+  const char *reason; // With the way out, or empty.
 } tw_opaque_attrs;
 
 extern const tw_op tw_op_opaque;
+
+// Adds one with the tensors of `like`, and copies of its origin and of the reason.
+twite_status tw_add_opaque(tw_graph *graph, tw_node like, const char *reason, twite_error *error);

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "ops/check.h"
+#include "ops/work.h"
 
 typedef struct box {
   float top, left, bottom, right;
@@ -129,7 +130,8 @@ const tw_op tw_op_non_max_suppression = {.name = "NonMaxSuppression",
                                          .check = suppression_check,
                                          .shape = suppression_shape,
                                          .scratch = suppression_scratch,
-                                         .reference = suppression_reference};
+                                         .reference = suppression_reference,
+                                         .work = tw_quadratic_work};
 
 static size_t most_of_a_class(const tw_node *node) {
   return (size_t)tw_clamp(tw_int_at(node->in[MOST], 0), 0, node->in[SCORES]->shape.dims[2]);
@@ -191,7 +193,8 @@ const tw_op tw_op_class_suppression = {.name = "ClassSuppression",
                                        .check = suppression_check,
                                        .shape = class_suppression_shape,
                                        .scratch = suppression_scratch,
-                                       .reference = class_suppression_reference};
+                                       .reference = class_suppression_reference,
+                                       .work = tw_quadratic_work};
 
 enum { ANCHORS = 2 };
 enum { OUT_BOXES, OUT_CLASSES, OUT_SCORES, OUT_COUNT };
@@ -383,4 +386,5 @@ const tw_op tw_op_detection = {.name = "Detection",
                                .check = detection_check,
                                .shape = detection_shape,
                                .scratch = detection_scratch,
-                               .reference = detection_reference};
+                               .reference = detection_reference,
+                               .work = tw_quadratic_work};

@@ -51,6 +51,10 @@ static twite_status determinant_reference(const tw_node *node, twite_error *erro
   return TWITE_OK;
 }
 
+static double determinant_work(const tw_node *node) {
+  return (double)tw_elements(node->in[0]) * (double)order_of(node);
+}
+
 const tw_op tw_op_determinant = {.name = "Determinant",
                                  .inputs = 1,
                                  .outputs = 1,
@@ -58,4 +62,5 @@ const tw_op tw_op_determinant = {.name = "Determinant",
                                  .check = tw_check_keeps_type,
                                  .shape = determinant_shape,
                                  .scratch = determinant_scratch,
-                                 .reference = determinant_reference};
+                                 .reference = determinant_reference,
+                                 .work = determinant_work};

@@ -192,6 +192,10 @@ static twite_status bag_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static double bag_work(const tw_node *node) {
+  return (double)tw_elements(node->in[ROWS]) * (double)tw_count_after(&node->in[TABLE]->shape, 0);
+}
+
 const tw_op tw_op_embedding_bag = {.name = "EmbeddingBag",
                                    .attrs_size = sizeof(tw_embedding_bag_attrs),
                                    .inputs = 5,
@@ -201,4 +205,5 @@ const tw_op tw_op_embedding_bag = {.name = "EmbeddingBag",
                                    .check = bag_check,
                                    .shape = bag_shape,
                                    .scratch = bag_scratch,
-                                   .reference = bag_reference};
+                                   .reference = bag_reference,
+                                   .work = bag_work};

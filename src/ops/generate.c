@@ -267,6 +267,11 @@ static twite_status unique_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static double unique_work(const tw_node *node) {
+  const double count = (double)tw_elements(node->in[0]);
+  return count * count / BATCH;
+}
+
 const tw_op tw_op_unique = {.name = "Unique",
                             .inputs = 1,
                             .outputs = 2,
@@ -274,4 +279,5 @@ const tw_op tw_op_unique = {.name = "Unique",
                             .shape_inputs = TW_INPUT(0),
                             .check = unique_check,
                             .shape = unique_shape,
-                            .reference = unique_reference};
+                            .reference = unique_reference,
+                            .work = unique_work};

@@ -121,6 +121,12 @@ static twite_status local_norm_reference(const tw_node *node, twite_error *error
   return TWITE_OK;
 }
 
+static double local_norm_work(const tw_node *node) {
+  const tw_local_norm_attrs *attrs = node->attrs;
+  const double count = (double)tw_elements(node->in[0]);
+  return count * fmin((double)attrs->before + attrs->after, count);
+}
+
 const tw_op tw_op_local_norm = {.name = "LocalResponseNorm",
                                 .attrs_size = sizeof(tw_local_norm_attrs),
                                 .inputs = 1,
@@ -128,4 +134,5 @@ const tw_op tw_op_local_norm = {.name = "LocalResponseNorm",
                                 .types = TW_FLOATS,
                                 .check = local_norm_check,
                                 .shape = tw_shape_of_input,
-                                .reference = local_norm_reference};
+                                .reference = local_norm_reference,
+                                .work = local_norm_work};

@@ -184,6 +184,12 @@ static twite_status window_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static double window_work(const tw_node *node) {
+  double work = (double)tw_elements(node->out[0]);
+  for (size_t i = 0; i < tw_elements(node->in[SIZE]); i++) work *= tw_float_at(node->in[SIZE], i);
+  return work;
+}
+
 const tw_op tw_op_reduce_window = {.name = "ReduceWindow",
                                    .attrs_size = sizeof(tw_combiner),
                                    .inputs = 5,
@@ -193,4 +199,5 @@ const tw_op tw_op_reduce_window = {.name = "ReduceWindow",
                                        TW_INPUT(SIZE) | TW_INPUT(STRIDE) | TW_INPUT(DILATION),
                                    .check = window_check,
                                    .shape = window_shape,
-                                   .reference = window_reference};
+                                   .reference = window_reference,
+                                   .work = window_work};

@@ -43,7 +43,7 @@ static twite_status pool_shape(const tw_node *node, twite_error *error) {
   const tw_pool_attrs *attrs = node->attrs;
   const int64_t sizes[TW_MAX_SPATIAL] = {attrs->size[0], attrs->size[1], attrs->size[2]};
   tw_shape *shape = &node->out[0]->shape;
-  // Rounding up lets even the first window overhang, by less than a stride.
+  // Even the first window may overhang, by less than a stride.
   tw_window window = attrs->window;
   for (int axis = 0; attrs->round_up && axis < window.rank; axis++)
     window.after[axis] =
@@ -147,17 +147,25 @@ static twite_status pool_reference(const tw_node *node, twite_error *error) {
     double value = pool_patch(node, &p);
     value = value < low ? low : value;
     value = value > high ? high : value;
-    if (integer) value = tw_pool_rounds_up(node) ? floor(value + 0.5) : round(value);
+    if (integer) value = tw_pool_ties_to_larger(node) ? floor(value + 0.5) : round(value);
     tw_set_float(output, at++, value);
   } while (tw_index_next(&output->shape, index));
   return TWITE_OK;
+}
+
+static double pool_work(const tw_node *node) {
+  const tw_pool_attrs *attrs = node->attrs;
+  double work = (double)tw_elements(node->out[0]);
+  for (int axis = 0; axis < attrs->window.rank; axis++)
+    work *= fmin(attrs->size[axis], (double)node->in[0]->shape.dims[axis + 1]);
+  return work;
 }
 
 #define POOL(title, kind, allowed)                                                                 \
   {                                                                                                \
     .name = (title), .attrs_size = sizeof(tw_pool_attrs), .inputs = 1, .outputs = 1,               \
     .flags = TW_OP_CLAMPS, .types = (allowed), .variant = &(const pool_kind){kind},                \
-    .check = pool_check, .shape = pool_shape, .reference = pool_reference                          \
+    .check = pool_check, .shape = pool_shape, .reference = pool_reference, .work = pool_work       \
   }
 
 const tw_op tw_op_average_pool = POOL("AveragePool", AVERAGE, TW_FLOATS | TW_QUANTIZABLE);

@@ -9,13 +9,13 @@ typedef struct tw_pool_attrs {
   int32_t size[TW_MAX_SPATIAL];
   // Adds a last window that overhangs the padding, provided that it starts before the input ends.
   bool round_up;
-  bool count_padding; // A mean divides by the taps in the padded input, not only the real ones.
-  bool column_major;  // Within an index of a maximum, the first spatial axis runs fastest.
-  bool halves_up;     // How an int8 mean rounds.
+  bool count_padding;  // A mean divides by the taps in the padded input, not only the real ones.
+  bool column_major;   // Within an index of a maximum, the first spatial axis runs fastest.
+  bool ties_to_larger; // How an int8 mean rounds a half.
 } tw_pool_attrs;
 
-// An integer mean rounds halves away from zero, unless `halves_up`. The L2 pool is the root of the
-// mean square.
+// An integer mean rounds halves away from zero, unless `ties_to_larger`. The L2 pool is the root of
+// the mean square.
 extern const tw_op tw_op_average_pool, tw_op_max_pool, tw_op_l2_pool;
 
 extern const tw_op tw_op_sum_pool;
@@ -36,6 +36,6 @@ tw_taps tw_span_taps(const tw_span *span, int64_t out, int64_t low, int64_t high
 // The window along one spatial axis of a pool node.
 tw_span tw_pool_span(const tw_node *node, int axis);
 
-static inline bool tw_pool_rounds_up(const tw_node *node) {
-  return node->in[0]->type == TWITE_I8 && ((const tw_pool_attrs *)node->attrs)->halves_up;
+static inline bool tw_pool_ties_to_larger(const tw_node *node) {
+  return node->in[0]->type == TWITE_I8 && ((const tw_pool_attrs *)node->attrs)->ties_to_larger;
 }

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "ops/check.h"
+#include "ops/work.h"
 
 typedef struct block {
   uint32_t words[4];
@@ -128,4 +129,5 @@ const tw_op tw_op_multinomial = {.name = "Multinomial",
                                  .check = random_check,
                                  .shape = random_shape,
                                  .scratch = multinomial_scratch,
-                                 .reference = multinomial_reference};
+                                 .reference = multinomial_reference,
+                                 .work = tw_quadratic_work};

@@ -151,12 +151,27 @@ typedef struct point {
   size_t strides[TWITE_MAX_RANK];
 } point;
 
+// How far the filter is stretched.
+static double width_of(const tw_resize_attrs *attrs, const ruler *r) {
+  return attrs->antialias ? fmax(r->from / r->to, 1) : 1;
+}
+
+double tw_resample_work(const tw_node *node) {
+  const tw_resize_attrs *attrs = node->attrs;
+  double work = (double)tw_elements(node->out[0]);
+  for (int axis = 0; work > 0 && blends(attrs) && axis < node->out[0]->shape.rank; axis++) {
+    const ruler r = ruler_of(node, axis);
+    if (!is_untouched(&r)) work *= width_of(attrs, &r) * (attrs->cubic ? 4 : 2);
+  }
+  return work;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): once for each axis.
 static double blend(const tw_node *node, const point *p, int nth, size_t at) {
   if (nth == p->count) return tw_float_at(node->in[DATA], at);
   const tw_resize_attrs *attrs = node->attrs;
   const ruler *r = p->rulers[nth];
-  const double width = attrs->antialias ? fmax(r->from / r->to, 1) : 1;
+  const double width = width_of(attrs, r);
   const double place = p->places[nth], reach = width * (attrs->cubic ? 2 : 1);
   double sum = 0, total = 0;
   for (int64_t tap = tw_whole(ceil(place - reach)); (double)tap < place + reach; tap++) {

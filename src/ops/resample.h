@@ -4,6 +4,7 @@
 #include "ops/resize.h"
 
 tw_node_fn tw_resample_check, tw_resample_shape, tw_resample_reference;
+double tw_resample_work(const tw_node *node);
 bool tw_resample_is_planar(const tw_node *node);
 tw_resize_tap tw_resample_tap_at(const tw_node *node, int axis, int64_t out);
 

@@ -117,6 +117,10 @@ static twite_status resize_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static double resize_work(const tw_node *node) {
+  return is_image(node) ? 0 : tw_resample_work(node);
+}
+
 const tw_op tw_op_resize = {.name = "Resize",
                             .attrs_size = sizeof(tw_resize_attrs),
                             .inputs = 2,
@@ -126,4 +130,5 @@ const tw_op tw_op_resize = {.name = "Resize",
                             .shape_inputs = TW_INPUT(1),
                             .check = resize_check,
                             .shape = resize_shape,
-                            .reference = resize_reference};
+                            .reference = resize_reference,
+                            .work = resize_work};

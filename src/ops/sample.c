@@ -158,29 +158,47 @@ static double largest_tap(const stencil *s, const tw_tensor *images, size_t chan
   return best;
 }
 
+static double sample_place(const side *s, int64_t bin, int64_t nth) {
+  return s->start + ((double)bin + ((double)nth + 0.5) / (double)s->samples) * s->bin;
+}
+
+// How many of a bin's samples come before the place `limit`, going the way that they go.
+static int64_t samples_before(const side *s, int64_t bin, double limit, bool or_at) {
+  int64_t low = 0;
+  for (int64_t high = s->samples; low < high;) {
+    const int64_t middle = (low + high) / 2;
+    const double place = sample_place(s, bin, middle);
+    if ((s->bin < 0 ? place > limit : place < limit) || (or_at && place == limit))
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+// A sample that is more than a pixel from the image counts as 0, and is never visited: a region may
+// be far larger than its image.
 static void pool_bin(const tw_node *node, size_t image, const side sides[2], const int64_t bin[2],
                      size_t to) {
   const tw_tensor *images = node->in[IMAGES];
   const bool maximum = ((const tw_region_pool_attrs *)node->attrs)->maximum;
   const size_t channels = last_extent(images);
-  const int64_t count =
-      sides[0].samples > 0 && sides[1].samples > 0 ? sides[0].samples * sides[1].samples : 0;
+  int64_t first[2], near[2];
+  for (int k = 0; k < 2; k++) {
+    const double ends[] = {-1, (double)images->shape.dims[k + 1]};
+    first[k] = samples_before(&sides[k], bin[k], ends[sides[k].bin < 0], false);
+    near[k] = samples_before(&sides[k], bin[k], ends[!(sides[k].bin < 0)], true) - first[k];
+  }
+  const int64_t visited = near[0] * near[1];
+  const int64_t count = visited ? sides[0].samples * sides[1].samples : 0;
   double *results = node->scratch;
-  for (size_t c = 0; c < channels; c++) results[c] = maximum && count ? -INFINITY : 0;
+  for (size_t c = 0; c < channels; c++)
+    results[c] = maximum && visited && visited == count ? -INFINITY : 0;
   stencil s = {0};
-  for (int64_t i = 0; i < count; i++) {
-    const int64_t nth[] = {i / sides[1].samples, i % sides[1].samples};
-    double places[TW_MAX_SPATIAL] = {0};
-    bool is_near = true;
-    for (int k = 0; k < 2; k++) {
-      const double bins = (double)bin[k] + ((double)nth[k] + 0.5) / (double)sides[k].samples;
-      places[k] = sides[k].start + bins * sides[k].bin;
-      is_near &= places[k] >= -1 && places[k] <= (double)images->shape.dims[k + 1];
-    }
-    s.count = 0;
-    if (is_near)
-      surround(&s, &(tw_grid_sample_attrs){.beyond = TW_BEYOND_EDGE}, &images->shape, image,
-               places);
+  for (int64_t i = 0; i < visited; i++) {
+    const double places[TW_MAX_SPATIAL] = {sample_place(&sides[0], bin[0], first[0] + i / near[1]),
+                                           sample_place(&sides[1], bin[1], first[1] + i % near[1])};
+    surround(&s, &(tw_grid_sample_attrs){.beyond = TW_BEYOND_EDGE}, &images->shape, image, places);
     for (size_t c = 0; c < channels; c++)
       results[c] = maximum ? fmax(results[c], largest_tap(&s, images, c))
                            : results[c] + sample(&s, images, c) / (double)count;
@@ -207,6 +225,15 @@ static twite_status region_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+// Samples that suit their region are over half a pixel apart.
+static double region_work(const tw_node *node) {
+  const double given = fmin(((const tw_region_pool_attrs *)node->attrs)->samples, MAX_SAMPLES);
+  const int64_t *dims = node->in[IMAGES]->shape.dims;
+  const double samples =
+      given > 0 ? given * given : 4 * (double)(dims[1] + 2) * (double)(dims[2] + 2);
+  return (double)tw_elements(node->out[0]) * samples;
+}
+
 const tw_op tw_op_region_pool = {.name = "RegionPool",
                                  .attrs_size = sizeof(tw_region_pool_attrs),
                                  .inputs = 3,
@@ -215,7 +242,8 @@ const tw_op tw_op_region_pool = {.name = "RegionPool",
                                  .check = region_check,
                                  .shape = region_shape,
                                  .scratch = region_scratch,
-                                 .reference = region_reference};
+                                 .reference = region_reference,
+                                 .work = region_work};
 
 // ---- DeformedPatches
 

@@ -86,6 +86,13 @@ static twite_status scatter_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+// One update may serve every place that the indices name.
+static double scatter_work(const tw_node *node) {
+  const tw_shape indices = coordinates_of(node), *data = &node->in[0]->shape;
+  return (double)tw_count_before(&indices, indices.rank - 1) *
+         (double)tw_count_between(data, (int)indices.dims[indices.rank - 1], data->rank);
+}
+
 const tw_op tw_op_scatter_nd = {.name = "ScatterND",
                                 .attrs_size = sizeof(tw_scatter_attrs),
                                 .inputs = 3,
@@ -93,7 +100,8 @@ const tw_op tw_op_scatter_nd = {.name = "ScatterND",
                                 .types = TW_COMBINABLE,
                                 .check = scatter_check,
                                 .shape = scatter_shape,
-                                .reference = scatter_reference};
+                                .reference = scatter_reference,
+                                .work = scatter_work};
 
 static twite_status segment_check(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_type(node->in[1], TW_INDICES, error));

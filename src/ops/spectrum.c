@@ -106,6 +106,11 @@ static twite_status dft_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static double dft_work(const tw_node *node) {
+  const size_t length = (size_t)length_of(node);
+  return (double)tw_elements(node->out[0]) * (length & (length - 1) ? (double)length : 1);
+}
+
 const tw_op tw_op_dft = {.name = "Dft",
                          .attrs_size = sizeof(tw_dft_attrs),
                          .inputs = 2,
@@ -116,7 +121,8 @@ const tw_op tw_op_dft = {.name = "Dft",
                          .check = dft_check,
                          .shape = dft_shape,
                          .scratch = dft_scratch,
-                         .reference = dft_reference};
+                         .reference = dft_reference,
+                         .work = dft_work};
 
 enum { BANDS, POINTS, RATE, LOWEST, HIGHEST };
 

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "ops/custom.h"
+#include "ops/work.h"
 
 #include <string.h>
 
@@ -96,10 +97,8 @@ static twite_status operand_check(const tw_node *node, const tw_tensor *tensor, 
 }
 
 twite_status tw_node_check(const tw_node *node, tw_heap *heap, twite_error *error) {
-  if (node->op == &tw_op_opaque) {
-    const char *reason = ((const tw_opaque_attrs *)node->attrs)->reason;
-    return tw_fail(error, TWITE_UNSUPPORTED, "%s", reason ? reason : "");
-  }
+  if (node->op == &tw_op_opaque)
+    return tw_fail(error, TWITE_UNSUPPORTED, "%s", ((const tw_opaque_attrs *)node->attrs)->reason);
   TW_TRY(arity_check(node, error));
   for (size_t i = 0; i < node->in_count; i++) {
     TW_TRY(operand_check(node, node->in[i], i == 0, error));
@@ -118,6 +117,7 @@ static twite_status refuse(tw_module *module, const tw_node *node, const char *r
     module->refusals[i].nodes++;
     return TWITE_OK;
   }
+  if (module->refusal_count == TW_MAX_KINDS) return TWITE_OK;
   tw_region *region = &module->region;
   tw_refusal *kinds =
       tw_region_grow(region, module->refusals, module->refusal_count, sizeof *kinds);
@@ -190,6 +190,7 @@ static twite_status ends_check(tw_tensor *const *ends, size_t count, twite_error
 twite_status tw_verify(tw_module *module, twite_error *error) {
   twite_error own; // The reasons for refusing are needed even if the caller wants none.
   if (!error) error = &own;
+  TW_TRY(tw_check_proportions(module, error));
   for (size_t g = 0; g < module->graph_count; g++) TW_TRY(graph_check(module->graphs[g], error));
   if (module->refusal_count) return report(module, error);
   for (size_t g = 0; g < module->graph_count; g++) {

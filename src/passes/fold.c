@@ -6,8 +6,9 @@
 #include "base/arith.h"
 #include "ops/convert.h"
 #include "ops/verify.h"
+#include "ops/work.h"
 
-enum { SMALL_BYTES = 64 << 10, GROWTH = 8 };
+enum { SMALL_BYTES = 64 << 10, GROWTH = 8, SMALL_LIST = 64 };
 
 static bool is_known(const tw_tensor *tensor) { return !tensor || tensor->data; }
 
@@ -38,17 +39,25 @@ static bool fold_as_view(const tw_node *node) {
   return true;
 }
 
-static twite_status evaluate(const tw_node *node, tw_heap *heap, twite_error *error) {
+// What the module cannot afford is left to the session.
+static bool affords(tw_module *module, double work) {
+  return work < (double)module->steps_left && tw_spend(&module->steps_left, (uint64_t)work);
+}
+
+static twite_status evaluate(const tw_node *node, tw_module *module, twite_error *error) {
+  tw_heap *heap = module->region.heap;
+  if (!affords(module, tw_node_work(node))) return TWITE_LIMIT;
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i]) TW_TRY(tw_tensor_settle(node->in[i], heap, error));
   return tw_node_evaluate(node, heap, error);
 }
 
-static twite_status fold(tw_node *node, tw_heap *heap, twite_error *error) {
+static twite_status fold(tw_node *node, tw_module *module, twite_error *error) {
+  tw_heap *heap = module->region.heap;
   if (!fold_as_view(node)) {
     const size_t limit = tw_size_mul(total_bytes(node->in, node->in_count), GROWTH);
     if (total_bytes(node->out, node->out_count) > tw_max(limit, SMALL_BYTES)) return TWITE_OK;
-    TW_TRY(evaluate(node, heap, error));
+    TW_TRY(evaluate(node, module, error));
   }
   for (size_t i = 0; i < node->out_count; i++) node->out[i]->timing = TW_CONSTANT;
   for (size_t i = 0; i < node->in_count; i++)
@@ -78,18 +87,20 @@ static bool infer_shapes(const tw_node *node, tw_shape *recorded) {
   return holds;
 }
 
-static twite_status visit(tw_node *node, tw_buffer *saved, tw_heap *heap, twite_error *error) {
+static twite_status visit(tw_node *node, tw_buffer *saved, tw_module *module, twite_error *error) {
+  tw_heap *heap = module->region.heap;
   // Inputs may have become constants since the verifier saw them.
   TW_TRY(tw_at_node(node, tw_node_check(node, heap, error), error));
-  if (tw_has(node, TW_OP_EFFECTS) || !all_inputs(node, node->op->shape_inputs, is_known))
+  if (tw_has(node, TW_OP_EFFECTS) || !all_inputs(node, node->op->shape_inputs, is_known) ||
+      !(tw_shape_rule_work(node) < SMALL_LIST || affords(module, 2 * tw_shape_rule_work(node))))
     return TWITE_OK;
   TW_TRY(tw_buffer_reserve(saved, heap, (node->out_count + 1) * sizeof(tw_shape), error));
   if (!infer_shapes(node, (void *)saved->bytes)) return TWITE_OK;
   twite_status status = TWITE_OK;
   if (all_inputs(node, TW_ALL_INPUTS, tw_is_constant))
-    status = fold(node, heap, error);
+    status = fold(node, module, error);
   else if (tw_has(node, TW_OP_READS_SHAPES) || all_inputs(node, TW_ALL_INPUTS, is_known))
-    status = total_bytes(node->out, node->out_count) <= SMALL_BYTES ? evaluate(node, heap, error)
+    status = total_bytes(node->out, node->out_count) <= SMALL_BYTES ? evaluate(node, module, error)
                                                                     : TWITE_OK;
   for (size_t i = 0; status && i < node->out_count; i++) forget(node->out[i], heap);
   return status == TWITE_NO_MEMORY ? status : TWITE_OK;
@@ -100,7 +111,7 @@ twite_status tw_fold_constants(tw_graph *graph, twite_error *error) {
   tw_buffer saved = {0};
   twite_status status = TWITE_OK;
   for (size_t n = 0; n < graph->node_count && !status; n++)
-    status = visit(graph->nodes[n], &saved, heap, error);
+    status = visit(graph->nodes[n], &saved, graph->module, error);
   tw_buffer_free(&saved, heap);
   for (size_t t = 0; t < graph->tensor_count; t++)
     if (!tw_is_constant(graph->tensors[t])) forget(graph->tensors[t], heap);

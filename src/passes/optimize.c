@@ -1,6 +1,7 @@
 #include "passes/passes.h"
 
 #include "base/arith.h"
+#include "ops/work.h"
 
 // clang-format off
 static twite_status (*const passes[])(tw_graph *, twite_error *) = {
@@ -27,13 +28,14 @@ static twite_status run(twite_status (*pass)(tw_graph *, twite_error *), tw_grap
 }
 
 twite_status tw_optimize(tw_module *module, twite_error *error) {
+  module->steps_left = tw_folding_limit(module->file_bytes);
   for (size_t g = 0; g < module->graph_count; g++) {
     for (size_t p = 0; p < TW_LENGTH(passes); p++) {
       TW_TRY(run(passes[p], module->graphs[g], error));
       TW_TRY(run(tw_remove_dead_nodes, module->graphs[g], error));
     }
   }
-  return TWITE_OK;
+  return tw_check_proportions(module, error); // What was folded counts as weights now.
 }
 
 twite_status tw_optimize_for_cpu(tw_module *module, twite_error *error) {

@@ -2,6 +2,7 @@
 #include "runtime/session.h"
 
 #include "ops/control.h"
+#include "runtime/fence.h"
 
 static twite_status run_job(twite_session *session, const tw_job *job, twite_error *error) {
   const tw_node *node = &job->node;
@@ -15,6 +16,15 @@ static twite_status run_job(twite_session *session, const tw_job *job, twite_err
                                   ? tw_assign_variable(session, node, error)
                                   : node->op->reference(node, error);
   return status ? tw_at_node(node, status, error) : TWITE_OK;
+}
+
+static twite_status run_step(tw_frame *frame, const tw_stretch *stretch, const tw_job *job,
+                             twite_error *error) {
+  if (tw_offload_of(frame->session, job)) return tw_offload_run(frame, job, error);
+  tw_fence_raise(&stretch->arena, job);
+  const twite_status status = run_job(frame->session, job, error);
+  tw_fence_lower(&stretch->arena);
+  return status;
 }
 
 static twite_status run_opener(tw_frame *frame, tw_stretch *stretch, twite_error *error) {
@@ -59,9 +69,7 @@ twite_status tw_frame_run(tw_frame *frame, twite_error *error) {
     if (frame->planned == s) TW_TRY(tw_plan_stretch(frame, error));
     for (size_t j = 0; j < stretch->job_count; j += stretch->jobs[j].span) {
       TW_TRY(tw_session_go_on(session, error));
-      TW_TRY(tw_offload_of(session, &stretch->jobs[j])
-                 ? tw_offload_run(frame, &stretch->jobs[j], error)
-                 : run_job(session, &stretch->jobs[j], error));
+      TW_TRY(run_step(frame, stretch, &stretch->jobs[j], error));
       charge(session, &stretch->jobs[j], since, &clock);
     }
   }

@@ -1,6 +1,7 @@
 // Planning a stretch: shapes first, then the kernels' tiles and fusions, then memory.
 #include "runtime/session.h"
 
+#include "base/poison.h"
 #include "ops/verify.h"
 
 static void resize_job(tw_job *job, size_t following) {
@@ -45,7 +46,7 @@ static size_t *holders(const planner *p, const tw_block *block) {
 
 static tw_block *add_block(planner *p, size_t bytes, size_t last) {
   tw_block *block = &p->frame->blocks[p->block_count++];
-  *block = (tw_block){tw_round_up(bytes, TW_ALIGNMENT), p->step, last};
+  *block = (tw_block){tw_round_up(tw_size_add(bytes, TW_RED_ZONE), TW_ALIGNMENT), p->step, last};
   *holders(p, block) = 0;
   return block;
 }

@@ -5,13 +5,13 @@
 
 static void live_blocks_never_overlap(void **state) {
   (void)state;
-  enum { MOST = 1300 }; // Several of the planner's windows.
+  enum { MOST = 3000 }; // Several of the planner's windows, and more than it lets live at once.
   static tw_block blocks[MOST], *workspace[2 * MOST];
   for (uint64_t seed = 0; seed < 30; seed++) {
     builder b = {.random = seed};
     const size_t count = (size_t)between(&b, 1, MOST);
     for (size_t i = 0, step = 0; i < count; i++, step += (size_t)between(&b, 0, 1)) {
-      const size_t life = (size_t)between(&b, 0, one_in(&b, 30) ? MOST : 4);
+      const size_t life = (size_t)between(&b, 0, one_in(&b, seed % 3 ? 30 : 1) ? MOST : 4);
       blocks[i] = (tw_block){TW_ALIGNMENT * (size_t)between(&b, 0, 99), step, step + life};
     }
     const size_t size = tw_place_blocks(blocks, count, workspace);

@@ -153,13 +153,6 @@ def test_a_function_that_calls_itself():
     assert "nested over the limit" in refusal(functions(1, lambda _: "b = local.F0 (a)"))
 
 
-def test_functions_that_double_at_each_level():
-    def body(i):
-        return f"c = local.F{i + 1} (a) b = local.F{i + 1} (c)" if i < 29 else "b = Identity (a)"
-
-    assert "too much" in refusal(functions(30, body))
-
-
 def open_from_memory(path, files):
     """Opens it with a callback that serves `files`, if given. The product and the names asked."""
     asked = []

@@ -33,7 +33,7 @@ static tw_fb_table node_at(const tw_ms_reader *r, tw_fb_vector order, size_t pla
 static tw_fb_table source_of(const tw_ms_reader *r, tw_fb_vector order, tw_fb_table reader,
                              size_t input) {
   const tw_fb_vector inputs = tw_fb_list(reader, NODE_INPUTS, 4);
-  for (size_t place = 0; place < order.count && input < inputs.count; place++) {
+  for (size_t place = 0; place < order.count && input < inputs.count && !r->file.damaged; place++) {
     const tw_fb_vector outputs = tw_fb_list(node_at(r, order, place), NODE_OUTPUTS, 4);
     if (outputs.count && tw_fb_uint_at(outputs, 0) == tw_fb_uint_at(inputs, input))
       return node_at(r, order, place);
@@ -142,7 +142,7 @@ static twite_status read_part(tw_ms_reader *r, size_t head, tw_tensor *const *fi
   end.condition.count = 1;
   TW_TRY(is_body ? follow(r, end.jumps[0], head, &graph->outputs)
                  : gather(r, end.condition, &graph->module->region, &graph->outputs));
-  if (r->refused || r->file.damaged) return TWITE_OK;
+  if (r->work.refused || r->file.damaged) return TWITE_OK;
   graph->output_count = is_body ? count : 1;
   for (size_t i = 0; is_body && i < count; i++)
     if (!first[i]->free_rank && !graph->outputs[i]->free_rank &&
@@ -169,7 +169,7 @@ static twite_status add_loop(tw_ms_reader *r, size_t head, tw_tensor ***values, 
   *values = add_alike(r, first, count);
   if (!*values) return tw_no_memory(r->error);
   TW_TRY(tw_module_tally(outer->module, "Call", r->error));
-  if (r->refused || r->file.damaged) return TWITE_OK;
+  if (r->work.refused || r->file.damaged) return TWITE_OK;
   return tw_graph_add_node(
       outer, &(tw_node){&tw_op_while, &attrs, first, *values, count, count, .origin = "Call"},
       r->error);
@@ -179,14 +179,14 @@ static twite_status add_loop(tw_ms_reader *r, size_t head, tw_tensor ***values, 
 static twite_status follow(tw_ms_reader *r, jump to, size_t stop, tw_tensor ***values) {
   for (;;) {
     TW_TRY(gather(r, to.arguments, &r->graph->module->region, values));
-    if (to.subgraph == stop || r->refused || r->file.damaged) return TWITE_OK;
+    if (to.subgraph == stop || r->work.refused || r->file.damaged) return TWITE_OK;
     const ending end = ending_of(r, to.subgraph);
     const bool loops = is_loop_head(r, to.subgraph);
     if (loops) TW_TRY(add_loop(r, to.subgraph, values, to.arguments.count));
     TW_TRY(bind(r, to.subgraph, *values));
     TW_TRY(read_nodes(r, to.subgraph, loops || end.ways == 1));
     if (!loops && end.ways != 1)
-      return stop == SIZE_MAX || r->refused
+      return stop == SIZE_MAX || r->work.refused
                  ? TWITE_OK
                  : tw_fail(r->error, TWITE_INVALID, "a loop's body does not lead back to its head");
     to = end.jumps[loops];

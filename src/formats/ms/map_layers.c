@@ -112,7 +112,7 @@ static tw_tensor *build_pool(tw_builder *op, const tw_ms_node *node) {
   }
   tw_pool_attrs attrs = {window_of(node, STRIDES, PAD_MODE, PADS),
                          {spatial(node, SIZE, 0, 0), spatial(node, SIZE, 1, 0)}};
-  attrs.halves_up = true;
+  attrs.ties_to_larger = true;
   attrs.round_up = !attrs.window.same && tw_fb_u8(node->options, ROUNDS_UP, 0);
   return tw_ms_finish_activated(op, node, (tw_node){node->row->op, &attrs, TW_IN(op->in[0])},
                                 ACTIVATION);

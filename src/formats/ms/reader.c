@@ -165,17 +165,6 @@ static const char *way_out(const char *kind) {
   return "";
 }
 
-static twite_status refuse(tw_ms_reader *r, const tw_label *label, const char *reason) {
-  tw_module *module = r->graph->module;
-  if (!r->refused) r->refused = tw_module_add_graph(module);
-  if (!r->refused) return tw_no_memory(r->error);
-  tw_tensor *result = tw_graph_add_tensor(r->refused, label->name, TW_NO_TYPE);
-  const tw_opaque_attrs attrs = {tw_region_text(&module->region, reason, strlen(reason))};
-  return tw_graph_add_node(r->refused,
-                           &(tw_node){&tw_op_opaque, &attrs, TW_OUT(result), .origin = label->kind},
-                           r->error);
-}
-
 static const char *kind_of(tw_region *region, int tag) {
   size_t length;
   const char *name = tw_ms_primitive_name(tag, &length);
@@ -192,6 +181,7 @@ static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *labe
   if (!kind) return tw_no_memory(r->error);
   label->kind = kind;
   TW_TRY(tw_module_tally(module, kind, r->error));
+  TW_TRY(tw_fb_intact(&r->file, r->error));
   tw_builder op = builder_for(r, label);
   op.in_count = tw_fb_list(table, NODE_INPUTS, 4).count;
   op.out_count = outputs.count;
@@ -214,7 +204,7 @@ static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *labe
     const bool is_moot = op.status || !is_built;
     r->values[index] = (tw_ms_value){is_moot ? NULL : op.out[i], r->graph, .is_moot = is_moot};
   }
-  return op.status ? refuse(r, label, r->error->message) : TWITE_OK;
+  return op.status ? tw_build_refuse(&op, kind, r->error->message) : TWITE_OK;
 }
 
 twite_status tw_ms_read_node(tw_ms_reader *r, tw_fb_table table) {
@@ -244,7 +234,7 @@ static twite_status read_output(tw_ms_reader *r, size_t index, tw_tensor **outpu
   TW_TRY(tw_ms_describe(tw_fb_table_at(r->tensors, index), &r->graph->module->region, &declared,
                         r->error));
   *name = declared.name;
-  if (r->refused) {
+  if (r->work.refused) {
     *output = tw_graph_add_like(r->graph, &declared);
     return *output ? TWITE_OK : tw_no_memory(r->error);
   }
@@ -284,7 +274,7 @@ static twite_status read_model(tw_ms_reader *r, tw_module *module) {
   for (size_t i = 0; i < r->tensors.count; i++)
     module->weight_bytes += tw_ms_data_bytes(tw_fb_table_at(r->tensors, i));
   TW_TRY(tw_ms_read_flow(r));
-  module->lacks_nodes = r->refused;
+  module->lacks_nodes = r->work.refused;
   for (size_t i = 0, index; i < outputs.count; i++, graph->output_count++) {
     TW_TRY(tw_ms_index_at(r, outputs, i, &index));
     TW_TRY(read_output(r, index, &graph->outputs[i], &signature->output_names[i]));
@@ -295,7 +285,8 @@ static twite_status read_model(tw_ms_reader *r, tw_module *module) {
 
 twite_status tw_read_ms(const tw_source *source, tw_module *module, twite_error *error) {
   twite_error own; // A builder's reason for refusing is needed even if the caller wants none.
-  tw_ms_reader r = {{source->bytes, source->size}, .error = error ? error : &own};
+  tw_ms_reader r = {{source->bytes, source->size, .steps_left = &module->steps_left},
+                    .error = error ? error : &own};
   r.work.temporary.heap = module->region.heap;
   module->format = "ms";
   const twite_status status = read_model(&r, module);

@@ -16,8 +16,7 @@ typedef struct tw_ms_value {
 
 typedef struct tw_ms_reader {
   tw_fb file;
-  tw_graph *graph;   // Where nodes go.
-  tw_graph *refused; // A stand-in for each node that cannot run; null while there is none.
+  tw_graph *graph; // Where nodes go.
   tw_workspace work;
   tw_fb_vector tensors, nodes, subgraphs;
   tw_ms_value *values;

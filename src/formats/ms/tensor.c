@@ -117,10 +117,11 @@ static bool unpack_sparse(bit_stream *stream, unsigned bits, tw_fb_vector entrie
   const uint64_t listed = take_bits(stream, 32);
   const palette p = take_palette(stream, bits);
   if (gap_bits > 32 || listed > count) return false;
-  for (size_t i = 0; i < count; i++)
-    tw_set_int(
-        to, i,
-        tw_fb_i32(tw_fb_table_at(entries, tw_min(i / each, entries.count - 1)), ZERO_POINT, 0));
+  for (size_t entry = 0, i = 0; entry < entries.count; entry++) {
+    const int32_t zero = tw_fb_i32(tw_fb_table_at(entries, entry), ZERO_POINT, 0);
+    const size_t end = entry + 1 < entries.count ? tw_min(i + each, count) : count;
+    for (; i < end; i++) tw_set_int(to, i, zero);
+  }
   bit_stream gaps = *stream;
   gaps.position += listed * p.index_bits;
   for (uint64_t i = 0, at = 0; i < listed; i++, at++) {

@@ -36,7 +36,7 @@ tw_onnx_value *tw_onnx_call(tw_builder *op, tw_onnx_scope *scope, const tw_onnx_
   if (given != results)
     tw_build_fail(op, TWITE_INVALID, "its subgraph has %zu outputs, not %zu", given, results);
   if (!op->status) op->status = tw_onnx_read_subgraph(scope, inputs, count, &outputs);
-  if (scope->reader->refused) op->node->is_moot = true;
+  if (scope->reader->work.refused) op->node->is_moot = true;
   return op->status || op->node->is_moot ? NULL : outputs;
 }
 

@@ -22,7 +22,7 @@ static tw_onnx_entry *entry_of(const tw_onnx_table *table, tw_pb name) {
 
 void *tw_onnx_table_find(const tw_onnx_table *table, tw_pb name) {
   void *item = table->count ? entry_of(table, name)->item : NULL;
-  return name.file->steps_left ? item : NULL;
+  return *name.file->steps_left ? item : NULL;
 }
 
 twite_status tw_onnx_table_put(tw_onnx_reader *reader, tw_onnx_table *table, tw_pb name,

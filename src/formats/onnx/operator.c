@@ -82,16 +82,8 @@ static twite_status read_operands(tw_builder *op) {
 }
 
 static twite_status refuse(tw_builder *op, const char *kind, const char *reason) {
-  tw_onnx_reader *reader = op->scope->reader;
-  tw_region *region = &reader->module->region;
-  if (!reader->refused) reader->refused = tw_module_add_graph(reader->module);
-  if (!reader->refused) return tw_no_memory(op->error);
   op->node->is_moot = true;
-  tw_tensor *result = tw_graph_add_tensor(reader->refused, op->node->label.name, TW_NO_TYPE);
-  const tw_node node = {&tw_op_opaque,
-                        &(tw_opaque_attrs){tw_region_text(region, reason, strlen(reason))},
-                        TW_OUT(result), .origin = tw_region_text(region, kind, strlen(kind))};
-  return tw_graph_add_node(reader->refused, &node, op->error);
+  return tw_build_refuse(op, kind, reason);
 }
 
 static twite_status refuse_unknown(tw_builder *op, bool is_standard) {
@@ -227,8 +219,7 @@ twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field) {
   for (tw_pb message; !status && tw_pb_next_child(&rest, field, &message);) {
     tw_onnx_node node = {message, .label = {"", ""}};
     tw_builder op = tw_onnx_builder(scope, &node);
-    tw_pb_spend(&reader->file, STEPS_FOR_A_NODE + reader->work.evaluated);
-    reader->work.evaluated = 0;
+    tw_pb_spend(&reader->file, STEPS_FOR_A_NODE);
     status = read_node(&op);
     // The innermost places say the most, and must not be pushed out.
     if (status && strlen(reader->error->message) < sizeof reader->error->message / 4)

@@ -67,7 +67,7 @@ static twite_status read_results(tw_onnx_scope *scope, tw_onnx_value **outputs) 
   for (size_t i = 0; i < count; i++) {
     tw_pb_next_child(&rest, TW_ONNX_OUTPUTS, &output);
     TW_TRY(tw_onnx_lookup(scope, tw_pb_child(output, DECLARED_NAME), &(*outputs)[i]));
-    if (!(*outputs)[i].tensor && !reader->refused)
+    if (!(*outputs)[i].tensor && !reader->work.refused)
       return tw_fail(reader->error, TWITE_INVALID, "output %zu is an omitted value", i);
   }
   // A caller that has counted the outputs must find as many.
@@ -130,7 +130,7 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
     tw_builder op = tw_onnx_builder(scope, &node);
     tw_tensor declared = {0}, *output = values[i].tensor;
     (void)tw_onnx_read_declaration(declaration, &declared, NULL); // It may be stale.
-    if (scope->reader->refused) {
+    if (scope->reader->work.refused) {
       declared.name = names[i];
       output = graph->outputs[graph->output_count++] = tw_graph_add_like(graph, &declared);
       if (!output) return tw_no_memory(op.error);
@@ -208,19 +208,17 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
 static void finish(const tw_onnx_reader *reader) {
   for (size_t g = 0; g < reader->module->graph_count; g++) {
     tw_graph *graph = reader->module->graphs[g];
-    if (!reader->refused || graph == reader->refused) continue;
+    if (!reader->work.refused || graph == reader->work.refused) continue;
     graph->node_count = 0;
     if (g) graph->input_count = graph->output_count = 0;
   }
-  reader->module->lacks_nodes = reader->refused;
+  reader->module->lacks_nodes = reader->work.refused;
   tw_forget_hints(reader->module);
 }
 
 twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_error *error) {
-  enum { STEPS_FOR_A_BYTE = 64, SPARE_STEPS = 1 << 25 };
   twite_error own; // A builder's reason for refusing is needed even if the caller wants none.
-  tw_onnx_reader reader = {.file.steps_left =
-                               (uint64_t)source->size * STEPS_FOR_A_BYTE + SPARE_STEPS,
+  tw_onnx_reader reader = {.file.steps_left = &module->steps_left,
                            .source = source,
                            .module = module,
                            .work.temporary.heap = module->region.heap,
@@ -232,9 +230,7 @@ twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_erro
   finish(&reader);
   if (reader.work.temporary.exhausted || module->region.exhausted) status = tw_no_memory(error);
   tw_region_free(&reader.work.temporary);
-  // Whatever else went wrong only followed from these.
-  if (reader.file.steps_left == 0)
-    return tw_fail(error, TWITE_LIMIT, "its functions and subgraphs unfold to too much");
+  // Whatever else went wrong only followed from the damage.
   if (reader.file.damaged)
     return tw_fail(error, TWITE_INVALID, "the ONNX model is truncated or damaged");
   return status;

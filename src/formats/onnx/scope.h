@@ -25,10 +25,8 @@ typedef struct tw_onnx_reader {
   tw_workspace work;
   twite_error *error;
   tw_onnx_table functions, external_files;
-  tw_graph *refused; // A stand-in for each node that cannot run; null while there is none.
   size_t depth;
   bool is_rereading; // Its nodes have been counted already.
-
 } tw_onnx_reader;
 
 // What a name stands for.

@@ -57,6 +57,7 @@ static twite_status build_var_handle(tw_tflite_op *op) {
   tw_module *module = op->graph->module;
   const char *name = resource_name(op);
   if (!name) return tw_no_memory(op->error);
+  tw_fb_spend(op->options.file, module->variable_count * (1 + strlen(name) / 32));
   int32_t index = 0;
   while ((size_t)index < module->variable_count &&
          (module->variables[index].starts_as_zero ||

@@ -194,6 +194,7 @@ static twite_status read_operands(tw_tflite_op *op, tw_fb_table table) {
   op->custom_options = offset > 1 ? tw_fb_range(table.file, offset,
                                                 (uint64_t)tw_fb_i64(table, OPERATOR_CUSTOM_SIZE, 0))
                                   : tw_fb_list(table, OPERATOR_CUSTOM_OPTIONS, 1);
+  tw_fb_spend(table.file, op->custom_options.count);
   const int wanted = op->row ? op->row->options : 0, second = TW_OPTIONS_2(0);
   const size_t slot = wanted >= second ? OPERATOR_OPTIONS_2_TAG : OPERATOR_OPTIONS_TAG;
   const bool matches = wanted && tw_fb_u8(table, slot, 0) == wanted % second;
@@ -202,7 +203,7 @@ static twite_status read_operands(tw_tflite_op *op, tw_fb_table table) {
 }
 
 static const char *way_out(const tw_tflite_code *code) {
-  if (!code->is_custom) return NULL;
+  if (!code->is_custom) return "";
   if (strncmp(code->name, "Flex", 4) == 0)
     return "a Flex operator is a TensorFlow kernel, and needs TensorFlow itself; convert the model "
            "again with TFLITE_BUILTINS only, without SELECT_TF_OPS";
@@ -213,8 +214,8 @@ static const char *way_out(const tw_tflite_code *code) {
 }
 
 static twite_status add_opaque(const tw_tflite_op *op, const char *name, const char *reason) {
-  return tw_tflite_add(
-      op, (tw_node){.op = &tw_op_opaque, .attrs = &(tw_opaque_attrs){reason}, .origin = name});
+  const tw_node like = {.in = op->in, op->out, op->in_count, op->out_count, .origin = name};
+  return tw_add_opaque(op->graph, like, reason, op->error);
 }
 
 static twite_status build(tw_tflite_op *op, const tw_tflite_code *code) {
@@ -230,9 +231,7 @@ static twite_status build(tw_tflite_op *op, const tw_tflite_code *code) {
   const twite_status status = op->row->build ? op->row->build(op) : tw_tflite_add(op, (tw_node){0});
   if (status != TWITE_UNSUPPORTED) return status ? status : store_states(&original);
   op->graph->node_count = nodes;
-  const char *reason = op->error->message;
-  return add_opaque(&original, code->name,
-                    tw_region_text(&op->graph->module->region, reason, strlen(reason)));
+  return add_opaque(&original, code->name, op->error->message);
 }
 
 twite_status tw_tflite_read_operator(tw_tflite_scope *scope, tw_fb_table table) {

@@ -103,6 +103,7 @@ twite_status tw_tflite_inline(const tw_tflite_op *op, int64_t subgraph) {
 static const char **read_aliases(tw_tflite_reader *reader, tw_fb_vector aliases,
                                  tw_fb_vector ends) {
   const char **names = TW_NEW(&reader->module->region, const char *, ends.count);
+  if (!tw_fb_spend(&reader->file, (uint64_t)aliases.count * ends.count)) return names;
   for (size_t a = 0; names && a < aliases.count; a++) {
     const tw_fb_table alias = tw_fb_table_at(aliases, a);
     const int32_t tensor = tw_fb_i32(alias, ALIAS_TENSOR, 0);
@@ -159,11 +160,12 @@ static twite_status read_model(tw_tflite_reader *reader, const tw_customs *custo
 twite_status tw_read_tflite(const tw_source *source, bool is_circle, tw_module *module,
                             twite_error *error) {
   twite_error own; // A builder's reason for refusing is needed even if the caller wants none.
-  tw_tflite_reader reader = {.file = {source->bytes, source->size},
-                             .is_circle = is_circle,
-                             .module = module,
-                             .temporary = {.heap = module->region.heap},
-                             .error = error ? error : &own};
+  tw_tflite_reader reader = {
+      .file = {source->bytes, source->size, .steps_left = &module->steps_left},
+      .is_circle = is_circle,
+      .module = module,
+      .temporary = {.heap = module->region.heap},
+      .error = error ? error : &own};
   module->format = is_circle ? "circle" : "tflite";
   const twite_status status = read_model(&reader, &source->customs);
   tw_region_free(&reader.temporary);

@@ -1,6 +1,13 @@
 #include "formats/wire/flatbuffer.h"
 
+#include "graph/limits.h"
+
 #include <string.h>
+
+bool tw_fb_spend(tw_fb *file, uint64_t steps) {
+  if (file->steps_left && !tw_spend(file->steps_left, steps)) file->damaged = true;
+  return !file->damaged;
+}
 
 static bool holds(tw_fb *file, uint64_t position, uint64_t size) {
   if (position <= file->size && size <= file->size - position) return true;
@@ -10,6 +17,7 @@ static bool holds(tw_fb *file, uint64_t position, uint64_t size) {
 
 static uint64_t unsigned_at(tw_fb *file, uint64_t position, size_t size) {
   uint64_t value = 0;
+  tw_fb_spend(file, 1);
   if (holds(file, position, size)) memcpy(&value, file->bytes + position, size);
   return value;
 }
@@ -114,6 +122,7 @@ tw_fb_table tw_fb_table_at(tw_fb_vector vector, size_t index) {
 const char *tw_fb_text(tw_fb_table table, size_t slot) {
   const tw_fb_vector text = tw_fb_list(table, slot, 1);
   if (text.count == 0) return "";
+  tw_fb_spend(table.file, text.count / 8);
   // Writers put a zero after each string, so it can stay where it is.
   const size_t end = (size_t)(text.items - table.file->bytes) + text.count;
   if (end < table.file->size && text.items[text.count] == 0) return (const char *)text.items;

@@ -8,6 +8,8 @@ typedef struct tw_fb {
   const unsigned char *bytes;
   size_t size;
   bool damaged;
+  // Optional. Bounds the work, since many offsets may lead to one part. Running out is damage.
+  uint64_t *steps_left;
 } tw_fb;
 
 // An absent table has position 0, and gives the default for every field.
@@ -22,6 +24,9 @@ typedef struct tw_fb_vector {
   const unsigned char *items;
   size_t count, item_size;
 } tw_fb_vector;
+
+// Each read takes a step. This is for other work; false if the file has been marked.
+bool tw_fb_spend(tw_fb *file, uint64_t steps);
 
 tw_fb_table tw_fb_root(tw_fb *file);
 // Fails if the file has been marked.

@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-bool tw_pb_spend(tw_pb_file *file, uint64_t steps) {
-  file->steps_left = steps < file->steps_left ? file->steps_left - steps : 0;
-  return file->steps_left > 0;
-}
-
 static bool give_up(tw_pb *message) {
   message->file->damaged = true;
   message->size = 0;

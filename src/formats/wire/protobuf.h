@@ -2,13 +2,11 @@
 // and empty values, and is noted in the file, so that a run of reads needs one check at its end.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "graph/limits.h"
 
 typedef struct tw_pb_file {
   bool damaged;
-  uint64_t steps_left; // Bounds the work, since a file may have one part read many times.
+  uint64_t *steps_left; // Bounds the work, since a file may have one part read many times.
 } tw_pb_file;
 
 // What is left of a message, or a string. An absent one has null `bytes`.
@@ -28,7 +26,9 @@ typedef struct tw_pb_field {
 } tw_pb_field;
 
 // False once the steps have run out.
-bool tw_pb_spend(tw_pb_file *file, uint64_t steps);
+static inline bool tw_pb_spend(tw_pb_file *file, uint64_t steps) {
+  return tw_spend(file->steps_left, steps);
+}
 
 // Each takes a field from the front of `message`; false at its end.
 bool tw_pb_next(tw_pb *message, tw_pb_field *field);

@@ -1,5 +1,6 @@
 """Runs the twite command."""
 
+import hashlib
 import os
 import shlex
 import subprocess
@@ -15,6 +16,7 @@ BUILD = ROOT / os.environ.get("TWITE_BUILD", "build")
 COMMAND = shlex.split(os.environ.get("TWITE", "")) or [str(BUILD / "twite")]
 # Sanitisers exit with 1 by default, which would pass for a refusal.
 ENVIRONMENT = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+SEED_BYTES = 16384
 
 
 def library_path():
@@ -55,8 +57,17 @@ def attempt(model, inputs, *flags):
         return done, [load(folder / f"out{i}.npy") for i in range(count)]
 
 
+def keep_seed(data):
+    """With $TWITE_SEEDS, the tests leave their small files in that folder, for the fuzzers."""
+    if "TWITE_SEEDS" in os.environ and len(data) <= SEED_BYTES:
+        folder = Path(os.environ["TWITE_SEEDS"])
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / hashlib.sha256(data).hexdigest()[:16]).write_bytes(data)
+
+
 def run_twite(model, inputs, *flags):
     """The outputs of a run that must succeed."""
     done, outputs = attempt(model, inputs, *flags)
     assert done.returncode == 0, f"exit {done.returncode} with {list(flags)}: {done.stderr}"
+    keep_seed(bytes(model))
     return outputs

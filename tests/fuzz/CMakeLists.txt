@@ -1,0 +1,25 @@
+# A program for each of targets/, on libFuzzer or else on replay.c. `fuzzers` builds them all.
+add_library(fuzz_support STATIC exercise.c folder.c layouts.c mutate.c repair.c tree.c wire.c)
+add_library(fuzz_main OBJECT meter.c $<$<NOT:$<BOOL:${TWITE_LIBFUZZER}>>:replay.c>)
+target_link_libraries(fuzz_support PUBLIC twite_static twite_internal)
+target_link_libraries(fuzz_main PUBLIC fuzz_support)
+target_link_options(fuzz_main INTERFACE $<$<BOOL:${TWITE_LIBFUZZER}>:-fsanitize=fuzzer>)
+foreach(function heap_init read model_build node_resize node_evaluate frame_run)
+  target_link_options(fuzz_main INTERFACE LINKER:--wrap=tw_${function})
+endforeach()
+if(TWITE_LIBFUZZER) # The harness's own edges would pass for progress.
+  target_compile_options(fuzz_support PRIVATE -fno-sanitize-coverage=inline-8bit-counters,pc-table)
+endif()
+
+add_custom_target(fuzzers)
+foreach(name tflite onnx ms structured small)
+  add_executable(fuzz_${name} targets/${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_main)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
+
+file(GLOB c_api CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tflite/*.c)
+target_sources(fuzz_tflite PRIVATE ${c_api})
+target_include_directories(fuzz_tflite PRIVATE ${PROJECT_SOURCE_DIR}/tflite)
+target_include_directories(fuzz_small PRIVATE ${PROJECT_SOURCE_DIR}/cli)
+target_link_libraries(fuzz_small PRIVATE twite_commands)

@@ -1,0 +1,105 @@
+#include "fuzz.h"
+
+#include "chance.h"
+#include "graph/tensor.h"
+
+#include <math.h>
+#include <sanitizer/asan_interface.h>
+#include <string.h>
+
+enum { MOST_SIGNATURES = 3, MOST_FILLED = 1 << 10 };
+
+void touch(const void *bytes, size_t size) {
+  const volatile char *first_bad = size ? __asan_region_is_poisoned((void *)bytes, size) : NULL;
+  if (first_bad) (void)*first_bad;
+}
+
+static void look_at(const twite_tensor *tensor) {
+  const float *scales;
+  const int32_t *zero_points;
+  const size_t count = twite_tensor_quantization(tensor, &scales, &zero_points, NULL);
+  touch(scales, count * sizeof *scales);
+  touch(zero_points, count * sizeof *zero_points);
+  touch(twite_tensor_name(tensor), strlen(twite_tensor_name(tensor)) + 1);
+  if (twite_tensor_data(tensor)) touch(twite_tensor_data(tensor), twite_tensor_bytes(tensor));
+}
+
+// Mostly small numbers, which can serve as indices and extents. A large input repeats its start.
+static void fill(chance *c, const twite_tensor *input) {
+  static const double odd[] = {-1,    -2,        7,         127,      -128,      255,
+                               65536, INT32_MAX, INT32_MIN, 0x1p62,   -0x1p63,   1e-40,
+                               0.001, 3e38,      -3e38,     INFINITY, -INFINITY, NAN};
+  const size_t count = tw_min(tw_elements(input), MOST_FILLED), bytes = tw_bytes(input);
+  const size_t oddness = ANY_OF(c, ((size_t[]){0, 0, 0, 2, 16})), least = below(c, 2);
+  const size_t range = 1 + below(c, 4);
+  for (size_t i = 0; i < count; i++) {
+    const double usual = (double)(least + below(c, range));
+    const double value = below(c, 16) < oddness ? ANY_OF(c, odd) : usual;
+    tw_set_float(input, i, tw_type_in(input->type, TW_FLOATS) && i % 2 ? value / 2 : value);
+  }
+  unsigned char *data = input->data;
+  for (size_t done = MOST_FILLED * tw_type_bits(input->type) / 8; done < bytes; done *= 2)
+    memcpy(data + done, data, tw_min(done, bytes - done));
+}
+
+static void run(chance *c, twite_session *session) {
+  twite_error error;
+  const twite_tensor *tensor;
+  if (twite_session_prepare(session, &error)) return;
+  for (size_t i = 0; (tensor = twite_session_input(session, i)); i++) fill(c, tensor);
+  (void)twite_session_run(session, &error);
+  for (size_t i = 0; (tensor = twite_session_output(session, i)); i++) look_at(tensor);
+  for (size_t i = 0; (tensor = twite_session_variable(session, i)); i++) look_at(tensor);
+}
+
+// One extent changes wherever the inputs have it, or in one place only. The rank may change too.
+static void resize(chance *c, twite_session *session, size_t inputs) {
+  static const int64_t extents[] = {0, 1, 2, 3, 4, 5, 8, 9, 16, 17, 33, 70};
+  const size_t chosen = below(c, inputs), way = below(c, 8);
+  const tw_shape like = twite_session_input(session, chosen)->shape;
+  const int axis = (int)below(c, like.rank ? (size_t)like.rank : 1);
+  const int64_t extent = ANY_OF(c, extents);
+  for (size_t i = 0; i < inputs; i++) {
+    tw_shape shape = twite_session_input(session, i)->shape;
+    for (int a = 0; a < shape.rank; a++)
+      if (way > 2 ? shape.dims[a] == like.dims[axis] : i == chosen && a == axis)
+        shape.dims[a] = extent;
+    if (i == chosen && (way == 0 || like.rank == 0))
+      for (shape.rank = 0; shape.rank < TWITE_MAX_RANK && below(c, 4); shape.rank++)
+        shape.dims[shape.rank] = 1 + (int64_t)below(c, 3);
+    (void)twite_session_resize_input(session, i, shape.dims, (size_t)shape.rank, NULL);
+  }
+}
+
+static void use_signature(chance *c, const twite_model *model, twite_session *session, size_t s) {
+  const size_t inputs = twite_model_input_count(model, s);
+  if (twite_session_select(session, s, NULL)) return;
+  run(c, session);
+  if (inputs && below(c, 8) == 0)
+    (void)twite_session_feed_back(session, below(c, 2), below(c, inputs), NULL);
+  else if (inputs)
+    resize(c, session, inputs);
+  run(c, session);
+  twite_step step = {.size = sizeof step};
+  for (size_t i = 0; twite_session_step(session, i, &step); i++) touch(step.op, 1);
+}
+
+void exercise(const uint8_t *bytes, size_t size, const char *path) {
+  chance c = chance_from(bytes, size);
+  const size_t kernels = below(&c, 4);
+  const twite_model_options options = {
+      .size = sizeof options, .reference = kernels == 0, .isa = kernels == 1 ? "portable" : NULL};
+  const twite_session_options threads = {
+      .size = sizeof threads, .threads = below(&c, 16) ? 1 : 3, .spin_microseconds = -1};
+  twite_error error;
+  twite_model *model;
+  twite_session *session;
+  if (path ? twite_model_open(path, &options, &model, &error)
+           : twite_model_open_memory(bytes, size, &options, &model, &error))
+    return;
+  if (twite_session_create(model, &threads, &session, &error) == TWITE_OK)
+    for (size_t s = 0; s < tw_min(twite_model_signature_count(model), MOST_SIGNATURES); s++)
+      use_signature(&c, model, session, s);
+  twite_session_free(session);
+  twite_model_free(model);
+}

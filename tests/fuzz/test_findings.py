@@ -1,0 +1,28 @@
+"""Models that once led Twite astray. Some show their fault only under `make test-address`."""
+
+import numpy as np
+from harness import Model, expect
+
+from tests.onnx.nodes import Fed, single
+from tests.onnx.texts import ints
+
+
+def test_a_pointwise_step_does_not_take_a_node_that_has_no_output():
+    m = Model()
+    x = m.feed(np.ones(4, np.float32))
+    handle = m.op("VAR_HANDLE", [], "resource", shared_name="sum")
+    m.op("ASSIGN_VARIABLE", [handle, m.op("ADD", [x, x])], [])
+    m.output(m.op("READ_VARIABLE", [handle], "float32"))
+    expect(m, None, [np.full(4, 2, np.float32)])
+
+
+def test_a_region_far_larger_than_its_image_costs_no_more_than_the_image():
+    """Each of the 10,000 bins has 4,000 × 4,000 samples, of which 3 × 3 in all touch the image."""
+    image, box = (
+        np.ones([1, 1, 2, 2], np.float32),
+        np.array([[-0.5, -0.5, 399999.5, 399999.5]], np.float32),
+    )
+    net = single("RoiAlign", Fed(image), box, ints(0), output_height=100, output_width=100)
+    wanted = np.zeros([1, 1, 100, 100], np.float32)
+    wanted[0, 0, 0, 0] = 9 / 4000**2
+    net.check([wanted])
