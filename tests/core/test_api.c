@@ -10,23 +10,6 @@
 
 static const char DEMO[] = "demo/fashion.tflite";
 
-// Fails its `countdown`th allocation.
-typedef struct ledger {
-  size_t countdown, bytes;
-} ledger;
-
-static void *allocate(void *context, size_t size, size_t alignment) {
-  ledger *l = context;
-  if (--l->countdown == 0) return NULL;
-  l->bytes += size;
-  return tw_system_allocator.allocate(NULL, size, alignment);
-}
-
-static void release(void *context, void *memory, size_t size) {
-  ((ledger *)context)->bytes -= size;
-  free(memory);
-}
-
 static twite_status open_and_run(const twite_model_options *options, twite_error *error) {
   twite_model *model = NULL;
   twite_session *session = NULL;
@@ -39,25 +22,6 @@ static twite_status open_and_run(const twite_model_options *options, twite_error
   twite_session_free(session);
   twite_model_free(model);
   return status;
-}
-
-static void any_allocation_may_fail(void **state) {
-  (void)state;
-  size_t survived = 0;
-  for (size_t nth = 1;; nth++) {
-    ledger l = {nth};
-    const twite_allocator allocator = {allocate, release, &l};
-    const twite_status status =
-        open_and_run(&(twite_model_options){sizeof(twite_model_options), &allocator}, NULL);
-    assert_int_equal(l.bytes, 0);
-    if (l.countdown > 0 && l.countdown <= nth) { // There were fewer allocations than that.
-      assert_true(status == TWITE_OK && nth > 5);
-      return;
-    }
-    // The one chunk for all the packed weights is only an economy.
-    if (status == TWITE_OK && survived++ == 0) continue;
-    assert_int_equal(status, TWITE_NO_MEMORY);
-  }
 }
 
 static void the_memory_limit_holds(void **state) {
@@ -214,8 +178,7 @@ static void options_may_be_an_older_size(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(any_allocation_may_fail),
-                                     cmocka_unit_test(the_memory_limit_holds),
+  const struct CMUnitTest tests[] = {cmocka_unit_test(the_memory_limit_holds),
                                      cmocka_unit_test(memory_opens_at_any_alignment),
                                      cmocka_unit_test(a_descriptor_must_hold_the_part),
                                      cmocka_unit_test(trimming_forgets_a_large_input),

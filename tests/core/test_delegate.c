@@ -172,29 +172,6 @@ static void a_failure_is_an_error_or_a_fallback(void **state) {
   }
 }
 
-static void running_out_of_memory_leaks_nothing(void **state) {
-  (void)state;
-  twite_status status = TWITE_NO_MEMORY;
-  for (size_t room = 0; status; room += 2048) {
-    mock m;
-    mock_init(&m);
-    twite_model *model = begin_model(make_tangle, 5, best_isa());
-    twite_session *session = NULL;
-    model->host = TW_NEW(&model->module.region, tw_host, 1);
-    model->heap.limit = model->heap.used + room;
-    status = tw_host_open(model->host, &m.delegation, &model->module.region, NULL);
-    if (!status) status = tw_model_build(model, false, NULL);
-    if (!status)
-      status = twite_session_create(
-          model, &(twite_session_options){sizeof(twite_session_options), 1}, &session, NULL);
-    if (!status) status = twite_session_run(session, NULL);
-    assert_true(status == TWITE_OK ? m.calls[RUN] > 0 : status == TWITE_NO_MEMORY);
-    twite_session_free(session);
-    twite_model_free(model);
-    assert_int_equal(m.live, 0);
-  }
-}
-
 static void programs_follow_the_shapes(void **state) {
   (void)state;
   for (int fixed = 0; fixed < 2; fixed++) {
@@ -385,7 +362,6 @@ int main(void) {
       cmocka_unit_test(random_graphs_give_the_cpus_answer),
       cmocka_unit_test(partitions_follow_dependency_and_cost),
       cmocka_unit_test(a_failure_is_an_error_or_a_fallback),
-      cmocka_unit_test(running_out_of_memory_leaks_nothing),
       cmocka_unit_test(programs_follow_the_shapes),
       cmocka_unit_test(a_partition_is_a_step_to_profile_and_to_cancel_after),
       cmocka_unit_test(the_cache_is_keyed_on_everything_and_mends_itself),

@@ -272,9 +272,9 @@ def test_bidirectional_lstm():
     expect(m, None, [want, states, memories])
 
 
-@pytest.mark.parametrize("turns", [0, 5])
-def test_loop(turns):
-    m, x = MsModel(), floats(3)
+def counting_loop(x, turns):
+    """Doubles x so many times, and adds 1."""
+    m = MsModel()
 
     def subgraph(*inputs):
         first = m.subgraphs[-1][3][-1] + 1 if m.subgraphs else 0
@@ -297,7 +297,13 @@ def test_loop(turns):
     value = m.tensor()
     m.op(ADD, [value, np.ones(3, np.float32)])
     subgraph(value)
-    expect(m, None, [x * 2**turns + 1])
+    return m
+
+
+@pytest.mark.parametrize("turns", [0, 5])
+def test_loop(turns):
+    x = floats(3)
+    expect(counting_loop(x, turns), None, [x * 2**turns + 1])
 
 
 def one_node(tag, identifier=b"MSL2"):

@@ -172,13 +172,20 @@ void mock_init(mock *m) {
       .driver = "1"};
 }
 
+twite_status finish_model(twite_model *model, const mock *m, twite_error *error) {
+  twite_status status =
+      model->host ? tw_host_open(model->host, &m->delegation, &model->module.region, error)
+                  : TWITE_OK;
+  if (!status) status = tw_model_build(model, false, error);
+  if (status) twite_model_free(model);
+  return status;
+}
+
 twite_status mock_open(mock *m, recipe *make, uint64_t seed, twite_model **result,
                        twite_error *error) {
   twite_model *model = begin_model(make, seed, best_isa());
   model->host = TW_NEW(&model->module.region, tw_host, 1);
-  twite_status status = tw_host_open(model->host, &m->delegation, &model->module.region, error);
-  if (!status) status = tw_model_build(model, false, error);
-  if (status) twite_model_free(model);
+  const twite_status status = finish_model(model, m, error);
   *result = status ? NULL : model;
   return status;
 }

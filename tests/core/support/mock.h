@@ -18,6 +18,8 @@ typedef struct mock {
 
 // Makes it a working delegate that takes all that it can, and keeps every partition.
 void mock_init(mock *m);
+// Builds a model from begin_model, with the mock if it has room for a host. A failure frees it.
+twite_status finish_model(twite_model *model, const mock *m, twite_error *error);
 twite_status mock_open(mock *m, recipe *make, uint64_t seed, twite_model **result,
                        twite_error *error);
 // A float tensor whose name is the next node's number.
