@@ -5,6 +5,7 @@
 #   make demo         classify a picture
 #   make test         the C tests and the comparisons with LiteRT
 #   make test-models  published models against ONNX Runtime; downloads them, and PyTorch
+#   make test-install programs outside the tree against an installed Twite; its ABI
 #   make wheel        a self-contained Python wheel, in build/wheel; make test-wheel installs it
 #   make lint         formatting, static checks, layering and generated docs
 #   make bench        against other runtimes; ARGS=--help lists the options
@@ -16,6 +17,7 @@
 #   make test-address, test-threads   the tests under sanitisers
 #   make fuzz         fuzz each parser for FUZZ_SECONDS; make test-address has a short, seeded pass
 #   make test-arm, test-emulated      on AArch64 under qemu; with AVX-512 and VNNI over SIMDe
+#   make test-cross   the core on 32-bit Arm and on RISC-V, under qemu
 PREFIX ?= /usr/local
 BUILD ?= build
 CMAKE_FLAGS ?=
@@ -39,15 +41,18 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
-.PHONY: test-tflite-program wheel test-wheel bench-python fuzz
+.PHONY: test-tflite-program wheel test-wheel bench-python test-install test-cross fuzz
 .NOTPARALLEL:
 
 all:
 	@$(NEED) $(BUILD_PACKAGES)
 	@$(call compile,$(BUILD))
 
-install: all
-	cmake --install $(BUILD) --prefix "$(PREFIX)"
+# The prefix is compiled in, as the last place where plug-ins are looked for.
+install:
+	@$(NEED) $(BUILD_PACKAGES)
+	@$(call compile,$(BUILD),-DCMAKE_INSTALL_PREFIX="$(PREFIX)")
+	cmake --install $(BUILD)
 
 demo:
 	@$(NEED) $(BUILD_PACKAGES)
@@ -69,6 +74,7 @@ test: test-tools
 
 # Sanitised vector code is slow to compile, so what would not be run is left out.
 THIS_CPU = -DTWITE_WITHOUT_ISAS=$(shell grep -qsw avx512bw /proc/cpuinfo || echo avx512)
+CORE_ONLY := -DTWITE_CLI=OFF -DTWITE_PLUGIN=OFF -DTWITE_TFLITE_API=OFF
 NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
 
 # Python can load a sanitised library only after the sanitiser's own, and leaks by design. Of the
@@ -101,14 +107,15 @@ fuzz: all test-tools
 
 # ThreadSanitizer fails to start under the wider address randomisation of newer kernels.
 test-threads: test-tools
-	@$(call compile,build/threads,-DTWITE_TESTS=ON $(NO_VECTORS) -DTWITE_SANITIZE=thread)
+	@$(call compile,build/threads,-DTWITE_TESTS=ON $(CORE_ONLY) $(NO_VECTORS) -DTWITE_SANITIZE=thread,\
+	  $(basename $(notdir $(wildcard tests/core/test_*thread*.c))))
 	cd build/threads && $$(setarch -R true 2>/dev/null && echo setarch -R) ctest $(CTEST) -R thread
 
 # The C tests cover the products and the pointwise kernels; these have the other vector routines.
 VECTOR_TESTS := $(addprefix tests/peers/test_,$(addsuffix .py,vision recurrent reduction signal))
 
 test-emulated: test-tools
-	@$(call compile,build/emulated,-DTWITE_TESTS=ON -DTWITE_EMULATE=ON)
+	@$(call compile,build/emulated,-DTWITE_TESTS=ON -DTWITE_DELEGATES=OFF -DTWITE_EMULATE=ON)
 	cd build/emulated && ctest $(CTEST)
 	TWITE_BUILD=build/emulated $(PYTEST) -m "not in_process" $(VECTOR_TESTS)
 
@@ -120,6 +127,23 @@ test-arm: test-tools
 	@$(call compile,build/arm,-DTWITE_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=scripts/aarch64.cmake)
 	cd build/arm && ctest $(CTEST)
 	TWITE="$(QEMU) build/arm/twite" $(PYTEST) -m "not in_process" $(VECTOR_TESTS)
+
+# $(call on_cpu,FOLDER,TRIPLET,DEBIAN_ARCHITECTURE,EMULATOR)
+define on_cpu
+@$(NEED) gcc-$(2) libc6-dev-$(3)-cross qemu-user
+@$(call compile,$(1),$(CORE_ONLY) -DTWITE_DRIVERS=ON -DCMAKE_SYSTEM_NAME=Linux \
+  -DCMAKE_SYSTEM_PROCESSOR=$(3) -DCMAKE_C_COMPILER=$(2)-gcc -DCMAKE_EXE_LINKER_FLAGS=-static)
+$(4) $(1)/tests/embedding/test_port
+TWITE="$(4) $(1)/tests/embedding/run_arrays" $(PYTHON) -m pytest tests/peers/test_signal.py $(ARGS)
+endef
+
+test-cross: test-tools
+	$(call on_cpu,build/arm32,arm-linux-gnueabihf,armhf,qemu-arm -cpu cortex-a7)
+	$(call on_cpu,build/riscv,riscv64-linux-gnu,riscv64,qemu-riscv64)
+
+test-install: test-tools
+	@$(NEED) git g++ abigail-tools
+	$(PYTHON) -m pytest tests/install $(ARGS)
 
 test-tflite-program: test-tools
 	@$(call compile,$(BUILD),$(CHECKED),run_tflite)

@@ -35,7 +35,13 @@ EXTERNAL_DATA = c.CFUNCTYPE(
 class ModelOptions(c.Structure):
     """Each of the ten fields between takes a pointer's room, and is left at its default."""
 
-    _fields_ = (("size", SIZE), ("defaults", POINTER * 10), ("threads", SIZE), ("external_data", EXTERNAL_DATA), ("external_data_context", POINTER))
+    _fields_ = (
+        ("size", SIZE),
+        ("defaults", POINTER * 10),
+        ("threads", SIZE),
+        ("external_data", EXTERNAL_DATA),
+        ("external_data_context", POINTER),
+    )
 
 
 class TwiteError(Exception):
@@ -58,7 +64,14 @@ def dims_of(array: Array) -> tuple[object, c.c_size_t]:
 class Session:
     """A model, from a path or from bytes, and one session of it."""
 
-    def __init__(self, library: c.CDLL, source: str | Path | bytes, threads: int = 1, spin: int = 0, **more: Any) -> None:
+    def __init__(
+        self,
+        library: c.CDLL,
+        source: str | Path | bytes,
+        threads: int = 1,
+        spin: int = 0,
+        **more: Any,
+    ) -> None:
         self.library, self.error = library, Error()
         self.error_pointer = c.byref(self.error)
         self.model, self.session = POINTER(), POINTER()

@@ -23,14 +23,15 @@ static void classify(twite_model *model, uint8_t scores[CLASSES]) {
   twite_model_free(model);
 }
 
-// The file is sparse. The offsets lie on a small page only, on none, and beyond 32 bits.
+// The file is sparse. The offsets lie on a small page only, on none, and beyond a 32-bit off_t:
+// below 2^32 for a 32-bit CPU, as qemu 7 drops the higher bits there.
 static void a_model_opens_at_any_offset(void) {
   tw_mapping demo;
   twite_model *model;
   uint8_t wanted[CLASSES], got[CLASSES];
   need(!tw_map_file(DEMO, &demo, NULL) && !twite_model_open(DEMO, NULL, &model, NULL), "open");
   classify(model, wanted);
-  const uint64_t offsets[] = {4096, 70001, ((uint64_t)1 << 32) + 12};
+  const uint64_t offsets[] = {4096, 70001, ((uint64_t)1 << (sizeof(size_t) == 4 ? 31 : 32)) + 12};
   for (size_t i = 0; i < TW_LENGTH(offsets); i++) {
     FILE *file = tmpfile();
     need(file &&

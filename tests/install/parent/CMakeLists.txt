@@ -1,0 +1,27 @@
+# A project that has Twite's sources inside it, and fails if they change any of its settings.
+cmake_minimum_required(VERSION 3.16)
+project(parent LANGUAGES C)
+
+function(list_settings result)
+  get_cmake_property(names VARIABLES)
+  list(FILTER names EXCLUDE REGEX "^(TWITE_|twite_|ARG|result$|before$)")
+  list(REMOVE_DUPLICATES names)
+  foreach(name ${names})
+    get_property(type CACHE ${name} PROPERTY TYPE)
+    if(NOT type STREQUAL INTERNAL)
+      list(APPEND settings "${name}=${${name}}")
+    endif()
+  endforeach()
+  set(${result} ${settings} PARENT_SCOPE)
+endfunction()
+
+list_settings(before)
+add_subdirectory(../../.. twite)
+list_settings(after)
+if(NOT before STREQUAL after)
+  list(REMOVE_ITEM after ${before})
+  message(FATAL_ERROR "Twite changed its parent's settings: ${after}")
+endif()
+
+add_executable(main main.c)
+target_link_libraries(main PRIVATE twite::twite)
