@@ -167,14 +167,14 @@ const twite_tensor *twite_model_output(const twite_model *model, size_t signatur
 twite_status twite_model_find_signature(const twite_model *model, const char *name,
                                         size_t *signature, twite_error *error) {
   const tw_module *module = &model->module;
-  tw_error_set(error, TWITE_INVALID, "no signature is named \"%.200s\"; the model has", name);
   for (size_t s = 0; s < module->signature_count; s++) {
-    if (strcmp(module->signatures[s].name, name) == 0) {
-      *signature = s;
-      return TWITE_OK;
-    }
-    tw_error_append(error, "%s \"%.200s\"", s ? "," : "", module->signatures[s].name);
+    if (strcmp(module->signatures[s].name, name) != 0) continue;
+    *signature = s;
+    return TWITE_OK;
   }
+  tw_error_set(error, TWITE_INVALID, "no signature is named \"%.200s\"; the model has", name);
+  for (size_t s = 0; s < module->signature_count; s++)
+    tw_error_append(error, "%s \"%.200s\"", s ? "," : "", module->signatures[s].name);
   return TWITE_INVALID;
 }
 

@@ -5,6 +5,12 @@
 
 enum { DEFAULT_THREADS = 4 }; // Phones have about this many fast cores.
 
+static twite_status check_index(const char *what, size_t index, size_t count, twite_error *error) {
+  if (index < count) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "%s %zu is out of range: the model has %zu", what, index,
+                 count);
+}
+
 static const tw_tensor *declared(const twite_session *session, size_t index) {
   return &session->model->descriptions[session->signature][index];
 }
@@ -75,9 +81,7 @@ static bool has_free_inputs(const tw_graph *graph) {
 
 twite_status twite_session_select(twite_session *session, size_t signature, twite_error *error) {
   const tw_module *module = &session->model->module;
-  if (signature >= module->signature_count)
-    return tw_fail(error, TWITE_INVALID, "signature %zu is out of range: the model has %zu",
-                   signature, module->signature_count);
+  TW_TRY(check_index("signature", signature, module->signature_count, error));
   const tw_graph *graph = module->signatures[signature].graph;
   tw_frame *frame;
   TW_TRY(tw_session_frame(session, graph, &frame, error));
@@ -195,12 +199,6 @@ void twite_session_free(twite_session *session) {
     tw_buffer_free(&session->variables[i].owned, heap);
   tw_region_free(&session->region);
   tw_heap_release(heap, session, sizeof *session);
-}
-
-static twite_status check_index(const char *what, size_t index, size_t count, twite_error *error) {
-  if (index < count) return TWITE_OK;
-  return tw_fail(error, TWITE_INVALID, "%s %zu is out of range: the model has %zu", what, index,
-                 count);
 }
 
 static twite_status check_bytes(const char *what, const tw_tensor *tensor, size_t bytes,

@@ -160,6 +160,19 @@ static void a_refusal_leaves_the_session_usable(void **state) {
   twite_model_free(model);
 }
 
+static void a_success_leaves_the_error_alone(void **state) {
+  (void)state;
+  twite_error untouched = {0};
+  twite_model *model;
+  size_t index;
+  assert_ok(twite_model_open(DEMO, NULL, &model, &error));
+  assert_int_equal(
+      twite_model_find_signature(model, twite_model_signature_name(model, 0), &index, &untouched),
+      TWITE_OK);
+  assert_true(untouched.status == TWITE_OK && !untouched.message[0]);
+  twite_model_free(model);
+}
+
 static void the_callers_float_mode_survives(void **state) {
   (void)state;
   fesetround(FE_UPWARD);
@@ -184,6 +197,7 @@ int main(void) {
                                      cmocka_unit_test(trimming_forgets_a_large_input),
                                      cmocka_unit_test(trimming_keeps_state_and_what_was_fed_back),
                                      cmocka_unit_test(a_refusal_leaves_the_session_usable),
+                                     cmocka_unit_test(a_success_leaves_the_error_alone),
                                      cmocka_unit_test(the_callers_float_mode_survives),
                                      cmocka_unit_test(options_may_be_an_older_size)};
   return cmocka_run_group_tests(tests, NULL, NULL);
