@@ -11,6 +11,7 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 BASELINES = Path(__file__).parent / "released"
+PUBLIC = ("twite_", "TfLite")
 PLAINLY = ["--no-corpus-path", "--no-comp-dir-path", "--no-architecture", "--no-elf-needed"]
 PLAINLY += [
     "--no-show-locs",
@@ -36,11 +37,13 @@ def make_opaque(corpus, headers):
 
 
 def drop_unreachable(corpus):
-    """Leaves one unit, of the exported functions and the types that they lead to."""
+    """Leaves one unit, of the public functions and the types that they lead to."""
+    symbols = corpus.find("elf-function-symbols")
+    symbols[:] = [symbol for symbol in symbols if symbol.get("name").startswith(PUBLIC)]
     units = corpus.findall("abi-instr")
     items = [item for unit in units for item in unit]
     types = {item.get("id"): item for item in items if item.get("id")}
-    kept = [item for item in items if item.get("elf-symbol-id")]
+    kept = [item for item in items if item.get("elf-symbol-id", "").startswith(PUBLIC)]
     for item in kept:
         for part in item.iter():
             if part.get("type-id") in types:

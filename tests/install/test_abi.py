@@ -20,7 +20,7 @@ twite_status twite_model_open(const char *p, const twite_model_options *o, twite
                               twite_error *e) { return 0; }
 void twite_model_free(twite_model *model) {}
 """
-GROWTH = ("} twite_model_options;", r"int more; \g<0>")
+GROWTH = ("} twite_model_options;", r"void *more; \g<0>")
 CHANGES = {
     "growth": (False, GROWTH),
     "growth of the delegate's table": (False, ("} twite_delegate;", r"void *more; \g<0>")),

@@ -1,17 +1,5 @@
 <abi-corpus version="2.1">
 <elf-function-symbols>
-<elf-symbol name="tw_find_picture_axes" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_is_plain_integer" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_package_blame" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_package_error" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_read_metadata" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_read_packed_file" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_resize_pixels" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_set_reals" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_store_close" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_store_open" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_store_open_model" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
-<elf-symbol name="tw_store_read" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
 <elf-symbol name="twite_find_delegate" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
 <elf-symbol name="twite_is_package" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
 <elf-symbol name="twite_list_delegates" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
@@ -28,62 +16,10 @@
 <elf-symbol name="twite_session_set_picture" type="func-type" binding="global-binding" visibility="default-visibility" is-defined="yes" />
 </elf-function-symbols>
 <abi-instr address-size="64" path="interface" language="LANG_C11">
-<function-decl name="tw_read_metadata" mangled-name="tw_read_metadata" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_read_metadata">
-<parameter type-id="type-id-22" />
-<parameter type-id="type-id-1" />
-<parameter type-id="type-id-17" />
-<parameter type-id="type-id-24" />
-<parameter type-id="type-id-25" />
-<return type-id="type-id-16" />
-</function-decl>
-<function-decl name="tw_read_packed_file" mangled-name="tw_read_packed_file" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_read_packed_file">
-<parameter type-id="type-id-22" />
-<parameter type-id="type-id-22" />
-<parameter type-id="type-id-17" />
-<parameter type-id="type-id-23" />
-<return type-id="type-id-20" />
-</function-decl>
-<function-decl name="tw_find_picture_axes" mangled-name="tw_find_picture_axes" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_find_picture_axes">
-<parameter type-id="type-id-40" />
-<parameter type-id="type-id-41" />
-<return type-id="type-id-1" />
-</function-decl>
 <function-decl name="twite_session_set_picture" mangled-name="twite_session_set_picture" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="twite_session_set_picture">
 <parameter type-id="type-id-42" />
 <parameter type-id="type-id-17" />
 <parameter type-id="type-id-38" />
-<parameter type-id="type-id-25" />
-<return type-id="type-id-16" />
-</function-decl>
-<function-decl name="tw_resize_pixels" mangled-name="tw_resize_pixels" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_resize_pixels">
-<parameter type-id="type-id-38" />
-<parameter type-id="type-id-17" />
-<parameter type-id="type-id-17" />
-<parameter type-id="type-id-17" />
-<return type-id="type-id-47" />
-</function-decl>
-<function-decl name="tw_is_plain_integer" mangled-name="tw_is_plain_integer" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_is_plain_integer">
-<parameter type-id="type-id-40" />
-<return type-id="type-id-1" />
-</function-decl>
-<function-decl name="tw_set_reals" mangled-name="tw_set_reals" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_set_reals">
-<parameter type-id="type-id-42" />
-<parameter type-id="type-id-17" />
-<parameter type-id="type-id-49" />
-<parameter type-id="type-id-1" />
-<parameter type-id="type-id-25" />
-<return type-id="type-id-16" />
-</function-decl>
-<function-decl name="tw_package_error" mangled-name="tw_package_error" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_package_error">
-<parameter type-id="type-id-25" />
-<parameter type-id="type-id-16" />
-<parameter type-id="type-id-22" />
-<parameter is-variadic="yes" />
-<return type-id="type-id-43" />
-</function-decl>
-<function-decl name="tw_package_blame" mangled-name="tw_package_blame" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_package_blame">
-<parameter type-id="type-id-22" />
-<parameter type-id="type-id-16" />
 <parameter type-id="type-id-25" />
 <return type-id="type-id-16" />
 </function-decl>
@@ -142,34 +78,6 @@
 <parameter type-id="type-id-22" />
 <return type-id="type-id-1" />
 </function-decl>
-<function-decl name="tw_store_open" mangled-name="tw_store_open" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_store_open">
-<parameter type-id="type-id-121" />
-<parameter type-id="type-id-22" />
-<parameter type-id="type-id-25" />
-<return type-id="type-id-16" />
-</function-decl>
-<function-decl name="tw_store_close" mangled-name="tw_store_close" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_store_close">
-<parameter type-id="type-id-121" />
-<return type-id="type-id-43" />
-</function-decl>
-<function-decl name="tw_store_read" mangled-name="tw_store_read" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_store_read">
-<parameter type-id="type-id-121" />
-<parameter type-id="type-id-22" />
-<parameter type-id="type-id-117" />
-<parameter type-id="type-id-120" />
-<parameter type-id="type-id-23" />
-<parameter type-id="type-id-25" />
-<return type-id="type-id-16" />
-</function-decl>
-<function-decl name="tw_store_open_model" mangled-name="tw_store_open_model" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="tw_store_open_model">
-<parameter type-id="type-id-121" />
-<parameter type-id="type-id-22" />
-<parameter type-id="type-id-87" />
-<parameter type-id="type-id-122" />
-<parameter type-id="type-id-120" />
-<parameter type-id="type-id-25" />
-<return type-id="type-id-16" />
-</function-decl>
 <function-decl name="twite_list_delegates" mangled-name="twite_list_delegates" visibility="default" binding="global" size-in-bits="64" elf-symbol-id="twite_list_delegates">
 <parameter type-id="type-id-209" />
 <parameter type-id="type-id-29" />
@@ -181,41 +89,30 @@
 <parameter type-id="type-id-25" />
 <return type-id="type-id-16" />
 </function-decl>
-<pointer-type-def type-id="type-id-21" size-in-bits="64" id="type-id-22" />
-<type-decl name="bool" size-in-bits="8" id="type-id-1" />
+<pointer-type-def type-id="type-id-34" size-in-bits="64" id="type-id-42" />
 <typedef-decl name="size_t" type-id="type-id-4" id="type-id-17" />
-<pointer-type-def type-id="type-id-18" size-in-bits="64" id="type-id-24" />
+<pointer-type-def type-id="type-id-37" size-in-bits="64" id="type-id-38" />
 <pointer-type-def type-id="type-id-19" size-in-bits="64" id="type-id-25" />
 <typedef-decl name="twite_status" type-id="type-id-8" id="type-id-16" />
-<pointer-type-def type-id="type-id-17" size-in-bits="64" id="type-id-23" />
-<pointer-type-def type-id="type-id-2" size-in-bits="64" id="type-id-20" />
-<pointer-type-def type-id="type-id-39" size-in-bits="64" id="type-id-40" />
-<pointer-type-def type-id="type-id-31" size-in-bits="64" id="type-id-41" />
-<pointer-type-def type-id="type-id-34" size-in-bits="64" id="type-id-42" />
-<pointer-type-def type-id="type-id-37" size-in-bits="64" id="type-id-38" />
-<pointer-type-def type-id="type-id-46" size-in-bits="64" id="type-id-47" />
-<pointer-type-def type-id="type-id-48" size-in-bits="64" id="type-id-49" />
-<type-decl name="void" id="type-id-43" />
+<pointer-type-def type-id="type-id-21" size-in-bits="64" id="type-id-22" />
 <pointer-type-def type-id="type-id-86" size-in-bits="64" id="type-id-87" />
 <pointer-type-def type-id="type-id-96" size-in-bits="64" id="type-id-97" />
 <pointer-type-def type-id="type-id-78" size-in-bits="64" id="type-id-96" />
+<type-decl name="void" id="type-id-43" />
 <pointer-type-def type-id="type-id-92" size-in-bits="64" id="type-id-93" />
 <pointer-type-def type-id="type-id-84" size-in-bits="64" id="type-id-85" />
 <pointer-type-def type-id="type-id-94" size-in-bits="64" id="type-id-95" />
+<type-decl name="bool" size-in-bits="8" id="type-id-1" />
 <pointer-type-def type-id="type-id-110" size-in-bits="64" id="type-id-111" />
 <pointer-type-def type-id="type-id-112" size-in-bits="64" id="type-id-113" />
 <pointer-type-def type-id="type-id-106" size-in-bits="64" id="type-id-112" />
 <pointer-type-def type-id="type-id-108" size-in-bits="64" id="type-id-109" />
-<pointer-type-def type-id="type-id-119" size-in-bits="64" id="type-id-121" />
-<typedef-decl name="uint64_t" type-id="type-id-118" id="type-id-117" />
-<pointer-type-def type-id="type-id-20" size-in-bits="64" id="type-id-120" />
-<pointer-type-def type-id="type-id-58" size-in-bits="64" id="type-id-122" />
 <pointer-type-def type-id="type-id-208" size-in-bits="64" id="type-id-209" />
 <pointer-type-def type-id="type-id-43" size-in-bits="64" id="type-id-29" />
 <pointer-type-def type-id="type-id-185" size-in-bits="64" id="type-id-186" />
-<qualified-type-def type-id="type-id-2" const="yes" id="type-id-21" />
+<typedef-decl name="twite_session" type-id="type-id-33" id="type-id-34" />
 <type-decl name="unsigned long int" size-in-bits="64" id="type-id-4" />
-<typedef-decl name="tw_metadata" type-id="type-id-14" id="type-id-18" />
+<qualified-type-def type-id="type-id-32" const="yes" id="type-id-37" />
 <typedef-decl name="twite_error" type-id="type-id-15" id="type-id-19" />
 <enum-decl name="twite_status" id="type-id-8">
 <underlying-type type-id="type-id-9" />
@@ -227,13 +124,7 @@
 <enumerator name="TWITE_SYSTEM" value="5" />
 <enumerator name="TWITE_CANCELLED" value="6" />
 </enum-decl>
-<type-decl name="char" size-in-bits="8" id="type-id-2" />
-<qualified-type-def type-id="type-id-36" const="yes" id="type-id-39" />
-<typedef-decl name="tw_picture_axes" type-id="type-id-27" id="type-id-31" />
-<typedef-decl name="twite_session" type-id="type-id-33" id="type-id-34" />
-<qualified-type-def type-id="type-id-32" const="yes" id="type-id-37" />
-<typedef-decl name="uint8_t" type-id="type-id-45" id="type-id-46" />
-<qualified-type-def type-id="type-id-10" const="yes" id="type-id-48" />
+<qualified-type-def type-id="type-id-2" const="yes" id="type-id-21" />
 <qualified-type-def type-id="type-id-77" const="yes" id="type-id-86" />
 <typedef-decl name="twite_package" type-id="type-id-69" id="type-id-78" />
 <qualified-type-def type-id="type-id-78" const="yes" id="type-id-92" />
@@ -242,17 +133,14 @@
 <qualified-type-def type-id="type-id-107" const="yes" id="type-id-110" />
 <typedef-decl name="twite_pipeline" type-id="type-id-101" id="type-id-106" />
 <qualified-type-def type-id="type-id-106" const="yes" id="type-id-108" />
-<typedef-decl name="tw_store" type-id="type-id-115" id="type-id-119" />
-<typedef-decl name="__uint64_t" type-id="type-id-4" id="type-id-118" />
-<pointer-type-def type-id="type-id-76" size-in-bits="64" id="type-id-58" />
 <function-type size-in-bits="64" id="type-id-208">
 <parameter type-id="type-id-29" />
 <parameter type-id="type-id-22" />
 <return type-id="type-id-43" />
 </function-type>
 <pointer-type-def type-id="type-id-184" size-in-bits="64" id="type-id-185" />
-<class-decl name="tw_metadata" is-struct="yes" visibility="default" id="type-id-14" is-declaration-only="yes">
-      </class-decl>
+<class-decl name="twite_session" is-struct="yes" visibility="default" is-declaration-only="yes" id="type-id-33" />
+<typedef-decl name="twite_picture" type-id="type-id-28" id="type-id-32" />
 <class-decl name="twite_error" size-in-bits="16384" is-struct="yes" visibility="default" id="type-id-15">
 <data-member access="public" layout-offset-in-bits="0">
 <var-decl name="status" type-id="type-id-16" visibility="default" />
@@ -262,13 +150,7 @@
 </data-member>
 </class-decl>
 <type-decl name="unnamed-enum-underlying-type-32" is-anonymous="yes" size-in-bits="32" alignment-in-bits="32" id="type-id-9" />
-<typedef-decl name="twite_tensor" type-id="type-id-35" id="type-id-36" />
-<class-decl name="tw_picture_axes" is-struct="yes" visibility="default" id="type-id-27" is-declaration-only="yes">
-      </class-decl>
-<class-decl name="twite_session" is-struct="yes" visibility="default" is-declaration-only="yes" id="type-id-33" />
-<typedef-decl name="twite_picture" type-id="type-id-28" id="type-id-32" />
-<typedef-decl name="__uint8_t" type-id="type-id-44" id="type-id-45" />
-<type-decl name="float" size-in-bits="32" id="type-id-10" />
+<type-decl name="char" size-in-bits="8" id="type-id-2" />
 <typedef-decl name="twite_model_options" type-id="type-id-64" id="type-id-77" />
 <class-decl name="twite_package" is-struct="yes" visibility="default" id="type-id-69" is-declaration-only="yes">
       </class-decl>
@@ -277,13 +159,7 @@
 <typedef-decl name="twite_session_options" type-id="type-id-103" id="type-id-107" />
 <class-decl name="twite_pipeline" is-struct="yes" visibility="default" id="type-id-101" is-declaration-only="yes">
       </class-decl>
-<class-decl name="tw_store" is-struct="yes" visibility="default" id="type-id-115" is-declaration-only="yes">
-      </class-decl>
 <qualified-type-def type-id="type-id-166" const="yes" id="type-id-184" />
-<array-type-def dimensions="1" type-id="type-id-2" size-in-bits="16352" id="type-id-3">
-<subrange length="2044" type-id="type-id-4" id="type-id-5" />
-</array-type-def>
-<class-decl name="twite_tensor" is-struct="yes" visibility="default" is-declaration-only="yes" id="type-id-35" />
 <class-decl name="twite_picture" size-in-bits="640" is-struct="yes" visibility="default" id="type-id-28">
 <data-member access="public" layout-offset-in-bits="0">
 <var-decl name="size" type-id="type-id-17" visibility="default" />
@@ -313,7 +189,9 @@
 <var-decl name="model_is_bgr" type-id="type-id-1" visibility="default" />
 </data-member>
 </class-decl>
-<type-decl name="unsigned char" size-in-bits="8" id="type-id-44" />
+<array-type-def dimensions="1" type-id="type-id-2" size-in-bits="16352" id="type-id-3">
+<subrange length="2044" type-id="type-id-4" id="type-id-5" />
+</array-type-def>
 <class-decl name="twite_model_options" size-in-bits="768" is-struct="yes" visibility="default" id="type-id-64">
 <data-member access="public" layout-offset-in-bits="0">
 <var-decl name="size" type-id="type-id-17" visibility="default" />
@@ -443,6 +321,7 @@
 <enumerator name="TWITE_RGBA" value="4" />
 <enumerator name="TWITE_BGRA" value="5" />
 </enum-decl>
+<type-decl name="float" size-in-bits="32" id="type-id-10" />
 <qualified-type-def type-id="type-id-74" const="yes" id="type-id-81" />
 <qualified-type-def type-id="type-id-90" const="yes" id="type-id-91" />
 <qualified-type-def type-id="type-id-82" const="yes" id="type-id-83" />
@@ -773,6 +652,7 @@
 <array-type-def dimensions="1" type-id="type-id-104" size-in-bits="512" id="type-id-134">
 <subrange length="8" type-id="type-id-4" id="type-id-130" />
 </array-type-def>
+<pointer-type-def type-id="type-id-48" size-in-bits="64" id="type-id-49" />
 <pointer-type-def type-id="type-id-176" size-in-bits="64" id="type-id-159" />
 <array-type-def dimensions="1" type-id="type-id-53" size-in-bits="512" id="type-id-129">
 <subrange length="8" type-id="type-id-4" id="type-id-130" />
@@ -802,6 +682,7 @@
 <enumerator name="TWITE_U64" value="15" />
 <enumerator name="TWITE_BOOL" value="16" />
 </enum-decl>
+<qualified-type-def type-id="type-id-10" const="yes" id="type-id-48" />
 <qualified-type-def type-id="type-id-163" const="yes" id="type-id-176" />
 <type-decl name="double" size-in-bits="64" id="type-id-53" />
 <typedef-decl name="int32_t" type-id="type-id-160" id="type-id-163" />
