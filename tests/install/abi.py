@@ -103,7 +103,8 @@ def cut_growth(old, new):
     sizes = {struct.get("name"): struct.get("size-in-bits") for struct in structs(old)}
     for struct in structs(new):
         name, first = struct.get("name"), struct.find("data-member/var-decl").get("name")
-        if name not in sizes or not (first == "size" or name in MADE_BY_TWITE):
+        may_grow = name in MADE_BY_TWITE or (first == "size" and name.startswith("twite_"))
+        if name not in sizes or not may_grow:
             continue
         for member in struct.findall("data-member"):
             if int(member.get("layout-offset-in-bits")) >= int(sizes[name]):
