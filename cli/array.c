@@ -102,19 +102,31 @@ double array_number(const array *values, size_t index) {
   return (double)(number){.bits = (value.bits ^ sign) - sign}.whole;
 }
 
-double *reals_of(const twite_tensor *tensor, size_t *count) {
+static bool has_scale(const twite_tensor *tensor) {
+  return twite_tensor_quantization(tensor, NULL, NULL, NULL) > 0;
+}
+
+double *numbers_of(const twite_tensor *tensor, size_t *count) {
   const array values = array_copy_of(tensor);
   *count = values.count * (values.type == TWITE_C64 ? 2 : 1);
-  double *reals = must(calloc(*count + 1, sizeof *reals));
-  // Others are read as they are, since floats cannot hold every int64 or float64.
-  float *scaled = twite_tensor_quantization(tensor, NULL, NULL, NULL)
-                      ? must(calloc(*count + 1, sizeof *scaled))
-                      : NULL;
-  if (scaled) twite_tensor_get_floats(tensor, scaled, *count, NULL);
-  for (size_t i = 0; i < *count; i++) reals[i] = scaled ? scaled[i] : array_number(&values, i);
-  free(scaled);
+  double *numbers = must(calloc(*count + 1, sizeof *numbers));
+  for (size_t i = 0; i < *count; i++) numbers[i] = array_number(&values, i);
   free(values.data);
+  return numbers;
+}
+
+// Only what has a scale goes through floats, which cannot hold every int64 or float64.
+double *reals_of(const twite_tensor *tensor, size_t *count) {
+  double *reals = numbers_of(tensor, count);
+  float *scaled = has_scale(tensor) ? must(calloc(*count + 1, sizeof *scaled)) : NULL;
+  if (scaled && !twite_tensor_get_floats(tensor, scaled, *count, NULL))
+    for (size_t i = 0; i < *count; i++) reals[i] = scaled[i];
+  free(scaled);
   return reals;
+}
+
+bool match_as_stored(const twite_tensor *a, const twite_tensor *b) {
+  return twite_tensor_type(a) == twite_tensor_type(b) && !(has_scale(a) && has_scale(b));
 }
 
 static number seeded_number(twite_type type, bool quantized, uint32_t random) {
@@ -135,7 +147,7 @@ static number seeded_number(twite_type type, bool quantized, uint32_t random) {
 
 void array_seed(array *values, const twite_tensor *tensor, uint64_t seed) {
   const twite_type type = twite_tensor_type(tensor);
-  const bool quantized = twite_tensor_quantization(tensor, NULL, NULL, NULL) > 0;
+  const bool quantized = has_scale(tensor);
   const size_t size = element_of(type).size;
   for (size_t i = 0; i < values->count; i++) {
     seed = seed * 6364136223846793005U + 1442695040888963407U; // Knuth's MMIX generator.

@@ -31,5 +31,10 @@ bool array_pack(array *values, twite_type type, size_t *bytes);
 double array_number(const array *values, size_t index);
 // A tensor's numbers, dequantised, to be freed.
 double *reals_of(const twite_tensor *tensor, size_t *count);
+// The same as they are stored.
+double *numbers_of(const twite_tensor *tensor, size_t *count);
+// Whether they have one type and one has no scale, as at an ONNX model's ends. Only their stored
+// values can then stand for the same thing.
+bool match_as_stored(const twite_tensor *a, const twite_tensor *b);
 // Fills it with plausible values for the tensor, the same ones for the same seed.
 void array_seed(array *values, const twite_tensor *tensor, uint64_t seed);

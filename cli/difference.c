@@ -23,7 +23,9 @@ static double largest_scale(const twite_tensor *tensor) {
 difference measure_difference(const twite_tensor *got, const twite_tensor *expected,
                               double tolerance) {
   size_t count, expected_count;
-  double *a = reals_of(got, &count), *b = reals_of(expected, &expected_count);
+  const bool as_stored = match_as_stored(got, expected);
+  double *a = (as_stored ? numbers_of : reals_of)(got, &count);
+  double *b = (as_stored ? numbers_of : reals_of)(expected, &expected_count);
   difference d = {got, expected,
                   .has_other_shape = count != expected_count || !same_dims(got, expected)};
   double noise = 0, signal = 0;
@@ -45,9 +47,10 @@ difference measure_difference(const twite_tensor *got, const twite_tensor *expec
     d.expected_value = y;
   }
   d.error = d.has_other_shape || isinf(noise) ? INFINITY : noise > 0 ? sqrt(noise / signal) : 0;
-  // Half a step more, as the real values are rounded.
-  const double allowed =
-      tw_is_plain_integer(expected) ? 0 : fmax(1.5 * largest_scale(got), tolerance * d.size);
+  const double scale = fmax(largest_scale(got), largest_scale(expected));
+  const double step = as_stored ? scale > 0 : 1.5 * scale; // Half more, as real values are rounded.
+  const bool is_exact = tw_is_plain_integer(got) && tw_is_plain_integer(expected);
+  const double allowed = is_exact ? 0 : fmax(step, tolerance * d.size);
   d.departs = d.has_other_shape || d.largest > allowed;
   free(a);
   free(b);

@@ -126,17 +126,6 @@ bool inputs_load_with(runner *model, const request *asked, const char *file, sou
   return load_all(model, asked, file, false, from);
 }
 
-static bool stored_alike(const twite_tensor *a, const twite_tensor *b) {
-  const float *scales[2];
-  const int32_t *zeros[2];
-  const size_t count = twite_tensor_quantization(a, &scales[0], &zeros[0], NULL);
-  return twite_tensor_type(a) == twite_tensor_type(b) &&
-         twite_tensor_quantization(b, &scales[1], &zeros[1], NULL) == count &&
-         (!count ||
-          (memcmp((const void *)scales[0], (const void *)scales[1], count * sizeof(float)) == 0 &&
-           memcmp(zeros[0], zeros[1], count * sizeof(int32_t)) == 0));
-}
-
 static twite_status copy_input(const twite_tensor *given, runner *to, size_t index,
                                twite_error *error) {
   size_t count = 1, own_index;
@@ -144,7 +133,7 @@ static twite_status copy_input(const twite_tensor *given, runner *to, size_t ind
     count *= (size_t)twite_tensor_dims(given)[axis];
   if (runner_resize(to, index, twite_tensor_dims(given), twite_tensor_rank(given), error))
     return error->status;
-  if (stored_alike(given, runner_input(to, index)))
+  if (match_as_stored(given, runner_input(to, index)))
     return runner_set_input(to, index, twite_tensor_data(given), twite_tensor_bytes(given), error);
   twite_session *session = runner_input_session(to, index, &own_index);
   float *values = must(calloc(count + 1, sizeof *values));

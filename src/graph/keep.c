@@ -3,13 +3,19 @@
 
 #include <string.h>
 
+static bool is_named(const char *own, const char *name) { return own && strcmp(own, name) == 0; }
+
 // Where a reader gives one name to the steps of an operator, the last of them is its result.
-static tw_tensor *find_tensor(const tw_graph *graph, const char *name) {
+static tw_tensor *find_tensor(const tw_signature *signature, const char *name) {
+  const tw_graph *graph = signature->graph;
   for (size_t n = graph->node_count; n-- > 0;)
     for (size_t i = 0; i < graph->nodes[n]->out_count; i++)
       if (strcmp(graph->nodes[n]->out[i]->name, name) == 0) return graph->nodes[n]->out[i];
   for (size_t i = 0; i < graph->input_count; i++)
-    if (strcmp(graph->inputs[i]->name, name) == 0) return graph->inputs[i];
+    if (is_named(graph->inputs[i]->name, name) || is_named(signature->input_names[i], name))
+      return graph->inputs[i];
+  for (size_t i = 0; i < graph->output_count; i++)
+    if (is_named(signature->output_names[i], name)) return graph->outputs[i];
   return NULL;
 }
 
@@ -35,7 +41,7 @@ twite_status tw_module_keep(tw_module *module, const char *const *names, size_t 
   if (region->exhausted) return tw_no_memory(error);
   for (size_t i = 0; i < count; i++) {
     tw_tensor *tensor = module->kept ? module->kept[i] : NULL;
-    if (!tensor && names[i]) tensor = find_tensor(graph, names[i]);
+    if (!tensor && names[i]) tensor = find_tensor(module->signatures, names[i]);
     if (!tensor)
       return tw_fail(error, TWITE_INVALID, "the main graph computes no tensor named \"%.200s\"",
                      names[i] ? names[i] : "");
