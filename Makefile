@@ -4,6 +4,8 @@
 #   make install      into PREFIX
 #   make demo         classify a picture
 #   make test         the C tests and the comparisons with LiteRT
+#   make test-differential   5,000 random graphs against the peers; ARGS=--help lists the options
+#   make coverage     the share of the lines of src/ that the tests run
 #   make test-models  published models against ONNX Runtime; downloads them, and PyTorch
 #   make test-install programs outside the tree against an installed Twite; its ABI
 #   make wheel        a self-contained Python wheel, in build/wheel; make test-wheel installs it
@@ -42,6 +44,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
 .PHONY: test-tflite-program wheel test-wheel bench-python test-install test-cross fuzz
+.PHONY: test-differential coverage
 .NOTPARALLEL:
 
 all:
@@ -144,6 +147,23 @@ test-cross: test-tools
 test-install: test-tools
 	@$(NEED) git g++ abigail-tools
 	$(PYTHON) -m pytest tests/install $(ARGS)
+
+test-differential: test-tools
+	@$(call compile,$(BUILD),$(CHECKED))
+	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python:tests/peers OPENBLAS_NUM_THREADS=1 \
+	  $(PYTHON) -m tests.differential --jobs $(JOBS) $(ARGS)
+
+COVERED := $(CHECKED) $(THIS_CPU) -DCMAKE_BUILD_TYPE=Coverage "-DCMAKE_C_FLAGS=--coverage -Og"
+
+# A line that several instruction sets share counts once. The page is build/coverage/index.html.
+coverage: test-tools
+	@$(NEED) gcovr
+	@$(call compile,build/coverage,$(COVERED))
+	find build/coverage -name '*.gcda' -delete
+	cd build/coverage && ctest $(CTEST)
+	TWITE_BUILD=build/coverage $(PYTEST) $(ARGS)
+	gcovr --filter src/ -j $(JOBS) --gcov-ignore-parse-errors --print-summary --fail-under-line 90 \
+	  --html-details build/coverage/index.html build/coverage/src
 
 test-tflite-program: test-tools
 	@$(call compile,$(BUILD),$(CHECKED),run_tflite)

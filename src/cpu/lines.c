@@ -112,8 +112,11 @@ static void reduce_range(const tw_job *job, size_t first, size_t end, size_t wor
 }
 
 static twite_status reduce_compute(const tw_job *job, twite_error *error) {
-  (void)error;
-  tw_share_range(job, lines_of(job)->count, tw_elements(job->node.in[0]) / 4, reduce_range);
+  const tw_tensor *in = job->node.in[0];
+  if (((const tw_reduce_attrs *)job->node.attrs)->keeps_nan &&
+      isnan(job->isa->lines->fold_row(TW_FOLD_SUM, in->data, tw_elements(in))))
+    return job->node.op->reference(&job->node, error);
+  tw_share_range(job, lines_of(job)->count, tw_elements(in) / 4, reduce_range);
   return TWITE_OK;
 }
 

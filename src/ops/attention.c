@@ -94,6 +94,7 @@ tw_attention tw_attention_of(const tw_node *node) {
   const tw_attention_attrs *attrs = attrs_of(node);
   tw_attention a = extents_of(node);
   a.scale = attrs->scale != 0 ? attrs->scale : 1 / sqrtf((float)tw_max(a.size, 1));
+  a.unseen = attrs->is_bare ? NAN : 0;
   for (size_t i = 0; i <= TW_MASK && node->in[i]; i++)
     a.in[i] = heads_of(&node->in[i]->shape, order_of(node, i),
                        a.heads ? a.heads / extent(node, i, HEADS) : 1);
@@ -165,7 +166,7 @@ static void attend(const row *r) {
   for (size_t k = 0; k < a->keys; k++) max = fmax(max, r->scores[k]);
   for (size_t k = 0; k < a->keys; k++)
     total += r->scores[k] = r->scores[k] == -INFINITY ? 0 : exp(r->scores[k] - max);
-  for (size_t k = 0; total != 0 && k < a->keys; k++) r->scores[k] /= total;
+  for (size_t k = 0; k < a->keys; k++) r->scores[k] = total == 0 ? a->unseen : r->scores[k] / total;
   show(r, TW_NORMALISED);
   for (size_t i = 0; i < a->value_size; i++) {
     double sum = 0;

@@ -36,6 +36,7 @@ typedef struct tw_attention_attrs {
   float soft_cap;                    // If not 0, a score becomes cap × tanh(score / cap).
   bool causal;                       // Query i sees the keys up to i + past.
   tw_score_stage shown;              // What a second output, [batch, heads, queries, keys], holds.
+  bool is_bare; // A query whose scores are all −∞ gives NaN, as a softmax that is written out does.
 } tw_attention_attrs;
 
 extern const tw_op tw_op_attention;
@@ -50,6 +51,7 @@ typedef struct tw_heads {
 typedef struct tw_attention {
   size_t batch, heads, queries, keys, size, value_size;
   float scale;
+  float unseen; // Each weight of a query whose scores are all −∞.
   tw_heads in[TW_MASK + 1], out;
 } tw_attention;
 

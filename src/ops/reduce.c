@@ -65,6 +65,7 @@ typedef struct group {
   const tw_tensor *in;
   tw_walk walk;
   size_t first, count;
+  bool keeps_nan;
 } group;
 
 static size_t next_place(group *g) {
@@ -77,6 +78,7 @@ static double fold_reals(group *g, fold how) {
   double y = how == MAX ? -INFINITY : how == MIN ? INFINITY : (double)(how == PRODUCT);
   for (size_t i = 0; i < g->count; i++) {
     const double x = tw_real_at(g->in, next_place(g));
+    if (g->keeps_nan && isnan(x)) y = x;
     switch (how) {
     case PRODUCT: y *= x; break;
     case MAX: y = x > y ? x : y; break;
@@ -122,7 +124,8 @@ static twite_status reduce_reference(const tw_node *node, twite_error *error) {
   tw_shape kept = in->shape, folded = in->shape;
   for (int axis = 0; axis < kept.rank; axis++) (axes >> axis & 1 ? &kept : &folded)->dims[axis] = 1;
   tw_walk firsts = tw_walk_broadcast(&kept, &in->shape, NULL, NULL);
-  group g = {in, tw_walk_broadcast(&folded, &in->shape, NULL, NULL), 0, tw_count(&folded)};
+  group g = {in, tw_walk_broadcast(&folded, &in->shape, NULL, NULL), 0, tw_count(&folded),
+             ((const tw_reduce_attrs *)node->attrs)->keeps_nan};
   const fold how = fold_of(node);
   const bool scaled = tw_is_scaled(in);
   const tw_factor factor = tw_reduce_factor(node, g.count);

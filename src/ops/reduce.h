@@ -6,6 +6,7 @@
 
 typedef struct tw_reduce_attrs {
   bool keep_dims;
+  bool keeps_nan; // A maximum or minimum gives it, as in ONNX, and does not pass over it.
 } tw_reduce_attrs;
 
 extern const tw_op tw_op_reduce_mean, tw_op_reduce_sum, tw_op_reduce_prod;

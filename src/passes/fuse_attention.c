@@ -28,7 +28,7 @@ static bool transposes_weights(const tw_node *matmul) {
   return ((const tw_matmul_attrs *)matmul->attrs)->transpose_weights;
 }
 
-// PyTorch replaces the NaN of a fully masked row by 0, which is what attention gives.
+// PyTorch replaces the NaN of a fully masked row by 0, as attention can.
 static const tw_node *softmax_behind(const tw_tensor *weights) {
   const tw_node *guard = tw_sole_source(weights, &tw_op_select);
   if (!guard) return tw_sole_source(weights, &tw_op_softmax);
@@ -78,6 +78,7 @@ static int find_pattern(pattern *p, const tw_node *node) {
   if (!softmax || (rank != 3 && rank != 4) || tw_known_rank(softmax->in[0]) != rank) return 0;
   const tw_softmax_attrs *attrs = softmax->attrs;
   if (attrs->beta != 1 || (attrs->axis != -1 && attrs->axis != rank - 1)) return 0;
+  p->attrs.is_bare = node->in[TW_DATA]->producer == softmax;
   p->operands[TW_VALUE] = node->in[TW_WEIGHTS];
   if (!find_scores(p, softmax->in[0])) return 0;
   for (size_t i = 0; i < TW_LENGTH(p->operands); i++)

@@ -124,7 +124,7 @@ static vf32 weigh(const tw_attention_part *p, size_t query, size_t first, size_t
 
 static void write_out(const tw_attention_part *p, size_t query, const float *sums, vf32 total) {
   const size_t length = p->a->value_size;
-  const vf32 inverse = vf32_select(total == 0, total, 1 / total);
+  const vf32 inverse = vf32_select(total == 0, vf32_splat(p->a->unseen), 1 / total);
   for (size_t i = 0; i < length; i += LANES) {
     vf32 square[LANES];
     TW_UNROLLED (size_t r = 0; r < LANES; r++)
@@ -215,7 +215,7 @@ static void one(const tw_attention_part *p) {
   }
   const float total = vf32_across(sum);
   blend(scores, keys, p->value, a->in[TW_VALUE].token_stride, a->value_size,
-        total == 0 ? 0 : 1 / total, p->out);
+        total == 0 ? a->unseen : 1 / total, p->out);
 }
 
 const struct tw_attention_routines TW_ISA(attention) = {PANEL, many, one};

@@ -73,8 +73,9 @@ TW_INLINE vf32 binary_of(const tw_binary kind, vf32 a, vf32 b) {
   case TW_BINARY_SUB: return a - b;
   case TW_BINARY_MUL: return a * b;
   case TW_BINARY_DIV: return a / b;
-  case TW_BINARY_MAX: return vf32_select(a > b, a, b);
-  case TW_BINARY_MIN: return vf32_select(a < b, a, b);
+  // Either operand's NaN comes through; only a NaN is not at least −∞.
+  case TW_BINARY_MAX: return vf32_select(a >= -__builtin_inff(), vf32_max(a, b), a);
+  case TW_BINARY_MIN: return vf32_select(a >= -__builtin_inff(), vf32_min(a, b), a);
   case TW_BINARY_SQUARED_DIFFERENCE: return (a - b) * (a - b);
   default: return vf32_select(a >= 0, a, a * b);
   }

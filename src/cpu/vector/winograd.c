@@ -5,8 +5,7 @@
 #include "cpu/simd/vector.h"
 
 enum { MOST = 6 };
-// Nearly reciprocal, which loses far less precision than the usual 1 and 2.
-static const float A = 0.625F, B = 1.5F;
+static const float A = TW_WINOGRAD_A, B = TW_WINOGRAD_B;
 
 TW_INLINE vf32 times(float factor, vf32 x, vf32 plus) {
   return vf32_fma(vf32_splat(factor), x, plus);

@@ -4,6 +4,10 @@
 
 #include "cpu/vector/gemm.h"
 
+// The points for floats and m = 4. Nearly reciprocal, which loses far less precision than 1 and 2.
+#define TW_WINOGRAD_A 0.625F
+#define TW_WINOGRAD_B 1.5F
+
 typedef struct tw_winograd_patch {
   size_t size; // m
   size_t channels, plane;

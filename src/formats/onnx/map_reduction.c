@@ -31,7 +31,10 @@ static tw_tensor *build_reduce(tw_builder *op) {
   tw_tensor *x = form == L2 || form == LOG_SUM ? as_real(op, op->in[0]) : op->in[0];
   if (form == L1 && (tw_type_in(x->type, TW_FLOATS) || tw_type_min(x->type))) x = TW_DO(op, abs, x);
   if (form == L2 || form == SUM_SQUARE) x = TW_DO(op, mul, x, x);
-  x = tw_build_reduce(op, op->row->op, x, axes_of(op), tw_onnx_int(op, "keepdims", 1));
+  const tw_op *how = op->row->op;
+  const tw_reduce_attrs attrs = {tw_onnx_int(op, "keepdims", 1),
+                                 how == &tw_op_reduce_max || how == &tw_op_reduce_min};
+  x = tw_build_apply(op, TW_NO_TYPE, (tw_node){how, &attrs, TW_IN(x, axes_of(op))});
   if (form == L2) x = TW_DO(op, sqrt, x);
   return tw_build_cast(op, form == LOG_SUM ? TW_DO(op, log, x) : x, op->in[0]->type);
 }
