@@ -154,8 +154,11 @@ static twite_status report(const tw_module *module, twite_error *error) {
 static twite_status graph_check(tw_graph *graph, twite_error *error) {
   tw_region *region = &graph->module->region;
   for (size_t t = 0; t < graph->tensor_count; t++) {
-    TW_TRY(tensor_check(graph->tensors[t], error));
-    graph->tensors[t]->uses = tw_is_constant(graph->tensors[t]);
+    tw_tensor *tensor = graph->tensors[t];
+    TW_TRY(tensor_check(tensor, error));
+    tensor->uses = tw_is_constant(tensor);
+    // Each session copies a tensor that is not constant, and frees what its copy owns.
+    if (!tw_is_constant(tensor)) tw_buffer_free(&tensor->owned, region->heap);
   }
   for (size_t i = 0; i < graph->input_count; i++)
     if (graph->inputs[i]->uses++)

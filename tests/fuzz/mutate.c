@@ -233,6 +233,62 @@ static void fix_input(const mutation *m) {
   set_items(data, (uint8_t[8]){(uint8_t)below(m->c, 4)}, 8);
 }
 
+// A constant becomes an input, or any tensor an output, so that rewrites must leave it.
+static void expose_tensor(const mutation *m) {
+  enum { GRAPH = 7, OUTPUTS = 12 };
+  part *root = m->own->places[0].record;
+  if (m->in == &onnx_format) {
+    const part *name = field_at(pick(m->c, m->own, "N", "G").field, 1 + (unsigned)below(m->c, 2), 0);
+    part *graph = field_at(root, GRAPH, 0);
+    if (name && graph)
+      set_items(add_part(m->in, add_part(m->in, graph, OUTPUTS), 1), name->items, name->count);
+    return;
+  }
+  const bool is_ms = m->in == &ms_format;
+  const struct place node = pick(m->c, m->own, is_ms ? "N" : "P", NULL);
+  const part *operands = field_at(node.field, is_ms ? 3 : 1, 0);
+  part *ends = field_at(node.record, (is_ms ? 3 : 1) + (unsigned)below(m->c, 2), 0);
+  if (!operands || !operands->count || !ends) return;
+  set_count(ends, ends->count + 1);
+  set_item(ends, ends->count - 1, (uint64_t)item_at(operands, below(m->c, operands->count)));
+}
+
+// A node is repeated at the end, on the result of the last, and gives the model's output. This is
+// how chains come about, for the passes and the kernels to fuse.
+static void add_node(const mutation *m) {
+  const bool is_ms = m->in == &ms_format, is_onnx = m->in == &onnx_format;
+  const struct place node = pick(m->c, m->own, is_ms || is_onnx ? "N" : "P", is_ms ? "M" : "G");
+  if (!node.field) return;
+  part *copy = copy_part(node.field), *graph = node.record;
+  part *in = field_at(copy, is_ms ? 3 : 1, 0), *out = field_at(copy, is_ms ? 4 : 2, 0);
+  part *result = is_onnx ? field_at(field_at(graph, 12, 0), 1, 0) : field_at(graph, is_ms ? 4 : 2, 0);
+  if (!in || !out || !result || !out->count || !result->count) return;
+  if (is_onnx) {
+    set_items(in, result->items, result->count);
+    set_count(result, result->count + 1);
+    set_items(out, result->items, result->count);
+  } else {
+    const unsigned tensors = is_ms ? 7 : 0;
+    const part *like = field_at(graph, tensors, (size_t)item_at(out, 0));
+    if (!like) return;
+    size_t index = 0;
+    while (field_at(graph, tensors, index)) index++;
+    insert_part(graph, copy_part(like));
+    set_item(in, 0, (uint64_t)item_at(result, 0));
+    set_item(out, 0, index);
+    set_item(result, 0, index);
+    if (!is_ms && below(m->c, 2)) { // As another operator.
+      part *root = m->own->places[0].record, *code = add_part(m->in, root, 1);
+      remove_part(copy, field_at(copy, 0, 0));
+      part *number = add_part(m->in, copy, 0);
+      while (field_at(root, 1, (size_t)number->number + 1)) number->number++;
+      add_part(m->in, code, 3)->number = below(m->c, 160);
+      in->count = tw_min(in->count, 1 + below(m->c, 2));
+    }
+  }
+  if (trees_are_whole()) insert_part(graph, copy);
+}
+
 // A part of the donor goes into a record like the one that it came from.
 static void graft(const mutation *m) {
   const bool is_attribute = m->in == &onnx_format && below(m->c, 2);
@@ -249,7 +305,7 @@ size_t mutate_model(chance *c, file model, file donor, uint8_t *result, size_t r
       change_setting, change_setting,  change_setting,  change_shape,    change_shape,
       change_extent,  change_extent,   change_extent,   change_constant, change_constant,
       change_type,    change_anything, change_anything, change_operator, add_field,
-      add_field,      fix_input,       remove_or_repeat};
+      add_field,      fix_input,       remove_or_repeat, expose_tensor, add_node, add_node};
   static census own, given;
   static uint8_t written[MOST_BYTES];
   const mutation m = {c, format_of(model.bytes, model.size), &own, &given};

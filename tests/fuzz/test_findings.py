@@ -1,6 +1,7 @@
 """Models that once led Twite astray. Some show their fault only under `make test-address`."""
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from harness import Model, expect
 
 from tests.onnx.nodes import Fed, single
@@ -14,6 +15,15 @@ def test_a_pointwise_step_does_not_take_a_node_that_has_no_output():
     m.op("ASSIGN_VARIABLE", [handle, m.op("ADD", [x, x])], [])
     m.output(m.op("READ_VARIABLE", [handle], "float32"))
     expect(m, None, [np.full(4, 2, np.float32)])
+
+
+def test_an_input_that_has_sparse_weights_is_only_an_input():
+    m = Model()
+    sparsity = schema.SparsityParametersT([0], [], [schema.DimensionMetadataT(0, 2)])
+    x = m.const([5.0, 6.0], sparsity=sparsity)
+    m.raw.inputs = [x.index]
+    m.output(m.op("NEG", [x]))
+    expect(m, [np.array([1, 2], np.float32)], [np.array([-1, -2], np.float32)])
 
 
 def test_a_region_far_larger_than_its_image_costs_no_more_than_the_image():
