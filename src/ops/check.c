@@ -13,9 +13,10 @@ twite_status tw_need_same_type(const tw_tensor *a, const tw_tensor *b, twite_err
 }
 
 twite_status tw_need_quantized(const tw_tensor *tensor, twite_error *error) {
-  if (!tensor || tensor->quant.count == 1) return TWITE_OK;
-  return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" is %s with %zu scales, and needs one",
-                 tensor->name, twite_type_name(tensor->type), tensor->quant.count);
+  if (!tensor || (tensor->quant.count == 1 && !tensor->quant.block)) return TWITE_OK;
+  return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" is %s with %zu scales%s, and needs one",
+                 tensor->name, twite_type_name(tensor->type), tensor->quant.count,
+                 tensor->quant.block ? " for blocks" : "");
 }
 
 twite_status tw_need_rank(const tw_tensor *tensor, int rank, twite_error *error) {

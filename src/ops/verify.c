@@ -28,7 +28,7 @@ twite_status tw_tensor_check_shape(const tw_tensor *tensor, twite_error *error) 
   const tw_shape *shape = &tensor->shape;
   const tw_quant *quant = &tensor->quant;
   TW_TRY(tw_shape_check(shape, error));
-  if (quant->count <= 1) return TWITE_OK;
+  if (quant->count <= 1 && !quant->block) return TWITE_OK;
   const bool fits = quant->block ? shape->rank > 0 &&
                                        (size_t)shape->dims[shape->rank - 1] % quant->block == 0 &&
                                        tw_count(shape) / quant->block == quant->count
@@ -90,9 +90,9 @@ static twite_status operand_check(const tw_node *node, const tw_tensor *tensor, 
   if (tensor->type == TW_NO_TYPE || (is_first && !tw_type_in(tensor->type, node->op->types)))
     return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" is %s", tensor->name,
                    twite_type_name(tensor->type));
-  if (tensor->quant.count > 1 && !tw_has(node, TW_OP_PER_CHANNEL))
-    return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" has a scale for each channel",
-                   tensor->name);
+  if ((tensor->quant.count > 1 || tensor->quant.block) && !tw_has(node, TW_OP_PER_CHANNEL))
+    return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" has a scale for each %s", tensor->name,
+                   tensor->quant.block ? "block" : "channel");
   return TWITE_OK;
 }
 

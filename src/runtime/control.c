@@ -15,7 +15,7 @@ static twite_status enter(twite_session *session, const tw_node *node, size_t wh
     tw_tensor *input = tw_frame_input(*frame, i);
     tw_frame_set_shape(*frame, input, &values[i]->shape);
     input->data = values[i]->data;
-    if (input->quant.count > 1) TW_TRY(tw_tensor_check_shape(input, error));
+    if (tw_is_quantized(input)) TW_TRY(tw_tensor_check_shape(input, error));
   }
   return TWITE_OK;
 }
@@ -108,7 +108,7 @@ twite_status tw_control_run(tw_frame *frame, tw_stretch *stretch, twite_error *e
   TW_TRY(node->op == &tw_op_if ? run_if(frame->session, node, error)
                                : run_while(frame->session, stretch, error));
   for (size_t i = 0; i < node->out_count; i++)
-    if (node->out[i]->quant.count > 1) TW_TRY(tw_tensor_check_shape(node->out[i], error));
+    if (tw_is_quantized(node->out[i])) TW_TRY(tw_tensor_check_shape(node->out[i], error));
   return TWITE_OK;
 }
 

@@ -238,7 +238,8 @@ static void expose_tensor(const mutation *m) {
   enum { GRAPH = 7, OUTPUTS = 12 };
   part *root = m->own->places[0].record;
   if (m->in == &onnx_format) {
-    const part *name = field_at(pick(m->c, m->own, "N", "G").field, 1 + (unsigned)below(m->c, 2), 0);
+    const part *name =
+        field_at(pick(m->c, m->own, "N", "G").field, 1 + (unsigned)below(m->c, 2), 0);
     part *graph = field_at(root, GRAPH, 0);
     if (name && graph)
       set_items(add_part(m->in, add_part(m->in, graph, OUTPUTS), 1), name->items, name->count);
@@ -261,7 +262,8 @@ static void add_node(const mutation *m) {
   if (!node.field) return;
   part *copy = copy_part(node.field), *graph = node.record;
   part *in = field_at(copy, is_ms ? 3 : 1, 0), *out = field_at(copy, is_ms ? 4 : 2, 0);
-  part *result = is_onnx ? field_at(field_at(graph, 12, 0), 1, 0) : field_at(graph, is_ms ? 4 : 2, 0);
+  part *result =
+      is_onnx ? field_at(field_at(graph, 12, 0), 1, 0) : field_at(graph, is_ms ? 4 : 2, 0);
   if (!in || !out || !result || !out->count || !result->count) return;
   if (is_onnx) {
     set_items(in, result->items, result->count);
@@ -302,10 +304,11 @@ static void graft(const mutation *m) {
 
 size_t mutate_model(chance *c, file model, file donor, uint8_t *result, size_t room) {
   static void (*const changes[])(const mutation *) = {
-      change_setting, change_setting,  change_setting,  change_shape,    change_shape,
-      change_extent,  change_extent,   change_extent,   change_constant, change_constant,
-      change_type,    change_anything, change_anything, change_operator, add_field,
-      add_field,      fix_input,       remove_or_repeat, expose_tensor, add_node, add_node};
+      change_setting, change_setting,  change_setting,   change_shape,    change_shape,
+      change_extent,  change_extent,   change_extent,    change_constant, change_constant,
+      change_type,    change_anything, change_anything,  change_operator, add_field,
+      add_field,      fix_input,       remove_or_repeat, expose_tensor,   add_node,
+      add_node};
   static census own, given;
   static uint8_t written[MOST_BYTES];
   const mutation m = {c, format_of(model.bytes, model.size), &own, &given};

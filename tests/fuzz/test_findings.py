@@ -1,8 +1,9 @@
 """Models that once led Twite astray. Some show their fault only under `make test-address`."""
 
 import numpy as np
+import pytest
 from ai_edge_litert import schema_py_generated as schema
-from harness import Model, expect
+from harness import Model, expect, refused
 
 from tests.onnx.nodes import Fed, single
 from tests.onnx.texts import ints
@@ -36,3 +37,28 @@ def test_a_region_far_larger_than_its_image_costs_no_more_than_the_image():
     wanted = np.zeros([1, 1, 100, 100], np.float32)
     wanted[0, 0, 0, 0] = 9 / 4000**2
     net.check([wanted])
+
+
+def in_blocks(m, tensor, scales, size):
+    details = schema.BlockwiseQuantizationT(m.const(scales).index, -1, size)
+    tensor.raw.quantization = schema.QuantizationParametersT(detailsType=2, details=details)
+    return tensor
+
+
+@pytest.mark.parametrize("scales", [[0.5], [0.5] * 4])
+def test_each_block_needs_a_scale(scales):
+    m = Model()
+    weights = in_blocks(m, m.const(np.ones([2, 64], np.int8)), scales, 32)
+    m.output(m.op("FULLY_CONNECTED", [m.feed(np.full([1, 64], 255, np.float32)), weights, None]))
+    if len(scales) == 4:
+        expect(m, None, [np.full([1, 2], 255 * 32, np.float32)])
+    else:
+        refused(m, None, "scales", "do not fit")
+
+
+def test_one_block_does_not_pass_for_a_plain_scale():
+    """Only a block's scale may be negative."""
+    m = Model()
+    x = in_blocks(m, m.input("int8", [4]), [-1.0], 4)
+    m.output(m.op("SOFTMAX", [x], m.tensor("int8", scale=1 / 256, zero=-128), beta=1.0))
+    refused(m, None, "SOFTMAX", "block")
