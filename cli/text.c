@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static char failure[8192];
 
@@ -33,6 +34,9 @@ void *must(void *memory) {
 
 char *read_file(const char *path, size_t most, size_t *size) {
   FILE *file = fopen(path, "rb");
+  struct stat facts;
+  if (file && !fstat(fileno(file), &facts) && facts.st_size > 0 && (uint64_t)facts.st_size < most)
+    most = (size_t)facts.st_size;
   char *bytes = file ? must(malloc(most + 2)) : NULL;
   if (file) bytes[ *size = fread(bytes, 1, most + 1, file)] = 0;
   if (!file || ferror(file)) {
