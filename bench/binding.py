@@ -39,6 +39,7 @@ class ModelOptions(c.Structure):
         ("size", SIZE),
         ("defaults", POINTER * 10),
         ("threads", SIZE),
+        ("describe_only", c.c_bool),
         ("external_data", EXTERNAL_DATA),
         ("external_data_context", POINTER),
     )

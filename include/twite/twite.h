@@ -110,6 +110,9 @@ typedef struct twite_model_options {
   size_t kept_tensor_count;
   bool keep_graph; // For twite_model_graph. The CPU then has only its reference kernels.
   size_t threads;  // To pack the weights on, with the caller's. By default only the caller's.
+  // Only read and check the file, so that it opens even with unsupported operators. The model then
+  // tells what it is made of, and has no sessions.
+  bool describe_only;
   // Supplies the files of an ONNX model's external data, in place of the model's folder. It is
   // called while the model opens, once for each `name`: a relative path from the model, with no
   // "..". The bytes, at any alignment, are borrowed until the model is freed. To fail, it writes
@@ -117,9 +120,6 @@ typedef struct twite_model_options {
   twite_status (*external_data)(void *context, const char *name, const void **bytes, size_t *size,
                                 twite_error *error);
   void *external_data_context;
-  // Only read and check the file, so that it opens even with unsupported operators. The model then
-  // tells what it is made of, and has no sessions.
-  bool describe_only;
 } twite_model_options;
 
 // Maps the file, which must not change while the model is open. Its content tells its format.
