@@ -63,7 +63,7 @@ TW_INLINE void tw_copy_few(void *to, const void *from, size_t bytes) {
     const size_t size = (size_t)32 >> power;
     if (size < TW_VECTOR_BYTES && bytes >= size && bytes < 2 * size) {
       memcpy(to, from, size);
-      memcpy((char *)to + bytes - size, (const char *)from + bytes - size, size);
+      if (size > 1) memcpy((char *)to + bytes - size, (const char *)from + bytes - size, size);
     }
   }
 }
