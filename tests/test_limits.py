@@ -200,15 +200,34 @@ def test_refused(build, tmp_path):
     assert done.returncode == 1 and LIMITS[build] in done.stderr, done.stderr
 
 
-@pytest.mark.in_process
-def test_folding_stops_before_constants_grow_out_of_proportion():
+def growing_constants():
     """Each level is eight times the one before, and the last would take 4 GiB."""
     net = Net()
     x = np.ones([64, 64], np.float32)
     for level in range(6):
         x = net.op("Tile", x, ints(4, 2) if level % 2 else ints(2, 4))
     net.op("Add", net.op("MatMul", x, x), Fed(X[:1]))
-    data, model, library = net.model().SerializeToString(), c_void_p(), binding.load(library_path())
+    return net
+
+
+def many_factors():
+    """Each that is folded into the product makes a new bias, of 80 KB."""
+    net = Net()
+    x = net.op("MatMul", Fed(X[None, :1]), np.ones([1, 20_000], np.float32))
+    factor = net.value(np.float32(2))
+    for _ in range(2000):
+        x = net.op("Mul", x, factor)
+    return net
+
+
+@pytest.mark.in_process
+@pytest.mark.parametrize("build", [growing_constants, many_factors])
+def test_folding_stays_in_proportion(build):
+    data, model, library = (
+        build().model().SerializeToString(),
+        c_void_p(),
+        binding.load(library_path()),
+    )
     options = (c_size_t * 3)(
         sizeof(c_size_t * 3), 0, 64 << 20
     )  # Its size, allocator and memory limit.

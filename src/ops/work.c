@@ -37,6 +37,10 @@ double tw_shape_rule_work(const tw_node *node) {
 
 double tw_quadratic_work(const tw_node *node) { return all_places(node) * all_places(node); }
 
+bool tw_afford(tw_module *module, double work) {
+  return work < (double)module->steps_left && tw_spend(&module->steps_left, (uint64_t)work);
+}
+
 // A graph with all its calls unfolded. Its depth is 0 until it has been measured.
 typedef struct reach {
   size_t depth, nodes;

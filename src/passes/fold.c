@@ -1,6 +1,7 @@
 // One sweep in running order. A node of constants is run and removed. Any other gets its shapes
 // from the declared inputs where that is possible, as a guide for choosing kernels; shape
-// arithmetic is evaluated on the way for that purpose, and forgotten afterwards.
+// arithmetic is evaluated on the way for that purpose, and forgotten afterwards. What the
+// module cannot afford is left to the session.
 #include "passes/passes.h"
 
 #include "base/arith.h"
@@ -39,14 +40,9 @@ static bool fold_as_view(const tw_node *node) {
   return true;
 }
 
-// What the module cannot afford is left to the session.
-static bool affords(tw_module *module, double work) {
-  return work < (double)module->steps_left && tw_spend(&module->steps_left, (uint64_t)work);
-}
-
 static twite_status evaluate(const tw_node *node, tw_module *module, twite_error *error) {
   tw_heap *heap = module->region.heap;
-  if (!affords(module, tw_node_work(node))) return TWITE_LIMIT;
+  if (!tw_afford(module, tw_node_work(node))) return TWITE_LIMIT;
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i]) TW_TRY(tw_tensor_settle(node->in[i], heap, error));
   return tw_node_evaluate(node, heap, error);
@@ -92,7 +88,7 @@ static twite_status visit(tw_node *node, tw_buffer *saved, tw_module *module, tw
   // Inputs may have become constants since the verifier saw them.
   TW_TRY(tw_at_node(node, tw_node_check(node, heap, error), error));
   if (tw_has(node, TW_OP_EFFECTS) || !all_inputs(node, node->op->shape_inputs, is_known) ||
-      !(tw_shape_rule_work(node) < SMALL_LIST || affords(module, 2 * tw_shape_rule_work(node))))
+      !(tw_shape_rule_work(node) < SMALL_LIST || tw_afford(module, 2 * tw_shape_rule_work(node))))
     return TWITE_OK;
   TW_TRY(tw_buffer_reserve(saved, heap, (node->out_count + 1) * sizeof(tw_shape), error));
   if (!infer_shapes(node, (void *)saved->bytes)) return TWITE_OK;

@@ -4,6 +4,7 @@
 
 #include "ops/conv.h"
 #include "ops/matmul.h"
+#include "ops/work.h"
 
 // The weights' elements come in runs of `run`, each for one channel. Those take turns within a
 // group, and a group has `group_size` elements.
@@ -58,6 +59,8 @@ static twite_status fold(tw_graph *graph, tw_node *node, twite_error *error) {
   const bool scales = step.scales;
   tw_tensor *weights = product->in[TW_WEIGHTS];
   if (scales && (weights->type != TWITE_F32 || weights->uses != 1)) return TWITE_OK;
+  if (!tw_afford(graph->module, (double)(c.count + (scales ? tw_elements(weights) : 0))))
+    return TWITE_OK;
   for (size_t i = 0; i < step.channels; i++)
     if (!isfinite(tw_affine_amount(&step, i))) return TWITE_OK;
   tw_tensor *bias = tw_graph_add_constant(graph, TWITE_F32, &(tw_shape){1, {(int64_t)c.count}}, 0);
