@@ -13,7 +13,7 @@ static const char DEMO[] = "demo/fashion.tflite";
 enum { PIXELS = 28 * 28, CLASSES = 10 };
 
 static void classify(twite_model *model, uint8_t scores[CLASSES]) {
-  twite_session *session;
+  twite_session *session = NULL;
   need(!twite_session_create(model, NULL, &session, NULL), "create a session");
   uint8_t *pixels = twite_session_input_data(session, 0);
   for (size_t i = 0; i < PIXELS; i++) pixels[i] = (uint8_t)(i * 7);
@@ -27,7 +27,7 @@ static void classify(twite_model *model, uint8_t scores[CLASSES]) {
 // below 2^32 for a 32-bit CPU, as qemu 7 drops the higher bits there.
 static void a_model_opens_at_any_offset(void) {
   tw_mapping demo;
-  twite_model *model;
+  twite_model *model = NULL;
   uint8_t wanted[CLASSES], got[CLASSES];
   need(!tw_map_file(DEMO, &demo, NULL) && !twite_model_open(DEMO, NULL, &model, NULL), "open");
   classify(model, wanted);
@@ -49,8 +49,8 @@ static void a_model_opens_at_any_offset(void) {
 
 static void sizes_do_not_wrap(void) {
   const twite_model_options options = {sizeof options, .memory_limit = 16 << 20};
-  twite_model *model;
-  twite_session *session;
+  twite_model *model = NULL;
+  twite_session *session = NULL;
   need(!twite_model_open(DEMO, &options, &model, NULL) &&
            !twite_session_create(model, NULL, &session, NULL),
        "open");
