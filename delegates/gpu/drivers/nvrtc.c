@@ -1,7 +1,19 @@
 #include "nvrtc.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+// NVRTC later asks for a second library by its bare name, which the loader would not find in a
+// folder such as pip's. Once that is loaded, the name leads to it.
+static void load_builtins_beside(const char *path, const nvrtc *compiler) {
+  const char *slash = strrchr(path, '/');
+  if (!slash) return;
+  char name[4096];
+  snprintf(name, sizeof name, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - path), path,
+           compiler->major, compiler->minor);
+  (void)dlopen(name, RTLD_NOW | RTLD_LOCAL); // If it is needed and absent, NVRTC says so.
+}
 
 twite_status nvrtc_load(const twite_setup *setup, nvrtc *compiler, twite_error *error) {
 #define SYMBOL(result, function, ...) DELEGATE_SYMBOL(nvrtc, function),
@@ -15,6 +27,7 @@ twite_status nvrtc_load(const twite_setup *setup, nvrtc *compiler, twite_error *
   const delegate_library library = {"NVRTC", "library", names, symbols};
   DELEGATE_TRY(delegate_load(setup, &library, compiler, error));
   compiler->nvrtcVersion(&compiler->major, &compiler->minor);
+  load_builtins_beside(twite_option(setup, library.option, ""), compiler);
   return TWITE_OK;
 }
 
