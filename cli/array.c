@@ -1,9 +1,9 @@
 #include "array.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/base/half.h"
 #include "text.h"
 
 static const element elements[] = {
@@ -77,14 +77,6 @@ typedef union number {
   double f64;
 } number;
 
-static double half_value(unsigned bits) {
-  const int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
-  const double size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                      : exponent     ? ldexp(1024 + fraction, exponent - 25)
-                                     : ldexp(fraction, -24);
-  return bits >> 15 ? -size : size;
-}
-
 double array_number(const array *values, size_t index) {
   const twite_type type = values->type == TWITE_C64 ? TWITE_F32 : values->type;
   const element form = element_of(type);
@@ -93,8 +85,8 @@ double array_number(const array *values, size_t index) {
   switch (type) {
   case TWITE_F32: return value.f32;
   case TWITE_F64: return value.f64;
-  case TWITE_F16: return half_value((unsigned)value.bits);
-  case TWITE_BF16: return (number){.bits = value.bits << 16}.f32;
+  case TWITE_F16: return tw_f16_to_f32((uint16_t)value.bits);
+  case TWITE_BF16: return tw_bf16_to_f32((uint16_t)value.bits);
   default: break;
   }
   if (form.kind != 'i') return (double)value.bits;

@@ -35,7 +35,7 @@ bool time_one_run(runner *model, double *start_ms, double *end_ms) {
 static size_t repeat(runner *model, double span_ms, size_t least, double *times) {
   const double until = now_ms() + span_ms;
   size_t runs = 0;
-  for (double start, end = 0; runs < least || (runs < MOST_RUNS && end < until); runs++) {
+  for (double start = 0, end = 0; runs < least || (runs < MOST_RUNS && end < until); runs++) {
     if (!time_one_run(model, &start, &end)) return 0;
     times[runs] = end - start;
   }

@@ -215,7 +215,7 @@ static void non_zero(writer *w) {
 static void unique(writer *w) {
   const term x = stored(w, in(w, 0), AS_IS);
   const term results[] = {new_term(w, x.type), new_term(w, TWITE_I64), new_term(w, TWITE_I64)};
-  add_node(w, "Unique", &x, 1, results, LENGTH(results));
+  begin_node(w, "Unique", &x, 1, results, LENGTH(results));
   set_int(w, "sorted", 0);
   give_stored(w, 0, results[0], AS_IS);
   give_stored(w, 1, results[2], AS_IS);

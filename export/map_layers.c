@@ -104,7 +104,7 @@ static void arg(writer *w) {
 static void top_k(writer *w) {
   const term x = real(w, in(w, 0), AS_IS),
              results[] = {new_term(w, x.type), new_term(w, TWITE_I64)};
-  add_node(w, "TopK", TERMS(x, list_of(w, in(w, 1))), results, LENGTH(results));
+  begin_node(w, "TopK", TERMS(x, list_of(w, in(w, 1))), results, LENGTH(results));
   set_int(w, "axis", attribute(w, "axis"));
   set_int(w, "largest", !attribute(w, "smallest"));
   for (size_t i = 0; i < LENGTH(results); i++) give(w, i, results[i], AS_IS);

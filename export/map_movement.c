@@ -93,7 +93,7 @@ static void split(writer *w) {
   term *parts = new_list(w, count);
   if (!parts) return;
   for (size_t i = 0; i < count; i++) parts[i] = new_term(w, x.type);
-  add_node(w, "Split", TERMS(x, extents), parts, count);
+  begin_node(w, "Split", TERMS(x, extents), parts, count);
   set_int(w, "axis", axis);
   if (!extents.type) set_int(w, "num_outputs", (int64_t)count);
   for (size_t i = 0; i < count; i++)

@@ -66,8 +66,8 @@ static void convert(writer *w) {
 
 static void quantize_to_fit(writer *w) {
   const term results[] = {new_term(w, TWITE_U8), new_term(w, TWITE_F32), new_term(w, TWITE_U8)};
-  add_node(w, "DynamicQuantizeLinear", TERMS(cast(w, real(w, in(w, 0), AS_IS), TWITE_F32)), results,
-           LENGTH(results));
+  begin_node(w, "DynamicQuantizeLinear", TERMS(cast(w, real(w, in(w, 0), AS_IS), TWITE_F32)),
+             results, LENGTH(results));
   for (size_t i = 0; i < LENGTH(results); i++) give_stored(w, i, results[i], AS_IS);
 }
 

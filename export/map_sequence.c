@@ -176,11 +176,11 @@ static void recurrent(writer *w) {
                          one_way(w, stacked(w, PEEPHOLE, gates - 1))};
   const term results[] = {new_term(w, x.type), new_term(w, x.type), new_term(w, x.type)};
   const size_t count = gates == 4 ? 3 : 2;
-  add_node(w,
-           is(w, "Lstm")  ? "LSTM"
-           : is(w, "Gru") ? "GRU"
-                          : "RNN",
-           inputs, LENGTH(inputs), results, count);
+  begin_node(w,
+             is(w, "Lstm")  ? "LSTM"
+             : is(w, "Gru") ? "GRU"
+                            : "RNN",
+             inputs, LENGTH(inputs), results, count);
   set_cell(w, size);
   const term steps = NODE("Squeeze", results[0], is_step ? INTS(0, 1) : number(1));
   give(w, 0, swaps ? transposed(w, steps, NUMBERS(1, 0, 2)) : steps, AS_IS);

@@ -164,7 +164,7 @@ static twite_status write_body(writer *w, const twite_partition *graph, twite_er
                  w->names[i], end->type_name);
     if (i < graph->input_count) continue;
     const term result = cast(w, stored(w, end, AS_IS), end->type);
-    add_node(w, "Identity", &result, 1, &(term){i + 1, end->type}, 1);
+    begin_node(w, "Identity", &result, 1, &(term){i + 1, end->type}, 1);
   }
   end_node(w);
   return TWITE_OK;

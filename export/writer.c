@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "src/base/half.h"
+
 // Field numbers and codes of onnx.proto.
 enum { GRAPH_NODE = 1, GRAPH_INITIALIZER = 5 };
 enum { NODE_INPUT = 1, NODE_OUTPUT = 2, NODE_OP = 4, NODE_ATTRIBUTE = 5 };
@@ -53,8 +55,8 @@ void end_node(writer *w) {
   if (w->node.size || w->node.failed) put_message(&w->nodes, GRAPH_NODE, &w->node);
 }
 
-void add_node(writer *w, const char *op, const term *inputs, size_t input_count,
-              const term *outputs, size_t output_count) {
+void begin_node(writer *w, const char *op, const term *inputs, size_t input_count,
+                const term *outputs, size_t output_count) {
   end_node(w);
   while (input_count && !inputs[input_count - 1].type) input_count--;
   for (size_t i = 0; i < input_count; i++)
@@ -66,7 +68,7 @@ void add_node(writer *w, const char *op, const term *inputs, size_t input_count,
 
 term typed_node(writer *w, twite_type type, const char *op, const term *inputs, size_t count) {
   const term result = new_term(w, type ? type : inputs[0].type);
-  add_node(w, op, inputs, count, &result, 1);
+  begin_node(w, op, inputs, count, &result, 1);
   return result;
 }
 
@@ -106,14 +108,9 @@ void set_texts(writer *w, const char *name, const char *const *texts, size_t cou
   set(w, name, TEXT_LIST, &content);
 }
 
-// Rounds to nearest. A finite value stays finite, as a mask's lowest float must.
+// A finite value stays finite, as a mask's lowest float must.
 static uint16_t to_half(float value) {
-  const uint16_t sign = signbit(value) ? 0x8000 : 0;
-  if (!isfinite(value)) return sign | (isnan(value) ? 0x7E00 : 0x7C00);
-  const float size = fminf(fabsf(value), 65504);
-  const int exponent = size < 0x1p-14F ? -14 : ilogbf(size);
-  return (uint16_t)(sign |
-                    (((exponent + 14) << 10) + (int)nearbyintf(ldexpf(size, 10 - exponent))));
+  return tw_f32_to_f16(isfinite(value) ? fmaxf(fminf(value, 65504), -65504) : value);
 }
 
 static term write_constant(writer *w, twite_type type, const int64_t *dims, size_t rank,

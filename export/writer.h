@@ -61,8 +61,8 @@ int onnx_type(twite_type type); // 0 if ONNX has none.
 twite_type working_type(const writer *w, twite_type type);
 void put_name(const writer *w, message *to, int field, term named);
 
-void add_node(writer *w, const char *op, const term *inputs, size_t input_count,
-              const term *outputs, size_t output_count);
+void begin_node(writer *w, const char *op, const term *inputs, size_t input_count,
+                const term *outputs, size_t output_count);
 term new_term(writer *w, twite_type type);
 // A type of 0 is the first input's.
 term typed_node(writer *w, twite_type type, const char *op, const term *inputs, size_t count);

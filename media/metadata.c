@@ -5,11 +5,10 @@
 #include <zip.h>
 
 #include "base/files.h"
-#include "formats/wire/flatbuffer.h"
+#include "formats/tflite/buffer.h"
 #include "media.h"
 
 enum { MODEL_BUFFERS = 4, MODEL_METADATA = 6, ENTRY_NAME = 0, ENTRY_BUFFER = 1 };
-enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
 enum { ROOT_GRAPHS = 3, GRAPH_INPUTS = 2, GRAPH_OUTPUTS = 3 };
 enum { TENSOR_CONTENT = 3, TENSOR_UNITS = 4, TENSOR_FILES = 6 };
 enum { UNION_TAG, UNION_TABLE };
@@ -25,9 +24,7 @@ static tw_fb_vector find_buffer(tw_fb *file) {
     if (strcmp(tw_fb_text(entry, ENTRY_NAME), "TFLITE_METADATA") != 0) continue;
     const tw_fb_table buffer = tw_fb_table_at(tw_fb_list(model, MODEL_BUFFERS, 4),
                                               (uint32_t)tw_fb_i32(entry, ENTRY_BUFFER, 0));
-    const uint64_t offset = (uint64_t)tw_fb_i64(buffer, BUFFER_OFFSET, 0);
-    return offset > 1 ? tw_fb_range(file, offset, (uint64_t)tw_fb_i64(buffer, BUFFER_SIZE, 0))
-                      : tw_fb_list(buffer, BUFFER_DATA, 1);
+    return tw_tflite_buffer_bytes(buffer);
   }
   return (tw_fb_vector){0};
 }

@@ -17,14 +17,16 @@ ALLOWED: dict[str, set[str]] = {
     "runtime": LOWER | MIDDLE,
     "api": LOWER | MIDDLE | {"runtime"},
 }
-# These see the public headers alone.
+# These see the public headers alone,
 CLIENTS = ("cli", "delegates", "examples", "export", "package", "python", "plugin")
+# but for these, which know nothing of a model.
+SHARED = {"src/base/half.h", "formats/wire/flatbuffer.h", "formats/wire/protobuf.h"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
 def layer_of(source: Path, header: str) -> str | None:
     """The folder of src/ that an include leads to, if any."""
-    for base in (source.parent, ROOT / "src"):
+    for base in (source.parent, ROOT / "src", ROOT):
         target = (base / header).resolve()
         if target.is_file():
             inside = target.is_relative_to(ROOT / "src")
@@ -36,7 +38,7 @@ def faults(folder: Path, allowed: set[str]) -> Iterator[str]:
     for source in sorted(folder.rglob("*.[ch]")):
         for header in INCLUDE.findall(source.read_text()):
             layer = layer_of(source, header)
-            if layer and layer not in allowed:
+            if layer and layer not in allowed and (allowed or header not in SHARED):
                 yield f"{source.relative_to(ROOT)} includes {header}, but may not use {layer}/"
 
 

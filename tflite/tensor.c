@@ -2,13 +2,13 @@
 #include "objects.h"
 
 #include "base/arith.h"
+#include "formats/tflite/buffer.h"
 
 #include <string.h>
 
 enum { GRAPH_TENSORS, GRAPH_INPUTS, GRAPH_OUTPUTS };
 enum { SHAPE, TYPE, BUFFER, NAME, QUANTIZATION, IS_VARIABLE, SPARSITY, SHAPE_SIGNATURE };
 enum { SCALES = 2, ZERO_POINTS, SCALE_AXIS = 6 };
-enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
 
 static TfLiteType type_of(uint8_t code) {
   static const uint8_t types[] = {
@@ -48,11 +48,7 @@ static void read_constant(tw_fb *file, tw_fb_table table, TfLiteTensor *tensor) 
   const tw_fb_vector buffers = tw_fb_list(tw_fb_root(file), MODEL_BUFFERS, 4);
   const size_t index = (uint32_t)tw_fb_i32(table, BUFFER, 0);
   if (index >= buffers.count || tw_fb_child(table, SPARSITY).position) return;
-  const tw_fb_table buffer = tw_fb_table_at(buffers, index);
-  const uint64_t size = (uint64_t)tw_fb_i64(buffer, BUFFER_SIZE, 0);
-  const tw_fb_vector bytes =
-      size ? tw_fb_range(file, (uint64_t)tw_fb_i64(buffer, BUFFER_OFFSET, 0), size)
-           : tw_fb_list(buffer, BUFFER_DATA, 1);
+  const tw_fb_vector bytes = tw_tflite_buffer_bytes(tw_fb_table_at(buffers, index));
   if (!bytes.count) return;
   tensor->data = (void *)bytes.items;
   tensor->bytes = bytes.count;

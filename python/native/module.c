@@ -34,6 +34,9 @@ static PyMethodDef functions[] = {
     {"device", get_device, METH_O},
     {"placement", get_placement, METH_O},
     {"set_main_thread", set_main_thread, METH_O},
+    {"read_root", read_root, METH_VARARGS},
+    {"read_slot", read_slot, METH_VARARGS},
+    {"read_fields", read_fields, METH_VARARGS},
     {0},
 };
 

@@ -114,6 +114,12 @@ PyObject *set_main_thread(PyObject *module, PyObject *identity);
 bool interrupt_watch(runner *running, bool has_state);
 void interrupt_unwatch(void);
 
+// ---- wire.c
+
+PyObject *read_root(PyObject *module, PyObject *arguments);
+PyObject *read_slot(PyObject *module, PyObject *arguments);
+PyObject *read_fields(PyObject *module, PyObject *arguments);
+
 // ---- entry.c
 
 extern PyType_Spec entry_spec;

@@ -27,10 +27,12 @@ PyObject *open_weights(PyObject *module, PyObject *arguments) {
   (void)module;
   PyObject *source, *delegate, *kept;
   int is_path, reference;
-  if (!PyArg_ParseTuple(arguments, "SppOO!", &source, &is_path, &reference, &delegate,
-                        &PyTuple_Type, &kept))
+  Py_ssize_t threads;
+  if (!PyArg_ParseTuple(arguments, "SppOO!n", &source, &is_path, &reference, &delegate,
+                        &PyTuple_Type, &kept, &threads))
     return NULL;
-  twite_model_options options = {.size = sizeof options, .reference = reference};
+  twite_model_options options = {
+      .size = sizeof options, .reference = reference, .threads = (size_t)threads};
   delegation delegated;
   if (delegate != Py_None) {
     if (!read_delegation(delegate, &delegated)) return NULL;

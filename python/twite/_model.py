@@ -37,7 +37,9 @@ class Opened:
         self.source, self.options = source, options
         delegation = options.delegate._request() if options.delegate else None
         with source.opening() as (given, is_path):
-            self.weights = _native.open(given, is_path, options.reference, delegation, options.keep)
+            self.weights = _native.open(
+                given, is_path, options.reference, delegation, options.keep, options.threads
+            )
         self.format, self.models, self.variables, signatures = _native.describe(self.weights)
         self.names = tuple(decode(name) for name, _, _ in signatures)
         self.ports = [(describe(inputs), describe(outputs)) for _, inputs, outputs in signatures]
@@ -190,7 +192,8 @@ def load(
 ) -> Model:
     """Opens a model from its path or its bytes. The content tells the format.
 
-    threads: for each call, the caller's included. By default the process's CPUs, up to 4.
+    threads: for each call, the caller's included. By default the process's CPUs, up to 4. If
+        given, they also pack the weights.
     resizable: lets an array change a dimension that the file fixes, such as a batch of 1.
     reference: no rewrites and no fast kernels: slow, for finding faults.
     delegate: another device to run on, by its plug-in's name or with options.

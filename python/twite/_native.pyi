@@ -11,6 +11,7 @@ Port: TypeAlias = tuple[
 ]
 Signature: TypeAlias = tuple[bytes, list[Port], list[Port]]
 Delegation: TypeAlias = tuple[bytes, tuple[bytes, ...], bytes | None, bool, bool]
+Table: TypeAlias = tuple[int, int, int]
 
 version: str
 
@@ -20,6 +21,7 @@ def open(
     reference: bool,
     delegation: Delegation | None,
     kept: tuple[str, ...],
+    threads: int,
     /,
 ) -> Weights: ...
 
@@ -35,6 +37,13 @@ def list_devices(delegation: Delegation, /) -> list[tuple[bytes, bytes, bytes]]:
 def device(weights: Weights, /) -> tuple[bytes, bytes, bytes] | None: ...
 def placement(pool: Pool, /) -> list[tuple[bytes, bytes, int, bytes, bool]]: ...
 def set_main_thread(identity: int | None, /) -> None: ...
+def read_root(data: memoryview, /) -> Table: ...
+
+# `kind` is number, numbers, table or tables, and `size` that of one item.
+def read_slot(data: memoryview, table: Table, slot: int, kind: str, size: int, /) -> Any: ...
+
+# Each field's number, then its value, or else the start and size of its bytes.
+def read_fields(data: memoryview, /) -> list[tuple[int, int, int, int]]: ...
 
 class Entry:
     def __call__(self, /, *inputs: Any, **named: Any) -> Any: ...

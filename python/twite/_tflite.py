@@ -24,12 +24,12 @@ PACKED = {17, 19, 20}
 class Tensor:
     def __init__(self, file: "File", table: Table, index: int) -> None:
         self._file, self._table, self.index = file, table, index
-        self._code, names = table.number(TYPE, "B"), DTYPES.split()
+        self._code, names = table.number(TYPE, "u1"), DTYPES.split()
         self.dtype = np.dtype(names[self._code] if self._code < len(names) else "O")
         self.name = table.text(NAME)
         self.shape = tuple(table.numbers(SHAPE, "<i4").tolist())
         self.shape_signature = tuple(table.numbers(SHAPE_SIGNATURE, "<i4").tolist())
-        self.is_variable = bool(table.number(IS_VARIABLE, "B"))
+        self.is_variable = bool(table.number(IS_VARIABLE, "u1"))
 
     def details(self, shape: tuple[int, ...]) -> dict[str, Any]:
         table = self._table.table(QUANTIZATION)
@@ -46,7 +46,7 @@ class Tensor:
             "quantization_parameters": {
                 "scales": scales,
                 "zero_points": zeros,
-                "quantized_dimension": table.number(AXIS, "<i") if table and scales.size else 0,
+                "quantized_dimension": table.number(AXIS, "<i4") if table and scales.size else 0,
                 "block_size": 0,
             },
             "sparsity_parameters": {},
@@ -54,11 +54,11 @@ class Tensor:
 
     def constant(self) -> Array | None:
         """Its values, if the file holds them as a plain array."""
-        buffers, index = self._file.root.tables(MODEL_BUFFERS), self._table.number(BUFFER, "<I")
+        buffers, index = self._file.root.tables(MODEL_BUFFERS), self._table.number(BUFFER, "<u4")
         is_plain = self._code not in PACKED and self.dtype.kind not in "OS"
         if not is_plain or self._table.table(SPARSITY) or index >= len(buffers):
             return None
-        start, size = (buffers[index].number(slot, "<Q") for slot in (BUFFER_OFFSET, BUFFER_SIZE))
+        start, size = (buffers[index].number(slot, "<u8") for slot in (BUFFER_OFFSET, BUFFER_SIZE))
         data = buffers[index].numbers(BUFFER_DATA, np.uint8)
         if not data.size:
             data = np.frombuffer(self._file.root.data[start : start + size], np.uint8)
@@ -85,9 +85,9 @@ class Graph:
 class Signature:
     def __init__(self, table: Table) -> None:
         self.key = table.text(SIGNATURE_KEY)
-        self.subgraph = table.number(SIGNATURE_SUBGRAPH, "<I")
+        self.subgraph = table.number(SIGNATURE_SUBGRAPH, "<u4")
         self.inputs, self.outputs = (
-            dict(sorted((a.text(ALIAS_NAME), a.number(ALIAS_TENSOR, "<I")) for a in aliases))
+            dict(sorted((a.text(ALIAS_NAME), a.number(ALIAS_TENSOR, "<u4")) for a in aliases))
             for aliases in map(table.tables, (SIGNATURE_INPUTS, SIGNATURE_OUTPUTS))
         )
 

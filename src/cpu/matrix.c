@@ -10,11 +10,6 @@
 
 enum { CHUNK = 256, NIBBLE_RUN = 64 };
 
-tw_matrix_view tw_matrix_view_of(const tw_tensor *tensor) {
-  const size_t depth = (size_t)tensor->shape.dims[1];
-  return (tw_matrix_view){tensor, 0, (size_t)tensor->shape.dims[0], depth, depth, 1, {1, 1}};
-}
-
 static size_t group_of(const tw_matrix *m) {
   return m->kind == TW_MATRIX_I8 ? m->integers->group : 1;
 }

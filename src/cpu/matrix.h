@@ -18,9 +18,6 @@ typedef struct tw_matrix_view {
   bool may_be_slim, may_be_centred;
 } tw_matrix_view;
 
-// The whole of a [columns, depth] tensor.
-tw_matrix_view tw_matrix_view_of(const tw_tensor *tensor);
-
 typedef enum tw_matrix_kind {
   TW_MATRIX_F32,
   TW_MATRIX_I8,     // For the integer tiles, from 8- or 4-bit weights.

@@ -1,5 +1,7 @@
-// Element types, sets of them, and the 16-bit floats.
+// Element types, and sets of them.
 #pragma once
+
+#include "base/half.h"
 
 #include <twite/twite.h>
 
@@ -24,9 +26,3 @@ static inline size_t tw_type_size(twite_type type) { return (tw_type_bits(type) 
 // The range of an integer type or bool; u64's ends at INT64_MAX.
 int64_t tw_type_min(twite_type type);
 int64_t tw_type_max(twite_type type);
-
-float tw_f16_to_f32(uint16_t half);
-float tw_bf16_to_f32(uint16_t half);
-// Both round to nearest, ties to even.
-uint16_t tw_f32_to_f16(float value);
-uint16_t tw_f32_to_bf16(float value);

@@ -2,6 +2,7 @@
 #include "formats/tflite/scope.h"
 
 #include "base/arith.h"
+#include "formats/tflite/buffer.h"
 
 #include <inttypes.h>
 
@@ -19,7 +20,6 @@ enum {
 };
 enum { QUANT_SCALES = 2, QUANT_ZERO_POINTS, QUANT_DETAILS_TAG, QUANT_DETAILS, QUANT_AXIS };
 enum { BLOCKS_SCALES, BLOCKS_ZERO_POINTS, BLOCKS_SIZE };
-enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
 enum { CIRCLE_U4 = -1, CIRCLE_Q4_0 = -2, CIRCLE_Q8_0 = -4, CIRCLE_MXFP4 = -6, CIRCLE_MXINT8 = -7 };
 
 twite_type tw_tflite_type(int8_t code) {
@@ -138,8 +138,7 @@ static twite_status find_bytes(tw_tflite_reader *reader, tw_fb_table table, tw_f
   if (offset > 1 && (offset > reader->file.size || size > reader->file.size - offset))
     return tw_fail(reader->error, TWITE_INVALID,
                    "the file is truncated: buffer %" PRIu32 " lies past its end", index);
-  *bytes =
-      offset > 1 ? tw_fb_range(&reader->file, offset, size) : tw_fb_list(buffer, BUFFER_DATA, 1);
+  *bytes = tw_tflite_buffer_bytes(buffer);
   if (!reader->counted[index]) reader->module->weight_bytes += bytes->count;
   reader->counted[index] = true;
   return tw_tflite_intact(reader);
