@@ -49,7 +49,17 @@ def run_c(code):
         code = PROGRAM % ("\n".join(include.findall(code)), include.sub("", code))
     Path("example.c").write_text(code)
     system = "-lcjson", "-lzip", "-ldl", "-lm", "-lpthread"
-    succeed("cc", "-Wall", "-Werror", f"-I{ROOT}/include", "example.c", *LIBRARIES, *system)
+    flags = re.search("^CMAKE_C_FLAGS:.*?=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
+    succeed(
+        "cc",
+        *flags.split(),
+        "-Wall",
+        "-Werror",
+        f"-I{ROOT}/include",
+        "example.c",
+        *LIBRARIES,
+        *system,
+    )
     succeed("./a.out")
 
 

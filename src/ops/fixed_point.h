@@ -37,7 +37,9 @@ static inline int32_t tw_rescale_wide(int64_t x, tw_factor factor) {
   const int64_t multiplier = tw_wide_multiplier(factor.multiplier);
   const int64_t limit = (int64_t)1 << 47, product = tw_clamp(x, -limit, limit - 1) * multiplier;
   const int shift = 15 - factor.shift;
-  if (shift <= 0) return (int32_t)((uint64_t)product << -shift);
+  const int64_t most = 1 << 30; // The reference has no rule for so large a factor, so it saturates.
+  if (shift <= 0)
+    return (int32_t)tw_clamp(tw_clamp(product, -most, most) * ((int64_t)1 << -shift), -most, most);
   return (int32_t)((product + ((int64_t)1 << (shift - 1))) >> shift);
 }
 

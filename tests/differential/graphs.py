@@ -164,7 +164,10 @@ def scale_of(tensor):
 
 
 def is_beyond_litert(op, inputs, out):
-    """Whether its integer kernel would refuse these scales, abort, or shift an int16 too far."""
+    """Whether its integer kernel would refuse these scales, abort, or shift too far."""
+    if op in ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"):
+        step = inputs[-1].raw.quantization.scale.max()  # The bias's.
+        return out.kind == "int16" and step / scale_of(out) >= 2**14
     if op not in ("HARD_SWISH", "ADD", "SUB"):
         return False
     ratio = max(map(scale_of, inputs)) / scale_of(out)
@@ -258,6 +261,14 @@ class QuantisedTflite(Tflite):
         stand_in = self.for_peer and self.stand_in(op, inputs, made, options)
         return stand_in or self.model.op(op, inputs, made, **options)
 
+    def dequantised(self, tensor):
+        if not tensor.raw.buffer:
+            return self.model.op("DEQUANTIZE", [tensor], "float32")
+        form, stored = tensor.raw.quantization, self.model.file.buffers[tensor.raw.buffer].data
+        along = [-1] + [1] * (len(tensor.shape) - 1 - form.quantizedDimension)
+        steps = stored.view(tensor.kind).reshape(tensor.shape) - form.zeroPoint[0]
+        return self.model.const(np.float32(steps * form.scale.reshape(along)).reshape(tensor.shape))
+
     def stand_in(self, op, inputs, made, options):
         """Writes in other words a node that LiteRT cannot be asked, or else gives None."""
         m, x, out = self.model, inputs[0], made[0]
@@ -271,8 +282,17 @@ class QuantisedTflite(Tflite):
                 )
             return made
         if is_beyond_litert(op, inputs, out):
-            reals = [m.op("DEQUANTIZE", [tensor], "float32") for tensor in inputs]
+            reals = [
+                tensor if isinstance(tensor, list) else self.dequantised(tensor)
+                for tensor in inputs
+            ]
             return m.op("QUANTIZE", [m.op(op, reals, "float32", **options)], made)
+        if "fused_activation_function" in options and 6 / scale_of(out) >= 2**31:
+            # It refuses a limit that no int32 reaches, and which therefore does nothing.
+            fused = options["fused_activation_function"]
+            options["fused_activation_function"] = {"RELU6": "RELU", "RELU_N1_TO_1": "NONE"}.get(
+                fused, fused
+            )
         if op != "FULLY_CONNECTED":
             return None
         # Its rounding has changed, and Twite keeps the convolution's (docs/formats.md).

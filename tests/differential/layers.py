@@ -29,16 +29,18 @@ def image_of(g, x):
 
 
 class Window:
-    def __init__(self, g, x, size=None, dilates=True):
+    def __init__(self, g, x, size=None, dilates=True, is_bare=False):
         extents = last(g, x.real.value).shape[1:3]
         self.size = size or g.pick(
             [1, 1], [3, 3], [3, 3], [5, 5], [g.between(1, 4), g.between(1, 4)]
         )
         self.strides = g.pick([1, 1], [1, 1], [2, 2], [g.between(1, 3), g.between(1, 3)])
         self.gaps = [g.between(1, 3), g.between(1, 2)] if dilates and g.chance(0.15) else [1, 1]
+        if is_bare:
+            self.strides = self.gaps = [1, 1]
         self.spans = [(k - 1) * d + 1 for k, d in zip(self.size, self.gaps, strict=True)]
         axes = list(zip(extents, self.spans, self.strides, strict=True))
-        self.is_same = g.chance(0.6) or any(n < span for n, span, _ in axes)
+        self.is_same = (g.chance(0.6) and not is_bare) or any(n < span for n, span, _ in axes)
         totals = [max((n - 1) // s * s + span - n, 0) * self.is_same for n, span, s in axes]
         self.pads = [[total // 2, total - total // 2] for total in totals]
 
@@ -84,11 +86,12 @@ def parameters(g, x, weights, channels, axis):
     return held, dequantised(g, np.clip(np.rint(bias / step), -1e6, 1e6).astype(np.int32), step)
 
 
-def conv(g, x, size=None, depthwise=None):
+def conv(g, x, size=None, depthwise=None, is_bare=False):
+    """A bare one has no stride, dilation or padding."""
     x = image_of(g, x)
     if not x:
         return None
-    window, channels = Window(g, x, size), last(g, x.real.value).shape[3]
+    window, channels = Window(g, x, size, is_bare=is_bare), last(g, x.real.value).shape[3]
     depthwise = g.chance(0.3) if depthwise is None else depthwise
     groups = channels if depthwise else g.pick(1, 1, 1, 2 - channels % 2)
     outs = groups * (g.pick(1, 1, 1, 2) if depthwise else g.pick(1, 3, 8, 16, 17, 24, 32))

@@ -44,6 +44,20 @@ def test_onnx_s_reductions_keep_nan(op, function, axis):
     everywhere(model.SerializeToString(), [x], function(x, axis, keepdims=True))
 
 
+def test_hard_swish_keeps_its_digits_near_its_root():
+    x = np.float32(-3 + np.geomspace(1e-6, 1e-2, 20))
+    model = parse("(float[20] x) => (float[20] y) { y = HardSwish (x) }").SerializeToString()
+    for (y,) in every_way(model, [x]).values():
+        np.testing.assert_allclose(y, np.float64(x) * (np.float64(x) + 3) / 6, 1e-6)
+
+
+def test_a_16_bit_product_saturates_under_a_huge_factor():
+    m, x = Model(), random("int16", [5, 1])
+    operands = [m.input("int16", x.shape, scale=1), m.const(np.int8([[100]] * 20), scale=1), None]
+    m.output(m.op("FULLY_CONNECTED", operands, m.tensor("int16", scale=1e-6)))
+    everywhere(bytes(m), [x], np.clip(x * 1e8, -32768, 32767).repeat(20, 1))
+
+
 @pytest.mark.parametrize("queries", [1, 20])
 def test_written_out_attention_gives_nan_for_a_query_that_sees_nothing(queries):
     model = parse("""(float[1, n, 4] q, float[1, 4, 3] k, float[1, 3, 4] v, float[n, 3] mask)

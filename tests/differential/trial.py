@@ -11,7 +11,7 @@ import numpy as np
 import twite
 from harness.command import COMMAND, ROOT
 
-from . import layers, movement, pointwise
+from . import exported, layers, movement, pointwise
 from .bounded import finite, within
 from .graphs import Onnx, QuantisedTflite, Tflite
 
@@ -44,9 +44,15 @@ ANY_TYPE = [
         layers.dense,
         layers.matmul,
     ],
+    *[exported.transposed_conv, exported.shuffle, exported.classifier, exported.folded],
 ]
 FLOAT = [pointwise.choose, pointwise.written_softmax, pointwise.written_norm, layers.attention] * 2
-ONNX = [layers.quantised_layer] * 4
+ONNX = [layers.quantised_layer] * 4 + [
+    exported.batch_norm,
+    exported.layer_norm,
+    exported.dynamic_dense,
+]
+TFLITE = [exported.atrous_conv]
 MOST_ELEMENTS = 150_000
 
 
@@ -61,7 +67,7 @@ def first_shape(g):
 
 
 def grow(g):
-    steps = ANY_TYPE + FLOAT * (not g.is_quantised) + ONNX * g.is_onnx
+    steps = ANY_TYPE + FLOAT * (not g.is_quantised) + (ONNX if g.is_onnx else TFLITE)
     x = g.input(first_shape(g))
     g.values.append(x)
     wanted = g.between(2, 7)

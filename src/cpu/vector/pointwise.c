@@ -10,9 +10,8 @@ TW_INLINE vf32 unary_of(const tw_unary kind, vf32 x, vf32 first, vf32 second) {
   case TW_UNARY_LOGISTIC: return vf32_logistic(x);
   case TW_UNARY_SILU: return x * vf32_logistic(x);
   case TW_UNARY_TANH: return vf32_tanh(x);
-  case TW_UNARY_HARD_SWISH:
-    return x * vf32_clamp(vf32_fma(x, vf32_splat(1.F / 6), vf32_splat(0.5F)), vf32_splat(0),
-                          vf32_splat(1));
+  // Near −3 the sum is exact, which a multiply before it would spoil.
+  case TW_UNARY_HARD_SWISH: return x * (1.F / 6) * vf32_clamp(x + 3, vf32_splat(0), vf32_splat(6));
   case TW_UNARY_GELU: return x * vf32_normal_cdf(x);
   case TW_UNARY_GELU_BY_TANH: // (1 + tanh u) / 2 is logistic(2u).
     return x * vf32_logistic(
