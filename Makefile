@@ -101,11 +101,12 @@ test-address: test-tools
 	TWITE_BUILD=build/address LD_PRELOAD="$(PRELOAD)" ASAN_OPTIONS=detect_leaks=0 \
 	  $(PYTEST) $(IN_PYTHON)
 
-fuzz: all test-tools
+fuzz: test-tools
 	@$(NEED) clang libclang-rt-dev llvm
 	@$(call compile,build/fuzz,-DCMAKE_C_COMPILER=clang -DTWITE_LIBFUZZER=ON $(SANITISED),fuzzers)
-	[ -d build/fuzz/seeds ] || \
-	  TWITE_BUILD=$(BUILD) TWITE_SEEDS=build/fuzz/seeds $(PYTEST) $(NOT_IN_PYTHON)
+	@$(call compile,$(BUILD),$(CHECKED))
+	TWITE_BUILD=$(BUILD) TWITE_SEEDS=build/fuzz/seeds \
+	  $(PYTEST) $(addprefix tests/,peers onnx ms differential fuzz)
 	scripts/fuzz search build/fuzz $(JOBS) $(FUZZ_SECONDS)
 
 # ThreadSanitizer fails to start under the wider address randomisation of newer kernels.

@@ -9,7 +9,7 @@ from unittest import mock
 
 import numpy as np
 import twite
-from harness.command import COMMAND, ROOT
+from harness.command import COMMAND, ROOT, keep_seed
 
 from . import exported, layers, movement, pointwise
 from .bounded import finite, within
@@ -92,6 +92,7 @@ def run_twite(content, inputs, isa="", **options):
 
 def every_way(content, inputs):
     """Twite's outputs on its reference kernels and on each instruction set."""
+    keep_seed(content)
     ways = {"reference": run_twite(content, inputs, reference=True, threads=1)}
     for isa in instruction_sets():
         ways[isa] = run_twite(content, inputs, isa, threads=1)
