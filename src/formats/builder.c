@@ -190,7 +190,6 @@ static bool every(const tw_node *node, uint32_t inputs, bool (*test)(const tw_te
 
 static bool has_values(const tw_tensor *tensor) { return tensor->data; }
 static bool has_rank(const tw_tensor *tensor) { return !tensor->free_rank; }
-static bool is_small(const tw_tensor *tensor) { return tw_elements(tensor) <= SMALL_ELEMENTS; }
 
 // Whether the extents that the shape rule gave would be the same for any inputs.
 static bool gives_facts(const tw_node *node) {
@@ -288,6 +287,11 @@ static twite_status evaluate(const tw_node *node, tw_region *home, twite_error *
   return status == TWITE_NO_MEMORY || home->exhausted ? tw_no_memory(error) : TWITE_OK;
 }
 
+// The verifier has not seen the tensors yet, and will name any that fails this.
+static bool is_small_and_sound(const tw_tensor *tensor) {
+  return tw_elements(tensor) <= SMALL_ELEMENTS && tw_tensor_check(tensor, NULL) == TWITE_OK;
+}
+
 // Gives the outputs their values where that is cheap, and removes the node if those are facts.
 static twite_status infer_values(tw_builder *op, const tw_node *node) {
   tw_workspace *work = op->workspace;
@@ -302,10 +306,10 @@ static twite_status infer_values(tw_builder *op, const tw_node *node) {
     node->out[0]->stored = node->in[0]->stored;
   } else {
     if (!measures &&
-        !(every(node, TW_ALL_INPUTS, has_values) && every(node, TW_ALL_INPUTS, is_small)))
+        !(every(node, TW_ALL_INPUTS, has_values) && every(node, TW_ALL_INPUTS, is_small_and_sound)))
       return TWITE_OK;
     for (size_t i = 0; i < node->out_count; i++)
-      if (!is_small(node->out[i])) return TWITE_OK;
+      if (!is_small_and_sound(node->out[i])) return TWITE_OK;
     if (!affords(op, tw_node_work(node))) return TWITE_OK;
     TW_TRY(evaluate(node, are_facts ? &op->graph->module->region : &work->temporary, op->error));
   }

@@ -39,7 +39,7 @@ twite_status tw_tensor_check_shape(const tw_tensor *tensor, twite_error *error) 
                  quant->count, quant->axis, tw_shape_text(shape).text);
 }
 
-static twite_status tensor_check(const tw_tensor *tensor, twite_error *error) {
+twite_status tw_tensor_check(const tw_tensor *tensor, twite_error *error) {
   twite_status status = quant_check(tensor, error);
   if (!status)
     status = tw_is_constant(tensor) ? tw_tensor_check_shape(tensor, error)
@@ -155,7 +155,7 @@ static twite_status graph_check(tw_graph *graph, twite_error *error) {
   tw_region *region = &graph->module->region;
   for (size_t t = 0; t < graph->tensor_count; t++) {
     tw_tensor *tensor = graph->tensors[t];
-    TW_TRY(tensor_check(tensor, error));
+    TW_TRY(tw_tensor_check(tensor, error));
     tensor->uses = tw_is_constant(tensor);
     // Each session copies a tensor that is not constant, and frees what its copy owns.
     if (!tw_is_constant(tensor)) tw_buffer_free(&tensor->owned, region->heap);

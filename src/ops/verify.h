@@ -11,6 +11,8 @@ twite_status tw_verify(tw_module *module, twite_error *error);
 twite_status tw_node_check(const tw_node *node, tw_heap *heap, twite_error *error);
 // Runs a verified node's shape rule, and checks the shapes that it gave.
 twite_status tw_node_resize(const tw_node *node, twite_error *error);
+// The verifier's part for one tensor: its shape, scales and zero points.
+twite_status tw_tensor_check(const tw_tensor *tensor, twite_error *error);
 // Whether a tensor's shape is sound, and fits its scales.
 twite_status tw_tensor_check_shape(const tw_tensor *tensor, twite_error *error);
 // False if all its outputs are empty.

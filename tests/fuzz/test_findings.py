@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from harness import Model, expect, refused
+from harness.ms import MsModel, quant
 
 from tests.onnx.nodes import Fed, single
 from tests.onnx.texts import ints
@@ -37,6 +38,13 @@ def test_a_region_far_larger_than_its_image_costs_no_more_than_the_image():
     wanted = np.zeros([1, 1, 100, 100], np.float32)
     wanted[0, 0, 0, 0] = 9 / 4000**2
     net.check([wanted])
+
+
+def test_a_reader_runs_no_node_whose_quantisation_is_unsound():
+    concat, m = 31, MsModel()
+    part = m.const(np.ones(2, np.int8), [quant(1, -(2**31))])
+    m.op(concat, [part, part], outputs=[m.tensor("int8", [4], [quant(2)])])
+    refused(m, None, "zero point")
 
 
 def in_blocks(m, tensor, scales, size):
