@@ -174,6 +174,11 @@ def many_variables():
     return m.output([m.tensor("float32", [1], variable=True) for _ in range(16385)])
 
 
+def huge_input_that_does_not_fit():
+    m = Model()
+    return m.output(m.op("ADD", [m.feed(X), m.input("float32", [2**31 - 1])]))
+
+
 LIMITS = {
     high_rank: "rank 9 is over the limit",
     many_elements: "elements",
@@ -190,6 +195,7 @@ LIMITS = {
     sparse_tflite: "unpacks",
     sparse_onnx: "unpacks",
     sparse_ms: "unpacks",
+    huge_input_that_does_not_fit: "do not broadcast",
 }
 
 

@@ -96,12 +96,10 @@ twite_status twite_session_select(twite_session *session, size_t signature, twit
   session->signature = signature;
   session->frame = frame;
   if (!is_new) return TWITE_OK;
+  show(frame, false);
   // Compiling for shapes that the caller is about to change could take minutes.
   const tw_host *host = session->model->host;
-  if (host && host->partition_count && has_free_inputs(graph)) {
-    show(session->frame, false);
-    return TWITE_OK;
-  }
+  if (host && host->partition_count && has_free_inputs(graph)) return TWITE_OK;
   // A model need not be able to run with every free dimension at 1.
   const twite_status status = twite_session_prepare(session, error);
   return status == TWITE_INVALID && has_free_inputs(graph) ? TWITE_OK : status;
@@ -136,6 +134,14 @@ twite_status twite_session_reset(twite_session *session, twite_error *error) {
   return status;
 }
 
+// Shapes that cannot work are refused before their inputs, which may be huge, have been cleared.
+static twite_status plan_before_inputs(twite_session *session, twite_error *error) {
+  const tw_graph *graph = session->model->module.signatures[0].graph;
+  if (has_free_inputs(graph)) return TWITE_OK;
+  TW_TRY(tw_session_frame(session, graph, &session->frame, error));
+  return call(session, tw_frame_prepare, error);
+}
+
 static twite_status session_init(twite_session *session, const twite_session_options *options,
                                  twite_error *error) {
   const tw_module *module = &session->model->module;
@@ -149,6 +155,7 @@ static twite_status session_init(twite_session *session, const twite_session_opt
   TW_TRY(tw_pool_create(tw_session_heap(session), threads, options->spin_microseconds,
                         &session->pool, error));
   TW_TRY(twite_session_reset(session, error));
+  TW_TRY(plan_before_inputs(session, error));
   return twite_session_select(session, 0, error);
 }
 
