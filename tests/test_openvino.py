@@ -54,9 +54,10 @@ def test_operators(form):
         assert_same(got, want, relative=1e-5)
 
 
-def test_quantised_nodes_go_only_on_request():
+@pytest.mark.parametrize("setting", ["on", "fast"])
+def test_quantised_nodes_go_only_on_request(setting):
     assert "quantized=on" in placement(DEMO)["nodes"][1]["reason"]
-    placed = placement(DEMO, "-D", "quantized=on")
+    placed = placement(DEMO, "-D", f"quantized={setting}")
     assert (placed["partitions"], placed["cpu_nodes"]) == (1, 0)
 
 

@@ -105,8 +105,8 @@ static twite_status set(const engine *e, const char *key, const char *value, twi
 }
 
 static twite_status configure(engine *e, const twite_setup *setup, twite_error *error) {
-  static const char *const precisions[] = {"f32", "f16", "bf16", NULL}, *const switches[] = {
-                                                                            "off", "on", NULL};
+  static const char *const precisions[] = {"f32", "f16", "bf16", NULL};
+  static const char *const switches[] = {"off", "on", "fast", NULL};
   enum { ON = 1 };
   size_t precision, quantized, threads = 0;
   DELEGATE_TRY(delegate_choice(setup, "precision", precisions, &precision, error));
@@ -121,8 +121,12 @@ static twite_status configure(engine *e, const twite_setup *setup, twite_error *
   // Left to itself, it picks bf16 on a CPU that has it, and f16 on a GPU.
   DELEGATE_TRY(set(e, "INFERENCE_PRECISION_HINT", precisions[precision], error));
   if (!answers_to(e->device, "CPU")) return TWITE_OK;
-  // Its integer kernels for CPUs can overflow, and drop roundings that the model has.
-  if (quantized == ON) DELEGATE_TRY(set(e, "LP_TRANSFORMS_MODE", "NO", error));
+  if (quantized == ON) {
+    // Its integer kernels for CPUs can overflow, and drop roundings that the model has.
+    DELEGATE_TRY(set(e, "LP_TRANSFORMS_MODE", "NO", error));
+    // With VNNI it would also round a product's inputs again, in groups of its own.
+    DELEGATE_TRY(set(e, "DYNAMIC_QUANTIZATION_GROUP_SIZE", "0", error));
+  }
   char count[24];
   (void)snprintf(count, sizeof count, "%zu", threads);
   return threads ? set(e, "INFERENCE_NUM_THREADS", count, error) : TWITE_OK;
