@@ -17,9 +17,12 @@ static const tw_matrix *matrix_of(const tw_job *gemm) {
   return &((const tw_gemm_part *)gemm->prepared)->matrix;
 }
 
-static bool is_worth_joining(const tw_job *gemm, const tw_tensor *between) {
-  return tw_gemm_is_simple(gemm) && matrix_of(gemm)->bytes <= MAX_WEIGHT_BYTES &&
-         tw_bytes(between) >= MIN_TENSOR_BYTES;
+static bool can_join(const tw_job *gemm) {
+  return tw_gemm_is_simple(gemm) && matrix_of(gemm)->bytes <= MAX_WEIGHT_BYTES;
+}
+
+static uint64_t gemm_cycles(const tw_job *gemm) {
+  return gemm ? gemm->node.op->multiplies(&gemm->node) / (2 * gemm->isa->lanes) : 0;
 }
 
 // The job after the step, ready to be sized as a part of it, if only it reads the step's output.
@@ -36,7 +39,11 @@ static tw_job *successor(tw_job *step) {
 
 static void take_after(tw_job *job, tw_band *band) {
   tw_job *next = successor(job);
-  if (!next || !is_worth_joining(next, tw_step_output(job))) return;
+  if (!next || !can_join(next)) return;
+  // Between threads even a small tensor is worth it, as it would cross from one core to another.
+  const bool is_shared =
+      band->rows >= 2 * tw_pool_size(job->pool) && tw_task_count(job, gemm_cycles(next)) > 1;
+  if (!is_shared && tw_bytes(tw_step_output(job)) < MIN_TENSOR_BYTES) return;
   const tw_plane plane = tw_conv_plane(&next->node, 1);
   if (!tw_plane_is_plain(&plane)) return;
   tw_gemm_resize(next);
@@ -51,9 +58,11 @@ static size_t gemm_bytes(const tw_job *gemm) {
   return gemm ? tw_gemm_pass_of(gemm, 0).layout->bytes : 0;
 }
 
-static uint64_t gemm_cycles(const tw_job *gemm) {
-  return gemm ? gemm->node.op->multiplies(&gemm->node) / (2 * gemm->isa->lanes) : 0;
-}
+// Where a thread's ring has got to. If its next task begins there, no input row is made twice.
+typedef struct progress {
+  size_t turn;
+  int64_t next_input;
+} progress;
 
 static void size_band(tw_job *step, tw_job *job, const tw_job *before) {
   const tw_node *node = &job->node;
@@ -65,16 +74,17 @@ static void size_band(tw_job *step, tw_job *job, const tw_job *before) {
   band->row_bytes = tw_bytes(node->out[0]) / band->rows;
   band->tail = tw_tail_take(job);
   take_after(job, band);
-  // Each band makes its first input rows again, so it should be several windows tall.
+  // A task that another thread takes over makes its first input rows again, so it has a few.
   const uint64_t cycles =
       node->op->multiplies(node) / job->isa->lanes + gemm_cycles(before) + gemm_cycles(band->after);
   const size_t threads = tw_pool_size(job->pool);
-  const size_t tall = band->rows * (size_t)d->y.stride / ((size_t)8 * d->slots) / threads * threads;
+  const size_t tall = tw_round_up(band->rows / tw_max(band->held_rows, d->slots + 1), threads);
   band->tasks = tw_min(tw_min(tw_task_count(job, cycles), tw_max(tall, threads)), band->rows);
   band->gemm_at = d->bytes;
   band->held_at = tw_size_add(band->gemm_at, tw_max(gemm_bytes(before), gemm_bytes(band->after)));
   band->worker_bytes = tw_round_up(
       tw_size_add(band->held_at, tw_size_mul(band->held_rows, band->row_bytes)), TW_ALIGNMENT);
+  band->progress_at = tw_lay_out(&band->worker_bytes, 1, sizeof(progress));
   band->intake_at = tw_size_mul(band->worker_bytes, band->tasks > 1 ? threads : 1);
   step->scratch_bytes = band->intake_at;
   if (tw_product_scheme(node) != TW_DYNAMIC_RANGE) return;
@@ -92,9 +102,10 @@ bool tw_band_resize(tw_job *job) {
 const tw_job *tw_band_after(tw_job *convolution) {
   const tw_tensor *between = tw_step_output(convolution);
   tw_job *job = successor(convolution);
-  if (!job || job->kernel != &tw_kernel_depthwise || !is_worth_joining(convolution, between) ||
-      convolution->overwrites || tw_conv_filter(&job->node).outs > 1 ||
-      between->shape.dims[2] < MIN_WIDTH || tw_product_scheme(&job->node) == TW_DYNAMIC_RANGE)
+  if (!job || job->kernel != &tw_kernel_depthwise || !can_join(convolution) ||
+      tw_bytes(between) < MIN_TENSOR_BYTES || convolution->overwrites ||
+      tw_conv_filter(&job->node).outs > 1 || between->shape.dims[2] < MIN_WIDTH ||
+      tw_product_scheme(&job->node) == TW_DYNAMIC_RANGE)
     return NULL;
   size_band(convolution, job, convolution);
   convolution->span += job->span;
@@ -161,7 +172,7 @@ static void flush(const band_call *call, const tw_band *band, size_t first_row, 
   const size_t width = (size_t)band->depthwise.x.out;
   tw_gemm_pass pass = tw_gemm_pass_of(band->after, 0);
   pass.image = scratch + band->held_at;
-  pass.limit = scratch + band->worker_bytes;
+  pass.limit = scratch + band->progress_at;
   pass.out_index = first_row * width * pass.out_stride;
   pass.out = (unsigned char *)tw_step_output(call->step)->data + pass.out_index * pass.out_size;
   if (pass.addend) pass.addend += pass.out_index;
@@ -190,11 +201,13 @@ static int64_t feed(const band_call *call, const tw_depthwise_stream *stream, si
   return next;
 }
 
-static void begin_image(const band_call *call, tw_depthwise_stream *stream, size_t image) {
+static void enter_image(const band_call *call, tw_depthwise_stream *stream, size_t image,
+                        bool is_begun) {
   const tw_band *band = call->job->state;
   if (band->quants_at)
     stream->quant = ((const tw_row_quant *)((unsigned char *)call->step->node.scratch +
                                             band->quants_at))[image];
+  if (is_begun) return;
   tw_depthwise_begin(stream, band->quants_at ? stream->quant.zero_point
                                              : tw_zero_point(call->job->node.in[TW_DATA]));
 }
@@ -208,6 +221,12 @@ static size_t row_in_turn(const tw_depthwise *d, size_t turn) {
   return (turn - longer) / fewer + (turn - longer) % fewer * gap;
 }
 
+static progress *progress_of(const band_call *call, size_t worker) {
+  const tw_band *band = call->job->state;
+  return (progress *)((unsigned char *)call->step->node.scratch + worker * band->worker_bytes +
+                      band->progress_at);
+}
+
 static void run_band(const void *context, size_t task, size_t worker) {
   const band_call *call = context;
   const tw_band *band = call->job->state;
@@ -215,15 +234,18 @@ static void run_band(const void *context, size_t task, size_t worker) {
   unsigned char *scratch = (unsigned char *)call->step->node.scratch + worker * band->worker_bytes;
   tw_depthwise_stream stream = {call->job, d, scratch};
   const size_t row_bytes = band->row_bytes, row_length = (size_t)d->x.out * d->channels;
-  const size_t first = tw_part(band->rows, band->tasks, task),
-               end = tw_part(band->rows, band->tasks, task + 1);
+  // The longer tasks come first, as the longer runs of rows do.
+  const size_t first = band->rows - tw_part(band->rows, band->tasks, band->tasks - task),
+               end = band->rows - tw_part(band->rows, band->tasks, band->tasks - task - 1);
   unsigned char *results = tw_step_output(call->step)->data;
-  int64_t next = 0;
+  progress *reached = progress_of(call, worker);
+  const bool goes_on = band->tasks > tw_pool_size(call->step->pool) && reached->turn == first;
+  int64_t next = goes_on ? reached->next_input : INT64_MIN;
   for (size_t turn = first, held = 0; turn < end; turn++) {
     const size_t image = turn / (size_t)d->y.out, oy = row_in_turn(d, turn % (size_t)d->y.out);
     const size_t row = image * (size_t)d->y.out + oy;
-    if (turn == first || oy == 0) begin_image(call, &stream, image);
-    if (turn == first || oy < d->row_gap) next = INT64_MIN;
+    if (turn == first || oy == 0) enter_image(call, &stream, image, goes_on && oy);
+    if (oy < d->row_gap) next = INT64_MIN;
     next = feed(call, &stream, image, oy, next);
     unsigned char *out =
         band->after ? scratch + band->held_at + held++ * row_bytes : results + row * row_bytes;
@@ -234,6 +256,7 @@ static void run_band(const void *context, size_t task, size_t worker) {
       held = 0;
     }
   }
+  *reached = (progress){end, next};
 }
 
 void tw_band_run(const tw_job *step, const tw_job *depthwise) {
@@ -251,5 +274,8 @@ void tw_band_run(const tw_job *step, const tw_job *depthwise) {
           (int8_t *)scratch + band->intake_at + image * length);
     call.data = scratch + band->intake_at;
   }
+  const size_t threads = tw_pool_size(step->pool);
+  for (size_t worker = 0; band->tasks > threads && worker < threads; worker++)
+    progress_of(&call, worker)->turn = SIZE_MAX;
   tw_parallel_for(step->pool, band->tasks, run_band, &call);
 }

@@ -13,8 +13,8 @@ typedef struct tw_band {
   size_t rows, tasks;           // The output rows of all images, and into how many bands they go.
   size_t row_bytes;             // Of the depthwise output.
   size_t held_rows;             // How many output rows gather before `after` runs.
-  size_t gemm_at, held_at, worker_bytes; // In one thread's scratch.
-  size_t intake_at, quants_at;           // After all the threads'.
+  size_t gemm_at, held_at, progress_at, worker_bytes; // In one thread's scratch.
+  size_t intake_at, quants_at;                        // After all the threads'.
 } tw_band;
 
 // For a step that begins with the depthwise job.
