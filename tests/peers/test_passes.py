@@ -135,6 +135,19 @@ def test_a_network_runs_channels_last(steps):
     assert found["Add"] + found["Mul"] == 2
 
 
+def test_a_branch_between_a_product_and_its_reader_does_not_part_them(tmp_path):
+    g = Graph()
+    x = g.given([6, 8])
+    product = g.MatMul(x, floats(8, 8))
+    first = g.Softmax(x)
+    bent = g.Tanh(product)
+    second = g.Softmax(first, axis=0)
+    (tmp_path / "model").write_bytes(g.agrees(g.Mul(bent, second)))
+    done = twite("bench", tmp_path / "model", "--profile", "--json")
+    found = [(step["op"], step["nodes"]) for step in json.loads(done.stdout)["steps"]]
+    assert found == [("Softmax", 1), ("Softmax", 1), ("MatMul", 3)]
+
+
 def test_transposes_that_cost_nothing(steps):
     g = Graph()
     product = g.MatMul(g.Transpose(g.given([5, 3])), g.Transpose(g.given([4, 5])))
