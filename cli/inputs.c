@@ -54,7 +54,7 @@ static bool none_missing(const runner *model, const char **paths, size_t count) 
   fail("the model takes %zu input%s, and was given %zu", count, plural(count), given);
   for (size_t i = 0; i < count; i++)
     if (!paths[i])
-      fail("input \"%s\", %s, is missing: give it with -i FILE.npy",
+      fail("input \"%s\", %s, is missing: give it with -i FILE",
            twite_tensor_name(declared(model, i)), describe_declared(declared(model, i)).text);
   return false;
 }
@@ -159,6 +159,13 @@ static bool keeps_fixed_dims(const twite_tensor *input, const twite_tensor *give
   return kept;
 }
 
+// A seeded input has 1 for a free height or length, which few models can work with.
+static bool is_one_where_free(const twite_tensor *input, const twite_tensor *given) {
+  for (size_t axis = 1; axis < twite_tensor_rank(input); axis++)
+    if (twite_tensor_dim_is_free(input, axis) && twite_tensor_dims(given)[axis] == 1) return true;
+  return false;
+}
+
 bool inputs_run(runner *model) {
   twite_error error;
   if (!runner_run(model, &error)) return true;
@@ -168,5 +175,9 @@ bool inputs_run(runner *model) {
     if (!keeps_fixed_dims(input, runner_input(model, i)))
       fail("input \"%s\" is %s in the model, and was given as %s", twite_tensor_name(input),
            describe_declared(input).text, describe_tensor(runner_input(model, i)).text);
+    else if (is_one_where_free(input, runner_input(model, i)))
+      fail("input \"%s\", %s, ran as %s: a file given with -i sets its free dimensions",
+           twite_tensor_name(input), describe_declared(input).text,
+           describe_tensor(runner_input(model, i)).text);
   return false;
 }

@@ -10,5 +10,5 @@ bool inputs_load(runner *model, const request *asked);
 bool inputs_load_with(runner *model, const request *asked, const char *file, sources *from);
 // Gives `to` the real values of the inputs of `from`, which has as many.
 bool inputs_copy(const runner *from, runner *to);
-// Runs, and after a failure also tells which inputs differ from the shape that the file fixes.
+// Runs, and after a failure also tells which inputs have a shape that may be the cause.
 bool inputs_run(runner *model);

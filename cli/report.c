@@ -72,9 +72,10 @@ static void write_summary(const page *p) {
   write_tile(p->to, "First result", times->first_result_ms / 1e3, "s", "from opening the file");
   snprintf(note, sizeof note, "at %.1f GMAC/s", rate_of(facts.multiplies, times->median_ms));
   write_tile(p->to, "Multiply-adds", (double)facts.multiplies, "", note);
-  fprintf(p->to,
-          "<div>Share of the limit<b>%.0f%%</b><small>of the CPU's arithmetic</small></div>\n",
-          cpu_ms > 0 ? 100 * least_ms / cpu_ms : 0);
+  if (least_ms > 0 && cpu_ms > 0)
+    fprintf(p->to,
+            "<div>Share of the limit<b>%.0f%%</b><small>of the CPU's arithmetic</small></div>\n",
+            100 * least_ms / cpu_ms);
   snprintf(note, sizeof note, "the weights are %sB",
            describe_amount((double)facts.weight_bytes).text);
   write_tile(p->to, "Arena", (double)facts.arena_bytes, "B", note);

@@ -147,6 +147,14 @@ def test_bench():
     assert first["bytes"] == 28 * 28 + 16 * 9 + 16 * 4 + 14 * 14 * 16
 
 
+def test_bench_says_when_a_free_dimension_was_too_small():
+    m = Model()
+    x = m.input("float32", [1, 1], signature=[1, -1])
+    m.output(m.op("RESHAPE", [x, m.const(np.int32([2, -1]))]))
+    done = twite("bench", save("model", m))
+    assert done.returncode == 1 and "float32[1,?], ran as float32[1,1]" in done.stderr, done.stderr
+
+
 def test_spin_may_be_zero_but_not_less():
     assert twite("bench", DEMO, "--threads", 2, "--spin", 0).returncode == 0
     assert "--spin must be at least 0" in twite("bench", DEMO, "--spin=-1").stderr

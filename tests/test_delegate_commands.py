@@ -62,6 +62,7 @@ def test_inspect_and_bench_tell_what_went_where(model):
     flags = "--json", "--profile", "--report", "page.html"
     timed = json.loads(twite("bench", "model", *flags, *EXAMPLE).stdout)
     assert text[text.index(" on plain loops") :] in html.unescape(Path("page.html").read_text())
+    assert "Share of the limit" not in Path("page.html").read_text()  # The CPU multiplies nothing.
     assert timed["delegate"]["delegated_nodes"] == 4
     assert [step["nodes"] for step in timed["steps"] if step["kernel"] == "example"] == [2, 2]
 
