@@ -35,7 +35,8 @@ static double common_scale(const tw_node *node) {
   return scale;
 }
 
-static ruler ruler_of(const tw_node *node, int axis) {
+// Without the region, whose values come too late for a shape rule.
+static ruler lengths_of(const tw_node *node, int axis) {
   const int64_t in = node->in[DATA]->shape.dims[axis];
   const int count = listed_count(node);
   ruler r = {in, in, 1, 1, 0, 1};
@@ -51,7 +52,15 @@ static ruler ruler_of(const tw_node *node, int axis) {
       r.to = common_scale(node);
       r.out = tw_whole(r.to * (double)in + 0.5);
     }
-    if (attrs_of(node)->grid != TW_GRID_REGION) continue;
+  }
+  return r;
+}
+
+static ruler ruler_of(const tw_node *node, int axis) {
+  ruler r = lengths_of(node, axis);
+  const int count = attrs_of(node)->grid == TW_GRID_REGION ? listed_count(node) : 0;
+  for (int i = 0; i < count; i++) {
+    if (listed_axis(node, i) != axis) continue;
     r.start = tw_float_at(node->in[REGION], (size_t)i);
     r.end = tw_float_at(node->in[REGION], (size_t)count + (size_t)i);
   }
@@ -134,7 +143,7 @@ twite_status tw_resample_shape(const tw_node *node, twite_error *error) {
       return tw_fail(error, TWITE_INVALID, "an axis cannot be resized by or to %g", amount);
   }
   for (int axis = 0; axis < shape.rank; axis++) {
-    const ruler r = ruler_of(node, axis);
+    const ruler r = lengths_of(node, axis);
     if (r.in == 0 && r.out != 0)
       return tw_fail(error, TWITE_INVALID, "an empty axis cannot be stretched");
     shape.dims[axis] = r.out;
@@ -160,8 +169,9 @@ double tw_resample_work(const tw_node *node) {
   const tw_resize_attrs *attrs = node->attrs;
   double work = (double)tw_elements(node->out[0]);
   for (int axis = 0; work > 0 && blends(attrs) && axis < node->out[0]->shape.rank; axis++) {
-    const ruler r = ruler_of(node, axis);
-    if (!is_untouched(&r)) work *= width_of(attrs, &r) * (attrs->cubic ? 4 : 2);
+    const ruler r = lengths_of(node, axis);
+    if (attrs->grid == TW_GRID_REGION || !is_untouched(&r))
+      work *= width_of(attrs, &r) * (attrs->cubic ? 4 : 2);
   }
   return work;
 }

@@ -41,12 +41,31 @@ twite_status __wrap_tw_model_build(twite_model *model, bool reference, twite_err
   return status;
 }
 
-twite_status __wrap_tw_node_resize(const tw_node *node, twite_error *error) {
+static twite_status resize(const tw_node *node, twite_error *error) {
   planned += tw_shape_rule_work(node);
   TW_TRY(check_allowance(error));
   TW_TRY(__real_tw_node_resize(node, error));
   planned += tw_node_work(node);
   return check_allowance(error);
+}
+
+// A shape rule gets no values but those of its `shape_inputs`. One that reads others then fails on
+// any model, and not only on the rare one that computes them.
+twite_status __wrap_tw_node_resize(const tw_node *node, twite_error *error) {
+  enum { MOST = 48 };
+  if (node->in_count > MOST) return resize(node, error);
+  tw_tensor blank[MOST], *in[MOST] = {0};
+  for (size_t i = 0; i < node->in_count; i++) {
+    in[i] = node->in[i];
+    if (!in[i] || tw_input_in(i, node->op->shape_inputs)) continue;
+    blank[i] = *in[i];
+    blank[i].data = NULL;
+    blank[i].timing = TW_AT_RUN;
+    in[i] = &blank[i];
+  }
+  tw_node blinded = *node;
+  blinded.in = in;
+  return resize(&blinded, error);
 }
 
 twite_status __wrap_tw_node_evaluate(const tw_node *node, tw_heap *heap, twite_error *error) {

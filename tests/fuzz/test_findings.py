@@ -70,3 +70,10 @@ def test_one_block_does_not_pass_for_a_plain_scale():
     x = in_blocks(m, m.input("int8", [4]), [-1.0], 4)
     m.output(m.op("SOFTMAX", [x], m.tensor("int8", scale=1 / 256, zero=-128), beta=1.0))
     refused(m, None, "SOFTMAX", "block")
+
+
+def test_a_region_to_crop_may_come_with_the_run():
+    image = np.arange(20, dtype=np.float32).reshape(1, 1, 4, 5)
+    region = np.float32([0, 0, 0.25, 0.5, 1, 1, 0.75, 1])
+    crop = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize"}
+    single("Resize", Fed(image), Fed(region), None, ints(1, 1, 3, 3), **crop).check()
