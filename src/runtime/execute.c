@@ -29,14 +29,10 @@ static twite_status run_step(tw_frame *frame, const tw_stretch *stretch, const t
 
 static twite_status run_opener(tw_frame *frame, tw_stretch *stretch, twite_error *error) {
   const tw_node *node = &stretch->opener->node;
-  if (tw_has(node, TW_OP_SIZES_ITSELF)) {
-    TW_TRY(tw_at_node(node, tw_control_run(frame, stretch, error), error));
-  } else {
-    TW_TRY(tw_size_opener(frame, stretch, error));
-    TW_TRY(run_job(frame->session, stretch->opener, error));
-  }
-  tw_review_opener(frame, stretch);
-  return TWITE_OK;
+  if (tw_has(node, TW_OP_SIZES_ITSELF))
+    return tw_at_node(node, tw_control_run(frame, stretch, error), error);
+  TW_TRY(tw_size_opener(frame, stretch, error));
+  return run_job(frame->session, stretch->opener, error);
 }
 
 // The clock less the time that steps have been given, so that a loop is not charged for its body.
@@ -63,7 +59,9 @@ twite_status tw_frame_run(tw_frame *frame, twite_error *error) {
   for (size_t s = 0; s < frame->stretch_count; s++) {
     tw_stretch *stretch = &frame->stretches[s];
     if (stretch->opener) {
-      TW_TRY(run_opener(frame, stretch, error));
+      const twite_status status = run_opener(frame, stretch, error);
+      tw_review_opener(frame, stretch); // A failure may have changed its shapes too.
+      TW_TRY(status);
       charge(session, stretch->opener, since, &clock);
     }
     if (frame->planned == s) TW_TRY(tw_plan_stretch(frame, error));

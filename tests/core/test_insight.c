@@ -1,6 +1,9 @@
 // Tensors as real numbers, and what a session tells of its steps and memory.
 #include "support/graphs.h"
 
+#include "ops/matmul.h"
+#include "ops/reshape.h"
+
 #include <string.h>
 
 static twite_type chosen_type;
@@ -110,10 +113,37 @@ static void a_described_model_does_not_run(void **state) {
   twite_model_free(model);
 }
 
+static void reshaped_square(builder *b) {
+  tw_tensor *x = add_input(b, TWITE_F32, SHAPE(4)), *target = add_input(b, TWITE_I64, SHAPE(2));
+  tw_tensor *square = add_value(b, TWITE_F32, 1);
+  square->shape = SHAPE(2, 2);
+  assert_ok(tw_graph_add_node(
+      b->graph, &(tw_node){&tw_op_reshape, TW_IN(x, target), TW_OUT(square)}, &error));
+  add_output(b, add_binary(b, &tw_op_matmul, square, square));
+}
+
+static void a_failed_run_shows_no_step_that_has_lost_its_shapes(void **state) {
+  (void)state;
+  twite_model *model = build_model(reshaped_square, 0, best_isa());
+  twite_session *session = start_session(model, 1, 0);
+  for (int turn = 0; turn < 3; turn++) {
+    const bool fits = turn != 1;
+    const int64_t target[] = {2, fits ? 2 : 3};
+    assert_ok(twite_session_set_input(session, 1, target, sizeof target, &error));
+    assert_int_equal(twite_session_run(session, NULL), fits ? TWITE_OK : TWITE_INVALID);
+    twite_step step = {sizeof step};
+    assert_int_equal(twite_session_step(session, 1, &step), fits);
+    assert_int_equal(step.multiplies, fits ? 8 : 0);
+  }
+  twite_session_free(session);
+  twite_model_free(model);
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(scales_round_and_saturate),
-                                     cmocka_unit_test(plain_types_convert),
-                                     cmocka_unit_test(steps_follow_one_another_and_have_room),
-                                     cmocka_unit_test(a_described_model_does_not_run)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(scales_round_and_saturate), cmocka_unit_test(plain_types_convert),
+      cmocka_unit_test(steps_follow_one_another_and_have_room),
+      cmocka_unit_test(a_failed_run_shows_no_step_that_has_lost_its_shapes),
+      cmocka_unit_test(a_described_model_does_not_run)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
