@@ -19,7 +19,7 @@ typedef struct tw_source {
 } tw_source;
 
 // The result is not yet verified.
-twite_status tw_read(const tw_source *source, tw_module *module, twite_error *error);
+twite_status tw_read(const tw_source *given, tw_module *module, twite_error *error);
 
 // The bytes of a file that the model names, which hold until the module is freed.
 twite_status tw_read_external(const tw_source *source, const char *name, tw_module *module,
