@@ -9,8 +9,6 @@ from harness import Model, random
 from tests.differential.trial import every_way, try_seed
 from tests.onnx.texts import floats, parse, peer_outputs
 
-pytestmark = pytest.mark.in_process
-
 
 @pytest.mark.parametrize("first", range(0, 400, 100))
 def test_random_graphs(first):
