@@ -104,7 +104,7 @@ def many_nodes():
     m.raw.operators = [Shared(m.raw.operators[0])] * 2000
     m.raw.tensors[0].name = None
     m.file.signatureDefs = [Shared(schema.SignatureDefT([], [], "", 0))] * 600
-    m.file.description = "." * (2 << 20)
+    m.file.description = "." * (4 << 20)  # So that it may unpack that far, under a sanitiser too.
     return m
 
 
