@@ -212,6 +212,13 @@ static int32_t drop_of(twite_type type) {
   return type == TWITE_U8 ? 128 : type == TWITE_U4 ? 8 : 0;
 }
 
+// A column's runs are too short for the CPU to see them coming, so a later column's are asked for.
+static void fetch_soon(const unsigned char *run, size_t column_bytes, size_t bytes) {
+  const uintptr_t later = (uintptr_t)run + (size_t)2 * QUAD * column_bytes;
+  for (size_t at = 0; at < bytes; at += TW_ALIGNMENT)
+    __builtin_prefetch((const void *)(later + at)); // NOLINT(performance-no-int-to-ptr)
+}
+
 // Up to CHUNK values of one column from depth `k`, made signed and padded with zeros to whole
 // vectors. Gives their sum.
 static int32_t read_values(const tw_matrix_view *view, size_t column, size_t k, size_t count,
@@ -223,13 +230,15 @@ static int32_t read_values(const tw_matrix_view *view, size_t column, size_t k, 
   for (size_t done = 0, run; done < count; done += run) {
     const size_t first = locate(view, k + done, &run) + column * view->column_stride;
     run = tw_min(run, count - done);
-    if (tw_type_in(tensor->type, TW_NIBBLES))
+    if (tw_type_in(tensor->type, TW_NIBBLES)) {
       for (size_t i = 0; i < run; i++)
         values[done + i] = (uint8_t)tw_int_at(tensor, first + i * view->in_stride);
-    else if (view->in_stride == 1)
+    } else if (view->in_stride == 1) {
+      fetch_soon(from + first, view->column_stride, run);
       memcpy(values + done, from + first, run);
-    else
+    } else {
       for (size_t i = 0; i < run; i++) values[done + i] = from[first + i * view->in_stride];
+    }
   }
   halves raised = {0}; // Sums of the values plus 128.
   for (size_t i = 0; i < padded; i += sizeof(octets)) {

@@ -5,6 +5,7 @@
 #include "formats/tflite/buffer.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
   TENSOR_SHAPE,
@@ -111,9 +112,13 @@ static twite_status read_quant(tw_tflite_scope *scope, tw_fb_table table, tw_ten
   float *scales;
   int32_t *zero_points;
   TW_TRY(start_quant(reader, tensor, given.count, &scales, &zero_points));
-  for (size_t i = 0; i < given.count; i++) {
-    scales[i] = tw_fb_f32_at(given, i);
-    if (zeros.count) zero_points[i] = zero_point_of(tw_fb_int_at(zeros, zeros.count > 1 ? i : 0));
+  if (!tw_fb_spend(&reader->file, 2 * (uint64_t)given.count)) return tw_tflite_intact(reader);
+  // There may be a hundred thousand of these, so they are read where they lie.
+  memcpy(scales, given.items, given.count * sizeof *scales);
+  for (size_t i = 0; zeros.count && i < given.count; i++) {
+    int64_t zero;
+    memcpy(&zero, zeros.items + (zeros.count > 1 ? i : 0) * sizeof zero, sizeof zero);
+    zero_points[i] = zero_point_of(zero);
   }
   // Published files give a bias the axis of its filter.
   tensor->quant.axis = tensor->shape.rank == 1 ? 0 : tw_fb_i32(table, QUANT_AXIS, 0);

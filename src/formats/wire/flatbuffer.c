@@ -18,7 +18,14 @@ static bool holds(tw_fb *file, uint64_t position, uint64_t size) {
 static uint64_t unsigned_at(tw_fb *file, uint64_t position, size_t size) {
   uint64_t value = 0;
   tw_fb_spend(file, 1);
-  if (holds(file, position, size)) memcpy(&value, file->bytes + position, size);
+  if (!holds(file, position, size)) return 0;
+  // The usual sizes are spelt out, so that they need no call.
+  if (size == 4)
+    memcpy(&value, file->bytes + position, 4);
+  else if (size == 2)
+    memcpy(&value, file->bytes + position, 2);
+  else
+    memcpy(&value, file->bytes + position, size);
   return value;
 }
 
