@@ -11,6 +11,7 @@ enum { MAX_TAPS = 255, MAX_GAP = 64 };
 typedef struct packed {
   const void *weights, *turned; // The second is for a plane that is turned.
   tw_outlet outlet;
+  bool is_for_dots;
 } packed;
 
 static bool depthwise_accepts(const tw_node *node) {
@@ -53,6 +54,10 @@ static void pack_floats(const tw_node *node, const tw_filter *f, size_t lanes, f
   }
 }
 
+static int64_t stored_weight(const tw_tensor *weights, size_t at) {
+  return weights->type == TWITE_I8 ? ((const int8_t *)weights->data)[at] : tw_int_at(weights, at);
+}
+
 static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, int16_t *to,
                        int32_t *totals) {
   const tw_tensor *weights = node->in[TW_WEIGHTS];
@@ -62,28 +67,65 @@ static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, in
     const int32_t zero = tw_weight_zero_point(weights, c);
     for (size_t ky = 0, at = filter_start(f, c); ky < f->size[1]; ky++)
       for (size_t kx = 0; kx < f->size[2]; kx++, at += f->tap_stride) {
-        const int64_t stored = weights->type == TWITE_I8 ? ((const int8_t *)weights->data)[at]
-                                                         : tw_int_at(weights, at);
-        const int16_t weight = (int16_t)(stored - zero);
+        const int16_t weight = (int16_t)(stored_weight(weights, at) - zero);
         lane[(ky * pairs + kx / 2) * lanes * 2 + kx % 2] = weight;
         if (totals) totals[c] += weight;
       }
   }
 }
 
-static twite_status depthwise_prepare(const tw_node *node, const tw_workshop *shop,
-                                      const void **prepared) {
+// The dot product takes weights that are signed bytes as they stand, and several pixels at a time.
+static bool suits_dots(const tw_node *node, const tw_isa *isa) {
+  enum { FEWEST_PIXELS = 3 };
+  const tw_tensor *weights = node->in[TW_WEIGHTS], *out = node->out[0];
+  if (!isa->depthwise_dot || !tw_type_in(node->in[TW_DATA]->type, TW_BYTES) ||
+      !tw_type_in(out->type, TW_BYTES) || !tw_weights_are_symmetric(weights))
+    return false;
+  return out->shape.rank != 4 || out->free_dims >> 1 ||
+         out->shape.dims[out->shape.dims[2] > 1 ? 2 : 1] >= FEWEST_PIXELS;
+}
+
+static twite_status prepare_dots(const tw_node *node, const tw_workshop *shop, packed *p) {
+  const tw_tensor *tensor = node->in[TW_WEIGHTS];
+  const tw_filter f = tw_conv_filter(node);
+  const size_t channels = f.groups * f.outs, taps = f.size[1] * f.size[2];
+  const size_t padded = tw_round_up(channels, TW_PLANE_CHANNELS),
+               depth = tw_round_up(taps, TW_DOT_TAPS);
+  const size_t bytes = tw_size_mul(padded, depth + sizeof(int32_t));
+  int8_t *weights = tw_region_block(shop->region, bytes);
+  void *outlet = tw_region_block(shop->region, tw_outlet_bytes(node, channels));
+  if (!weights || !outlet) return tw_no_memory(shop->error);
+  p->weights = p->turned = memset(weights, 0, bytes);
+  int32_t *totals = (int32_t *)(weights + padded * depth);
+  for (size_t c = 0; c < channels; c++) {
+    const size_t lane = c % TW_PLANE_CHANNELS;
+    int8_t *to = weights + (c - lane) * depth + lane * TW_DOT_TAPS;
+    for (size_t t = 0, at = filter_start(&f, c); t < taps; t++, at += f.tap_stride) {
+      const int8_t weight = (int8_t)stored_weight(tensor, at);
+      const size_t byte = t % TW_DOT_TAPS;
+      to[(t - byte) * TW_PLANE_CHANNELS + (tw_dot_tap_is_alone(t, taps) ? lane / 4 : byte)] =
+          weight;
+      totals[c] += weight;
+    }
+  }
+  const tw_gemm_i8_routines *operands = shop->isa->gemm_i8;
+  const int32_t lift =
+      node->in[TW_DATA]->type == TWITE_I8 ? operands->signed_lift : operands->unsigned_lift;
+  p->outlet =
+      tw_outlet_make(shop->isa, node, &(tw_outlet_source){0, channels, taps, lift, totals}, outlet);
+  return TWITE_OK;
+}
+
+static twite_status prepare_lanes(const tw_node *node, const tw_workshop *shop, packed *p) {
   const tw_filter f = tw_conv_filter(node);
   const size_t channels = f.groups * f.outs;
   const size_t lanes = shop->isa->lanes, padded = tw_round_up(channels, lanes);
   const bool is_float = tw_product_scheme(node) == TW_PLAIN;
   const size_t vectors = 1 + f.size[1] * (is_float ? f.size[2] : tw_div_up(f.size[2], 2));
   const size_t bytes = tw_size_mul(tw_size_mul(padded, vectors), 4);
-  packed *p = TW_NEW(shop->region, packed, 1);
   void *weights = tw_region_block(shop->region, bytes);
-  void *outlet =
-      tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(shop->isa, node, channels));
-  if (!p || !weights || !outlet) return tw_no_memory(shop->error);
+  void *outlet = tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(node, channels));
+  if (!weights || !outlet) return tw_no_memory(shop->error);
   p->weights = p->turned = memset(weights, 0, bytes);
   if (is_float) {
     pack_floats(node, &f, lanes, weights);
@@ -103,8 +145,50 @@ static twite_status depthwise_prepare(const tw_node *node, const tw_workshop *sh
     pack_pairs(node, &flat, lanes, memset(turned, 0, bytes), NULL);
     p->turned = turned;
   }
-  *prepared = p;
   return TWITE_OK;
+}
+
+static twite_status depthwise_prepare(const tw_node *node, const tw_workshop *shop,
+                                      const void **prepared) {
+  packed *p = TW_NEW(shop->region, packed, 1);
+  if (!p) return tw_no_memory(shop->error);
+  *prepared = p;
+  p->is_for_dots = suits_dots(node, shop->isa);
+  return (p->is_for_dots ? prepare_dots : prepare_lanes)(node, shop, p);
+}
+
+static void size_planes(tw_depthwise *d) {
+  const size_t stride = (size_t)d->x.stride;
+  d->padded_width =
+      tw_max((size_t)((d->x.out - 1) * d->x.stride + (d->x.size - 1) * d->x.dilation + 1),
+             (size_t)(d->x.before + d->x.in));
+  d->phase_bytes = tw_round_up(
+      tw_size_mul(tw_div_up(d->padded_width, stride) + TW_DOT_OVERRUN, TW_PLANE_CHANNELS),
+      TW_ALIGNMENT);
+  d->plane_bytes = tw_size_mul(d->phase_bytes, stride);
+  d->slot_bytes = tw_size_mul(d->plane_bytes, tw_div_up(d->channels, TW_PLANE_CHANNELS));
+}
+
+static void size_lanes(tw_depthwise *d, size_t lanes) {
+  tw_depthwise_row *row = &d->row;
+  d->pair_stride = 1;
+  if (d->type != TWITE_F32) {
+    row->taps = tw_div_up(row->taps, 2);
+    if (row->width == 1) row->stride = 2; // Any would do, and this needs half the pairs.
+    d->pair_stride = row->stride % 2 ? 1 : 2;
+    row->stride /= d->pair_stride;
+    row->step = row->step * 2 / d->pair_stride;
+    row->out_stride = tw_round_up(d->channels, lanes);
+  }
+  d->pairs = tw_size_add(tw_size_mul(row->width - 1, row->stride),
+                         tw_size_mul(row->taps - 1, row->step) + 1);
+  d->padded_width =
+      tw_max(tw_size_add(tw_size_mul(d->pairs, d->pair_stride), (size_t)d->x.dilation),
+             (size_t)(d->x.before + d->x.in));
+  const size_t slot_pixels = tw_size_add(d->type == TWITE_F32 ? d->padded_width : d->pairs,
+                                         TW_DEPTHWISE_OVERRUN * row->stride);
+  d->slot_bytes = tw_round_up(
+      tw_size_add(tw_size_mul(slot_pixels, row->pixel_stride * 4), TW_ALIGNMENT), TW_ALIGNMENT);
 }
 
 void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
@@ -117,7 +201,7 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
                       tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8
                                                                   : node->in[TW_DATA]->type};
   d->copies = tw_conv_filter(node).outs;
-  d->is_whole = tw_type_in(node->in[TW_DATA]->type, TW_BYTES) &&
+  d->is_whole = !p->is_for_dots && tw_type_in(node->in[TW_DATA]->type, TW_BYTES) &&
                 tw_elements(node->out[0]) == channels && tw_span_is_whole(&y) &&
                 tw_span_is_whole(&x) && d->copies == 1 && channels % lanes == 0;
   tw_depthwise_row *row = &d->row;
@@ -134,31 +218,21 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
                             NULL,
                             channels,
                             node->clamp};
-  d->pair_stride = 1;
-  if (d->type != TWITE_F32) {
-    row->taps = tw_div_up(row->taps, 2);
-    if (row->width == 1) row->stride = 2; // Any would do, and this needs half the pairs.
-    d->pair_stride = row->stride % 2 ? 1 : 2;
-    row->stride /= d->pair_stride;
-    row->step = row->step * 2 / d->pair_stride;
-    row->out_stride = tw_round_up(channels, lanes);
-  }
-  d->pairs = tw_size_add(tw_size_mul(row->width - 1, row->stride),
-                         tw_size_mul(row->taps - 1, row->step) + 1);
-  d->padded_width = tw_max(tw_size_add(tw_size_mul(d->pairs, d->pair_stride), (size_t)x.dilation),
-                           (size_t)(x.before + x.in));
-  const size_t slot_pixels = tw_size_add(d->type == TWITE_F32 ? d->padded_width : d->pairs,
-                                         TW_DEPTHWISE_OVERRUN * row->stride);
-  d->slot_bytes = tw_round_up(
-      tw_size_add(tw_size_mul(slot_pixels, row->pixel_stride * 4), TW_ALIGNMENT), TW_ALIGNMENT);
+  if (p->is_for_dots)
+    size_planes(d);
+  else
+    size_lanes(d, lanes);
   d->row_gap = y.stride == 1 && y.size > 1 ? (size_t)y.dilation : 1;
   d->slots =
       (size_t)tw_clamp(d->row_gap > 1 ? y.size : (y.size - 1) * y.dilation + 1, 1, y.in ? y.in : 1);
-  tw_lay_out(&d->bytes, row->height, sizeof(void *));
+  tw_lay_out(&d->bytes, p->is_for_dots ? row->height * row->taps + TW_DOT_TAPS : row->height,
+             sizeof(void *));
   d->ring_at = tw_lay_out(&d->bytes, d->slots + 1, d->slot_bytes);
   if (d->type == TWITE_F32) return;
-  d->line_at = tw_lay_out(&d->bytes, tw_size_add(tw_size_mul(d->padded_width, channels), lanes),
-                          tw_type_size(d->type));
+  d->line_at =
+      tw_lay_out(&d->bytes, tw_size_add(tw_size_mul(d->padded_width, channels), TW_PLANE_CHANNELS),
+                 tw_type_size(d->type));
+  if (p->is_for_dots) return;
   d->sums_at = tw_lay_out(&d->bytes, tw_size_add(tw_size_mul(row->width, row->out_stride), 1),
                           sizeof(int32_t));
 }
@@ -171,8 +245,18 @@ static size_t slot_of(const tw_depthwise *d, size_t iy) {
   return (d->row_gap > 1 ? iy / d->row_gap : iy) % d->slots;
 }
 
-static void pair_into(const tw_depthwise_stream *stream, size_t slot) {
+// Integers go from the line to a slot.
+static void fill_slot(const tw_depthwise_stream *stream, size_t slot) {
   const tw_depthwise *d = stream->d;
+  if (d->plane_bytes) {
+    const size_t stride = (size_t)d->x.stride;
+    for (size_t phase = 0; phase < stride; phase++)
+      stream->job->isa->depthwise_dot->to_planes(&(tw_planing){
+          stream->scratch + d->line_at + tw_min(phase, d->padded_width) * d->channels,
+          d->type == TWITE_I8, (d->padded_width + stride - 1 - phase) / stride, d->channels,
+          stride * d->channels, slot_at(stream, slot) + phase * d->phase_bytes, d->plane_bytes});
+    return;
+  }
   stream->job->isa->depthwise->pair_up(&(tw_pairing){
       stream->scratch + d->line_at, d->type, d->pairs, d->channels, d->pair_stride * d->channels,
       (size_t)d->x.dilation * d->channels, (int32_t *)slot_at(stream, slot), d->row.pixel_stride});
@@ -197,7 +281,7 @@ void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero) {
                              {2, {(int64_t)d->padded_width, (int64_t)d->channels}},
                              {1, NULL, &zero},
                              stream->scratch + d->line_at});
-  if (tw_span_overhangs(&d->y)) pair_into(stream, d->slots);
+  if (tw_span_overhangs(&d->y)) fill_slot(stream, d->slots);
 }
 
 void *tw_depthwise_inlet(const tw_depthwise_stream *stream, size_t iy, size_t *stride) {
@@ -209,17 +293,43 @@ void *tw_depthwise_inlet(const tw_depthwise_stream *stream, size_t iy, size_t *s
 }
 
 void tw_depthwise_admit(const tw_depthwise_stream *stream, size_t iy) {
-  if (stream->d->type != TWITE_F32) pair_into(stream, slot_of(stream->d, iy));
+  if (stream->d->type != TWITE_F32) fill_slot(stream, slot_of(stream->d, iy));
+}
+
+static const unsigned char *window_row(const tw_depthwise_stream *stream, size_t oy, int64_t ky) {
+  const tw_depthwise *d = stream->d;
+  const int64_t iy = tw_span_at(&d->y, (int64_t)oy, ky);
+  return slot_at(stream, tw_span_holds(&d->y, iy) ? slot_of(d, (size_t)iy) : d->slots);
+}
+
+static void emit_dots(const tw_depthwise_stream *stream, size_t oy, void *out) {
+  const tw_depthwise *d = stream->d;
+  const packed *p = stream->job->prepared;
+  const void **taps = (const void **)stream->scratch;
+  const size_t width = (size_t)d->x.size, stride = (size_t)d->x.stride;
+  size_t count = 0;
+  for (int64_t ky = 0; ky < d->y.size; ky++) {
+    const unsigned char *pixel = window_row(stream, oy, ky);
+    for (size_t kx = 0, phase = 0; kx < width; kx++, phase += (size_t)d->x.dilation) {
+      for (; phase >= stride; phase -= stride) pixel += TW_PLANE_CHANNELS;
+      taps[count++] = pixel + phase * d->phase_bytes;
+    }
+  }
+  for (size_t spare = count; spare % TW_DOT_TAPS; spare++) taps[spare] = taps[0];
+  stream->job->isa->depthwise_dot->multiply(
+      &(tw_dot_row){taps, count, d->plane_bytes, p->weights, (size_t)d->x.out, d->channels, out},
+      &p->outlet.bytes);
 }
 
 void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) {
   const tw_depthwise *d = stream->d;
+  if (d->plane_bytes) {
+    emit_dots(stream, oy, out);
+    return;
+  }
   const tw_depthwise_routines *routines = stream->job->isa->depthwise;
   const void **rows = (const void **)stream->scratch;
-  for (int64_t ky = 0; ky < d->y.size; ky++) {
-    const int64_t iy = tw_span_at(&d->y, (int64_t)oy, ky);
-    rows[ky] = slot_at(stream, tw_span_holds(&d->y, iy) ? slot_of(d, (size_t)iy) : d->slots);
-  }
+  for (int64_t ky = 0; ky < d->y.size; ky++) rows[ky] = window_row(stream, oy, ky);
   tw_depthwise_row row = d->row;
   row.rows = rows;
   if (d->type == TWITE_F32) {

@@ -4,6 +4,7 @@
 #include "cpu/outlet.h"
 #include "cpu/tail.h"
 #include "cpu/vector/depthwise.h"
+#include "cpu/vector/depthwise_dot.h"
 #include "ops/window.h"
 
 extern const tw_kernel tw_kernel_depthwise;
@@ -14,6 +15,9 @@ typedef struct tw_depthwise {
   twite_type type; // Of the input rows as they come in.
   size_t copies;   // A channel comes in once for each output that it has.
   bool is_whole;   // A step of a streaming model: one window of bytes, which is read where it lies.
+  // For the dot product a slot is planes, each with a run of pixels for each phase of the stride.
+  // Otherwise both are 0.
+  size_t plane_bytes, phase_bytes;
   tw_depthwise_row row; // What all output rows share.
   size_t padded_width;  // Of an input row.
   size_t pair_stride,
@@ -22,8 +26,8 @@ typedef struct tw_depthwise {
   // go through the ring together. Otherwise 1.
   size_t row_gap;
   size_t slots, slot_bytes;
-  // One thread's scratch. It begins with the pointers to a window's rows, and the slot of padding
-  // follows the ring.
+  // One thread's scratch. It begins with the pointers to a window's rows or taps, and the slot of
+  // padding follows the ring.
   size_t ring_at, line_at, sums_at, bytes;
 } tw_depthwise;
 

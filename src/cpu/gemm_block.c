@@ -8,6 +8,7 @@
 enum { BLOCK_ROWS = 8 * TW_TILE_ROWS, MAX_BLOCK_ROWS = 12 * TW_TILE_ROWS, FEW_CHANNELS = 32 };
 // The integer sums that are finished together, which must stay in the first cache.
 enum { SUMS = 3072 };
+enum { SHORT_ROW = 256 };
 
 tw_gemm_scratch tw_gemm_scratch_for(const tw_gemm_pass *pass, const tw_matrix *matrix,
                                     size_t pixels) {
@@ -165,6 +166,38 @@ static void copy_operands(const tw_rows *rows, const tw_gemm_i8 *gemm) {
                     rows->starts[s * rows->stride + r], rows->length);
 }
 
+// Short rows that follow one another are cheaper to take as one run. What a tile then reads past a
+// row's end meets weights of 0.
+static bool is_one_run(const tw_gemm_pass *pass, const tw_gemm_i8 *gemm) {
+  return pass->layout->is_plain && pass->tap_bytes == pass->pixel_bytes &&
+         gemm->depth < SHORT_ROW && tw_type_in(pass->type, TW_BYTES) && !pass->high_plane &&
+         !gemm->totals && !pass->part->matrix.integers->is_centred;
+}
+
+static void make_operands(const tw_gemm_pass *pass, const tw_gemm_range *block,
+                          unsigned char *scratch, tw_gemm_i8 *gemm) {
+  const tw_gemm_i8_routines *routines = pass->part->matrix.integers;
+  const size_t count = block->end_pixel - block->first_pixel;
+  unsigned char *operands = scratch + pass->layout->operands;
+  if (is_one_run(pass, gemm)) {
+    const void *run = pass->image + block->first_pixel * pass->pixel_bytes;
+    gemm->operands = operands;
+    gemm->stride = gemm->depth * routines->operand_size;
+    routines->gather(&(tw_rows){&run, 1, 1, 1, count * gemm->depth}, pass->type == TWITE_I8,
+                     pass->limit, gemm);
+    return;
+  }
+  for (size_t plane = pass->high_plane ? 2 : 1; plane-- > 0;) {
+    tw_rows rows;
+    find_rows(pass, plane == 1, block, scratch, &rows);
+    gemm->operands = operands + plane * count * gemm->stride;
+    if (pass->type == TWITE_I16)
+      copy_operands(&rows, gemm);
+    else
+      routines->gather(&rows, pass->type == TWITE_I8, pass->limit, gemm);
+  }
+}
+
 static void integer_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
                           unsigned char *scratch) {
   const tw_gemm_scratch *layout = pass->layout;
@@ -182,15 +215,9 @@ static void integer_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
                      .lift = matrix->lift,
                      .marks = (uint64_t *)(scratch + layout->marks),
                      .outliers = (tw_outlier *)(scratch + layout->outliers)};
-  for (size_t plane = planes; plane-- > 0;) {
-    tw_rows rows;
-    find_rows(pass, plane == 1, block, scratch, &rows);
-    gemm.operands = scratch + layout->operands + plane * count * gemm.stride;
-    if (pass->type == TWITE_I16)
-      copy_operands(&rows, &gemm);
-    else
-      routines->gather(&rows, pass->type == TWITE_I8, pass->limit, &gemm);
-  }
+  make_operands(pass, block, scratch, &gemm);
+  const bool skips_sums = routines->multiply_to_bytes && outlet->kind == TW_OUTLET_BYTES &&
+                          !totals && !matrix->is_slim && count >= TW_TILE_ROWS;
   size_t width = matrix->panel_width;
   while (!matrix->nibbles && width < matrix->columns && 2 * width * planes * count <= SUMS)
     width *= 2;
@@ -198,13 +225,23 @@ static void integer_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
     gemm.columns = tw_min(width, block->end_column - column);
     gemm.sums_stride = (gemm.columns + matrix->isa->lanes - 1) & -matrix->isa->lanes;
     gemm.panels = tw_matrix_panel(matrix, column, scratch + layout->panel);
-    (matrix->is_slim ? routines->multiply_slim : routines->multiply)(&gemm);
+    unsigned char *out = pass->out + out_offset(pass, block->first_pixel, column) * pass->out_size;
+    size_t done = 0;
+    if (skips_sums) {
+      const tw_requantize how = tw_outlet_bytes_from(outlet, column);
+      done = routines->multiply_to_bytes(&gemm, &how, out, pass->out_step);
+      if (done == count) continue;
+    }
+    tw_gemm_i8 rest = gemm;
+    rest.operands = (char *)gemm.operands + done * gemm.stride;
+    rest.rows -= done;
+    (matrix->is_slim ? routines->multiply_slim : routines->multiply)(&rest);
     const tw_outlet_rows about = {
         totals, pass->quants ? pass->quants + block->first_pixel * pass->quant_step : NULL,
         pass->quant_step, planes == 2 ? gemm.sums + count * gemm.sums_stride : NULL};
-    void *out = pass->out + out_offset(pass, block->first_pixel, column) * pass->out_size;
     tw_outlet_run(outlet, column,
-                  &(tw_sums){gemm.sums, gemm.sums_stride, count, gemm.columns, out, pass->out_step},
+                  &(tw_sums){gemm.sums, gemm.sums_stride, count - done, gemm.columns,
+                             out + done * pass->out_step, pass->out_step},
                   &about);
   }
 }

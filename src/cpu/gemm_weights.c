@@ -5,7 +5,7 @@
 
 enum { MAX_PHASES = 32, MAX_EXACT_DEPTH = 1 << 16 }; // Deeper sums of bytes may overflow.
 
-static bool is_symmetric(const tw_tensor *weights) {
+bool tw_weights_are_symmetric(const tw_tensor *weights) {
   for (size_t i = 0; i < weights->quant.count; i++)
     if (weights->quant.zero_points[i]) return false;
   return tw_type_in(weights->type, TW_TYPE(I8) | TW_TYPE(I4)) && !weights->quant.block;
@@ -48,7 +48,7 @@ bool tw_gemm_can_run(const tw_node *node) {
       !(is_matmul && ((const tw_matmul_attrs *)node->attrs)->transpose_weights))
     return false;
   if (transposes_data(node) && tw_gemm_intake(node) != TW_INTAKE_TRANSPOSE) return false;
-  return data->type == TWITE_I16 ? is_symmetric(weights) : weights->type != TWITE_I16;
+  return data->type == TWITE_I16 ? tw_weights_are_symmetric(weights) : weights->type != TWITE_I16;
 }
 
 // A transposed convolution's output at o takes only the taps k with k ≡ o + padding modulo the
@@ -147,7 +147,7 @@ static size_t header_bytes(const tw_node *node) {
 
 static size_t part_bytes(const tw_isa *isa, const tw_node *node) {
   const tw_matrix m = tw_gemm_layout(isa, node);
-  return tw_size_add(m.bytes, m.kind == TW_MATRIX_I8 ? tw_outlet_bytes(isa, node, m.columns) : 0);
+  return tw_size_add(m.bytes, m.kind == TW_MATRIX_I8 ? tw_outlet_bytes(node, m.columns) : 0);
 }
 
 size_t tw_gemm_packed_bytes(const tw_isa *isa, const tw_node *node) {

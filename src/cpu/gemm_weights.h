@@ -19,6 +19,9 @@ typedef enum tw_intake {
   TW_INTAKE_SPLIT,    // 16-bit values into their high bytes, and their low bytes less 128.
 } tw_intake;
 
+// Whether they are signed bytes or nibbles with no zero point and no blocks.
+bool tw_weights_are_symmetric(const tw_tensor *weights);
+
 // These two go by types and attributes alone.
 bool tw_gemm_can_run(const tw_node *node);
 tw_intake tw_gemm_intake(const tw_node *node);

@@ -30,9 +30,10 @@ typedef struct tw_isa {
   const char *name;
   unsigned needs; // Of tw_cpu_feature.
   size_t lanes;   // The 32-bit values in a vector.
-  // The sets with an 8-bit dot product have only this of their own.
+  // The sets with an 8-bit dot product have only these two of their own.
   const struct tw_gemm_i8_routines *gemm_i8;
-  const struct tw_gemm_i8_routines *gemm_centred; // Null where it would not be the faster.
+  const struct tw_depthwise_dot_routines *depthwise_dot; // Null in the other sets.
+  const struct tw_gemm_i8_routines *gemm_centred;        // Null where it would not be the faster.
   TW_ROUTINES(TW_ROUTINES_FIELD)
 } tw_isa;
 

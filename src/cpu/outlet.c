@@ -10,8 +10,8 @@ static size_t bytes_per_channel(const tw_node *node) {
   return node->out[0]->type == TWITE_I16 ? 32 : tw_type_in(node->out[0]->type, TW_BYTES) ? 24 : 16;
 }
 
-size_t tw_outlet_bytes(const tw_isa *isa, const tw_node *node, size_t channels) {
-  return tw_round_up(tw_size_mul(tw_round_up(channels, isa->lanes), bytes_per_channel(node)),
+size_t tw_outlet_bytes(const tw_node *node, size_t channels) {
+  return tw_round_up(tw_size_mul(tw_round_up(channels, TW_PADDED_COLUMNS), bytes_per_channel(node)),
                      TW_ALIGNMENT);
 }
 
@@ -67,9 +67,9 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
       tw_zero_point(out), range,   out->type == TWITE_I8};
   if (is_narrow) outlet->bytes.shortcuts = memory + 3 * padded;
   if (is_narrow && rounding < TW_ROUND_ANY)
-    outlet->is_ordinary = outlet->isa->finish->find_shortcuts(&outlet->bytes, source->channels,
-                                                              memory + 3 * padded) &&
-                          !outlet->needs_row_totals;
+    outlet->is_ordinary =
+        outlet->isa->finish->find_shortcuts(&outlet->bytes, padded, memory + 3 * padded) &&
+        !outlet->needs_row_totals;
   outlet->wide_offsets = wide_offsets;
   outlet->wide_rule =
       data->type == TWITE_I16 && !((const tw_product_attrs *)node->attrs)->narrow_sums;
@@ -95,7 +95,7 @@ static void try_halves(tw_outlet *outlet, const tw_outlet_source *source, double
 
 tw_outlet tw_outlet_make(const tw_isa *isa, const tw_node *node, const tw_outlet_source *source,
                          void *memory) {
-  const size_t padded = tw_round_up(source->channels, isa->lanes);
+  const size_t padded = tw_round_up(source->channels, TW_PADDED_COLUMNS);
   tw_outlet outlet = {isa, .type = node->out[0]->type};
   memset(memory, 0, padded * bytes_per_channel(node));
   if (outlet.type == TWITE_F32)
@@ -141,11 +141,7 @@ static void run_wide(const tw_outlet *outlet, size_t column, const tw_sums *bloc
 void tw_outlet_run(const tw_outlet *outlet, size_t column, const tw_sums *block,
                    const tw_outlet_rows *rows) {
   if (outlet->kind == TW_OUTLET_BYTES) {
-    tw_requantize how = outlet->bytes;
-    how.offsets += column;
-    how.multipliers += column;
-    how.shifts += column;
-    how.shortcuts += column * TW_SHORTCUT_WORDS;
+    tw_requantize how = tw_outlet_bytes_from(outlet, column);
     how.row_totals = rows->totals;
     if (rows->totals) how.weight_zeros += column;
     outlet->isa->finish->requantize(block, &how);

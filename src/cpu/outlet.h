@@ -32,9 +32,19 @@ typedef struct tw_outlet_source {
   const int32_t *totals, *zeros; // Padded to whole vectors, and kept for as long as the outlet.
 } tw_outlet_source;
 
-size_t tw_outlet_bytes(const tw_isa *isa, const tw_node *node, size_t channels);
+size_t tw_outlet_bytes(const tw_node *node, size_t channels);
 tw_outlet tw_outlet_make(const tw_isa *isa, const tw_node *node, const tw_outlet_source *source,
                          void *memory);
+
+// The rule of a TW_OUTLET_BYTES from `column` on, which is a multiple of the vector's lanes.
+static inline tw_requantize tw_outlet_bytes_from(const tw_outlet *outlet, size_t column) {
+  tw_requantize how = outlet->bytes;
+  how.offsets += column;
+  how.multipliers += column;
+  how.shifts += column;
+  how.shortcuts += column * TW_SHORTCUT_WORDS;
+  return how;
+}
 
 // What an outlet may need to know about a block's rows.
 typedef struct tw_outlet_rows {

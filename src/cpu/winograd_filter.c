@@ -138,8 +138,7 @@ twite_status tw_winograd_prepare(const tw_node *node, const tw_workshop *shop,
                     f->is_integer ? isa->gemm_i8->panel_width : isa->gemm_f32->panel_width};
   t.panel_bytes = tw_size_mul(column_bytes, t.panel_width);
   void *by_column = tw_region_array(shop->region, f->padded_outs, sizeof(float));
-  void *outlet =
-      tw_region_block(shop->region, f->is_integer ? tw_outlet_bytes(isa, node, f->outs) : 0);
+  void *outlet = tw_region_block(shop->region, f->is_integer ? tw_outlet_bytes(node, f->outs) : 0);
   if (!f->matrices || !by_column || !outlet) return tw_no_memory(shop->error);
   f->bias = by_column;
   t.totals = by_column;

@@ -132,6 +132,7 @@ int main(int argc, char **argv) {
       TRIAL(make_one_step, 200, "depthwise"),
       TRIAL(make_mask, 40, "logic", true),
       TRIAL(make_byte_arg_max, 60, "arg"),
+      TRIAL(make_dead_depthwise, 80, "depthwise"),
   };
   struct CMUnitTest chosen[TW_LENGTH(tests)];
   size_t count = 0;

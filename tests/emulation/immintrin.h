@@ -25,6 +25,23 @@ static inline void copy_masked(void *to, const void *from, uint64_t mask, size_t
 MASKED(masked_bytes, __m512i, 1)
 MASKED(masked_floats, __m512, 4)
 
+static inline void store_masked_half(void *to, uint64_t mask, __m256i x) {
+  copy_masked(to, &x, mask, 1);
+}
+static inline void store_masked_quarter(void *to, uint64_t mask, __m128i x) {
+  copy_masked(to, &x, mask, 1);
+}
+
+// For _MM_PERM_DDBB, which takes each odd lane for the lane below it too.
+static inline __m512i take_odd_lanes(__m512i rest, uint16_t mask, __m512i x) {
+  int32_t lanes[16], given[16];
+  memcpy(lanes, &rest, sizeof lanes);
+  memcpy(given, &x, sizeof given);
+  for (size_t i = 0; i < 16; i++)
+    if (mask >> i & 1) lanes[i] = given[i | 1];
+  return _mm512_loadu_si512(lanes);
+}
+
 #define WIDENED(name, narrow, wide)                                                                \
   __attribute__((noinline, unused)) static __m512i name(const void *from) {                        \
     narrow given[64 / sizeof(wide)];                                                               \
@@ -57,5 +74,8 @@ WIDENED(u8_to_i16, uint8_t, int16_t)
 #define _mm512_cvtepi16_epi32(x) i16_to_i32((__m256i[]){x})
 #define _mm512_cvtepu8_epi16(x) u8_to_i16((__m256i[]){x})
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
+#define _mm256_mask_storeu_epi8 store_masked_half
+#define _mm_mask_storeu_epi8 store_masked_quarter
+#define _mm512_mask_shuffle_epi32(rest, mask, x, order) take_odd_lanes(rest, mask, x)
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 // NOLINTEND(bugprone-reserved-identifier)

@@ -14,6 +14,9 @@ TW_INLINE vraw load_repeated(const void *from) {
   return _mm256_broadcastsi128_si256(load_half(from));
 }
 TW_INLINE vraw alternate_lanes(vraw even, vraw odd) { return _mm256_blend_epi32(even, odd, 0xAA); }
+TW_INLINE vraw high_halves(vraw even, vraw odd) {
+  return alternate_lanes(_mm256_srli_epi64(even, 32), odd);
+}
 // Packing works within 128 bits at a time.
 TW_INLINE vraw undo_packing(vraw x) {
   const vi32 order = {0, 4, 1, 5, 2, 6, 3, 7};
@@ -58,4 +61,23 @@ TW_INLINE void vf32_store_part(float *to, vf32 x, size_t count) {
     to += 2;
   }
   if (count & 1) _mm_store_ss(to, rest);
+}
+
+// A shuffle looks up 16 entries, and gives 0 for a negative index. So the index is lowered by 16 at
+// a time, and the entries are kept as differences that XOR together. The first eight steps wrap,
+// and the rest saturate so that an index that has gone negative stays so.
+TW_INLINE void tw_arrange_table(const uint8_t plain[256], uint8_t table[256]) {
+  for (size_t i = 0; i < 256; i++)
+    table[i] =
+        (uint8_t)(plain[i] ^ (i >= 16 ? plain[i - 16] : 0) ^ (i >= 128 ? table[i - 128] : 0));
+}
+
+TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
+  const vraw step = (vraw)vi8_splat(16);
+  vraw at = (vraw)index, found = _mm256_shuffle_epi8(load_repeated(table), at);
+  TW_UNROLLED (size_t part = 1; part < 16; part++) {
+    at = part <= 8 ? _mm256_sub_epi8(at, step) : _mm256_subs_epi8(at, step);
+    found ^= _mm256_shuffle_epi8(load_repeated(table + part * 16), at);
+  }
+  return (vi8)found;
 }

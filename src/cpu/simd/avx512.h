@@ -16,6 +16,9 @@ TW_INLINE vraw load_repeated(const void *from) {
 TW_INLINE vraw alternate_lanes(vraw even, vraw odd) {
   return _mm512_mask_blend_epi32(0xAAAA, even, odd);
 }
+TW_INLINE vraw high_halves(vraw even, vraw odd) {
+  return _mm512_mask_shuffle_epi32(odd, 0x5555, even, _MM_PERM_DDBB);
+}
 // Packing works within 128 bits at a time.
 TW_INLINE vraw undo_packing(vraw x) {
   const vi32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
@@ -41,6 +44,37 @@ TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
   _mm_storeu_si128((void *)(to + 3 * stride), _mm512_extracti32x4_epi32((vraw)x, 3));
 }
 
+#define TW_HAS_MASKS
+TW_INLINE vi32 vi32_lower_if_less(vi32 x, vi32 a, vi32 b) {
+  return (vi32)_mm512_mask_sub_epi32((vraw)x, _mm512_cmpgt_epi32_mask((vraw)b, (vraw)a), (vraw)x,
+                                     (vraw)vi32_splat(1));
+}
+
+// A permutation looks up 64 words. So word i holds entry i, and entry i + 128 above it.
+TW_INLINE void tw_arrange_table(const uint8_t plain[256], uint8_t table[256]) {
+  for (size_t i = 0; i < 256; i++) table[i] = plain[i / 2 + i % 2 * 128];
+}
+
+// For the low seven bits of each 16.
+TW_INLINE vraw look_up_words(const uint8_t table[256], vraw index) {
+  vraw found[2];
+  TW_UNROLLED (size_t half = 0; half < 2; half++)
+    found[half] = _mm512_permutex2var_epi16((vraw)vi8_load(table + half * 128), index,
+                                            (vraw)vi8_load(table + half * 128 + 64));
+  return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(index, (vraw)((vi16){0} + 64)), found[0],
+                                 found[1]);
+}
+
+TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
+  const uint64_t odd_bytes = 0xAAAAAAAAAAAAAAAA;
+  const vraw even = look_up_words(table, (vraw)index);
+  const vraw odd = look_up_words(table, (vraw)((vu16)index >> 8));
+  return (vi8)_mm512_mask_blend_epi8(
+      _mm512_movepi8_mask((vraw)index),
+      _mm512_mask_blend_epi8(odd_bytes, even, (vraw)((vu16)odd << 8)),
+      _mm512_mask_blend_epi8(odd_bytes, (vraw)((vu16)even >> 8), odd));
+}
+
 TW_INLINE uint64_t first_lanes(size_t count) { return ((uint64_t)1 << count) - 1; }
 
 TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {
@@ -49,6 +83,23 @@ TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {
 
 TW_INLINE void vi8_store_part(void *to, vi8 x, size_t count) {
   _mm512_mask_storeu_epi8(to, first_lanes(count), (vraw)x);
+}
+
+// The first `count` bytes, at least one, of a piece of a vector that is cut in 1, 2 or 4.
+TW_INLINE void vi8_store_piece(void *to, vi8 x, const size_t pieces, const size_t index,
+                               size_t count) {
+  const union {
+    vi8 whole;
+    __m256i halves[2];
+    __m128i quarters[4];
+  } split = {x};
+  const uint64_t mask = UINT64_MAX >> (sizeof x - count);
+  if (pieces == 4)
+    _mm_mask_storeu_epi8(to, (uint16_t)mask, split.quarters[index]);
+  else if (pieces == 2)
+    _mm256_mask_storeu_epi8(to, (uint32_t)mask, split.halves[index]);
+  else
+    _mm512_mask_storeu_epi8(to, mask, (vraw)x);
 }
 
 TW_INLINE vf32 vf32_load_part(const float *from, size_t count) {

@@ -43,6 +43,16 @@ TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, vi32 multiplier, vaddends addends)
   return vi32_add(vi32_mul_q31(vi32_add(x, addends.before), multiplier), addends.after);
 }
 TW_INLINE vi32 vi32_moved(vi32 x) { return x; }
+
+// The same shifted right, by at least 1.
+TW_INLINE vi32 vi32_scale_down(vi32 x, vi32 moved, vi32 multiplier, vaddends addends, vi32 right) {
+  return vi32_scale(x, moved, multiplier, addends) >> right;
+}
+#endif
+
+#ifndef TW_HAS_MASKS
+// x − 1 where a < b.
+TW_INLINE vi32 vi32_lower_if_less(vi32 x, vi32 a, vi32 b) { return x + (a < b); }
 #endif
 
 // Unsigned bytes are computed 128 lower, so that one signed saturation serves both types.
@@ -58,8 +68,12 @@ TW_INLINE vbyte_range vbyte_range_of(int32_t low, int32_t high, bool is_signed) 
                        vi8_splat((int8_t)-drop)};
 }
 
+TW_INLINE vi8 vi8_hold_to(vi8 x, const vbyte_range *range) {
+  return vi8_min(vi8_max(x, range->low), range->high) ^ range->flip;
+}
+
 TW_INLINE vi8 vi8_narrow_to(const vi32 x[4], const vbyte_range *range) {
-  return vi8_min(vi8_max(vi8_narrow(x), range->low), range->high) ^ range->flip;
+  return vi8_hold_to(vi8_narrow(x), range);
 }
 
 // Halves round away from zero, as roundf's do. For values that an int32 can hold.

@@ -89,6 +89,19 @@ TW_INLINE vi32 vi32_load_first(const void *from) {
 TW_INLINE vi32 vi32_dot_quads(vi32 sum, vi8 a, vi8 b) { return vdotq_s32(sum, b, a); }
 TW_INLINE vi8 load_for_first(const int8_t *from) { return vi8_load(from); }
 TW_INLINE vi32 vi32_dot_first(vi32 sum, vi8 a, vi8 w) { return vdotq_laneq_s32(sum, w, a, 0); }
+
+TW_INLINE vi32 vi32_load_repeated(const void *from) { return vi32_load(from); }
+TW_INLINE vi8 vi8_narrow_within(const vi32 x[4]) { return vi8_narrow(x); }
+TW_INLINE vi8 vi8_shuffle_within(vi8 x, vi8 order) { return vqtbl1q_s8(x, (uint8x16_t)order); }
+
+TW_INLINE void vi8_interleave_within(const vi8 x[4], vi8 mixed[4]) {
+  const vi16 ab[] = {(vi16)vzip1q_s8(x[0], x[1]), (vi16)vzip2q_s8(x[0], x[1])};
+  const vi16 cd[] = {(vi16)vzip1q_s8(x[2], x[3]), (vi16)vzip2q_s8(x[2], x[3])};
+  TW_UNROLLED (size_t half = 0; half < 2; half++) {
+    mixed[2 * half] = (vi8)vzip1q_s16(ab[half], cd[half]);
+    mixed[2 * half + 1] = (vi8)vzip2q_s16(ab[half], cd[half]);
+  }
+}
 #else
 // The first weights of the pairs, then the second ones.
 TW_INLINE vi16 load_for_first(const int8_t *from) {

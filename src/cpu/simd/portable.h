@@ -117,15 +117,11 @@ TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
 #endif
 }
 
-// With TW_HAS_DOT, a set adds the products of each lane's four bytes: those of `b` are signed, and
-// so are those of `a` unless it defines TW_DOT_IS_UNSIGNED.
-#ifdef TW_HAS_DOT
-#define TW_DOT_IS_UNSIGNED
-TW_INLINE vi32 vi32_dot_quads(vi32 sum, vi8 a, vi8 b) {
-  TW_UNROLLED (int shift = 0; shift < 32; shift += 8)
-    sum = vi32_add(sum, (vi32)((vu32)a >> shift & 255) * ((vi32)((vu32)b << (24 - shift)) >> 24));
-  return sum;
-}
-#endif
+// A set that is compiled with TW_HAS_DOT also has these:
+// - vi32_dot_quads adds the products of each lane's four bytes. Those of `b` are signed, and so are
+//   those of `a` unless the set defines TW_DOT_IS_UNSIGNED.
+// - vi32_load_repeated fills a vector with copies of 16 bytes.
+// - vi8_narrow_within, vi8_shuffle_within and vi8_interleave_within take each 16 bytes of their
+//   vectors on their own. The last gives x[0][0], x[1][0], x[2][0], x[3][0], x[0][1] and so on.
 
 #undef LANEWISE

@@ -29,30 +29,12 @@ TW_INLINE vi32 vi32_load_i16(const int16_t *from) {
 TW_INLINE vi16 vi16_load_i8(const void *from) { return (vi16)X86(cvtepi8_epi16)(load_half(from)); }
 TW_INLINE vi16 vi16_load_u8(const void *from) { return (vi16)X86(cvtepu8_epi16)(load_half(from)); }
 
-TW_INLINE vi8 vi8_narrow(const vi32 x[4]) {
+TW_INLINE vi8 vi8_narrow_within(const vi32 x[4]) {
   const vraw first = X86(packs_epi32)((vraw)x[0], (vraw)x[1]);
   const vraw second = X86(packs_epi32)((vraw)x[2], (vraw)x[3]);
-  return (vi8)undo_packing(X86(packs_epi16)(first, second));
+  return (vi8)X86(packs_epi16)(first, second);
 }
-
-// A shuffle looks up 16 entries, and gives 0 for a negative index. So the index is lowered by 16 at
-// a time, and the entries are kept as differences that XOR together. The first eight steps wrap,
-// and the rest saturate so that an index that has gone negative stays so.
-TW_INLINE void tw_arrange_table(const uint8_t plain[256], uint8_t table[256]) {
-  for (size_t i = 0; i < 256; i++)
-    table[i] =
-        (uint8_t)(plain[i] ^ (i >= 16 ? plain[i - 16] : 0) ^ (i >= 128 ? table[i - 128] : 0));
-}
-
-TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
-  const vraw step = (vraw)vi8_splat(16);
-  vraw at = (vraw)index, found = X86(shuffle_epi8)(load_repeated(table), at);
-  TW_UNROLLED (size_t part = 1; part < 16; part++) {
-    at = part <= 8 ? X86(sub_epi8)(at, step) : X86(subs_epi8)(at, step);
-    found ^= X86(shuffle_epi8)(load_repeated(table + part * 16), at);
-  }
-  return (vi8)found;
-}
+TW_INLINE vi8 vi8_narrow(const vi32 x[4]) { return (vi8)undo_packing((vraw)vi8_narrow_within(x)); }
 
 // Whole products come only from the even lanes.
 typedef uint64_t vwide __attribute__((vector_size(TW_VECTOR_BYTES)));
@@ -89,6 +71,12 @@ TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, vi32 multiplier, vaddends addends)
 }
 TW_INLINE vi32 vi32_moved(vi32 x) { return odd_lanes(x); }
 
+TW_INLINE vi32 vi32_scale_down(vi32 x, vi32 moved, vi32 multiplier, vaddends addends, vi32 right) {
+  const vwide even = even_products(x, multiplier) + (vwide)addends.even;
+  const vwide odd = even_products(moved, odd_lanes(multiplier)) + (vwide)addends.odd;
+  return (vi32)high_halves((vraw)even, (vraw)odd) >> (right - 1);
+}
+
 TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
   return vi32_add(sum, (vi32)X86(madd_epi16)((vraw)a, (vraw)b));
 }
@@ -106,5 +94,20 @@ TW_INLINE vi16 vi16_excess(vi16 x, vi16 limit) {
 #define TW_DOT_IS_UNSIGNED
 TW_INLINE vi32 vi32_dot_quads(vi32 sum, vi8 a, vi8 b) {
   return (vi32)VNNI(dpbusd)((vraw)sum, (vraw)a, (vraw)b);
+}
+
+TW_INLINE vi32 vi32_load_repeated(const void *from) { return (vi32)load_repeated(from); }
+TW_INLINE vi8 vi8_shuffle_within(vi8 x, vi8 order) {
+  return (vi8)X86(shuffle_epi8)((vraw)x, (vraw)order);
+}
+
+TW_INLINE void vi8_interleave_within(const vi8 x[4], vi8 mixed[4]) {
+  const vraw a = (vraw)x[0], b = (vraw)x[1], c = (vraw)x[2], d = (vraw)x[3];
+  const vraw ab[] = {X86(unpacklo_epi8)(a, b), X86(unpackhi_epi8)(a, b)};
+  const vraw cd[] = {X86(unpacklo_epi8)(c, d), X86(unpackhi_epi8)(c, d)};
+  TW_UNROLLED (size_t half = 0; half < 2; half++) {
+    mixed[2 * half] = (vi8)X86(unpacklo_epi16)(ab[half], cd[half]);
+    mixed[2 * half + 1] = (vi8)X86(unpackhi_epi16)(ab[half], cd[half]);
+  }
 }
 #endif

@@ -1,13 +1,6 @@
 #include "cpu/vector/finish.h"
 
-#include "cpu/simd/fixed_point.h"
-
-// What the cheaper roundings need for a vector of columns. `right` is 0 where they do not serve.
-typedef struct shortcut {
-  vaddends addends;
-  vi32 right;
-} shortcut;
-_Static_assert(sizeof(shortcut) == sizeof(int32_t) * TW_SHORTCUT_WORDS * LANES, "its room");
+#include "cpu/vector/requantize.h"
 
 static bool find_shortcuts(const tw_requantize *how, size_t columns, int32_t *shortcuts) {
   enum { LONGEST_SHIFT = 22 }; // The zero point is added before it.
@@ -28,43 +21,11 @@ static bool find_shortcuts(const tw_requantize *how, size_t columns, int32_t *sh
   return has_all;
 }
 
-TW_INLINE tw_rounding rounding_at(const tw_requantize *how, size_t at) {
-  return how->rounding >= TW_ROUND_ANY || how->shortcuts[at * TW_SHORTCUT_WORDS + (size_t)2 * LANES]
-             ? how->rounding
-             : TW_ROUND_ANY;
-}
-
-// The constants for one vector of columns.
-typedef struct column {
-  vi32 offset, weight_zero, least;
-  vfactor factor;
-  shortcut cut;
-} column;
-
-TW_INLINE column column_at(const bool has_totals, const tw_requantize *how, size_t at) {
-  const vi32 offset = vi32_load(how->offsets + at);
-  const int32_t *cut = how->shortcuts + at * TW_SHORTCUT_WORDS;
-  return (column){offset,
-                  has_totals ? vi32_load(how->weight_zeros + at) : vi32_splat(0),
-                  (vi32) - (vu32)offset,
-                  vfactor_of(vi32_load(how->multipliers + at), vi32_load(how->shifts + at),
-                             how->zero_point - byte_drop(how->is_signed)),
-                  {{vi32_load(cut), vi32_load(cut + LANES)}, vi32_load(cut + (size_t)2 * LANES)}};
-}
-
-TW_INLINE vi32 requantized(const tw_rounding rounding, const column *c, const int32_t *sum,
-                           const int32_t *row_total) {
-  vi32 x = vi32_load(sum);
-  if (row_total) x = (vi32)((vu32)x - (vu32)c->weight_zero * (uint32_t)*row_total);
-  if (rounding < TW_ROUND_ANY) {
-    const vi32 y = vi32_scale(x, row_total ? vi32_moved(x) : vi32_load(sum + 1),
-                              c->factor.multiplier, c->cut.addends);
-    return (rounding == TW_ROUND_SIGNED ? y + (x < c->least) : y) >> c->cut.right;
-  }
-  x = vi32_add(x, c->offset);
-  if (rounding == TW_ROUND_ANY) return vi32_rescale(x, &c->factor, true, false);
-  const vf32 steps = vf32_from(x) * (vf32)c->factor.multiplier, far = vf32_splat(1024);
-  return vi32_round_even(vf32_clamp(steps, -far, far)) + c->factor.zero;
+TW_INLINE vi32 requantized_at(const tw_rounding rounding, const vcolumns *c, const int32_t *sum,
+                              vi32 weight_zero, const int32_t *row_total) {
+  if (!row_total) return requantized(rounding, c, vi32_load(sum), vi32_load(sum + 1));
+  const vi32 x = (vi32)((vu32)vi32_load(sum) - (vu32)weight_zero * (uint32_t)*row_total);
+  return requantized(rounding, c, x, vi32_moved(x));
 }
 
 // One vector of columns, so that its factors stay in registers, and four rows at a time, which
@@ -72,7 +33,8 @@ TW_INLINE vi32 requantized(const tw_rounding rounding, const column *c, const in
 TW_INLINE void requantize_down(const tw_rounding rounding, const bool has_totals,
                                const tw_sums *block, const tw_requantize *how,
                                const vbyte_range *range, size_t at) {
-  const column c = column_at(has_totals, how, at);
+  const vcolumns c = columns_at(how, at);
+  const vi32 weight_zero = has_totals ? vi32_load(how->weight_zeros + at) : vi32_splat(0);
   const size_t stride = block->stride, out_stride = block->out_stride;
   const int32_t *sums = block->sums + at, *totals = how->row_totals;
   int8_t *out = (int8_t *)block->out + at;
@@ -81,8 +43,8 @@ TW_INLINE void requantize_down(const tw_rounding rounding, const bool has_totals
       __asm__("" : "+r"(sums), "+r"(out)); // Or the compiler steps a pointer for each row.
       vi32 x[4];
       TW_UNROLLED (size_t r = 0; r < 4; r++)
-        x[r] = requantized(rounding, &c, sums + r * stride,
-                           has_totals ? totals + block->rows - left + r : NULL);
+        x[r] = requantized_at(rounding, &c, sums + r * stride, weight_zero,
+                              has_totals ? totals + block->rows - left + r : NULL);
       vi8_store_quarters(out, out_stride, vi8_narrow_to(x, range));
     }
     if (left == 0) return;
@@ -92,25 +54,31 @@ TW_INLINE void requantize_down(const tw_rounding rounding, const bool has_totals
   }
 }
 
-TW_INLINE void requantize_columns(const tw_rounding usual, const bool has_totals,
-                                  const tw_sums *block, const tw_requantize *how,
-                                  const vbyte_range *range) {
-  for (size_t at = 0; at + LANES <= block->columns; at += LANES)
-    if (usual >= TW_ROUND_ANY || rounding_at(how, at) == usual)
-      requantize_down(usual, has_totals, block, how, range, at);
-    else
+TW_INLINE void requantize_columns(const bool has_totals, const tw_sums *block,
+                                  const tw_requantize *how, const vbyte_range *range) {
+  for (size_t at = 0; at + LANES <= block->columns; at += LANES) {
+    const tw_rounding rounding = rounding_at(how, at);
+    if (SPECIALISES && rounding == TW_ROUND_POSITIVE)
+      requantize_down(TW_ROUND_POSITIVE, has_totals, block, how, range, at);
+    else if (rounding < TW_ROUND_ANY)
+      requantize_down(TW_ROUND_SIGNED, has_totals, block, how, range, at);
+    else if (rounding == TW_ROUND_ANY)
       requantize_down(TW_ROUND_ANY, has_totals, block, how, range, at);
+    else
+      requantize_down(TW_ROUND_FLOAT, has_totals, block, how, range, at);
+  }
 }
 
 TW_INLINE vi32 requantized_alone(const tw_sums *block, const tw_requantize *how, size_t row,
                                  size_t at) {
   const int32_t *sum = block->sums + row * block->stride + at,
                 *total = how->row_totals ? how->row_totals + row : NULL;
-  const column c = column_at(total, how, at);
+  const vcolumns c = columns_at(how, at);
+  const vi32 weight_zero = total ? vi32_load(how->weight_zeros + at) : vi32_splat(0);
   switch (rounding_at(how, at)) {
-  case TW_ROUND_ANY: return requantized(TW_ROUND_ANY, &c, sum, total);
-  case TW_ROUND_FLOAT: return requantized(TW_ROUND_FLOAT, &c, sum, total);
-  default: return requantized(TW_ROUND_SIGNED, &c, sum, total);
+  case TW_ROUND_ANY: return requantized_at(TW_ROUND_ANY, &c, sum, weight_zero, total);
+  case TW_ROUND_FLOAT: return requantized_at(TW_ROUND_FLOAT, &c, sum, weight_zero, total);
+  default: return requantized_at(TW_ROUND_SIGNED, &c, sum, weight_zero, total);
   }
 }
 
@@ -119,7 +87,7 @@ static void requantize_across(const tw_sums *given_block, const tw_requantize *g
                               size_t first) {
   const tw_sums block = *given_block;
   const tw_requantize how = *given_how;
-  const vbyte_range range = vbyte_range_of(how.range.low, how.range.high, how.is_signed);
+  const vbyte_range range = range_of(&how);
   for (size_t row = 0; row < block.rows; row++)
     for (size_t at = first; at < block.columns; at += sizeof(vi8)) {
       vi32 x[4] = {0};
@@ -133,13 +101,13 @@ static void requantize_across(const tw_sums *given_block, const tw_requantize *g
 
 static void requantize_row(const int32_t *sums, size_t columns, const tw_requantize *how,
                            void *out) {
-  const vbyte_range range = vbyte_range_of(how->range.low, how->range.high, how->is_signed);
+  const vbyte_range range = range_of(how);
   for (size_t at = 0; at < columns; at += sizeof(vi8)) {
     vi32 x[4] = {0};
     TW_UNROLLED (size_t v = 0; v < 4; v++)
       if (at + v * LANES < columns) {
-        const column c = column_at(false, how, at + v * LANES);
-        x[v] = requantized(TW_ROUND_SIGNED, &c, sums + at + v * LANES, NULL);
+        const vcolumns c = columns_at(how, at + v * LANES);
+        x[v] = requantized_at(TW_ROUND_SIGNED, &c, sums + at + v * LANES, vi32_splat(0), NULL);
       }
     vi8_store_up_to((int8_t *)out + at, vi8_narrow_to(x, &range), columns - at);
   }
@@ -151,21 +119,11 @@ static void requantize(const tw_sums *given_block, const tw_requantize *given_ho
   if (whole == 0) return;
   const tw_sums block = *given_block; // Copies, which no output can alias.
   const tw_requantize how = *given_how;
-  const vbyte_range range = vbyte_range_of(how.range.low, how.range.high, how.is_signed);
-#define CASE(rounding)                                                                             \
-  case rounding:                                                                                   \
-    if (how.row_totals)                                                                            \
-      requantize_columns(rounding, true, &block, &how, &range);                                    \
-    else                                                                                           \
-      requantize_columns(rounding, false, &block, &how, &range);                                   \
-    break
-  switch (how.rounding) {
-    CASE(TW_ROUND_POSITIVE);
-    CASE(TW_ROUND_SIGNED);
-    CASE(TW_ROUND_ANY);
-    CASE(TW_ROUND_FLOAT);
-  }
-#undef CASE
+  const vbyte_range range = range_of(&how);
+  if (how.row_totals)
+    requantize_columns(true, &block, &how, &range);
+  else
+    requantize_columns(false, &block, &how, &range);
 }
 
 static void requantize_wide(const tw_sums *block, const tw_requantize_wide *how) {

@@ -24,7 +24,8 @@ typedef enum tw_rounding {
 } tw_rounding;
 
 // out = clamp(zero + tw_rescale(sum + offset − weight zero × the row's total)). The arrays go by
-// column, and are padded to whole vectors.
+// column, and are padded to a multiple of TW_PADDED_COLUMNS.
+enum { TW_PADDED_COLUMNS = 16 };
 typedef struct tw_requantize {
   tw_rounding rounding;
   const int32_t *offsets, *multipliers, *shifts, *weight_zeros;

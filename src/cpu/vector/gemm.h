@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/arith.h"
+#include "cpu/vector/finish.h"
 #include "graph/node.h"
 
 enum { TW_TILE_ROWS = 6 };
@@ -85,5 +86,9 @@ typedef struct tw_gemm_i8_routines {
   // Both steps for a row that lies in one piece. It needs the operands, depth, panels, columns and
   // sums.
   void (*multiply_row)(const void *row, bool is_signed, const tw_gemm_i8 *gemm);
+  // Optional: multiplies and requantises the first rows at once, and returns how many. They have no
+  // totals.
+  size_t (*multiply_to_bytes)(const tw_gemm_i8 *gemm, const tw_requantize *how, void *out,
+                              size_t out_stride);
   bool is_centred; // Its panels hold the weights plus 128, and its caller chooses the lift.
 } tw_gemm_i8_routines;

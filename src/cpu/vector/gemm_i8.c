@@ -6,14 +6,39 @@
 #include "cpu/vector/tile_i8.h"
 #endif
 
+#if defined(TW_HAS_DOT) && TW_VECTOR_BYTES > 16
+// A picture's runs are so short that a whole vector would mostly cross a line of the cache in vain.
+static bool gather_short(const tw_rows *given, bool is_signed, const void *limit, char *operands,
+                         size_t stride) {
+  typedef int8_t run __attribute__((vector_size(16), aligned(1), may_alias));
+  const tw_rows rows = *given;
+  if (rows.length > sizeof(run)) return false;
+  const run flip = (run){0} + (int8_t)(is_signed ? -SIGNED_LIFT : UNSIGNED_LIFT);
+  for (size_t s = 0; s < rows.segments; s++) {
+    const void *const *starts = rows.starts + s * rows.stride;
+    char *to = operands + s * rows.length;
+#pragma GCC unroll 2
+    for (size_t r = 0; r < rows.count; r++, to += stride) {
+      if ((uintptr_t)limit - (uintptr_t)starts[r] < sizeof(run)) return false;
+      *(run *)to = *(const run *)starts[r] ^ flip;
+    }
+  }
+  return true;
+}
+#else
+#define gather_short(...) false
+#endif
+
 static void gather(const tw_rows *rows, bool is_signed, const void *limit, tw_gemm_i8 *gemm) {
   void *operands = gemm->operands;
   const size_t stride = gemm->stride;
   int32_t *totals = gemm->totals;
-  if (is_signed)
-    gather_type(true, rows, limit, operands, stride);
-  else
-    gather_type(false, rows, limit, operands, stride);
+  if (!gather_short(rows, is_signed, limit, operands, stride)) {
+    if (is_signed)
+      gather_type(true, rows, limit, operands, stride);
+    else
+      gather_type(false, rows, limit, operands, stride);
+  }
   const size_t bytes = rows->segments * rows->length * OPERAND_SIZE;
   for (size_t r = 0; totals && r < rows->count; r++) {
     char *row = (char *)operands + r * stride;
@@ -58,6 +83,13 @@ static void multiply_row(const void *row, bool is_signed, const tw_gemm_i8 *g) {
   }
 }
 
-const tw_gemm_i8_routines TW_ISA(gemm_i8) = {PANEL,       GROUP,         OPERAND_SIZE,
-                                             SIGNED_LIFT, UNSIGNED_LIFT, gather,
-                                             multiply,    multiply_slim, multiply_row};
+#if defined(TW_HAS_DOT) && defined(TW_HAS_MASKS)
+#include "cpu/vector/multiply_to_bytes.h"
+#define MULTIPLY_TO_BYTES multiply_to_bytes
+#else
+#define MULTIPLY_TO_BYTES NULL
+#endif
+
+const tw_gemm_i8_routines TW_ISA(gemm_i8) = {
+    PANEL,  GROUP,    OPERAND_SIZE,  SIGNED_LIFT,  UNSIGNED_LIFT,
+    gather, multiply, multiply_slim, multiply_row, MULTIPLY_TO_BYTES};

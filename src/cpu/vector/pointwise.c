@@ -98,8 +98,8 @@ TW_INLINE void floats_as(const tw_binary kind, const tw_binary_call *call,
                          const tw_binary_rows *given) {
   const tw_binary_rows r = *given;
   const vf32 low = vf32_splat(call->clamp.low), high = vf32_splat(call->clamp.high);
-  if (!r.a.repeats && !r.b.repeats &&
-      r.length % LANES == 0) { // The usual case, and rows may be short.
+  // The usual case, and rows may be short.
+  if (SPECIALISES && !r.a.repeats && !r.b.repeats && r.length % LANES == 0) {
     const float *x = r.a.data, *y = r.b.data;
     float *out = r.out;
     for (size_t row = 0; row < r.rows;

@@ -11,12 +11,15 @@
 
 TW_ROUTINES(DECLARE)
 extern const struct tw_gemm_i8_routines TW_ISA(gemm_i8), TW_ISA(gemm_centred);
+extern const struct tw_depthwise_dot_routines TW_ISA(depthwise_dot);
 
 const tw_isa TW_ISA(isa) = {.name = TEXT(TW_ISA_NAME),
                             .needs = TW_ISA_NEEDS,
                             .lanes = LANES,
                             .gemm_i8 = &TW_ISA(gemm_i8),
-#if defined(TW_HAS_BYTE_PAIRS) && !defined(TW_HAS_DOT)
+#if defined(TW_HAS_DOT)
+                            .depthwise_dot = &TW_ISA(depthwise_dot),
+#elif defined(TW_HAS_BYTE_PAIRS)
                             .gemm_centred = &TW_ISA(gemm_centred),
 #endif
 

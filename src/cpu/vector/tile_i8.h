@@ -29,9 +29,8 @@ TW_INLINE void tile_step(const size_t rows, const size_t vectors, const size_t w
 }
 
 // Weights of two bytes are as tile_weights gives them.
-TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight_size,
-                    const place *at) {
-  vi32 sum[TW_TILE_ROWS][TILE_VECTORS];
+TW_INLINE void sum_tile(const size_t rows, const size_t vectors, const size_t weight_size,
+                        const place *at, vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
   const char *a[TW_TILE_ROWS];
   TW_UNROLLED (size_t r = 0; r < rows; r++) {
     a[r] = at->operands + r * at->stride;
@@ -49,5 +48,11 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight
     if (rows > 2) prefetch(ahead);
     tile_step(rows, vectors, weight_size, a, k, w, sum);
   }
+}
+
+TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight_size,
+                    const place *at) {
+  vi32 sum[TW_TILE_ROWS][TILE_VECTORS];
+  sum_tile(rows, vectors, weight_size, at, sum);
   store_sums(rows, vectors, at, sum);
 }

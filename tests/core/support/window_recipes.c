@@ -113,6 +113,20 @@ void make_slim(builder *b) {
 }
 
 // Trained models have dead channels, whose scale is tiny and whose bias is then huge.
+static void kill_some_channels(builder *b, tw_tensor *weights, tw_tensor *bias, int axis) {
+  const size_t channels = (size_t)weights->shape.dims[axis];
+  const int rarity = one_in(b, 2) ? 6 : 30;
+  float *scales = TW_NEW(&b->graph->module->region, float, channels);
+  for (size_t c = 0; c < channels; c++) {
+    const int shift = one_in(b, rarity) ? (int)between(b, 1, 24) : 0;
+    scales[c] = ldexpf(weights->quant.scales[0], -shift);
+    if (bias && shift)
+      tw_set_int(bias, c, between(b, -2000, 2000) * ((int64_t)1 << tw_min((size_t)shift, 20)));
+  }
+  weights->quant =
+      (tw_quant){channels, scales, TW_NEW(&b->graph->module->region, int32_t, channels), axis};
+}
+
 void make_dead_channels(builder *b) {
   const scheme s = {one_in(b, 3) ? TWITE_I16 : TWITE_I8, TWITE_I8};
   const int64_t depth = one_in(b, 4) ? between(b, 508, 516) : between(b, 1, 40),
@@ -120,19 +134,20 @@ void make_dead_channels(builder *b) {
   tw_tensor *data = add_input(b, s.data, SHAPE(between(b, 1, 60), depth));
   tw_tensor *weights = add_weights(b, s, SHAPE(columns, depth), 0, depth),
             *bias = add_bias(b, s, columns);
-  float *scales = TW_NEW(&b->graph->module->region, float, (size_t)columns);
-  for (int64_t c = 0; c < columns; c++) {
-    const int shift = one_in(b, 6) ? (int)between(b, 1, 24) : 0;
-    scales[c] = ldexpf(weights->quant.scales[0], -shift);
-    if (bias && shift)
-      tw_set_int(bias, (size_t)c,
-                 between(b, -2000, 2000) * ((int64_t)1 << tw_min((size_t)shift, 20)));
-  }
-  weights->quant = (tw_quant){(size_t)columns, scales,
-                              TW_NEW(&b->graph->module->region, int32_t, (size_t)columns)};
+  kill_some_channels(b, weights, bias, 0);
   const tw_matmul_attrs attrs = {{s.rows}, TW_MATMUL_BATCHED, .transpose_weights = true};
   add_output(b, add_node(b, (tw_node){&tw_op_matmul, &attrs, TW_IN(data, weights, bias),
                                       TW_OUT(add_value(b, s.data, 3)), .clamp = some_clamp(b)}));
+}
+
+void make_dead_depthwise(builder *b) {
+  const scheme s = {one_in(b, 2) ? TWITE_U8 : TWITE_I8, TWITE_I8};
+  tw_tensor *data =
+      add_input(b, s.data, SHAPE(1, between(b, 1, 4), between(b, 3, 20), between(b, 2, 70)));
+  add_output(b, add_conv(b, s, data, 0, (int)between(b, 2, 5), 1, some_clamp(b)));
+  tw_node *node = b->graph->nodes[b->graph->node_count - 1];
+  ((tw_conv_attrs *)node->attrs)->product.float_rescale = one_in(b, 4);
+  kill_some_channels(b, node->in[TW_WEIGHTS], node->in[TW_BIAS], 3);
 }
 
 static void give_blocks(builder *b, tw_tensor *weights, size_t block) {
