@@ -180,7 +180,7 @@ static void size_binary(const tw_job *job) {
   while (s->rank < 2) s->dims[s->rank++] = 1;
 }
 
-enum { SHORT_BYTES = 48, LONG_BYTES = 2048 };
+enum { SHORT_BYTES = 48, MIDDLING_BYTES = 256, LONG_BYTES = 2048 };
 
 // An operand's next `count` short rows, from `first` on, as one row: where they lie, or in `room`.
 static tw_operand as_one_row(tw_operand operand, size_t first, size_t count, size_t length,
@@ -202,11 +202,23 @@ static tw_operand as_one_row(tw_operand operand, size_t first, size_t count, siz
   return (tw_operand){room};
 }
 
-// Rows of a few channels go better as long ones, against copies of the operands.
+// Whether one copy of it, or none, serves for all the rows.
+static bool is_dense_or_same(tw_operand operand, size_t length) {
+  return !operand.repeats && (operand.row_stride == 0 || operand.row_stride == length);
+}
+
+// Rows that leave much of a vector empty go better as long ones, against copies of the operands.
+static bool gains_by_joining(const tw_binary_rows *rows, size_t bytes, size_t vector_bytes) {
+  if (rows->rows < 8 || bytes % vector_bytes == 0) return false;
+  return bytes <= SHORT_BYTES ||
+         (bytes <= MIDDLING_BYTES && rows->rows * bytes >= (size_t)4 * LONG_BYTES &&
+          is_dense_or_same(rows->a, rows->length) && is_dense_or_same(rows->b, rows->length));
+}
+
 static void run_rows(const tw_job *job, const tw_binary_rows *rows) {
   const binary_state *s = job->state;
   const size_t bytes = rows->length * s->size;
-  if (rows->rows < 8 || bytes > SHORT_BYTES || bytes % (job->isa->lanes * sizeof(float)) == 0) {
+  if (!gains_by_joining(rows, bytes, job->isa->lanes * sizeof(float))) {
     job->isa->pointwise->binary(&s->call, rows);
     return;
   }
