@@ -50,7 +50,8 @@ void tw_copy_plan(const tw_job *job, const tw_move *move, tw_copy *copy) {
   uint64_t runs = 1;
   for (int i = 0; i < rank; i++) runs *= (uint64_t)axes[i].count;
   const size_t outermost = rank ? (size_t)axes[0].count : 1;
-  copy->tasks = rank < 2 ? 1 : tw_min(outermost, tw_task_count(job, runs * (1 + (size_t)run / 16)));
+  const size_t run_cycles = (rank < 2 ? 3 : 1) + (size_t)run / 16; // A plane may go in tiles.
+  copy->tasks = tw_min(outermost, tw_task_count(job, runs * run_cycles));
   for (; rank < 2; rank++) {
     if (rank) axes[1] = axes[0];
     axes[0] = (tw_copy_axis){1, 0, 0};
@@ -217,11 +218,16 @@ static void copy_part(const void *context, size_t index, size_t worker) {
   (void)worker;
   const work *w = context;
   const tw_copy *copy = w->copy;
-  tw_copy_axis first = copy->axes[0];
+  const bool is_rows = copy->axes[0].count == 1;
+  tw_copy_axis first = copy->axes[is_rows];
   const ptrdiff_t start = (ptrdiff_t)tw_part((size_t)first.count, copy->tasks, index);
   first.count = (ptrdiff_t)tw_part((size_t)first.count, copy->tasks, index + 1) - start;
-  copy_block(w->to + start * first.to, w->from + start * first.from, first, copy->axes, copy->rank,
-             copy->run);
+  char *to = w->to + start * first.to;
+  const char *from = w->from + start * first.from;
+  if (is_rows)
+    tw_copy_rows(to, from, first, copy->run);
+  else
+    copy_block(to, from, first, copy->axes, copy->rank, copy->run);
 }
 
 void tw_copy_run(const tw_job *job, const tw_copy *copy, void *to, const void *from) {

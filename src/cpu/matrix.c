@@ -25,9 +25,12 @@ static size_t value_bytes(const tw_matrix *m, size_t width) {
 
 static bool is_slim(const tw_matrix *m, const tw_matrix_view *view) {
   const size_t lanes = m->isa->lanes;
-  return view->may_be_slim && !m->nibbles && m->kind != TW_MATRIX_SCALED &&
-         2 * m->columns <= lanes && m->depth >= 8 * lanes &&
-         (m->kind == TW_MATRIX_I8 || view->ins >= lanes);
+  if (!view->may_be_slim || m->nibbles || m->kind == TW_MATRIX_SCALED || 2 * m->columns > lanes)
+    return false;
+  if (m->kind == TW_MATRIX_I8) return m->depth >= 8 * lanes;
+  // Summing a vector's lanes costs each column about as much as this many multiplies.
+  enum { ACROSS = 8 };
+  return view->ins >= lanes && m->columns * (m->depth / lanes + ACROSS) <= m->depth;
 }
 
 // Each row costs about this many more instructions to gather, and saves one for each 16 products.
