@@ -76,10 +76,11 @@ twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mappi
 }
 
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {
+  enum { WORTH_DROPPING = 32 << 10 }; // The next fault would map a smaller piece again anyway.
   const size_t offset = (uintptr_t)bytes - (uintptr_t)mapping->bytes;
   if (offset >= mapping->size || size > mapping->size - offset) return;
   const size_t page = page_size(), skipped = -(uintptr_t)bytes % page;
-  if (size >= skipped + page)
+  if (size >= tw_max(skipped + page, WORTH_DROPPING))
     (void)madvise((char *)bytes + skipped, (size - skipped) / page * page, MADV_DONTNEED);
 }
 

@@ -1,14 +1,13 @@
 #include "cpu/gemm_block.h"
 
 #include "cpu/copy.h"
-
-#include <string.h>
+#include "cpu/gemm_rows.h"
 
 // Enough rows to hide the fetch of the next panel, and few enough to stay in the second cache.
 enum { BLOCK_ROWS = 8 * TW_TILE_ROWS, MAX_BLOCK_ROWS = 12 * TW_TILE_ROWS, FEW_CHANNELS = 32 };
 // The integer sums that are finished together, which must stay in the first cache.
 enum { SUMS = 3072 };
-enum { SHORT_ROW = 256 };
+enum { SHORT_ROW = 256, LARGEST_STRIP = 8 << 10 };
 
 tw_gemm_scratch tw_gemm_scratch_for(const tw_gemm_pass *pass, const tw_matrix *matrix,
                                     size_t pixels) {
@@ -25,6 +24,9 @@ tw_gemm_scratch tw_gemm_scratch_for(const tw_gemm_pass *pass, const tw_matrix *m
   layout.padding = tw_lay_out(&layout.bytes, 1, tw_size_add(run_bytes, TW_ALIGNMENT));
   layout.edges =
       tw_lay_out(&layout.bytes, layout.joins_taps && overhangs ? rows * height : 0, run_bytes);
+  const size_t strip = layout.joins_taps && overhangs ? tw_gemm_strip_bytes(pass, rows) : SIZE_MAX;
+  layout.strip_bytes = strip <= LARGEST_STRIP ? strip : 0;
+  layout.strip = tw_lay_out(&layout.bytes, 1, layout.strip_bytes);
   layout.panel = tw_lay_out(&layout.bytes, 1, tw_matrix_scratch(matrix));
   if (matrix->kind != TW_MATRIX_I8) return layout;
   const size_t planes = pass->high_plane ? 2 : 1;
@@ -43,88 +45,6 @@ tw_gemm_scratch tw_gemm_scratch_for(const tw_gemm_pass *pass, const tw_matrix *m
   return layout;
 }
 
-// Where the rows of a block begin, and the memory for those that are not all in the image.
-typedef struct finder {
-  const tw_gemm_pass *pass;
-  const unsigned char *image;
-  unsigned char *padding, *edge;
-  size_t run_bytes;
-} finder;
-
-// The run of a joined window that begins at pixel `at` of the line, and overhangs it.
-static const void *copy_edge(finder *f, const unsigned char *line, int64_t at) {
-  const tw_gemm_pass *pass = f->pass;
-  const int64_t first = at < 0 ? 0 : at, end = tw_clamp(at + pass->x.size, 0, pass->x.in);
-  if (!pass->layout->joins_taps || first >= end) return f->padding;
-  unsigned char *run = f->edge;
-  tw_copy_bytes(run, f->padding, f->run_bytes);
-  tw_copy_bytes(run + (size_t)(first - at) * pass->tap_bytes,
-                line + (size_t)first * pass->pixel_bytes, (size_t)(end - first) * pass->tap_bytes);
-  f->edge += f->run_bytes;
-  return run;
-}
-
-static inline void space_evenly(const unsigned char *from, size_t step, size_t count,
-                                const void **starts) {
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; i++) starts[i] = from + i * step;
-}
-
-// One segment for `count` pixels of a row, the first of which reads the line at pixel `at`.
-static inline void find_segment(finder *f, const unsigned char *line, int64_t at, size_t count,
-                                const void **starts) {
-  const tw_gemm_pass *pass = f->pass;
-  const int64_t stride = pass->x.stride,
-                last = pass->x.in - (pass->layout->joins_taps ? pass->x.size : 1);
-  for (; count && at < 0; count--, at += stride) *starts++ = copy_edge(f, line, at);
-  for (int64_t end = at + ((int64_t)count - 1) * stride; count && end > last; end -= stride)
-    starts[--count] = copy_edge(f, line, end);
-  if (count)
-    space_evenly(line + (size_t)at * pass->pixel_bytes, (size_t)stride * pass->pixel_bytes, count,
-                 starts);
-}
-
-static void find_windows(const tw_gemm_pass *pass, bool is_high, size_t first,
-                         unsigned char *scratch, tw_rows *rows) {
-  const tw_gemm_scratch *layout = pass->layout;
-  const tw_span *y = &pass->y, *x = &pass->x;
-  const int64_t across = layout->joins_taps ? 1 : x->size;
-  const size_t joined = layout->joins_taps ? (size_t)x->size : 1, count = rows->count;
-  finder f = {pass, pass->image + (is_high ? pass->high_plane : 0), scratch + layout->padding,
-              scratch + layout->edges, pass->tap_bytes * joined};
-  if (tw_span_overhangs(y) || tw_span_overhangs(x))
-    memset(f.padding, is_high ? pass->padding >> 8 : pass->padding ^ (pass->high_plane ? 128 : 0),
-           f.run_bytes);
-  int64_t oy = first ? (int64_t)(first / (size_t)x->out) : 0, ox = (int64_t)first - oy * x->out;
-  for (size_t done = 0, run; done < count; done += run, oy++, ox = 0) {
-    run = tw_min(count - done, (size_t)(x->out - ox));
-    const void **starts = (const void **)scratch + done;
-    for (int64_t ky = 0; ky < y->size; ky++) {
-      const int64_t iy = tw_span_at(y, oy, ky);
-      for (int64_t kx = 0; kx < across; kx++, starts += count)
-        if (tw_span_holds(y, iy))
-          find_segment(&f, f.image + (size_t)(iy * x->in) * pass->pixel_bytes,
-                       tw_span_at(x, ox, kx), run, starts);
-        else
-          space_evenly(f.padding, 0, run, starts);
-    }
-  }
-  rows->segments = (size_t)(y->size * across);
-  rows->length *= joined;
-}
-
-static inline void find_rows(const tw_gemm_pass *pass, bool is_high, const tw_gemm_range *block,
-                             unsigned char *scratch, tw_rows *rows) {
-  const size_t first = block->first_pixel, count = block->end_pixel - first;
-  *rows = (tw_rows){(const void **)scratch, count, count, 1,
-                    pass->type == TWITE_F32 ? pass->tap_bytes / sizeof(float) : pass->tap_bytes};
-  if (pass->layout->is_plain)
-    space_evenly(pass->image + (is_high ? pass->high_plane : 0) + first * pass->pixel_bytes,
-                 pass->pixel_bytes, count, (const void **)scratch);
-  else
-    find_windows(pass, is_high, first, scratch, rows);
-}
-
 static size_t out_offset(const tw_gemm_pass *pass, size_t pixel, size_t column) {
   return (pixel - pass->out_pixel) * pass->out_step + column;
 }
@@ -134,7 +54,7 @@ static void float_block(const tw_gemm_pass *pass, const tw_gemm_range *block,
   const tw_matrix *matrix = &pass->part->matrix;
   const tw_gemm_f32_routines *routines = matrix->isa->gemm_f32;
   tw_gemm_f32 gemm;
-  find_rows(pass, false, block, scratch, &gemm.rows);
+  tw_gemm_find_rows(pass, false, block, scratch, &gemm.rows);
   gemm.out_stride = pass->out_step;
   gemm.clamp = pass->clamp;
   const size_t step = matrix->kind == TW_MATRIX_F32 ? matrix->columns : matrix->panel_width;
@@ -189,7 +109,7 @@ static void make_operands(const tw_gemm_pass *pass, const tw_gemm_range *block,
   }
   for (size_t plane = pass->high_plane ? 2 : 1; plane-- > 0;) {
     tw_rows rows;
-    find_rows(pass, plane == 1, block, scratch, &rows);
+    tw_gemm_find_rows(pass, plane == 1, block, scratch, &rows);
     gemm->operands = operands + plane * count * gemm->stride;
     if (pass->type == TWITE_I16)
       copy_operands(&rows, gemm);

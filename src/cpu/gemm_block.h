@@ -11,7 +11,8 @@ typedef struct tw_gemm_scratch {
   bool is_lone;    // There is one row in all, however the work is shared.
   bool is_plain;   // Each row is the pixel at its own place, so there is nothing to look for.
   bool joins_taps; // A row of the window is read as one run, and copied if it overhangs the image.
-  size_t padding, edges, panel, operands, sums, totals, marks, outliers, bytes;
+  size_t strip_bytes; // The room for a padded copy of a narrow image's lines, or 0.
+  size_t padding, edges, strip, panel, operands, sums, totals, marks, outliers, bytes;
 } tw_gemm_scratch;
 
 typedef struct tw_gemm_pass {
