@@ -42,10 +42,9 @@ TW_INLINE void byte_tiles(const tw_rounding rounding, const size_t vectors, cons
   }
 }
 
-// With both roundings in one function, compilers do what they share first, and spill it.
-#define BYTE_TILES(X)                                                                              \
-  X(POSITIVE, 1)                                                                                   \
-  X(POSITIVE, 2) X(POSITIVE, 3) X(POSITIVE, 4) X(SIGNED, 1) X(SIGNED, 2) X(SIGNED, 3) X(SIGNED, 4)
+// With several roundings in one function, compilers do what they share first, and spill it.
+#define BYTE_TILES_OF(X, rounding) X(rounding, 1) X(rounding, 2) X(rounding, 3) X(rounding, 4)
+#define BYTE_TILES(X) BYTE_TILES_OF(X, POSITIVE) BYTE_TILES_OF(X, SIGNED) BYTE_TILES_OF(X, FLOAT)
 #define DEFINE_BYTES(rounding, vectors)                                                            \
   static void bytes_##rounding##_##vectors(const byte_panel *p) {                                  \
     byte_tiles(TW_ROUND_##rounding, vectors, p);                                                   \
@@ -59,7 +58,7 @@ static size_t multiply_to_bytes(const tw_gemm_i8 *g, const tw_requantize *how, v
                                 size_t out_stride) {
   if (g->depth == 0) return 0; // A phase of a transposed convolution may have no taps.
   for (size_t column = 0; column < g->columns; column += LANES)
-    if (rounding_at(how, column) >= TW_ROUND_ANY) return 0;
+    if (rounding_at(how, column) == TW_ROUND_ANY) return 0;
   const size_t rows = g->rows - g->rows % TW_TILE_ROWS;
   const size_t steps = tw_div_up(g->depth, GROUP), step_bytes = (size_t)PANEL * GROUP;
   byte_panel p = {{g->operands, g->stride, steps, .ahead_step = prefetch_step(step_bytes, rows)},

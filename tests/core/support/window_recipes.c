@@ -135,7 +135,8 @@ void make_dead_channels(builder *b) {
   tw_tensor *weights = add_weights(b, s, SHAPE(columns, depth), 0, depth),
             *bias = add_bias(b, s, columns);
   kill_some_channels(b, weights, bias, 0);
-  const tw_matmul_attrs attrs = {{s.rows}, TW_MATMUL_BATCHED, .transpose_weights = true};
+  tw_matmul_attrs attrs = {{s.rows}, TW_MATMUL_BATCHED, .transpose_weights = true};
+  attrs.product.float_rescale = s.data == TWITE_I8 && one_in(b, 3);
   add_output(b, add_node(b, (tw_node){&tw_op_matmul, &attrs, TW_IN(data, weights, bias),
                                       TW_OUT(add_value(b, s.data, 3)), .clamp = some_clamp(b)}));
 }
