@@ -1,18 +1,13 @@
 #include "cpu/depthwise.h"
 
 #include "cpu/band.h"
+#include "cpu/depthwise_weights.h"
 #include "cpu/plane.h"
 
 #include <string.h>
 
 // More taps could overflow a 16-bit model's sums; a wider gap is mostly padding.
 enum { MAX_TAPS = 255, MAX_GAP = 64 };
-
-typedef struct packed {
-  const void *weights, *turned; // The second is for a plane that is turned.
-  tw_outlet outlet;
-  bool is_for_dots;
-} packed;
 
 static bool depthwise_accepts(const tw_node *node) {
   if (node->op != &tw_op_conv || !tw_product_is_fixed(node)) return false;
@@ -28,133 +23,6 @@ static bool depthwise_accepts(const tw_node *node) {
   default:
     return weights->type != TWITE_I16 && !weights->quant.block && f.size[1] * f.size[2] <= MAX_TAPS;
   }
-}
-
-static size_t filter_start(const tw_filter *f, size_t channel) {
-  return f->outs == 1 ? channel * f->group_stride
-                      : channel / f->outs * f->group_stride + channel % f->outs * f->out_stride;
-}
-
-static void pack_floats(const tw_node *node, const tw_filter *f, size_t lanes, float *to) {
-  const tw_tensor *weights = node->in[TW_WEIGHTS], *bias = node->in[TW_BIAS];
-  const size_t taps = f->size[1] * f->size[2];
-  const bool is_plain = tw_stored_type(weights) == TWITE_F32;
-  for (size_t c = 0; c < f->groups * f->outs; c++) {
-    float *lane = to + c / lanes * (taps + 1) * lanes + c % lanes;
-    const size_t first = filter_start(f, c);
-    if (bias) *lane = (float)tw_float_at(bias, c);
-    for (size_t t = 0; t < taps; t++) {
-      const size_t at = first + t * f->tap_stride;
-      if (is_plain)
-        memcpy(&lane[(t + 1) * lanes], (const char *)weights->data + at * sizeof *lane,
-               sizeof *lane);
-      else
-        lane[(t + 1) * lanes] = (float)tw_float_at(weights, at);
-    }
-  }
-}
-
-static int64_t stored_weight(const tw_tensor *weights, size_t at) {
-  return weights->type == TWITE_I8 ? ((const int8_t *)weights->data)[at] : tw_int_at(weights, at);
-}
-
-static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, int16_t *to,
-                       int32_t *totals) {
-  const tw_tensor *weights = node->in[TW_WEIGHTS];
-  const size_t pairs = tw_div_up(f->size[2], 2);
-  for (size_t c = 0; c < f->groups * f->outs; c++) {
-    int16_t *lane = to + (c / lanes * f->size[1] * pairs * lanes + c % lanes) * 2;
-    const int32_t zero = tw_weight_zero_point(weights, c);
-    for (size_t ky = 0, at = filter_start(f, c); ky < f->size[1]; ky++)
-      for (size_t kx = 0; kx < f->size[2]; kx++, at += f->tap_stride) {
-        const int16_t weight = (int16_t)(stored_weight(weights, at) - zero);
-        lane[(ky * pairs + kx / 2) * lanes * 2 + kx % 2] = weight;
-        if (totals) totals[c] += weight;
-      }
-  }
-}
-
-// The dot product takes weights that are signed bytes as they stand, and several pixels at a time.
-static bool suits_dots(const tw_node *node, const tw_isa *isa) {
-  enum { FEWEST_PIXELS = 3 };
-  const tw_tensor *weights = node->in[TW_WEIGHTS], *out = node->out[0];
-  if (!isa->depthwise_dot || !tw_type_in(node->in[TW_DATA]->type, TW_BYTES) ||
-      !tw_type_in(out->type, TW_BYTES) || !tw_weights_are_symmetric(weights))
-    return false;
-  return out->shape.rank != 4 || out->free_dims >> 1 ||
-         out->shape.dims[out->shape.dims[2] > 1 ? 2 : 1] >= FEWEST_PIXELS;
-}
-
-static twite_status prepare_dots(const tw_node *node, const tw_workshop *shop, packed *p) {
-  const tw_tensor *tensor = node->in[TW_WEIGHTS];
-  const tw_filter f = tw_conv_filter(node);
-  const size_t channels = f.groups * f.outs, taps = f.size[1] * f.size[2];
-  const size_t padded = tw_round_up(channels, TW_PLANE_CHANNELS),
-               depth = tw_round_up(taps, TW_DOT_TAPS);
-  const size_t bytes = tw_size_mul(padded, depth + sizeof(int32_t));
-  int8_t *weights = tw_region_block(shop->region, bytes);
-  void *outlet = tw_region_block(shop->region, tw_outlet_bytes(node, channels));
-  if (!weights || !outlet) return tw_no_memory(shop->error);
-  p->weights = p->turned = memset(weights, 0, bytes);
-  int32_t *totals = (int32_t *)(weights + padded * depth);
-  for (size_t c = 0; c < channels; c++) {
-    const size_t lane = c % TW_PLANE_CHANNELS;
-    int8_t *to = weights + (c - lane) * depth + lane * TW_DOT_TAPS;
-    for (size_t t = 0, at = filter_start(&f, c); t < taps; t++, at += f.tap_stride) {
-      const int8_t weight = (int8_t)stored_weight(tensor, at);
-      const size_t byte = t % TW_DOT_TAPS;
-      to[(t - byte) * TW_PLANE_CHANNELS + (tw_dot_tap_is_alone(t, taps) ? lane / 4 : byte)] =
-          weight;
-      totals[c] += weight;
-    }
-  }
-  const tw_gemm_i8_routines *operands = shop->isa->gemm_i8;
-  const int32_t lift =
-      node->in[TW_DATA]->type == TWITE_I8 ? operands->signed_lift : operands->unsigned_lift;
-  p->outlet =
-      tw_outlet_make(shop->isa, node, &(tw_outlet_source){0, channels, taps, lift, totals}, outlet);
-  return TWITE_OK;
-}
-
-static twite_status prepare_lanes(const tw_node *node, const tw_workshop *shop, packed *p) {
-  const tw_filter f = tw_conv_filter(node);
-  const size_t channels = f.groups * f.outs;
-  const size_t lanes = shop->isa->lanes, padded = tw_round_up(channels, lanes);
-  const bool is_float = tw_product_scheme(node) == TW_PLAIN;
-  const size_t vectors = 1 + f.size[1] * (is_float ? f.size[2] : tw_div_up(f.size[2], 2));
-  const size_t bytes = tw_size_mul(tw_size_mul(padded, vectors), 4);
-  void *weights = tw_region_block(shop->region, bytes);
-  void *outlet = tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(node, channels));
-  if (!weights || !outlet) return tw_no_memory(shop->error);
-  p->weights = p->turned = memset(weights, 0, bytes);
-  if (is_float) {
-    pack_floats(node, &f, lanes, weights);
-  } else {
-    int32_t *totals = (int32_t *)weights + (vectors - 1) * padded;
-    pack_pairs(node, &f, lanes, weights, totals);
-    p->outlet =
-        tw_outlet_make(shop->isa, node,
-                       &(tw_outlet_source){0, channels, f.size[1] * f.size[2], 0, totals}, outlet);
-  }
-  if (!is_float && f.size[2] == 1) {
-    void *turned = tw_region_block(shop->region, bytes);
-    if (!turned) return tw_no_memory(shop->error);
-    tw_filter flat = f;
-    flat.size[2] = f.size[1];
-    flat.size[1] = 1;
-    pack_pairs(node, &flat, lanes, memset(turned, 0, bytes), NULL);
-    p->turned = turned;
-  }
-  return TWITE_OK;
-}
-
-static twite_status depthwise_prepare(const tw_node *node, const tw_workshop *shop,
-                                      const void **prepared) {
-  packed *p = TW_NEW(shop->region, packed, 1);
-  if (!p) return tw_no_memory(shop->error);
-  *prepared = p;
-  p->is_for_dots = suits_dots(node, shop->isa);
-  return (p->is_for_dots ? prepare_dots : prepare_lanes)(node, shop, p);
 }
 
 static void size_planes(tw_depthwise *d) {
@@ -195,7 +63,7 @@ void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
   const tw_node *node = &job->node;
   const tw_plane plane = tw_conv_plane(node, MAX_GAP);
   const tw_span y = plane.y, x = plane.x;
-  const packed *p = job->prepared;
+  const tw_depthwise_weights *p = job->prepared;
   const size_t channels = (size_t)node->out[0]->shape.dims[3], lanes = job->isa->lanes;
   *d = (tw_depthwise){y, x, channels,
                       tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8
@@ -304,7 +172,7 @@ static const unsigned char *window_row(const tw_depthwise_stream *stream, size_t
 
 static void emit_dots(const tw_depthwise_stream *stream, size_t oy, void *out) {
   const tw_depthwise *d = stream->d;
-  const packed *p = stream->job->prepared;
+  const tw_depthwise_weights *p = stream->job->prepared;
   const void **taps = (const void **)stream->scratch;
   const size_t width = (size_t)d->x.size, stride = (size_t)d->x.stride;
   size_t count = 0;
@@ -339,7 +207,7 @@ void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) 
   }
   row.out = stream->scratch + d->sums_at;
   routines->pairs(&row);
-  tw_outlet_run(&((const packed *)stream->job->prepared)->outlet, 0,
+  tw_outlet_run(&((const tw_depthwise_weights *)stream->job->prepared)->outlet, 0,
                 &(tw_sums){row.out, row.out_stride, row.width, d->channels, out, d->channels},
                 &(tw_outlet_rows){.quants = &stream->quant});
 }
@@ -356,7 +224,8 @@ static twite_status depthwise_compute(const tw_job *job, twite_error *error) {
   void *out = tw_step_output(job)->data;
   job->isa->depthwise->whole(&d->row, job->node.in[TW_DATA]->data, (size_t)d->x.in,
                              d->type == TWITE_I8, sums);
-  tw_outlet_run_row(&((const packed *)job->prepared)->outlet, sums, d->channels, NULL, out);
+  tw_outlet_run_row(&((const tw_depthwise_weights *)job->prepared)->outlet, sums, d->channels, NULL,
+                    out);
   tw_tail_run(band->tail, out, 0, d->channels);
   return TWITE_OK;
 }
@@ -365,6 +234,6 @@ const tw_kernel tw_kernel_depthwise = {.name = "depthwise",
                                        .state_size = sizeof(tw_band),
                                        .packs = true,
                                        .accepts = depthwise_accepts,
-                                       .prepare = depthwise_prepare,
+                                       .prepare = tw_depthwise_prepare,
                                        .resize = tw_band_resize,
                                        .compute = depthwise_compute};
