@@ -1,12 +1,14 @@
 #include "cpu/resize.h"
 
 #include "cpu/copy.h"
+#include "cpu/separable.h"
 
 #include <string.h>
 
 // The scratch holds the columns' taps, a row of weights, and two stretched rows for each thread.
 typedef struct layout {
   size_t tap_bytes, row_bytes, tasks;
+  tw_separable separable; // Instead, if it has axes.
 } layout;
 
 typedef struct work {
@@ -25,9 +27,10 @@ static bool resize_accepts(const tw_node *node) {
 }
 
 static bool resize_resize(tw_job *job) {
-  if (!tw_resize_is_planar(&job->node)) return false;
-  const tw_shape *out = &job->node.out[0]->shape;
   layout *l = job->state;
+  *l = (layout){0};
+  if (!tw_resize_is_planar(&job->node)) return tw_separable_resize(job, &l->separable);
+  const tw_shape *out = &job->node.out[0]->shape;
   l->tap_bytes =
       tw_round_up(tw_size_mul((size_t)out->dims[2], sizeof(tw_resize_tap)), TW_ALIGNMENT);
   l->row_bytes = tw_size_mul(tw_round_up(tw_count_after(out, 1), TW_ALIGNMENT), sizeof(float));
@@ -95,6 +98,10 @@ static twite_status resize_compute(const tw_job *job, twite_error *error) {
   (void)error;
   const tw_node *node = &job->node;
   const layout *l = job->state;
+  if (l->separable.count) {
+    tw_separable_run(job, &l->separable);
+    return TWITE_OK;
+  }
   const tw_tensor *out = node->out[0];
   const size_t columns = (size_t)out->shape.dims[2], channels = (size_t)out->shape.dims[3];
   tw_resize_tap *taps = node->scratch;

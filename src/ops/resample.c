@@ -176,20 +176,58 @@ double tw_resample_work(const tw_node *node) {
   return work;
 }
 
+static double reach_of(const tw_resize_attrs *attrs, const ruler *r) {
+  return width_of(attrs, r) * (attrs->cubic ? 2 : 1);
+}
+
+// Before the weights are made to sum to 1.
+static double weight_of(const tw_resize_attrs *attrs, const ruler *r, double place, int64_t tap) {
+  if (attrs->drops_outside && (tap < 0 || tap >= r->in)) return 0;
+  const double distance = fabs((double)tap - place) / width_of(attrs, r);
+  return attrs->cubic ? tw_cubic_weight(distance, attrs->cubic_slope) : 1 - distance;
+}
+
+size_t tw_resample_most_taps(const tw_node *node, int axis) {
+  const ruler r = ruler_of(node, axis);
+  if (is_untouched(&r)) return 0;
+  return blends(node->attrs) ? (size_t)tw_whole(2 * reach_of(node->attrs, &r)) + 2 : 1;
+}
+
+void tw_resample_taps(const tw_node *node, int axis, size_t first, size_t end,
+                      tw_resample_tap *taps) {
+  const tw_resize_attrs *attrs = node->attrs;
+  const ruler r = ruler_of(node, axis);
+  const double reach = reach_of(attrs, &r);
+  for (size_t out = first; out < end; out++, *taps++ = (tw_resample_tap){TW_NO_TAP}) {
+    const double place = place_of(attrs, &r, (int64_t)out);
+    if (!blends(attrs)) {
+      *taps++ = (tw_resample_tap){(int32_t)nearest_to(attrs, &r, place), 1};
+      continue;
+    }
+    tw_resample_tap *own = taps;
+    double total = 0;
+    for (int64_t tap = tw_whole(ceil(place - reach)); (double)tap < place + reach; tap++) {
+      const double weight = weight_of(attrs, &r, place, tap);
+      if (weight == 0) continue;
+      *taps++ = (tw_resample_tap){(int32_t)tw_clamp(tap, 0, r.in - 1), (float)weight};
+      total += weight;
+    }
+    if (total == 0) taps = own;
+    for (; own < taps; own++) own->weight = (float)(own->weight / total);
+  }
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): once for each axis.
 static double blend(const tw_node *node, const point *p, int nth, size_t at) {
   if (nth == p->count) return tw_float_at(node->in[DATA], at);
   const tw_resize_attrs *attrs = node->attrs;
   const ruler *r = p->rulers[nth];
-  const double width = width_of(attrs, r);
-  const double place = p->places[nth], reach = width * (attrs->cubic ? 2 : 1);
+  const double place = p->places[nth], reach = reach_of(attrs, r);
   double sum = 0, total = 0;
   for (int64_t tap = tw_whole(ceil(place - reach)); (double)tap < place + reach; tap++) {
-    const double distance = fabs((double)tap - place) / width;
-    const double weight =
-        attrs->cubic ? tw_cubic_weight(distance, attrs->cubic_slope) : 1 - distance;
+    const double weight = weight_of(attrs, r, place, tap);
     const int64_t inside = tw_clamp(tap, 0, r->in - 1);
-    if (weight == 0 || (attrs->drops_outside && inside != tap)) continue;
+    if (weight == 0) continue;
     sum += weight * blend(node, p, nth + 1, at + (size_t)inside * p->strides[nth]);
     total += weight;
   }

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from harness import random, rng
+from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 from tests.onnx.nodes import Fed, single
 
@@ -119,6 +121,27 @@ def test_old_resize(mode):
 def test_an_image_reaches_the_resize_kernel():
     net = single("Resize", Fed(floats(1, 3, 4, 5)), None, np.float32([1, 1, 2, 2]), mode="linear")
     assert ("Resize", "resize", "float32") in net.steps()
+
+
+@each("outside", [0, 1])
+@each("antialias", [0, 1])
+@each("mode", ["linear", "cubic"])
+def test_resize_one_axis_at_a_time(mode, antialias, outside):
+    options = {"mode": mode, "antialias": antialias, "exclude_outside": outside, "opset": 19}
+    # The last has more taps than are worked out at once, and with antialiasing one output has.
+    for shape, sizes in ((1, 6, 9, 8), [2, 9, 4, 11]), ((3, 7), [5, 3]), ((2, 2500), [700, 1]):
+        x = floats(*shape)
+        net = single("Resize", Fed(x), None, None, np.int64(sizes), **options)
+        assert ("Resize", "resize", "float32") in net.steps()
+        node = helper.make_node(
+            "Resize",
+            ["x", "", "", "sizes"],
+            ["y"],
+            mode=mode,
+            antialias=antialias,
+            exclude_outside=outside,
+        )
+        net.check(ReferenceEvaluator(node).run(None, {"x": x, "sizes": np.int64(sizes)}))
 
 
 CELLS = {"RNN": 1, "GRU": 3, "LSTM": 4}

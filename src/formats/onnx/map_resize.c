@@ -30,6 +30,14 @@ static tw_resize_attrs full_attrs(tw_builder *op) {
   return attrs;
 }
 
+// A guess, which decides only the speed.
+static bool changes_channels(const tw_resize_attrs *attrs, const tw_tensor *x,
+                             const tw_tensor *amounts) {
+  if (attrs->axes.rank || !tw_is_constant(amounts) || tw_elements(amounts) < 2) return false;
+  if (amounts->type == TWITE_F32) return tw_float_at(amounts, 1) != 1;
+  return amounts->type == TWITE_I64 && !x->free_dims && tw_int_at(amounts, 1) != x->shape.dims[1];
+}
+
 static tw_tensor *resize(tw_builder *op) {
   const bool is_full = op->row->variant == FULL;
   tw_resize_attrs attrs = {.grid = TW_GRID_ORIGIN, .nearest = TW_FLOOR_TO_GROW};
@@ -43,7 +51,7 @@ static tw_tensor *resize(tw_builder *op) {
   tw_tensor *x = op->in[0], *region = attrs.grid == TW_GRID_REGION ? op->in[1] : NULL;
   if (!amounts) return tw_build_fail(op, TWITE_INVALID, "it has neither scales nor sizes");
   const int rank = x->shape.rank;
-  if (x->free_rank || rank < 3 || rank > 4)
+  if (x->free_rank || rank < 3 || rank > 4 || changes_channels(&attrs, x, amounts))
     return TW_DO_WITH(op, resize, &attrs, x, amounts, region);
 
   // Signals and images are resized channels-last, where the fast kernel and their neighbours are.
