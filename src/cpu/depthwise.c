@@ -27,9 +27,7 @@ static bool depthwise_accepts(const tw_node *node) {
 
 static void size_planes(tw_depthwise *d) {
   const size_t stride = (size_t)d->x.stride;
-  d->padded_width =
-      tw_max((size_t)((d->x.out - 1) * d->x.stride + (d->x.size - 1) * d->x.dilation + 1),
-             (size_t)(d->x.before + d->x.in));
+  d->padded_width = tw_max(tw_span_reach(&d->x, (size_t)d->x.out), (size_t)(d->x.before + d->x.in));
   d->phase_bytes = tw_round_up(
       tw_size_mul(tw_div_up(d->padded_width, stride) + TW_DOT_OVERRUN, TW_PLANE_CHANNELS),
       TW_ALIGNMENT);

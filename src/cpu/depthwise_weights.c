@@ -85,9 +85,7 @@ static twite_status prepare_dots(const tw_node *node, const tw_workshop *shop,
       totals[c] += weight;
     }
   }
-  const tw_gemm_i8_routines *operands = shop->isa->gemm_i8;
-  const int32_t lift =
-      node->in[TW_DATA]->type == TWITE_I8 ? operands->signed_lift : operands->unsigned_lift;
+  const int32_t lift = tw_operand_lift(shop->isa, node->in[TW_DATA]->type);
   p->outlet =
       tw_outlet_make(shop->isa, node, &(tw_outlet_source){0, channels, taps, lift, totals}, outlet);
   return TWITE_OK;

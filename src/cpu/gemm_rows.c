@@ -1,6 +1,7 @@
 #include "cpu/gemm_rows.h"
 
 #include "cpu/copy.h"
+#include "cpu/plane.h"
 
 #include <string.h>
 
@@ -39,16 +40,11 @@ static inline void find_segment(finder *f, const unsigned char *line, int64_t at
                     count, starts);
 }
 
-static size_t span_of(const tw_span *span, size_t outputs) {
-  return tw_size_add(tw_size_mul(outputs - 1, (size_t)span->stride),
-                     (size_t)((span->size - 1) * span->dilation + 1));
-}
-
 size_t tw_gemm_strip_bytes(const tw_gemm_pass *pass, size_t pixels) {
   const size_t width = (size_t)pass->x.out;
   if (width == 0 || width > pixels || pass->y.size == 0) return SIZE_MAX;
-  const size_t lines = span_of(&pass->y, tw_div_up(pixels - 1, width) + 1);
-  return tw_size_mul(lines, tw_size_mul(span_of(&pass->x, width), pass->pixel_bytes));
+  const size_t lines = tw_span_reach(&pass->y, tw_div_up(pixels - 1, width) + 1);
+  return tw_size_mul(lines, tw_size_mul(tw_span_reach(&pass->x, width), pass->pixel_bytes));
 }
 
 // In a narrow image many windows overhang, so its lines are copied with their padding instead.
@@ -57,8 +53,8 @@ static void find_in_strip(const finder *f, int padding, size_t first, unsigned c
   const tw_gemm_pass *pass = f->pass;
   const tw_span *y = &pass->y, *x = &pass->x;
   const size_t width = (size_t)x->out, oy = first / width, pixel = pass->pixel_bytes;
-  const size_t lines = span_of(y, (first + count - 1) / width - oy + 1), across = span_of(x, width),
-               line_bytes = across * pixel;
+  const size_t lines = tw_span_reach(y, (first + count - 1) / width - oy + 1),
+               across = tw_span_reach(x, width), line_bytes = across * pixel;
   const int64_t left = x->before < 0 ? -x->before : 0,
                 right = tw_clamp((int64_t)across - x->before, 0, x->in);
   memset(strip, padding, lines * line_bytes);

@@ -155,15 +155,18 @@ size_t tw_gemm_packed_bytes(const tw_isa *isa, const tw_node *node) {
                      tw_size_mul(tw_gemm_part_count(node), part_bytes(isa, node)));
 }
 
+int32_t tw_operand_lift(const tw_isa *isa, twite_type data) {
+  if (data == TWITE_U8) return isa->gemm_i8->unsigned_lift;
+  return data == TWITE_I16 ? 257 * isa->gemm_i8->signed_lift - 128 : isa->gemm_i8->signed_lift;
+}
+
 static int32_t lift_of(const tw_matrix *matrix, const tw_tensor *tensor) {
-  const tw_isa *isa = matrix->isa;
   const twite_type data = tensor->type;
   // Values crowd about the zero point, or after a ReLU just above it.
   if (matrix->integers->is_centred)
     return -(int32_t)tw_clamp(tw_zero_point(tensor), tw_type_min(data) + 64,
                               tw_type_max(data) - 64);
-  if (data == TWITE_U8) return isa->gemm_i8->unsigned_lift;
-  return data == TWITE_I16 ? 257 * isa->gemm_i8->signed_lift - 128 : isa->gemm_i8->signed_lift;
+  return tw_operand_lift(matrix->isa, data);
 }
 
 void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *memory,

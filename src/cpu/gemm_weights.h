@@ -22,6 +22,9 @@ typedef enum tw_intake {
 // Whether they are signed bytes or nibbles with no zero point and no blocks.
 bool tw_weights_are_symmetric(const tw_tensor *weights);
 
+// What a value gains in becoming an operand of the set, in a product that is not centred.
+int32_t tw_operand_lift(const tw_isa *isa, twite_type data);
+
 // These two go by types and attributes alone.
 bool tw_gemm_can_run(const tw_node *node);
 tw_intake tw_gemm_intake(const tw_node *node);

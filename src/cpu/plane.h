@@ -1,6 +1,7 @@
 // The two axes of a 2-D convolution, as the kernels go through them.
 #pragma once
 
+#include "base/arith.h"
 #include "ops/conv.h"
 
 typedef struct tw_plane {
@@ -17,6 +18,12 @@ static inline tw_plane tw_conv_plane(const tw_node *node, int64_t widest_gap) {
   const bool turns =
       x.in == 1 && tw_span_is_plain(&x) && y.stride <= widest_gap && y.dilation <= widest_gap;
   return turns ? (tw_plane){x, y, true} : (tw_plane){y, x, false};
+}
+
+// How many inputs, padding included, lie under the windows of `outputs` neighbouring outputs.
+static inline size_t tw_span_reach(const tw_span *span, size_t outputs) {
+  return tw_size_add(tw_size_mul(outputs - 1, (size_t)span->stride),
+                     (size_t)((span->size - 1) * span->dilation + 1));
 }
 
 static inline bool tw_plane_is_plain(const tw_plane *plane) {

@@ -125,7 +125,7 @@ int main(int argc, char **argv) {
       TRIAL(make_coordinates, 200, "coordinates", true),
       TRIAL(make_sequence, 200, "gemm"),
       TRIAL(make_slim, 100, "gemm"),
-      TRIAL(make_dead_channels, 80, "gemm"),
+      TRIAL(make_dead_channels, 240, "gemm"),
       TRIAL(make_byte_affine, 150, "byte affine", .on_reference = 1),
       TRIAL(make_float_softmax, 100, "softmax", true),
       TRIAL(make_planes, 100, "move", true),
