@@ -42,6 +42,7 @@ class ModelOptions(c.Structure):
         ("describe_only", c.c_bool),
         ("external_data", EXTERNAL_DATA),
         ("external_data_context", POINTER),
+        ("resizable", c.c_bool),
     )
 
 

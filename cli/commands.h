@@ -23,6 +23,7 @@ typedef struct request {
   bool is_repeat;    // The delegate's warnings have been shown already.
   bool keep_graph;   // The model is opened to be read, and gets no session.
   bool may_describe; // If it is unsupported, it is opened to be described, and gets no session.
+  bool resizable;    // Its inputs may change the dimensions that the file fixes.
 } request;
 
 struct runner;

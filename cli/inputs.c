@@ -59,7 +59,55 @@ static bool none_missing(const runner *model, const char **paths, size_t count) 
   return false;
 }
 
+static twite_status copy_input(const twite_tensor *given, runner *to, size_t index,
+                               twite_error *error) {
+  size_t count = 1, own_index;
+  for (size_t axis = 0; axis < twite_tensor_rank(given); axis++)
+    count *= (size_t)twite_tensor_dims(given)[axis];
+  if (runner_resize(to, index, twite_tensor_dims(given), twite_tensor_rank(given), error))
+    return error->status;
+  if (match_as_stored(given, runner_input(to, index)))
+    return runner_set_input(to, index, twite_tensor_data(given), twite_tensor_bytes(given), error);
+  twite_session *session = runner_input_session(to, index, &own_index);
+  float *values = must(calloc(count + 1, sizeof *values));
+  twite_status status = twite_tensor_get_floats(given, values, count, error);
+  if (!status) status = twite_session_set_input_floats(session, own_index, values, count, error);
+  free(values);
+  return status;
+}
+
+static bool copy_inputs(const runner *from, runner *to) {
+  twite_error error;
+  for (size_t i = 0; runner_input(from, i); i++)
+    if (copy_input(runner_input(from, i), to, i, &error)) return runner_fail(to, &error);
+  return true;
+}
+
+static bool keeps_fixed_dims(const twite_tensor *input, const int64_t *dims, size_t rank) {
+  bool kept = twite_tensor_rank(input) == rank;
+  for (size_t axis = 0; kept && axis < rank; axis++)
+    kept = twite_tensor_dim_is_free(input, axis) || twite_tensor_dims(input)[axis] == dims[axis];
+  return kept;
+}
+
+// An ONNX model is first opened for the dimensions that it fixes, which is faster. If an input has
+// others, this opens it again as resizable, with the inputs that it has been given so far.
+static bool allow_dims(runner *model, size_t index, const int64_t *dims, size_t rank) {
+  const twite_tensor *input = declared(model, index);
+  if (model->asked.resizable || strcmp(twite_model_format(model->model), "onnx") != 0 ||
+      twite_tensor_rank(input) != rank || keeps_fixed_dims(input, dims, rank))
+    return true;
+  request again = model->asked;
+  again.resizable = again.is_repeat = true;
+  runner resizable = {0};
+  const bool opened = runner_open(&resizable, &again) && copy_inputs(model, &resizable);
+  runner_close(opened ? model : &resizable);
+  if (opened) *model = resizable;
+  return opened;
+}
+
 static bool feed(runner *model, size_t index, array *values, const char *source) {
+  if (!allow_dims(model, index, values->dims, values->rank)) return false;
   const twite_tensor *input = declared(model, index);
   const twite_type type = twite_tensor_type(input);
   twite_error error;
@@ -126,37 +174,11 @@ bool inputs_load_with(runner *model, const request *asked, const char *file, sou
   return load_all(model, asked, file, false, from);
 }
 
-static twite_status copy_input(const twite_tensor *given, runner *to, size_t index,
-                               twite_error *error) {
-  size_t count = 1, own_index;
-  for (size_t axis = 0; axis < twite_tensor_rank(given); axis++)
-    count *= (size_t)twite_tensor_dims(given)[axis];
-  if (runner_resize(to, index, twite_tensor_dims(given), twite_tensor_rank(given), error))
-    return error->status;
-  if (match_as_stored(given, runner_input(to, index)))
-    return runner_set_input(to, index, twite_tensor_data(given), twite_tensor_bytes(given), error);
-  twite_session *session = runner_input_session(to, index, &own_index);
-  float *values = must(calloc(count + 1, sizeof *values));
-  twite_status status = twite_tensor_get_floats(given, values, count, error);
-  if (!status) status = twite_session_set_input_floats(session, own_index, values, count, error);
-  free(values);
-  return status;
-}
-
 bool inputs_copy(const runner *from, runner *to) {
-  twite_error error;
-  for (size_t i = 0; runner_input(from, i); i++)
-    if (copy_input(runner_input(from, i), to, i, &error)) return runner_fail(to, &error);
-  return true;
-}
-
-static bool keeps_fixed_dims(const twite_tensor *input, const twite_tensor *given) {
-  const size_t rank = twite_tensor_rank(input);
-  bool kept = twite_tensor_rank(given) == rank;
-  for (size_t axis = 0; kept && axis < rank; axis++)
-    kept = twite_tensor_dim_is_free(input, axis) ||
-           twite_tensor_dims(input)[axis] == twite_tensor_dims(given)[axis];
-  return kept;
+  const twite_tensor *given;
+  for (size_t i = 0; (given = runner_input(from, i)); i++)
+    if (!allow_dims(to, i, twite_tensor_dims(given), twite_tensor_rank(given))) return false;
+  return copy_inputs(from, to);
 }
 
 // A seeded input has 1 for a free height or length, which few models can work with.
@@ -172,7 +194,8 @@ bool inputs_run(runner *model) {
   runner_fail(model, &error);
   const twite_tensor *input;
   for (size_t i = 0; (input = declared(model, i)); i++)
-    if (!keeps_fixed_dims(input, runner_input(model, i)))
+    if (!keeps_fixed_dims(input, twite_tensor_dims(runner_input(model, i)),
+                          twite_tensor_rank(runner_input(model, i))))
       fail("input \"%s\" is %s in the model, and was given as %s", twite_tensor_name(input),
            describe_declared(input).text, describe_tensor(runner_input(model, i)).text);
     else if (is_one_where_free(input, runner_input(model, i)))

@@ -84,7 +84,8 @@ static bool open_file(runner *r, const request *asked) {
                                        .kept_tensors = (const char *const *)asked->kept,
                                        .kept_tensor_count = length_of(asked->kept),
                                        .threads = (size_t)asked->threads,
-                                       .keep_graph = asked->keep_graph};
+                                       .keep_graph = asked->keep_graph,
+                                       .resizable = r->asked.resizable};
   if (!open_with(r, &options, &error)) return true;
   const twite_model_options describing = {.size = sizeof describing, .describe_only = true};
   if (!asked->may_describe || error.status != TWITE_UNSUPPORTED || open_with(r, &describing, NULL))
@@ -95,6 +96,8 @@ static bool open_file(runner *r, const request *asked) {
 
 bool runner_open(runner *r, const request *asked) {
   r->path = asked->model;
+  r->asked = *asked;
+  r->asked.resizable |= twite_is_package(r->path); // Its models resize one another.
   r->delegate = asked->delegate;
   if (!open_file(r, asked)) return false;
   twite_error error;

@@ -8,6 +8,7 @@
 
 typedef struct runner {
   const char *path;
+  request asked;      // How it was opened.
   twite_model *model; // A plain file has these two, and a package the next two.
   twite_session *session;
   twite_package *package;

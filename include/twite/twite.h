@@ -120,6 +120,9 @@ typedef struct twite_model_options {
   twite_status (*external_data)(void *context, const char *name, const void **bytes, size_t *size,
                                 twite_error *error);
   void *external_data_context;
+  // Lets a session change the input dimensions that an ONNX file fixes. Nothing is then worked out
+  // from them as the model opens, so it may run a little slower. Other formats always allow it.
+  bool resizable;
 } twite_model_options;
 
 // Maps the file, which must not change while the model is open. Its content tells its format.
@@ -195,8 +198,9 @@ TWITE_API void twite_session_free(twite_session *session);
 TWITE_API twite_status twite_session_select(twite_session *session, size_t signature,
                                             twite_error *error);
 
-// Changes an input's dimensions, but not its rank. A new shape clears the input and the outputs.
-// Whether the model can take the shapes shows in the next prepare or run.
+// Changes an input's dimensions, but not its rank, nor one that an ONNX file fixes unless the model
+// was opened as `resizable`. A new shape clears the input and the outputs. Whether the model can
+// take the shapes shows in the next prepare or run.
 TWITE_API twite_status twite_session_resize_input(twite_session *session, size_t index,
                                                   const int64_t *dims, size_t rank,
                                                   twite_error *error);

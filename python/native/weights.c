@@ -26,13 +26,15 @@ static twite_status load(weights *open, const char *source, size_t size, bool is
 PyObject *open_weights(PyObject *module, PyObject *arguments) {
   (void)module;
   PyObject *source, *delegate, *kept;
-  int is_path, reference;
+  int is_path, reference, resizable;
   Py_ssize_t threads;
-  if (!PyArg_ParseTuple(arguments, "SppOO!n", &source, &is_path, &reference, &delegate,
+  if (!PyArg_ParseTuple(arguments, "SpppOO!n", &source, &is_path, &reference, &resizable, &delegate,
                         &PyTuple_Type, &kept, &threads))
     return NULL;
-  twite_model_options options = {
-      .size = sizeof options, .reference = reference, .threads = (size_t)threads};
+  twite_model_options options = {.size = sizeof options,
+                                 .reference = reference,
+                                 .threads = (size_t)threads,
+                                 .resizable = resizable};
   delegation delegated;
   if (delegate != Py_None) {
     if (!read_delegation(delegate, &delegated)) return NULL;

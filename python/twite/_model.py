@@ -38,7 +38,13 @@ class Opened:
         delegation = options.delegate._request() if options.delegate else None
         with source.opening() as (given, is_path):
             self.weights = _native.open(
-                given, is_path, options.reference, delegation, options.keep, options.threads
+                given,
+                is_path,
+                options.reference,
+                options.resizable,
+                delegation,
+                options.keep,
+                options.threads,
             )
         self.format, self.models, self.variables, signatures = _native.describe(self.weights)
         self.names = tuple(decode(name) for name, _, _ in signatures)

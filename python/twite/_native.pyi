@@ -19,6 +19,7 @@ def open(
     source: bytes,
     is_path: bool,
     reference: bool,
+    resizable: bool,
     delegation: Delegation | None,
     kept: tuple[str, ...],
     threads: int,

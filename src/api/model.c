@@ -44,7 +44,8 @@ static twite_status read_model(twite_model *model, const origin *from,
                             options->external_data,
                             options->external_data_context,
                             options->kept_tensors,
-                            options->kept_tensor_count};
+                            options->kept_tensor_count,
+                            options->resizable};
   TW_TRY(tw_read(&source, &model->module, error));
   TW_TRY(tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error));
   return options->describe_only ? tw_model_describe(model, error)

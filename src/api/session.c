@@ -3,6 +3,8 @@
 #include "api/options.h"
 #include "ops/verify.h"
 
+#include <inttypes.h>
+
 enum { DEFAULT_THREADS = 4 }; // Phones have about this many fast cores.
 
 static twite_status check_index(const char *what, size_t index, size_t count, twite_error *error) {
@@ -216,12 +218,20 @@ static twite_status check_bytes(const char *what, const tw_tensor *tensor, size_
                  tw_shape_text(&tensor->shape).text, tw_bytes(tensor), bytes);
 }
 
-static twite_status check_rank(const tw_tensor *expected, const tw_shape *shape,
-                               twite_error *error) {
-  if (shape->rank == expected->shape.rank || expected->free_rank) return TWITE_OK;
-  return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
-                 expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
-                 tw_shape_text(shape).text);
+static twite_status check_new_shape(const twite_session *session, const tw_tensor *expected,
+                                    const tw_shape *shape, twite_error *error) {
+  if (expected->free_rank) return TWITE_OK;
+  if (shape->rank != expected->shape.rank)
+    return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
+                   expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
+                   tw_shape_text(shape).text);
+  for (int axis = 0; session->model->module.has_fixed_dims && axis < shape->rank; axis++)
+    if (!(expected->free_dims >> axis & 1) && shape->dims[axis] != expected->shape.dims[axis])
+      return tw_fail(error, TWITE_INVALID,
+                     "the file fixes axis %d of input \"%.200s\" at %" PRId64 ", so it cannot be "
+                     "%s; to change a fixed dimension, open the model as `resizable`",
+                     axis, expected->name, expected->shape.dims[axis], tw_shape_text(shape).text);
+  return TWITE_OK;
 }
 
 twite_status twite_session_resize_input(twite_session *session, size_t index, const int64_t *dims,
@@ -231,7 +241,7 @@ twite_status twite_session_resize_input(twite_session *session, size_t index, co
   tw_tensor *input = tw_frame_input(session->frame, index);
   tw_shape shape;
   TW_TRY(tw_shape_from(dims, rank, &shape, error));
-  TW_TRY(check_rank(expected, &shape, error));
+  TW_TRY(check_new_shape(session, expected, &shape, error));
   if (tw_shape_equal(&shape, &input->shape)) return TWITE_OK;
   TW_TRY(clear_input(session, input, &shape, error));
   session->frame->planned = 0;
@@ -274,7 +284,7 @@ twite_status twite_session_feed_back(twite_session *session, size_t output_index
                    output->type == input->type ? " with other scales" : "");
   if (!output->data && tw_bytes(output))
     return tw_fail(error, TWITE_INVALID, "no run has filled output \"%.200s\"", output->name);
-  TW_TRY(check_rank(input, &output->shape, error));
+  TW_TRY(check_new_shape(session, input, &output->shape, error));
   return tw_frame_feed_back(session->frame, output_index, input_index, error);
 }
 

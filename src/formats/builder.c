@@ -1,7 +1,7 @@
 // Adding a builder's nodes, and working out what can be known of their results.
 //
 // Three things are kept apart. A rank is known unless `free_rank` is set. Extents are facts if
-// `free_dims` is 0, since an ONNX model's fixed dimensions cannot be resized, and hints otherwise.
+// `free_dims` is 0, and hints otherwise: a reader loosens each input that a session may resize.
 // Values are facts in a constant; any other tensor's `data` is a hint that goes after the reading.
 #include "formats/builder.h"
 

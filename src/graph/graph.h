@@ -26,9 +26,9 @@ typedef struct tw_signature {
   tw_graph *graph;
   // One for each of the graph's inputs and outputs; null where the tensor's own name serves.
   const char **input_names, **output_names;
-  // Optional: for each output, a bit for each axis that the API shows as fixed. Only the file says
-  // so.
-  uint8_t *declared_dims;
+  // Optional: each output as the file declares it, with a null name if it does not. A declaration
+  // may be stale, so it only fills the gaps in what the API shows.
+  tw_tensor *declared_outputs;
 } tw_signature;
 
 typedef struct tw_variable {

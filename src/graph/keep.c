@@ -36,7 +36,8 @@ twite_status tw_module_keep(tw_module *module, const char *const *names, size_t 
     tw_signature *signature = &module->signatures[s];
     if (signature->graph != graph) continue;
     signature->output_names = lengthen(region, signature->output_names, old, count, sizeof(char *));
-    signature->declared_dims = lengthen(region, signature->declared_dims, old, count, 1);
+    signature->declared_outputs =
+        lengthen(region, signature->declared_outputs, old, count, sizeof(tw_tensor));
   }
   if (region->exhausted) return tw_no_memory(error);
   for (size_t i = 0; i < count; i++) {

@@ -112,6 +112,23 @@ static tw_tensor describe(const tw_tensor *tensor, const char *alias) {
                      .free_rank = tensor->free_rank};
 }
 
+// Takes from an output's declaration the rank and the extents that could not be worked out.
+static void fill_gaps(tw_tensor *output, const tw_tensor *declared) {
+  if (!declared->name || declared->free_rank) return;
+  tw_tensor filled = *output;
+  if (output->free_rank) {
+    filled.shape = declared->shape;
+    filled.free_dims = declared->free_dims;
+    filled.free_rank = false;
+  }
+  if (filled.shape.rank != declared->shape.rank) return;
+  for (int axis = 0; axis < filled.shape.rank; axis++)
+    if ((filled.free_dims & ~declared->free_dims) >> axis & 1)
+      filled.shape.dims[axis] = declared->shape.dims[axis];
+  filled.free_dims &= declared->free_dims;
+  if (tw_shape_check(&filled.shape, NULL) == TWITE_OK) *output = filled;
+}
+
 static twite_status describe_signatures(twite_model *model, twite_error *error) {
   tw_module *module = &model->module;
   model->descriptions = TW_NEW(&module->region, tw_tensor *, module->signature_count);
@@ -126,7 +143,7 @@ static twite_status describe_signatures(twite_model *model, twite_error *error) 
       *next++ = describe(graph->inputs[i], signature->input_names[i]);
     for (size_t i = 0; i < graph->output_count; i++, next++) {
       *next = describe(graph->outputs[i], signature->output_names[i]);
-      if (signature->declared_dims) next->free_dims &= (uint8_t)~signature->declared_dims[i];
+      if (signature->declared_outputs) fill_gaps(next, &signature->declared_outputs[i]);
     }
   }
   return TWITE_OK;

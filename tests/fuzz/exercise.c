@@ -87,8 +87,10 @@ static void use_signature(chance *c, const twite_model *model, twite_session *se
 void exercise(const uint8_t *bytes, size_t size, const char *path) {
   chance c = chance_from(bytes, size);
   const size_t kernels = below(&c, 4);
-  const twite_model_options options = {
-      .size = sizeof options, .reference = kernels == 0, .isa = kernels == 1 ? "portable" : NULL};
+  const twite_model_options options = {.size = sizeof options,
+                                       .reference = kernels == 0,
+                                       .isa = kernels == 1 ? "portable" : NULL,
+                                       .resizable = below(&c, 2)};
   const twite_session_options threads = {
       .size = sizeof threads, .threads = below(&c, 16) ? 1 : 3, .spin_microseconds = -1};
   twite_error error;

@@ -53,12 +53,12 @@ def is_answer_at_fault(case, inputs, expected, outputs):
     return [judge(case, exact, given)[0] for given in (expected, outputs)] == ["wrong", "passed"]
 
 
-def verdict(case, reference=False):
+def verdict(case, **options):
     """One of passed, random, more exact, refused (by name) and wrong, and the details."""
     for data_set in case.data_sets:
         inputs, expected = ([as_array(value) for value in values] for values in data_set)
         try:
-            outputs = onnx_backend.run_model(case.model, inputs, reference=reference)
+            outputs = onnx_backend.run_model(case.model, inputs, **options)
         except twite.Error as error:
             names = {*operators(case.model.graph), *(f'"{i.name}"' for i in case.model.graph.input)}
             is_named = "not supported" in str(error) and any(n in str(error) for n in names)
@@ -101,7 +101,7 @@ def main():
     parser.add_argument("--reference", action="store_true", help="use the reference kernels")
     arguments = parser.parse_args()
     chosen = [case for case in cases() if re.search(arguments.pattern, case.name)]
-    results = [verdict(case, arguments.reference) for case in chosen]
+    results = [verdict(case, reference=arguments.reference) for case in chosen]
     for case, (outcome, details) in zip(chosen, results, strict=True):
         if outcome == "wrong" or (outcome != "passed" and is_counted(case)):
             print(f"{outcome} {case.name}: {details[:400]}")

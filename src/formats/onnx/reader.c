@@ -87,8 +87,9 @@ twite_status tw_onnx_read_subgraph(tw_onnx_scope *scope, const tw_onnx_value *in
   return read_results(scope, outputs);
 }
 
-// An input that is also a weight is not asked for.
-static twite_status read_inputs(tw_onnx_scope *scope) {
+// An input that is also a weight is not asked for. Each of `free_dims` gets an input's as the file
+// declares them, since a resizable model is read as if all were free.
+static twite_status read_inputs(tw_onnx_scope *scope, uint8_t *free_dims) {
   tw_graph *graph = scope->graph;
   twite_error *error = scope->reader->error;
   tw_pb rest = scope->message;
@@ -102,21 +103,14 @@ static twite_status read_inputs(tw_onnx_scope *scope) {
     const twite_status status = tw_onnx_read_declaration(declaration, input, error);
     if (status) tw_error_prefix(error, "input \"%.200s\"", node.label.name);
     TW_TRY(status);
+    *free_dims++ = input->free_dims;
+    if (scope->reader->source->resizable) tw_build_loosen(input);
     tw_builder op = tw_onnx_builder(scope, &node);
     tw_tensor *wide = tw_onnx_is_narrow(input->type) ? tw_build_cast(&op, input, TWITE_F32) : input;
     TW_TRY(op.status);
     TW_TRY(tw_onnx_define(scope, name, (tw_onnx_value){wide, input->type}));
   }
   return TWITE_OK;
-}
-
-// The axes whose declared extents the hints bear out.
-static uint8_t declared_dims(const tw_shape *hint, const tw_tensor *declared) {
-  unsigned axes = 0;
-  const int rank = declared->shape.rank == hint->rank ? hint->rank : 0;
-  for (int axis = 0; axis < rank && axis < TWITE_MAX_RANK; axis++)
-    axes |= (unsigned)(declared->shape.dims[axis] == hint->dims[axis]) << axis;
-  return (uint8_t)(axes & ~declared->free_dims);
 }
 
 static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *values, size_t count,
@@ -128,10 +122,10 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
     names[i] = tw_onnx_copy_text(&graph->module->region, tw_pb_child(declaration, DECLARED_NAME));
     tw_onnx_node node = {.label = {"Cast", names[i]}};
     tw_builder op = tw_onnx_builder(scope, &node);
-    tw_tensor declared = {0}, *output = values[i].tensor;
-    (void)tw_onnx_read_declaration(declaration, &declared, NULL); // It may be stale.
+    tw_tensor declared = {names[i]}, *output = values[i].tensor;
+    if (tw_onnx_read_declaration(declaration, &declared, NULL) == TWITE_OK)
+      signature->declared_outputs[i] = declared;
     if (scope->reader->work.refused) {
-      declared.name = names[i];
       output = graph->outputs[graph->output_count++] = tw_graph_add_like(graph, &declared);
       if (!output) return tw_no_memory(op.error);
       continue;
@@ -140,7 +134,6 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
     if (output->type == TWITE_F32 && tw_onnx_is_narrow(type))
       output = tw_build_cast(&op, output, type);
     TW_TRY(op.status);
-    signature->declared_dims[i] = declared_dims(&output->shape, &declared);
     graph->outputs[graph->output_count++] = output;
   }
   return TWITE_OK;
@@ -189,18 +182,22 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   if (!scope.graph || !signature) return tw_no_memory(reader->error);
   *signature =
       (tw_signature){"", scope.graph, TW_NEW(region, const char *, inputs),
-                     TW_NEW(region, const char *, outputs), TW_NEW(region, uint8_t, outputs)};
+                     TW_NEW(region, const char *, outputs), TW_NEW(region, tw_tensor, outputs)};
   module->signature_count = 1;
   scope.graph->inputs = TW_NEW(region, tw_tensor *, inputs);
   scope.graph->outputs = TW_NEW(region, tw_tensor *, outputs);
-  if (region->exhausted) return tw_no_memory(reader->error);
+  uint8_t *free_dims = TW_NEW(&reader->work.temporary, uint8_t, inputs);
+  if (region->exhausted || !free_dims) return tw_no_memory(reader->error);
   tw_onnx_value *results;
   TW_TRY(read_functions(reader, model));
   TW_TRY(read_weights(&scope));
-  TW_TRY(read_inputs(&scope));
+  TW_TRY(read_inputs(&scope, free_dims));
   TW_TRY(read_results(&scope, &results));
   TW_TRY(find_kept(&scope));
-  return read_outputs(&scope, results, outputs, signature);
+  TW_TRY(read_outputs(&scope, results, outputs, signature));
+  for (size_t i = 0; i < scope.graph->input_count; i++)
+    scope.graph->inputs[i]->free_dims = free_dims[i];
+  return TWITE_OK;
 }
 
 // Forgets the hinted values. If any node was refused, only the stand-ins stay, to be listed, and
@@ -225,7 +222,7 @@ twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_erro
                            .error = error ? error : &own};
   tw_error_set(reader.error, TWITE_OK, "%s", "");
   module->format = "onnx";
-  module->has_fixed_dims = true;
+  module->has_fixed_dims = !source->resizable;
   twite_status status = read_model(&reader, (tw_pb){source->bytes, source->size, &reader.file});
   finish(&reader);
   if (reader.work.temporary.exhausted || module->region.exhausted) status = tw_no_memory(error);
