@@ -141,9 +141,11 @@ $(4) $(1)/tests/embedding/test_port
 TWITE="$(4) $(1)/tests/embedding/run_arrays" $(PYTHON) -m pytest tests/peers/test_signal.py $(ARGS)
 endef
 
-test-cross: test-tools
+test-cross: all test-tools
 	$(call on_cpu,build/arm32,arm-linux-gnueabihf,armhf,qemu-arm -cpu cortex-a7)
 	$(call on_cpu,build/riscv,riscv64-linux-gnu,riscv64,qemu-riscv64)
+	[ "$$(uname -m)" != x86_64 ] || TWITE="qemu-x86_64 -cpu Haswell $(BUILD)/twite" \
+	  $(PYTHON) -m pytest tests/differential/test_subnormals.py
 
 test-install: test-tools
 	@$(NEED) git g++ abigail-tools

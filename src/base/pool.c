@@ -35,6 +35,7 @@ struct tw_pool {
   // Read only by a thread that has claimed an index, which keeps the caller from changing them.
   alignas(TW_ALIGNMENT) tw_task *task;
   const void *context;
+  bool flushes; // Workers treat subnormals as the caller does.
   size_t first; // What the indices in the shares count from.
   atomic_uint round, sleepers;
   atomic_bool stopping;
@@ -84,8 +85,11 @@ static bool claim(worker *owner, bool is_own, size_t *index) {
 static void work(tw_pool *pool, size_t self) {
   size_t done = 0, index;
   for (size_t i = 0; i < pool->size; i++)
-    for (; claim(&pool->workers[(self + i) % pool->size], i == 0, &index); done++)
+    for (; claim(&pool->workers[(self + i) % pool->size], i == 0, &index); done++) {
+      if (self && !done && pool->flushes != tw_flushes_subnormals())
+        tw_flush_subnormals(pool->flushes);
       pool->task(pool->context, pool->first + index, self);
+    }
   if (done) atomic_fetch_sub(&pool->unfinished, done);
 }
 
@@ -139,6 +143,7 @@ void tw_parallel_for(tw_pool *pool, size_t count, tw_task *task, const void *con
   }
   pool->task = task;
   pool->context = context;
+  pool->flushes = tw_flushes_subnormals();
   for (pool->first = 0; pool->first < count; pool->first += LAST_INDEX)
     share_out(pool, tw_min(count - pool->first, LAST_INDEX));
 }

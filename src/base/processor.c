@@ -17,13 +17,14 @@ unsigned tw_cpu_features(void) {
   enum { YMM_STATE = 0x06, ZMM_STATE = 0xE6, AVX_VNNI_BIT = 1 << 4 };
   unsigned a, b, c, d, saved;
   __cpuid(0, a, b, c, d);
-  if (a < 7) return 0;
+  const unsigned traits = b == signature_AMD_ebx ? 0 : TW_CPU_SLOW_SUBNORMALS;
+  if (a < 7) return traits;
   __cpuid(1, a, b, c, d);
-  if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return 0;
+  if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return traits;
   __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0)); // The registers that the system preserves.
   __cpuid_count(7, 0, a, b, c, d);
-  if (!has_all(saved, YMM_STATE) || !has_all(b, bit_AVX2)) return 0;
-  unsigned features = TW_CPU_AVX2;
+  if (!has_all(saved, YMM_STATE) || !has_all(b, bit_AVX2)) return traits;
+  unsigned features = traits | TW_CPU_AVX2;
   if (has_all(saved, ZMM_STATE) &&
       has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
     features |= TW_CPU_AVX512 | (has_all(c, bit_AVX512VNNI) ? TW_CPU_AVX512_VNNI : 0);
@@ -33,11 +34,18 @@ unsigned tw_cpu_features(void) {
 }
 
 uint64_t tw_float_mode_enter(void) {
-  enum { FLUSH_TO_NEAREST_AND_MASK_TRAPS = 0x9FC0 };
   const uint64_t mode = __builtin_ia32_stmxcsr();
-  tw_float_mode_restore(FLUSH_TO_NEAREST_AND_MASK_TRAPS);
+  tw_flush_subnormals(false);
   return mode;
 }
+
+enum { TO_NEAREST_WITHOUT_TRAPS = 0x1F80, FLUSH_OPERANDS_AND_RESULTS = 0x8040 };
+
+void tw_flush_subnormals(bool flushes) {
+  __builtin_ia32_ldmxcsr(TO_NEAREST_WITHOUT_TRAPS | (flushes ? FLUSH_OPERANDS_AND_RESULTS : 0));
+}
+
+bool tw_flushes_subnormals(void) { return __builtin_ia32_stmxcsr() & FLUSH_OPERANDS_AND_RESULTS; }
 
 void tw_float_mode_restore(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
 
@@ -54,10 +62,9 @@ unsigned tw_cpu_features(void) {
 }
 
 uint64_t tw_float_mode_enter(void) {
-  enum { FLUSH_AND_ROUND_TO_NEAREST = 1 << 24 };
   uint64_t mode;
   __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-  tw_float_mode_restore(FLUSH_AND_ROUND_TO_NEAREST);
+  tw_float_mode_restore(0);
   return mode;
 }
 
@@ -68,10 +75,9 @@ void tw_float_mode_restore(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : 
 unsigned tw_cpu_features(void) { return 0; }
 
 uint64_t tw_float_mode_enter(void) {
-  enum { FLUSH_AND_ROUND_TO_NEAREST = 1 << 24 };
   uint32_t mode;
   __asm__ volatile("vmrs %0, fpscr" : "=r"(mode));
-  tw_float_mode_restore(FLUSH_AND_ROUND_TO_NEAREST);
+  tw_float_mode_restore(0);
   return mode;
 }
 
@@ -81,7 +87,6 @@ void tw_float_mode_restore(uint64_t mode) {
 
 #else
 
-// RISC-V, for one, has no way to flush subnormals, so only the rounding is set.
 unsigned tw_cpu_features(void) { return 0; }
 
 uint64_t tw_float_mode_enter(void) {
@@ -92,4 +97,9 @@ uint64_t tw_float_mode_enter(void) {
 
 void tw_float_mode_restore(uint64_t mode) { (void)fesetround((int)mode); }
 
+#endif
+
+#ifndef __x86_64__
+void tw_flush_subnormals(bool flushes) { (void)flushes; }
+bool tw_flushes_subnormals(void) { return false; }
 #endif

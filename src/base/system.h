@@ -15,11 +15,15 @@ enum tw_cpu_feature {
   TW_CPU_AVX512_VNNI = 1 << 3,
   TW_CPU_NEON_DOT = 1 << 4,
   TW_CPU_NEON_I8MM = 1 << 5, // With the dot product.
+  // A multiply takes a hundred times as long if it meets one. So it is on Intel's cores.
+  TW_CPU_SLOW_SUBNORMALS = 1 << 6,
 };
 // A probe that fails gives none of them.
 unsigned tw_cpu_features(void);
 
-// Subnormals make float kernels crawl. This makes the calling thread round to nearest and, if
-// the CPU can, treat them as zero. It returns the mode to restore.
+// Makes the calling thread round to nearest and keep subnormals. Returns the mode to restore.
 uint64_t tw_float_mode_enter(void);
 void tw_float_mode_restore(uint64_t mode);
+// Between those two: has the thread treat subnormals as zero, or no longer. Only x86 does.
+void tw_flush_subnormals(bool flushes);
+bool tw_flushes_subnormals(void);

@@ -31,6 +31,7 @@ typedef struct tw_job {
 
   // The executor's own.
   bool is_idle, declined; // It has nothing to do; it runs on the reference.
+  bool flushes;           // The step takes subnormals for zero.
   uint64_t nanoseconds, started, ended;
 } tw_job;
 

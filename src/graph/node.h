@@ -16,6 +16,7 @@ typedef struct tw_node {
   tw_range clamp;     // The fused activation in real values, if the operator has TW_OP_CLAMPS.
   const char *origin; // The file's name for the operator, for messages.
   void *scratch;      // During `reference`: as many aligned bytes as the operator asked for.
+  bool may_flush;     // No later node could tell if it took subnormals for zero.
   // Set if a delegate has taken it. No rewrite may then change it, its tensors or its place.
   struct tw_partition *partition;
 } tw_node;

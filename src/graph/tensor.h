@@ -37,6 +37,9 @@ typedef struct twite_tensor {
   uint32_t id;       // Its place in the graph's list.
   uint8_t free_dims; // A bit for each axis that the file leaves open.
   bool free_rank;    // The file does not tell a scalar from an unknown rank.
+  // For passes/subnormals.c: a later node could tell a subnormal in it from zero; it is a packed
+  // constant with very large values.
+  bool is_magnified, is_huge;
   // Kept by tw_graph_link. Each place among the graph's outputs is a use too.
   uint32_t uses;
   struct tw_node *producer;

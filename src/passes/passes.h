@@ -30,3 +30,8 @@ twite_status tw_fuse_silu(tw_graph *graph, twite_error *error);
 twite_status tw_gather_chains(tw_graph *graph, twite_error *error);
 twite_status tw_tabulate_bytes(tw_graph *graph, twite_error *error);
 twite_status tw_remove_dead_nodes(tw_graph *graph, twite_error *error);
+
+// After the weights are packed, on a CPU that is slow with subnormals: sets the nodes' `may_flush`.
+void tw_find_flushable_nodes(tw_module *module);
+// The size from which a factor magnifies a subnormal enough to matter.
+#define TW_HUGE_FACTOR 0x1p40F

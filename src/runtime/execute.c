@@ -11,10 +11,12 @@ static twite_status run_job(twite_session *session, const tw_job *job, twite_err
     return TWITE_OK;
   }
   if (job->is_idle) return TWITE_OK;
+  if (job->flushes) tw_flush_subnormals(true);
   const twite_status status = !job->declined ? job->kernel->compute(job, error)
                               : node->op == &tw_op_assign_variable
                                   ? tw_assign_variable(session, node, error)
                                   : node->op->reference(node, error);
+  if (job->flushes) tw_flush_subnormals(false);
   return status ? tw_at_node(node, status, error) : TWITE_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/model.h"
 
+#include "cpu/vector/finish.h"
 #include "ops/control.h"
 #include "ops/product.h"
 #include "ops/verify.h"
@@ -45,6 +46,13 @@ static void drop_weight(twite_model *model, tw_tensor *weight) {
   weight->data = NULL;
 }
 
+// This brings the weights into the cache for packing, so it costs little.
+static void measure_weights(const tw_isa *isa, tw_tensor *weights) {
+  if (!tw_is_constant(weights) || tw_stored_type(weights) != TWITE_F32) return;
+  const tw_range range = isa->finish->measure(weights->data, tw_elements(weights));
+  weights->is_huge = fmaxf(-range.low, range.high) > TW_HUGE_FACTOR;
+}
+
 static twite_status prepare_node(twite_model *model, const tw_node *node, bool reference,
                                  tw_choice *choice, twite_error *error) {
   set_timing(node);
@@ -57,6 +65,8 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
     if (node->in[i] && !tw_input_in(i, packed))
       TW_TRY(tw_tensor_settle(node->in[i], &model->heap, error));
   choice->kernel = kernel;
+  if (model->flushes && node->op->weight_inputs == TW_INPUT(TW_WEIGHTS))
+    measure_weights(model->isa, node->in[TW_WEIGHTS]);
   const tw_workshop shop = {model->isa, &model->module.region, error, model->packers};
   if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &shop, &choice->prepared));
   for (size_t i = 0; i < node->in_count; i++)
@@ -164,7 +174,9 @@ twite_status tw_model_build(twite_model *model, bool reference, twite_error *err
   const bool is_plain = reference || model->keeps_graph;
   if (!is_plain) TW_TRY(tw_optimize_for_cpu(&model->module, error));
   TW_TRY(describe_signatures(model, error));
+  model->flushes = !is_plain && tw_cpu_features() & TW_CPU_SLOW_SUBNORMALS;
   const twite_status status = prepare_kernels(model, is_plain, error);
+  if (!status && model->flushes) tw_find_flushable_nodes(&model->module);
   tw_pool_free(model->packers);
   model->packers = NULL;
   return status;

@@ -22,6 +22,7 @@ struct twite_model {
   tw_host *host; // Null without a delegation.
   size_t packing_threads;
   tw_pool *packers;    // Only while it is being opened.
+  bool flushes;        // The CPU is slow with subnormals, so some steps take them for zero.
   bool keeps_graph;    // It stays as a delegate would see it, and so runs on the reference kernels.
   bool only_describes; // It may not have passed the verifier.
 };

@@ -4,6 +4,13 @@
 #include "base/poison.h"
 #include "ops/verify.h"
 
+// Only a step that multiplies matrices gains enough from flushing subnormals.
+static bool flushes(const tw_job *job) {
+  for (size_t j = 0; j < job->span; j++)
+    if (!job[j].node.may_flush) return false;
+  return !job->declined && job->node.op->multiplies;
+}
+
 static void resize_job(tw_job *job, size_t following) {
   const tw_node *node = &job->node;
   job->following = following;
@@ -15,6 +22,7 @@ static void resize_job(tw_job *job, size_t following) {
   if (job->is_idle) return;
   job->declined = !job->kernel || (job->kernel->resize && !job->kernel->resize(job));
   if (job->declined) job->scratch_bytes = node->op->scratch ? node->op->scratch(node) : 0;
+  job->flushes = flushes(job);
 }
 
 static twite_status set_shapes(const tw_frame *frame, const tw_stretch *stretch,

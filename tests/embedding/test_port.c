@@ -97,8 +97,10 @@ static void the_float_mode_is_set_and_restored(void) {
   (void)fesetround(FE_UPWARD);
   const uint64_t mode = tw_float_mode_enter();
   need(!rounds_up(), "round to nearest");
-#if defined(__x86_64__) || defined(__aarch64__) || defined(__arm__)
-  need(flushes(), "flush subnormals");
+  need(!flushes(), "keep subnormals");
+#ifdef __x86_64__
+  tw_flush_subnormals(true);
+  need(flushes() && tw_flushes_subnormals(), "flush subnormals");
 #endif
   tw_float_mode_restore(mode);
   need(rounds_up() && !flushes(), "restore the caller's mode");

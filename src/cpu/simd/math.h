@@ -3,14 +3,15 @@
 
 #include "cpu/simd/vector.h"
 
-// exp(x) = 2^n × (1 + tail), for x from −88 to 88. Below that range 2^n is 0.
+// exp(x) × 2^bias = power × (1 + tail). The power's exponent must lie from −127, where the power is
+// 0, to 127.
 typedef struct vexp {
   vf32 power, tail;
 } vexp;
 
-TW_INLINE vexp vf32_exp_parts(vf32 x) {
-  // Beside this constant a float's last place is 1, and its low bits hold n's biased exponent.
-  const vf32 magic = vf32_splat(0x1.8p23F + 127);
+TW_INLINE vexp vf32_exp_parts(vf32 x, vf32 bias) {
+  // Beside this constant a float's last place is 1, and its low bits hold the power's exponent.
+  const vf32 magic = bias + (0x1.8p23F + 127);
   const vf32 shifted = vf32_fma(x, vf32_splat(0x1.715476p0F), magic), n = shifted - magic;
   // ln 2 in two parts, the first short enough for its product with n to be exact.
   const vf32 r =
@@ -23,34 +24,40 @@ TW_INLINE vexp vf32_exp_parts(vf32 x) {
   return (vexp){(vf32)((vu32)shifted << 23), p * r};
 }
 
-// For x of at most 88; beyond the least normal float it gives 0.
-TW_INLINE vf32 vf32_exp_bounded(vf32 x) {
-  const vexp e = vf32_exp_parts(vf32_max(vf32_splat(-88), x));
+// exp(x) × 2^bias, which must be under 2^127. Where it would not be a normal float it is 0.
+TW_INLINE vf32 vf32_exp_scaled(vf32 x, const float bias) {
+  const vf32 least = vf32_splat((-127 - bias) * 0.69314718F);
+  const vexp e = vf32_exp_parts(vf32_max(least, x), vf32_splat(bias));
   return vf32_fma(e.power, e.tail, e.power);
 }
 
+TW_INLINE vf32 vf32_exp_bounded(vf32 x) { return vf32_exp_scaled(x, 0); }
+
+// 1 / (1 + exp(−x)), scaled above and below so that the result can fall through the subnormals to
+// 0.
 TW_INLINE vf32 vf32_logistic(vf32 x) {
-  // Held at 88, the exponential is so large that its inverse flushes to zero.
-  return 1 / (1 + vf32_exp_bounded(vf32_min(vf32_splat(88), -x)));
+  return 0x1p-32F / (0x1p-32F + vf32_exp_scaled(vf32_min(vf32_splat(110), -x), -32));
 }
 
 TW_INLINE vf32 vf32_tanh(vf32 x) {
   // With m = exp(−2|x|) − 1, which keeps its precision near 0, tanh |x| = −m / (m + 2).
-  const vexp e = vf32_exp_parts(vf32_max(vf32_splat(-20), vf32_abs(x) * -2));
+  const vexp e = vf32_exp_parts(vf32_max(vf32_splat(-20), vf32_abs(x) * -2), vf32_splat(0));
   const vf32 m = vf32_fma(e.power, e.tail, e.power - 1);
   return (vf32)((vi32)vf32_abs(m / (m + 2)) | ((vi32)x & INT32_MIN));
 }
 
-// Over the whole range: the result overflows to infinity, and underflows to 0.
+// Over the whole range. The last multiply overflows to infinity, or underflows gradually.
 TW_INLINE vf32 vf32_exp(vf32 x) {
-  // 2^128 is not a float, so the top of the range takes a factor of e^2 apart.
-  const vi32 is_large = x > 87;
-  const vf32 y = vf32_exp_bounded(vf32_min(vf32_splat(88), vf32_select(is_large, x - 2, x)));
-  return vf32_select(is_large, y * 7.389056F, y);
+  const vi32 is_large = x > 0;
+  const vexp e = vf32_exp_parts(vf32_clamp(x, vf32_splat(-110), vf32_splat(110)),
+                                vf32_select(is_large, vf32_splat(-32), vf32_splat(32)));
+  return vf32_fma(e.power, e.tail, e.power) *
+         vf32_select(is_large, vf32_splat(0x1p32F), vf32_splat(0x1p-32F));
 }
 
-// A subnormal counts as 0.
-TW_INLINE vf32 vf32_log(vf32 x) {
+TW_INLINE vf32 vf32_log(vf32 given) {
+  const vi32 is_tiny = given < 0x1p-126F;
+  const vf32 x = vf32_select(is_tiny, given * 0x1p24F, given);
   // x = 2^n × m with m from √½ to √2, and ln m = 2 atanh s for s = (m − 1) / (m + 1).
   const vi32 n = (vi32)((vu32)x - (vu32)vf32_splat(0.70710678F)) >> 23;
   const vf32 m = (vf32)((vu32)x - ((vu32)n << 23)), s = (m - 1) / (m + 1), z = s * s;
@@ -58,7 +65,7 @@ TW_INLINE vf32 vf32_log(vf32 x) {
   series = vf32_fma(series, z, vf32_splat(2.F / 5));
   series = vf32_fma(series, z, vf32_splat(2.F / 3));
   series = vf32_fma(series, z, vf32_splat(2));
-  const vf32 y = vf32_fma(vf32_from(n), vf32_splat(0.69314718F), series * s);
+  const vf32 y = vf32_fma(vf32_from(n - (is_tiny & 24)), vf32_splat(0.69314718F), series * s);
   const vf32 infinity = vf32_splat(__builtin_inff());
   const vf32 outside =
       vf32_select(x < 0, vf32_splat(__builtin_nanf("")), vf32_select(x < 1, -infinity, x));

@@ -1,0 +1,102 @@
+// Some CPUs crawl through a product that meets subnormals, as the weights of a network's dead
+// channels often are. Flushing them to zero moves a result by about 1e-38, which is harmless unless
+// a later node magnifies it: a logarithm, a division, a comparison, a huge factor. This finds the
+// nodes that no such node depends on.
+#include "passes/passes.h"
+
+#include "base/arith.h"
+#include "ops/attention.h"
+#include "ops/binary.h"
+#include "ops/concat.h"
+#include "ops/convert.h"
+#include "ops/gather.h"
+#include "ops/move.h"
+#include "ops/norm.h"
+#include "ops/pool.h"
+#include "ops/product.h"
+#include "ops/recurrent.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+#include "ops/softmax.h"
+#include "ops/unary.h"
+
+static const float NEGLIGIBLE = 0x1p-100F; // Beside this, a subnormal is lost in rounding.
+
+static bool is_among(const tw_op *op, const tw_op *const *ops, size_t count) {
+  while (count > 0 && ops[count - 1] != op) count--;
+  return count > 0;
+}
+
+// Whether the size of every element of a float constant lies from `least` up to `most`.
+static bool sizes_are_within(const tw_tensor *tensor, double least, double most) {
+  if (!tensor || !tw_is_constant(tensor) || !tensor->data) return false;
+  for (size_t i = 0, count = tw_elements(tensor); i < count; i++)
+    if (!(fabs(tw_float_at(tensor, i)) >= least && fabs(tw_float_at(tensor, i)) <= most))
+      return false;
+  return true;
+}
+
+static bool is_huge_factor(const tw_tensor *tensor) {
+  return tensor && tw_is_constant(tensor) && !sizes_are_within(tensor, 0, TW_HUGE_FACTOR);
+}
+
+static bool is_norm(const tw_op *op) {
+  return op == &tw_op_layer_norm || op == &tw_op_rms_norm || op == &tw_op_instance_norm;
+}
+
+// Whether the node's result is the same for a subnormal operand as for zero.
+static bool hides_subnormals(const tw_node *node) {
+  static const tw_op *const ops[] = {&tw_op_exp,     &tw_op_logistic,    &tw_op_softplus,
+                                     &tw_op_softmax, &tw_op_log_softmax, &tw_op_cos};
+  const tw_op *op = node->op;
+  if (is_among(op, ops, TW_LENGTH(ops)) || tw_has(node, TW_OP_READS_SHAPES)) return true;
+  if (op == &tw_op_quantize)
+    return node->out[0]->quant.count == 1 && tw_scale(*node->out) > NEGLIGIBLE;
+  if (op == &tw_op_add || op == &tw_op_sub)
+    return sizes_are_within(node->in[0], NEGLIGIBLE, INFINITY) ||
+           sizes_are_within(node->in[1], NEGLIGIBLE, INFINITY);
+  return op->weight_inputs == TW_INPUT(TW_WEIGHTS) && !node->in[TW_WEIGHTS]->is_huge &&
+         sizes_are_within(node->in[TW_BIAS], NEGLIGIBLE, INFINITY);
+}
+
+// Whether a tiny change in an operand makes only a tiny change in the result.
+static bool is_steady(const tw_node *node) {
+  static const tw_op *const ops[] = {
+      &tw_op_add,         &tw_op_sub,        &tw_op_maximum,      &tw_op_minimum,
+      &tw_op_prelu,       &tw_op_clamp,      &tw_op_leaky_relu,   &tw_op_elu,
+      &tw_op_gelu,        &tw_op_silu,       &tw_op_hard_swish,   &tw_op_tanh,
+      &tw_op_erf,         &tw_op_sin,        &tw_op_square,       &tw_op_neg,
+      &tw_op_abs,         &tw_op_concat,     &tw_op_split,        &tw_op_gather,
+      &tw_op_resize,      &tw_op_max_pool,   &tw_op_average_pool, &tw_op_reduce_sum,
+      &tw_op_reduce_mean, &tw_op_reduce_max, &tw_op_attention,    &tw_op_lstm,
+      &tw_op_gru,         &tw_op_rnn};
+  const tw_op *op = node->op;
+  if (op == &tw_op_mul) return !is_huge_factor(node->in[0]) && !is_huge_factor(node->in[1]);
+  if (op == &tw_op_div) return sizes_are_within(node->in[1], 1 / TW_HUGE_FACTOR, INFINITY);
+  if (is_norm(op))
+    return ((const tw_norm_attrs *)node->attrs)->epsilon > 1 / TW_HUGE_FACTOR / TW_HUGE_FACTOR &&
+           !is_huge_factor(node->in[1]);
+  if (op->weight_inputs == TW_INPUT(TW_WEIGHTS)) return !node->in[TW_WEIGHTS]->is_huge;
+  return is_among(op, ops, TW_LENGTH(ops)) || tw_mover_of(node) ||
+         (tw_has(node, TW_OP_VIEW) && node->in[0]->type == node->out[0]->type);
+}
+
+static void visit(tw_node *node) {
+  bool is_magnified = false;
+  for (size_t i = 0; i < node->out_count; i++) is_magnified |= node->out[i]->is_magnified;
+  const bool hides = hides_subnormals(node), magnifies = !hides && !is_steady(node);
+  node->may_flush = !magnifies && (!is_magnified || (hides && node->op->multiplies));
+  for (size_t i = 0; i < node->in_count && !hides; i++)
+    if (node->in[i]) node->in[i]->is_magnified |= magnifies || is_magnified;
+}
+
+void tw_find_flushable_nodes(tw_module *module) {
+  for (size_t g = 0; g < module->graph_count; g++) {
+    const tw_graph *graph = module->graphs[g];
+    bool is_entry = false; // What a caller does with another graph's results is not followed.
+    for (size_t s = 0; s < module->signature_count; s++)
+      is_entry |= module->signatures[s].graph == graph;
+    for (size_t i = 0; i < graph->output_count; i++) graph->outputs[i]->is_magnified = !is_entry;
+    for (size_t n = graph->node_count; n-- > 0;) visit(graph->nodes[n]);
+  }
+}
