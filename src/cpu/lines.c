@@ -94,27 +94,31 @@ static void reduce_range(const tw_job *job, size_t first, size_t end, size_t wor
   (void)worker;
   const tw_op *op = job->node.op;
   const tw_lines lines = *lines_of(job);
-  const tw_fold how = op == &tw_op_reduce_max   ? TW_FOLD_MAX
-                      : op == &tw_op_reduce_min ? TW_FOLD_MIN
-                                                : TW_FOLD_SUM;
-  const float scale = op == &tw_op_reduce_mean ? 1 / (float)lines.length : 1;
+  const struct tw_lines_routines *routines = job->isa->lines;
+  const bool is_max = op == &tw_op_reduce_max, sums = !is_max && op != &tw_op_reduce_min;
+  const double divisor = op == &tw_op_reduce_mean ? (double)lines.length : 1;
   const float *in = job->node.in[0]->data;
   float *out = job->node.out[0]->data;
   for (size_t line = first, width = 1; line < end; line += width) {
     if (lines.step == 1) {
-      out[line] = job->isa->lines->fold_row(how, in + line * lines.length, lines.length) * scale;
-    } else {
-      width = tw_min(end - line, lines.step - line % lines.step);
-      job->isa->lines->fold_columns(how, in + tw_line_start(lines, line), lines.length, lines.step,
-                                    width, scale, out + line);
+      const float *row = in + line * lines.length;
+      out[line] = sums ? (float)(routines->sum_row(row, lines.length) / divisor)
+                       : routines->extreme_of_row(is_max, row, lines.length);
+      continue;
     }
+    const float *column = in + tw_line_start(lines, line);
+    width = tw_min(end - line, lines.step - line % lines.step);
+    if (sums)
+      routines->sum_columns(column, lines.length, lines.step, width, divisor, out + line);
+    else
+      routines->extreme_of_columns(is_max, column, lines.length, lines.step, width, out + line);
   }
 }
 
 static twite_status reduce_compute(const tw_job *job, twite_error *error) {
   const tw_tensor *in = job->node.in[0];
   if (((const tw_reduce_attrs *)job->node.attrs)->keeps_nan &&
-      isnan(job->isa->lines->fold_row(TW_FOLD_SUM, in->data, tw_elements(in))))
+      isnan(job->isa->lines->sum_row(in->data, tw_elements(in))))
     return job->node.op->reference(&job->node, error);
   tw_share_range(job, lines_of(job)->count, tw_elements(in) / 4, reduce_range);
   return TWITE_OK;
@@ -157,7 +161,7 @@ static void arg_range(const tw_job *job, size_t first, size_t end, size_t worker
     size_t index = 0;
     if (in->type == TWITE_F32) {
       const float *row = (const float *)in->data + line * length;
-      const float best = job->isa->lines->fold_row(least ? TW_FOLD_MIN : TW_FOLD_MAX, row, length);
+      const float best = job->isa->lines->extreme_of_row(!least, row, length);
       while (index < length && row[index] != best) index++;
     } else {
       const size_t step = lines_of(job)->step,

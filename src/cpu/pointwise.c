@@ -133,7 +133,9 @@ static bool binary_accepts(const tw_node *node) {
         !(all[i]->type == TWITE_F32 || (is_quantized && kind <= TW_BINARY_MUL)))
       return false;
   }
-  return true;
+  if (node->out[0]->type == TWITE_F32 || kind == TW_BINARY_MUL) return true;
+  const tw_binary_params sum = tw_add_params(node);
+  return tw_add_rule_serves(&sum);
 }
 
 // Rounding the two factors moves a sum by at most 255 units, and the exact rule's inner roundings

@@ -110,34 +110,23 @@ static void multiply_place(const tw_job *job, size_t place, size_t count, unsign
                                               TW_NO_CLAMP});
 }
 
-// Whether a float patch holds a NaN or an infinity. Each pixel has a part in one of these places.
-static bool is_spoilt(const tw_winograd_patch *patch) {
-  const size_t side = patch->size + 2;
-  const float *first = patch->planes, *rows[] = {first, first + side * patch->plane,
-                                                 first + (side - 1) * side * patch->plane};
-  float sum = 0;
-  for (size_t i = 0; i < TW_LENGTH(rows); i++)
-    sum += rows[i][0] + rows[i][patch->plane] + rows[i][(side - 1) * patch->plane];
-  return !isfinite(sum);
-}
-
-// The transforms would spread those over the patch, so its pixels are convolved plainly.
-__attribute__((cold, noinline)) static void convolve_pixel(const tw_job *job, corner at,
-                                                           float *out) {
+// For an output that the transforms have lost.
+static void convolve_pixel(const tw_job *job, corner at, float *out) {
   const winograd_state *s = job->state;
   const tw_winograd_filter *f = job->prepared;
-  for (size_t o = 0; o < f->outs; o++) {
-    float sum = f->bias[o];
-    for (size_t tap = 0; tap < 9; tap++) {
-      const int64_t y = at.y - s->y.before + (int64_t)(tap / 3),
-                    x = at.x - s->x.before + (int64_t)(tap % 3);
-      if (!tw_span_holds(&s->y, y) || !tw_span_holds(&s->x, x)) continue;
-      const float *pixel = (const float *)job->node.in[TW_DATA]->data +
-                           (size_t)((at.image * s->y.in + y) * s->x.in + x) * f->ins;
-      for (size_t i = 0; i < f->ins && !isnan(sum); i++)
-        sum += pixel[i] * tw_winograd_weight(f, job->isa, tap / 3, tap % 3, i, o);
-    }
-    out[o] = tw_clamp_float(sum, job->node.clamp);
+  const float *taps[9] = {0};
+  for (int64_t tap = 0; tap < 9; tap++) {
+    const int64_t y = at.y - s->y.before + tap / 3, x = at.x - s->x.before + tap % 3;
+    if (tw_span_holds(&s->y, y) && tw_span_holds(&s->x, x))
+      taps[tap] = (const float *)job->node.in[TW_DATA]->data +
+                  (size_t)((at.image * s->y.in + y) * s->x.in + x) * f->ins;
+  }
+  for (size_t first = 0, width = job->isa->gemm_f32->panel_width; first < f->outs; first += width) {
+    const tw_winograd_patch panel = {f->size, tw_min(width, f->outs - first),
+                                     f->plane / sizeof(float),
+                                     (float *)f->matrices + first * (f->ins + 1)};
+    job->isa->winograd->convolve(&panel, taps, f->ins, f->bias + first, job->node.clamp,
+                                 out + first);
   }
 }
 
@@ -155,16 +144,18 @@ static void write_strip(const tw_job *job, corner at, size_t count, float *produ
   for (size_t x = 0; x < width; x += f->size, products += f->padded_outs) {
     const tw_winograd_patch patch = {f->size, f->is_integer ? f->padded_outs : f->outs,
                                      s->out_plane / 4, products};
-    if (f->is_integer)
+    if (f->is_integer) {
       job->isa->winograd_i8->to_sums(&patch, sums + x * f->padded_outs, sums_stride);
-    else if (is_spoilt(&patch))
-      for (size_t y = 0; y < height; y++)
-        for (size_t i = x; i < tw_min(x + f->size, width); i++)
-          convolve_pixel(job, (corner){at.image, at.y + (int64_t)y, at.x + (int64_t)i},
-                         (float *)out + y * row_stride + i * f->outs);
-    else
-      job->isa->winograd->to_output(&patch, f->bias, job->node.clamp, (float *)out + x * f->outs,
-                                    row_stride, height, tw_min(f->size, width - x));
+      continue;
+    }
+    float *to = (float *)out + x * f->outs;
+    for (unsigned lost = job->isa->winograd->to_output(
+             &patch, f->bias, job->node.clamp, to, row_stride, height, tw_min(f->size, width - x));
+         lost; lost &= lost - 1) {
+      const size_t down = (size_t)__builtin_ctz(lost) / 4, across = (size_t)__builtin_ctz(lost) % 4;
+      convolve_pixel(job, (corner){at.image, at.y + (int64_t)down, at.x + (int64_t)(x + across)},
+                     to + down * row_stride + across * f->outs);
+    }
   }
   for (size_t y = 0; y < height; y++, out += row_stride * size) {
     if (f->is_integer)

@@ -68,6 +68,9 @@ size_t tw_winograd_size(const tw_node *node) {
     return 0;
   const double small = cost(node, 2), large = is_exact(node, 4) ? cost(node, 4) : INFINITY;
   if (fmin(small, large) > 0.75 * cost(node, 1)) return 0;
+  // The float transforms round, so they would spoil sums that are exact.
+  if (node->in[TW_WEIGHTS]->type == TWITE_F32 && tw_weights_are_round(node->in[TW_WEIGHTS]))
+    return 0;
   return large < 0.9 * small ? 4 : 2;
 }
 
@@ -152,24 +155,4 @@ twite_status tw_winograd_prepare(const tw_node *node, const tw_workshop *shop,
         tw_outlet_make(isa, node, &(tw_outlet_source){0, f->outs, 9 * f->ins, 0, t.totals}, outlet);
   *prepared = f;
   return TWITE_OK;
-}
-
-// A line's first tap is a multiple of its first place, and its last is its last place. The middle
-// one is a multiple of place 1 less place 2.
-float tw_winograd_weight(const tw_winograd_filter *f, const tw_isa *isa, size_t row, size_t column,
-                         size_t in, size_t out) {
-  const float a = TW_WINOGRAD_A, b = TW_WINOGRAD_B;
-  const float factors[] = {f->size == 2 ? 1 : a * a * b * b, f->size == 2 ? 1 : a * (a * a - b * b),
-                           1};
-  const size_t starts[] = {0, 1, f->size + 1}, first = out - out % isa->gemm_f32->panel_width;
-  const size_t width = tw_min(isa->gemm_f32->panel_width, f->padded_outs - first);
-  const size_t element = first * (f->ins + 1) + (in + 1) * width + out - first;
-  float sum = 0;
-  for (size_t y = 0; y <= (row == 1); y++) {
-    for (size_t x = 0; x <= (column == 1); x++) {
-      const size_t place = (starts[row] + y) * (f->size + 2) + starts[column] + x;
-      sum += ((const float *)(f->matrices + place * f->plane))[element] * (x == y ? 1.F : -1.F);
-    }
-  }
-  return sum * factors[row] * factors[column];
 }

@@ -19,6 +19,3 @@ typedef struct tw_winograd_filter {
 size_t tw_winograd_size(const tw_node *node);
 twite_status tw_winograd_prepare(const tw_node *node, const tw_workshop *shop,
                                  const void **prepared);
-// One weight of a float filter as it was before the transform, to a few roundings.
-float tw_winograd_weight(const tw_winograd_filter *f, const tw_isa *isa, size_t row, size_t column,
-                         size_t in, size_t out);

@@ -63,6 +63,11 @@ tw_binary_params tw_mul_params(const tw_node *node) {
   // Two Q0 words give a Q0 byte by way of a Q0 word.
   if (out->type != a->type && p.out_factor.multiplier == 1 << 30 && p.out_factor.shift == -22)
     p.out_factor = (tw_factor){1 << 16, -8};
+  if (node->op == &tw_op_mul && ((const tw_mul_attrs *)node->attrs)->rounds_once) {
+    p.left_shift = 14; // The first rounding then falls far below a step.
+    p.out_factor =
+        tw_factor_of(ldexp((double)tw_scale(a) * tw_scale(b) / tw_scale(out), -p.left_shift));
+  }
   return p;
 }
 
@@ -106,7 +111,7 @@ static int32_t squared_difference_steps(const tw_binary_params *p, int32_t a, in
 }
 
 static int32_t mul_steps(const tw_binary_params *p, int32_t a, int32_t b) {
-  return tw_rescale(product(a, b), p->out_factor);
+  return tw_rescale(product(a, b * (1 << p->left_shift)), p->out_factor);
 }
 
 static int32_t prelu_steps(const tw_binary_params *p, int32_t a, int32_t b) {
@@ -147,11 +152,13 @@ static twite_status binary_reference(const tw_node *node, twite_error *error) {
   const tw_tensor *a = node->in[0], *b = node->in[1], *out = node->out[0];
   const bool scaled = !f->ignores_scales && tw_is_scaled(out);
   const tw_binary_params p = scaled && f->params ? f->params(node) : (tw_binary_params){0};
+  const bool is_fixed_point =
+      scaled && f->params && (f->params != tw_add_params || tw_add_rule_serves(&p));
   const tw_range clamp = clamp_of(node);
   tw_walk walk = tw_walk_broadcast(&out->shape, &a->shape, &b->shape, NULL);
   for (size_t i = 0, count = tw_elements(out); i < count; i++, tw_walk_next(&walk)) {
     const size_t j = walk.at[0], k = walk.at[1];
-    if (scaled && f->params) {
+    if (is_fixed_point) {
       const int64_t steps = f->steps(&p, tw_steps_at(a, j), tw_steps_at(b, k));
       tw_set_int(out, i, tw_clamp(steps + p.out_zero, p.range.low, p.range.high));
     } else if (scaled || tw_is_float(out)) {
@@ -247,7 +254,8 @@ BINARY(add, "Add", TW_NUMBERS, TW_OP_CLAMPS, sizeof(tw_add_attrs), add_real, add
        tw_add_params, add_steps);
 BINARY(sub, "Sub", TW_NUMBERS, TW_OP_CLAMPS, sizeof(tw_add_attrs), sub_real, sub_whole,
        tw_add_params, sub_steps);
-BINARY(mul, "Mul", TW_MOVABLE, TW_OP_CLAMPS, 0, mul_real, mul_whole, tw_mul_params, mul_steps);
+BINARY(mul, "Mul", TW_MOVABLE, TW_OP_CLAMPS, sizeof(tw_mul_attrs), mul_real, mul_whole,
+       tw_mul_params, mul_steps);
 BINARY(div, "Div", TW_NUMBERS, TW_OP_CLAMPS, 0, div_real, div_whole, div_params, div_steps,
        .divides = true);
 BINARY(floor_div, "FloorDiv", TW_NUMBERS, 0, 0, floor_div_real, floor_div_whole,

@@ -9,6 +9,11 @@ typedef struct tw_add_attrs {
 } tw_add_attrs;
 extern const tw_op tw_op_add, tw_op_sub;
 
+typedef struct tw_mul_attrs {
+  // A quantised product of bytes is rounded once, as in ONNX, and not twice, as in TensorFlow Lite.
+  bool rounds_once;
+} tw_mul_attrs;
+
 // Integer division by zero fails the run; quantised division by zero saturates.
 extern const tw_op tw_op_mul, tw_op_div, tw_op_floor_div, tw_op_floor_mod;
 extern const tw_op tw_op_remainder;              // It has the dividend's sign, as in C.
@@ -29,5 +34,10 @@ typedef struct tw_binary_params {
 // For add and sub: out_zero + rescale(rescale(a << left_shift, a_factor) ± the like of b,
 // out_factor), held to the range. The shifts of a_factor and b_factor are at most 0.
 tw_binary_params tw_add_params(const tw_node *node);
-// For mul: out_zero + rescale(a × b, out_factor), held to the range.
+// False for scales so far apart that the rule above would lose the finer operand. TensorFlow Lite
+// refuses those, and here they are added as real numbers.
+static inline bool tw_add_rule_serves(const tw_binary_params *p) {
+  return p->out_factor.shift <= 0;
+}
+// For mul: out_zero + rescale((a × b) << left_shift, out_factor), held to the range.
 tw_binary_params tw_mul_params(const tw_node *node);

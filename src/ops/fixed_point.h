@@ -21,11 +21,11 @@ static inline int32_t tw_round_shift(int32_t x, int shift) {
   return shift ? (int32_t)((x + ((int64_t)1 << (shift - 1)) - (x < 0)) >> shift) : x;
 }
 
-// x × factor, rounded twice. A left shift wraps, as the reference's does.
+// x × factor, rounded twice. Where the reference's left shift would overflow, this saturates.
 static inline int32_t tw_rescale(int32_t x, tw_factor factor) {
-  const int left = factor.shift > 0 ? factor.shift : 0;
-  return tw_round_shift(tw_mul_q31((int32_t)((uint32_t)x << left), factor.multiplier),
-                        left - factor.shift);
+  if (factor.shift <= 0) return tw_round_shift(tw_mul_q31(x, factor.multiplier), -factor.shift);
+  const int64_t raised = tw_clamp(x * ((int64_t)1 << factor.shift), INT32_MIN, INT32_MAX);
+  return tw_mul_q31((int32_t)raised, factor.multiplier);
 }
 
 static inline int64_t tw_wide_multiplier(int32_t multiplier) {

@@ -78,11 +78,24 @@ static twite_status matmul_shape(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+// Integers without scales wrap, like their sums and products elsewhere.
+static void multiply_whole(const tw_node *node, tw_line x, tw_line w, size_t depth, size_t column,
+                           size_t out_index) {
+  uint64_t sum = node->in[TW_BIAS] ? (uint64_t)tw_int_at(node->in[TW_BIAS], column) : 0;
+  for (size_t k = 0; k < depth; k++)
+    sum += (uint64_t)tw_int_at(node->in[TW_DATA], x.first + k * x.stride) *
+           (uint64_t)tw_int_at(node->in[TW_WEIGHTS], w.first + k * w.stride);
+  tw_set_int(node->out[0], out_index, (int64_t)sum);
+  tw_set_int(node->out[0], out_index,
+             tw_clamp_whole(tw_int_at(node->out[0], out_index), node->clamp));
+}
+
 static twite_status matmul_reference(const tw_node *node, twite_error *error) {
   (void)error;
   const tw_matrices data = tw_matmul_data(node), weights = tw_matmul_weights(node);
   const tw_matmul_batches batches = tw_matmul_batches_of(node);
   tw_product product = tw_product_begin(node);
+  const bool is_whole = product.scheme == TW_PLAIN && !tw_is_float(node->in[TW_DATA]);
   size_t out_index = 0;
   for (size_t batch = 0; batch < tw_count(&batches.shape); batch++) {
     const size_t a = tw_matmul_source(&batches.shape, batches.data_strides, batch);
@@ -93,8 +106,11 @@ static twite_status matmul_reference(const tw_node *node, twite_error *error) {
       for (size_t column = 0; column < weights.lines; column++) {
         const tw_line w = {b * weights.lines * weights.depth + column * weights.line_stride,
                            weights.depth_stride};
-        tw_product_finish(&product, tw_product_sum(&product, x, w, data.depth, column), column,
-                          out_index++);
+        if (is_whole)
+          multiply_whole(node, x, w, data.depth, column, out_index++);
+        else
+          tw_product_finish(&product, tw_product_sum(&product, x, w, data.depth, column), column,
+                            out_index++);
       }
     }
   }

@@ -124,6 +124,7 @@ static double pool_patch(const tw_node *node, const patch *p) {
   if (kind == SUM) return sum;
   if (kind == INDEX_OF_MAXIMUM) return channels_first_index(node, best);
   if (kind == TAP_OF_MAXIMUM) return best_tap + 0.1F;
+  sum += (p->divisor - (double)tw_count(&p->taps)) * tw_zero_point(node->in[0]); // The padding.
   const double mean = p->divisor > 0 ? sum / p->divisor : 0;
   return kind == AVERAGE ? mean : sqrt(mean);
 }

@@ -74,6 +74,14 @@ float tw_product_float_factor(const tw_node *node, size_t channel) {
   return fminf(both / tw_scale(node->out[0]), FLT_MAX);
 }
 
+bool tw_weights_are_round(const tw_tensor *weights) {
+  for (size_t i = 0, count = tw_elements(weights); i < count; i++) {
+    const double steps = tw_float_at(weights, i) * 256;
+    if (steps != floor(steps)) return false;
+  }
+  return true;
+}
+
 tw_product tw_product_begin(const tw_node *node) {
   tw_product product = {.node = node, .scheme = tw_product_scheme(node)};
   if (product.scheme == TW_QUANTIZED) product.range = tw_quantized_range(node->out[0], node->clamp);

@@ -50,7 +50,12 @@ static inline int64_t tw_rescale_by_float(int64_t sum, float factor) {
   return tw_whole(nearbyintf((float)sum * factor));
 }
 
-// The reference's arithmetic. A double holds every integer sum exactly.
+// Whether constant float weights are all multiples of 1/256, as in a filter that counts or takes
+// differences. Their sums of whole numbers are exact, and a model may depend on that.
+bool tw_weights_are_round(const tw_tensor *weights);
+
+// The reference's arithmetic. A double holds every sum of quantised values exactly; integers
+// without scales are summed apart, as they may need all 64 bits.
 typedef struct tw_product {
   const tw_node *node;
   tw_scheme scheme;

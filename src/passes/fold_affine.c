@@ -48,6 +48,19 @@ static twite_status scale_weights(tw_tensor *weights, const channels *c, const f
   return TWITE_OK;
 }
 
+// Whether the step can go inside the sum and change no more than its last places. A large offset
+// would swallow the terms' digits one by one, a large factor could overflow a weight, and round
+// weights must stay round.
+static bool is_harmless(const tw_affine_step *step, const tw_tensor *weights) {
+  bool are_powers_of_two = true;
+  for (size_t i = 0; i < step->channels; i++) {
+    const float size = fabsf(tw_affine_amount(step, i));
+    if (!(size < (step->scales ? 0x1p32F : 0x1p16F))) return false;
+    are_powers_of_two &= frexpf(size, &(int){0}) == 0.5F;
+  }
+  return !step->scales || are_powers_of_two || !tw_weights_are_round(weights);
+}
+
 static twite_status fold(tw_graph *graph, tw_node *node, twite_error *error) {
   tw_affine_step step;
   if (!tw_affine_step_of(node, &step)) return TWITE_OK;
@@ -61,8 +74,7 @@ static twite_status fold(tw_graph *graph, tw_node *node, twite_error *error) {
   if (scales && (weights->type != TWITE_F32 || weights->uses != 1)) return TWITE_OK;
   if (!tw_afford(graph->module, (double)(c.count + (scales ? tw_elements(weights) : 0))))
     return TWITE_OK;
-  for (size_t i = 0; i < step.channels; i++)
-    if (!isfinite(tw_affine_amount(&step, i))) return TWITE_OK;
+  if (!is_harmless(&step, weights)) return TWITE_OK;
   tw_tensor *bias = tw_graph_add_constant(graph, TWITE_F32, &(tw_shape){1, {(int64_t)c.count}}, 0);
   if (!bias) return tw_no_memory(error);
   float *values = bias->data;

@@ -106,9 +106,33 @@ static bool is_product(const tw_node *node) {
   return node->op == &tw_op_conv || node->op == &tw_op_conv_transpose || node->op == &tw_op_matmul;
 }
 
-// A constant bias in steps of the sums; null if it is not constant, or does not fit.
+// How far a stored value can lie from its zero point.
+static double reach_of(const tw_tensor *tensor) {
+  double reach = 0;
+  for (size_t i = 0; i < tensor->quant.count; i++)
+    reach = fmax(reach, fmax((double)(tw_type_max(tensor->type) - tensor->quant.zero_points[i]),
+                             (double)(tensor->quant.zero_points[i] - tw_type_min(tensor->type))));
+  return reach;
+}
+
+// How large a bias the 32-bit sums have room for; negative if they could overflow without one.
+static double room_in_sums(const tw_node *node, const tw_tensor *data, const tw_tensor *weights) {
+  const tw_shape *shape = &weights->shape;
+  if (!tw_is_constant(weights) || shape->rank < 2 || !tw_elements(weights)) return 0x1p30;
+  int out_axis = node->op == &tw_op_matmul
+                     ? shape->rank - 1 - ((const tw_matmul_attrs *)node->attrs)->transpose_weights
+                     : ((const tw_conv_attrs *)node->attrs)->filter.out;
+  if (out_axis >= shape->rank) return -1;
+  const int first = node->op == &tw_op_matmul ? shape->rank - 2 : 0;
+  const double depth =
+      (double)tw_count_between(shape, first, shape->rank) / (double)shape->dims[out_axis];
+  return fmin(0x1p30, INT32_MAX - depth * reach_of(data) * reach_of(weights));
+}
+
+// A constant bias in steps of the sums. Null if it is not constant, if it is not under `room`, or
+// if rounding it would show in the output.
 static tw_tensor *integer_bias(tw_graph *graph, const tw_tensor *real, const tw_tensor *data,
-                               const tw_tensor *weights) {
+                               const tw_tensor *weights, const tw_tensor *out, double room) {
   if (tw_known_rank(real) != 1) return NULL;
   if (tw_source_of(real, &tw_op_reshape)) real = real->producer->in[0];
   const tw_tensor *given = tw_is_constant(real) ? real : constant_behind(real);
@@ -120,8 +144,10 @@ static tw_tensor *integer_bias(tw_graph *graph, const tw_tensor *real, const tw_
     const size_t which = given->quant.count > 1 ? tw_quant_index(given, i) : 0;
     const double value = (tw_float_at(given, i) - tw_weight_zero_point(given, which)) *
                          tw_weight_scale(given, which);
-    const double steps = nearbyint(value / (tw_scale(data) * tw_weight_scale(weights, i)));
-    if (!(fabs(steps) < 0x1p30)) return NULL;
+    const double step = tw_scale(data) * tw_weight_scale(weights, i),
+                 steps = nearbyint(value / step);
+    const double error = fabs(steps * step - value) - 0x1p-22 * fabs(value);
+    if (!(fabs(steps) < room) || error > 0.25 * tw_scale(out)) return NULL;
     tw_set_float(bias, i, steps);
   }
   return bias;
@@ -144,8 +170,11 @@ static bool fuse_product(group *g, tw_node *node, const tw_tensor *real_bias) {
     weights = &computed;
   }
   if (!weights || tw_is_clamped(node)) return false;
-  tw_tensor *bias = real_bias ? integer_bias(g->graph, real_bias, data, weights) : NULL;
-  if ((real_bias && !bias) || !accepts(node, TW_TENSORS(data, weights, bias), 3, g->out))
+  const double room = room_in_sums(node, data, weights);
+  tw_tensor *bias =
+      real_bias ? integer_bias(g->graph, real_bias, data, weights, g->out, room) : NULL;
+  if (room < 0 || (real_bias && !bias) ||
+      !accepts(node, TW_TENSORS(data, weights, bias), 3, g->out))
     return false;
   read_bytes(node, TW_DATA);
   if (weights == &computed)
@@ -171,16 +200,20 @@ static bool fuse_biased_product(group *g, size_t side) {
   return true;
 }
 
-static bool fuse_arithmetic(const group *g, size_t operands) {
+static bool fuse_arithmetic(group *g, size_t operands) {
   tw_tensor *in[MAX_OPERANDS] = {0};
   for (size_t i = 0; i < operands; i++) {
     in[i] = bytes_behind(g->node->in[i]);
     if (!in[i] || in[i]->type != g->out->type) return false;
+    // The integer rules keep some 20 bits of an operand, which a far finer output would need.
+    if (tw_scale(in[i]) > 0x1p12F * tw_scale(g->out)) return false;
   }
   if (g->node->op == &tw_op_average_pool && !tw_quant_equal(&in[0]->quant, &g->out->quant))
     return false;
   if (!accepts(g->node, in, operands, g->out)) return false;
   for (size_t i = 0; i < operands; i++) read_bytes(g->node, i);
+  if (g->node->op == &tw_op_mul)
+    g->status = tw_set_attrs(g->graph, g->node, &(tw_mul_attrs){.rounds_once = true}, g->error);
   return true;
 }
 

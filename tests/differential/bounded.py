@@ -11,7 +11,8 @@ from itertools import product
 import numpy as np
 
 ROUNDING = 2.0**-20  # Eight units in the last place, for one operator.
-TINY = 2.0**-126  # Twite flushes what is smaller.
+TINY = 2.0**-126  # Where no later node magnifies it, a product may flush what is smaller.
+LEAST = 2.0**-147  # A few steps between subnormals, for graphs that do magnify them.
 HUGE = float(np.finfo(np.float32).max)
 
 
@@ -46,6 +47,17 @@ def rounded(value, bound, size):
     return Bounded(value, np.where(doubtful, np.inf, np.where(np.isfinite(value), bound, 0)))
 
 
+def is_whole(x):
+    return not x.bound.any() and bool((x.value == np.rint(finite(x.value))).all())
+
+
+def kept_whole(result, size, *operands):
+    """Sums and products of whole numbers are exact, for as long as a float32 holds them."""
+    if all(map(is_whole, operands)) and np.max(size, initial=0) < 2**24:
+        return exact(result.value)
+    return result
+
+
 def distance(a, b):
     same = (a == b) | (np.isnan(a) & np.isnan(b))
     return np.where(same, 0, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf))
@@ -76,7 +88,7 @@ def moved(function, *operands):
     return Bounded(function(*(x.value for x in operands)), function(*(x.bound for x in operands)))
 
 
-def summed(function, a, b=None, spread=0):
+def summed(function, a, b=None, spread=0, has_fractions=False):
     """`function` is a sum of products of `a` and `b`, or of `a` alone. With `spread`, each result
     is also rounded by that many times the rounding of the largest."""
     f = function if b else lambda x, _: function(x)
@@ -94,6 +106,7 @@ def summed(function, a, b=None, spread=0):
             if these.any():
                 bound = np.where(g(these * 1.0, those * 1.0) > 0, np.inf, bound)
     result = rounded(f(a.value, b.value), bound, size)
+    result = result if has_fractions else kept_whole(result, size, a, b)
     return Bounded(result.value, np.where(size > HUGE, np.inf, result.bound))  # The order decides.
 
 

@@ -11,6 +11,9 @@ from tests.onnx.texts import peer_outputs
 
 from .bounded import Bounded, exact, finite
 
+# The kinds of data. Each row of a "level" input is one value; a "whole" graph has whole numbers.
+CLIMATES = [*["plain"] * 3, "extreme", "empty", "special", "large", "level", "whole", "subnormal"]
+
 
 @dataclass(eq=False)
 class Value:
@@ -18,6 +21,7 @@ class Value:
     handle: object  # The format's own.
     uses: int = 0
     scale: float = 0  # If it comes from DequantizeLinear.
+    is_input: bool = False
 
     @property
     def shape(self):
@@ -37,7 +41,8 @@ class Graph:
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
         self.values, self.inputs, self.outputs, self.story = [], [], [], []
-        self.climate = self.pick("plain", "plain", "plain", "extreme", "empty", "special", "large")
+        self.climate = self.pick(*CLIMATES)
+        self.bytes = self.pick(np.int8, np.uint8)
 
     def pick(self, *choices):
         return choices[self.rng.integers(len(choices))]
@@ -54,19 +59,25 @@ class Graph:
         return self.pick(1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 13, 16, 17, 33)
 
     def magnitude(self):
+        if self.climate == "subnormal" and not self.is_quantised and self.chance(0.5):
+            return 10 ** self.rng.uniform(-43, -37)
         return (
             10 ** self.rng.uniform(-18, 18) if self.climate == "extreme" and self.chance(0.5) else 1
         )
 
     def normal(self, shape, scale=1):
+        if self.climate == "whole" and not self.is_quantised:
+            return np.asarray(self.rng.choice([-1, 1, 1, 2], shape), np.float32)
         return np.asarray(self.rng.normal(size=shape) * scale, np.float32)
 
     def input(self, shape):
         values = self.normal(shape, self.magnitude())
+        if self.climate == "level" and values.ndim and not self.is_quantised:
+            values[...] = values[..., :1] * 1000
         if self.climate == "special" and values.size and not self.is_quantised:
             for _ in range(self.between(1, 3)):
                 values.flat[self.rng.integers(values.size)] = self.pick(np.nan, np.inf, -np.inf, 0)
-        return Value(exact(values), self.add_input(values))
+        return Value(exact(values), self.add_input(values), is_input=True)
 
     def const(self, values):
         values = np.asarray(values, np.float32)

@@ -132,6 +132,7 @@ def pool(g, x):
     def gathered(function, values, fill=0):
         return native(g, function(window.patches(last(g, values), fill), (4, 5)))
 
+    counts_padding = False
     if g.chance(0.5):
         op = "MaxPool", "MAX_POOL_2D"
         # ONNX's reference and TFLite's pass over NaN, and agree on nothing if that is all there is.
@@ -139,14 +140,16 @@ def pool(g, x):
         real = b.Bounded(most, np.where(np.isnan(most), np.inf, gathered(np.max, x.real.bound)))
     else:
         op = "AveragePool", "AVERAGE_POOL_2D"
+        counts_padding = g.is_onnx and g.chance(0.5)
         real = b.divide(
             b.summed(lambda v: gathered(np.sum, v), x.real),
-            b.exact(gathered(np.sum, np.ones(x.shape))),
+            b.exact(gathered(np.sum, np.ones(x.shape), int(counts_padding))),
         )
     real, options = pointwise.activated(g, real)
     options |= (
         {} if g.is_onnx else {"filter_height": window.size[0], "filter_width": window.size[1]}
     )
+    options |= {"count_include_pad": 1} if counts_padding else {}
     return g.node(real, op, x, like=x, **options, **window.options(g))
 
 
@@ -169,7 +172,7 @@ def enlarge(g, x):
         return native(g, values)
 
     if is_linear:  # The weights are rounded too, and one of 0 may or may not meet its pixel.
-        real = b.summed(resample, x.real, spread=max(sizes) / 8)
+        real = b.summed(resample, x.real, spread=max(sizes) / 8, has_fractions=True)
         if not (np.isfinite(x.real.value) & np.isfinite(x.real.bound)).all():
             real.bound = np.full(real.shape, np.inf)
     else:
@@ -266,6 +269,7 @@ def quantised_layer(g, x):
         conv,
         conv,
         dense,
+        pool,
         pool,
         pointwise.unary,
         pointwise.softmax,

@@ -116,7 +116,10 @@ def leaky_relu(g, x):
 
 
 def arithmetic(name, x, y):
-    return b.divide(x, y) if name == "Div" else b.pointwise(BINARY[named(BINARY, name)], x, y)
+    if name == "Div":
+        return b.divide(x, y)
+    result = b.pointwise(BINARY[named(BINARY, name)], x, y)
+    return b.kept_whole(result, np.abs(result.value), x, y)
 
 
 def apply(g, name, x, y):
@@ -218,6 +221,13 @@ def softmax(g, x, axis=None):
     return g.node(real, ("Softmax", "SOFTMAX"), x, like=(2**-8, -128), **options)
 
 
+def magnify(g, x):
+    """Something that tells a subnormal from zero."""
+    if g.chance(0.5):
+        return unary(g, unary(g, x, "Abs"), "Log")
+    return apply(g, "Mul", x, 1e37)
+
+
 def written_softmax(g, x):
     if not x.rank:
         return None
@@ -234,10 +244,14 @@ def written_norm(g, x):
     if not x.rank:
         return None
     axes = list(range(-g.between(1, min(x.rank, 2)), 0))
+    is_level = False
     if g.chance(0.6):
+        is_level = g.climate == "level" and x.is_input and len(axes) == 1
         x = apply(g, "Sub", x, reduce(g, x, "ReduceMean", axes))
     variance = apply(g, "Add", reduce(g, apply(g, "Mul", x, x), "ReduceMean", axes), 1e-5)
     y = apply(g, "Div", x, unary(g, variance, "Sqrt"))
+    if is_level:  # Whatever rounding would make of its mean, a constant row gives zero.
+        y.real = b.exact(np.zeros(y.shape))
     for name in ("Mul", "Add")[: g.between(0, 2)]:
         y = apply(g, name, y, g.normal(x.shape[g.pick(axes[0], -1) :]))
     return y
@@ -258,13 +272,22 @@ def written_gate(g, x):
     return apply(g, "Mul", apply(g, "Mul", x, 0.5), apply(g, "Add", curve, 1))
 
 
-def fake_quantise(g, x):
+def quantised_sum(g, x):
+    """The operands' scales may be far apart, as a mask's and its scores' are."""
+    y = fake_quantise(g, partner(g, x))
+    total = apply(g, g.pick("Add", "Sub", "Mul"), fake_quantise(g, x), y)
+    return fake_quantise(g, total, like=g.pick(x, total))
+
+
+def fake_quantise(g, x, like=None):
     """ONNX's QuantizeLinear and DequantizeLinear; a pair on each side makes an integer operator."""
-    kind = g.pick(np.int8, np.uint8)
+    kind = g.pick(g.bytes, g.bytes, g.bytes, np.int8, np.uint8)
     limits, reach = (
         np.iinfo(kind),
-        np.clip(np.abs(b.finite(x.real.value)).max(initial=0), 1e-12, 1e12),
+        np.clip(np.abs(b.finite((like or x).real.value)).max(initial=0), 1e-12, 1e12),
     )
+    if g.climate == "extreme" and g.chance(0.3):
+        reach *= 10 ** g.rng.uniform(-8, 8)
     scale, zero = (
         np.array(reach / g.rng.uniform(80, 200), np.float32),
         np.array(g.between(limits.min + 90, limits.max - 90), kind),

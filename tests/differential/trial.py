@@ -11,7 +11,7 @@ import numpy as np
 import twite
 from harness.command import COMMAND, ROOT, keep_seed
 
-from . import exported, layers, movement, pointwise
+from . import bounded, exported, layers, movement, pointwise
 from .bounded import finite, within
 from .graphs import Onnx, QuantisedTflite, Tflite
 
@@ -48,6 +48,8 @@ ANY_TYPE = [
 ]
 FLOAT = [pointwise.choose, pointwise.written_softmax, pointwise.written_norm, layers.attention] * 2
 ONNX = [layers.quantised_layer] * 4 + [
+    pointwise.quantised_sum,
+    pointwise.quantised_sum,
     exported.batch_norm,
     exported.layer_norm,
     exported.dynamic_dense,
@@ -57,7 +59,9 @@ MOST_ELEMENTS = 150_000
 
 
 def first_shape(g):
-    if g.climate == "large":  # Enough for threads, bands and Winograd.
+    if g.climate == "large" or (
+        g.climate == "whole" and g.chance(0.5)
+    ):  # Enough for threads, bands and Winograd.
         height, width, channels = g.between(12, 40), g.between(12, 40), g.pick(3, 16, 24, 32, 48)
         return [1, channels, height, width] if g.is_onnx else [1, height, width, channels]
     rank = g.pick(0, 1, 2, 2, 3, 3, 4, 4, 4, 4, 5)
@@ -68,6 +72,13 @@ def first_shape(g):
 
 def grow(g):
     steps = ANY_TYPE + FLOAT * (not g.is_quantised) + (ONNX if g.is_onnx else TFLITE)
+    if not g.is_quantised:
+        favoured = {
+            "subnormal": pointwise.magnify,
+            "level": pointwise.written_norm,
+            "whole": layers.conv,
+        }
+        steps += [favoured[g.climate]] * 20 if g.climate in favoured else []
     x = g.input(first_shape(g))
     g.values.append(x)
     wanted = g.between(2, 7)
@@ -165,7 +176,12 @@ def judge_integers(g, ways, seed):
 def try_seed(seed):
     """Counts of what was found. A fault raises, with the graph in a note."""
     with np.errstate(all="ignore"):
-        g = grow((Onnx, Tflite, Onnx, Tflite, QuantisedTflite)[seed % 5](seed))
+        g = (Onnx, Tflite, Onnx, Tflite, QuantisedTflite)[seed % 5](seed)
+        tiny = bounded.LEAST if g.climate == "subnormal" else bounded.TINY
+        with mock.patch.object(bounded, "TINY", tiny):
+            grow(g)
+        for real in (v.real for v in g.outputs if tiny == bounded.LEAST):
+            real.bound = real.bound + 1e-30  # What was flushed, and never magnified.
         try:
             ways = every_way(g.finish(), g.inputs)
             return judge_integers(g, ways, seed) if g.is_quantised else judge_floats(g, ways)

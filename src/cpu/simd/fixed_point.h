@@ -19,7 +19,11 @@ TW_INLINE vfactor vfactor_of(vi32 multiplier, vi32 shift, int32_t zero_point) {
 // every lane's shift is negative.
 TW_INLINE vi32 vi32_rescale(vi32 x, const vfactor *factor, const bool is_signed,
                             const bool is_right) {
-  if (!is_right) x = (vi32)((vu32)x << (vu32)factor->left);
+  if (!is_right) {
+    const vi32 most = vi32_splat(1 << 30) >> factor->left; // Leaves room for the zero point.
+    const vi32 raised = (vi32)((vu32)vi32_min(vi32_max(x, -most), most) << (vu32)factor->left);
+    x = vi32_select(factor->left > 0, raised, x);
+  }
   const vi32 y = vi32_mul_q31(x, factor->multiplier);
   const vi32 halves = (is_signed ? y + (y >> 31) : y) >> factor->right_less_one;
   const vi32 rounded = vi32_add(halves, factor->rounder) >> 1;

@@ -1,74 +1,76 @@
 #include "cpu/lines.h"
 
 #include "cpu/simd/math.h"
+#include "cpu/vector/sum.h"
 
-TW_INLINE vf32 neutral(tw_fold how) {
-  return vf32_splat(how == TW_FOLD_SUM ? 0 : how == TW_FOLD_MAX ? -INFINITY : INFINITY);
+static double sum_row(const float *in, size_t length) { return sum_of_row(in, length, NULL); }
+
+static void sum_columns(const float *in, size_t length, size_t stride, size_t width, double divisor,
+                        float *out) {
+  enum { VECTORS = 16, ROWS = 32 }; // A block, whose rows are long enough to be prefetched.
+  for (size_t first = 0; first < width; first += (size_t)VECTORS * LANES) {
+    const size_t count = tw_min(width - first, (size_t)VECTORS * LANES);
+    vsum sums[VECTORS];
+    for (size_t i = 0; i < count; i += LANES) sums[i / LANES] = (vsum){0};
+    for (size_t row = 0; row < length; row += ROWS) {
+      const float *from = in + row * stride + first;
+      const size_t rows = tw_min(ROWS, length - row);
+      size_t i = 0;
+      for (; i + LANES <= count; i += LANES)
+        vsum_add_column(&sums[i / LANES], from + i, rows, stride, LANES, NULL);
+      if (i < count) vsum_add_column(&sums[i / LANES], from + i, rows, stride, count - i, NULL);
+    }
+    for (size_t i = 0; i < count; i += LANES)
+      vf32_store_up_to(out + first + i, vsum_divided(&sums[i / LANES], divisor), count - i);
+  }
 }
 
-TW_INLINE vf32 folded(tw_fold how, vf32 so_far, vf32 x) {
-  if (how == TW_FOLD_SUM) return so_far + x;
-  return vf32_select(how == TW_FOLD_MAX ? x > so_far : x < so_far, x, so_far);
+TW_INLINE vf32 worst(bool is_max) { return vf32_splat(is_max ? -INFINITY : INFINITY); }
+
+TW_INLINE vf32 better(bool is_max, vf32 so_far, vf32 x) {
+  return vf32_select(is_max ? x > so_far : x < so_far, x, so_far);
 }
 
-TW_INLINE vi32 lanes_below(size_t count) {
-  static const int32_t lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return vi32_load(lanes) < (int32_t)count;
-}
-
-TW_INLINE float fold_one_row(const tw_fold how, const float *in, size_t length) {
-  vf32 even = neutral(how), odd = even;
+TW_INLINE float extreme_of_row_as(const bool is_max, const float *in, size_t length) {
+  vf32 even = worst(is_max), odd = even;
   for (; length >= 2 * LANES; length -= 2 * LANES, in += 2 * LANES) {
-    even = folded(how, even, vf32_load(in));
-    odd = folded(how, odd, vf32_load(in + LANES));
+    even = better(is_max, even, vf32_load(in));
+    odd = better(is_max, odd, vf32_load(in + LANES));
   }
   for (size_t i = 0; i < length; i += LANES) {
     const vf32 x = vf32_load_up_to(in + i, length - i);
-    even = folded(how, even, vf32_select(lanes_below(length - i), x, neutral(how)));
+    even = better(is_max, even, vf32_select(lanes_below(length - i), x, worst(is_max)));
   }
-  const vf32 lanes = folded(how, even, odd);
-  if (how == TW_FOLD_SUM) return vf32_across(lanes);
-  return how == TW_FOLD_MAX ? vf32_greatest(lanes) : -vf32_greatest(-lanes);
+  const vf32 lanes = better(is_max, even, odd);
+  return is_max ? vf32_greatest(lanes) : -vf32_greatest(-lanes);
 }
 
-static float fold_row(tw_fold how, const float *in, size_t length) {
-  if (how == TW_FOLD_MAX) return fold_one_row(TW_FOLD_MAX, in, length);
-  if (how == TW_FOLD_MIN) return fold_one_row(TW_FOLD_MIN, in, length);
-  // Adding in halves keeps a long sum's error from growing with its length.
-  if (length <= 4096) return fold_one_row(TW_FOLD_SUM, in, length);
-  return fold_row(how, in, length / 2) + fold_row(how, in + length / 2, length - length / 2);
+static float extreme_of_row(bool is_max, const float *in, size_t length) {
+  return is_max ? extreme_of_row_as(true, in, length) : extreme_of_row_as(false, in, length);
 }
 
-TW_INLINE void fold_strip(const tw_fold how, const size_t vectors, const float *in, size_t length,
-                          size_t stride, size_t width, float scale, float *out) {
+TW_INLINE void extreme_of_strip(bool is_max, const size_t vectors, const float *in, size_t length,
+                                size_t stride, size_t width, float *out) {
   vf32 results[4];
-  TW_UNROLLED (size_t v = 0; v < vectors; v++) results[v] = neutral(how);
+  TW_UNROLLED (size_t v = 0; v < vectors; v++) results[v] = worst(is_max);
   for (size_t i = 0; i < length; i++)
     TW_UNROLLED (size_t v = 0; v < vectors; v++)
-      results[v] = folded(how, results[v], vf32_load_up_to(in + i * stride + v * LANES, width));
-  TW_UNROLLED (size_t v = 0; v < vectors; v++)
-    vf32_store_up_to(out + v * LANES, results[v] * scale, width);
+      results[v] = better(is_max, results[v], vf32_load_up_to(in + i * stride + v * LANES, width));
+  TW_UNROLLED (size_t v = 0; v < vectors; v++) vf32_store_up_to(out + v * LANES, results[v], width);
 }
 
-TW_INLINE void fold_columns_as(const tw_fold how, const float *in, size_t length, size_t stride,
-                               size_t width, float scale, float *out) {
+static void extreme_of_columns(bool is_max, const float *in, size_t length, size_t stride,
+                               size_t width, float *out) {
   size_t i = 0;
   for (; i + 4 * LANES <= width; i += 4 * LANES)
-    fold_strip(how, 4, in + i, length, stride, LANES, scale, out + i);
-  if (i + 2 * LANES <= width) {
-    fold_strip(how, 2, in + i, length, stride, LANES, scale, out + i);
-    i += 2 * LANES;
-  }
+    extreme_of_strip(is_max, 4, in + i, length, stride, LANES, out + i);
   for (; i < width; i += LANES)
-    fold_strip(how, 1, in + i, length, stride, width - i, scale, out + i);
+    extreme_of_strip(is_max, 1, in + i, length, stride, width - i, out + i);
 }
 
-static void fold_columns(tw_fold how, const float *in, size_t length, size_t stride, size_t width,
-                         float scale, float *out) {
-  if (how == TW_FOLD_SUM)
-    fold_columns_as(TW_FOLD_SUM, in, length, stride, width, scale, out);
-  else
-    fold_columns_as(how, in, length, stride, width, scale, out);
+// A softmax's terms share a factor, which keeps the smallest of them normal, and divides out.
+TW_INLINE vf32 softmax_term(vf32 x, vf32 max, float beta) {
+  return vf32_exp_scaled((x - max) * beta, 32);
 }
 
 // For rows that would not fill a vector, each lane takes one.
@@ -79,8 +81,7 @@ static void softmax_across(const float *in, size_t rows, size_t length, float be
     TW_UNROLLED (size_t r = 0; r < LANES; r++) x[r] = in[(r < rows ? r : 0) * length + c];
     max = vf32_max(max, columns[c] = x);
   }
-  for (size_t c = 0; c < length; c++)
-    sum += columns[c] = vf32_exp_bounded((columns[c] - max) * beta);
+  for (size_t c = 0; c < length; c++) sum += columns[c] = softmax_term(columns[c], max, beta);
   for (size_t c = 0; c < length; c++) {
     columns[c] *= 1 / sum;
     for (size_t r = 0; r < rows; r++) out[r * length + c] = columns[c][r];
@@ -101,6 +102,7 @@ TW_INLINE float row_max(const float *in, size_t length) {
 
 // Each stage waits for the one before, so several rows go through a stage together.
 static void softmax_along(const float *in, size_t rows, size_t length, float beta, float *out) {
+  enum { LONGEST_RUNNING_SUM = 64 * LANES };
   const size_t whole = (length - 1) / LANES * LANES;
   const vi32 is_new = ~lanes_below(whole + LANES - length);
   float maxima[LANES], inverses[LANES];
@@ -108,15 +110,18 @@ static void softmax_along(const float *in, size_t rows, size_t length, float bet
   for (size_t r = 0; r < rows; r++) maxima[r] = row_max(in + r * length, length);
   for (size_t r = 0, at = 0; r < rows; r++, at += length) {
     const vf32 max = vf32_splat(maxima[r]);
-    ends[r] = vf32_exp_bounded((vf32_load(in + at + length - LANES) - max) * beta);
+    ends[r] = softmax_term(vf32_load(in + at + length - LANES), max, beta);
     vf32 sum = (vf32)((vi32)ends[r] & is_new);
 #pragma GCC unroll 2
     for (size_t i = at; i < at + whole; i += LANES) {
-      const vf32 x = vf32_exp_bounded((vf32_load(in + i) - max) * beta);
+      const vf32 x = softmax_term(vf32_load(in + i), max, beta);
       vf32_store(out + i, x);
       sum += x;
     }
-    inverses[r] = 1 / vf32_across(sum);
+    inverses[r] =
+        1 / (length <= LONGEST_RUNNING_SUM
+                 ? vf32_across(sum)
+                 : (float)sum_row(out + at, whole) + vf32_across((vf32)((vi32)ends[r] & is_new)));
   }
   for (size_t r = 0; r < rows; r++, out += length) {
     const vf32 inverse = vf32_splat(inverses[r]);
@@ -163,5 +168,10 @@ static void magnitudes(const float *pairs, size_t count, float *out) {
   }
 }
 
-const struct tw_lines_routines TW_ISA(lines) = {softmax, fold_row, fold_columns, first_above,
-                                                magnitudes};
+const struct tw_lines_routines TW_ISA(lines) = {.softmax = softmax,
+                                                .sum_row = sum_row,
+                                                .extreme_of_row = extreme_of_row,
+                                                .sum_columns = sum_columns,
+                                                .extreme_of_columns = extreme_of_columns,
+                                                .first_above = first_above,
+                                                .magnitudes = magnitudes};

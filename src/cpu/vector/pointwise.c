@@ -10,8 +10,9 @@ TW_INLINE vf32 unary_of(const tw_unary kind, vf32 x, vf32 first, vf32 second) {
   case TW_UNARY_LOGISTIC: return vf32_logistic(x);
   case TW_UNARY_SILU: return x * vf32_logistic(x);
   case TW_UNARY_TANH: return vf32_tanh(x);
-  // Near −3 the sum is exact, which a multiply before it would spoil.
-  case TW_UNARY_HARD_SWISH: return x * (1.F / 6) * vf32_clamp(x + 3, vf32_splat(0), vf32_splat(6));
+  // In this order the sum is exact near −3, and the gate is exactly 1 from 3 on.
+  case TW_UNARY_HARD_SWISH:
+    return x * vf32_clamp((x + 3) * (1.F / 6), vf32_splat(0), vf32_splat(1));
   case TW_UNARY_GELU: return x * vf32_normal_cdf(x);
   case TW_UNARY_GELU_BY_TANH: // (1 + tanh u) / 2 is logistic(2u).
     return x * vf32_logistic(
@@ -132,6 +133,7 @@ typedef struct byte_constants {
   vfactor a, b, out;
   vbyte_range range;
   bool is_right; // The output's shift is.
+  int left_shift;
 } byte_constants;
 
 TW_INLINE vfactor splat_factor(tw_factor factor, int32_t zero_point) {
@@ -149,7 +151,9 @@ TW_INLINE vi8 bytes_of(const tw_binary kind, const bool is_signed, const byte_co
       x = vi32_rescale(x * (1 << HEADROOM), &k->a, true, false);
       y = vi32_rescale(y * (1 << HEADROOM), &k->b, true, false);
     }
-    z[v] = kind == TW_BINARY_MUL ? x * y : kind == TW_BINARY_ADD ? x + y : x - y;
+    z[v] = kind == TW_BINARY_MUL   ? (vi32)((vu32)(x * y) << k->left_shift)
+           : kind == TW_BINARY_ADD ? x + y
+                                   : x - y;
   }
   if (k->is_right)
     TW_UNROLLED (size_t v = 0; v < 4; v++) z[v] = vi32_rescale(z[v], &k->out, true, true);
@@ -190,7 +194,8 @@ TW_INLINE void bytes_as(const tw_binary kind, const bool is_signed, const tw_bin
                             splat_factor(p->b_factor, 0),
                             splat_factor(p->out_factor, p->out_zero - byte_drop(is_signed)),
                             vbyte_range_of(p->range.low, p->range.high, is_signed),
-                            p->out_factor.shift < 0};
+                            p->out_factor.shift < 0,
+                            p->left_shift};
   vi8 spares[3], ends[2];
   for (size_t row = 0; row < r.rows; row++) {
     const reader a = read_row(&r.a, row, 1, &spares[0]), b = read_row(&r.b, row, 1, &spares[1]);

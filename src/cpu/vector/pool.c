@@ -1,6 +1,7 @@
 #include "cpu/vector/pool.h"
 
 #include "cpu/simd/fixed_point.h"
+#include "cpu/vector/sum.h"
 
 #define EACH_TAP(w, at)                                                                            \
   for (size_t y = 0; y < (w).height; y++)                                                          \
@@ -75,9 +76,25 @@ static void sum(const tw_pool_window *w, int32_t *out) {
   for (size_t c = 0; c < w->channels; c += LANES) vi32_store(out + c, sum_at(w, c));
 }
 
+static void mean_of_many_floats(const tw_pool_window *w, float *out) {
+  const vf32 low = vf32_splat(w->clamp.low), high = vf32_splat(w->clamp.high);
+  for (size_t c = 0; c < w->channels; c += LANES) {
+    vsum total = {0};
+    for (size_t y = 0; y < w->height; y++)
+      vsum_add_column(&total, (const float *)w->first + y * w->row_stride + c, w->width,
+                      w->tap_stride, w->channels - c, NULL);
+    vf32_store_up_to(out + c, vf32_clamp(vsum_divided(&total, (double)w->divisor), low, high),
+                     w->channels - c);
+  }
+}
+
 static void mean(const tw_pool_window *w, void *out) {
+  enum { LONGEST_RUNNING_SUM = 256 };
   if (w->type == TWITE_F32) {
-    floats(false, *w, out);
+    if (w->height * w->width <= LONGEST_RUNNING_SUM)
+      floats(false, *w, out);
+    else
+      mean_of_many_floats(w, out);
     return;
   }
   const vi32 half = vi32_splat((int32_t)(w->divisor / 2));

@@ -98,25 +98,79 @@ TW_INLINE void from_data_as(const size_t m, const tw_winograd_patch p, const voi
   if (c < p.channels) data_vector(m, p, pixels, c, p.channels - c);
 }
 
-TW_INLINE void to_output_as(const size_t m, const tw_winograd_patch p, const float *bias,
-                            tw_range clamp, float *out, size_t row_stride, size_t height,
-                            size_t width) {
+// For the first vector of channels, the size below which an output is mostly rounding error. Each
+// pixel has a part in one of the nine places that are looked at.
+TW_INLINE vf32 noise_level(const size_t m, const tw_winograd_patch p) {
+  const size_t places[] = {0, 1, m + 1};
+  vf32 size = {0};
+  TW_UNROLLED (size_t i = 0; i < 9; i++)
+    size += vf32_abs(
+        vf32_load((float *)p.planes + (places[i / 3] * (m + 2) + places[i % 3]) * p.plane));
+  return size * 0x1p-11F;
+}
+
+// One vector of channels. With `noise`, it returns the outputs that rise above that in no lane.
+TW_INLINE unsigned output_vector(const size_t m, const tw_winograd_patch p, size_t c, vf32 bias,
+                                 const vf32 *noise, tw_range clamp, float *out, size_t row_stride,
+                                 size_t height, size_t width) {
   const vf32 low = vf32_splat(clamp.low), high = vf32_splat(clamp.high);
-  for (size_t c = 0; c < p.channels; c += LANES) {
-    vf32 rows[MOST][MOST], in[MOST], line[MOST];
-    const float *from = (float *)p.planes + c;
-    for (size_t y = 0; y < m + 2; y++) {
-      TW_UNROLLED (size_t x = 0; x < m + 2; x++, from += p.plane) in[x] = vf32_load(from);
-      output_line(m, in, rows[y]);
+  vf32 rows[MOST][MOST], in[MOST], line[MOST];
+  const float *from = (float *)p.planes + c;
+  unsigned lost = 0;
+  for (size_t y = 0; y < m + 2; y++) {
+    TW_UNROLLED (size_t x = 0; x < m + 2; x++, from += p.plane) in[x] = vf32_load(from);
+    output_line(m, in, rows[y]);
+  }
+  for (size_t x = 0; x < width; x++) {
+    TW_UNROLLED (size_t y = 0; y < m + 2; y++) in[y] = rows[y][x];
+    output_line(m, in, line);
+    TW_UNROLLED (size_t y = 0; y < m; y++) {
+      if (y >= height) continue;
+      const vf32 value = line[y] + bias;
+      vf32_store_up_to(out + y * row_stride + x * p.channels + c, vf32_clamp(value, low, high),
+                       p.channels - c);
+      if (noise && !vi32_any((vf32_abs(value) > *noise) & (*noise > 0))) lost |= 1U << (4 * y + x);
     }
-    for (size_t x = 0; x < width; x++) {
-      TW_UNROLLED (size_t y = 0; y < m + 2; y++) in[y] = rows[y][x];
-      output_line(m, in, line);
-      TW_UNROLLED (size_t y = 0; y < m; y++)
-        if (y < height)
-          vf32_store_up_to(out + y * row_stride + x * p.channels + c,
-                           vf32_clamp(line[y] + vf32_load(bias + c), low, high), p.channels - c);
-    }
+  }
+  return lost;
+}
+
+TW_INLINE unsigned to_output_as(const size_t m, const tw_winograd_patch p, const float *bias,
+                                tw_range clamp, float *out, size_t row_stride, size_t height,
+                                size_t width) {
+  const vf32 noise = noise_level(m, p);
+  const unsigned lost =
+      output_vector(m, p, 0, vf32_load(bias), &noise, clamp, out, row_stride, height, width);
+  for (size_t c = LANES; c < p.channels; c += LANES)
+    (void)output_vector(m, p, c, vf32_load(bias + c), NULL, clamp, out, row_stride, height, width);
+  return lost && vi32_any(noise != 0) ? lost : 0; // A patch of zeros has no error.
+}
+
+// Undoes the filter's transform, to a few roundings. Along a line, the first tap is a multiple of
+// the first place, the middle one of place 1 less place 2, and the last is the last place.
+static vf32 weight_of(const tw_winograd_patch *p, const float *first_place, size_t tap) {
+  const size_t m = p->size, row = tap / 3, column = tap % 3, starts[] = {0, 1, m + 1};
+  const float factors[] = {m == 2 ? 1 : A * A * B * B, m == 2 ? 1 : A * (A * A - B * B), 1};
+  vf32 sum = {0};
+  for (size_t y = 0; y <= (row == 1); y++)
+    for (size_t x = 0; x <= (column == 1); x++)
+      sum +=
+          vf32_load(first_place + ((starts[row] + y) * (m + 2) + starts[column] + x) * p->plane) *
+          (x == y ? 1.F : -1.F);
+  return sum * (factors[row] * factors[column]);
+}
+
+static void convolve(const tw_winograd_patch *panel, const float *const *taps, size_t ins,
+                     const float *bias, tw_range clamp, float *out) {
+  const size_t width = tw_round_up(panel->channels, LANES);
+  for (size_t c = 0; c < panel->channels; c += LANES) {
+    vf32 sum = vf32_load(bias + c);
+    for (size_t tap = 0; tap < 9; tap++)
+      for (size_t i = 0; taps[tap] && i < ins; i++)
+        if (taps[tap][i] != 0)
+          sum += taps[tap][i] * weight_of(panel, (float *)panel->planes + (i + 1) * width + c, tap);
+    vf32_store_up_to(out + c, vf32_clamp(sum, vf32_splat(clamp.low), vf32_splat(clamp.high)),
+                     panel->channels - c);
   }
 }
 
@@ -134,12 +188,10 @@ static void from_data(const tw_winograd_patch *patch, const void *const *pixels)
     from_data_as(4, *patch, pixels);
 }
 
-static void to_output(const tw_winograd_patch *patch, const float *bias, tw_range clamp, float *out,
-                      size_t row_stride, size_t height, size_t width) {
-  if (patch->size == 2)
-    to_output_as(2, *patch, bias, clamp, out, row_stride, height, width);
-  else
-    to_output_as(4, *patch, bias, clamp, out, row_stride, height, width);
+static unsigned to_output(const tw_winograd_patch *patch, const float *bias, tw_range clamp,
+                          float *out, size_t row_stride, size_t height, size_t width) {
+  return patch->size == 2 ? to_output_as(2, *patch, bias, clamp, out, row_stride, height, width)
+                          : to_output_as(4, *patch, bias, clamp, out, row_stride, height, width);
 }
 
-const tw_winograd_routines TW_ISA(winograd) = {from_filter, from_data, to_output};
+const tw_winograd_routines TW_ISA(winograd) = {from_filter, from_data, to_output, convolve};

@@ -19,9 +19,15 @@ typedef struct tw_winograd_routines {
   void (*from_filter)(const tw_winograd_patch *patch, const float *filter, size_t tap_stride);
   // `pixels` has one for each place.
   void (*from_data)(const tw_winograd_patch *patch, const void *const *pixels);
-  // Writes the first `height` × `width` outputs, whose rows are `row_stride` apart.
-  void (*to_output)(const tw_winograd_patch *patch, const float *bias, tw_range clamp, float *out,
-                    size_t row_stride, size_t height, size_t width);
+  // Writes the first `height` × `width` outputs, whose rows are `row_stride` apart. The transforms
+  // mix a patch's pixels, so an output can be lost in the rounding of far larger neighbours, or to
+  // their NaN. The result has bit 4y + x set for each output that is.
+  unsigned (*to_output)(const tw_winograd_patch *patch, const float *bias, tw_range clamp,
+                        float *out, size_t row_stride, size_t height, size_t width);
+  // Convolves one pixel directly, for the `channels` of one packed panel of the transformed filter.
+  // `taps` has the nine pixels of its window, or null for padding.
+  void (*convolve)(const tw_winograd_patch *panel, const float *const *taps, size_t ins,
+                   const float *bias, tw_range clamp, float *out);
 } tw_winograd_routines;
 
 // The same in whole numbers, which is exact: 16-bit data and filters, and 32-bit products.
