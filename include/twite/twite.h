@@ -27,7 +27,7 @@ typedef enum twite_status {
   TWITE_INVALID = 1,     // A damaged model, or an argument or input that does not fit.
   TWITE_UNSUPPORTED = 2, // A sound model that needs something Twite lacks.
   TWITE_LIMIT = 3,       // Over a limit of docs/limits.md.
-  TWITE_NO_MEMORY = 4,   // The allocator failed, or the memory limit was reached.
+  TWITE_NO_MEMORY = 4,   // The allocator failed, or the memory limit or the machine's was reached.
   TWITE_SYSTEM = 5,      // A file could not be read, or a thread not started.
   TWITE_CANCELLED = 6,
 } twite_status;
@@ -36,6 +36,11 @@ typedef struct twite_error {
   twite_status status;
   char message[2044]; // May quote names from the model, which can hold any bytes.
 } twite_error;
+
+// Linux grants memory that it does not have, and kills the process that then uses it. Twite checks
+// its own large allocations against what the machine or container has. This checks one that the
+// program is about to make, such as a copy of an output.
+TWITE_API twite_status twite_check_memory(size_t bytes, twite_error *error);
 
 // ---- Tensors
 

@@ -4,6 +4,10 @@
 
 const char *twite_version(void) { return TWITE_VERSION; }
 
+twite_status twite_check_memory(size_t bytes, twite_error *error) {
+  return tw_check_memory(bytes, error);
+}
+
 static twite_status check_operators(const twite_model_options *options, twite_error *error) {
   for (size_t i = 0; i < options->operator_count; i++) {
     const twite_operator *op = options->operators[i];
@@ -78,7 +82,8 @@ static twite_status open_model(const origin *from, const twite_model_options *gi
   if (!model) return tw_no_memory(error);
   *model = (twite_model){.module.region.heap = &model->heap};
   tw_heap_init(&model->heap, allocator, options.memory_limit);
-  const twite_status status = load(model, from, &options, error);
+  const twite_status status =
+      tw_heap_explain(&model->heap, load(model, from, &options, error), error);
   if (status)
     twite_model_free(model);
   else

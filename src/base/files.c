@@ -118,12 +118,17 @@ twite_status tw_replace_file(const char *path, const tw_mapping *parts, size_t c
   return status;
 }
 
-void tw_read_numbers(const char *path, long *numbers, size_t count) {
-  char text[64] = {0}, *at = text;
+bool tw_exists(const char *path) { return access(path, F_OK) == 0; }
+
+void tw_read_text(const char *path, char *text, size_t size) {
   const int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file >= 0) {
-    if (read(file, text, sizeof text - 1) < 0) text[0] = 0;
-    close(file);
-  }
-  for (size_t i = 0; i < count; i++) numbers[i] = strtol(at, &at, 10);
+  const ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
+  text[length < 0 ? 0 : length] = 0;
+  if (file >= 0) close(file);
+}
+
+void tw_read_numbers(const char *path, int64_t *numbers, size_t count) {
+  char text[96], *at = text;
+  tw_read_text(path, text, sizeof text);
+  for (size_t i = 0; i < count; i++) numbers[i] = strtoll(at, &at, 10);
 }

@@ -25,7 +25,10 @@ void tw_unmap(tw_mapping *mapping);
 twite_status tw_replace_file(const char *path, const tw_mapping *parts, size_t count,
                              twite_error *error);
 
+bool tw_exists(const char *path);
+// The start of a small file, terminated; empty if it cannot be read.
+void tw_read_text(const char *path, char *text, size_t size);
 // The numbers at the start of a small file; 0 where there is none.
-void tw_read_numbers(const char *path, long *numbers, size_t count);
+void tw_read_numbers(const char *path, int64_t *numbers, size_t count);
 
 #define TW_OUTSIDE_FOLDER "it lies outside the model's folder"

@@ -2,28 +2,85 @@
 
 #include "base/arith.h"
 #include "base/poison.h"
+#include "base/quota.h"
 #include "base/system.h"
 
 #include <string.h>
 
+// Asking the machine takes a dozen system calls, so it is done only after this much growth.
+enum { WORTH_ASKING = 32 << 20 };
+
 void tw_heap_init(tw_heap *heap, const twite_allocator *allocator, size_t limit) {
   heap->allocator = allocator ? *allocator : tw_system_allocator;
-  heap->limit = limit ? limit : SIZE_MAX / 2;
+  heap->limit = limit && limit < SIZE_MAX / 2 ? limit : SIZE_MAX / 2;
   atomic_init(&heap->used, 0);
   atomic_init(&heap->was_full, false);
+  atomic_init(&heap->granted, WORTH_ASKING);
+  atomic_init(&heap->wanted, 0);
+  atomic_init(&heap->allowed, 0);
 }
 
-void *tw_heap_allocate(tw_heap *heap, size_t size) {
+static bool refuse(tw_heap *heap, size_t wanted, size_t allowed) {
+  heap->wanted = wanted;
+  heap->allowed = allowed;
+  return false;
+}
+
+static size_t as_size(uint64_t bytes) { return bytes < SIZE_MAX ? (size_t)bytes : SIZE_MAX; }
+
+static bool machine_has_room(tw_heap *heap, size_t used, size_t size) {
+  const size_t total = tw_size_add(used, size);
+  if (total <= heap->granted) return true;
+  // The system counts the rest of the process too, but not the pages that are still untouched.
+  const size_t wanted = tw_size_add(tw_max(used, as_size(tw_memory_held())), size);
+  const size_t quota = as_size(tw_memory_quota());
+  if (wanted > quota) return refuse(heap, wanted, quota);
+  heap->granted = total + tw_min(quota - wanted, WORTH_ASKING);
+  return true;
+}
+
+static bool charge(tw_heap *heap, size_t size) {
   size_t used = atomic_load(&heap->used);
   do {
     if (tw_size_add(used, size) > heap->limit) {
       heap->was_full = true;
-      return NULL;
+      return refuse(heap, tw_size_add(used, size), heap->limit);
     }
+    if (!machine_has_room(heap, used, size)) return false;
   } while (!atomic_compare_exchange_weak(&heap->used, &used, used + size));
+  return true;
+}
+
+void *tw_heap_allocate(tw_heap *heap, size_t size) {
+  if (!charge(heap, size)) return NULL;
   void *memory = heap->allocator.allocate(heap->allocator.context, size, TW_ALIGNMENT);
-  if (!memory) atomic_fetch_sub(&heap->used, size);
-  return memory;
+  if (memory) return memory;
+  atomic_fetch_sub(&heap->used, size);
+  heap->wanted = 0;
+  return NULL;
+}
+
+twite_status tw_heap_explain(tw_heap *heap, twite_status status, twite_error *error) {
+  const size_t wanted = status == TWITE_NO_MEMORY && error ? atomic_exchange(&heap->wanted, 0) : 0;
+  const size_t allowed = wanted ? heap->allowed : 0;
+  if (wanted)
+    tw_error_append(error, ": at least %zu bytes are needed in all, and %s %zu", wanted,
+                    allowed == heap->limit ? "the memory limit is"
+                                           : "the machine or container gives this process",
+                    allowed);
+  return status;
+}
+
+static twite_status no_memory_for(tw_heap *heap, size_t size, twite_error *error) {
+  tw_error_set(error, TWITE_NO_MEMORY, "no memory for %zu bytes", size);
+  (void)tw_heap_explain(heap, TWITE_NO_MEMORY, error);
+  return TWITE_NO_MEMORY;
+}
+
+twite_status tw_check_memory(size_t size, twite_error *error) {
+  tw_heap empty;
+  tw_heap_init(&empty, NULL, 0);
+  return machine_has_room(&empty, 0, size) ? TWITE_OK : no_memory_for(&empty, size, error);
 }
 
 void tw_heap_release(tw_heap *heap, void *memory, size_t size) {
@@ -42,12 +99,16 @@ static twite_status use_only(const tw_buffer *buffer, size_t size) {
 }
 
 twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error) {
+  if (!heap) {
+    buffer->capacity = tw_max(buffer->capacity, fitting_capacity(size));
+    return TWITE_OK;
+  }
   if (buffer->bytes && size <= buffer->capacity) return use_only(buffer, size);
   // What has grown a little tends to grow again, so it gets slack.
   const size_t slack = size / 2 < buffer->capacity ? size / 8 : 0;
   const size_t capacity = fitting_capacity(tw_size_add(size, slack));
   unsigned char *bytes = tw_heap_allocate(heap, capacity);
-  if (!bytes) return tw_fail(error, TWITE_NO_MEMORY, "no memory for %zu bytes", size);
+  if (!bytes) return no_memory_for(heap, size, error);
   tw_buffer_free(buffer, heap);
   *buffer = (tw_buffer){bytes, capacity};
   return use_only(buffer, size);
@@ -55,7 +116,8 @@ twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, tw
 
 void tw_buffer_shrink(tw_buffer *buffer, tw_heap *heap, size_t size) {
   tw_buffer fitted = {0};
-  if (buffer->capacity <= fitting_capacity(size) || tw_buffer_reserve(&fitted, heap, size, NULL))
+  if (!buffer->bytes || buffer->capacity <= fitting_capacity(size) ||
+      tw_buffer_reserve(&fitted, heap, size, NULL))
     return;
   memcpy(fitted.bytes, buffer->bytes, size);
   tw_buffer_free(buffer, heap);

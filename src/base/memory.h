@@ -12,13 +12,22 @@ typedef struct tw_heap {
   twite_allocator allocator;
   size_t limit;
   atomic_size_t used;
-  atomic_bool was_full; // The limit has refused an allocation.
+  atomic_bool was_full;  // The limit has refused an allocation.
+  atomic_size_t granted; // The machine is known to have room for this much.
+  // For the message: the last allocation that failed would have brought the use to `wanted` bytes,
+  // over `allowed`. `wanted` is 0 if it was the allocator that failed.
+  atomic_size_t wanted, allowed;
 } tw_heap;
 
-// A null allocator is the system's, and a limit of 0 is none.
+// A null allocator is the system's, and a limit of 0 is none. Whatever the limit, a heap refuses
+// what the machine has no room for, as the system would grant that and kill the process later.
 void tw_heap_init(tw_heap *heap, const twite_allocator *allocator, size_t limit);
 void *tw_heap_allocate(tw_heap *heap, size_t size); // Aligned, not zeroed; null on failure.
 void tw_heap_release(tw_heap *heap, void *memory, size_t size);
+// Gives `status` back. If a limit caused it, adds the need and the limit to the message.
+twite_status tw_heap_explain(tw_heap *heap, twite_status status, twite_error *error);
+// Fails, with both figures, unless the machine has room for this many more bytes.
+twite_status tw_check_memory(size_t size, twite_error *error);
 
 // Lays out a block: adds an aligned array to its `*size` so far, and returns the array's offset.
 static inline size_t tw_lay_out(size_t *size, size_t count, size_t item_size) {
@@ -33,7 +42,8 @@ typedef struct tw_buffer {
   size_t capacity;
 } tw_buffer;
 
-// Growing loses the content; a failure leaves the buffer as it was.
+// Growing loses the content; a failure leaves the buffer as it was. With no heap the buffer gets
+// its capacity but no bytes, for a caller that only counts.
 twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
 // Moves the first `size` bytes to a block that just fits them, if there is memory for one.
 void tw_buffer_shrink(tw_buffer *buffer, tw_heap *heap, size_t size);

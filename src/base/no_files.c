@@ -33,6 +33,9 @@ twite_status tw_replace_file(const char *path, const tw_mapping *parts, size_t c
   return refuse(error);
 }
 
-void tw_read_numbers(const char *path, long *numbers, size_t count) {
+bool tw_exists(const char *path) { return false; }
+void tw_read_text(const char *path, char *text, size_t size) { *text = 0; }
+
+void tw_read_numbers(const char *path, int64_t *numbers, size_t count) {
   memset(numbers, 0, count * sizeof *numbers);
 }

@@ -4,7 +4,7 @@
 #include "base/pool.h"
 
 #include "base/arith.h"
-#include "base/files.h"
+#include "base/quota.h"
 #include "base/system.h"
 
 #include <pthread.h>
@@ -43,16 +43,6 @@ struct tw_pool {
   worker workers[];
 };
 
-static size_t cpu_quota(void) {
-  long share[2]; // Microseconds allowed, and in what period.
-  tw_read_numbers("/sys/fs/cgroup/cpu.max", share, 2);
-  if (share[0] <= 0) {
-    tw_read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &share[0], 1);
-    tw_read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &share[1], 1);
-  }
-  return share[0] > 0 && share[1] > 0 ? (size_t)(share[0] / share[1]) : SIZE_MAX;
-}
-
 size_t tw_cpu_count(void) {
 #ifdef __linux__
   cpu_set_t allowed;
@@ -60,7 +50,9 @@ size_t tw_cpu_count(void) {
 #else
   const long count = sysconf(_SC_NPROCESSORS_ONLN);
 #endif
-  return tw_max(1, tw_min(count > 0 ? (size_t)count : 1, cpu_quota()));
+  if (count <= 1) return 1;
+  const uint64_t quota = tw_cgroup_cpus("");
+  return quota < (uint64_t)count ? tw_max(1, (size_t)quota) : (size_t)count;
 }
 
 static void relax(void) {

@@ -107,7 +107,7 @@ static void open_models(ledger *l, mock *m) {
 }
 
 static size_t resident_bytes(void) {
-  long pages[2];
+  int64_t pages[2];
   tw_read_numbers("/proc/self/statm", pages, 2);
   return (size_t)pages[1] * (size_t)sysconf(_SC_PAGESIZE);
 }
