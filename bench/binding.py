@@ -43,6 +43,7 @@ class ModelOptions(c.Structure):
         ("external_data", EXTERNAL_DATA),
         ("external_data_context", POINTER),
         ("resizable", c.c_bool),
+        ("keep_mapped", c.c_bool),
     )
 
 

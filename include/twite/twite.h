@@ -128,13 +128,17 @@ typedef struct twite_model_options {
   // Lets a session change the input dimensions that an ONNX file fixes. Nothing is then worked out
   // from them as the model opens, so it may run a little slower. Other formats always allow it.
   bool resizable;
+  // Leaves the constants that are not packed, such as embedding tables, in the mapped files, where
+  // processes share them and only the pages in use take memory. The files must then not change
+  // until the model is freed: that would change its answers, or crash.
+  bool keep_mapped;
 } twite_model_options;
 
-// Maps the file, which must not change while the model is open. Its content tells its format.
+// The file's content tells its format. Once this returns, the file may be changed or removed.
 TWITE_API twite_status twite_model_open(const char *path, const twite_model_options *options,
                                         twite_model **model, twite_error *error);
-// Maps `length` bytes from any `offset` of an open file, such as an app's package; a length of 0 is
-// all the rest. The descriptor's position stays, and it may be closed once this returns.
+// Likewise for `length` bytes from any `offset` of an open file, such as an app's package; a length
+// of 0 is all the rest. The descriptor's position stays, and it may be closed once this returns.
 TWITE_API twite_status twite_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                                    const twite_model_options *options,
                                                    twite_model **model, twite_error *error);
@@ -157,6 +161,8 @@ TWITE_API const char *twite_model_unsupported(const twite_model *model, size_t i
                                               const char **reason);
 // The bytes of the constants in the file, and in its external data.
 TWITE_API uint64_t twite_model_weight_bytes(const twite_model *model);
+// The files that were read from the model's folder, by their paths from it. Null past the last.
+TWITE_API const char *twite_model_external_file(const twite_model *model, size_t index);
 
 // A signature is an entry point. Number 0 is the file's main graph, and has the name "" if the
 // file gives it none. Inputs and outputs are in the order of the signature's graph, under the
@@ -192,6 +198,10 @@ typedef struct twite_session_options {
   // How long an idle thread waits awake for more work. By default 200, and at most a second;
   // negative for not at all.
   int64_t spin_microseconds;
+  // For random operators that have no seed in the file; see twite_session_set_seed. It is copied.
+  const uint64_t *seed;
+  // Only work out shapes, steps and the arena's size, with no memory for tensors. It cannot run.
+  bool sizes_only;
 } twite_session_options;
 
 TWITE_API twite_status twite_session_create(const twite_model *model,
@@ -213,7 +223,8 @@ TWITE_API twite_status twite_session_resize_input(twite_session *session, size_t
 TWITE_API twite_status twite_session_prepare(twite_session *session, twite_error *error);
 
 // Inputs start as zero bytes and survive a run. Copy one in, or write it in place through
-// twite_session_input_data, whose result holds until that input is resized, fed back or trimmed.
+// twite_session_input_data, whose result holds until that input is resized, fed back or trimmed,
+// or is reset after being fed back.
 TWITE_API twite_status twite_session_set_input(twite_session *session, size_t index,
                                                const void *data, size_t bytes, twite_error *error);
 // The same from real values, one for each element, quantised if the input has scales. For an
@@ -230,7 +241,7 @@ TWITE_API twite_status twite_session_feed_back(twite_session *session, size_t ou
                                                size_t input_index, twite_error *error);
 
 // With one thread, and while no tensor changes its shape, a run makes no allocation, lock or
-// system call.
+// system call, but for getpid if it draws random numbers from a fresh seed.
 TWITE_API twite_status twite_session_run(twite_session *session, twite_error *error);
 // Makes the run in progress return TWITE_CANCELLED after its current step. Safe from any thread
 // and from a signal handler. Variables keep what the run had written so far.
@@ -239,9 +250,15 @@ TWITE_API void twite_session_cancel(twite_session *session);
 // Its data holds until the next resize, run, reset or trim. Null if the index is out of range.
 TWITE_API const twite_tensor *twite_session_output(const twite_session *session, size_t index);
 
-// Returns the variables to their first values. To save and restore them instead, copy each
-// variable's dimensions and data out, and set them again later, in any session of the model.
+// Returns the variables to their first values. In every signature, an input that has been fed back
+// returns to the shape and values that the caller last gave it.
 TWITE_API twite_status twite_session_reset(twite_session *session, twite_error *error);
+// Restarts the random operators that have no seed in the file, each on a stream of its own. With a
+// seed they give the same numbers after every reset. With null they get a fresh seed from the
+// system: now, at each reset, and in the child of a fork.
+TWITE_API void twite_session_set_seed(twite_session *session, const uint64_t *seed);
+// To save and restore the variables, copy each one's dimensions and data out, and set them again
+// later, in any session of the model.
 TWITE_API const twite_tensor *twite_session_variable(const twite_session *session, size_t index);
 TWITE_API twite_status twite_session_set_variable(twite_session *session, size_t index,
                                                   const int64_t *dims, size_t rank,

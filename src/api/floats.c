@@ -1,6 +1,5 @@
 // Tensors of any type as real numbers.
-#include "base/error.h"
-#include "graph/tensor.h"
+#include "runtime/session.h"
 
 #include <math.h>
 
@@ -33,6 +32,7 @@ twite_status twite_session_set_input_floats(twite_session *session, size_t index
                                             const float *values, size_t count, twite_error *error) {
   const tw_tensor *input = twite_session_input(session, index);
   TW_TRY(check(input, count, error));
+  session->frame->feeds[index].is_fed = false;
   const tw_quant *quant = &input->quant;
   const bool is_whole = tw_type_in(input->type, TW_INTEGERS | TW_NIBBLES);
   const double least = (double)tw_type_min(input->type), most = (double)tw_type_max(input->type);

@@ -34,6 +34,29 @@ typedef struct origin {
   tw_mapping memory;
 } origin;
 
+// Weights that were read from both sides of a write would belong to no model.
+static twite_status check_unchanged(const twite_model *model, const origin *from,
+                                    twite_error *error) {
+  bool was_written = from->path ? tw_path_was_written(from->path, NULL, &model->mapping)
+                                : from->descriptor &&
+                                      tw_descriptor_was_written(*from->descriptor, &model->mapping);
+  for (size_t i = 0; i < model->module.file_count; i++) {
+    const tw_external_file *file = &model->module.files[i];
+    was_written |= tw_path_was_written(from->path, file->name, &file->mapping);
+  }
+  if (!was_written) return TWITE_OK;
+  return tw_fail(error, TWITE_SYSTEM, "the model was written to while it was being opened");
+}
+
+static twite_status leave_files(twite_model *model, const origin *from, twite_error *error) {
+  TW_TRY(tw_detach_constants(model, error));
+  TW_TRY(check_unchanged(model, from, error));
+  if (model->keeps_mapped) return TWITE_OK;
+  tw_unmap(&model->mapping);
+  for (size_t i = 0; i < model->module.file_count; i++) tw_unmap(&model->module.files[i].mapping);
+  return TWITE_OK;
+}
+
 static twite_status read_model(twite_model *model, const origin *from,
                                const twite_model_options *options, twite_error *error) {
   if (from->path) TW_TRY(tw_map_file(from->path, &model->mapping, error));
@@ -51,9 +74,11 @@ static twite_status read_model(twite_model *model, const origin *from,
                             options->kept_tensor_count,
                             options->resizable};
   TW_TRY(tw_read(&source, &model->module, error));
+  TW_TRY(tw_detach_descriptions(model, error));
   TW_TRY(tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error));
-  return options->describe_only ? tw_model_describe(model, error)
-                                : tw_model_build(model, options->reference, error);
+  TW_TRY(options->describe_only ? tw_model_describe(model, error)
+                                : tw_model_build(model, options->reference, error));
+  return leave_files(model, from, error);
 }
 
 static twite_status load(twite_model *model, const origin *from, const twite_model_options *options,
@@ -63,6 +88,7 @@ static twite_status load(twite_model *model, const origin *from, const twite_mod
   TW_TRY(check_operators(options, error));
   if (options->delegation) TW_TRY(open_delegate(model, options->delegation, error));
   model->keeps_graph = options->keep_graph;
+  model->keeps_mapped = options->keep_mapped;
   model->packing_threads = options->threads;
   // What is folded now must equal what a run would have computed.
   const uint64_t mode = tw_float_mode_enter();
@@ -140,6 +166,10 @@ const char *twite_model_unsupported(const twite_model *model, size_t index, size
 }
 
 uint64_t twite_model_weight_bytes(const twite_model *model) { return model->module.weight_bytes; }
+
+const char *twite_model_external_file(const twite_model *model, size_t index) {
+  return index < model->module.file_count ? model->module.files[index].name : NULL;
+}
 
 static const tw_graph *graph_of(const twite_model *model, size_t signature) {
   static const tw_graph none;

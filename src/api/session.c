@@ -1,6 +1,7 @@
 #include "runtime/session.h"
 
 #include "api/options.h"
+#include "ops/random.h"
 #include "ops/verify.h"
 
 #include <inttypes.h>
@@ -45,17 +46,45 @@ static twite_status call(twite_session *session, twite_status (*work)(tw_frame *
   const uint64_t mode = tw_float_mode_enter();
   const twite_status status = work(session->frame, error);
   tw_float_mode_restore(mode);
-  return status ? blame_inputs(session, status, error) : TWITE_OK;
+  if (!status) return TWITE_OK;
+  return blame_inputs(session, tw_heap_explain(tw_session_heap(session), status, error), error);
 }
 
 twite_status twite_session_prepare(twite_session *session, twite_error *error) {
   if (session->frame->planned) return TWITE_OK;
+  session->steps_left = tw_folding_limit(session->model->module.file_bytes);
   const twite_status status = call(session, tw_frame_prepare, error);
   show(session->frame, false);
   return status;
 }
 
+static twite_status check_has_memory(const twite_session *session, twite_error *error) {
+  if (!session->sizes_only) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "the session was created with `sizes_only`");
+}
+
+static void start_generators(twite_session *session) {
+  const tw_module *module = &session->model->module;
+  session->seeded_in = 0;
+  for (size_t i = 0, ordinal = 0; i < module->variable_count; i++) {
+    if (!module->variables[i].needs_seed || !session->variables[i].data) continue;
+    if (!session->has_seed && !session->seeded_in) {
+      session->seed = tw_fresh_seed();
+      session->seeded_in = tw_process_id();
+    }
+    tw_random_start(&session->variables[i], session->seed, ordinal++);
+  }
+}
+
+void twite_session_set_seed(twite_session *session, const uint64_t *seed) {
+  session->has_seed = seed;
+  if (seed) session->seed = *seed;
+  start_generators(session);
+}
+
 twite_status twite_session_run(twite_session *session, twite_error *error) {
+  TW_TRY(check_has_memory(session, error));
+  if (session->seeded_in && session->seeded_in != tw_process_id()) start_generators(session);
   atomic_store_explicit(&session->cancelled, false, memory_order_relaxed);
   const twite_status status = call(session, tw_frame_run, error);
   show(session->frame, status == TWITE_OK);
@@ -64,15 +93,23 @@ twite_status twite_session_run(twite_session *session, twite_error *error) {
 
 void twite_session_cancel(twite_session *session) { atomic_store(&session->cancelled, true); }
 
-static twite_status clear_input(twite_session *session, tw_tensor *input, const tw_shape *shape,
-                                twite_error *error) {
+// Its bytes are left as they come.
+static twite_status size_input(twite_session *session, tw_tensor *input, const tw_shape *shape,
+                               twite_error *error) {
   tw_tensor resized = *input;
   resized.shape = *shape;
   TW_TRY(tw_tensor_check_shape(&resized, error));
-  TW_TRY(tw_tensor_own(&resized, tw_session_heap(session), error));
-  memset(resized.data, 0, tw_bytes(&resized));
+  TW_TRY(tw_tensor_own(&resized, tw_tensor_heap(session), error));
   *input = resized;
   return TWITE_OK;
+}
+
+static void clear_input(const tw_tensor *input) {
+  if (input->data) memset(input->data, 0, tw_bytes(input));
+}
+
+static void clear_inputs(const tw_frame *frame) {
+  for (size_t i = 0; i < frame->graph->input_count; i++) clear_input(tw_frame_input(frame, i));
 }
 
 static bool has_free_inputs(const tw_graph *graph) {
@@ -81,30 +118,45 @@ static bool has_free_inputs(const tw_graph *graph) {
   return false;
 }
 
-twite_status twite_session_select(twite_session *session, size_t signature, twite_error *error) {
+// Whether a new session is of use though its first plan has failed with `status`. A model need not
+// be able to run with every free dimension at 1, and its sizes may be too costly to work out.
+static bool can_do_without_plan(const twite_session *session, twite_status status) {
+  return status == TWITE_INVALID ? has_free_inputs(session->frame->graph)
+                                 : status == TWITE_LIMIT && session->steps_left == 0;
+}
+
+// Sets `*is_new` if the signature's inputs have now been given memory, which is yet to be cleared.
+static twite_status enter_signature(twite_session *session, size_t signature, bool *is_new,
+                                    twite_error *error) {
   const tw_module *module = &session->model->module;
   TW_TRY(check_index("signature", signature, module->signature_count, error));
   const tw_graph *graph = module->signatures[signature].graph;
   tw_frame *frame;
   TW_TRY(tw_session_frame(session, graph, &frame, error));
-  const bool is_new = !frame->shown;
-  if (is_new) {
+  if (!frame->shown) {
     for (size_t i = 0; i < graph->input_count; i++)
-      TW_TRY(clear_input(session, tw_frame_input(frame, i), &graph->inputs[i]->shape, error));
+      TW_TRY(size_input(session, tw_frame_input(frame, i), &graph->inputs[i]->shape, error));
     frame->shown = tw_region_copy(&session->region, session->model->descriptions[signature],
                                   (graph->input_count + graph->output_count) * sizeof(tw_tensor));
     if (!frame->shown) return tw_no_memory(error);
+    *is_new = true;
   }
   session->signature = signature;
   session->frame = frame;
-  if (!is_new) return TWITE_OK;
+  if (!*is_new) return TWITE_OK;
   show(frame, false);
   // Compiling for shapes that the caller is about to change could take minutes.
   const tw_host *host = session->model->host;
   if (host && host->partition_count && has_free_inputs(graph)) return TWITE_OK;
-  // A model need not be able to run with every free dimension at 1.
   const twite_status status = twite_session_prepare(session, error);
-  return status == TWITE_INVALID && has_free_inputs(graph) ? TWITE_OK : status;
+  return can_do_without_plan(session, status) ? TWITE_OK : status;
+}
+
+twite_status twite_session_select(twite_session *session, size_t signature, twite_error *error) {
+  bool is_new = false;
+  const twite_status status = enter_signature(session, signature, &is_new, error);
+  if (is_new) clear_inputs(session->frame);
+  return tw_heap_explain(tw_session_heap(session), status, error);
 }
 
 static twite_status reset_variable(twite_session *session, size_t index, twite_error *error) {
@@ -113,11 +165,20 @@ static twite_status reset_variable(twite_session *session, size_t index, twite_e
   const tw_buffer owned = variable->owned;
   *variable = first->like;
   variable->owned = owned;
-  TW_TRY(tw_tensor_own(variable, tw_session_heap(session), error));
-  if (first->starts_as_zero)
+  TW_TRY(tw_tensor_own(variable, tw_tensor_heap(session), error));
+  if (first->starts_as_zero && variable->data)
     tw_fill_zeros(variable);
   else
     variable->data = NULL;
+  return TWITE_OK;
+}
+
+static twite_status reset_fed_inputs(tw_frame *frame, twite_error *error) {
+  for (size_t i = 0; frame->shown && i < frame->graph->input_count; i++) {
+    if (!frame->feeds[i].is_fed) continue;
+    TW_TRY(tw_frame_restore_input(frame, i, error));
+    show(frame, false); // An output may have shared the input's memory.
+  }
   return TWITE_OK;
 }
 
@@ -125,23 +186,27 @@ twite_status twite_session_reset(twite_session *session, twite_error *error) {
   const tw_module *module = &session->model->module;
   atomic_store(&session->cancelled, false);
   for (size_t i = 0; i < module->variable_count; i++) TW_TRY(reset_variable(session, i, error));
+  start_generators(session);
+  for (size_t s = 0; s < module->signature_count; s++)
+    TW_TRY(reset_fed_inputs(&session->frames[module->signatures[s].graph->index], error));
   twite_status status = TWITE_OK;
   const uint64_t mode = tw_float_mode_enter();
   for (size_t i = 0; i < module->initializer_count && !status; i++) {
     tw_frame *frame;
     status = tw_session_frame(session, module->initializers[i], &frame, error);
-    if (!status) status = tw_frame_run(frame, error);
+    if (!status) status = (session->sizes_only ? tw_frame_prepare : tw_frame_run)(frame, error);
   }
   tw_float_mode_restore(mode);
   return status;
 }
 
-// Shapes that cannot work are refused before their inputs, which may be huge, have been cleared.
+// Shapes that cannot work are refused before their inputs, which may be huge, are allocated.
 static twite_status plan_before_inputs(twite_session *session, twite_error *error) {
   const tw_graph *graph = session->model->module.signatures[0].graph;
   if (has_free_inputs(graph)) return TWITE_OK;
   TW_TRY(tw_session_frame(session, graph, &session->frame, error));
-  return call(session, tw_frame_prepare, error);
+  const twite_status status = call(session, tw_frame_prepare, error);
+  return can_do_without_plan(session, status) ? TWITE_OK : status;
 }
 
 static twite_status session_init(twite_session *session, const twite_session_options *options,
@@ -156,9 +221,15 @@ static twite_status session_init(twite_session *session, const twite_session_opt
       options->threads ? options->threads : tw_min(tw_cpu_count(), DEFAULT_THREADS);
   TW_TRY(tw_pool_create(tw_session_heap(session), threads, options->spin_microseconds,
                         &session->pool, error));
+  session->steps_left = tw_folding_limit(module->file_bytes);
   TW_TRY(twite_session_reset(session, error));
   TW_TRY(plan_before_inputs(session, error));
-  return twite_session_select(session, 0, error);
+  // The inputs are cleared last, so that a session that does not fit is refused before it has
+  // touched them.
+  bool is_new = false;
+  TW_TRY(enter_signature(session, 0, &is_new, error));
+  clear_inputs(session->frame);
+  return TWITE_OK;
 }
 
 twite_status twite_session_create(const twite_model *model, const twite_session_options *given,
@@ -169,9 +240,14 @@ twite_status twite_session_create(const twite_model *model, const twite_session_
   TW_TRY(tw_read_options(given, &options, sizeof options, error));
   tw_heap *heap = model->module.region.heap;
   twite_session *session = tw_heap_allocate(heap, sizeof *session);
-  if (!session) return tw_no_memory(error);
-  *session = (twite_session){.model = model, .region.heap = heap, .profile = options.profile};
-  const twite_status status = session_init(session, &options, error);
+  if (!session) return tw_heap_explain(heap, tw_no_memory(error), error);
+  *session = (twite_session){.model = model,
+                             .region.heap = heap,
+                             .profile = options.profile,
+                             .sizes_only = options.sizes_only,
+                             .has_seed = options.seed,
+                             .seed = options.seed ? *options.seed : 0};
+  const twite_status status = tw_heap_explain(heap, session_init(session, &options, error), error);
   if (status)
     twite_session_free(session);
   else
@@ -243,7 +319,9 @@ twite_status twite_session_resize_input(twite_session *session, size_t index, co
   TW_TRY(tw_shape_from(dims, rank, &shape, error));
   TW_TRY(check_new_shape(session, expected, &shape, error));
   if (tw_shape_equal(&shape, &input->shape)) return TWITE_OK;
-  TW_TRY(clear_input(session, input, &shape, error));
+  TW_TRY(size_input(session, input, &shape, error));
+  clear_input(input);
+  session->frame->feeds[index].is_fed = false;
   session->frame->planned = 0;
   show(session->frame, false);
   return TWITE_OK;
@@ -267,6 +345,8 @@ twite_status twite_session_set_input(twite_session *session, size_t index, const
                                      size_t bytes, twite_error *error) {
   TW_TRY(check_index("input", index, session->frame->graph->input_count, error));
   TW_TRY(check_bytes("input", &session->frame->shown[index], bytes, error));
+  TW_TRY(check_has_memory(session, error));
+  session->frame->feeds[index].is_fed = false;
   if (bytes) memmove(session->frame->shown[index].data, data, bytes);
   return TWITE_OK;
 }
@@ -275,6 +355,7 @@ twite_status twite_session_feed_back(twite_session *session, size_t output_index
                                      size_t input_index, twite_error *error) {
   TW_TRY(check_index("output", output_index, session->frame->graph->output_count, error));
   TW_TRY(check_index("input", input_index, session->frame->graph->input_count, error));
+  TW_TRY(check_has_memory(session, error));
   const tw_tensor *output = twite_session_output(session, output_index);
   const tw_tensor *input = declared(session, input_index);
   if (output->type != input->type || !tw_quant_equal(&output->quant, &input->quant))
@@ -296,6 +377,7 @@ twite_status twite_session_set_variable(twite_session *session, size_t index, co
                                         size_t rank, const void *data, size_t bytes,
                                         twite_error *error) {
   TW_TRY(check_index("variable", index, session->model->module.variable_count, error));
+  TW_TRY(check_has_memory(session, error));
   tw_tensor *variable = &session->variables[index];
   if (variable->type == TW_NO_TYPE)
     return tw_fail(error, TWITE_INVALID, "variable \"%.200s\" has no type until a run assigns it",

@@ -15,6 +15,32 @@
 
 static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
+twite_status tw_open_file(const char *path, int *file, twite_error *error) {
+  *file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // A pipe must not hang us.
+  return *file < 0 ? tw_fail(error, TWITE_SYSTEM, "%s", strerror(errno)) : TWITE_OK;
+}
+
+void tw_close_file(int file) { close(file); }
+
+bool tw_read_at(int file, uint64_t offset, void *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    const ssize_t got = pread(file, (char *)bytes + done, size - done, (off_t)(offset + done));
+    if (got == 0 || (got < 0 && errno != EINTR)) return false;
+    if (got > 0) done += (size_t)got;
+  }
+  return true;
+}
+
+static struct tw_stamp stamp_of(const struct stat *info) {
+#ifdef __APPLE__
+  const struct timespec written = info->st_mtimespec;
+#else
+  const struct timespec written = info->st_mtim;
+#endif
+  return (struct tw_stamp){info->st_ino, (uint64_t)info->st_size,
+                           (uint64_t)written.tv_sec * 1000000000 + (uint64_t)written.tv_nsec};
+}
+
 twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_mapping *mapping,
                                twite_error *error) {
   *mapping = (tw_mapping){0};
@@ -35,14 +61,14 @@ twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_ma
   const unsigned char *pages =
       mmap(NULL, lead + (size_t)length, PROT_READ, MAP_PRIVATE, file, (off_t)(offset - lead));
   if (pages == MAP_FAILED) return tw_fail(error, TWITE_SYSTEM, "%s", strerror(errno));
-  *mapping = (tw_mapping){pages + lead, (size_t)length};
+  *mapping = (tw_mapping){pages + lead, (size_t)length, stamp_of(&info)};
   return TWITE_OK;
 }
 
 twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *error) {
   *mapping = (tw_mapping){0};
-  const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // A pipe must not hang us.
-  if (file < 0) return tw_fail(error, TWITE_SYSTEM, "%s", strerror(errno));
+  int file;
+  TW_TRY(tw_open_file(path, &file, error));
   const twite_status status = tw_map_descriptor(file, 0, 0, mapping, error);
   close(file);
   return status;
@@ -73,6 +99,23 @@ twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mappi
       (realpath(path, home) && lies_under(file, home, (size_t)folder_length(home))))
     return tw_map_file(file, mapping, error);
   return tw_fail(error, TWITE_INVALID, TW_OUTSIDE_FOLDER);
+}
+
+static bool was_written(const struct stat *info, const tw_mapping *mapping) {
+  const struct tw_stamp then = mapping->stamp, now = stamp_of(info);
+  return now.inode == then.inode && (now.size != then.size || now.nanoseconds != then.nanoseconds);
+}
+
+bool tw_descriptor_was_written(int file, const tw_mapping *mapping) {
+  struct stat info;
+  return fstat(file, &info) == 0 && was_written(&info, mapping);
+}
+
+bool tw_path_was_written(const char *path, const char *name, const tw_mapping *mapping) {
+  char beside[PATH_MAX];
+  struct stat info;
+  if (name && !resolve_beside(path, name, beside)) return false;
+  return stat(name ? beside : path, &info) == 0 && was_written(&info, mapping);
 }
 
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {

@@ -6,7 +6,19 @@
 typedef struct tw_mapping {
   const unsigned char *bytes;
   size_t size;
+  struct tw_stamp {
+    uint64_t inode, size, nanoseconds;
+  } stamp; // Of the file, when it was mapped.
 } tw_mapping;
+
+static inline bool tw_mapping_holds(const tw_mapping *mapping, const void *address) {
+  return (uintptr_t)address - (uintptr_t)mapping->bytes < mapping->size;
+}
+
+twite_status tw_open_file(const char *path, int *file, twite_error *error); // For reading.
+void tw_close_file(int file);
+// False if the file ends first, or cannot be read.
+bool tw_read_at(int file, uint64_t offset, void *bytes, size_t size);
 
 twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *error);
 // The offset need not be aligned. A length of 0 is the rest of the file.
@@ -16,6 +28,11 @@ twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_ma
 // links followed, it must lie under that folder, or under the one that `path` is a link into.
 twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mapping,
                            twite_error *error);
+// Whether a file has been written to since it was mapped. Removing it, or giving its name to
+// another file, does not count. A null `name` means `path` itself, and otherwise it is as for
+// tw_map_beside.
+bool tw_descriptor_was_written(int file, const tw_mapping *mapping);
+bool tw_path_was_written(const char *path, const char *name, const tw_mapping *mapping);
 // Gives back the pages of a part that will not be read soon; a later read brings them in again.
 // Does nothing for bytes outside the mapping.
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size);

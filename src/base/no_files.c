@@ -10,6 +10,14 @@ static twite_status refuse(twite_error *error) {
                  "this build uses no files: it was made with TWITE_FILES=OFF");
 }
 
+twite_status tw_open_file(const char *path, int *file, twite_error *error) {
+  *file = -1;
+  return refuse(error);
+}
+
+void tw_close_file(int file) {}
+bool tw_read_at(int file, uint64_t offset, void *bytes, size_t size) { return false; }
+
 twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *error) {
   return tw_map_descriptor(-1, 0, 0, mapping, error);
 }
@@ -23,6 +31,11 @@ twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_ma
 twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mapping,
                            twite_error *error) {
   return tw_map_file(name, mapping, error);
+}
+
+bool tw_descriptor_was_written(int file, const tw_mapping *mapping) { return false; }
+bool tw_path_was_written(const char *path, const char *name, const tw_mapping *mapping) {
+  return false;
 }
 
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {}

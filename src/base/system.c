@@ -1,11 +1,15 @@
 #include "base/system.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #ifdef __linux__
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/syscall.h>
 #endif
 
 enum { HUGE_PAGE = 2 << 20, WORTH_POPULATING = 32 << 10 };
@@ -45,3 +49,18 @@ uint64_t tw_nanoseconds(void) {
 }
 
 const char *tw_environment(const char *name) { return getenv(name); }
+long tw_process_id(void) { return (long)getpid(); }
+
+uint64_t tw_fresh_seed(void) {
+  // The time, the process and the thread's stack serve where the system gives no random bytes.
+  uint64_t sources[] = {0, tw_nanoseconds(), (uint64_t)tw_process_id(), (uintptr_t)&sources}, seed;
+#ifdef SYS_getrandom
+  enum { WITHOUT_WAITING = 1 };
+  (void)syscall(SYS_getrandom, sources, sizeof *sources, WITHOUT_WAITING);
+#endif
+  tw_hash hash = tw_hash_begin();
+  tw_hash_add(&hash, sources, sizeof sources);
+  const tw_digest digest = tw_hash_end(&hash);
+  memcpy(&seed, digest.bytes, sizeof seed);
+  return seed;
+}

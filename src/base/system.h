@@ -7,6 +7,10 @@ extern const twite_allocator tw_system_allocator;
 
 uint64_t tw_nanoseconds(void);
 const char *tw_environment(const char *name);
+// Never 0, and different in the child of a fork.
+long tw_process_id(void);
+// A number that differs from call to call and from process to process. It is not for secrets.
+uint64_t tw_fresh_seed(void);
 
 enum tw_cpu_feature {
   TW_CPU_AVX2 = 1 << 0, // With FMA and F16C.

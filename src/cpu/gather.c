@@ -116,7 +116,7 @@ static bool coordinates_resize(tw_job *job) {
   s->depth = (int)indices->dims[indices->rank - 1];
   s->count = tw_count_before(indices, indices->rank - 1);
   s->run = tw_count_between(data, s->depth, data->rank) * tw_type_size(node->in[0]->type);
-  if (node->in[1]->timing != TW_AT_RUN && s->run) find_slice(job, s);
+  if (node->in[1]->timing != TW_AT_RUN && node->in[1]->data && s->run) find_slice(job, s);
   return true;
 }
 

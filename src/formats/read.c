@@ -51,12 +51,13 @@ static twite_status map_from_folder(const tw_source *source, const char *name, t
                    "its path, or set `external_data` in its options");
   if (module->file_count == MAX_FILES)
     return tw_fail(error, TWITE_LIMIT, "over the limit of %d files", MAX_FILES);
-  tw_mapping *files =
+  const char *kept_name = tw_region_text(&module->region, name, strlen(name));
+  tw_external_file *files =
       tw_region_grow(&module->region, module->files, module->file_count, sizeof *files);
-  if (!files) return tw_no_memory(error);
+  if (!files || !kept_name) return tw_no_memory(error);
   module->files = files;
   TW_TRY(tw_map_beside(source->path, name, file, error));
-  files[module->file_count++] = *file;
+  files[module->file_count++] = (tw_external_file){kept_name, *file};
   return TWITE_OK;
 }
 

@@ -8,7 +8,7 @@ void tw_module_free(tw_module *module) {
   for (size_t g = 0; g < module->graph_count; g++)
     for (size_t t = 0; t < module->graphs[g]->tensor_count; t++)
       tw_buffer_free(&module->graphs[g]->tensors[t]->owned, module->region.heap);
-  for (size_t i = 0; i < module->file_count; i++) tw_unmap(&module->files[i]);
+  for (size_t i = 0; i < module->file_count; i++) tw_unmap(&module->files[i].mapping);
   tw_region_free(&module->region);
 }
 

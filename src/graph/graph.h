@@ -34,6 +34,7 @@ typedef struct tw_signature {
 typedef struct tw_variable {
   tw_tensor like;      // Its name, type, quantisation and expected shape.
   bool starts_as_zero; // Otherwise it is unset until it is first assigned.
+  bool needs_seed;     // It is the state of a random operator that the file gives no seed.
 } tw_variable;
 
 // How many nodes of one kind the file has.
@@ -49,6 +50,12 @@ typedef struct tw_refusal {
   size_t nodes;
 } tw_refusal;
 
+// A file of weights beside the model's own.
+typedef struct tw_external_file {
+  const char *name;
+  tw_mapping mapping;
+} tw_external_file;
+
 typedef struct tw_module {
   tw_region region; // Holds everything here except the tensors' `owned` buffers.
   const char *format;
@@ -63,8 +70,8 @@ typedef struct tw_module {
   uint64_t weight_bytes; // As the file holds them.
   // Optional: for each name that is to be kept, the tensor that the reader knows by it, or null.
   tw_tensor **kept;
-  bool lacks_nodes;  // The reader refused some, so the outputs are only declared.
-  tw_mapping *files; // Beside the model's own: those that hold its weights.
+  bool lacks_nodes; // The reader refused some, so the outputs are only declared.
+  tw_external_file *files;
   size_t file_count;
   uint64_t file_bytes; // Of all its files, which graph/limits.h goes by.
   uint64_t steps_left; // For reading it, and then for folding its constants.

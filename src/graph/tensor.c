@@ -5,10 +5,13 @@
 #include <math.h>
 #include <string.h>
 
-size_t tw_bytes(const tw_tensor *tensor) {
-  const size_t bits = tw_type_bits(tensor->type), count = tw_elements(tensor);
+static size_t bytes_as(const tw_tensor *tensor, twite_type type) {
+  const size_t bits = tw_type_bits(type), count = tw_elements(tensor);
   return bits == 4 ? tw_div_up(count, 2) : tw_size_mul(count, bits / 8);
 }
+
+size_t tw_bytes(const tw_tensor *tensor) { return bytes_as(tensor, tensor->type); }
+size_t tw_stored_bytes(const tw_tensor *tensor) { return bytes_as(tensor, tw_stored_type(tensor)); }
 
 size_t tw_quant_index(const tw_tensor *tensor, size_t element) {
   const tw_quant *quant = &tensor->quant;

@@ -40,6 +40,7 @@ typedef struct twite_tensor {
   // For passes/subnormals.c: a later node could tell a subnormal in it from zero; it is a packed
   // constant with very large values.
   bool is_magnified, is_huge;
+  bool guides_plan;  // Planning needs its values, for a shape or for a delegate.
   // Kept by tw_graph_link. Each place among the graph's outputs is a use too.
   uint32_t uses;
   struct tw_node *producer;
@@ -50,7 +51,8 @@ static inline bool tw_is_constant(const tw_tensor *t) { return t->timing == TW_C
 static inline twite_type tw_stored_type(const tw_tensor *t) {
   return t->stored ? t->stored : t->type;
 }
-size_t tw_bytes(const tw_tensor *tensor); // As `type`; SIZE_MAX if a size_t cannot hold it.
+size_t tw_bytes(const tw_tensor *tensor);        // As `type`; SIZE_MAX if a size_t cannot hold it.
+size_t tw_stored_bytes(const tw_tensor *tensor); // As `data` holds it.
 
 static inline bool tw_is_quantized(const tw_tensor *t) { return t->quant.count > 0; }
 // Of a tensor with at most one scale.

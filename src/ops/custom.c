@@ -36,6 +36,8 @@ const tw_op *tw_custom_op(const twite_operator *implementation) {
   return implementation->shape_reads_data ? &by_data : &by_shapes;
 }
 
+bool tw_is_custom(const tw_node *node) { return node->op->reference == custom_run; }
+
 const tw_op tw_op_opaque = {.name = "Opaque",
                             .attrs_size = sizeof(tw_opaque_attrs),
                             .max_inputs = TW_MANY,

@@ -117,7 +117,7 @@ twite_status tw_control_guess(tw_frame *frame, tw_stretch *stretch) {
   const tw_node *node = &stretch->opener->node;
   if (node->op == &tw_op_read_variable) {
     if (tw_is_constant(node->in[0]) && !read_variable(session, node, NULL)) return TWITE_OK;
-    return tw_tensor_own(node->out[0], tw_session_heap(session), NULL);
+    return tw_tensor_own(node->out[0], tw_tensor_heap(session), NULL);
   }
   const bool loops = node->op == &tw_op_while;
   for (size_t which = 2; which-- > 0;) {
@@ -128,9 +128,9 @@ twite_status tw_control_guess(tw_frame *frame, tw_stretch *stretch) {
       node->out[i]->shape = loops ? node->in[i]->shape : tw_frame_output(callee, i)->shape;
       TW_TRY(tw_tensor_check_shape(node->out[i], NULL));
       if (loops && is_invariant(callee, i)) continue;
-      TW_TRY(tw_tensor_own(node->out[i], tw_session_heap(session), NULL));
+      TW_TRY(tw_tensor_own(node->out[i], tw_tensor_heap(session), NULL));
       if (loops)
-        TW_TRY(tw_buffer_reserve(&stretch->spares[i], tw_session_heap(session),
+        TW_TRY(tw_buffer_reserve(&stretch->spares[i], tw_tensor_heap(session),
                                  tw_bytes(node->out[i]), NULL));
     }
   }

@@ -34,8 +34,12 @@ twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, tw
   tw_tensor *to = tw_frame_input(frame, input), *holder = holder_of(frame, output);
   tw_residence *home = holder ? &frame->residences[holder->id] : NULL;
   const bool swaps = home && home->lives_apart && value->data && value->data == holder->owned.bytes;
-  tw_buffer *other = swaps ? &holder->owned : &frame->input_spares[input];
+  tw_feed *feed = &frame->feeds[input];
+  feed->given.type = to->type;
+  if (!feed->is_fed) TW_TRY(tw_session_copy(frame->session, &feed->given, to, error));
+  tw_buffer *other = swaps ? &holder->owned : &feed->spare;
   if (!swaps) TW_TRY(copy_to_spare(frame, value, other, error));
+  feed->is_fed = true;
   const tw_buffer old = to->owned;
   to->owned = *other;
   *other = old;
@@ -47,5 +51,14 @@ twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, tw
   tw_frame_set_shape(frame, to, &value->shape);
   frame->shown[input].shape = to->shape;
   frame->shown[input].data = to->data = to->owned.bytes;
+  return TWITE_OK;
+}
+
+twite_status tw_frame_restore_input(tw_frame *frame, size_t input, twite_error *error) {
+  tw_feed *feed = &frame->feeds[input];
+  tw_tensor *to = tw_frame_input(frame, input);
+  if (!tw_shape_equal(&to->shape, &feed->given.shape)) frame->planned = 0;
+  TW_TRY(tw_session_copy(frame->session, to, &feed->given, error));
+  feed->is_fed = false;
   return TWITE_OK;
 }

@@ -73,7 +73,7 @@ twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_gra
     frame->tensors[t] =
         tw_is_constant(tensor) ? tensor : tw_region_copy(region, tensor, sizeof *tensor);
   }
-  frame->input_spares = TW_NEW(region, tw_buffer, graph->input_count);
+  frame->feeds = TW_NEW(region, tw_feed, graph->input_count);
   frame->residences = TW_NEW(region, tw_residence, graph->tensor_count);
   frame->blocks = TW_NEW(region, tw_block, blocks);
   frame->holders = TW_NEW(region, size_t, blocks);
@@ -103,8 +103,8 @@ static tw_tensor *own_tensor(const tw_frame *frame, size_t id) {
 static size_t each_work_buffer(const tw_frame *frame, visitor *visit) {
   tw_heap *heap = tw_session_heap(frame->session);
   size_t sum = 0;
-  for (size_t i = 0; frame->input_spares && i < frame->graph->input_count; i++)
-    sum += visit(&frame->input_spares[i], heap);
+  for (size_t i = 0; frame->feeds && i < frame->graph->input_count; i++)
+    sum += visit(&frame->feeds[i].spare, heap);
   for (size_t s = 0; s < frame->stretch_count; s++) {
     tw_stretch *stretch = &frame->stretches[s];
     sum += visit(&stretch->arena, heap) + visit(&stretch->opener_scratch, heap);
@@ -117,6 +117,8 @@ static size_t each_work_buffer(const tw_frame *frame, visitor *visit) {
 static size_t each_buffer(const tw_frame *frame, visitor *visit) {
   if (!frame->tensors) return 0;
   size_t sum = each_work_buffer(frame, visit);
+  for (size_t i = 0; frame->feeds && i < frame->graph->input_count; i++)
+    sum += visit(&frame->feeds[i].given.owned, tw_session_heap(frame->session));
   for (size_t t = 0; t < frame->graph->tensor_count; t++)
     if (own_tensor(frame, t))
       sum += visit(&frame->tensors[t]->owned, tw_session_heap(frame->session));
@@ -134,6 +136,13 @@ void tw_frame_trim(tw_frame *frame) {
   if (!frame->graph) return;
   tw_heap *heap = tw_session_heap(frame->session);
   (void)each_work_buffer(frame, release);
+  for (size_t i = 0; i < frame->graph->input_count; i++) {
+    tw_feed *feed = &frame->feeds[i];
+    if (feed->is_fed)
+      tw_tensor_shrink(&feed->given, heap);
+    else
+      tw_buffer_free(&feed->given.owned, heap);
+  }
   for (size_t t = 0; t < frame->graph->tensor_count; t++) {
     tw_tensor *tensor = own_tensor(frame, t);
     if (!tensor) continue;

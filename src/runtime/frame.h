@@ -27,16 +27,23 @@ typedef struct tw_residence {
   bool lives_apart; // It has been fed back, so it owns its memory.
 } tw_residence;
 
+// What feeding back keeps for one input.
+typedef struct tw_feed {
+  tw_buffer spare; // Where an output that cannot be swapped is copied.
+  bool is_fed;     // The input holds an output, and not what the caller gave it.
+  tw_tensor given; // In that case, a copy of what the caller gave it, for a reset.
+} tw_feed;
+
 typedef struct tw_frame {
   twite_session *session;
   const tw_graph *graph;
   tw_tensor **tensors; // By id. Constants are the model's own.
   tw_stretch *stretches;
   size_t stretch_count;
-  size_t planned;          // How many stretches have a plan that fits the shapes.
-  tw_tensor *shown;        // For a signature, what the API shows: its inputs, then its outputs.
-  tw_buffer *input_spares; // For each input, where an output that cannot be swapped is copied.
-  bool is_stale;           // A delegate has failed during a run, so the next one needs new plans.
+  size_t planned;   // How many stretches have a plan that fits the shapes.
+  tw_tensor *shown; // For a signature, what the API shows: its inputs, then its outputs.
+  tw_feed *feeds;   // For each input.
+  bool is_stale;    // A delegate has failed during a run, so the next one needs new plans.
   // The planner's workspace.
   twite_value **values;
   tw_residence *residences;
@@ -73,6 +80,8 @@ void tw_review_opener(tw_frame *frame, const tw_stretch *stretch);
 
 // feed_back.c. The output is one that the API shows, and suits the input.
 twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, twite_error *error);
+// Gives an input that has been fed back what it held before.
+twite_status tw_frame_restore_input(tw_frame *frame, size_t input, twite_error *error);
 // A buffer that has to grow gets room to spare, as a cache grows with every run.
 twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
 

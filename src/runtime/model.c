@@ -22,6 +22,19 @@ static void set_timing(const tw_node *node) {
     node->out[i]->timing = is_early && !tw_has(node, TW_OP_EFFECTS) ? TW_AT_RESIZE : TW_AT_RUN;
 }
 
+// From the last node to the first, as the need for a value passes to the values that it comes from.
+static void mark_plan_guides(const tw_graph *graph) {
+  for (size_t n = graph->node_count; n-- > 0;) {
+    const tw_node *node = graph->nodes[n];
+    bool needs_all = node->partition;
+    for (size_t i = 0; i < node->out_count && !tw_has(node, TW_OP_READS_SHAPES); i++)
+      needs_all |= node->out[i]->guides_plan;
+    for (size_t i = 0; i < node->in_count; i++)
+      if (node->in[i] && node->in[i]->timing == TW_AT_RESIZE)
+        node->in[i]->guides_plan |= needs_all || tw_input_in(i, node->op->shape_inputs);
+  }
+}
+
 // A resource variable is described by the first node that is known to use it.
 static void describe_variable(tw_module *module, const tw_node *node) {
   const bool reads = node->op == &tw_op_read_variable;
@@ -34,14 +47,19 @@ static void describe_variable(tw_module *module, const tw_node *node) {
   *like = (tw_tensor){like->name, value->type, value->shape, value->quant};
 }
 
+static twite_status settle(twite_model *model, tw_tensor *tensor, twite_error *error) {
+  const void *before = tensor->data;
+  const size_t size = tw_stored_bytes(tensor);
+  TW_TRY(tw_tensor_settle(tensor, &model->heap, error));
+  if (tensor->data != before) tw_model_drop_pages(model, before, size);
+  return TWITE_OK;
+}
+
 // Once its last reader has packed it, a weight takes no more memory.
 static void drop_weight(twite_model *model, tw_tensor *weight) {
   if (--weight->uses) return;
-  tw_tensor stored = *weight;
-  stored.type = tw_stored_type(weight);
-  tw_mapping_drop(&model->mapping, weight->data, tw_bytes(&stored));
-  for (size_t i = 0; i < model->module.file_count; i++)
-    tw_mapping_drop(&model->module.files[i], weight->data, tw_bytes(&stored));
+  if (model->host && model->host->is_open) return; // The delegate was promised its data.
+  tw_model_drop_pages(model, weight->data, tw_stored_bytes(weight));
   tw_buffer_free(&weight->owned, &model->heap);
   weight->data = NULL;
 }
@@ -62,8 +80,7 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   const tw_kernel *kernel = needs_none ? NULL : tw_find_kernel(node, model->isa);
   const uint32_t packed = kernel && kernel->packs ? node->op->weight_inputs : 0;
   for (size_t i = 0; i < node->in_count; i++)
-    if (node->in[i] && !tw_input_in(i, packed))
-      TW_TRY(tw_tensor_settle(node->in[i], &model->heap, error));
+    if (node->in[i] && !tw_input_in(i, packed)) TW_TRY(settle(model, node->in[i], error));
   choice->kernel = kernel;
   if (model->flushes && node->op->weight_inputs == TW_INPUT(TW_WEIGHTS))
     measure_weights(model->isa, node->in[TW_WEIGHTS]);
@@ -108,7 +125,8 @@ static twite_status prepare_kernels(twite_model *model, bool reference, twite_er
                         prepare_node(model, graph->nodes[n], reference, &choices[n], error),
                         error));
     for (size_t i = 0; i < graph->output_count; i++)
-      TW_TRY(tw_tensor_settle(graph->outputs[i], &model->heap, error));
+      TW_TRY(settle(model, graph->outputs[i], error));
+    mark_plan_guides(graph);
   }
   return TWITE_OK;
 }
@@ -159,11 +177,22 @@ static twite_status describe_signatures(twite_model *model, twite_error *error) 
   return TWITE_OK;
 }
 
+// A delegate may keep pointers to the constants that it is shown, so they move before that.
+static twite_status fix_constants_in_place(twite_model *model, twite_error *error) {
+  const tw_module *module = &model->module;
+  for (size_t g = 0; g < module->graph_count; g++)
+    for (size_t t = 0; t < module->graphs[g]->tensor_count; t++)
+      if (module->graphs[g]->tensors[t]->uses)
+        TW_TRY(settle(model, module->graphs[g]->tensors[t], error));
+  return tw_detach_constants(model, error);
+}
+
 static twite_status delegate(twite_model *model, twite_error *error) {
   tw_module *module = &model->module;
   for (size_t g = 0; g < module->graph_count; g++)
     for (size_t n = 0; n < module->graphs[g]->node_count; n++)
       set_timing(module->graphs[g]->nodes[n]);
+  if (model->host->is_open) TW_TRY(fix_constants_in_place(model, error));
   return tw_partition_module(model->host, module, error);
 }
 

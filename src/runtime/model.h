@@ -24,6 +24,7 @@ struct twite_model {
   tw_pool *packers;    // Only while it is being opened.
   bool flushes;        // The CPU is slow with subnormals, so some steps take them for zero.
   bool keeps_graph;    // It stays as a delegate would see it, and so runs on the reference kernels.
+  bool keeps_mapped;   // Otherwise its files are mapped only while it is being opened.
   bool only_describes; // It may not have passed the verifier.
 };
 
@@ -33,6 +34,14 @@ twite_status tw_model_build(twite_model *model, bool reference, twite_error *err
 twite_status tw_model_describe(twite_model *model, twite_error *error);
 // Refuses a model that was built so.
 twite_status tw_model_check_whole(const twite_model *model, twite_error *error);
+
+// detach.c: these copy what still lies in a mapped file, unless the model keeps it mapped.
+// Names, scales and custom operators' options: before anything has copied a pointer to one.
+twite_status tw_detach_descriptions(twite_model *model, twite_error *error);
+// The data of the constants that are still in use.
+twite_status tw_detach_constants(twite_model *model, twite_error *error);
+// Gives back the pages of a part of its files that has been packed or copied.
+void tw_model_drop_pages(const twite_model *model, const void *bytes, size_t size);
 
 // partition.c: gives nodes to the delegate, and puts each partition's together.
 twite_status tw_partition_module(tw_host *host, tw_module *module, twite_error *error);

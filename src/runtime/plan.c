@@ -3,6 +3,7 @@
 
 #include "base/poison.h"
 #include "ops/verify.h"
+#include "ops/work.h"
 
 // Only a step that multiplies matrices gains enough from flushing subnormals.
 static bool flushes(const tw_job *job) {
@@ -25,12 +26,52 @@ static void resize_job(tw_job *job, size_t following) {
   job->flushes = flushes(job);
 }
 
+static bool has_input_values(const tw_node *node) {
+  for (size_t i = 0; i < node->in_count && !tw_has(node, TW_OP_READS_SHAPES); i++)
+    if (node->in[i] && !node->in[i]->data) return false;
+  return true;
+}
+
+// A node that depends only on shapes is computed now if the plan needs its values, or if that is
+// little work. Otherwise it only gets memory, and has no `data` until the whole plan is known to
+// fit: see compute_the_rest.
+static twite_status size_early_node(twite_session *session, const tw_node *node,
+                                    twite_error *error) {
+  enum { LITTLE_WORK = 1 << 16 };
+  tw_heap *heap = tw_session_heap(session);
+  bool is_needed = false;
+  for (size_t i = 0; i < node->out_count; i++) is_needed |= node->out[i]->guides_plan;
+  if (is_needed && !session->sizes_only) return tw_node_evaluate(node, heap, error);
+  TW_TRY(tw_node_resize(node, error));
+  const double work = tw_node_work(node);
+  if (is_needed && !tw_spend(&session->steps_left, (uint64_t)fmin(work, 0x1p62)))
+    return tw_fail(error, TWITE_LIMIT,
+                   "a shape depends on \"%.200s\", which is too large to compute "
+                   "for its size alone",
+                   tw_node_name(node));
+  if (is_needed || (work <= LITTLE_WORK && has_input_values(node)))
+    return tw_node_evaluate(node, heap, error);
+  for (size_t i = 0; i < node->out_count; i++) {
+    TW_TRY(tw_tensor_own(node->out[i], tw_tensor_heap(session), error));
+    node->out[i]->data = NULL;
+  }
+  return TWITE_OK;
+}
+
+static twite_status compute_the_rest(twite_session *session, const tw_stretch *stretch,
+                                     twite_error *error) {
+  for (size_t j = 0; j < stretch->early_count && !session->sizes_only; j++)
+    if (!stretch->early[j].node.out[0]->data)
+      TW_TRY(tw_node_evaluate(&stretch->early[j].node, tw_session_heap(session), error));
+  return TWITE_OK;
+}
+
 static twite_status set_shapes(const tw_frame *frame, const tw_stretch *stretch,
                                twite_error *error) {
   const tw_job *job = stretch->jobs, *early = stretch->early;
   for (size_t n = 0; n < stretch->job_count + stretch->early_count; n++) {
     if (tw_node_runs_at_resize(frame->graph->nodes[stretch->first_node + n]))
-      TW_TRY(tw_node_evaluate(&early++->node, tw_session_heap(frame->session), error));
+      TW_TRY(size_early_node(frame->session, &early++->node, error));
     else
       TW_TRY(tw_node_resize(&job++->node, error));
   }
@@ -147,19 +188,24 @@ static twite_status plan_steps(planner *p, const tw_stretch *stretch, twite_erro
   return TWITE_OK;
 }
 
+// Null in a session that only counts sizes.
+static void *address_of(const tw_stretch *stretch, const tw_block *block) {
+  return stretch->arena.bytes ? stretch->arena.bytes + block->offset : NULL;
+}
+
 // Points the tensors and the scratch at their blocks, and clears the planner's notes.
 static void settle_in(const planner *p, const tw_stretch *stretch) {
   const tw_block *next = p->frame->blocks + stretch->first_block;
   for (size_t j = 0, step = 0; j < stretch->job_count; j += stretch->jobs[j].span, step++) {
     tw_job *job = &stretch->jobs[j];
     while (job->scratch_bytes && next->first < step) next++; // Scratch is its step's first block.
-    job->node.scratch = job->scratch_bytes ? stretch->arena.bytes + next->offset : NULL;
+    job->node.scratch = job->scratch_bytes ? address_of(stretch, next) : NULL;
     const tw_node *last = &job[job->span - 1].node;
     const tw_offload *offload = tw_offload_of(p->frame->session, job);
     for (size_t i = 0; i < (offload ? last->partition->output_count : last->out_count); i++) {
       tw_tensor *out = offload ? offload->outputs[i] : last->out[i];
       tw_residence *home = residence(p, out);
-      out->data = home->block ? stretch->arena.bytes + home->block->offset : out->owned.bytes;
+      out->data = home->block ? address_of(stretch, home->block) : out->owned.bytes;
       home->block = NULL;
     }
   }
@@ -176,7 +222,8 @@ twite_status tw_plan_stretch(tw_frame *frame, twite_error *error) {
       tw_place_blocks(frame->blocks + stretch->first_block,
                       stretch->end_block - stretch->first_block, frame->block_list);
   if (!status)
-    status = tw_buffer_reserve(&stretch->arena, tw_session_heap(frame->session), bytes, error);
+    status = tw_buffer_reserve(&stretch->arena, tw_tensor_heap(frame->session), bytes, error);
+  if (!status) status = compute_the_rest(frame->session, stretch, error);
   if (status) {
     for (size_t t = 0; t < frame->graph->tensor_count; t++) frame->residences[t].block = NULL;
     return status;
@@ -188,7 +235,7 @@ twite_status tw_plan_stretch(tw_frame *frame, twite_error *error) {
 
 static twite_status give_memory(tw_frame *frame, const tw_node *node, twite_error *error) {
   for (size_t i = 0; i < node->out_count && !tw_has(node, TW_OP_VIEW); i++)
-    TW_TRY(tw_tensor_own(node->out[i], tw_session_heap(frame->session), error));
+    TW_TRY(tw_tensor_own(node->out[i], tw_tensor_heap(frame->session), error));
   return TWITE_OK;
 }
 

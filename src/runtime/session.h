@@ -22,6 +22,11 @@ struct twite_session {
   tw_offload *offloads; // By partition.
   atomic_bool cancelled;
   bool profile;
+  bool sizes_only;     // It plans, but its tensors have no memory, and it cannot run.
+  uint64_t steps_left; // For such a session, to compute the values that shapes depend on.
+  bool has_seed;       // The caller has fixed `seed`.
+  uint64_t seed;
+  long seeded_in;    // The process that drew a fresh seed for it, or 0 if none did.
   uint64_t profiled; // The nanoseconds given to steps so far, so that a loop can omit its body's.
 
   size_t signature;
@@ -30,6 +35,11 @@ struct twite_session {
 
 static inline tw_heap *tw_session_heap(const twite_session *session) {
   return session->region.heap;
+}
+
+// Null if the session only counts its tensors' sizes; see tw_buffer_reserve.
+static inline tw_heap *tw_tensor_heap(const twite_session *session) {
+  return session->sizes_only ? NULL : tw_session_heap(session);
 }
 
 // Null unless the job's step runs on the delegate.

@@ -65,20 +65,21 @@ static tw_tensor *build_triangle(tw_builder *op) {
   return TW_DO(op, select, kept, x, tw_build_scalar(op, x->type, 0));
 }
 
-// A variable counts what the node has drawn, so that each run gives new numbers. Without a seed,
-// each node has a stream of its own.
+// A variable counts what the node has drawn, so that each run gives new numbers.
 static tw_tensor *draw(tw_builder *op, tw_tensor *source, tw_tensor *samples, twite_type type) {
-  const tw_variable counter = {{.name = op->row->name, .type = TWITE_I64}, .starts_as_zero = true};
-  tw_tensor *before = tw_build_result(op, TWITE_I64, 0), *after = tw_build_result(op, TWITE_I64, 0);
+  const double seed = tw_onnx_float(op, "seed", 0);
+  tw_random_attrs attrs = {.is_unseeded = !tw_onnx_has(op, "seed")};
+  memcpy(&attrs.key, &seed, sizeof seed);
+  const tw_variable counter = tw_random_variable(op->row->name, &attrs);
+  tw_tensor *before = tw_build_result(op, TWITE_I64, counter.like.shape.rank);
+  tw_tensor *after = tw_build_result(op, TWITE_I64, counter.like.shape.rank);
   tw_tensor *values = tw_build_result(op, type, samples ? 2 : -1);
   int32_t variable;
   if (op->status ||
       !tw_build_try(op, tw_add_variable(op->graph->module, &counter, &variable, op->error)) ||
       !tw_build_try(op, tw_add_read_variable(op->graph, variable, before, op->error)))
     return values;
-  const double seed = tw_onnx_float(op, "seed", 0);
-  tw_random_attrs attrs = {.stream = tw_onnx_has(op, "seed") ? 0 : (uint64_t)variable + 1};
-  memcpy(&attrs.key, &seed, sizeof seed);
+  before->shape = after->shape = counter.like.shape;
   tw_tensor *in[] = {source, samples ? samples : before, before};
   tw_build_add(op, (tw_node){op->row->op, &attrs, .in = in, .in_count = op->row->op->inputs,
                              TW_OUT(values, after)});

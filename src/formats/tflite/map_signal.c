@@ -5,19 +5,17 @@
 #include "ops/random.h"
 #include "ops/signal.h"
 
-// The count of blocks drawn is a variable, so resetting a session restarts the sequence. Without
-// seeds the stream follows from the node's place, and is thus the same each time the file is
-// opened.
+// The count of blocks drawn is a variable, so resetting a session restarts the sequence.
 static twite_status build_random(tw_tflite_op *op) {
   const size_t given = op->row->op->inputs - 1;
   TW_TRY(tw_tflite_need(op, given, 1));
   // LiteRT keeps only the low 32 bits of each seed.
   tw_random_attrs attrs = {(uint64_t)(int32_t)tw_fb_i64(op->options, 0, 0),
                            (uint64_t)(int32_t)tw_fb_i64(op->options, 1, 0)};
-  const tw_variable counter = {{.name = op->row->name, .type = TWITE_I64}, .starts_as_zero = true};
+  attrs.is_unseeded = !attrs.key && !attrs.stream;
+  const tw_variable counter = tw_random_variable(op->row->name, &attrs);
   int32_t variable;
   TW_TRY(tw_add_variable(op->graph->module, &counter, &variable, op->error));
-  if (!attrs.key && !attrs.stream) attrs.stream = (uint64_t)variable;
   tw_tensor *in[3] = {op->in[0], tw_tflite_input(op, 1)};
   tw_tensor *after = tw_graph_add_like(op->graph, &counter.like);
   in[given] = tw_graph_add_like(op->graph, &counter.like);

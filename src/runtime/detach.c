@@ -1,0 +1,179 @@
+// A reader leaves names and constants where they lie in the mapped files, and most weights are
+// packed straight from there. This copies the rest into the model's own memory, so that the files
+// can be unmapped, and nothing that is done to them afterwards can matter.
+#include "runtime/model.h"
+
+#include "ops/custom.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// A pointer into a file, and how many bytes it leads to.
+typedef struct reference {
+  const unsigned char *start;
+  size_t size;   // TEXT for a string that has not been measured yet.
+  void *pointer; // Where the pointer is kept.
+} reference;
+
+#define TEXT SIZE_MAX
+
+typedef struct collector {
+  twite_model *model;
+  reference *list; // Null while they are only counted.
+  size_t count;
+} collector;
+
+static bool is_in_a_file(const twite_model *model, const void *address) {
+  bool found = tw_mapping_holds(&model->mapping, address);
+  for (size_t i = 0; !found && i < model->module.file_count; i++)
+    found = tw_mapping_holds(&model->module.files[i].mapping, address);
+  return found;
+}
+
+void tw_model_drop_pages(const twite_model *model, const void *bytes, size_t size) {
+  tw_mapping_drop(&model->mapping, bytes, size);
+  for (size_t i = 0; i < model->module.file_count; i++)
+    tw_mapping_drop(&model->module.files[i].mapping, bytes, size);
+}
+
+static void note(collector *c, const void *pointer, size_t size) {
+  const unsigned char *start;
+  memcpy((void *)&start, pointer, sizeof start);
+  // External files hold no names.
+  if (size == TEXT ? !tw_mapping_holds(&c->model->mapping, start) : !is_in_a_file(c->model, start))
+    return;
+  if (c->list) c->list[c->count] = (reference){start, size, (void *)pointer};
+  c->count++;
+}
+
+static void note_text(collector *c, const char *const *text) { note(c, (const void *)text, TEXT); }
+
+static void note_description(collector *c, const tw_tensor *tensor) {
+  const tw_quant *quant = &tensor->quant;
+  note_text(c, &tensor->name);
+  if (!quant->count) return;
+  note(c, (const void *)&quant->scales, quant->count * sizeof *quant->scales);
+  note(c, (const void *)&quant->zero_points, quant->count * sizeof *quant->zero_points);
+}
+
+static void note_node(collector *c, const tw_node *node) {
+  note_text(c, &node->origin);
+  if (!tw_is_custom(node)) return;
+  const tw_custom_attrs *attrs = node->attrs;
+  note(c, (const void *)&attrs->options, attrs->options_size);
+}
+
+static void note_descriptions(collector *c) {
+  const tw_module *module = &c->model->module;
+  for (size_t g = 0; g < module->graph_count; g++) {
+    const tw_graph *graph = module->graphs[g];
+    for (size_t t = 0; t < graph->tensor_count; t++) note_description(c, graph->tensors[t]);
+    for (size_t n = 0; n < graph->node_count; n++) note_node(c, graph->nodes[n]);
+  }
+  for (size_t s = 0; s < module->signature_count; s++) {
+    const tw_signature *signature = &module->signatures[s];
+    note_text(c, &signature->name);
+    for (size_t i = 0; i < signature->graph->input_count; i++)
+      note_text(c, &signature->input_names[i]);
+    for (size_t i = 0; i < signature->graph->output_count; i++)
+      note_text(c, &signature->output_names[i]);
+  }
+  for (size_t i = 0; i < module->variable_count; i++)
+    note_description(c, &module->variables[i].like);
+  for (size_t i = 0; i < module->tally_count; i++) note_text(c, &module->tallies[i].name);
+}
+
+static void note_constants(collector *c) {
+  const tw_module *module = &c->model->module;
+  for (size_t g = 0; g < module->graph_count; g++) {
+    for (size_t t = 0; t < module->graphs[g]->tensor_count; t++) {
+      tw_tensor *tensor = module->graphs[g]->tensors[t];
+      if (!tensor->data || tensor->owned.bytes) continue;
+      if (tw_is_constant(tensor) && tensor->uses && !c->model->only_describes)
+        note(c, (const void *)&tensor->data, tw_stored_bytes(tensor));
+      else if (is_in_a_file(c->model, tensor->data))
+        tensor->data = NULL; // Nothing will read it.
+    }
+  }
+}
+
+static int by_address(const void *a, const void *b) {
+  const uintptr_t first = (uintptr_t)((const reference *)a)->start,
+                  second = (uintptr_t)((const reference *)b)->start;
+  return (first > second) - (first < second);
+}
+
+// Many tensors may have one name, which is measured once.
+static void measure_texts(reference *list, size_t count) {
+  const unsigned char *end = NULL; // Of the last text.
+  for (reference *r = list; r < list + count; r++) {
+    if (r->size != TEXT) continue;
+    if ((uintptr_t)r->start >= (uintptr_t)end) end = r->start + strlen((const char *)r->start) + 1;
+    r->size = (size_t)(end - r->start);
+  }
+}
+
+// The file's pages go back as the copy grows, so that a large table is never in memory twice.
+static void move(const twite_model *model, unsigned char *to, const unsigned char *from,
+                 size_t size) {
+  enum { PIECE = 1 << 20 };
+  for (size_t done = 0, piece; done < size; done += piece) {
+    piece = tw_min(size - done, PIECE - (uintptr_t)(from + done) % PIECE);
+    memcpy(to + done, from + done, piece);
+    tw_model_drop_pages(model, from + done, piece);
+  }
+}
+
+// Copies what the sorted references lead to into `block`, and points them there. Parts that overlap
+// are copied as one, so the copy is no larger than the files. Returns the block's size, and with no
+// block does nothing else.
+static size_t relocate(const twite_model *model, const reference *list, size_t count,
+                       unsigned char *block) {
+  enum { WIDEST_ELEMENT = 8 };
+  size_t used = 0;
+  for (size_t first = 0, end; first < count; first = end) {
+    const unsigned char *start = list[first].start;
+    size_t size = list[first].size;
+    for (end = first + 1; end < count; end++) {
+      const size_t offset = (uintptr_t)list[end].start - (uintptr_t)start;
+      if (offset >= size) break;
+      size = tw_max(size, offset + list[end].size);
+    }
+    // Elements stay as well aligned as they were.
+    used = tw_round_up(used, size < TW_ALIGNMENT ? WIDEST_ELEMENT : TW_ALIGNMENT) +
+           (uintptr_t)start % WIDEST_ELEMENT;
+    for (size_t i = first; block && i < end; i++) {
+      const unsigned char *moved = block + used + (list[i].start - start);
+      memcpy(list[i].pointer, (const void *)&moved, sizeof moved);
+    }
+    if (block) move(model, block + used, start, size);
+    used += size;
+  }
+  return used;
+}
+
+static twite_status detach(twite_model *model, void (*note_all)(collector *), twite_error *error) {
+  if (!model->mapping.bytes || model->keeps_mapped) return TWITE_OK;
+  collector c = {model};
+  note_all(&c);
+  if (!c.count) return TWITE_OK;
+  tw_buffer room = {0};
+  TW_TRY(tw_buffer_reserve(&room, &model->heap, tw_size_mul(c.count, sizeof(reference)), error));
+  c = (collector){model, (reference *)room.bytes};
+  note_all(&c);
+  qsort(c.list, c.count, sizeof *c.list, by_address);
+  measure_texts(c.list, c.count);
+  unsigned char *block =
+      tw_region_block(&model->module.region, relocate(model, c.list, c.count, NULL));
+  if (block) (void)relocate(model, c.list, c.count, block);
+  tw_buffer_free(&room, &model->heap);
+  return block ? TWITE_OK : tw_no_memory(error);
+}
+
+twite_status tw_detach_descriptions(twite_model *model, twite_error *error) {
+  return detach(model, note_descriptions, error);
+}
+
+twite_status tw_detach_constants(twite_model *model, twite_error *error) {
+  return detach(model, note_constants, error);
+}
