@@ -17,13 +17,16 @@ const char *text_in(const cJSON *object, const char *key) {
   return text ? text : "";
 }
 
-bool reader_open(reader *r, const runner *model, const request *asked) {
+bool reader_open(reader *r, runner *model, const request *asked) {
   *r = (reader){model, asked};
   while (runner_declared(model, model->signature, true, r->outputs)) r->outputs++;
   r->packed = must(calloc(r->outputs + 1, sizeof *r->packed));
   if (asked->labels) return labels_read(asked->labels, &r->given);
-  for (size_t i = 0; i < r->outputs; i++) labels_read_packed(model, i, &r->packed[i]);
-  return true;
+  size_t room = labels_room(asked);
+  bool sound = true;
+  for (size_t i = 0; sound && i < r->outputs; i++)
+    sound = labels_read_packed(model, i, &room, &r->packed[i]);
+  return sound;
 }
 
 void reader_close(reader *r) {
@@ -114,12 +117,28 @@ static int compare_scores(const void *a, const void *b) {
 }
 
 static void add_top(cJSON *list, const double *scores, size_t count, const labels *names, int top) {
-  const double **order = must(calloc(count + 1, sizeof *order));
+  const double **order = must_allocate(count + 1, sizeof *order);
   for (size_t i = 0; i < count; i++) order[i] = scores + i;
   qsort(order, count, sizeof *order, compare_scores);
   for (size_t i = 0; i < count && i < (size_t)(top ? top : DEFAULT_TOP); i++)
     append_class(list, (size_t)(order[i] - scores), names, *order[i]);
   free(order);
+}
+
+static cJSON *list_values(const twite_tensor *output, const double *reals, size_t count) {
+  enum { TEXT_BYTES = 64 }; // For printing one, in a buffer that doubles.
+  must_have_room(count, sizeof(cJSON) + TEXT_BYTES);
+  cJSON *list = cJSON_CreateArray();
+  array stored = tw_is_plain_integer(output) ? array_of(output) : (array){0};
+  for (size_t i = 0; i < count; i++) {
+    char digits[WHOLE_NUMBER_BYTES];
+    // cJSON would round an integer of over 15 digits.
+    const bool is_long =
+        stored.data && fabs(reals[i]) >= 1e15 && array_whole_number(&stored, i, digits);
+    cJSON_AddItemToArray(list, is_long ? cJSON_CreateRaw(digits) : cJSON_CreateNumber(reals[i]));
+  }
+  array_free(&stored);
+  return list;
 }
 
 // Returns whether it has labels.
@@ -139,8 +158,7 @@ static bool add_output(cJSON *item, reader *r, size_t index, bool with_values) {
     add_top(cJSON_AddArrayToObject(item, "classes"), reals, count, named ? names : &(labels){0},
             r->asked->top);
   if (with_values && !named)
-    cJSON_AddItemToObject(item, "values",
-                          cJSON_CreateDoubleArray(reals, (int)fmin((double)count, INT32_MAX)));
+    cJSON_AddItemToObject(item, "values", list_values(output, reals, count));
   free(reals);
   return named;
 }

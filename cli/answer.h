@@ -14,7 +14,7 @@ typedef struct reader {
 } reader;
 
 // Starts from a zeroed reader, which must be closed even after a failure.
-bool reader_open(reader *r, const runner *model, const request *asked);
+bool reader_open(reader *r, runner *model, const request *asked);
 void reader_close(reader *r);
 // Adds `detections` or `outputs`. Only `with_values` lists the values of those without labels.
 bool add_answer(cJSON *answer, reader *r, bool with_values);

@@ -1,5 +1,6 @@
 #include "array.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,30 +29,42 @@ twite_type type_of(element wanted) {
   return 0;
 }
 
-array array_like(const twite_tensor *tensor) {
+static array shaped_like(const twite_tensor *tensor) {
   array out = {array_type(twite_tensor_type(tensor)), twite_tensor_rank(tensor), .count = 1};
   for (size_t axis = 0; axis < out.rank; axis++) {
     out.dims[axis] = twite_tensor_dims(tensor)[axis];
     out.count *= (size_t)out.dims[axis];
   }
-  out.data = must(calloc(out.count + 1, element_of(out.type).size));
   return out;
 }
+
+array array_like(const twite_tensor *tensor) {
+  array out = shaped_like(tensor);
+  out.data = must_allocate(out.count + 1, element_of(out.type).size);
+  return out;
+}
+
+void array_free(array *values) {
+  if (!values->is_view) free(values->data);
+}
+
+size_t array_bytes(const array *values) { return values->count * element_of(values->type).size; }
 
 static unsigned char widen_nibble(unsigned nibble, twite_type type) {
   return (unsigned char)(type == TWITE_I4 && nibble & 8 ? nibble | 0xF0 : nibble & 15);
 }
 
-array array_copy_of(const twite_tensor *tensor) {
+array array_of(const twite_tensor *tensor) {
   const twite_type type = twite_tensor_type(tensor);
   const unsigned char *from = twite_tensor_data(tensor);
-  array out = array_like(tensor);
-  if (out.type != type) {
-    for (size_t i = 0; i < out.count; i++)
-      out.data[i] = widen_nibble(from[i / 2] >> i % 2 * 4, type);
-  } else if (out.count) {
-    memcpy(out.data, from, twite_tensor_bytes(tensor));
+  if (array_type(type) == type) {
+    array view = shaped_like(tensor);
+    view.data = (unsigned char *)from;
+    view.is_view = true;
+    return view;
   }
+  array out = array_like(tensor);
+  for (size_t i = 0; i < out.count; i++) out.data[i] = widen_nibble(from[i / 2] >> i % 2 * 4, type);
   return out;
 }
 
@@ -94,23 +107,37 @@ double array_number(const array *values, size_t index) {
   return (double)(number){.bits = (value.bits ^ sign) - sign}.whole;
 }
 
+bool array_whole_number(const array *values, size_t index, char text[WHOLE_NUMBER_BYTES]) {
+  const element form = element_of(values->type);
+  if (form.kind != 'i' && form.kind != 'u') return false;
+  number value = {0};
+  memcpy(&value, values->data + index * form.size, form.size);
+  if (form.size < sizeof value)
+    snprintf(text, WHOLE_NUMBER_BYTES, "%.0f", array_number(values, index));
+  else if (form.kind == 'i')
+    snprintf(text, WHOLE_NUMBER_BYTES, "%" PRId64, value.whole);
+  else
+    snprintf(text, WHOLE_NUMBER_BYTES, "%" PRIu64, value.bits);
+  return true;
+}
+
 static bool has_scale(const twite_tensor *tensor) {
   return twite_tensor_quantization(tensor, NULL, NULL, NULL) > 0;
 }
 
 double *numbers_of(const twite_tensor *tensor, size_t *count) {
-  const array values = array_copy_of(tensor);
+  array values = array_of(tensor);
   *count = values.count * (values.type == TWITE_C64 ? 2 : 1);
-  double *numbers = must(calloc(*count + 1, sizeof *numbers));
+  double *numbers = must_allocate(*count + 1, sizeof *numbers);
   for (size_t i = 0; i < *count; i++) numbers[i] = array_number(&values, i);
-  free(values.data);
+  array_free(&values);
   return numbers;
 }
 
 // Only what has a scale goes through floats, which cannot hold every int64 or float64.
 double *reals_of(const twite_tensor *tensor, size_t *count) {
   double *reals = numbers_of(tensor, count);
-  float *scaled = has_scale(tensor) ? must(calloc(*count + 1, sizeof *scaled)) : NULL;
+  float *scaled = has_scale(tensor) ? must_allocate(*count + 1, sizeof *scaled) : NULL;
   if (scaled && !twite_tensor_get_floats(tensor, scaled, *count, NULL))
     for (size_t i = 0; i < *count; i++) reals[i] = scaled[i];
   free(scaled);

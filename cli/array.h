@@ -1,4 +1,4 @@
-// An array that the command owns, laid out as NumPy would: a 4-bit value takes a whole byte.
+// An array laid out as NumPy would: a 4-bit value takes a whole byte.
 #pragma once
 
 #include <twite/twite.h>
@@ -7,7 +7,8 @@ typedef struct array {
   twite_type type; // Never 4-bit.
   size_t rank, count;
   int64_t dims[TWITE_MAX_RANK];
-  unsigned char *data; // To be freed.
+  unsigned char *data;
+  bool is_view; // The data is a tensor's own.
 } array;
 
 // A type's letter and size in bytes, as in NumPy's "f4". NumPy saves bfloat16 as "V2".
@@ -22,13 +23,19 @@ twite_type array_type(twite_type type);
 
 // Zeroed, with the tensor's shape.
 array array_like(const twite_tensor *tensor);
-array array_copy_of(const twite_tensor *tensor);
+// A view of the tensor, or a copy if its values have 4 bits.
+array array_of(const twite_tensor *tensor);
+void array_free(array *values);
+size_t array_bytes(const array *values);
 // Turns the data, in place, into that of a tensor of this type. Returns false, silently, if a value
 // does not fit.
 bool array_pack(array *values, twite_type type, size_t *bytes);
 
 // A complex array has twice `count` of these.
 double array_number(const array *values, size_t index);
+// All the digits of an integer, which a double may not hold. False for any other type.
+enum { WHOLE_NUMBER_BYTES = 24 };
+bool array_whole_number(const array *values, size_t index, char text[WHOLE_NUMBER_BYTES]);
 // A tensor's numbers, dequantised, to be freed.
 double *reals_of(const twite_tensor *tensor, size_t *count);
 // The same as they are stored.

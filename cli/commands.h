@@ -3,11 +3,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 // What the command line asks for. The flags are ints because popt writes them.
 typedef struct request {
-  const char *model, *target; // The second is the file to write, or the model to compare with.
-  char **inputs;              // Each FILE or NAME=FILE; null-terminated, or null.
+  const char *model;
+  const char *target;   // The file that `convert` writes.
+  const char *original; // The model that `compare` measures against.
+  char **inputs;        // Each FILE or NAME=FILE; null-terminated, or null.
   char *out_dir, *signature, *delegate;
   char **delegate_options; // Each KEY=VALUE; null-terminated, or null.
   char *cache;
@@ -19,11 +22,16 @@ typedef struct request {
   const char **more_files; // Those after the first, as a shell's wildcard gives them.
   int bgr, sample_rate, top, csv, mask;
   char **kept; // Tensors to give as further outputs; null-terminated, or null.
+  size_t memory_limit;
+  uint64_t seed;
+  bool has_seed;
   // No flag sets these.
-  bool is_repeat;    // The delegate's warnings have been shown already.
-  bool keep_graph;   // The model is opened to be read, and gets no session.
-  bool may_describe; // If it is unsupported, it is opened to be described, and gets no session.
-  bool resizable;    // Its inputs may change the dimensions that the file fixes.
+  bool is_repeat;     // The delegate's warnings have been shown already.
+  bool keep_graph;    // The model is opened to be read, and gets no session.
+  bool describe_only; // It is only read and checked, and gets no session.
+  bool may_describe;  // It is opened in that way if it is unsupported, or too large.
+  bool sizes_only;    // Its session plans, but holds no tensors.
+  bool resizable;     // Its inputs may change the dimensions that the file fixes.
 } request;
 
 struct runner;

@@ -45,13 +45,13 @@ static bool run_trial(const request *asked, size_t first, trial *t) {
   request plain = *asked;
   plain.delegate = NULL;
   plain.is_repeat = true;
-  plain.model = asked->target ? asked->target : asked->model;
-  plain.reference |= !asked->delegate && !asked->target;
+  plain.model = asked->original ? asked->original : asked->model;
+  plain.reference |= !asked->delegate && !asked->original;
   if (!runner_open(&t->tested, asked) || !runner_open(&t->baseline, &plain) ||
       !check_ends(t, false) || !check_ends(t, true) || !load_both(asked, t) ||
       !inputs_run(&t->tested) || !inputs_run(&t->baseline))
     return false;
-  const double tolerance = asked->tolerance >= 0 ? asked->tolerance : asked->target ? 0.1 : 1e-3;
+  const double tolerance = asked->tolerance >= 0 ? asked->tolerance : asked->original ? 0.1 : 1e-3;
   t->count = count_ends(&t->tested, true) - first;
   t->list = must(calloc(t->count + 1, sizeof *t->list));
   for (size_t i = 0; i < t->count; i++)
@@ -67,16 +67,17 @@ static bool run_inside(const request *asked, size_t outputs, trial *t) {
   request keeping = *asked;
   keeping.is_repeat = true;
   keeping.all_partitions = true; // The copies would otherwise undo every partition.
-  bool sound = tensor_names_read(asked->model, true, &names) &&
-               (asked->target ? tensor_names_narrow(asked->target, true, &names)
-                              : tensor_names_narrow(asked->model, asked->reference, &names));
+  bool sound =
+      tensor_names_read(asked, asked->model, true, &names) &&
+      (asked->original ? tensor_names_narrow(asked, asked->original, true, &names)
+                       : tensor_names_narrow(asked, asked->model, asked->reference, &names));
   keeping.kept = names.list;
   sound = sound && run_trial(&keeping, outputs, t);
   tensor_names_free(&names);
   // A converter may give one name to different things.
   size_t kept = 0;
   for (size_t i = 0; i < t->count; i++)
-    if (!asked->target || !t->list[i].has_other_shape) t->list[kept++] = t->list[i];
+    if (!asked->original || !t->list[i].has_other_shape) t->list[kept++] = t->list[i];
   t->count = kept;
   return sound;
 }
@@ -135,11 +136,11 @@ static void print_text(const request *asked, const trial *whole, const trial *in
   } else if (found->first_departure < inside->count) {
     printf("first to depart, after %zu that agree: ", found->first_departure);
     print_difference(&inside->list[found->first_departure]);
-  } else if (asked->target && !inside->count) {
+  } else if (asked->original && !inside->count) {
     puts("no tensor on the way has the same name and shape in both models");
   } else {
     printf("all %zu tensors on the way agree%s\n", inside->count,
-           departed && !asked->target
+           departed && !asked->original
                ? " when they are kept, so the cause is in steps that are fused"
                : "");
   }
@@ -171,13 +172,18 @@ static void print_json(const request *asked, const trial *whole, const trial *in
   json_print_and_free(root);
 }
 
-bool compare_command(const request *asked, runner *model) {
+bool compare_command(const request *given, runner *model) {
   (void)model;
+  request seeded = *given; // Both sides must draw the same random numbers.
+  seeded.has_seed = true;
+  const request *asked = &seeded;
   trial whole = {0}, inside = {0};
   bool sound = run_trial(asked, 0, &whole);
   if (sound && !whole.tested.signature && !whole.baseline.signature &&
       !runner_has_ports(&whole.tested) && !runner_has_ports(&whole.baseline))
     sound = run_inside(asked, whole.count, &inside);
+  // The files have been opened several times, and all must have been the same.
+  sound = sound && runner_check_unchanged(&whole.tested) && runner_check_unchanged(&whole.baseline);
   size_t departed = 0;
   for (size_t i = 0; i < whole.count; i++) departed += whole.list[i].departs;
   if (sound) {

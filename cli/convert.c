@@ -1,11 +1,9 @@
 // `twite convert`: any model that Twite reads, written as ONNX.
-#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "export/onnx.h"
-#include "runner.h"
+#include "outputs.h"
 #include "text.h"
 
 typedef struct conversion {
@@ -25,18 +23,28 @@ static twite_status convert(void *context, const twite_partition *graph, twite_e
   return status;
 }
 
-// Through a new file, so that a failure loses nothing, and the model itself may be replaced.
-static bool save(const char *path, const onnx_file *file) {
-  const size_t size = strlen(path) + 32;
-  char *draft = must(malloc(size));
-  snprintf(draft, size, "%s.%ld.part", path, (long)getpid());
-  FILE *to = fopen(draft, "wbx");
-  bool saved = to && fwrite(file->bytes, 1, file->size, to) == file->size;
-  if (to) saved = fclose(to) == 0 && saved && rename(draft, path) == 0;
-  if (!saved) fail("cannot write %s: %s", path, strerror(errno));
-  if (!saved && to) remove(draft);
-  free(draft);
-  return saved;
+static twite_status check_size(void *context, const twite_partition *graph, twite_error *error) {
+  enum { COPIES = 3 }; // The model's own, the graph's message, and the file's.
+  const size_t limit = ((const request *)context)->memory_limit;
+  size_t bytes;
+  if (onnx_check_size(graph, &bytes, error)) return error->status;
+  const size_t need = bytes > SIZE_MAX / COPIES ? SIZE_MAX : COPIES * bytes;
+  if (!limit || need <= limit) return twite_check_memory(need, error);
+  snprintf(error->message, sizeof error->message,
+           "converting it needs at least %zu bytes, and the memory limit is %zu", need, limit);
+  return error->status = TWITE_NO_MEMORY;
+}
+
+// Looks at the graph as it is in the file, before any weight has been read, widened or copied.
+static bool check_first(const request *asked) {
+  request looking = *asked;
+  looking.describe_only = true;
+  runner model = {0};
+  const bool sound =
+      runner_open(&model, &looking) && check_outputs(asked, &model, NULL, 0) &&
+      runner_graph(&model, check_size, &looking);
+  runner_close(&model);
+  return sound;
 }
 
 bool convert_command(const request *asked, runner *model) {
@@ -46,8 +54,10 @@ bool convert_command(const request *asked, runner *model) {
   request graph_only = *asked;
   graph_only.keep_graph = true;
   conversion work = {model};
-  const bool done = runner_open(model, &graph_only) && runner_graph(model, convert, &work) &&
-                    save(asked->target, &work.file);
+  const bool done =
+      check_first(&graph_only) && runner_open(model, &graph_only) &&
+      runner_graph(model, convert, &work) &&
+      save_files(&(tw_new_file){asked->target, {{work.file.bytes, work.file.size}}}, 1);
   free(work.file.bytes);
   return done;
 }

@@ -52,6 +52,10 @@ difference measure_difference(const twite_tensor *got, const twite_tensor *expec
   const bool is_exact = tw_is_plain_integer(got) && tw_is_plain_integer(expected);
   const double allowed = is_exact ? 0 : fmax(step, tolerance * d.size);
   d.departs = d.has_other_shape || d.largest > allowed;
+  // Two 64-bit integers may differ and still give one double.
+  if (is_exact && as_stored && !d.departs && element_of(twite_tensor_type(got)).size == 8 && count)
+    d.departs =
+        memcmp(twite_tensor_data(got), twite_tensor_data(expected), twite_tensor_bytes(got)) != 0;
   free(a);
   free(b);
   return d;

@@ -115,7 +115,7 @@ static void paint_image(const grid *g, const char *name, bool is_bytes, bool bgr
 static bool draw_output(const request *asked, const twite_tensor *output, grid *g) {
   size_t count;
   g->values = reals_of(output, &count);
-  photo out = {must(calloc(g->width * g->height, 3)), g->width, g->height};
+  photo out = {must_allocate(g->width * g->height, 3), g->width, g->height};
   const bool is_whole = tw_is_plain_integer(output);
   const bool is_bytes = is_whole && twite_tensor_type(output) == TWITE_U8;
   if (!asked->mask && (g->channels == 3 || (g->channels == 1 && (is_bytes || !is_whole)))) {

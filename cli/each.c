@@ -1,11 +1,13 @@
 // `twite run --each`: many files through one loaded model, to JSON Lines or CSV.
 #include <dirent.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "answer.h"
 #include "inputs.h"
+#include "outputs.h"
 
 typedef struct path_list {
   char **paths;
@@ -32,11 +34,8 @@ static void collect(path_list *list, const char *path) {
   }
   if (!count) fail("warning: %s holds no picture, sound, .npy or raw file", path);
   for (int i = 0; i < count; i++) {
-    char *joined;
     const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
-    append_path(
-        list,
-        must(asprintf(&joined, "%s%s%s", path, slash, entries[i]->d_name) < 0 ? NULL : joined));
+    append_path(list, formatted("%s%s%s", path, slash, entries[i]->d_name));
     free(entries[i]);
   }
   free(entries);
@@ -54,6 +53,11 @@ static void print_text_cell(const char *text) {
   free(copy);
 }
 
+// Nine digits tell any two floats apart, but an integer needs all of its own.
+static void print_number_cell(double value) {
+  printf(value == floor(value) && fabs(value) < 1e15 ? "%.0f" : "%.9g", value);
+}
+
 static const char *const columns[] = {"file", "output", "index", "label",  "score",
                                       "left", "top",    "right", "bottom", "error"};
 enum { COLUMNS = sizeof columns / sizeof *columns };
@@ -65,7 +69,8 @@ static void print_row(const cJSON *answer, const char *output, const cJSON *item
   for (size_t i = 2; i < COLUMNS; i++) {
     const cJSON *cell = cJSON_GetObjectItem(item, columns[i]);
     putchar(',');
-    if (cJSON_IsNumber(cell)) printf("%.9g", cell->valuedouble);
+    if (cJSON_IsNumber(cell)) print_number_cell(cell->valuedouble);
+    if (cJSON_IsRaw(cell)) fputs(cell->valuestring, stdout);
     if (cJSON_IsString(cell)) print_text_cell(cell->valuestring);
   }
   putchar('\n');
@@ -79,7 +84,7 @@ static size_t print_output_rows(const cJSON *answer, const cJSON *output, bool p
     cJSON *row = cJSON_IsObject(item) ? NULL : json_begin();
     if (row) {
       cJSON_AddNumberToObject(row, "index", (double)rows);
-      cJSON_AddNumberToObject(row, "score", item->valuedouble);
+      cJSON_AddItemToObject(row, "score", cJSON_Duplicate(item, false));
     }
     print_row(answer, text_in(output, "name"), row ? row : item);
     cJSON_Delete(row);
@@ -135,12 +140,17 @@ bool run_each(const request *asked, runner *model) {
   for (const char **path = asked->more_files; path && *path; path++) collect(&list, *path);
   reader r = {0};
   sources from = {0};
-  const bool opened = (list.count || fail("there are no files to run")) &&
-                      runner_open(model, asked) && reader_open(&r, model, asked);
+  bool opened = list.count || fail("there are no files to run");
+  for (size_t i = 0; opened && i < list.count; i++)
+    opened = check_not_standard_output(list.paths[i]);
+  opened = opened && runner_open(model, asked) && check_outputs(asked, model, NULL, 0) &&
+           reader_open(&r, model, asked);
   for (size_t i = 0; opened && asked->csv && i < COLUMNS; i++)
     printf("%s%c", columns[i], i + 1 < COLUMNS ? ',' : '\n');
   size_t bad = 0;
   for (size_t i = 0; opened && i < list.count && fflush(stdout) == 0; i++) {
+    // Each file gets a stream of its own. The large odd factor keeps neighbouring seeds apart.
+    if (asked->has_seed) runner_set_seed(model, asked->seed + i * UINT64_C(0x9E3779B97F4A7C15));
     bad += !run_file(model, &r, list.paths[i], &from);
     if (isatty(STDERR_FILENO)) show_progress(i + 1, list.count);
   }

@@ -69,7 +69,7 @@ static twite_status copy_input(const twite_tensor *given, runner *to, size_t ind
   if (match_as_stored(given, runner_input(to, index)))
     return runner_set_input(to, index, twite_tensor_data(given), twite_tensor_bytes(given), error);
   twite_session *session = runner_input_session(to, index, &own_index);
-  float *values = must(calloc(count + 1, sizeof *values));
+  float *values = must_allocate(count + 1, sizeof *values);
   twite_status status = twite_tensor_get_floats(given, values, count, error);
   if (!status) status = twite_session_set_input_floats(session, own_index, values, count, error);
   free(values);
@@ -100,7 +100,8 @@ static bool allow_dims(runner *model, size_t index, const int64_t *dims, size_t 
   request again = model->asked;
   again.resizable = again.is_repeat = true;
   runner resizable = {0};
-  const bool opened = runner_open(&resizable, &again) && copy_inputs(model, &resizable);
+  const bool opened = runner_open(&resizable, &again) && runner_check_unchanged(model) &&
+                      copy_inputs(model, &resizable);
   runner_close(opened ? model : &resizable);
   if (opened) *model = resizable;
   return opened;
@@ -152,6 +153,7 @@ static bool place_last(const char *file, const char **paths, size_t count) {
 
 static bool load_all(runner *model, const request *asked, const char *file, bool seed_missing,
                      sources *from) {
+  read_metadata(model);
   size_t count = 0;
   while (declared(model, count)) count++;
   const char **paths = must(calloc(count + 1, sizeof *paths));

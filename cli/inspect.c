@@ -65,7 +65,7 @@ static void print_text(const runner *model, const twite_error *unplanned) {
     return;
   }
   if (unplanned) {
-    fputs("multiply-adds and arena: unknown, as the file's own shapes do not run: ", stdout);
+    fputs("multiply-adds and arena: unknown for the file's own shapes: ", stdout);
     print_escaped(stdout, unplanned->message);
     putchar('\n');
   } else {
@@ -147,14 +147,14 @@ static void print_json(const runner *model, const twite_error *unplanned) {
 
 bool inspect_command(const request *asked, runner *model) {
   request lenient = *asked;
-  lenient.may_describe = true;
+  lenient.may_describe = lenient.sizes_only = true;
   if (!runner_open(model, &lenient)) return false;
   // A model with free dimensions need not run with them at 1, and is still worth describing.
   twite_error error;
   const twite_error *unplanned =
       !model->refusal.status && runner_prepare(model, &error) ? &error : NULL;
   // Any other failure is the delegate's.
-  if (unplanned && asked->delegate && error.status != TWITE_INVALID)
+  if (unplanned && asked->delegate && error.status != TWITE_INVALID && error.status != TWITE_LIMIT)
     return runner_fail(model, &error);
   (asked->json ? print_json : print_text)(model, unplanned);
   fflush(stdout); // The refusal comes last.

@@ -47,11 +47,15 @@ static void apply_indices(labels *list) {
   list->count = last + 1 - first;
 }
 
+static size_t most_lines(const char *text) {
+  size_t most = 1;
+  for (const char *c = text; *c; c++) most += *c == '\n' || *c == '\r';
+  return most;
+}
+
 static void split(labels *list) {
   char *at = list->text + (strncmp(list->text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
-  size_t most = 1;
-  for (const char *c = at; *c; c++) most += *c == '\n' || *c == '\r';
-  list->names = must(calloc(most, sizeof *list->names));
+  list->names = must_allocate(most_lines(at), sizeof *list->names);
   for (size_t line = 0; *at; line++) {
     char *end = at + strcspn(at, "\r\n");
     char *next = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != 0);
@@ -73,15 +77,25 @@ bool labels_read(const char *path, labels *list) {
   return list->count || fail("%s holds no labels", path);
 }
 
-void labels_read_packed(const runner *model, size_t output, labels *list) {
+size_t labels_room(const request *asked) {
+  return asked->memory_limit && asked->memory_limit < MOST_BYTES ? asked->memory_limit : MOST_BYTES;
+}
+
+bool labels_read_packed(runner *model, size_t output, size_t *room, labels *list) {
   const tw_metadata found = metadata_of(model, true, output);
-  if (!*found.labels_file) return;
+  if (!*found.labels_file) return true;
   size_t size;
-  list->text = tw_read_packed_file(model->path, found.labels_file, MOST_BYTES, &size);
+  list->text = tw_read_packed_file(model->path, found.labels_file, *room, &size);
+  if (list->text) size += most_lines(list->text) * sizeof *list->names;
+  if (size > *room)
+    return fail("%s: its labels, %s, need at least %zu bytes, and the memory limit for them is %zu",
+                model->path, found.labels_file, size, *room);
+  *room -= size;
   if (list->text)
     split(list);
   else
     fail("warning: the metadata names %s, which the model does not hold", found.labels_file);
+  return true;
 }
 
 void labels_free(labels *list) {

@@ -1,14 +1,27 @@
 // Parses the command line and hands over to a command.
+#include <ctype.h>
+#include <errno.h>
 #include <math.h>
 #include <popt.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runner.h"
+#include "outputs.h"
 #include "text.h"
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
-enum { SAW_THREADS = 1, SAW_SPIN, SAW_TOP, SAW_RATE, SAW_MEAN, SAW_STD, SAW_TOLERANCE };
+enum {
+  SAW_THREADS = 1,
+  SAW_SPIN,
+  SAW_TOP,
+  SAW_RATE,
+  SAW_MEAN,
+  SAW_STD,
+  SAW_TOLERANCE,
+  SAW_SEED,
+  SAW_MEMORY
+};
 enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16, CONVERT = 32 };
 enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT };
 
@@ -76,7 +89,29 @@ static bool parse_channels(poptContext parser, bool is_std, request *asked) {
                        is_std ? "--std" : "--mean", is_std ? ", and not 0" : "");
 }
 
-static bool check_outputs(const request *asked) {
+static bool parse_seed(poptContext parser, request *asked) {
+  char *text = must(poptGetOptArg(parser)), *end;
+  errno = 0;
+  asked->seed = strtoull(text, &end, 10);
+  asked->has_seed = isdigit((unsigned char)*text) && !*end && !errno;
+  free(text);
+  return asked->has_seed || fail("--seed takes a whole number from 0 to 2^64 - 1");
+}
+
+// Bytes, or with K, M, G or T after the number, 1024 to that power.
+static bool parse_memory_limit(poptContext parser, request *asked) {
+  static const char units[] = "KMGT";
+  char *text = must(poptGetOptArg(parser)), *end;
+  double bytes = strtod(text, &end);
+  const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+  if (unit) bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+  const bool sound = bytes >= 1 && !end[unit != NULL];
+  free(text);
+  if (sound) asked->memory_limit = bytes < (double)SIZE_MAX ? (size_t)bytes : SIZE_MAX;
+  return sound || fail("--memory-limit takes a number of bytes, such as 500000000, 500M or 1.5G");
+}
+
+static bool check_output_options(const request *asked) {
   if (asked->csv && (!asked->each || asked->json)) return fail("--csv needs --each, and no --json");
   if (asked->each && (asked->out_dir || asked->png))
     return fail("--out-dir and --png are for one run, not for --each");
@@ -94,11 +129,13 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
     if (seen == SAW_RATE && asked->sample_rate < 1) return fail("--sample-rate must be at least 1");
     if (seen == SAW_TOLERANCE && !(asked->tolerance >= 0))
       return fail("--tolerance must be at least 0");
+    if (seen == SAW_SEED && !parse_seed(parser, asked)) return false;
+    if (seen == SAW_MEMORY && !parse_memory_limit(parser, asked)) return false;
     if ((seen == SAW_MEAN || seen == SAW_STD) && !parse_channels(parser, seen == SAW_STD, asked))
       return false;
   }
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
-  if (!check_outputs(asked)) return false;
+  if (!check_output_options(asked)) return false;
   if (!asked->delegate &&
       (asked->delegate_options || asked->cache || asked->fallback || asked->all_partitions))
     return fail("-D, --cache, --fallback and --all-partitions need --delegate");
@@ -112,7 +149,7 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
     return (asked->target && !poptPeekArg(parser)) ||
            fail("name the model, then the file to write");
   }
-  if (chosen->bit == COMPARE) asked->target = poptGetArg(parser);
+  if (chosen->bit == COMPARE) asked->original = poptGetArg(parser);
   if (asked->each)
     asked->more_files = poptGetArgs(parser);
   else if (poptPeekArg(parser))
@@ -195,6 +232,12 @@ static int perform(const command *chosen, int argc, const char **argv) {
       {RUNS,
        {"spin", 0, POPT_ARG_INT, &asked.spin, SAW_SPIN,
         "How long an idle thread waits awake (default: 200)", "MICROSECONDS"}},
+      {RUNS,
+       {"seed", 0, POPT_ARG_STRING, NULL, SAW_SEED,
+        "For random operators that have no seed in the file (default: a fresh one)", "N"}},
+      {OPENS | CONVERT,
+       {"memory-limit", 0, POPT_ARG_STRING, NULL, SAW_MEMORY,
+        "Refuse a model that needs more, such as 500M (default: what the machine has)", "BYTES"}},
       {OPENS | CONVERT,
        {"signature", 0, POPT_ARG_STRING, &asked.signature, 0,
         "The entry point to use (default: the main graph)", "NAME"}},
@@ -249,7 +292,8 @@ static int perform(const command *chosen, int argc, const char **argv) {
   int code = EXIT_USAGE;
   if (parse(parser, chosen, &asked)) {
     runner model = {0};
-    code = chosen->perform(&asked, &model) ? EXIT_SUCCESS : EXIT_REFUSED;
+    code = check_outputs(&asked, NULL, NULL, 0) && chosen->perform(&asked, &model) ? EXIT_SUCCESS
+                                                                                   : EXIT_REFUSED;
     runner_close(&model);
   } else {
     fprintf(stderr, "`%s --help` lists the options.\n", title);
@@ -277,6 +321,7 @@ static int dispatch(int argc, const char **argv) {
 }
 
 int main(int argc, const char **argv) {
+  signal(SIGXFSZ, SIG_IGN); // A file that grows too large is then an error, as on a full disk.
   const int code = dispatch(argc, argv);
   if (fflush(stdout) == 0 && !ferror(stdout)) return code;
   fail("standard output could not be written");

@@ -90,13 +90,13 @@ static bool read_header(const char *path, FILE *file, array *values, layout *for
 }
 
 static bool read_data(const char *path, FILE *file, array *values) {
-  const size_t bytes = values->count * element_of(values->type).size;
+  const size_t bytes = array_bytes(values);
   struct stat facts;
   // A damaged shape must not decide how much is allocated; only a pipe has to be taken on trust.
   const bool sized = fstat(fileno(file), &facts) == 0 && S_ISREG(facts.st_mode);
   uint64_t got = sized ? (uint64_t)(facts.st_size - ftello(file)) : bytes;
   if (got >= bytes) {
-    values->data = must(malloc(bytes + 1));
+    values->data = must_allocate(bytes + 1, 1);
     got = fread(values->data, 1, bytes, file);
   }
   return got == bytes ||
@@ -118,7 +118,7 @@ static void swap_bytes(array *values) {
 
 static void make_row_major(array *values) {
   const size_t size = element_of(values->type).size;
-  unsigned char *sorted = must(malloc(values->count * size + 1));
+  unsigned char *sorted = must_allocate(values->count + 1, size);
   for (size_t from = 0; from < values->count; from++) {
     size_t to = 0;
     for (size_t axis = 0, rest = from; axis < values->rank; axis++) {
@@ -145,7 +145,7 @@ bool npy_read(const char *path, array *values) {
   return true;
 }
 
-static void write_header(FILE *file, const array *values) {
+npy_header npy_header_for(const array *values) {
   const element form = element_of(values->type);
   char text[256];
   int length =
@@ -156,14 +156,27 @@ static void write_header(FILE *file, const array *values) {
         snprintf(text + length, sizeof text - (size_t)length, "%" PRId64 ",", values->dims[axis]);
   const int before = MAGIC_SIZE + 4, least = before + length + (int)strlen(")}\n");
   const int size = (least + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT - before;
-  fprintf(file, "%s%c%c%c%c%s%-*s\n", magic, 1, 0, size & 255, size >> 8, text, size - length - 1,
-          ")}");
+  npy_header header;
+  header.size = (size_t)snprintf(header.bytes, sizeof header.bytes, "%s%c%c%c%c%s%-*s\n", magic, 1,
+                                 0, size & 255, size >> 8, text, size - length - 1, ")}");
+  return header;
 }
 
-bool npy_write(const char *path, const array *values) {
-  FILE *file = create_file(path);
-  if (!file) return false;
-  write_header(file, values);
-  fwrite(values->data, element_of(values->type).size, values->count, file);
-  return close_file(file, path);
+npy_origin npy_origin_of(const char *path) {
+  struct stat facts;
+  FILE *file = stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? fopen(path, "rb") : NULL;
+  if (!file) return NOT_NPY;
+  npy_header found = {0};
+  found.size = fread(found.bytes, 1, sizeof found.bytes - 1, file);
+  fclose(file);
+  if (memcmp(found.bytes, magic, MAGIC_SIZE) != 0) return NOT_NPY;
+  const char *text = found.bytes + MAGIC_SIZE + 4, *end = strstr(text, ")}");
+  array values = {0};
+  layout form;
+  if (!end || lstat(path, &facts) || !S_ISREG(facts.st_mode) ||
+      !parse_type(path, value_of(text, "descr"), &values, &form) ||
+      !parse_shape(path, value_of(text, "shape"), &values))
+    return NPY_BY_OTHERS;
+  const npy_header ours = npy_header_for(&values);
+  return memcmp(found.bytes, ours.bytes, ours.size) == 0 ? NPY_BY_TWITE : NPY_BY_OTHERS;
 }

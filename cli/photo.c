@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "outputs.h"
 #include "text.h"
 
 enum { MOST_PIXELS = 1 << 27 };
@@ -52,11 +53,10 @@ bool photo_read(const char *path, photo *picture) {
 
 static void append(void *file, void *data, int size) { fwrite(data, 1, (size_t)size, file); }
 
-// stb's own file writer does not notice a full disk.
 bool photo_write_png(const char *path, const photo *picture) {
-  FILE *file = create_file(path);
-  if (file && !stbi_write_png_to_func(append, file, (int)picture->width, (int)picture->height, 3,
-                                      picture->rgb, 0))
+  draft file;
+  if (!stbi_write_png_to_func(append, draft_begin(&file), (int)picture->width, (int)picture->height,
+                              3, picture->rgb, 0))
     must(NULL);
-  return close_file(file, path);
+  return draft_save(&file, path);
 }

@@ -41,14 +41,25 @@ file_kind kind_of_file(const char *path) {
   return named;
 }
 
-tw_metadata metadata_of(const runner *model, bool output, size_t index) {
-  tw_metadata found = {0};
-  twite_error error;
-  if (model->model && !model->signature &&
-      strcmp(twite_model_format(model->model), "tflite") == 0 &&
-      tw_read_metadata(model->path, output, index, &found, &error))
-    fail("warning: %s", error.message);
-  return found;
+void read_metadata(runner *model) {
+  if (model->metadata[0] || !model->model || model->signature ||
+      strcmp(twite_model_format(model->model), "tflite") != 0)
+    return;
+  for (int output = 0; output < 2; output++) {
+    const size_t count =
+        (output ? twite_model_output_count : twite_model_input_count)(model->model, 0);
+    model->metadata[output] = must(calloc(count + 1, sizeof(tw_metadata)));
+    for (size_t i = 0; i < count; i++)
+      model->has_damaged_metadata |=
+          tw_read_metadata(model->path, output, i, &model->metadata[output][i], NULL) != TWITE_OK;
+  }
+}
+
+tw_metadata metadata_of(runner *model, bool output, size_t index) {
+  read_metadata(model);
+  if (model->has_damaged_metadata) fail("warning: the model's metadata is damaged");
+  model->has_damaged_metadata = false;
+  return model->metadata[output] ? model->metadata[output][index] : (tw_metadata){0};
 }
 
 // One input, and the file that it is to be made from.

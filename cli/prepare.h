@@ -22,5 +22,8 @@ typedef struct sources {
 
 bool prepare_input(runner *model, const request *asked, size_t index, const char *path,
                    file_kind kind, sources *from);
+// Reads all of the model's metadata, once. It is called as soon as the model is open, so that a
+// later change to the file cannot matter.
+void read_metadata(runner *model);
 // Warns of damaged metadata, and then gives none.
-tw_metadata metadata_of(const runner *model, bool output, size_t index);
+tw_metadata metadata_of(runner *model, bool output, size_t index);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "charts.h"
+#include "outputs.h"
 #include "placement.h"
 
 static const char style[] =
@@ -173,8 +174,9 @@ static void write_page(const page *p) {
 }
 
 bool write_report(const char *path, const runner *model, const timing *times, const limits *most) {
-  const page p = {create_file(path), model, times, most, group_steps(model, times)};
-  if (p.to) write_page(&p);
+  draft file;
+  const page p = {draft_begin(&file), model, times, most, group_steps(model, times)};
+  write_page(&p);
   free(p.groups.list);
-  return close_file(p.to, path);
+  return draft_save(&file, path);
 }

@@ -1,43 +1,24 @@
 // `twite run`: one run, whose outputs are written to a folder, explained or summed up.
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
+#include "array.h"
 #include "draw.h"
 #include "inputs.h"
-#include "npy.h"
+#include "out_dir.h"
+#include "outputs.h"
 #include "text.h"
 
 enum { SHOWN_VALUES = 10 };
 
-// Only the last level's failure is told, as a parent that cannot be made may well exist.
-static bool make_folder(char *path) {
-  for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-    *slash = 0;
-    mkdir(path, 0777);
-    *slash = '/';
-  }
-  return mkdir(path, 0777) == 0 || errno == EEXIST ||
-         fail("cannot make the folder %s: %s", path, strerror(errno));
-}
-
-static bool write_output(const char *folder, size_t index, const array *values) {
-  const size_t size = strlen(folder) + 32;
-  char *path = must(malloc(size));
-  snprintf(path, size, "%s/out%zu.npy", folder, index);
-  const bool written = npy_write(path, values);
-  free(path);
-  return written;
-}
-
 static void print_value(const array *values, size_t index) {
-  const char kind = element_of(values->type).kind;
-  if (kind == 'c')
+  char digits[WHOLE_NUMBER_BYTES];
+  if (array_whole_number(values, index, digits))
+    fputs(digits, stdout);
+  else if (values->type == TWITE_C64)
     printf("%g%+gi", array_number(values, 2 * index), array_number(values, 2 * index + 1));
   else
-    printf(kind == 'i' || kind == 'u' ? "%.0f" : "%g", array_number(values, index));
+    printf("%g", array_number(values, index));
 }
 
 static void print_range(const array *values) {
@@ -103,46 +84,39 @@ static void print_outputs(const runner *model, const cJSON *answer) {
     if (classes) {
       print_classes(classes);
     } else {
-      const array values = array_copy_of(output);
+      array values = array_of(output);
       print_summary(&values);
-      free(values.data);
+      array_free(&values);
     }
   }
 }
 
-static bool write_outputs(const runner *model, char *folder) {
-  bool sound = make_folder(folder);
-  const twite_tensor *output;
-  for (size_t i = 0; sound && (output = runner_output(model, i)); i++) {
-    const array values = array_copy_of(output);
-    sound = write_output(folder, i, &values);
-    free(values.data);
-  }
-  return sound;
-}
-
-static bool explain(const request *asked, const runner *model, sources *from) {
-  reader r = {0};
+static bool explain(const request *asked, reader *r, sources *from) {
   cJSON *answer = json_begin();
-  const bool sound = reader_open(&r, model, asked) && add_answer(answer, &r, asked->json) &&
-                     (!asked->png || draw_answer(asked, model, answer, from));
+  const bool sound = add_answer(answer, r, asked->json) &&
+                     (!asked->png || draw_answer(asked, r->model, answer, from));
   if (sound && asked->json) json_print(stdout, answer, true);
-  if (sound && !asked->json) print_outputs(model, answer);
+  if (sound && !asked->json) print_outputs(r->model, answer);
   cJSON_Delete(answer);
-  reader_close(&r);
   return sound;
 }
 
 bool run_command(const request *asked, runner *model) {
   if (asked->each) return run_each(asked, model);
+  const bool must_explain = asked->json || asked->labels || asked->top || asked->png;
   sources from = {0};
-  bool sound = runner_open(model, asked) && inputs_load_with(model, asked, NULL, &from) &&
-               inputs_run(model) && (!asked->out_dir || write_outputs(model, asked->out_dir));
-  if (asked->json || asked->labels || asked->top || asked->png ||
-      (from.has_media && !asked->out_dir))
-    sound = sound && explain(asked, model, &from);
+  reader r = {0};
+  bool sound =
+      runner_open(model, asked) &&
+      (asked->out_dir ? out_dir_check(asked, model) : check_outputs(asked, model, NULL, 0)) &&
+      ((asked->out_dir && !must_explain) || reader_open(&r, model, asked)) &&
+      inputs_load_with(model, asked, NULL, &from) && inputs_run(model) &&
+      (!asked->out_dir || out_dir_write(asked, model));
+  if (must_explain || (from.has_media && !asked->out_dir))
+    sound = sound && explain(asked, &r, &from);
   else if (sound && !asked->out_dir)
     print_outputs(model, NULL);
+  reader_close(&r);
   free(from.picture.rgb);
   return sound;
 }

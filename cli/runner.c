@@ -1,7 +1,9 @@
 #include "runner.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <twite/plugin.h>
 
 #include "text.h"
@@ -79,7 +81,9 @@ static bool open_file(runner *r, const request *asked) {
   }
   if (delegation.delegate) r->delegate_name = delegation.delegate->name;
   const twite_model_options options = {.size = sizeof options,
+                                       .memory_limit = asked->memory_limit,
                                        .reference = asked->reference,
+                                       .describe_only = asked->describe_only,
                                        .delegation = delegation.delegate ? &delegation : NULL,
                                        .kept_tensors = (const char *const *)asked->kept,
                                        .kept_tensor_count = length_of(asked->kept),
@@ -87,11 +91,74 @@ static bool open_file(runner *r, const request *asked) {
                                        .keep_graph = asked->keep_graph,
                                        .resizable = r->asked.resizable};
   if (!open_with(r, &options, &error)) return true;
-  const twite_model_options describing = {.size = sizeof describing, .describe_only = true};
-  if (!asked->may_describe || error.status != TWITE_UNSUPPORTED || open_with(r, &describing, NULL))
+  const twite_model_options describing = {
+      .size = sizeof describing, .memory_limit = asked->memory_limit, .describe_only = true};
+  const bool is_sound = error.status == TWITE_UNSUPPORTED || error.status == TWITE_NO_MEMORY;
+  if (!asked->may_describe || !is_sound || open_with(r, &describing, NULL))
     return runner_fail(r, &error);
   r->refusal = error;
   return true;
+}
+
+typedef bool file_visitor(void *context, const char *path);
+
+static bool each_external_file(const twite_model *model, const char *path, file_visitor *visit,
+                               void *context) {
+  const char *slash = strrchr(path, '/'), *name;
+  bool goes_on = true;
+  for (size_t i = 0; goes_on && (name = twite_model_external_file(model, i)); i++) {
+    char *beside = formatted("%.*s%s", slash ? (int)(slash - path) + 1 : 0, path, name);
+    goes_on = visit(context, beside);
+    free(beside);
+  }
+  return goes_on;
+}
+
+bool runner_each_file(const runner *r, file_visitor *visit, void *context) {
+  if (r->model)
+    return visit(context, r->path) && each_external_file(r->model, r->path, visit, context);
+  if (!twite_package_file(r->package, 0)) return visit(context, r->path);
+  const char *name;
+  bool goes_on = true;
+  for (size_t i = 0; goes_on && (name = twite_package_file(r->package, i)); i++) {
+    const twite_model *model = i ? model_at(r, i - 1) : NULL; // The manifest comes first.
+    char *path = formatted("%s/%s", r->path, name), *real = realpath(path, NULL);
+    goes_on = visit(context, path) &&
+              (!model || !real || each_external_file(model, real, visit, context));
+    free(path);
+    free(real);
+  }
+  return goes_on;
+}
+
+static bool add_to_stamp(void *context, const char *path) {
+  uint64_t *stamp = context;
+  struct stat file = {0};
+  (void)stat(path, &file);
+  const uint64_t facts[] = {file.st_ino, (uint64_t)file.st_size, (uint64_t)file.st_ctim.tv_sec,
+                            (uint64_t)file.st_ctim.tv_nsec};
+  for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
+    *stamp = (*stamp ^ facts[i]) * UINT64_C(0x100000001B3); // As the FNV hash mixes.
+  return true;
+}
+
+static uint64_t stamp_of(const runner *r) {
+  uint64_t stamp = 0;
+  runner_each_file(r, add_to_stamp, &stamp);
+  return stamp;
+}
+
+bool runner_check_unchanged(const runner *r) {
+  return stamp_of(r) == r->stamp ||
+         fail("%s has changed since it was first opened, and is needed again", r->path);
+}
+
+void runner_set_seed(runner *r, uint64_t seed) {
+  r->asked.seed = seed;
+  if (r->pipeline)
+    twite_pipeline_set_seed(r->pipeline, &seed);
+  else
+    twite_session_set_seed(r->session, &seed);
 }
 
 bool runner_open(runner *r, const request *asked) {
@@ -100,6 +167,7 @@ bool runner_open(runner *r, const request *asked) {
   r->asked.resizable |= twite_is_package(r->path); // Its models resize one another.
   r->delegate = asked->delegate;
   if (!open_file(r, asked)) return false;
+  r->stamp = stamp_of(r);
   twite_error error;
   if (asked->signature && runner_has_ports(r))
     return fail("%s: a package of connected models has no signatures", r->path);
@@ -114,7 +182,9 @@ bool runner_open(runner *r, const request *asked) {
                                          .profile = asked->profile || asked->report || asked->trace,
                                          .spin_microseconds = asked->spin < 0 ? 0
                                                               : asked->spin   ? asked->spin
-                                                                              : -1};
+                                                                              : -1,
+                                         .seed = asked->has_seed ? &asked->seed : NULL,
+                                         .sizes_only = asked->sizes_only};
   if (r->package ? twite_pipeline_create(r->package, &session, &r->pipeline, &error)
                  : twite_session_create(r->model, &session, &r->session, &error))
     return runner_fail(r, &error);
@@ -140,6 +210,8 @@ void runner_close(runner *r) {
   twite_package_free(r->package);
   twite_session_free(r->session);
   twite_model_free(r->model);
+  free(r->metadata[0]);
+  free(r->metadata[1]);
 }
 
 const char *runner_signature_name(const runner *r, size_t signature) {

@@ -1,6 +1,7 @@
 // An open model or package and its sessions: the one place that knows how a file is opened and run.
 #pragma once
 
+#include <media.h>
 #include <twite/extend.h>
 #include <twite/package.h>
 
@@ -18,6 +19,9 @@ typedef struct runner {
   const char *delegate_name; // What it calls itself, once it has been found.
   twite_error refusal;       // Why it is only described, if it is.
   uint64_t other_multiplies; // Of the steps that its session holds for another signature.
+  uint64_t stamp;            // Of its files' sizes and times, when it was opened.
+  tw_metadata *metadata[2];  // Of its inputs and its outputs, once prepare.c has read it.
+  bool has_damaged_metadata; // And that has not been told yet.
 } runner;
 
 // What `inspect` and `bench` tell of the whole. Without a session, what needs one is 0.
@@ -33,6 +37,13 @@ twite_delegation delegation_of(const request *asked);
 // Starts from a zeroed runner, which must be closed even after a failure.
 bool runner_open(runner *r, const request *asked);
 void runner_close(runner *r);
+
+// Calls `visit` with the path of each file that it was opened from, for as long as that gives true.
+bool runner_each_file(const runner *r, bool (*visit)(void *context, const char *path),
+                      void *context);
+// For a command that opens a model again: refuses if one of those files has changed.
+bool runner_check_unchanged(const runner *r);
+void runner_set_seed(runner *r, uint64_t seed);
 
 // These return null or false past the last.
 const char *runner_signature_name(const runner *r, size_t signature);

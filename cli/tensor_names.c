@@ -53,17 +53,19 @@ static twite_status collect(void *context, const twite_partition *graph, twite_e
   return TWITE_OK;
 }
 
-bool tensor_names_read(const char *path, bool as_read, tensor_names *names) {
-  const request graph_only = {path, .reference = as_read, .keep_graph = true};
+bool tensor_names_read(const request *asked, const char *path, bool as_read, tensor_names *names) {
+  const request graph_only = {path, .reference = as_read, .memory_limit = asked->memory_limit,
+                              .keep_graph = true};
   runner model = {0};
   const bool listed = runner_open(&model, &graph_only) && runner_graph(&model, collect, names);
   runner_close(&model);
   return listed;
 }
 
-bool tensor_names_narrow(const char *path, bool as_read, tensor_names *names) {
+bool tensor_names_narrow(const request *asked, const char *path, bool as_read,
+                         tensor_names *names) {
   tensor_names others = {0};
-  const bool listed = tensor_names_read(path, as_read, &others);
+  const bool listed = tensor_names_read(asked, path, as_read, &others);
   if (listed) {
     qsort((void *)others.list, others.count, sizeof(char *), by_name);
     for (char **name = names->list; name < names->list + names->count; name++)

@@ -32,6 +32,27 @@ void *must(void *memory) {
   exit(EXIT_FAILURE);
 }
 
+void must_have_room(size_t count, size_t size) {
+  twite_error error;
+  if (!twite_check_memory(count > SIZE_MAX / size ? SIZE_MAX : count * size, &error)) return;
+  fail("%s", error.message);
+  exit(EXIT_FAILURE);
+}
+
+void *must_allocate(size_t count, size_t size) {
+  must_have_room(count, size);
+  return must(calloc(count, size));
+}
+
+char *formatted(const char *format, ...) {
+  char *text;
+  va_list arguments;
+  va_start(arguments, format);
+  const int length = vasprintf(&text, format, arguments);
+  va_end(arguments);
+  return must(length < 0 ? NULL : text);
+}
+
 char *read_file(const char *path, size_t most, size_t *size) {
   FILE *file = fopen(path, "rb");
   struct stat facts;
@@ -46,18 +67,6 @@ char *read_file(const char *path, size_t most, size_t *size) {
   }
   if (file) fclose(file);
   return bytes;
-}
-
-FILE *create_file(const char *path) {
-  FILE *file = fopen(path, "wb");
-  if (!file) fail("cannot write %s: %s", path, strerror(errno));
-  return file;
-}
-
-bool close_file(FILE *file, const char *path) {
-  if (!file) return false;
-  const bool sound = !ferror(file);
-  return (fclose(file) == 0 && sound) || fail("cannot write %s: %s", path, strerror(errno));
 }
 
 // The length of the character that `text` starts with, or 0 if that is not well-formed UTF-8.

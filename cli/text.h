@@ -12,6 +12,12 @@ const char *first_failure(void);
 void forget_failure(void);
 // Returns `memory`, or exits if it is null.
 __attribute__((returns_nonnull)) void *must(void *memory);
+// Exits, with both figures, unless the machine has room for so many more items of this size.
+void must_have_room(size_t count, size_t size);
+// Zeroed memory whose size a model or an input decides, after that check.
+__attribute__((returns_nonnull)) void *must_allocate(size_t count, size_t size);
+// As printf, into memory that is to be freed.
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *formatted(const char *format, ...);
 
 // Reads up to `most` bytes and one more, and puts a zero byte after them. Null after a failure.
 char *read_file(const char *path, size_t most, size_t *size);
@@ -23,10 +29,6 @@ void print_escaped(FILE *to, const char *text);
 void print_html(FILE *to, const char *text);
 
 typedef void text_printer(FILE *to, const char *text); // Either of those.
-
-// Null after a failure. close_file tells whether all was written, and takes that null.
-FILE *create_file(const char *path);
-bool close_file(FILE *file, const char *path);
 
 // "3.5 M", for a unit to follow.
 typedef struct amount_text {

@@ -5,6 +5,7 @@
 
 #include "clock.h"
 #include "inputs.h"
+#include "outputs.h"
 #include "text.h"
 
 enum { WARM_UP_MS = 100, TIMED_MS = 1000, LEAST_RUNS = 3, MOST_RUNS = 100000 };
@@ -64,7 +65,7 @@ bool measure_timing(const request *asked, runner *model, timing *result) {
   double start = now_ms();
   if (!runner_open(model, asked)) return false;
   const double open_ms = now_ms() - start;
-  if (!inputs_load(model, asked)) return false;
+  if (!check_outputs(asked, model, NULL, 0) || !inputs_load(model, asked)) return false;
   start = now_ms();
   if (!inputs_run(model)) return false;
   result->first_result_ms = open_ms + now_ms() - start;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "outputs.h"
 #include "text.h"
 #include "timing.h"
 
@@ -50,8 +51,8 @@ bool write_trace(const char *path, runner *model) {
     if (!run) zero = start;
     if (sound) add_run(events, model, floor(zero * 1e6), floor(start * 1e6), ceil(end * 1e6));
   }
-  FILE *file = sound ? create_file(path) : NULL;
-  if (file) json_print(file, root, false);
+  draft file;
+  if (sound) json_print(draft_begin(&file), root, false);
   cJSON_Delete(root);
-  return close_file(file, path);
+  return sound && draft_save(&file, path);
 }

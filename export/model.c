@@ -2,6 +2,7 @@
 #include "onnx.h"
 #include "writer.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -192,9 +193,36 @@ static twite_status assemble(writer *w, const twite_partition *graph, onnx_file 
                 : say(error, TWITE_LIMIT, "it is over the 2 GB that an ONNX file can hold");
 }
 
+// As values.c writes a constant.
+static uint64_t written_bytes(const twite_value *value) {
+  if (value->scale_block) return (uint64_t)value->elements * sizeof(float);
+  return value->bytes > value->elements ? value->bytes : value->elements;
+}
+
+twite_status onnx_check_size(const twite_partition *graph, size_t *bytes, twite_error *error) {
+  uint64_t total = 0;
+  for (size_t i = 0; i < graph->value_count; i++)
+    if (graph->values[i]->kind == TWITE_CONSTANT) total += written_bytes(graph->values[i]);
+  // In a graph that has not been rewritten, this is how 16-bit weights become float32.
+  for (size_t n = 0; n < graph->operation_count; n++) {
+    const twite_operation *cast = graph->operations[n];
+    if (strcmp(cast->op, "Cast") == 0 && cast->inputs[0]->kind == TWITE_CONSTANT &&
+        cast->inputs[0]->type == TWITE_F16 && cast->outputs[0]->type == TWITE_F32)
+      total += cast->inputs[0]->bytes;
+  }
+  *bytes = (size_t)total;
+  if (total <= INT32_MAX) return TWITE_OK;
+  error->message[0] = 0;
+  return say(error, TWITE_LIMIT,
+             "its weights would take %" PRIu64 " bytes, over the 2 GB that an ONNX file can hold",
+             total);
+}
+
 // A few operators are spelt differently in later opsets, so a rise starts it all again.
 static twite_status write_model(writer settings, const twite_partition *graph, onnx_file *file,
                                 twite_error *error) {
+  size_t bytes;
+  if (!settings.half && onnx_check_size(graph, &bytes, error)) return error->status;
   settings.terms = settings.name_count = graph->input_count + graph->output_count;
   for (int opset = FIRST_OPSET;;) {
     writer w = settings;

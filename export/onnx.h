@@ -23,6 +23,9 @@ bool onnx_is_quantized(const twite_operation *operation);
 // float32 between them is float16.
 twite_status onnx_write_partition(const twite_partition *partition, bool half, onnx_file *file,
                                   twite_error *error);
+// Refuses a graph whose constants alone are more than an ONNX file can hold, and otherwise tells
+// what they will take. It reads no data. Writing in float32 begins with this.
+twite_status onnx_check_size(const twite_partition *graph, size_t *bytes, twite_error *error);
 // For a graph from twite_model_graph, whose free dimensions stay free. `names` are for its inputs
 // and then its outputs. An error lists all the operators that cannot be written.
 twite_status onnx_write_graph(const twite_partition *graph, const char *const *names,

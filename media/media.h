@@ -25,5 +25,5 @@ typedef struct tw_metadata {
 twite_status tw_read_metadata(const char *path, bool output, size_t index, tw_metadata *found,
                               twite_error *error);
 // A file from the zip at a model's end, to be freed, with a zero byte after it. Null if it is
-// absent, damaged or over `most` bytes.
+// absent, damaged or over `most` bytes; in the last case `*size` still tells its size.
 char *tw_read_packed_file(const char *path, const char *name, size_t most, size_t *size);

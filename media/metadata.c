@@ -75,13 +75,13 @@ twite_status tw_read_metadata(const char *path, bool output, size_t index, tw_me
 }
 
 char *tw_read_packed_file(const char *path, const char *name, size_t most, size_t *size) {
+  *size = 0;
   zip_t *archive = zip_open(path, ZIP_RDONLY, NULL);
   if (!archive) return NULL;
   zip_stat_t entry;
-  zip_file_t *file = zip_stat(archive, name, 0, &entry) == 0 && entry.size <= most
-                         ? zip_fopen(archive, name, 0)
-                         : NULL;
-  *size = file ? (size_t)entry.size : 0;
+  const bool is_there = zip_stat(archive, name, 0, &entry) == 0;
+  if (is_there) *size = entry.size < SIZE_MAX ? (size_t)entry.size : SIZE_MAX;
+  zip_file_t *file = is_there && *size <= most ? zip_fopen(archive, name, 0) : NULL;
   char *text = file ? calloc(*size + 2, 1) : NULL;
   if (text && zip_fread(file, text, *size + 1) != (zip_int64_t)*size) {
     free(text);

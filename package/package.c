@@ -2,7 +2,6 @@
 #include "package.h"
 
 #include "failure.h"
-#include "store.h"
 
 #include <cjson/cJSON.h>
 #include <stdlib.h>
@@ -17,13 +16,11 @@ static const cJSON *field(const cJSON *object, const char *key) {
 }
 
 static twite_status read_manifest(twite_package *package, tw_store *store, twite_error *error) {
-  char *text = NULL;
-  size_t size;
-  const twite_status status =
-      tw_store_read(store, TW_MANIFEST, MAX_MANIFEST_BYTES, &text, &size, error);
+  tw_content text = {0};
+  const twite_status status = tw_store_read(store, TW_MANIFEST, MAX_MANIFEST_BYTES, &text, error);
   // cJSON skips a byte-order mark.
-  if (!status) package->manifest = cJSON_ParseWithLength(text, size);
-  free(text);
+  if (!status) package->manifest = cJSON_ParseWithLength(text.bytes, text.size);
+  tw_content_free(&text, &store->allocator);
   TRY(status);
   if (!cJSON_IsObject(package->manifest)) return BAD_MANIFEST("it is not a JSON object");
   static const char *const lists[] = {"models", "pkg-inputs", "pkg-outputs", "model-connect"};
@@ -54,7 +51,8 @@ static twite_status open_models(twite_package *package, tw_store *store,
     if (type && strcmp(type, "tflite") != 0 && strcmp(type, "circle") != 0)
       return FAIL(TWITE_UNSUPPORTED, "\"%.200s\" is of type \"%.50s\", not tflite or circle",
                   member->name, type);
-    TRY(tw_store_open_model(store, member->name, options, &member->model, &member->bytes, error));
+    TRY(tw_store_open_model(store, member->name, options, &member->model, &member->unpacked,
+                            error));
   }
   return TWITE_OK;
 }
@@ -160,6 +158,7 @@ static twite_status find_order(twite_package *package, twite_error *error) {
 static twite_status load(twite_package *package, tw_store *store, const char *path,
                          const twite_model_options *options, twite_error *error) {
   TRY(tw_store_open(store, path, error));
+  package->is_folder = !store->zip;
   TRY(read_manifest(package, store, error));
   TRY(open_models(package, store, options, error));
   TRY(read_ends(package, false, error));
@@ -169,13 +168,29 @@ static twite_status load(twite_package *package, tw_store *store, const char *pa
   return find_order(package, error);
 }
 
-twite_status twite_package_open(const char *path, const twite_model_options *options,
+twite_status tw_package_options(const void *given, void *ours, size_t our_size,
+                                twite_error *error) {
+  const size_t size = given ? *(const size_t *)given : our_size;
+  if (size < sizeof size)
+    return FAIL(TWITE_INVALID, "set the options' `size` to sizeof the struct");
+  if (given) memcpy(ours, given, size < our_size ? size : our_size);
+  memcpy(ours, &our_size, sizeof our_size);
+  return TWITE_OK;
+}
+
+twite_status twite_package_open(const char *path, const twite_model_options *given,
                                 twite_package **out, twite_error *error) {
   *out = NULL;
+  twite_model_options options = {0};
+  TRY(tw_package_options(given, &options, sizeof options, error));
   twite_package *package = calloc(1, sizeof *package);
   if (!package) return NO_MEMORY();
-  tw_store store = {0};
-  const twite_status status = load(package, &store, path, options, error);
+  package->allocator = tw_budget_open(&package->budget, &options);
+  // With no limit to share, the models keep the core's own allocator, which uses huge pages.
+  if (options.memory_limit) options.allocator = &package->allocator;
+  tw_store store = {.allocator = package->allocator};
+  const twite_status status =
+      tw_budget_explain(&package->budget, load(package, &store, path, &options, error), error);
   tw_store_close(&store);
   if (status)
     twite_package_free(package);
@@ -188,7 +203,7 @@ void twite_package_free(twite_package *package) {
   if (!package) return;
   for (size_t i = 0; i < package->count; i++) {
     twite_model_free(package->members[i].model);
-    free(package->members[i].bytes);
+    tw_content_free(&package->members[i].unpacked, &package->allocator);
   }
   free(package->inputs.items);
   free(package->outputs.items);
@@ -208,6 +223,13 @@ const twite_port *twite_package_input(const twite_package *package, size_t index
 
 const twite_port *twite_package_output(const twite_package *package, size_t index) {
   return index < package->outputs.count ? &package->outputs.items[index] : NULL;
+}
+
+const char *twite_package_file(const twite_package *package, size_t index) {
+  if (!package->is_folder || index > TW_MAX_MODELS) return NULL;
+  if (index == 0) return TW_MANIFEST;
+  return cJSON_GetStringValue(
+      cJSON_GetArrayItem(field(package->manifest, "models"), (int)index - 1));
 }
 
 bool twite_package_has_ports(const twite_package *package) { return package->has_ports; }

@@ -119,8 +119,20 @@ static bool read_whole(const tw_store *store, const char *path, char *bytes, siz
   return whole;
 }
 
-twite_status tw_store_read(tw_store *store, const char *name, uint64_t limit, char **bytes,
-                           size_t *size, twite_error *error) {
+bool tw_content_allocate(tw_content *content, const twite_allocator *allocator, size_t size) {
+  enum { ALIGNMENT = 64 };
+  content->bytes = allocator->allocate(allocator->context, size + 1, ALIGNMENT);
+  content->size = content->bytes ? size : 0;
+  return content->bytes;
+}
+
+void tw_content_free(tw_content *content, const twite_allocator *allocator) {
+  if (content->bytes) allocator->release(allocator->context, content->bytes, content->size + 1);
+  *content = (tw_content){0};
+}
+
+twite_status tw_store_read(tw_store *store, const char *name, uint64_t limit, tw_content *content,
+                           twite_error *error) {
   char path[PATH_MAX];
   zip_stat_t facts = {0};
   TRY(store->zip ? join(store, name, path, error) : locate(store, name, path, &facts.size, error));
@@ -131,21 +143,21 @@ twite_status tw_store_read(tw_store *store, const char *name, uint64_t limit, ch
     return FAIL(TWITE_LIMIT, "\"%.200s\" has %" PRIu64 " bytes, over the limit of %" PRIu64, name,
                 facts.size, limit);
   store->budget -= facts.size;
-  *size = (size_t)facts.size;
-  *bytes = malloc(*size + 1);
-  if (!*bytes) return NO_MEMORY();
-  if (read_whole(store, path, *bytes, *size)) return TWITE_OK;
+  const size_t size = (size_t)facts.size;
+  TRY(tw_package_blame(name, twite_check_memory(size, error), error));
+  if (!tw_content_allocate(content, &store->allocator, size))
+    return FAIL(TWITE_NO_MEMORY, "no memory to unpack \"%.200s\"", name);
+  if (read_whole(store, path, content->bytes, size)) return TWITE_OK;
   return FAIL(TWITE_INVALID, "\"%.200s\" is damaged, encrypted or unreadable", name);
 }
 
 twite_status tw_store_open_model(tw_store *store, const char *name,
                                  const twite_model_options *options, twite_model **model,
-                                 char **bytes, twite_error *error) {
+                                 tw_content *content, twite_error *error) {
   if (store->zip) {
-    size_t size;
-    TRY(tw_store_read(store, name, PTRDIFF_MAX - 1, bytes, &size, error));
-    return tw_package_blame(name, twite_model_open_memory(*bytes, size, options, model, error),
-                            error);
+    TRY(tw_store_read(store, name, PTRDIFF_MAX - 1, content, error));
+    return tw_package_blame(
+        name, twite_model_open_memory(content->bytes, content->size, options, model, error), error);
   }
   char path[PATH_MAX];
   uint64_t size;

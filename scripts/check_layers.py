@@ -20,7 +20,8 @@ ALLOWED: dict[str, set[str]] = {
 # These see the public headers alone,
 CLIENTS = ("cli", "delegates", "examples", "export", "package", "python", "plugin")
 # but for these, which know nothing of a model.
-SHARED = {"src/base/half.h", "formats/wire/flatbuffer.h", "formats/wire/protobuf.h"}
+SHARED = {"base/half.h", "base/save.h", "formats/wire/flatbuffer.h", "formats/wire/protobuf.h"}
+SHARED |= {"formats/tflite/buffer.h"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
@@ -38,7 +39,11 @@ def faults(folder: Path, allowed: set[str]) -> Iterator[str]:
     for source in sorted(folder.rglob("*.[ch]")):
         for header in INCLUDE.findall(source.read_text()):
             layer = layer_of(source, header)
-            if layer and layer not in allowed and (allowed or header not in SHARED):
+            if (
+                layer
+                and layer not in allowed
+                and (allowed or header.removeprefix("src/") not in SHARED)
+            ):
                 yield f"{source.relative_to(ROOT)} includes {header}, but may not use {layer}/"
 
 

@@ -29,7 +29,7 @@ endif()
 if(TWITE_FILES)
   list(FILTER sources EXCLUDE REGEX /base/no_files.c$)
 else()
-  list(FILTER sources EXCLUDE REGEX /base/files.c$)
+  list(FILTER sources EXCLUDE REGEX "/base/(files|save).c$")
 endif()
 # This code runs once for each node of a model, so its size matters more than its speed.
 set(cold ${sources})

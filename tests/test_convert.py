@@ -147,6 +147,6 @@ def test_what_cannot_be_written_is_listed_and_nothing_is_lost(tmp_path):
     assert target.read_text() == "earlier"
 
     source.write_bytes(bytes(single("ABS", [random("float32", [2])])))
-    assert "does not end in .onnx" in twite("convert", source, source).stderr
+    assert "does not end in .onnx" in twite("convert", source, tmp_path / "out").stderr
     assert "cannot write" in twite("convert", source, tmp_path / "no/out.onnx").stderr
     assert twite("convert", source).returncode == 2

@@ -153,7 +153,8 @@ static inline int64_t twite_index_at(const twite_value *value, size_t index) {
 // Shows a whole graph of a model opened with `keep_graph`, as a converter needs. Shapes are as in
 // `supports`, and no value is TWITE_FROM_SHAPES. An output may be any value, and may repeat. An
 // operator that docs/operations.md does not list has no attributes, and is named "?" and then the
-// file's name for it.
+// file's name for it. With `describe_only` too, the model must be supported. It is shown as it was
+// read, and its constants have no `data`.
 TWITE_API twite_status twite_model_graph(const twite_model *model, size_t signature,
                                          twite_status (*visit)(void *context,
                                                                const twite_partition *graph,

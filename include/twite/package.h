@@ -21,7 +21,8 @@ typedef struct twite_port {
 
 // Whether the path is a folder or a zip, and so not a plain model.
 TWITE_API bool twite_is_package(const char *path);
-// The options apply to each model. A package that connects nothing has only its first model.
+// The options apply to each model, but `memory_limit` is for them all together, with their sessions
+// and what is unpacked from a zip. A package that connects nothing has only its first model.
 TWITE_API twite_status twite_package_open(const char *path, const twite_model_options *options,
                                           twite_package **package, twite_error *error);
 TWITE_API void twite_package_free(twite_package *package);
@@ -30,6 +31,9 @@ TWITE_API void twite_package_free(twite_package *package);
 TWITE_API const twite_model *twite_package_model(const twite_package *package, size_t index);
 TWITE_API const twite_port *twite_package_input(const twite_package *package, size_t index);
 TWITE_API const twite_port *twite_package_output(const twite_package *package, size_t index);
+// A folder's files, by their paths from it: the manifest, then each model that it lists, whether it
+// was opened or not. Null past the last, and for a zip.
+TWITE_API const char *twite_package_file(const twite_package *package, size_t index);
 // Whether the manifest lists the inputs and outputs. If not, they are the one model's.
 TWITE_API bool twite_package_has_ports(const twite_package *package);
 
@@ -39,7 +43,10 @@ TWITE_API twite_status twite_pipeline_create(const twite_package *package,
 TWITE_API void twite_pipeline_free(twite_pipeline *pipeline);
 // Set the package's inputs and read its outputs through their models' sessions.
 TWITE_API twite_session *twite_pipeline_session(const twite_pipeline *pipeline, size_t model);
-// Runs each model after those that feed it, resizing its inputs to what they give.
+// As twite_session_set_seed. Here and in the options, each model gets a stream of its own.
+TWITE_API void twite_pipeline_set_seed(twite_pipeline *pipeline, const uint64_t *seed);
+// Runs each model after those that feed it, resizing its inputs to what they give, and
+// requantising where the two have different scales.
 TWITE_API twite_status twite_pipeline_run(twite_pipeline *pipeline, twite_error *error);
 
 #ifdef __cplusplus

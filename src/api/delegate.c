@@ -38,7 +38,6 @@ twite_status twite_model_graph(const twite_model *model, size_t signature,
                                twite_status (*visit)(void *context, const twite_partition *graph,
                                                      twite_error *error),
                                void *context, twite_error *error) {
-  TW_TRY(tw_model_check_whole(model, error));
   if (!model->keeps_graph)
     return tw_fail(error, TWITE_INVALID, "the model was not opened with `keep_graph`");
   if (signature >= model->module.signature_count)
@@ -53,6 +52,8 @@ twite_status twite_model_graph(const twite_model *model, size_t signature,
   view.partition.output_count = graph->output_count;
   view.partition.inputs = tw_view_values(&view, graph->inputs, graph->input_count);
   view.partition.outputs = tw_view_values(&view, graph->outputs, graph->output_count);
+  for (size_t t = 0; model->only_describes && t < graph->tensor_count; t++)
+    if (by_id[t]) by_id[t]->data = NULL; // It may still be in the file's own form.
   twite_error cause;
   const twite_status status =
       view.region.exhausted

@@ -133,34 +133,6 @@ void tw_unmap(tw_mapping *mapping) {
   *mapping = (tw_mapping){0};
 }
 
-static bool write_whole(int file, tw_mapping part) {
-  for (size_t done = 0; done < part.size;) {
-    const ssize_t written = write(file, part.bytes + done, part.size - done);
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) done += (size_t)written;
-  }
-  return true;
-}
-
-twite_status tw_replace_file(const char *path, const tw_mapping *parts, size_t count,
-                             twite_error *error) {
-  char draft[PATH_MAX + 8];
-  (void)snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-  for (char *slash = draft; (slash = strchr(slash + 1, '/')); *slash = '/') {
-    *slash = 0;
-    (void)mkdir(draft, 0777); // If it matters, the file cannot be made.
-  }
-  const int file = mkostemp(draft, O_CLOEXEC);
-  if (file < 0) return tw_fail(error, TWITE_SYSTEM, "%s", strerror(errno));
-  bool written = true;
-  for (size_t i = 0; i < count && written; i++) written = write_whole(file, parts[i]);
-  written &= close(file) == 0;
-  if (written && rename(draft, path) == 0) return TWITE_OK;
-  const twite_status status = tw_fail(error, TWITE_SYSTEM, "%s", strerror(errno));
-  (void)unlink(draft);
-  return status;
-}
-
 bool tw_exists(const char *path) { return access(path, F_OK) == 0; }
 
 void tw_read_text(const char *path, char *text, size_t size) {

@@ -37,10 +37,6 @@ bool tw_path_was_written(const char *path, const char *name, const tw_mapping *m
 // Does nothing for bytes outside the mapping.
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size);
 void tw_unmap(tw_mapping *mapping);
-// Writes the parts to a new file that then takes the name, so that a reader sees all or nothing.
-// It makes the folders on the way.
-twite_status tw_replace_file(const char *path, const tw_mapping *parts, size_t count,
-                             twite_error *error);
 
 bool tw_exists(const char *path);
 // The start of a small file, terminated; empty if it cannot be read.

@@ -1,5 +1,6 @@
-// In place of files.c, for TWITE_FILES=OFF.
+// In place of files.c and save.c, for TWITE_FILES=OFF.
 #include "base/files.h"
+#include "base/save.h"
 
 #include <string.h>
 
@@ -41,10 +42,12 @@ bool tw_path_was_written(const char *path, const char *name, const tw_mapping *m
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {}
 void tw_unmap(tw_mapping *mapping) {}
 
-twite_status tw_replace_file(const char *path, const tw_mapping *parts, size_t count,
-                             twite_error *error) {
+twite_status tw_save(const tw_new_file *files, size_t count, twite_error *error) {
   return refuse(error);
 }
+
+bool tw_find_destination(const char *path, tw_destination *found) { return false; }
+void tw_make_folders(const char *path) {}
 
 bool tw_exists(const char *path) { return false; }
 void tw_read_text(const char *path, char *text, size_t size) { *text = 0; }

@@ -2,6 +2,8 @@
 // bytes, then the bytes.
 #include "delegate/host.h"
 
+#include "base/save.h"
+
 #include <limits.h>
 #include <stdio.h>
 
@@ -33,11 +35,13 @@ static tw_digest checksum(const entry *file, const void *bytes, size_t size) {
 static void store(const twite_cache *cache, const void *bytes, size_t size) {
   const entry *file = (const entry *)cache;
   const tw_digest sum = checksum(file, bytes, size);
-  const tw_mapping parts[] = {{sum.bytes, sizeof sum}, {bytes, size}};
+  const tw_new_file whole = {
+      file->path, {{sum.bytes, sizeof sum}, {bytes, size}}, .is_private = true};
   twite_error cause;
-  if (tw_replace_file(file->path, parts, TW_LENGTH(parts), &cause))
-    tw_host_log(file->host, TWITE_LOG_WARNING, "the cache file %s cannot be written: %s",
-                file->path, cause.message);
+  tw_make_folders(file->path);
+  if (tw_save(&whole, 1, &cause))
+    tw_host_log(file->host, TWITE_LOG_WARNING, "the cache file cannot be written: %s",
+                cause.message);
 }
 
 static void load(entry *file, tw_mapping *mapping) {

@@ -214,7 +214,8 @@ twite_status tw_model_build(twite_model *model, bool reference, twite_error *err
 twite_status tw_model_describe(twite_model *model, twite_error *error) {
   model->only_describes = true;
   const twite_status status = tw_verify(&model->module, error);
-  return status && status != TWITE_UNSUPPORTED ? status : describe_signatures(model, error);
+  const bool is_excused = status == TWITE_UNSUPPORTED && !model->keeps_graph;
+  return status && !is_excused ? status : describe_signatures(model, error);
 }
 
 twite_status tw_model_check_whole(const twite_model *model, twite_error *error) {

@@ -25,7 +25,7 @@ struct twite_model {
   bool flushes;        // The CPU is slow with subnormals, so some steps take them for zero.
   bool keeps_graph;    // It stays as a delegate would see it, and so runs on the reference kernels.
   bool keeps_mapped;   // Otherwise its files are mapped only while it is being opened.
-  bool only_describes; // It may not have passed the verifier.
+  bool only_describes; // Unless it keeps its graph, it may not have passed the verifier.
 };
 
 // Verifies and rewrites the module that has been read, and prepares its kernels.
