@@ -40,9 +40,8 @@ static bool check_first(const request *asked) {
   request looking = *asked;
   looking.describe_only = true;
   runner model = {0};
-  const bool sound =
-      runner_open(&model, &looking) && check_outputs(asked, &model, NULL, 0) &&
-      runner_graph(&model, check_size, &looking);
+  const bool sound = runner_open(&model, &looking) && check_outputs(asked, &model, NULL, 0) &&
+                     runner_graph(&model, check_size, &looking);
   runner_close(&model);
   return sound;
 }

@@ -100,8 +100,8 @@ static bool allow_dims(runner *model, size_t index, const int64_t *dims, size_t 
   request again = model->asked;
   again.resizable = again.is_repeat = true;
   runner resizable = {0};
-  const bool opened = runner_open(&resizable, &again) && runner_check_unchanged(model) &&
-                      copy_inputs(model, &resizable);
+  const bool opened = runner_check_unchanged(model) && runner_open(&resizable, &again) &&
+                      runner_check_unchanged(model) && copy_inputs(model, &resizable);
   runner_close(opened ? model : &resizable);
   if (opened) *model = resizable;
   return opened;

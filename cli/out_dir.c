@@ -16,7 +16,9 @@ typedef struct plan {
   size_t outputs, count;
 } plan;
 
-static char *path_of(const char *folder, size_t index) { return formatted("%s/out%zu.npy", folder, index); }
+static char *path_of(const char *folder, size_t index) {
+  return formatted("%s/out%zu.npy", folder, index);
+}
 
 static tw_new_file *add_file(plan *p, const char *folder, size_t index) {
   p->files = must(reallocarray(p->files, p->count + 1, sizeof *p->files));

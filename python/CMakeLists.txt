@@ -21,7 +21,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/twite)
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 add_library(twite_python MODULE ${sources})
 target_link_libraries(twite_python PRIVATE twite_package twite_plugin Python::Module Python::NumPy)
-target_include_directories(twite_python PRIVATE ${PROJECT_SOURCE_DIR}/src) # For native/wire.c.
+target_include_directories(twite_python PRIVATE ${PROJECT_SOURCE_DIR}/src) # See scripts/check_layers.py.
 # Another Twite in the process must not answer this one's calls.
 target_link_options(twite_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(twite_python PROPERTIES

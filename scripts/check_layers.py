@@ -21,7 +21,7 @@ ALLOWED: dict[str, set[str]] = {
 CLIENTS = ("cli", "delegates", "examples", "export", "package", "python", "plugin")
 # but for these, which know nothing of a model.
 SHARED = {"base/half.h", "base/save.h", "formats/wire/flatbuffer.h", "formats/wire/protobuf.h"}
-SHARED |= {"formats/tflite/buffer.h"}
+SHARED |= {"formats/tflite/tables.h"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from harness import Model, expect, library_path, single
-from harness.command import BUILD, COMMAND, ENVIRONMENT
+from harness.command import COMMAND, ENVIRONMENT, IS_SANITISED
 from harness.ms import MsModel, quant
 
 from bench import binding
@@ -24,14 +24,13 @@ def cap_memory():
 
 
 def inspect(path):
-    is_sanitised = "TWITE_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
     return subprocess.run(
         [*COMMAND, "inspect", path],
         capture_output=True,
         text=True,
         timeout=120,
         env=ENVIRONMENT | os.environ,
-        preexec_fn=None if is_sanitised else cap_memory,  # A sanitiser reserves terabytes.
+        preexec_fn=None if IS_SANITISED else cap_memory,  # A sanitiser reserves terabytes.
         check=False,
     )
 

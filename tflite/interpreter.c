@@ -69,7 +69,10 @@ int32_t TfLiteInterpreterGetOutputTensorIndex(const TfLiteInterpreter *it, int32
 }
 
 TfLiteTensor *TfLiteInterpreterGetTensor(const TfLiteInterpreter *it, int index) {
-  return (size_t)index < it->main->tensor_count ? &it->main->tensors[index] : NULL;
+  if ((size_t)index >= it->main->tensor_count) return NULL;
+  // After a failure the tensor is still described, and has no data.
+  (void)tflite_fetch_constant((TfLiteInterpreter *)it, (size_t)index);
+  return &it->main->tensors[index];
 }
 
 TfLiteTensor *TfLiteInterpreterGetInputTensor(const TfLiteInterpreter *it, int32_t index) {

@@ -1,6 +1,8 @@
 // Models, options and the reporting of errors.
 #include "objects.h"
 
+#include "formats/tflite/tables.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,13 +35,33 @@ TfLiteStatus tflite_status(reporter to, twite_status status, const twite_error *
   return status == TWITE_CANCELLED ? kTfLiteCancelled : kTfLiteError;
 }
 
-static twite_status load(TfLiteModel *model, const char *path, twite_error *error) {
-  if (path) {
-    TW_TRY(tw_map_file(path, &model->mapping, error));
-    model->file = (tw_fb){model->mapping.bytes, model->mapping.size};
+static twite_status open_copy(TfLiteModel *model, const tw_mapping *mapping, twite_error *error) {
+  model->copy = calloc(mapping->size + 1, 1);
+  if (!model->copy) return tw_no_memory(error);
+  model->file = (tw_fb){model->copy, mapping->size};
+  model->stamp = mapping->stamp;
+  if (mapping->size > TW_SMALL_FILE) {
+    tw_tflite_copy_tables((tw_fb){mapping->bytes, mapping->size}, model->copy);
+    return twite_model_open_descriptor(model->descriptor, 0, 0, NULL, &model->model, error);
   }
-  // By its path, the core gives back the pages of the weights that it has packed.
-  TW_TRY(path ? twite_model_open(path, NULL, &model->model, error)
+  const bool is_read = tw_read_at(model->descriptor, 0, model->copy, mapping->size);
+  tw_close_file(model->descriptor);
+  model->descriptor = -1;
+  if (!is_read) return tw_fail(error, TWITE_SYSTEM, "the file could not be read to its end");
+  return twite_model_open_memory(model->copy, mapping->size, NULL, &model->model, error);
+}
+
+static twite_status open_path(TfLiteModel *model, const char *path, twite_error *error) {
+  tw_mapping mapping;
+  TW_TRY(tw_open_file(path, &model->descriptor, error));
+  TW_TRY(tw_map_descriptor(model->descriptor, 0, 0, &mapping, error));
+  const twite_status status = open_copy(model, &mapping, error);
+  tw_unmap(&mapping);
+  return status;
+}
+
+static twite_status load(TfLiteModel *model, const char *path, twite_error *error) {
+  TW_TRY(path ? open_path(model, path, error)
               : twite_model_open_memory(model->file.bytes, model->file.size, NULL, &model->model,
                                         error));
   const char *format = twite_model_format(model->model);
@@ -50,12 +72,11 @@ static twite_status load(TfLiteModel *model, const char *path, twite_error *erro
 static TfLiteModel *create(const char *path, tw_fb file, reporter to) {
   TfLiteModel *model = malloc(sizeof *model);
   if (!model) return NULL;
-  *model = (TfLiteModel){.owners = 1, .file = file};
+  *model = (TfLiteModel){.owners = 1, .file = file, .descriptor = -1};
   twite_error error;
   const twite_status status = load(model, path, &error);
   if (!status) return model;
-  if (path && !model->mapping.bytes && !strstr(error.message, path))
-    tw_error_prefix(&error, "%s", path);
+  if (path) tw_error_prefix(&error, "%s", path);
   tflite_status(to, status, &error);
   TfLiteModelDelete(model);
   return NULL;
@@ -82,7 +103,8 @@ TfLiteModel *TfLiteModelCreateFromFile(const char *path) {
 void TfLiteModelDelete(TfLiteModel *model) {
   if (!model || --model->owners) return;
   twite_model_free(model->model);
-  tw_unmap(&model->mapping);
+  if (model->descriptor >= 0) tw_close_file(model->descriptor);
+  free(model->copy);
   free(model);
 }
 

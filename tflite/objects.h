@@ -24,8 +24,10 @@ TfLiteStatus tflite_status(reporter to, twite_status status, const twite_error *
 
 struct TfLiteModel {
   atomic_size_t owners; // The program, and each interpreter.
-  tw_mapping mapping;   // If it came from a file.
   tw_fb file;
+  unsigned char *copy; // What `file` shows, if it came from a path; see formats/tflite/tables.h.
+  int descriptor;      // If that copy lacks the constants, where they can be read; otherwise -1.
+  tw_stamp stamp;
   twite_model *model;
 };
 
@@ -63,6 +65,8 @@ struct TfLiteInterpreter {
 
 // Describes the subgraph's tensors. False if memory runs out or the tables are damaged.
 bool tflite_read_tensors(subgraph *graph);
+// Gives a constant of the main graph its data, if that was left in the file. Reports a failure.
+TfLiteStatus tflite_fetch_constant(TfLiteInterpreter *it, size_t index);
 
 // ---- subgraph.c. Each reports its own failure.
 

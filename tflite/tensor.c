@@ -44,23 +44,50 @@ static void read_quantization(tw_region *region, tw_fb_table table, TfLiteTensor
     tensor->params = (TfLiteQuantizationParams){floats->data[0], zeros->data[0]};
 }
 
-static void read_constant(tw_fb *file, tw_fb_table table, TfLiteTensor *tensor) {
+static tw_fb_table subgraph_table(tw_fb *file, int32_t index) {
+  return tw_fb_table_at(tw_fb_list(tw_fb_root(file), MODEL_SUBGRAPHS, 4), (size_t)index);
+}
+
+// Empty unless the tensor is a dense constant.
+static tw_fb_vector bytes_of(tw_fb *file, tw_fb_table table) {
   const tw_fb_vector buffers = tw_fb_list(tw_fb_root(file), MODEL_BUFFERS, 4);
   const size_t index = (uint32_t)tw_fb_i32(table, BUFFER, 0);
-  if (index >= buffers.count || tw_fb_child(table, SPARSITY).position) return;
-  const tw_fb_vector bytes = tw_tflite_buffer_bytes(tw_fb_table_at(buffers, index));
+  if (index >= buffers.count || tw_fb_child(table, SPARSITY).position) return (tw_fb_vector){0};
+  return tw_tflite_buffer_bytes(tw_fb_table_at(buffers, index));
+}
+
+static void read_constant(TfLiteInterpreter *it, tw_fb_table table, TfLiteTensor *tensor) {
+  const tw_fb_vector bytes = bytes_of(&it->file, table);
   if (!bytes.count) return;
-  tensor->data = (void *)bytes.items;
+  tensor->data = it->model->descriptor < 0 ? (void *)bytes.items : NULL;
   tensor->bytes = bytes.count;
   tensor->allocation_type = kTfLiteMmapRo;
+}
+
+TfLiteStatus tflite_fetch_constant(TfLiteInterpreter *it, size_t index) {
+  const TfLiteModel *model = it->model;
+  TfLiteTensor *tensor = &it->main->tensors[index];
+  if (tensor->allocation_type != kTfLiteMmapRo || tensor->data) return kTfLiteOk;
+  const tw_fb_vector tables = tw_fb_list(subgraph_table(&it->file, 0), GRAPH_TENSORS, 4);
+  const tw_fb_vector bytes = bytes_of(&it->file, tw_fb_table_at(tables, index));
+  if (!tw_descriptor_was_written(model->descriptor, model->stamp)) {
+    void *data = tw_region_block(&it->region, bytes.count);
+    if (!data) return tflite_fail(it->options.reporter, "out of memory");
+    if (tw_read_at(model->descriptor, (uint64_t)(bytes.items - model->copy), data, bytes.count) &&
+        !tw_descriptor_was_written(model->descriptor, model->stamp))
+      tensor->data = data;
+  }
+  if (tensor->data) return kTfLiteOk;
+  return tflite_fail(it->options.reporter,
+                     "constant \"%.200s\" has no data, as the model's file has changed",
+                     tensor->name);
 }
 
 bool tflite_read_tensors(subgraph *graph) {
   enum { NO_BUFFER_HANDLE = -1 };
   tw_fb *file = &graph->owner->file;
   tw_region *region = &graph->owner->region;
-  const tw_fb_table top =
-      tw_fb_table_at(tw_fb_list(tw_fb_root(file), MODEL_SUBGRAPHS, 4), (size_t)graph->index);
+  const tw_fb_table top = subgraph_table(file, graph->index);
   const tw_fb_vector tables = tw_fb_list(top, GRAPH_TENSORS, 4);
   graph->inputs = read_ints(region, tw_fb_list(top, GRAPH_INPUTS, 4));
   graph->outputs = read_ints(region, tw_fb_list(top, GRAPH_OUTPUTS, 4));
@@ -77,7 +104,7 @@ bool tflite_read_tensors(subgraph *graph) {
                        .is_variable = tw_fb_u8(table, IS_VARIABLE, 0),
                        .dims_signature = read_ints(region, tw_fb_list(table, SHAPE_SIGNATURE, 4))};
     read_quantization(region, tw_fb_child(table, QUANTIZATION), tensor);
-    read_constant(file, table, tensor);
+    read_constant(graph->owner, table, tensor);
     graph->has_variables |= tensor->is_variable;
   }
   return !region->exhausted && !file->damaged;

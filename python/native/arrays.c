@@ -84,6 +84,8 @@ bool array_store(PyArrayObject *array, const twite_tensor *tensor, void *data) {
 }
 
 PyObject *array_copy_of(const twite_tensor *tensor) {
+  twite_error error;
+  if (twite_check_memory(twite_tensor_bytes(tensor), &error)) return raise_error(&error);
   PyArrayObject *array = array_like(tensor, NULL);
   const size_t bytes = twite_tensor_bytes(tensor);
   if (!array || !bytes) return (PyObject *)array;

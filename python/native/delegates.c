@@ -106,7 +106,7 @@ PyObject *get_device(PyObject *module, PyObject *capsule) {
 PyObject *get_placement(PyObject *module, PyObject *capsule) {
   (void)module;
   pool *from = pool_of(capsule);
-  runner *taken = from ? pool_take(from) : NULL;
+  runner *taken = from ? pool_take(from, false) : NULL;
   if (!taken) return NULL;
   PyObject *list = PyList_New(0);
   twite_placement node = {.size = sizeof node};

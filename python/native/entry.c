@@ -167,7 +167,7 @@ static PyObject *perform(PyObject *object, PyObject *positional, PyObject *named
                          reading *read) {
   entry *self = (entry *)object;
   PyObject *arrays = arrange(self, positional, named), *results = NULL;
-  runner *on = arrays ? pool_take(self->pool) : NULL;
+  runner *on = arrays ? pool_take(self->pool, false) : NULL;
   if (on) {
     twite_error error;
     if (resize(self, on, arrays, &error))

@@ -2,6 +2,7 @@
 #pragma once
 
 #define Py_LIMITED_API 0x030B0000
+#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
@@ -35,6 +36,7 @@ typedef struct weights {
 
 PyObject *open_weights(PyObject *module, PyObject *arguments);
 PyObject *describe_weights(PyObject *module, PyObject *capsule);
+PyObject *list_files(PyObject *module, PyObject *capsule);
 PyObject *find_input(PyObject *module, PyObject *arguments);
 weights *weights_of(PyObject *capsule);
 // These give null past the last.
@@ -57,6 +59,9 @@ typedef struct pool {
   PyObject *capsule; // Of the weights.
   weights *weights;
   size_t threads;
+  bool has_seed; // The caller has fixed `seed`.
+  uint64_t seed;
+  bool lost_state; // In a fork, with the thread that was using it.
   runner *idle;
   PyObject *acquire, *release; // A lock's methods, if there is state.
   unsigned long holder;        // The thread that has the lock, or 0.
@@ -65,9 +70,14 @@ typedef struct pool {
 
 PyObject *create_pool(PyObject *module, PyObject *arguments);
 pool *pool_of(PyObject *capsule);
-// Null, with an exception set, on failure.
-runner *pool_take(pool *from);
+// Null, with an exception set, on failure. `sets_state` is for a caller that will replace the
+// state.
+runner *pool_take(pool *from, bool sets_state);
 void pool_return(pool *to, runner *taken);
+// Reads None or an int into the pool. False, with an exception set, on failure.
+bool pool_read_seed(pool *into, PyObject *seed);
+// Restarts the runner's random operators from the pool's seed, or from a fresh one.
+void runner_reseed(const pool *owner, const runner *it);
 // Null past the last. Safe without the GIL, and in a signal handler.
 twite_session *runner_session(const runner *from, size_t model);
 
@@ -90,6 +100,7 @@ PyObject *get_placement(PyObject *module, PyObject *capsule);
 // ---- state.c
 
 PyObject *reset_state(PyObject *module, PyObject *capsule);
+PyObject *set_seed(PyObject *module, PyObject *arguments);
 PyObject *get_state(PyObject *module, PyObject *capsule);
 PyObject *set_state(PyObject *module, PyObject *arguments);
 
@@ -119,6 +130,7 @@ void interrupt_unwatch(void);
 PyObject *read_root(PyObject *module, PyObject *arguments);
 PyObject *read_slot(PyObject *module, PyObject *arguments);
 PyObject *read_fields(PyObject *module, PyObject *arguments);
+PyObject *copy_tables(PyObject *module, PyObject *arguments);
 
 // ---- entry.c
 

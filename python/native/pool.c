@@ -28,7 +28,9 @@ static void free_runner(const pool *owner, runner *it) {
 
 static runner *create_runner(const pool *owner) {
   const weights *from = owner->weights;
-  const twite_session_options options = {.size = sizeof options, .threads = owner->threads};
+  const twite_session_options options = {.size = sizeof options,
+                                         .threads = owner->threads,
+                                         .seed = owner->has_seed ? &owner->seed : NULL};
   runner *made = PyMem_Malloc(sizeof *made);
   if (!made) return (runner *)PyErr_NoMemory();
   *made = (runner){.fork_count = fork_count};
@@ -56,6 +58,20 @@ static twite_status copy_state(const runner *from, const runner *to, twite_error
   return status;
 }
 
+bool pool_read_seed(pool *into, PyObject *seed) {
+  into->has_seed = seed != Py_None;
+  into->seed = into->has_seed ? PyLong_AsUnsignedLongLong(seed) : 0;
+  return !PyErr_Occurred();
+}
+
+void runner_reseed(const pool *owner, const runner *it) {
+  const uint64_t *seed = owner->has_seed ? &owner->seed : NULL;
+  if (it->pipeline)
+    twite_pipeline_set_seed(it->pipeline, seed);
+  else
+    twite_session_set_seed(it->session, seed);
+}
+
 static runner *replace_orphan(const pool *owner, runner *orphan) {
   runner *heir = create_runner(owner);
   twite_error error;
@@ -64,6 +80,7 @@ static runner *replace_orphan(const pool *owner, runner *orphan) {
     raise_error(&error);
     heir = NULL;
   }
+  if (heir && !owner->has_seed) runner_reseed(owner, heir); // It must not repeat its parent.
   free_runner(owner, orphan);
   return heir;
 }
@@ -91,6 +108,7 @@ static bool recover_from_fork(pool *it) {
                                "with \"spawn\", or open no delegate before the fork"});
     return false;
   }
+  it->lost_state |= it->acquire && it->holder && !it->idle;
   if (it->acquire && !create_lock(it)) return false; // A thread that is gone may hold the old one.
   it->fork_count = fork_count;
   return true;
@@ -119,8 +137,13 @@ static void end_turn(pool *it) {
   PyErr_Restore(type, value, trace);
 }
 
-runner *pool_take(pool *from) {
+runner *pool_take(pool *from, bool sets_state) {
   if (from->fork_count != fork_count && !recover_from_fork(from)) return NULL;
+  if (from->lost_state && !sets_state)
+    return (runner *)raise_error(&(twite_error){
+        TWITE_SYSTEM, "another thread was calling the model when the process forked, so its state "
+                      "is lost: call reset(), or assign `state`"});
+  from->lost_state = false;
   if (from->acquire && !await_turn(from)) return NULL;
   runner *taken = from->idle;
   if (taken) from->idle = taken->next;
@@ -154,23 +177,25 @@ static void free_capsule(PyObject *capsule) { free_pool(pool_of(capsule)); }
 // The first runner is made now, so that the first call need not, and its faults show at once.
 static bool start(pool *it, bool has_state) {
   if (has_state && !create_lock(it)) return false;
-  runner *first = pool_take(it);
+  runner *first = pool_take(it, false);
   if (first) pool_return(it, first);
   return first;
 }
 
 PyObject *create_pool(PyObject *module, PyObject *arguments) {
   (void)module;
-  PyObject *source;
+  PyObject *source, *seed;
   Py_ssize_t threads;
   int has_state;
-  if (!PyArg_ParseTuple(arguments, "Onp", &source, &threads, &has_state)) return NULL;
+  if (!PyArg_ParseTuple(arguments, "OnpO", &source, &threads, &has_state, &seed)) return NULL;
   weights *from = weights_of(source);
   if (!from) return NULL;
   pool *made = PyMem_Malloc(sizeof *made);
   if (!made) return PyErr_NoMemory();
   *made = (pool){Py_NewRef(source), from, (size_t)threads, .fork_count = from->fork_count};
-  PyObject *capsule = start(made, has_state) ? PyCapsule_New(made, CAPSULE, free_capsule) : NULL;
+  PyObject *capsule = pool_read_seed(made, seed) && start(made, has_state)
+                          ? PyCapsule_New(made, CAPSULE, free_capsule)
+                          : NULL;
   if (!capsule) free_pool(made);
   return after_messages(capsule);
 }

@@ -4,9 +4,9 @@
 typedef PyObject *action(twite_session *session, size_t first, PyObject *values);
 
 // Goes through a package's sessions in turn. `first` counts the variables of those before.
-static PyObject *with_sessions(PyObject *capsule, action *act, PyObject *values) {
+static PyObject *with_sessions(PyObject *capsule, action *act, PyObject *values, bool sets_state) {
   pool *from = pool_of(capsule);
-  runner *taken = from ? pool_take(from) : NULL;
+  runner *taken = from ? pool_take(from, sets_state) : NULL;
   if (!taken) return NULL;
   PyObject *result = values;
   for (size_t m = 0, first = 0; result && runner_session(taken, m); m++) {
@@ -71,13 +71,26 @@ static PyObject *restore(twite_session *session, size_t first, PyObject *values)
 
 PyObject *reset_state(PyObject *module, PyObject *capsule) {
   (void)module;
-  return with_sessions(capsule, reset, Py_None);
+  return with_sessions(capsule, reset, Py_None, true);
+}
+
+PyObject *set_seed(PyObject *module, PyObject *arguments) {
+  (void)module;
+  PyObject *capsule, *seed;
+  if (!PyArg_ParseTuple(arguments, "OO", &capsule, &seed)) return NULL;
+  pool *from = pool_of(capsule);
+  runner *taken = from ? pool_take(from, false) : NULL;
+  if (!taken) return NULL;
+  const bool is_read = pool_read_seed(from, seed);
+  if (is_read) runner_reseed(from, taken);
+  pool_return(from, taken);
+  return is_read ? Py_NewRef(Py_None) : NULL;
 }
 
 PyObject *get_state(PyObject *module, PyObject *capsule) {
   (void)module;
   PyObject *values = PyList_New(0);
-  PyObject *result = values ? with_sessions(capsule, save, values) : NULL;
+  PyObject *result = values ? with_sessions(capsule, save, values, false) : NULL;
   Py_XDECREF(values);
   return result;
 }
@@ -86,5 +99,5 @@ PyObject *set_state(PyObject *module, PyObject *arguments) {
   (void)module;
   PyObject *capsule, *values;
   if (!PyArg_ParseTuple(arguments, "OO!", &capsule, &PyTuple_Type, &values)) return NULL;
-  return with_sessions(capsule, restore, values);
+  return with_sessions(capsule, restore, values, true);
 }

@@ -26,15 +26,17 @@ static twite_status load(weights *open, const char *source, size_t size, bool is
 PyObject *open_weights(PyObject *module, PyObject *arguments) {
   (void)module;
   PyObject *source, *delegate, *kept;
-  int is_path, reference, resizable;
-  Py_ssize_t threads;
-  if (!PyArg_ParseTuple(arguments, "SpppOO!n", &source, &is_path, &reference, &resizable, &delegate,
-                        &PyTuple_Type, &kept, &threads))
+  int is_path, reference, resizable, keep_mapped;
+  Py_ssize_t threads, memory_limit;
+  if (!PyArg_ParseTuple(arguments, "SpppOO!nnp", &source, &is_path, &reference, &resizable,
+                        &delegate, &PyTuple_Type, &kept, &threads, &memory_limit, &keep_mapped))
     return NULL;
   twite_model_options options = {.size = sizeof options,
                                  .reference = reference,
                                  .threads = (size_t)threads,
-                                 .resizable = resizable};
+                                 .memory_limit = (size_t)memory_limit,
+                                 .resizable = resizable,
+                                 .keep_mapped = keep_mapped};
   delegation delegated;
   if (delegate != Py_None) {
     if (!read_delegation(delegate, &delegated)) return NULL;
@@ -121,11 +123,31 @@ PyObject *describe_weights(PyObject *module, PyObject *capsule) {
     append(&signatures,
            Py_BuildValue("yNN", has_ports(from) ? "" : twite_model_signature_name(first, s),
                          describe_ports(from, s, false), describe_ports(from, s, true)));
-  size_t models = 0, variables = 0;
-  for (; weights_model(from, models); models++)
-    variables += twite_model_variable_count(weights_model(from, models));
-  return Py_BuildValue("snnN", from->package ? "nnpackage" : twite_model_format(first),
-                       (Py_ssize_t)models, (Py_ssize_t)variables, signatures);
+  size_t variables = 0;
+  for (size_t m = 0; weights_model(from, m); m++)
+    variables += twite_model_variable_count(weights_model(from, m));
+  return Py_BuildValue("snN", from->package ? "nnpackage" : twite_model_format(first),
+                       (Py_ssize_t)variables, signatures);
+}
+
+static PyObject *list_external_files(const twite_model *model) {
+  PyObject *names = PyList_New(0);
+  for (size_t i = 0; names && model && twite_model_external_file(model, i); i++)
+    append(&names, PyBytes_FromString(twite_model_external_file(model, i)));
+  return names;
+}
+
+PyObject *list_files(PyObject *module, PyObject *capsule) {
+  (void)module;
+  const weights *from = weights_of(capsule);
+  if (!from) return NULL;
+  if (from->model) return Py_BuildValue("[(yN)]", "", list_external_files(from->model));
+  if (!twite_package_file(from->package, 0)) return Py_BuildValue("[(y[])]", "");
+  PyObject *files = Py_BuildValue("[(y[])]", twite_package_file(from->package, 0));
+  for (size_t m = 0; files && weights_model(from, m); m++)
+    append(&files, Py_BuildValue("yN", twite_package_file(from->package, m + 1),
+                                 list_external_files(weights_model(from, m))));
+  return files;
 }
 
 PyObject *find_input(PyObject *module, PyObject *arguments) {

@@ -2,6 +2,7 @@
 // tw_fb_table's numbers, and a part of the bytes is its start and its count.
 #include "native.h"
 
+#include "formats/tflite/tables.h"
 #include "formats/wire/flatbuffer.h"
 #include "formats/wire/protobuf.h"
 
@@ -72,4 +73,14 @@ PyObject *read_fields(PyObject *module, PyObject *arguments) {
                                   start, (Py_ssize_t)field.content.size));
   }
   return finish(&data, file.damaged, fields);
+}
+
+PyObject *copy_tables(PyObject *module, PyObject *arguments) {
+  (void)module;
+  Py_buffer data, copy;
+  if (!PyArg_ParseTuple(arguments, "y*w*", &data, &copy)) return NULL;
+  const bool fits = copy.len == data.len;
+  if (fits) tw_tflite_copy_tables((tw_fb){data.buf, (size_t)data.len}, copy.buf);
+  PyBuffer_Release(&copy);
+  return finish(&data, !fits, Py_NewRef(Py_None));
 }

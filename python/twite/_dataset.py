@@ -1,9 +1,9 @@
 """A batch's files: which the inputs are, where their results go, and which of those are done."""
 
 import hashlib
+import json
 import os
 import re
-import uuid
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -11,9 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
+from . import _native
+
 SUFFIXES = ".npy", ".npz"
 STAMP = b"twite "
-SCRAP = ".twite-partial-"
+# An extra field in the header of each member of a result: its code, its length and its text. It
+# comes first in the file, so that it tells who wrote even one that has been cut short.
+MARK = b"tw\x05\x00twite"
+INDEX = "index.json"
+INDEX_KEYS = "input", "result", "error"
+SCRAP = re.compile(r"\.twite-partial-[0-9a-f]{32}")  # What _native.save leaves if it is killed.
 
 
 @dataclass
@@ -71,10 +78,57 @@ def find_items(inputs: list[Path], out: Path) -> list[Item]:
     home = Path(os.path.commonpath(homes))
     names = [path.relative_to(home) for path in paths]
     items = list(map(Item, paths, map(str, names), result_names(names)))
-    real = {path.resolve() for path in paths}
-    if any(h.resolve() == out for h in homes) or any(out / i.result in real for i in items):
+    if any(h.resolve() == out for h in homes):
         raise ValueError(f"{out} holds inputs: the results need a folder of their own")
     return items
+
+
+def identity(path: Path) -> tuple[int, int] | None:
+    """The same under all of a file's names. None if there is no such file."""
+    try:
+        facts = path.stat()
+    except OSError:
+        return None
+    return facts.st_dev, facts.st_ino
+
+
+def is_index(content: bytes) -> bool:
+    try:
+        rows = json.loads(content)
+        return bool(rows) and all(isinstance(r, dict) and tuple(r) == INDEX_KEYS for r in rows)
+    except (ValueError, TypeError):
+        return False
+
+
+def is_ours(path: Path) -> bool:
+    """Whether twite.batch wrote this result or index."""
+    if not path.is_file():
+        return False
+    if path.name == INDEX:
+        return is_index(path.read_bytes())
+    with path.open("rb") as file:
+        header = file.read(30)  # A zip member's. The length of its name is at 26.
+        file.seek(int.from_bytes(header[26:28], "little"), os.SEEK_CUR)
+        is_marked = header.startswith(b"PK\3\4") and file.read(len(MARK)) == MARK
+    return is_marked or stamp_of(path).startswith(STAMP)
+
+
+def check_replaceable(path: Path) -> None:
+    if os.path.lexists(path) and not is_ours(path):
+        raise ValueError(f"{path} was not written by twite.batch: move it, or choose another --out")
+
+
+def check_outputs(items: list[Item], out: Path) -> None:
+    """Refuses if a result or the index would replace an input, another result or a stranger."""
+    inputs = {identity(item.path) for item in items} - {None}
+    destinations: dict[str, Path] = {}
+    for path in out / INDEX, *(out / item.result for item in items):
+        if identity(path) in inputs:
+            raise ValueError(f"{out} holds inputs: the results need a folder of their own")
+        check_replaceable(path)
+        first = destinations.setdefault(os.path.realpath(path), path)
+        if first != path:
+            raise ValueError(f"{first} and {path} are one file, and both are results")
 
 
 def stamp_for(token: str, content: bytes) -> bytes:
@@ -93,10 +147,16 @@ def stamp_of(result: Path) -> bytes:
 
 def write_whole(path: Path, content: bytes) -> None:
     """The file appears complete, or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scrap = path.with_name(SCRAP + uuid.uuid4().hex)
-    try:
-        scrap.write_bytes(content)
-        scrap.replace(path)
-    finally:
-        scrap.unlink(missing_ok=True)
+    check_replaceable(path)  # It may have appeared since the batch began.
+    _native.save(bytes(path), content)
+
+
+def remove_ours(path: Path) -> None:
+    if is_ours(path):
+        path.unlink()
+
+
+def remove_scraps(out: Path) -> None:
+    for path in out.rglob(".twite-partial-*"):
+        if SCRAP.fullmatch(path.name):
+            path.unlink(missing_ok=True)

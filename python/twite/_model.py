@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,9 @@ class Options:
     reference: bool
     delegate: Delegate | None
     keep: tuple[str, ...]
+    seed: int | None
+    memory_limit: int
+    keep_mapped: bool
 
 
 class Opened:
@@ -45,16 +49,19 @@ class Opened:
                 delegation,
                 options.keep,
                 options.threads,
+                options.memory_limit,
+                options.keep_mapped,
             )
-        self.format, self.models, self.variables, signatures = _native.describe(self.weights)
+        source.remember(self.weights)
+        self.format, self.variables, signatures = _native.describe(self.weights)
         self.names = tuple(decode(name) for name, _, _ in signatures)
         self.ports = [(describe(inputs), describe(outputs)) for _, inputs, outputs in signatures]
 
     def create_pool(self, threads: int) -> _native.Pool:
-        return _native.create_pool(self.weights, threads, self.variables > 0)
+        return _native.create_pool(self.weights, threads, self.variables > 0, self.options.seed)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Opened, (Source(self.source.main, self.source.files(self.models)), self.options)
+        return Opened, (Source(self.source.main, self.source.files()), self.options)
 
 
 class Model(_native.Entry):
@@ -134,7 +141,7 @@ class Model(_native.Entry):
         _native.set_state(self._pool, arrays)
 
     def reset(self) -> None:
-        """Returns the variables to their first values."""
+        """Returns the variables to their first values, and restarts the random operators."""
         _native.reset(self._pool)
 
     def clone(self) -> Model:
@@ -146,6 +153,8 @@ class Model(_native.Entry):
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self.state = saved["state"]
+        if self._opened.options.seed is None:  # Or all the copies would draw the same numbers.
+            _native.set_seed(self._pool, None)
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(str, side)) for side in (self.inputs, self.outputs))
@@ -187,14 +196,23 @@ class Model(_native.Entry):
         return tuple(fit(value, info, self._opened.options.resizable) for value, info in pairs)
 
 
+def checked_seed(seed: int | None) -> int | None:
+    if seed is not None and not 0 <= operator.index(seed) < 2**64:
+        raise ValueError(f"seed must be from 0 to 2**64 - 1, not {seed}")
+    return None if seed is None else int(seed)
+
+
 def load(
-    model: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    model: str | os.PathLike[str] | bytes | bytearray | memoryview | Source,
     *,
     threads: int | None = None,
     resizable: bool = False,
     reference: bool = False,
     delegate: str | Delegate | None = None,
     keep: Iterable[str] = (),
+    seed: int | None = None,
+    memory_limit: int | None = None,
+    keep_mapped: bool = False,
 ) -> Model:
     """Opens a model from its path or its bytes. The content tells the format.
 
@@ -204,10 +222,26 @@ def load(
     reference: no rewrites and no fast kernels: slow, for finding faults.
     delegate: another device to run on, by its plug-in's name or with options.
     keep: inner tensors of the main graph, by their names in the file, to give as further outputs.
+    seed: for random operators that have none in the file. By default each model, copy and reset
+        draws a fresh one.
+    memory_limit: bytes for the model and all its calls. By default, what the machine has.
+    keep_mapped: leaves tables that are not packed in the file, which must then never change.
     """
     delegate = None if delegate is None else as_delegate(delegate)
     if threads is not None and operator.index(threads) < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
+    if memory_limit is not None and operator.index(memory_limit) < 1:
+        raise ValueError(f"memory_limit must be at least 1, not {memory_limit}")
+    limit = min(int(memory_limit or 0), sys.maxsize)
     kept = (keep,) if isinstance(keep, str) else tuple(keep)
-    options = Options(int(threads or 0), resizable, reference, delegate, kept)
+    options = Options(
+        int(threads or 0),
+        resizable,
+        reference,
+        delegate,
+        kept,
+        checked_seed(seed),
+        limit,
+        keep_mapped,
+    )
     return Model(Opened(source_of(model), options), 0)

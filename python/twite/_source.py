@@ -1,59 +1,24 @@
-"""Where a model came from, and the files that another process needs in order to open it."""
+"""Where a model came from, and the files that are needed in order to open it again."""
 
-import json
+from __future__ import annotations
+
 import mmap
 import os
 import tempfile
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from . import _native
 from ._errors import Error, printable
-from ._wire import Message
 
 MAIN = "twite-model"  # Not the file's own name, so that equal content pickles alike.
-MANIFEST = "metadata/MANIFEST"
-FLATBUFFER_MARKS = b"TFL3", b"CIR0", b"MSL2"
-# For each kind of ONNX message, the fields that can lead to a tensor.
-TOWARDS_TENSORS = {
-    "model": {7: "graph", 25: "function"},
-    "function": {7: "node", 11: "attribute"},
-    "graph": {1: "node", 5: "tensor", 15: "sparse"},
-    "node": {5: "attribute"},
-    "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
-    "sparse": {1: "tensor", 2: "tensor"},
-    "tensor": {},
-}
-EXTERNAL_DATA, KEY, VALUE = 13, 1, 2
-
-
-def external_files(model: memoryview) -> set[str]:
-    """The files that an ONNX model names as holding its weights. Other formats have none."""
-    found = set()
-    is_onnx = bytes(model[:1]) == b"\x08" and bytes(model[4:8]) not in FLATBUFFER_MARKS
-    waiting = [("model", model)] if is_onnx else []
-    while waiting:
-        kind, data = waiting.pop()
-        message = Message(data)
-        for field, inner in TOWARDS_TENSORS[kind].items():
-            waiting += [(inner, part) for part in message.parts.get(field, [])]
-        for pair in message.children(EXTERNAL_DATA) if kind == "tensor" else []:
-            if pair.text(KEY) == "location":
-                found.add(os.fsdecode(bytes(pair.raw(VALUE))))
-    return found
 
 
 def is_relative(name: str) -> bool:
     return not Path(name).is_absolute() and ".." not in Path(name).parts
-
-
-def mapped(path: Path) -> memoryview:
-    """A file's content, which stays readable when the file is deleted or replaced."""
-    with path.open("rb") as file:
-        if not os.fstat(file.fileno()).st_size:
-            return memoryview(b"")
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 class Source:
@@ -63,22 +28,36 @@ class Source:
         self.main = main
         self._files = files
 
-    @property
     def content(self) -> memoryview:
-        """Of the main file."""
+        """The main file, to be looked at straight after loading and not kept."""
         return memoryview(self._files[self.main])
 
-    def files(self, models: int) -> dict[str, bytes]:
-        """By relative path. `models` is how many of a package's models were opened."""
+    def tables(self) -> memoryview:
+        """A TFLite file that may be kept, and may lack its constants: `part` gives those."""
+        return self.content()
+
+    def part(self, start: int, size: int) -> bytes | memoryview:
+        """Of the main file."""
+        return self.content()[start : start + size]
+
+    def files(self) -> dict[str, bytes]:
+        """By relative path."""
         return self._files
+
+    def again(self) -> Source:
+        """A source from which to open the very same model."""
+        return self
+
+    def remember(self, weights: _native.Weights) -> None:
+        """Called once the core has opened it."""
 
     @contextmanager
     def opening(self) -> Iterator[tuple[bytes, bool]]:
         """What to give the core, and whether that is a path."""
-        if list(self._files) == [self.main] and bytes(self.content[:4]) != b"PK\3\4":
+        if list(self._files) == [self.main] and bytes(self.content()[:4]) != b"PK\3\4":
             yield self._files[self.main], False
             return
-        # The core maps or unpacks the files as it opens them, and needs their names no longer.
+        # The core needs the files only while it opens them.
         with tempfile.TemporaryDirectory(prefix="twite-") as folder:
             for name, data in self._files.items():
                 if not is_relative(name):
@@ -88,54 +67,144 @@ class Source:
             yield bytes(Path(folder, self.main)), True
 
 
+class LoadedFile:
+    """One of a model's files as it was when the model was loaded. It gives those bytes, or raises.
+
+    With `room` for it, the file is copied at once. Otherwise it is read when it is needed, and
+    `stays_open` makes that work even when it has been removed, or its name given to another.
+    """
+
+    def __init__(self, path: Path, loaded_at: int, room: int, stays_open: bool) -> None:
+        self.path, self._descriptor = path, None
+        self.copy: bytes | None = None
+        with path.open("rb") as file:
+            self._then = os.fstat(file.fileno())
+            self.size = self._then.st_size
+            # The upper bound allows for a file server whose clock is ahead.
+            self._raced = loaded_at < self._then.st_ctime_ns <= time.time_ns()
+            if stays_open and self.size > room:
+                self._descriptor = os.dup(file.fileno())
+                weakref.finalize(self, os.close, self._descriptor)
+        if self.size <= room and not self._raced:
+            self.copy = self.read(0, self.size)
+
+    def is_in_place(self) -> bool:
+        """Whether its path still leads to it, unchanged."""
+        try:
+            now = self.path.stat()
+        except OSError:
+            return False
+        return self._is_same(now) and now.st_ctime_ns == self._then.st_ctime_ns
+
+    def _is_same(self, now: os.stat_result) -> bool:
+        then = self._then
+        is_unwritten = (now.st_size, now.st_mtime_ns) == (then.st_size, then.st_mtime_ns)
+        return os.path.samestat(now, then) and is_unwritten and not self._raced
+
+    def _changed(self) -> Error:
+        return Error(
+            f"{printable(self.path)} has changed since the model was loaded, and is needed again: "
+            "load the model anew"
+        )
+
+    def _check(self, descriptor: int) -> None:
+        now = os.fstat(descriptor)
+        # A write whose time was then set back shows only in ctime, which a move changes as well.
+        has_moved = not (self.path.exists() and os.path.samestat(self.path.stat(), now))
+        if not (self._is_same(now) and (has_moved or self.is_in_place())):
+            raise self._changed()
+
+    @contextmanager
+    def _unchanged(self) -> Iterator[int]:
+        try:
+            descriptor = (
+                os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+                if self._descriptor is None
+                else os.dup(self._descriptor)
+            )
+        except FileNotFoundError:
+            raise self._changed() from None
+        try:
+            self._check(descriptor)
+            yield descriptor
+            self._check(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def read(self, start: int, size: int) -> bytes:
+        if self.copy is not None:
+            return self.copy[start : start + size]
+        pieces = []  # One call reads at most 2 GB.
+        with self._unchanged() as descriptor:
+            while size and (piece := os.pread(descriptor, size, start)):
+                pieces.append(piece)
+                start, size = start + len(piece), size - len(piece)
+        return b"".join(pieces)
+
+    def view(self) -> memoryview:
+        """Without a copy this maps the file, so the result must not be kept."""
+        if self.copy is not None:
+            return memoryview(self.copy)
+        with self._unchanged() as descriptor:
+            return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
+
+
 class FileSource(Source):
-    """Reads nothing until it is asked."""
+    """A path. A small model's files are copied, and a larger one's are watched for changes."""
 
     def __init__(self, path: Path) -> None:
-        self._given, self._path, self._opened_at = path, path.absolute(), time.time_ns()
+        self._given, self._path, self._loaded_at = path, path.absolute(), time.time_ns()
         path.stat()  # For Python's own FileNotFoundError.
-        self._is_folder = path.is_dir()
-        self._content = mapped(path) if path.is_file() else memoryview(b"")
-        self.main = "package" if self._is_folder else MAIN
-
-    @property
-    def content(self) -> memoryview:
-        return self._content
+        self.main = "package" if path.is_dir() else MAIN
+        self._loaded: dict[str, LoadedFile] = {}
 
     @contextmanager
     def opening(self) -> Iterator[tuple[bytes, bool]]:
         yield bytes(self._given), True
 
-    def _read(self, path: Path) -> bytes:
-        if self._opened_at < path.stat().st_mtime_ns <= time.time_ns():
-            raise Error(f"{printable(path)} has changed since the model was loaded")
-        return path.read_bytes()
+    def _paths(self, weights: _native.Weights) -> Iterator[tuple[Path, Path]]:
+        """Each file's name, and where it lies."""
+        for member, external in _native.list_files(weights):
+            name, path = Path(self.main, os.fsdecode(member)), self._path / os.fsdecode(member)
+            yield name, path
+            folder = (path.resolve() if member else path).parent  # As the core looks for them.
+            for location in map(os.fsdecode, external):
+                yield name.parent / location, folder / location
 
-    def _with_weights(self, name: str, path: Path, content: bytes) -> dict[str, bytes]:
-        files = {name: content}
-        homes = path.parent.resolve(), path.resolve().parent
-        # The core has refused any that it reads and that lead elsewhere; the rest must not travel.
-        for location in sorted(filter(is_relative, external_files(memoryview(content)))):
-            beside = path.parent / location
-            if any(map(beside.resolve().is_relative_to, homes)):
-                files[str(Path(name).parent / location)] = self._read(beside)
-        return files
+    def remember(self, weights: _native.Weights) -> None:
+        room = _native.SMALL_FILE
+        for name, path in dict(self._paths(weights)).items():
+            file = LoadedFile(path, self._loaded_at, room, stays_open=str(name) == self.main)
+            self._loaded[str(name)] = file
+            room -= len(file.copy or b"")
 
-    def files(self, models: int) -> dict[str, bytes]:
-        if not self._is_folder:
-            return self._with_weights(self.main, self._path, bytes(self._content))
-        manifest = self._read(self._path / MANIFEST)
-        files = {f"{self.main}/{MANIFEST}": manifest}
-        listing, _ = json.JSONDecoder(strict=False).raw_decode(
-            manifest.decode("utf-8-sig", "surrogateescape").lstrip()
-        )
-        for name in listing["models"][:models]:
-            path = self._path / name
-            files |= self._with_weights(str(Path(self.main, name)), path, self._read(path))
-        return files
+    def content(self) -> memoryview:
+        return self._loaded[self.main].view()
+
+    def tables(self) -> memoryview:
+        file = self._loaded[self.main]
+        if file.copy is not None:
+            return file.view()
+        copy = memoryview(mmap.mmap(-1, file.size, mmap.MAP_PRIVATE))
+        _native.copy_tables(file.view(), copy)
+        return copy.toreadonly()
+
+    def part(self, start: int, size: int) -> bytes:
+        return self._loaded[self.main].read(start, size)
+
+    def files(self) -> dict[str, bytes]:
+        return {name: file.read(0, file.size) for name, file in self._loaded.items()}
+
+    def again(self) -> Source:
+        fresh = FileSource(self._path) if self._path.exists() else None
+        if fresh and all(file.is_in_place() for file in self._loaded.values()):
+            return fresh
+        return Source(self.main, self.files())
 
 
 def source_of(given: object) -> Source:
+    if isinstance(given, Source):
+        return given
     if isinstance(given, str | os.PathLike):
         return FileSource(Path(os.fsdecode(given)))
     if isinstance(given, bytes | bytearray | memoryview):

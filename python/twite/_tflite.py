@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ._source import Source
 from ._tensors import Array
 from ._wire import Table
 
@@ -59,9 +60,11 @@ class Tensor:
         if not is_plain or self._table.table(SPARSITY) or index >= len(buffers):
             return None
         start, size = (buffers[index].number(slot, "<u8") for slot in (BUFFER_OFFSET, BUFFER_SIZE))
-        data = buffers[index].numbers(BUFFER_DATA, np.uint8)
-        if not data.size:
-            data = np.frombuffer(self._file.root.data[start : start + size], np.uint8)
+        inside = buffers[index].span(BUFFER_DATA)
+        start, size = inside if inside[1] else (start, size)
+        if not size:
+            return None
+        data = np.frombuffer(self._file.source.part(start, size), np.uint8)
         return data.view(self.dtype).reshape(self.shape) if data.size else None
 
 
@@ -93,7 +96,7 @@ class Signature:
 
 
 class File:
-    def __init__(self, content: memoryview) -> None:
-        self.root = Table(content)
+    def __init__(self, source: Source) -> None:
+        self.source, self.root = source, Table(source.tables())
         self.subgraphs = self.root.tables(MODEL_SUBGRAPHS)
         self.signatures = {s.key: s for s in map(Signature, self.root.tables(MODEL_SIGNATURES))}

@@ -23,6 +23,11 @@ class Table:
         stored = np.int64(self._read(slot, "number", np.dtype(dtype).itemsize))
         return int(stored.astype(dtype))
 
+    def span(self, slot: int) -> tuple[int, int]:
+        """The start and the size of a vector of bytes."""
+        start, size = self._read(slot, "numbers", 1)
+        return start, size
+
     def numbers(self, slot: int, dtype: Any) -> Array:
         start, count = self._read(slot, "numbers", np.dtype(dtype).itemsize)
         return np.frombuffer(self.data, dtype, count, start)

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from . import _native
+from ._dataset import MARK
 from ._model import Model, Opened
 from ._source import Source
 from ._tensors import PYTHON_TYPES, Array, TensorInfo
@@ -27,7 +29,7 @@ class Parcel:
 
     def __init__(self, model: Model, **changes: Any) -> None:
         opened = model._opened
-        self._main, self._files = opened.source.main, opened.source.files(opened.models)
+        self._main, self._files = opened.source.main, opened.source.files()
         # Dask already runs a task on each core.
         self._options = replace(opened.options, threads=opened.options.threads or 1, **changes)
         self._index = model._index
@@ -35,7 +37,7 @@ class Parcel:
     @cached_property
     def token(self) -> str:
         """The same for the same content, options and signature, in any process."""
-        digest = hashlib.sha256(repr((self._options, self._index)).encode())
+        digest = hashlib.sha256(repr((_native.version, self._options, self._index)).encode())
         for name, content in sorted(self._files.items()):
             digest.update(repr((name, len(content))).encode())
             digest.update(content)
@@ -63,9 +65,18 @@ def lacks_batch(rank: int, info: TensorInfo) -> bool:
     return rank == len(info.shape) - 1 and info.shape[0] in (1, None)
 
 
-def run_item(model: Model, item: object) -> tuple[Array, ...]:
+def restart(model: Model, place: object) -> None:
+    """Resets the state. With a fixed seed, each place in the data set has a stream of its own."""
+    seed = model._opened.options.seed
+    if seed is not None:
+        digest = hashlib.sha256(ascii((seed, place)).encode()).digest()
+        _native.set_seed(model._pool, int.from_bytes(digest[:8]))
+    model.reset()
+
+
+def run_item(model: Model, item: object, place: object) -> tuple[Array, ...]:
     """An item is an array, or a tuple or dict of them. An array that lacks only the batch axis
-    gains it; the outputs then lose theirs."""
+    gains it; the outputs then lose theirs. `place` tells the item from the others."""
     if isinstance(item, Mapping):
         values = model._match((), item)
     else:
@@ -74,7 +85,7 @@ def run_item(model: Model, item: object) -> tuple[Array, ...]:
     for i in np.flatnonzero(lacking):
         values[i] = [values[i]] if type(values[i]) in PYTHON_TYPES else np.asarray(values[i])[None]
     if model.has_state:
-        model.reset()
+        restart(model, place)
     results = model._run(*values)
     return tuple(x[0, ...] if any(lacking) and x.shape[:1] == (1,) else x for x in results)
 
@@ -95,19 +106,21 @@ def write_results(results: Mapping[str, Array], stamp: bytes) -> bytes:
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = stamp
         for name, array in results.items():
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            entry.extra = MARK
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array)
     return buffer.getvalue()
 
 
-def run_files(parcel: Parcel, files: list[tuple[bytes, bytes]]) -> list[bytes | str]:
-    """For each file's content and stamp, its results' file or the reason why there is none."""
+def run_files(parcel: Parcel, files: list[tuple[str, bytes, bytes]]) -> list[bytes | str]:
+    """For each file's name, content and stamp: its results' file, or why there is none."""
     model = parcel.open()
     names = [info.name for info in model.outputs]
     outcomes: list[bytes | str] = []
-    for content, stamp in files:
+    for name, content, stamp in files:
         try:
-            results = run_item(model, read_item(content))
+            results = run_item(model, read_item(content), name)
             outcomes.append(write_results(dict(zip(names, results, strict=True)), stamp))
         except Exception as error:  # NumPy's errors for damaged files share no narrower class.
             outcomes.append(str(error) or type(error).__name__)

@@ -17,7 +17,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ._dataset import SCRAP, STAMP, Item, find_items, stamp_for, stamp_of, write_whole
+from ._dataset import (
+    INDEX,
+    INDEX_KEYS,
+    Item,
+    check_outputs,
+    find_items,
+    remove_ours,
+    remove_scraps,
+    stamp_for,
+    stamp_of,
+    write_whole,
+)
 from ._delegates import Delegate
 from ._errors import Error, printable
 from ._model import load
@@ -72,8 +83,7 @@ class Batch:
             item.error = outcome
             self.failed += 1
             self.bar.write(printable(f"{item.name}: {outcome}"), sys.stderr)
-            if stamp_of(result).startswith(STAMP):  # It would pass for this input's result.
-                result.unlink()
+            remove_ours(result)  # It would pass for this input's result.
         self.bar.update()
 
     def unfinished(self) -> Iterator[tuple[Item, bytes, bytes]]:
@@ -113,7 +123,8 @@ class Batch:
         waiting, running, finished = self.loads(entries), {}, distributed.as_completed()
 
         def submit(load: Load) -> None:
-            future = client.submit(run_files, model, [entry[1:] for entry in load], pure=False)
+            files = [(item.name, content, stamp) for item, content, stamp in load]
+            future = client.submit(run_files, model, files, pure=False)
             running[future] = load
             finished.add(future)
 
@@ -140,29 +151,35 @@ class Batch:
 
     def write_index(self) -> None:
         rows = [
-            {"input": i.name, "result": None if i.error else i.result, "error": i.error}
+            dict(zip(INDEX_KEYS, (i.name, None if i.error else i.result, i.error), strict=True))
             for i in self.items
         ]
-        write_whole(self.out / "index.json", (json.dumps(rows, indent=1) + "\n").encode())
+        write_whole(self.out / INDEX, (json.dumps(rows, indent=1) + "\n").encode())
 
 
 def run(arguments: argparse.Namespace) -> int:
     delegate = arguments.delegate and Delegate(arguments.delegate, dict(arguments.delegate_option))
-    model = load(arguments.model, threads=1, resizable=arguments.resizable)
+    model = load(
+        arguments.model,
+        threads=1,
+        resizable=arguments.resizable,
+        seed=arguments.seed,
+        memory_limit=arguments.memory_limit,
+    )
     if arguments.signature is not None:
         model = model.signature(arguments.signature)
     parcel = Parcel(model, delegate=delegate)  # Only the workers need have the device.
     items = find_items(arguments.inputs, arguments.out)
+    check_outputs(items, arguments.out)
     arguments.out.mkdir(parents=True, exist_ok=True)
-    for scrap in arguments.out.rglob(f"{SCRAP}*"):
-        scrap.unlink()
+    remove_scraps(arguments.out)
     with ExitStack() as stack:
         client = connect(arguments, stack) if arguments.scheduler else None
         bar = stack.enter_context(tqdm(total=len(items), unit="item"))
         batch = Batch(parcel, items, arguments.out, bar)
         entries = batch.unfinished()
         if first := next(entries, None):
-            (arguments.out / "index.json").unlink(missing_ok=True)
+            remove_ours(arguments.out / INDEX)
             batch.run(client or connect(arguments, stack), itertools.chain([first], entries))
         batch.write_index()
     print(f"{batch.computed} computed, {batch.kept} already done, {batch.failed} failed")
@@ -191,6 +208,8 @@ def main() -> int:
     where("--workers", metavar="N", type=positive, help="the local cluster's processes")
     add("--signature", metavar="NAME", help="the entry point; by default the main graph")
     add("--resizable", action="store_true", help="let inputs change dimensions that the file fixes")
+    add("--seed", metavar="N", type=int, help="makes each item's random numbers repeatable")
+    add("--memory-limit", metavar="BYTES", type=positive, help="for the model in each process")
     add("--delegate", metavar="NAME", help="another device for the workers to run on")
     add("--delegate-option", metavar="KEY=VALUE", type=option, action="append", default=[])
     arguments = parser.parse_args()

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import uuid
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -19,12 +20,12 @@ from ._workers import Parcel, run_item
 __all__ = ["map"]
 
 
-def _run_partition(items: Iterable[object], parcel: Parcel) -> list[object]:
-    model = parcel.open()
+def _run_partition(items: Iterable[object], parcel: Parcel, numbers: Iterable[int]) -> list[object]:
+    model, (partition,) = parcel.open(), numbers
     outcomes: list[object] = []
-    for item in items:
+    for i, item in enumerate(items):
         try:
-            results = run_item(model, item)
+            results = run_item(model, item, (partition, i))
             outcomes.append(results[0] if len(results) == 1 else results)
         except (Error, TypeError, ValueError) as error:
             warnings.warn(f"an item failed: {error}", RuntimeWarning, stacklevel=1)
@@ -42,7 +43,7 @@ def _run_block(
     ]
     for i, row in enumerate(rows):
         try:
-            results = run_item(model, tuple(block[i, ...] for block in blocks))
+            results = run_item(model, tuple(block[i, ...] for block in blocks), int(row))
         except Error as error:
             raise type(error)(f"item {row}: {error}") from None
         for stack, result, info in zip(stacks, results, model.outputs, strict=True):
@@ -61,7 +62,7 @@ def _map_arrays(model: Model, parcel: Any, arrays: list[Any]) -> Any:
     if len({len(array) for array in arrays}) > 1:
         raise InvalidError(f"the arrays differ in length: {[len(array) for array in arrays]}")
     # Dask must know the results' shapes at once. The trial also shows a wrong type or shape early.
-    trial = run_item(model.clone(), tuple(np.zeros(a.shape[1:], a.dtype) for a in arrays))
+    trial = run_item(model.clone(), tuple(np.zeros(a.shape[1:], a.dtype) for a in arrays), 0)
     chunks = arrays[0].chunks[0]
     operands = [parcel, None, [x.shape for x in trial], None]
     operands += [da.arange(len(arrays[0]), chunks=(chunks,)), (0,)]
@@ -84,6 +85,8 @@ def _map_arrays(model: Model, parcel: Any, arrays: list[Any]) -> Any:
 def map(model: Model, data: Any, *more: Any) -> Any:
     """Runs the model on each item, lazily and in order, with its state reset before each.
 
+    Each item has its own stream of random numbers, which the model's `seed` makes repeatable.
+
     Over arrays, one for each input, the items lie along the first axis. It gives an array, or a
     tuple of them for several outputs. An item that fails raises, with its index.
 
@@ -95,7 +98,12 @@ def map(model: Model, data: Any, *more: Any) -> Any:
     if not isinstance(model, Model):
         raise TypeError(f"the model comes from twite.load, and is not {type(model).__name__}")
     closed = Parcel(model)
-    parcel = delayed(closed, name=f"twite-model-{closed.token}", traverse=False)
+    name = f"twite-model-{closed.token}"
+    if model.has_state and model._opened.options.seed is None:
+        name += uuid.uuid4().hex  # Dask would take two maps that draw random numbers for one.
+    parcel = delayed(closed, name=name, traverse=False)
     if isinstance(data, db.Bag):
-        return (db.zip(data, *more) if more else data).map_partitions(_run_partition, parcel)
+        items = db.zip(data, *more) if more else data
+        numbers = db.from_sequence(range(items.npartitions), partition_size=1)
+        return items.map_partitions(_run_partition, parcel, numbers)
     return _map_arrays(model, parcel, [da.asarray(array) for array in (data, *more)])

@@ -201,24 +201,24 @@ class Interpreter:
             raise ValueError("Twite takes one delegate, from twite.litert.load_delegate")
         opener = functools.partial(
             load,
-            os.fsdecode(model_path) if model_path else source,
             threads=num_threads or 1,
             resizable=True,
             reference=experimental_op_resolver_type is OpResolverType.BUILTIN_REF,
             delegate=delegates[0] if delegates else None,
         )
         try:
-            self._model = opener()
+            self._model = opener(os.fsdecode(model_path) if model_path else source)
         except OSError as error:
             raise ValueError(f"Could not open {model_path!r}: {error.strerror}") from error
         if self._model.format not in ("tflite", "circle"):
             raise ValueError(f"The model is {self._model.format}: open it with twite.load")
-        self._file = _tflite.File(self._model._opened.source.content)
+        self._file = _tflite.File(self._model._opened.source)
         self._subgraphs: dict[int, _Subgraph] = {}
         self._main = self._subgraph(0)
         if experimental_preserve_all_tensors:
             inner = self._main.graph.inner_tensors()
-            self._model = self._main.model = opener(keep=[tensor.name for tensor in inner])
+            names = [tensor.name for tensor in inner]
+            self._model = self._main.model = opener(self._file.source.again(), keep=names)
             self._main.results += [tensor.index for tensor in inner]
 
     def _subgraph(self, index: int) -> _Subgraph:

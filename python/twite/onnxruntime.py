@@ -4,6 +4,7 @@ import twite.onnxruntime as ort
 """
 
 import enum
+import operator
 import os
 import threading
 import warnings
@@ -16,6 +17,7 @@ from ._delegates import Delegate, devices
 from ._errors import Error, InvalidError, UnsupportedError, printable
 from ._model import Model, load
 from ._onnx import ModelMetadata, NodeArg
+from ._source import Source
 from ._tensors import Array
 
 __version__ = _native.version
@@ -34,6 +36,7 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "set_default_logger_severity",
+    "set_seed",
 ]
 
 CPU = "CPUExecutionProvider"
@@ -49,6 +52,7 @@ PROVIDERS = {
 }
 CACHE_KEYS = "cache_dir", "trt_engine_cache_path"
 Provider = str | tuple[str, Mapping[str, Any]] | Delegate
+_seed: int | None = None
 
 
 class Fail(Error):
@@ -172,6 +176,12 @@ def set_default_logger_severity(level: int) -> None:
         _ignore(f"the log severity {level}")
 
 
+def set_seed(seed: int) -> None:
+    """Fixes the seed of later sessions' random operators that have none in the file."""
+    global _seed
+    _seed = operator.index(seed) % 2**64
+
+
 def _delegate_for(provider: str | Delegate, options: Mapping[str, Any]) -> Delegate:
     if isinstance(provider, Delegate):
         return provider
@@ -215,7 +225,9 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         **others: object,
     ) -> None:
-        self._source, self._options = path_or_bytes, sess_options or SessionOptions()
+        self._given, self._options = path_or_bytes, sess_options or SessionOptions()
+        self._source: Source | None = None  # Once it has been loaded.
+        self._seed = _seed
         self._providers: dict[str, dict[str, str]] = {}
         self._falls_back = bool(others.pop("enable_fallback", True))
         for name in [*self._options._unmet(), *filter(others.get, others)]:
@@ -223,7 +235,7 @@ class InferenceSession:
         self.set_providers(providers, provider_options)
         if self._model.format != "onnx":
             raise InvalidProtobuf(f"the model is {self._model.format}: open it with twite.load")
-        file = _onnx.File(self._model._opened.source.content)
+        file = _onnx.File(self._model._opened.source.content())
         self._inputs = file.inputs(self._model.inputs)
         self._outputs = file.outputs(self._model.outputs)
         self._metadata = file.metadata()
@@ -232,15 +244,22 @@ class InferenceSession:
     def _load(self, delegate: Delegate | None) -> Model:
         threads = self._options.intra_op_num_threads
         try:
-            return load(self._source, threads=threads if threads > 0 else None, delegate=delegate)
+            model = load(
+                self._source.again() if self._source else self._given,
+                threads=threads if threads > 0 else None,
+                delegate=delegate,
+                seed=self._seed,
+            )
         except FileNotFoundError:
-            raise NoSuchFile(f"there is no file {printable(self._source)}") from None
+            raise NoSuchFile(f"there is no file {printable(self._given)}") from None
         except InvalidError as error:
             raise InvalidProtobuf(*error.args) from None
         except UnsupportedError:
             raise
         except Error as error:
             raise Fail(*error.args) from None
+        self._source = model._opened.source
+        return model
 
     def set_providers(
         self,

@@ -37,12 +37,13 @@ typedef struct origin {
 // Weights that were read from both sides of a write would belong to no model.
 static twite_status check_unchanged(const twite_model *model, const origin *from,
                                     twite_error *error) {
-  bool was_written = from->path ? tw_path_was_written(from->path, NULL, &model->mapping)
-                                : from->descriptor &&
-                                      tw_descriptor_was_written(*from->descriptor, &model->mapping);
+  bool was_written =
+      from->path
+          ? tw_path_was_written(from->path, NULL, model->mapping.stamp)
+          : from->descriptor && tw_descriptor_was_written(*from->descriptor, model->mapping.stamp);
   for (size_t i = 0; i < model->module.file_count; i++) {
     const tw_external_file *file = &model->module.files[i];
-    was_written |= tw_path_was_written(from->path, file->name, &file->mapping);
+    was_written |= tw_path_was_written(from->path, file->name, file->mapping.stamp);
   }
   if (!was_written) return TWITE_OK;
   return tw_fail(error, TWITE_SYSTEM, "the model was written to while it was being opened");

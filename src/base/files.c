@@ -31,14 +31,14 @@ bool tw_read_at(int file, uint64_t offset, void *bytes, size_t size) {
   return true;
 }
 
-static struct tw_stamp stamp_of(const struct stat *info) {
+static tw_stamp stamp_of(const struct stat *info) {
 #ifdef __APPLE__
   const struct timespec written = info->st_mtimespec;
 #else
   const struct timespec written = info->st_mtim;
 #endif
-  return (struct tw_stamp){info->st_ino, (uint64_t)info->st_size,
-                           (uint64_t)written.tv_sec * 1000000000 + (uint64_t)written.tv_nsec};
+  return (tw_stamp){info->st_ino, (uint64_t)info->st_size,
+                    (uint64_t)written.tv_sec * 1000000000 + (uint64_t)written.tv_nsec};
 }
 
 twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_mapping *mapping,
@@ -101,21 +101,21 @@ twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mappi
   return tw_fail(error, TWITE_INVALID, TW_OUTSIDE_FOLDER);
 }
 
-static bool was_written(const struct stat *info, const tw_mapping *mapping) {
-  const struct tw_stamp then = mapping->stamp, now = stamp_of(info);
+static bool was_written(const struct stat *info, tw_stamp then) {
+  const tw_stamp now = stamp_of(info);
   return now.inode == then.inode && (now.size != then.size || now.nanoseconds != then.nanoseconds);
 }
 
-bool tw_descriptor_was_written(int file, const tw_mapping *mapping) {
+bool tw_descriptor_was_written(int file, tw_stamp then) {
   struct stat info;
-  return fstat(file, &info) == 0 && was_written(&info, mapping);
+  return fstat(file, &info) == 0 && was_written(&info, then);
 }
 
-bool tw_path_was_written(const char *path, const char *name, const tw_mapping *mapping) {
+bool tw_path_was_written(const char *path, const char *name, tw_stamp then) {
   char beside[PATH_MAX];
   struct stat info;
   if (name && !resolve_beside(path, name, beside)) return false;
-  return stat(name ? beside : path, &info) == 0 && was_written(&info, mapping);
+  return stat(name ? beside : path, &info) == 0 && was_written(&info, then);
 }
 
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {

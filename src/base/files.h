@@ -3,12 +3,15 @@
 
 #include "base/error.h"
 
+// What changes when a file is written to.
+typedef struct tw_stamp {
+  uint64_t inode, size, nanoseconds;
+} tw_stamp;
+
 typedef struct tw_mapping {
   const unsigned char *bytes;
   size_t size;
-  struct tw_stamp {
-    uint64_t inode, size, nanoseconds;
-  } stamp; // Of the file, when it was mapped.
+  tw_stamp stamp; // Of the file, when it was mapped.
 } tw_mapping;
 
 static inline bool tw_mapping_holds(const tw_mapping *mapping, const void *address) {
@@ -28,11 +31,11 @@ twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_ma
 // links followed, it must lie under that folder, or under the one that `path` is a link into.
 twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mapping,
                            twite_error *error);
-// Whether a file has been written to since it was mapped. Removing it, or giving its name to
+// Whether a file has been written to since its stamp. Removing it, or giving its name to
 // another file, does not count. A null `name` means `path` itself, and otherwise it is as for
 // tw_map_beside.
-bool tw_descriptor_was_written(int file, const tw_mapping *mapping);
-bool tw_path_was_written(const char *path, const char *name, const tw_mapping *mapping);
+bool tw_descriptor_was_written(int file, tw_stamp then);
+bool tw_path_was_written(const char *path, const char *name, tw_stamp then);
 // Gives back the pages of a part that will not be read soon; a later read brings them in again.
 // Does nothing for bytes outside the mapping.
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size);

@@ -34,10 +34,8 @@ twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mappi
   return tw_map_file(name, mapping, error);
 }
 
-bool tw_descriptor_was_written(int file, const tw_mapping *mapping) { return false; }
-bool tw_path_was_written(const char *path, const char *name, const tw_mapping *mapping) {
-  return false;
-}
+bool tw_descriptor_was_written(int file, tw_stamp then) { return false; }
+bool tw_path_was_written(const char *path, const char *name, tw_stamp then) { return false; }
 
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {}
 void tw_unmap(tw_mapping *mapping) {}

@@ -173,6 +173,53 @@ static void a_success_leaves_the_error_alone(void **state) {
   twite_model_free(model);
 }
 
+static void a_session_for_sizes_plans_the_same_and_cannot_run(void **state) {
+  (void)state;
+  twite_model *model;
+  twite_session *real, *sizes;
+  twite_error why;
+  const twite_session_options options = {sizeof options, 1, .sizes_only = true};
+  assert_ok(twite_model_open(DEMO, NULL, &model, &error));
+  assert_ok(twite_session_create(model, &options, &sizes, &error));
+  real = start_session(model, 1, 0);
+  assert_int_equal(twite_session_arena_bytes(sizes), twite_session_arena_bytes(real));
+  assert_null(twite_session_input_data(sizes, 0));
+  const char pixels[28 * 28] = {0};
+  expect_refusal(twite_session_set_input(sizes, 0, pixels, sizeof pixels, &why), &why,
+                 "sizes_only");
+  expect_refusal(twite_session_run(sizes, &why), &why, "sizes_only");
+  twite_session_trim(sizes);
+  assert_ok(twite_session_reset(sizes, &error) || twite_session_prepare(sizes, &error));
+  twite_session_free(sizes);
+  twite_session_free(real);
+  twite_model_free(model);
+}
+
+// Twite calls the allocator as it opens a model, which is the chance to lengthen the file.
+static void *allocate_and_write(void *file, size_t size, size_t alignment) {
+  assert_int_equal(write(*(int *)file, "", 1), 1);
+  return tw_system_allocator.allocate(NULL, size, alignment);
+}
+
+static void a_file_that_is_written_to_as_it_opens_is_refused(void **state) {
+  (void)state;
+  char path[] = "/tmp/twite-XXXXXX";
+  int file = mkstemp(path);
+  tw_mapping demo;
+  assert_ok(tw_map_file(DEMO, &demo, &error));
+  assert_int_equal(write(file, demo.bytes, demo.size), demo.size);
+  const twite_allocator allocator = {allocate_and_write, tw_system_allocator.release, &file};
+  const twite_model_options options = {sizeof options, &allocator};
+  twite_model *model;
+  twite_error why;
+  assert_int_equal(twite_model_open_descriptor(file, 0, 0, &options, &model, NULL), TWITE_SYSTEM);
+  assert_int_equal(twite_model_open(path, &options, &model, &why), TWITE_SYSTEM);
+  assert_non_null(strstr(why.message, "written to"));
+  tw_unmap(&demo);
+  close(file);
+  unlink(path);
+}
+
 static void the_callers_float_mode_survives(void **state) {
   (void)state;
   fesetround(FE_UPWARD);
@@ -191,14 +238,17 @@ static void options_may_be_an_older_size(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(the_memory_limit_holds),
-                                     cmocka_unit_test(memory_opens_at_any_alignment),
-                                     cmocka_unit_test(a_descriptor_must_hold_the_part),
-                                     cmocka_unit_test(trimming_forgets_a_large_input),
-                                     cmocka_unit_test(trimming_keeps_state_and_what_was_fed_back),
-                                     cmocka_unit_test(a_refusal_leaves_the_session_usable),
-                                     cmocka_unit_test(a_success_leaves_the_error_alone),
-                                     cmocka_unit_test(the_callers_float_mode_survives),
-                                     cmocka_unit_test(options_may_be_an_older_size)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_memory_limit_holds),
+      cmocka_unit_test(memory_opens_at_any_alignment),
+      cmocka_unit_test(a_descriptor_must_hold_the_part),
+      cmocka_unit_test(trimming_forgets_a_large_input),
+      cmocka_unit_test(trimming_keeps_state_and_what_was_fed_back),
+      cmocka_unit_test(a_refusal_leaves_the_session_usable),
+      cmocka_unit_test(a_success_leaves_the_error_alone),
+      cmocka_unit_test(a_session_for_sizes_plans_the_same_and_cannot_run),
+      cmocka_unit_test(a_file_that_is_written_to_as_it_opens_is_refused),
+      cmocka_unit_test(the_callers_float_mode_survives),
+      cmocka_unit_test(options_may_be_an_older_size)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

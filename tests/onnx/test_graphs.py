@@ -127,7 +127,7 @@ def test_random_numbers_have_their_distributions():
         n = RandomNormalLike <mean = 1.0, scale = 3.0> (odds)
         b = Bernoulli (odds)  m = Multinomial <sample_size = 20000> (logits) }}""")
     inputs = [np.full(20000, 0.3, np.float32), np.log(np.float32([[1, 4]]))]
-    u, n, b, m = run_twite(model.SerializeToString(), inputs)
+    u, n, b, m = run_twite(model.SerializeToString(), inputs, "--seed", 1)
     assert u.min() >= 2 and u.max() <= 4 and set(b) == {0, 1}
     # Each bound is about five standard errors.
     assert abs(u.mean() - 3) < 0.02 and abs(n.mean() - 1) < 0.1 and abs(n.std() - 3) < 0.08

@@ -8,6 +8,7 @@ from harness import library_path, random
 
 from bench import binding
 from bench.onnx_graph import OnnxGraph
+from tests.python.models import two_signatures
 
 pytestmark = pytest.mark.in_process
 
@@ -80,3 +81,42 @@ def test_refusals(start):
     }.items():
         with pytest.raises(binding.TwiteError, match=text):
             session.feed_back(*pair)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 5])
+def test_a_reset_undoes_feeding_back(start, steps):
+    g = OnnxGraph()
+    cache, total, row = g.input(["past", 3]), g.input([1, 3]), g.input([1, 3])
+    model = g.finish(g.Concat(cache, row, axis=0), g.Add(total, row))
+    prompt, first, x = (random("float32", [rows, 3]) for rows in (2, 1, 1))
+    session = start(model, prompt, first, x)
+    for is_trimmed in False, True, False:
+        for step in range(1, steps + 1):
+            session.run()
+            longer, summed = session.outputs()
+            np.testing.assert_array_equal(longer, np.concatenate([prompt, *[x] * step]))
+            np.testing.assert_allclose(summed, first + step * x, atol=1e-5)
+            session.feed_back(0, 0)
+            session.feed_back(1, 1)
+        if is_trimmed:
+            session.library.twite_session_trim(session.session)
+        session.call("session_reset", session.session)
+        with pytest.raises(binding.TwiteError, match="no run has filled"):
+            session.feed_back(0, 0)
+
+
+def test_a_reset_covers_every_signature_and_keeps_what_the_caller_gave():
+    session = binding.Session(binding.load(library_path()), two_signatures())
+    x, y = np.full([1, 4], 8, "float32"), np.full([1, 4], 2, "float32")
+    for signature in 0, 1:
+        session.call("session_select", session.session, c.c_size_t(signature))
+        session.set_inputs([x, y])
+        session.run()
+        session.feed_back(0, 0)
+    session.set_inputs([3 * x])
+    session.call("session_reset", session.session)
+    for signature, wanted in enumerate([x - y, 3 * x / y]):
+        session.call("session_select", session.session, c.c_size_t(signature))
+        session.run()
+        np.testing.assert_array_equal(session.outputs(), [wanted])
+    session.close()

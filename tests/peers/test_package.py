@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from harness import random, single, twite
+from harness import Input, random, single, twite
 
 X, Y = np.arange(6, dtype=np.float32).reshape(2, 3), np.ones([2, 3], np.float32)
 ONE = {"major-version": "1", "models": ["./sum.tflite", "unused.tflite"]}
@@ -88,6 +88,17 @@ def test_inspect_and_bench_cover_every_model(tmp_path):
 
 def links(*pairs):
     return {"model-connect": [{"from": source, "to": [target]} for source, target in pairs]}
+
+
+def test_a_connection_between_other_scales_keeps_the_real_values(tmp_path):
+    stored = np.int8([-20, -3, 0, 31])
+    first = single("RESHAPE", [Input(stored, scale=0.5, zero=1), [4]])
+    second = single("DEQUANTIZE", [Input(stored, scale=0.25, zero=-7)], ["float32"])
+    manifest = {"models": ["a", "b"], "pkg-inputs": ["0:0:0"], "pkg-outputs": ["1:0:0"]}
+    content = files(manifest | links(("0:0:0", "1:0:0"))) | {"a": bytes(first), "b": bytes(second)}
+    np.save(tmp_path / "x.npy", stored)
+    done = twite("run", folder(tmp_path, content), "-i", tmp_path / "x.npy", "--json")
+    assert json.loads(done.stdout)["outputs"][0]["values"] == list(0.5 * (stored - 1))
 
 
 @pytest.mark.parametrize("pack", [folder, zipped])

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import twite
 
+from tests.peers.test_control import BODIES, loop
 from tests.python import models
 
 pytestmark = pytest.mark.in_process
@@ -122,3 +123,23 @@ in_child(lambda: print(model(one)[1][0], model(one)[1][0]))
 print(model(one)[1][0])
 """
     assert output_of(FORK + script, bytes(models.accumulator())) == ["3.0", "4.0", "3.0"]
+
+
+def test_a_state_that_a_fork_has_lost_is_not_passed_off():
+    script = """
+model = twite.load(content)
+threading.Thread(target=model, args=[1, one, one], daemon=True).start()
+time.sleep(0.2)
+def work():
+    try:
+        model(0, one, one)
+    except twite.Error as error:
+        print("lost" in str(error))
+    model.reset()
+    print(model(0, one, one)[0])
+in_child(work)
+os._exit(0)
+"""
+    m = loop(BODIES["swap"][0], step=0)  # Endless, unless the count is 0.
+    m.output(m.tensor("float32", [1], variable=True))
+    assert output_of(FORK + script, bytes(m)) == ["True", "0"]

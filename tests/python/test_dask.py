@@ -23,6 +23,7 @@ from numpy.testing import assert_array_equal, assert_equal
 
 from bench.onnx_graph import OnnxGraph
 from tests.python import models
+from tests.python.test_random import ZEROS, assert_fresh, onnx_noise
 
 pytestmark = pytest.mark.in_process
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -216,3 +217,34 @@ def test_refusals(tmp_path):
         arguments = "--out", tmp_path / "out", "--scheduler", address
         status, _, errors = batch(tmp_path / "model", tmp_path, *arguments)
     assert status == 1 and errors.startswith(f"twite.batch: no Dask scheduler answers at {address}")
+
+
+@pytest.mark.parametrize("name", ["x.npz", "index.json"])
+def test_a_file_that_batch_did_not_write_is_not_replaced(tmp_path, name):
+    (tmp_path / "model").write_bytes(models.product().SerializeToString())
+    np.save(tmp_path / "x.npy", ROWS[0])
+    (tmp_path / "out").mkdir()
+    np.savez(tmp_path / "out/x.npz", ROWS)
+    precious = (tmp_path / "out/x.npz").rename(tmp_path / "out" / name)
+    if name == "index.json":
+        precious.write_text('[{"input": "mine"}]')
+    before = precious.read_bytes()
+    status, _, errors = batch(tmp_path / "model", tmp_path / "x.npy", "--out", tmp_path / "out")
+    assert status == 1 and f"{name} was not written by twite.batch" in errors
+    assert precious.read_bytes() == before and os.listdir(tmp_path / "out") == [name]
+
+
+def test_each_item_of_a_batch_has_its_own_random_stream(cluster, tmp_path):
+    (tmp_path / "model").write_bytes(onnx_noise())
+    paths = [tmp_path / f"{i}.npy" for i in range(3)]
+    for path in paths:
+        np.save(path, ZEROS)
+
+    def run(out, *flags):
+        where = "--out", tmp_path / out, "--scheduler", cluster[0].scheduler.address
+        assert batch(tmp_path / "model", *paths, *where, *flags)[0] == 0
+        return [list(np.load(tmp_path / out / f"{i}.npz").values()) for i in range(3)]
+
+    seeded = run("a", "--seed", 0)
+    assert_array_equal(run("b", "--seed", 0), seeded)
+    assert_fresh(seeded + run("a"))

@@ -2,11 +2,9 @@
 
 import copy
 import gc
-import os
 import pickle
 import shutil
 import sys
-import time
 
 import ml_dtypes
 import numpy as np
@@ -211,11 +209,13 @@ def test_external_data_travels(tmp_path):
     assert_array_equal(travelled(with_external_data(tmp_path), tmp_path)(A), A @ models.WEIGHTS)
 
 
-def test_changed_external_data_does_not(tmp_path):
-    model = with_external_data(tmp_path)
-    os.utime(tmp_path / "data/weights", ns=(0, time.time_ns()))
-    with pytest.raises(twite.Error, match="weights has changed"):
-        pickle.dumps(model)
+def test_the_memory_limit():
+    model = twite.load(models.product().SerializeToString(), threads=1, memory_limit=1 << 20)
+    with pytest.raises(twite.Error, match=r"at least 1[23]\d{5} bytes.* limit is 1048576"):
+        model(np.ones([100_000, 3], np.float32))
+    assert_array_equal(model(A), A @ models.WEIGHTS)
+    with pytest.raises(twite.Error, match="limit is 1048576"):
+        pickle.loads(pickle.dumps(model))(np.ones([100_000, 3], np.float32))
 
 
 @pytest.mark.parametrize("store", [packages.folder, packages.zipped])

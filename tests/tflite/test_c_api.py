@@ -12,6 +12,7 @@ from harness import BUILD, ROOT, assert_same, interpreter, random, run_litert
 from numpy.testing import assert_array_equal
 
 from tests.python import models
+from tests.python import test_files as files
 
 pytestmark = pytest.mark.in_process
 LIBRARY, DEMO = BUILD / "libtwite_tflite.so", ROOT / "demo/fashion.tflite"
@@ -223,3 +224,25 @@ def test_refusals_reach_the_reporter(api, capfd, tmp_path):
     for message, word in zip(messages, ["absent", "is onnx", "delegates"], strict=True):
         assert word in message
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("rows", [files.SMALL, files.LARGE])
+def test_the_file_may_change_once_it_is_open(api, capfd, in_scratch, rows):
+    model = api.ModelCreateFromFile(bytes(files.tflite(rows)))
+    early = api.InterpreterCreate(model, None)
+    assert_array_equal(api.get(api.InterpreterGetTensor(early, 1)), files.table(rows))
+    files.truncate()
+    it = api.InterpreterCreate(model, None)
+    assert api.InterpreterAllocateTensors(it) == OK
+    assert api.set(api.InterpreterGetInputTensor(it, 0), files.ROWS) == OK
+    assert api.InterpreterInvoke(it) == OK
+    assert_array_equal(api.get(api.InterpreterGetOutputTensor(it, 0)), files.WANTED)
+    constant = api.InterpreterGetTensor(it, 1)
+    assert (api.TensorName(constant), api.InterpreterGetSignatureKey(it, 0)) == (b"table", b"look")
+    if rows == files.SMALL:
+        assert_array_equal(api.get(constant), files.table(rows))
+    else:
+        assert not api.TensorData(constant) and "has changed" in capfd.readouterr().err
+    for each in early, it:
+        api.InterpreterDelete(each)
+    api.ModelDelete(model)

@@ -17,6 +17,8 @@ COMMAND = shlex.split(os.environ.get("TWITE", "")) or [str(BUILD / "twite")]
 # Sanitisers exit with 1 by default, which would pass for a refusal.
 ENVIRONMENT = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 SEED_BYTES = 16384
+SETTINGS = BUILD / "CMakeCache.txt"
+IS_SANITISED = SETTINGS.exists() and "TWITE_SANITIZE:STRING=\n" not in SETTINGS.read_text()
 
 
 def library_path():
