@@ -116,7 +116,7 @@ twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, tw
 
 void tw_buffer_shrink(tw_buffer *buffer, tw_heap *heap, size_t size) {
   tw_buffer fitted = {0};
-  if (!buffer->bytes || buffer->capacity <= fitting_capacity(size) ||
+  if (!heap || !buffer->bytes || buffer->capacity <= fitting_capacity(size) ||
       tw_buffer_reserve(&fitted, heap, size, NULL))
     return;
   memcpy(fitted.bytes, buffer->bytes, size);

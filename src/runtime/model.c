@@ -66,7 +66,7 @@ static void drop_weight(twite_model *model, tw_tensor *weight) {
 
 // This brings the weights into the cache for packing, so it costs little.
 static void measure_weights(const tw_isa *isa, tw_tensor *weights) {
-  if (!tw_is_constant(weights) || tw_stored_type(weights) != TWITE_F32) return;
+  if (!weights || !tw_is_constant(weights) || tw_stored_type(weights) != TWITE_F32) return;
   const tw_range range = isa->finish->measure(weights->data, tw_elements(weights));
   weights->is_huge = fmaxf(-range.low, range.high) > TW_HUGE_FACTOR;
 }

@@ -195,6 +195,41 @@ static void a_session_for_sizes_plans_the_same_and_cannot_run(void **state) {
   twite_model_free(model);
 }
 
+static struct promise {
+  const char *name;
+  const void *data;
+  char first_name[8], first_bytes[16];
+} promises[16];
+static size_t promise_count;
+
+static bool remember_weights(void *context, const twite_operation *operation, twite_error *why) {
+  (void)context, (void)why;
+  const twite_value *weights = operation->input_count > 1 ? operation->inputs[1] : NULL;
+  if (!weights || !weights->data || weights->bytes < sizeof promises->first_bytes) return false;
+  struct promise *p = &promises[promise_count++];
+  *p = (struct promise){weights->name, weights->data};
+  strncpy(p->first_name, p->name, sizeof p->first_name - 1);
+  memcpy(p->first_bytes, p->data, sizeof p->first_bytes);
+  return false;
+}
+
+// Even those of the nodes that it leaves to the CPU, which packs them.
+static void what_a_delegate_was_shown_outlives_the_mapping(void **state) {
+  (void)state;
+  mock m;
+  mock_init(&m);
+  m.table.supports = remember_weights;
+  const twite_model_options options = {sizeof options, .delegation = &m.delegation};
+  twite_model *model;
+  assert_ok(twite_model_open(DEMO, &options, &model, &error));
+  assert_true(promise_count >= 4);
+  for (const struct promise *p = promises; p < promises + promise_count; p++) {
+    assert_int_equal(strncmp(p->name, p->first_name, sizeof p->first_name - 1), 0);
+    assert_memory_equal(p->data, p->first_bytes, sizeof p->first_bytes);
+  }
+  twite_model_free(model);
+}
+
 // Twite calls the allocator as it opens a model, which is the chance to lengthen the file.
 static void *allocate_and_write(void *file, size_t size, size_t alignment) {
   assert_int_equal(write(*(int *)file, "", 1), 1);
@@ -248,6 +283,7 @@ int main(void) {
       cmocka_unit_test(a_success_leaves_the_error_alone),
       cmocka_unit_test(a_session_for_sizes_plans_the_same_and_cannot_run),
       cmocka_unit_test(a_file_that_is_written_to_as_it_opens_is_refused),
+      cmocka_unit_test(what_a_delegate_was_shown_outlives_the_mapping),
       cmocka_unit_test(the_callers_float_mode_survives),
       cmocka_unit_test(options_may_be_an_older_size)};
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -100,6 +100,16 @@ static void steps_follow_one_another_and_have_room(void **state) {
   twite_model_free(model);
 }
 
+static twite_status add_up_constants(void *bytes, const twite_partition *graph,
+                                     twite_error *error) {
+  (void)error;
+  for (size_t i = 0; i < graph->value_count; i++) {
+    assert_null(graph->values[i]->data);
+    if (graph->values[i]->kind == TWITE_CONSTANT) *(size_t *)bytes += graph->values[i]->bytes;
+  }
+  return TWITE_OK;
+}
+
 static void a_described_model_does_not_run(void **state) {
   (void)state;
   twite_model *model;
@@ -109,7 +119,9 @@ static void a_described_model_does_not_run(void **state) {
   assert_int_equal(twite_tensor_bytes(twite_model_input(model, 0, 0)), 28 * 28);
   assert_null(twite_model_unsupported(model, 0, NULL, NULL));
   assert_int_equal(twite_session_create(model, NULL, &session, NULL), TWITE_INVALID);
-  assert_int_equal(twite_model_graph(model, 0, NULL, NULL, NULL), TWITE_INVALID);
+  size_t bytes = 0;
+  assert_ok(twite_model_graph(model, 0, add_up_constants, &bytes, &error));
+  assert_true(bytes >= 16 * 9 + 32 * 9 * 16 + 32 * 9 * 32 + 800 * 10); // Its layers' weights.
   twite_model_free(model);
 }
 

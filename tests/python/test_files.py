@@ -103,7 +103,7 @@ def test_a_model_outlives_its_files(build, reference, harm):
     harm()
     for each in model, model.clone(), pickle.loads(pickle.dumps(model)):
         assert_array_equal(each(ROWS), WANTED)
-    with pytest.raises(twite.InvalidError, match="out of range|outside"):  # It quotes a name.
+    with pytest.raises(twite.InvalidError, match=r"out of range|outside"):  # It quotes a name.
         model(ROWS + SMALL)
 
 
