@@ -28,8 +28,8 @@ static twite_status attention_shape(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_count(in[TW_STEP_SINES], depth, error));
   TW_TRY(tw_need_count(in[TW_STEP_VALUES], tw_count(cache), error));
   TW_TRY(tw_need_count(in[TW_STEP_POSITION], 1, error));
-  // A row is a key, a value, and 1 if those are set.
-  node->out[1]->shape = (tw_shape){2, {cache->dims[1], 2 * (int64_t)width + 1}};
+  node->out[1]->shape = *cache;
+  node->out[2]->shape = in[TW_STEP_VALUES]->shape;
   return tw_shape_of_input(node, error);
 }
 
@@ -40,8 +40,8 @@ static size_t attention_scratch(const tw_node *node) {
 
 typedef struct step {
   const tw_node *node;
-  size_t position, depth, width, pitch;
-  float *recent;
+  size_t span, depth, width; // The span is how many positions are attended to.
+  float *keys, *values;
 } step;
 
 static const float *floats(const step *s, size_t input) { return s->node->in[input]->data; }
@@ -53,42 +53,41 @@ static void rotate(const step *s, const float *head, float *out) {
              (i < half ? -head[i + half] : head[i - half]) * floats(s, TW_STEP_SINES)[i];
 }
 
-static bool is_set(const step *s, const float *rows, size_t position) {
-  return rows[(position + 1) * s->pitch - 1] != 0;
+// onert attends to whole blocks of 32 positions, up to the one after the token's, and leaves it to
+// the mask to hide the future. Where those blocks do not fit it has no result, and the span ends at
+// the token.
+static size_t span_of(size_t position, size_t room) {
+  enum { BLOCK = 32 };
+  const size_t blocks = tw_div_up(position + 2, BLOCK) * BLOCK;
+  return blocks <= room ? blocks : position + 1;
 }
 
-static void remember(const step *s) {
-  const tw_tensor *before = s->node->in[TW_STEP_RECENT], *after = s->node->out[1];
-  const bool follows = s->position > 0 && tw_shape_equal(&before->shape, &after->shape) &&
-                       is_set(s, before->data, s->position - 1);
-  float *row = s->recent + s->position * s->pitch;
-  memset(s->recent, 0, tw_bytes(after));
-  if (follows) memcpy(s->recent, before->data, s->position * s->pitch * sizeof *row);
-  for (size_t i = 0; i < s->width; i += s->depth) rotate(s, floats(s, TW_STEP_KEY) + i, row + i);
-  memcpy(row + s->width, floats(s, TW_STEP_VALUE), s->width * sizeof *row);
-  row[s->pitch - 1] = 1;
+static void write_caches(const step *s, size_t position) {
+  const size_t row = position * s->width;
+  memcpy(s->keys, floats(s, TW_STEP_KEYS), tw_bytes(s->node->out[1]));
+  memcpy(s->values, floats(s, TW_STEP_VALUES), tw_bytes(s->node->out[2]));
+  for (size_t i = 0; i < s->width; i += s->depth)
+    rotate(s, floats(s, TW_STEP_KEY) + i, s->keys + row + i);
+  memcpy(s->values + row, floats(s, TW_STEP_VALUE), s->width * sizeof *s->values);
 }
 
-static const float *cached(const step *s, size_t cache, size_t position) {
-  if (!is_set(s, s->recent, position)) return floats(s, cache) + position * s->width;
-  return s->recent + position * s->pitch + (cache == TW_STEP_VALUES ? s->width : 0);
-}
-
-// `offset` is that of the head within a row of the cache.
+// `offset` is that of the head within a row of the cache. A position that the mask hides with
+// −infinity is not read, as it may hold anything.
 static void attend(const step *s, const float *query, size_t offset, float *scores, float *out) {
+  const float *mask = floats(s, TW_STEP_MASK);
   float max = -INFINITY, total = 0;
-  for (size_t p = 0; p <= s->position; p++) {
-    const float *key = cached(s, TW_STEP_KEYS, p) + offset;
+  for (size_t p = 0; p < s->span; p++) {
+    const float *key = s->keys + p * s->width + offset;
     float sum = 0;
-    for (size_t i = 0; i < s->depth; i++) sum += query[i] * key[i];
-    scores[p] = sum / sqrtf((float)s->depth) + floats(s, TW_STEP_MASK)[p];
+    for (size_t i = 0; i < s->depth && mask[p] != -INFINITY; i++) sum += query[i] * key[i];
+    scores[p] = sum / sqrtf((float)s->depth) + mask[p];
     max = fmaxf(max, scores[p]);
   }
-  for (size_t p = 0; p <= s->position; p++) total += scores[p] = expf(scores[p] - max);
+  for (size_t p = 0; p < s->span; p++) total += scores[p] = expf(scores[p] - max);
   memset(out, 0, s->depth * sizeof *out);
-  for (size_t p = 0; p <= s->position; p++) {
-    const float *value = cached(s, TW_STEP_VALUES, p) + offset, weight = scores[p] / total;
-    for (size_t i = 0; i < s->depth; i++) out[i] += weight * value[i];
+  for (size_t p = 0; p < s->span; p++) {
+    const float *value = s->values + p * s->width + offset, weight = scores[p] / total;
+    for (size_t i = 0; i < s->depth && weight != 0; i++) out[i] += weight * value[i];
   }
 }
 
@@ -100,9 +99,13 @@ static twite_status attention_reference(const tw_node *node, twite_error *error)
     return tw_fail(error, TWITE_INVALID, "position %" PRId64 " is outside a cache or mask of %zu",
                    position, room);
   const size_t width = tw_count_after(cache, 1), queries = tw_elements(node->out[0]);
-  const step s = {node,  (size_t)position, (size_t)cache->dims[3],
-                  width, 2 * width + 1,    node->out[1]->data};
-  remember(&s);
+  const step s = {.node = node,
+                  .span = span_of((size_t)position, room),
+                  .depth = (size_t)cache->dims[3],
+                  .width = width,
+                  .keys = node->out[1]->data,
+                  .values = node->out[2]->data};
+  write_caches(&s, (size_t)position);
   float *query = node->scratch;
   // The cache's heads are passed at a pace that ends them with the query's.
   for (size_t i = 0, offset = 0, due = 0; i < queries; i += s.depth, due += width) {
@@ -118,10 +121,59 @@ static twite_status attention_reference(const tw_node *node, twite_error *error)
 
 const tw_op tw_op_cached_attention = {.name = "CachedAttention",
                                       .inputs = TW_STEP_INPUTS,
-                                      .outputs = 2,
+                                      .outputs = 3,
                                       .types = TW_TYPE(F32),
                                       .check = attention_check,
                                       .shape = attention_shape,
                                       .scratch = attention_scratch,
                                       .reference = attention_reference,
                                       .work = tw_quadratic_work};
+
+static twite_status recall_check(const tw_node *node, twite_error *error) {
+  TW_TRY(tw_need_type(node->in[TW_RECALL_KEPT], TW_TYPE(F32), error));
+  TW_TRY(tw_need_type(node->in[TW_RECALL_FINGERPRINT], TW_TYPE(I64), error));
+  TW_TRY(tw_need_type(node->out[1], TW_TYPE(I64), error));
+  return tw_need_same_type(node->in[TW_RECALL_GIVEN], node->out[0], error);
+}
+
+static twite_status recall_shape(const tw_node *node, twite_error *error) {
+  TW_TRY(tw_need_count(node->in[TW_RECALL_FINGERPRINT], 1, error));
+  node->out[1]->shape = (tw_shape){0};
+  return tw_shape_of_input(node, error);
+}
+
+// Each turn is one-to-one, so a change to any one word always changes the result.
+static int64_t fingerprint_of(const tw_tensor *tensor) {
+  const unsigned char *bytes = tensor->data;
+  uint64_t hash = 1;
+  for (size_t at = 0, size = tw_bytes(tensor); at < size; at += sizeof hash) {
+    uint64_t word = 0;
+    if (size - at >= sizeof word)
+      memcpy(&word, bytes + at, sizeof word);
+    else
+      memcpy(&word, bytes + at, size - at);
+    hash = (hash ^ word) * UINT64_C(0x9E3779B97F4A7C15);
+    hash ^= hash >> 29;
+  }
+  return (int64_t)hash;
+}
+
+static twite_status recall_reference(const tw_node *node, twite_error *error) {
+  (void)error;
+  const tw_tensor *given = node->in[TW_RECALL_GIVEN], *kept = node->in[TW_RECALL_KEPT];
+  const int64_t fingerprint = tw_is_constant(given) ? 1 : fingerprint_of(given);
+  const bool is_unchanged = fingerprint == tw_int_at(node->in[TW_RECALL_FINGERPRINT], 0) &&
+                            tw_shape_equal(&kept->shape, &given->shape);
+  if (tw_elements(given))
+    memcpy(node->out[0]->data, is_unchanged ? kept->data : given->data, tw_bytes(given));
+  tw_set_int(node->out[1], 0, fingerprint);
+  return TWITE_OK;
+}
+
+const tw_op tw_op_recall_cache = {.name = "RecallCache",
+                                  .inputs = TW_RECALL_INPUTS,
+                                  .outputs = 2,
+                                  .types = TW_TYPE(F32),
+                                  .check = recall_check,
+                                  .shape = recall_shape,
+                                  .reference = recall_reference};

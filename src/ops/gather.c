@@ -26,7 +26,7 @@ twite_status tw_resolve_coordinates(const tw_tensor *indices, size_t first, cons
 static twite_status gather_check(const tw_node *node, twite_error *error) {
   const tw_tensor *table = node->in[0], *output = node->out[0];
   TW_TRY(tw_need_type(node->in[1], TW_INDICES | TW_TYPE(I16), error));
-  if (tw_type_in(output->type, TW_FLOATS) && tw_type_in(table->type, TW_BYTES | TW_NIBBLES) &&
+  if (tw_type_in(output->type, TW_FLOATS) && tw_type_in(table->type, TW_QUANTIZABLE | TW_NIBBLES) &&
       tw_is_quantized(table))
     return TWITE_OK;
   return tw_check_keeps_type(node, error);

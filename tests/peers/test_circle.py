@@ -99,36 +99,92 @@ def test_gru(every_step):
     expect(m, None, [np.array(steps if every_step else steps[-1:], np.float32)])
 
 
-def attention_model(positions):
-    """Calls one ATTENTION node at each position in turn. Gives the model and its operands."""
-    m, heads, shared, depth, room = circle(), 4, 2, 6, 8
-    weights = [floats(n * depth, heads * depth) / 4 for n in (heads, shared, shared, heads)]
-    rest = [floats(1, 1, depth), floats(1, 1, depth), floats(1, 1, 1, room)]
-    rest += [floats(1, room, shared, depth) for _ in range(2)]
-    tokens, step = [floats(1, 1, heads * depth) for _ in positions], m.subgraph()
-    x, position = step.input("float32", tokens[0].shape), step.input("int64", [1])
-    step.output(step.op(ATTENTION, [x, *weights, *rest, position]))
-    branches = {"then_subgraph_index": step.index, "else_subgraph_index": step.index}
-    for token, at in zip(tokens, positions, strict=True):
-        inputs = [m.input("bool", [1]), m.feed(token), m.feed(np.array([at]))]
-        m.output(m.op("IF", inputs, "float32", **branches))
-    return m, tokens, weights, rest
+class Attention:
+    """Random operands for ATTENTION, and onert's AttentionLayer.cc restated in NumPy."""
 
+    heads, shared, depth = 4, 2, 6
 
-def test_attention_remembers_a_run_of_steps():
-    positions, wanted = [3, 4, 5], []
-    m, tokens, weights, (cosines, sines, mask, keys, values) = attention_model(positions)
-    keys, values = keys[0].astype(np.float64), values[0].astype(np.float64)
-    for x, at in zip(tokens, positions, strict=True):
-        query, key, values[at] = (
-            (x @ w.T.astype(np.float64)).reshape(1, -1, 6) for w in weights[:3]
+    def __init__(self, room=8):
+        counts = (self.heads, self.shared, self.shared, self.heads)
+        self.weights = [floats(n * self.depth, self.heads * self.depth) / 4 for n in counts]
+        self.cosines, self.sines = floats(1, 1, self.depth), floats(1, 1, self.depth)
+        self.room, self.mask = room, floats(1, 1, 1, room)
+
+    def token(self):
+        return floats(1, 1, self.heads * self.depth)
+
+    def caches(self):
+        return [floats(1, self.room, self.shared, self.depth) for _ in range(2)]
+
+    def add_to(self, graph, x, caches, position):
+        operands = [x, *self.weights, self.cosines, self.sines, self.mask, *caches, position]
+        return graph.op(ATTENTION, operands, graph.like(x, x.shape))
+
+    def step(self, x, caches, at):
+        """Writes into the caches, as onert does."""
+        query, key, value = (
+            (x @ w.T.astype(np.float64)).reshape(-1, self.depth) for w in self.weights[:3]
         )
-        keys[at] = turned(key, sines, cosines)
-        scores = (turned(query, sines, cosines) * keys.repeat(2, 1)).sum(-1) / np.sqrt(6)
-        shares = np.exp(scores + mask.reshape(-1, 1))[: at + 1, :, None]
-        mixed = (shares * values[: at + 1].repeat(2, 1)).sum(0) / shares.sum(0)
-        wanted.append((mixed.reshape(x.shape) @ weights[3].T).astype(np.float32))
-    expect(m, None, wanted)
+        caches[0][0, at], caches[1][0, at] = turned(key, self.sines, self.cosines), value
+        blocks = -(-(at + 2) // 32) * 32
+        span = blocks if blocks <= self.room else at + 1
+        keys, values = (cache[0, :span].repeat(2, 1) for cache in caches)
+        scores = (turned(query, self.sines, self.cosines) * keys).sum(-1) / np.sqrt(self.depth)
+        shares = np.exp(scores + self.mask.reshape(-1, 1)[:span])[:, :, None]
+        mixed = (shares * values).sum(0) / shares.sum(0)
+        return (mixed.reshape(x.shape) @ self.weights[3].T).astype(np.float32)
+
+
+def attention_model(layer, steps, kind):
+    """Calls one ATTENTION node for each (token, caches, position), as a run after another would.
+    Its caches are of one `kind`: inputs, constants or variables."""
+    m = circle()
+    body = m.subgraph()
+    token, caches, _ = steps[0]
+    x, position = body.input("float32", token.shape), body.input("int64", [1])
+    make = {
+        "inputs": lambda cache: body.input("float32", cache.shape),
+        "constants": body.const,
+        "variables": lambda cache: body.tensor("float32", cache.shape, variable=True),
+    }
+    body.output(layer.add_to(body, x, [make[kind](cache) for cache in caches], position))
+    branches = {"then_subgraph_index": body.index, "else_subgraph_index": body.index}
+    for token, caches, at in steps:
+        inputs = [m.input("bool", [1]), m.feed(token), m.feed(np.array([at]))]
+        inputs += [m.feed(cache) for cache in caches if kind == "inputs"]
+        m.output(m.op("IF", inputs, "float32", **branches))
+    return m
+
+
+@pytest.mark.parametrize("kind", ["inputs", "constants", "variables"])
+@pytest.mark.parametrize("positions", [[3, 4, 5], [0, 1, 2, 1, 3, 6, 7]])
+def test_attention_writes_into_its_caches(positions, kind):
+    layer = Attention()
+    given = [cache * (kind != "variables") for cache in layer.caches()]
+    steps = [(layer.token(), given, at) for at in positions]
+    written = [cache.copy() for cache in given]
+    wanted = [layer.step(token, written, at) for token, _, at in steps]
+    expect(attention_model(layer, steps, kind), None, wanted)
+
+
+def test_attention_takes_new_caches_as_they_are():
+    layer = Attention()
+    steps = [(layer.token(), layer.caches(), at) for at in (3, 4, 5)]
+    wanted = [layer.step(x, [cache.copy() for cache in caches], at) for x, caches, at in steps]
+    expect(attention_model(layer, steps, "inputs"), None, wanted)
+
+
+@pytest.mark.parametrize("positions", [[0, 5], [30, 31], [62, 63]])
+def test_later_operators_see_what_attention_wrote(positions):
+    """With room for whole blocks, only the mask hides the positions after the token's."""
+    m, layer = circle(), Attention(room=64)
+    given = layer.caches()
+    caches, written, wanted = [m.feed(x) for x in given], [x.copy() for x in given], []
+    for at in positions:
+        token = layer.token()
+        m.output(layer.add_to(m, m.feed(token), caches, m.feed(np.array([at]))))
+        wanted.append(layer.step(token, written, at))
+    expect(m.output(caches), None, wanted + written)
 
 
 def packed_weights(m, kind, rows, depth):
@@ -175,4 +231,6 @@ def test_refusals():
     refused(m, None, "BCQ_FULLY_CONNECTED", "BCQ_GATHER", "RUN_MODEL")
     m = circle()
     refused(m.output(m.op(ROPE, [m.input("float32", [1, 1, 1, 3])] * 3)), None, "pairs")
-    refused(attention_model([8])[0], None, "position 8")
+    layer = Attention()
+    past_the_end = attention_model(layer, [(layer.token(), layer.caches(), 8)], "inputs")
+    refused(past_the_end, None, "position 8")

@@ -3,7 +3,7 @@
 
 #include "formats/wire/flatbuffer.h"
 
-enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
+enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE, BUFFER_FIELDS };
 
 // Its bytes lie in the table, or in a large file past the FlatBuffer. An offset of 1 is a writer's
 // placeholder.

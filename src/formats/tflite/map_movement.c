@@ -132,7 +132,7 @@ static twite_status build_embedding_lookup(tw_tflite_op *op) {
   tw_tensor *table = op->in[1];
   // Early converters labelled their symmetric int8 tables as uint8.
   if (table->type == TWITE_U8 && op->out[0]->type != TWITE_U8 && tw_zero_point(table) == 0 &&
-      tw_is_constant(table) && !table->owned.bytes) {
+      tw_is_constant(table) && !table->owned.bytes && !table->quant.block) {
     table = tw_graph_add_like(op->graph, table);
     if (!table) return tw_no_memory(op->error);
     table->type = TWITE_I8;
@@ -144,9 +144,7 @@ static twite_status build_embedding_lookup(tw_tflite_op *op) {
 
 static twite_status build_embedding_lookup_sparse(tw_tflite_op *op) {
   TW_TRY(tw_tflite_need(op, 5, 1));
-  const uint8_t combiner = tw_fb_u8(op->options, 0, 0);
-  if (combiner > TW_BAG_ROOT_SQUARES)
-    return tw_fail(op->error, TWITE_UNSUPPORTED, "combiner %d is unknown", combiner);
+  const uint8_t combiner = tw_tflite_choice(op, 0, "combiner", TW_BAG_ROOT_SQUARES + 1);
   return tw_tflite_add(op, (tw_node){.attrs = &(tw_embedding_bag_attrs){combiner},
                                      TW_IN(op->in[4], op->in[0], op->in[1], op->in[2], op->in[3])});
 }
@@ -160,13 +158,13 @@ const tw_tflite_row tw_tflite_movement[] = {
     {36, "GATHER", 23, &tw_op_gather, build_gather},
     {37, "BATCH_TO_SPACE_ND", 0, &tw_op_batch_to_space},
     {38, "SPACE_TO_BATCH_ND", 0, &tw_op_space_to_batch},
-    {39, "TRANSPOSE", 0, &tw_op_transpose},
-    {45, "STRIDED_SLICE", 32, &tw_op_slice, build_strided_slice},
+    {39, "TRANSPOSE", 0, &tw_op_transpose, .more_inputs = 1},
+    {45, "STRIDED_SLICE", 32, &tw_op_slice, build_strided_slice, .more_inputs = 1},
     {49, "SPLIT", 0, &tw_op_split, build_split},
     {65, "SLICE", 0, &tw_op_slice, build_slice},
     {68, "SPARSE_TO_DENSE", 0, &tw_op_scatter_nd, build_sparse_to_dense},
     {69, "TILE", 0, &tw_op_tile},
-    {77, "SHAPE", 0, &tw_op_shape},
+    {77, "SHAPE", 55, &tw_op_shape, tw_tflite_build_typed},
     {83, "PACK", 59, &tw_op_concat, build_pack},
     {85, "ONE_HOT", 61, &tw_op_one_hot, build_one_hot},
     {88, "UNPACK", 64, &tw_op_split, build_pack},
@@ -174,7 +172,7 @@ const tw_tflite_row tw_tflite_movement[] = {
     {94, "FILL", 0, &tw_op_broadcast_to, build_fill},
     {96, "RANGE", 0, &tw_op_range},
     {102, "SPLIT_V", 0, &tw_op_split, build_split_v},
-    {103, "UNIQUE", 0, &tw_op_unique},
+    {103, "UNIQUE", 80, &tw_op_unique, tw_tflite_build_typed},
     {105, "REVERSE_V2", 0, &tw_op_reverse},
     {107, "GATHER_ND", 0, &tw_op_gather_nd},
     {109, "WHERE", 0, &tw_op_non_zero},
@@ -187,10 +185,10 @@ const tw_tflite_row tw_tflite_movement[] = {
     {130, "BROADCAST_TO", 0, &tw_op_broadcast_to},
     {145, "BROADCAST_ARGS", 0, &tw_op_broadcast_shapes},
     {151, "DYNAMIC_UPDATE_SLICE", 0, &tw_op_update_slice},
-    {153, "UNSORTED_SEGMENT_PROD", 0, &tw_op_segment, build_product},
-    {154, "UNSORTED_SEGMENT_MAX", 0, &tw_op_segment, build_maximum},
-    {155, "UNSORTED_SEGMENT_SUM", 0, &tw_op_segment, build_sum},
-    {157, "UNSORTED_SEGMENT_MIN", 0, &tw_op_segment, build_minimum},
+    {153, "UNSORTED_SEGMENT_PROD", 0, &tw_op_segment, build_product, .more_inputs = 1},
+    {154, "UNSORTED_SEGMENT_MAX", 0, &tw_op_segment, build_maximum, .more_inputs = 1},
+    {155, "UNSORTED_SEGMENT_SUM", 0, &tw_op_segment, build_sum, .more_inputs = 1},
+    {157, "UNSORTED_SEGMENT_MIN", 0, &tw_op_segment, build_minimum, .more_inputs = 1},
     {203, "DILATE", 0, &tw_op_dilate},
     {0},
 };

@@ -16,9 +16,11 @@ typedef struct layer {
   size_t state; // The file's input that holds it. An LSTM's memory is the next.
 } layer;
 
+static tw_activation activation_in(const tw_tflite_op *op, size_t slot) {
+  return tw_tflite_choice(op, slot, "fused_activation_function", TW_SIGN_BIT + 1);
+}
+
 static twite_status add_layer(const tw_tflite_op *op, layer *l, tw_tensor *result) {
-  if (l->attrs.activation > TW_SIGN_BIT)
-    return tw_fail(op->error, TWITE_INVALID, "there is no activation %d", (int)l->attrs.activation);
   tw_tensor *out[3] = {result};
   const size_t out_count = op->row->op->outputs;
   for (size_t slot = TW_CELL_STATE; slot < out_count; slot++) {
@@ -57,14 +59,18 @@ static twite_status add_both(const tw_tflite_op *op, layer pair[2], tw_tensor *a
                                      TW_IN(halves[0], halves[1])});
 }
 
-// From options that begin with the activation and the clips, and the weights from input `first`.
+// From an LSTM's options, which begin with the activation and the clips.
+static tw_cell_attrs read_cell_options(const tw_tflite_op *op, size_t asymmetric_slot) {
+  return (tw_cell_attrs){.activation = activation_in(op, 0),
+                         .memory_clip = tw_fb_f32(op->options, 1, 0),
+                         .projection_clip = tw_fb_f32(op->options, 2, 0),
+                         .asymmetric = tw_fb_u8(op->options, asymmetric_slot, 0)};
+}
+
+// The weights begin at input `first`.
 static layer read_lstm(const tw_tflite_op *op, size_t first, size_t state, size_t asymmetric_slot) {
-  layer l = {{.activation = tw_fb_u8(op->options, 0, 0),
-              .memory_clip = tw_fb_f32(op->options, 1, 0),
-              .projection_clip = tw_fb_f32(op->options, 2, 0),
-              .asymmetric = tw_fb_u8(op->options, asymmetric_slot, 0)},
-             {tw_tflite_input(op, 0)},
-             state};
+  op->usage->intermediates = true; // Though only the integer kernel needs their scales.
+  layer l = {read_cell_options(op, asymmetric_slot), {tw_tflite_input(op, 0)}, state};
   take_inputs(op, first, TW_GATES, l.in + TW_CELL_WEIGHTS);
   take_inputs(op, first + 4, TW_GATES, l.in + TW_CELL_RECURRENT);
   take_inputs(op, first + 8, 2, l.in + TW_CELL_PEEPHOLE);
@@ -117,6 +123,11 @@ static twite_status build_basic_lstm(const tw_tflite_op *op) {
   TW_TRY(tw_tflite_need(op, 5, 4));
   if (op->in[0]->type != TWITE_F32)
     return tw_fail(op->error, TWITE_UNSUPPORTED, "with the quantised basic kernel");
+  const tw_cell_attrs asked = read_cell_options(op, 4);
+  if ((asked.activation != TW_TANH && asked.activation != TW_LINEAR) || asked.memory_clip > 0 ||
+      asked.projection_clip > 0)
+    return tw_fail(op->error, TWITE_UNSUPPORTED,
+                   "the basic kernel has no clip, and no activation but TANH");
   enum { ADMIT, CANDIDATE, KEEP, SHOW };
   const tw_concat_attrs last_axis = {.axis = -1};
   const tw_matmul_attrs product = {.transpose_weights = true};
@@ -140,7 +151,7 @@ static twite_status build_basic_lstm(const tw_tflite_op *op) {
 }
 
 static twite_status build_lstm(tw_tflite_op *op) {
-  return tw_fb_u8(op->options, 3, 0) ? build_basic_lstm(op) : add_lstm(op, false);
+  return tw_tflite_choice(op, 3, "kernel_type", 2) ? build_basic_lstm(op) : add_lstm(op, false);
 }
 
 static twite_status build_sequence_lstm(tw_tflite_op *op) {
@@ -160,7 +171,7 @@ static twite_status build_bidirectional_lstm(tw_tflite_op *op) {
 // Weights, recurrent weights, bias and state, from input `first`.
 static layer read_simple(const tw_tflite_op *op, size_t first, size_t activation_slot,
                          size_t asymmetric_slot) {
-  return (layer){{.activation = tw_fb_u8(op->options, activation_slot, 0),
+  return (layer){{.activation = activation_in(op, activation_slot),
                   .asymmetric = tw_fb_u8(op->options, asymmetric_slot, 0)},
                  {[TW_CELL_X] = tw_tflite_input(op, 0),
                   [TW_CELL_WEIGHTS] = tw_tflite_input(op, first),

@@ -27,7 +27,7 @@ static twite_status build_top_k(tw_tflite_op *op) {
 
 static twite_status build_l2_norm(tw_tflite_op *op) {
   if (tw_fb_u8(op->options, 0, 0))
-    return tw_fail(op->error, TWITE_UNSUPPORTED, "with a fused activation");
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "it has a fused_activation_function");
   return tw_tflite_add(op, (tw_node){.attrs = &(tw_norm_attrs){.axis = -1, .epsilon = 1e-6F}});
 }
 
@@ -46,9 +46,9 @@ const tw_tflite_row tw_tflite_reduction[] = {
     {40, "MEAN", 27, &tw_op_reduce_mean, build_reduce},
     {48, "TOPK_V2", 0, &tw_op_top_k, build_top_k},
     {50, "LOG_SOFTMAX", 0, &tw_op_log_softmax, build_softmax},
-    {56, "ARG_MAX", 0, &tw_op_arg_max},
+    {56, "ARG_MAX", 40, &tw_op_arg_max, tw_tflite_build_typed},
     {74, "SUM", 27, &tw_op_reduce_sum, build_reduce},
-    {79, "ARG_MIN", 0, &tw_op_arg_min},
+    {79, "ARG_MIN", 57, &tw_op_arg_min, tw_tflite_build_typed},
     {81, "REDUCE_PROD", 27, &tw_op_reduce_prod, build_reduce},
     {82, "REDUCE_MAX", 27, &tw_op_reduce_max, build_reduce},
     {89, "REDUCE_MIN", 27, &tw_op_reduce_min, build_reduce},

@@ -1,6 +1,7 @@
 // Reshaping and padding.
 #include "formats/tflite/mapping.h"
 
+#include "base/arith.h"
 #include "ops/pad.h"
 #include "ops/reshape.h"
 
@@ -15,9 +16,9 @@ static twite_status add_list(const tw_tflite_op *op, tw_fb_vector list, tw_tenso
 
 static twite_status build_reshape(tw_tflite_op *op) {
   tw_tensor *target = tw_tflite_input(op, 1);
+  tw_fb_vector list = tw_fb_list(op->options, 0, 4); // It counts only without a second input.
   // Old files have a second input that is not a list, and write a scalar's shape as [0].
   if (!target || (tw_is_constant(target) && target->shape.rank != 1)) {
-    tw_fb_vector list = tw_fb_list(op->options, 0, 4);
     if (list.count == 1 && tw_fb_int_at(list, 0) == 0) list.count = 0;
     TW_TRY(add_list(op, list, &target));
   }
@@ -32,16 +33,16 @@ static twite_status build_squeeze(tw_tflite_op *op) {
 }
 
 static twite_status build_mirror_pad(tw_tflite_op *op) {
-  const tw_pad_attrs attrs = {tw_fb_u8(op->options, 0, 0) ? TW_PAD_SYMMETRIC : TW_PAD_REFLECT,
-                              true};
+  static const tw_pad_mode modes[] = {TW_PAD_REFLECT, TW_PAD_SYMMETRIC};
+  const tw_pad_attrs attrs = {modes[tw_tflite_choice(op, 0, "mode", TW_LENGTH(modes))], true};
   return tw_tflite_add(op, (tw_node){.attrs = &attrs});
 }
 
 const tw_tflite_row tw_tflite_shaping[] = {
     {22, "RESHAPE", 17, &tw_op_reshape, build_reshape},
-    {34, "PAD", 0, &tw_op_pad},
+    {34, "PAD", 0, &tw_op_pad, .more_inputs = 1},
     {43, "SQUEEZE", 30, &tw_op_squeeze, build_squeeze},
-    {60, "PADV2", 0, &tw_op_pad},
+    {60, "PADV2", 0, &tw_op_pad, .more_inputs = 1},
     {70, "EXPAND_DIMS", 0, &tw_op_unsqueeze},
     {100, "MIRROR_PAD", 77, &tw_op_pad, build_mirror_pad},
     {124, "DENSIFY", 0, &tw_op_identity}, // A sparse tensor is made dense as it is read.

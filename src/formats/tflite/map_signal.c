@@ -16,7 +16,7 @@ static twite_status build_random(tw_tflite_op *op) {
   const tw_variable counter = tw_random_variable(op->row->name, &attrs);
   int32_t variable;
   TW_TRY(tw_add_variable(op->graph->module, &counter, &variable, op->error));
-  tw_tensor *in[3] = {op->in[0], tw_tflite_input(op, 1)};
+  tw_tensor *in[3] = {op->in[0], given > 1 ? op->in[1] : NULL};
   tw_tensor *after = tw_graph_add_like(op->graph, &counter.like);
   in[given] = tw_graph_add_like(op->graph, &counter.like);
   TW_TRY(tw_add_read_variable(op->graph, variable, in[given], op->error));

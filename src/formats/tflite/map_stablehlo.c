@@ -39,9 +39,17 @@ static twite_status add_list(const tw_tflite_op *op, size_t slot, size_t first, 
   return TWITE_OK;
 }
 
+// A body's operator may be a builtin, whose options must then leave its result alone.
+static twite_status check_plain(const tw_tflite_op *op, tw_fb_table table, int options_tag) {
+  enum { ACTIVATION, SCALES_BY_SHIFTS }; // The second concerns only quantised tensors.
+  TW_TRY(tw_fb_check_fields(table, "Operator", TW_FB_FIRST(OPERATOR_FIELDS), op->error));
+  if (tw_fb_u8(tw_tflite_options(table, options_tag, NULL), ACTIVATION, 0))
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "its body has a fused_activation_function");
+  return tw_tflite_check_options(table, options_tag, TW_FB_FIRST(SCALES_BY_SHIFTS + 1), op->error);
+}
+
 // A body must be one operator on its two inputs, or give back its second.
 static twite_status read_body(const tw_tflite_op *op, size_t slot, tw_combiner *combiner) {
-  enum { INPUTS = 1, OUTPUTS, OPERATORS }; // An operator has the first two in the same slots.
   static const struct {
     const char *name;
     tw_combiner combiner;
@@ -53,24 +61,29 @@ static twite_status read_body(const tw_tflite_op *op, size_t slot, tw_combiner *
                {"MAXIMUM", TW_COMBINE_MAXIMUM},
                {"MINIMUM", TW_COMBINE_MINIMUM}};
   const tw_tflite_reader *reader = op->scope->reader;
-  const tw_fb_table body =
-      tw_fb_table_at(reader->subgraph_tables, (uint32_t)tw_fb_i32(op->options, slot, 0));
-  const tw_fb_vector operators = tw_fb_list(body, OPERATORS, 4),
-                     inputs = tw_fb_list(body, INPUTS, 4);
+  tw_fb_table body;
+  TW_TRY(tw_tflite_subgraph_table(reader, tw_fb_i32(op->options, slot, 0), &body));
+  const tw_fb_vector operators = tw_fb_list(body, GRAPH_OPERATORS, 4),
+                     inputs = tw_fb_list(body, GRAPH_INPUTS, 4);
   const int64_t a = tw_fb_int_at(inputs, 0), b = tw_fb_int_at(inputs, 1);
+  const int64_t result = tw_fb_int_at(tw_fb_list(body, GRAPH_OUTPUTS, 4), 0);
   *combiner = TW_COMBINE_REPLACE;
-  if (operators.count == 0 && tw_fb_int_at(tw_fb_list(body, OUTPUTS, 4), 0) == b) return TWITE_OK;
+  if (operators.count == 0 && result == b) return TWITE_OK;
   if (operators.count == 1) {
     const tw_fb_table only = tw_fb_table_at(operators, 0);
-    const tw_fb_vector operands = tw_fb_list(only, INPUTS, 4);
+    const tw_fb_vector operands = tw_fb_list(only, OPERATOR_INPUTS, 4);
     const int64_t x = operands.count == 2 ? tw_fb_int_at(operands, 0) : -1;
-    const bool on_inputs = (x == a || x == b) && tw_fb_int_at(operands, 1) == a + b - x;
-    const uint32_t code = (uint32_t)tw_fb_i32(only, 0, 0);
-    const char *name = on_inputs && code < reader->code_count ? reader->codes[code].name : "";
+    const bool is_whole_body = (x == a || x == b) && tw_fb_int_at(operands, 1) == a + b - x &&
+                               tw_fb_int_at(tw_fb_list(only, OPERATOR_OUTPUTS, 4), 0) == result;
+    const uint32_t index = (uint32_t)tw_fb_i32(only, OPERATOR_CODE, 0);
+    const tw_tflite_code *code =
+        is_whole_body && index < reader->code_count ? &reader->codes[index] : NULL;
+    const char *name = code && !code->is_custom ? code->name : "";
     if (strncmp(name, "STABLEHLO_", strlen("STABLEHLO_")) == 0) name += strlen("STABLEHLO_");
-    for (size_t i = 0; i < TW_LENGTH(known); i++) {
+    for (size_t i = 0; code && i < TW_LENGTH(known); i++) {
       *combiner = known[i].combiner;
-      if (strcmp(name, known[i].name) == 0) return TWITE_OK;
+      if (strcmp(name, known[i].name) == 0)
+        return check_plain(op, only, code->row ? code->row->options : 0);
     }
   }
   return tw_fail(op->error, TWITE_UNSUPPORTED,

@@ -30,11 +30,11 @@ static twite_status build_soft_suppression(tw_tflite_op *op) {
   return tw_tflite_add(op, (tw_node){TW_OUT(op->out[0], op->out[2], op->out[1])});
 }
 
-static int32_t flex_int(const tw_flex_map *map, const char *key, int32_t absent) {
+static int32_t flex_int(tw_flex_map *map, const char *key, int32_t absent) {
   return (int32_t)fmin(fmax(tw_flex_number(map, key, absent), INT32_MIN), INT32_MAX);
 }
 
-static float flex_float(const tw_flex_map *map, const char *key) {
+static float flex_float(tw_flex_map *map, const char *key) {
   return (float)tw_flex_number(map, key, 0);
 }
 
@@ -52,6 +52,14 @@ static twite_status build_detection(tw_tflite_op *op) {
       .max_overlap = flex_float(&map, "nms_iou_threshold"),
       .scales = {flex_float(&map, "y_scale"), flex_float(&map, "x_scale"),
                  flex_float(&map, "h_scale"), flex_float(&map, "w_scale")}};
+  // These are notes from TensorFlow to its converter, about the outputs' types and shapes.
+  static const char *const harmless[] = {"_output_quantized", "_output_shapes", "_output_types",
+                                         "_support_output_type_float_in_quantized_op"};
+  for (size_t i = 0; i < TW_LENGTH(harmless); i++) tw_flex_ignore(&map, harmless[i]);
+  const char *unread = tw_flex_unread_key(&map);
+  if (unread)
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "its option \"%.80s\" is unknown, or not a number",
+                   unread);
   // The outputs are float whatever the file records.
   for (size_t i = 0; i < op->out_count; i++) {
     op->out[i]->type = TWITE_F32;
@@ -63,12 +71,17 @@ static twite_status build_detection(tw_tflite_op *op) {
 // MediaPipe's options are a C struct of int32 fields, of which each operator has the first few.
 enum { PADDING, STRIDE_W, STRIDE_H, SIZE_W, SIZE_H, ACTIVATION, FIELDS };
 enum { SAME = 1, VALID = 2 };
+enum { POOL_SCRATCH_FIELDS = 4 }; // A pool's struct ends with room for its kernel's own use.
 
-static twite_status read_struct(const tw_tflite_op *op, size_t count, int32_t *fields,
-                                tw_window *window) {
+static twite_status read_struct(const tw_tflite_op *op, size_t count, size_t scratch,
+                                int32_t *fields, tw_window *window) {
   if (op->custom_options.count < count * sizeof *fields)
     return tw_fail(op->error, TWITE_INVALID, "its options are cut short");
   memcpy(fields, op->custom_options.items, count * sizeof *fields);
+  for (size_t i = (count + scratch) * sizeof *fields; i < op->custom_options.count; i++)
+    if (op->custom_options.items[i])
+      return tw_fail(op->error, TWITE_UNSUPPORTED,
+                     "its options have a field at byte %zu that Twite does not know", i);
   if (fields[PADDING] != SAME && fields[PADDING] != VALID)
     return tw_fail(op->error, TWITE_UNSUPPORTED, "its options are not MediaPipe's");
   *window = (tw_window){.rank = 2,
@@ -78,14 +91,16 @@ static twite_status read_struct(const tw_tflite_op *op, size_t count, int32_t *f
   return TWITE_OK;
 }
 
+// `clamp` is null for an operator that takes no activation.
 static twite_status read_pool(const tw_tflite_op *op, tw_pool_attrs *attrs, tw_range *clamp) {
   static const tw_range clamps[] = {{-INFINITY, INFINITY}, {0, INFINITY}, {-1, 1}, {0, 6}};
   int32_t fields[FIELDS];
-  TW_TRY(read_struct(op, FIELDS, fields, &attrs->window));
+  TW_TRY(read_struct(op, FIELDS, POOL_SCRATCH_FIELDS, fields, &attrs->window));
   attrs->size[0] = fields[SIZE_H];
   attrs->size[1] = fields[SIZE_W];
-  // MediaPipe ignores the activations that are not clamps.
-  *clamp = clamps[(uint32_t)fields[ACTIVATION] < TW_LENGTH(clamps) ? fields[ACTIVATION] : 0];
+  if ((uint32_t)fields[ACTIVATION] >= (clamp ? TW_LENGTH(clamps) : 1))
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "its activation is number %d", fields[ACTIVATION]);
+  if (clamp) *clamp = clamps[fields[ACTIVATION]];
   return TWITE_OK;
 }
 
@@ -101,8 +116,7 @@ static twite_status build_pool_with_argmax(tw_tflite_op *op) {
 
 static twite_status build_unpool(tw_tflite_op *op) {
   tw_pool_attrs attrs = {0};
-  tw_range unused;
-  TW_TRY(read_pool(op, &attrs, &unused));
+  TW_TRY(read_pool(op, &attrs, NULL));
   return tw_tflite_add(op, (tw_node){.attrs = &attrs});
 }
 
@@ -110,7 +124,7 @@ static twite_status build_transpose_bias(tw_tflite_op *op) {
   tw_conv_attrs attrs = {.filter = {.out = 0, .in = 3, .spatial = 1}, .groups = 1};
   int32_t fields[STRIDE_H + 1];
   TW_TRY(tw_tflite_need(op, 3, 1));
-  TW_TRY(read_struct(op, TW_LENGTH(fields), fields, &attrs.window));
+  TW_TRY(read_struct(op, TW_LENGTH(fields), 0, fields, &attrs.window));
   return tw_tflite_add(op, (tw_node){.attrs = &attrs, TW_IN(op->in[0], op->in[1], op->in[2])});
 }
 

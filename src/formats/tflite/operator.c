@@ -8,18 +8,14 @@
 
 #include <string.h>
 
-enum { CODE_BYTE, CODE_CUSTOM_NAME, CODE_WIDE = 3, WIDE_CODE_FOLLOWS = 127 };
 enum {
-  OPERATOR_CODE,
-  OPERATOR_INPUTS,
-  OPERATOR_OUTPUTS,
-  OPERATOR_OPTIONS_TAG,
-  OPERATOR_CUSTOM_OPTIONS = 5,
-  OPERATOR_INTERMEDIATES = 8,
-  OPERATOR_CUSTOM_OFFSET,
-  OPERATOR_CUSTOM_SIZE,
-  OPERATOR_OPTIONS_2_TAG,
+  CODE_BYTE,
+  CODE_CUSTOM_NAME,
+  CODE_VERSION, // Harmless: it sums up the options and types, each of which is checked itself.
+  CODE_WIDE,
+  CODE_FIELDS,
 };
+enum { WIDE_CODE_FOLLOWS = 127 };
 
 const tw_tflite_row *const tw_tflite_families[] = {
     tw_tflite_weighted,  tw_tflite_pointwise, tw_tflite_movement, tw_tflite_shaping,
@@ -55,6 +51,7 @@ twite_status tw_tflite_read_codes(tw_tflite_reader *reader, tw_fb_vector tables,
   if (!reader->codes) return tw_no_memory(reader->error);
   for (; reader->code_count < tables.count; reader->code_count++) {
     const tw_fb_table table = tw_fb_table_at(tables, reader->code_count);
+    TW_TRY(tw_fb_check_fields(table, "OperatorCode", TW_FB_FIRST(CODE_FIELDS), reader->error));
     const int32_t number = read_code(reader, table);
     const char *custom_name = tw_fb_text(table, CODE_CUSTOM_NAME);
     tw_tflite_code *code = &reader->codes[reader->code_count];
@@ -128,6 +125,9 @@ twite_status tw_tflite_add(const tw_tflite_op *op, tw_node node) {
   if (!node.in) {
     node.in = op->in;
     node.in_count = op->in_count;
+    const size_t taken =
+        node.op->max_inputs == TW_MANY ? op->in_count : node.op->inputs + op->row->more_inputs;
+    op->usage->inputs = tw_max(op->usage->inputs, taken);
   }
   if (!node.out) {
     node.out = op->out;
@@ -140,9 +140,7 @@ twite_status tw_tflite_add_activated(const tw_tflite_op *op, tw_node node, size_
   enum { NONE, RELU, RELU_N1_TO_1, RELU6, TANH };
   static const tw_range clamps[] = {
       [NONE] = {0, 0}, [RELU] = {0, INFINITY}, [RELU_N1_TO_1] = {-1, 1}, [RELU6] = {0, 6}};
-  const uint8_t code = tw_fb_u8(op->options, slot, NONE);
-  if (code > TANH)
-    return tw_fail(op->error, TWITE_UNSUPPORTED, "its fused activation is number %d", code);
+  const uint8_t code = tw_tflite_choice(op, slot, "fused_activation_function", TANH + 1);
   if (code == NONE || (code != TANH && (node.op ? node.op : op->row->op)->flags & TW_OP_CLAMPS)) {
     node.clamp = clamps[code];
     return tw_tflite_add(op, node);
@@ -158,9 +156,21 @@ twite_status tw_tflite_add_activated(const tw_tflite_op *op, tw_node node, size_
                                      TW_OUT(out)});
 }
 
+twite_status tw_tflite_build_typed(tw_tflite_op *op) {
+  const int8_t code = (int8_t)tw_fb_u8(op->options, 0, 0); // 0, for float32, is left unset.
+  if (code && op->out_count && tw_tflite_type(code) != op->out[op->out_count - 1]->type)
+    return tw_fail(op->error, TWITE_INVALID, "its options and its output give different types");
+  return tw_tflite_add(op, (tw_node){0});
+}
+
+bool tw_tflite_pads_same(const tw_tflite_op *op) {
+  enum { SAME, VALID, PADDINGS };
+  return tw_tflite_choice(op, 0, "padding", PADDINGS) == SAME;
+}
+
 tw_window tw_tflite_window(const tw_tflite_op *op) {
   return (tw_window){.rank = 2,
-                     .same = tw_fb_u8(op->options, 0, 0) == 0,
+                     .same = tw_tflite_pads_same(op),
                      .stride = {tw_fb_i32(op->options, 2, 0), tw_fb_i32(op->options, 1, 0)},
                      .dilation = {1, 1}};
 }
@@ -182,6 +192,10 @@ static twite_status read_tensors(tw_tflite_scope *scope, tw_fb_vector indices, b
 
 static twite_status read_operands(tw_tflite_op *op, tw_fb_table table) {
   tw_tflite_scope *scope = op->scope;
+  TW_TRY(tw_fb_check_fields(table, "Operator", TW_FB_FIRST(OPERATOR_FIELDS), op->error));
+  const uint8_t format = tw_fb_u8(table, OPERATOR_CUSTOM_FORMAT, 0);
+  if (format)
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "its custom_options_format is number %d", format);
   scope->inputs = tw_fb_list(table, OPERATOR_INPUTS, 4);
   scope->next_states = TW_NEW(&scope->reader->temporary, tw_tensor *, scope->inputs.count);
   if (!scope->next_states) return tw_no_memory(op->error);
@@ -195,10 +209,7 @@ static twite_status read_operands(tw_tflite_op *op, tw_fb_table table) {
                                                 (uint64_t)tw_fb_i64(table, OPERATOR_CUSTOM_SIZE, 0))
                                   : tw_fb_list(table, OPERATOR_CUSTOM_OPTIONS, 1);
   tw_fb_spend(table.file, op->custom_options.count);
-  const int wanted = op->row ? op->row->options : 0, second = TW_OPTIONS_2(0);
-  const size_t slot = wanted >= second ? OPERATOR_OPTIONS_2_TAG : OPERATOR_OPTIONS_TAG;
-  const bool matches = wanted && tw_fb_u8(table, slot, 0) == wanted % second;
-  op->options = matches ? tw_fb_child(table, slot + 1) : (tw_fb_table){.file = table.file};
+  op->options = tw_tflite_options(table, op->row ? op->row->options : 0, &op->usage->options);
   return tw_tflite_intact(scope->reader);
 }
 
@@ -218,8 +229,9 @@ static twite_status add_opaque(const tw_tflite_op *op, const char *name, const c
   return tw_add_opaque(op->graph, like, reason, op->error);
 }
 
-static twite_status build(tw_tflite_op *op, const tw_tflite_code *code) {
+static twite_status build(tw_tflite_op *op, const tw_tflite_code *code, tw_fb_table table) {
   if (code->custom) {
+    TW_TRY(tw_tflite_check_options(table, 0, 0, op->error));
     const tw_custom_attrs attrs = {code->custom, op->custom_options.items,
                                    op->custom_options.count};
     return tw_tflite_add(
@@ -228,7 +240,8 @@ static twite_status build(tw_tflite_op *op, const tw_tflite_code *code) {
   if (!code->row) return add_opaque(op, code->name, way_out(code));
   const tw_tflite_op original = *op;
   const size_t nodes = op->graph->node_count;
-  const twite_status status = op->row->build ? op->row->build(op) : tw_tflite_add(op, (tw_node){0});
+  twite_status status = op->row->build ? op->row->build(op) : tw_tflite_add(op, (tw_node){0});
+  if (!status) status = tw_tflite_check_usage(op, table);
   if (status != TWITE_UNSUPPORTED) return status ? status : store_states(&original);
   op->graph->node_count = nodes;
   return add_opaque(&original, code->name, op->error->message);
@@ -242,10 +255,11 @@ twite_status tw_tflite_read_operator(tw_tflite_scope *scope, tw_fb_table table) 
                    "operator code index %zu is out of range: the file has %zu", index,
                    reader->code_count);
   const tw_tflite_code *code = &reader->codes[index];
-  tw_tflite_op op = {scope, code->row, scope->graph, reader->error};
+  tw_tflite_usage usage = {0};
+  tw_tflite_op op = {scope, code->row, scope->graph, reader->error, &usage};
   twite_status status = tw_module_tally(reader->module, code->name, reader->error);
   if (!status) status = read_operands(&op, table);
-  if (!status) status = build(&op, code);
+  if (!status) status = build(&op, code, table);
   if (!status) return tw_tflite_intact(reader);
   return tw_at_node(&(tw_node){.out = op.out, .out_count = op.out_count, .origin = code->name},
                     status, reader->error);

@@ -3,29 +3,62 @@
 
 #include "ops/reshape.h"
 
-enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4, MODEL_SIGNATURES = 7 };
-enum { GRAPH_TENSORS, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_OPERATORS, CIRCLE_CHANNELS_FIRST = 5 };
-enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_NAME, SIGNATURE_SUBGRAPH = 4 };
-enum { ALIAS_NAME, ALIAS_TENSOR };
+#include <string.h>
+
+enum {
+  MODEL_VERSION,
+  MODEL_CODES,
+  MODEL_SUBGRAPHS,
+  MODEL_DESCRIPTION, // Harmless.
+  MODEL_BUFFERS,
+  MODEL_OLD_METADATA, // Harmless.
+  MODEL_METADATA,
+  MODEL_SIGNATURES,
+  CIRCLE_MODEL_FIELDS,
+  // Harmless, as a tensor that refers to these is refused.
+  MODEL_EXTERNAL_GROUPS = CIRCLE_MODEL_FIELDS,
+  MODEL_EXTERNAL_BUFFERS,
+  MODEL_FIELDS,
+};
+enum { METADATA_NAME, METADATA_BUFFER, METADATA_FIELDS };
+enum {
+  SIGNATURE_INPUTS,
+  SIGNATURE_OUTPUTS,
+  SIGNATURE_NAME,
+  SIGNATURE_RETIRED_TAG, // Harmless.
+  SIGNATURE_SUBGRAPH,
+  SIGNATURE_FIELDS,
+};
+enum { ALIAS_NAME, ALIAS_TENSOR, ALIAS_FIELDS };
+enum { CIRCLE_CHANNELS_FIRST = GRAPH_DEBUG_INDEX };
 
 twite_status tw_tflite_intact(const tw_tflite_reader *reader) {
   return tw_fb_intact(&reader->file, reader->error);
 }
 
-static twite_status open_scope(tw_tflite_reader *reader, int64_t index, tw_graph *graph,
-                               tw_tflite_scope *scope) {
+twite_status tw_tflite_subgraph_table(const tw_tflite_reader *reader, int64_t index,
+                                      tw_fb_table *table) {
   twite_error *error = reader->error;
   if (index < 0 || (size_t)index >= reader->subgraph_tables.count)
     return tw_fail(error, TWITE_INVALID, "subgraph %d is out of range: the file has %zu",
                    (int)index, reader->subgraph_tables.count);
+  *table = tw_fb_table_at(reader->subgraph_tables, (size_t)index);
+  if (reader->is_circle && tw_fb_u8(*table, CIRCLE_CHANNELS_FIRST, 0))
+    return tw_fail(error, TWITE_UNSUPPORTED,
+                   "Circle's retired CHANNELS_FIRST flag is not supported: export the model again");
+  const uint32_t known = TW_FB_FIRST(reader->is_circle ? GRAPH_FIELDS + 1 : GRAPH_FIELDS);
+  return tw_fb_check_fields(*table, "SubGraph", known, error);
+}
+
+static twite_status open_scope(tw_tflite_reader *reader, int64_t index, tw_graph *graph,
+                               tw_tflite_scope *scope) {
+  twite_error *error = reader->error;
+  tw_fb_table table;
+  TW_TRY(tw_tflite_subgraph_table(reader, index, &table));
   if (reader->subgraphs[index].is_being_read)
     return tw_fail(error, TWITE_INVALID, "subgraph %d calls itself", (int)index);
   if (reader->depth == TW_MAX_NESTING)
     return tw_fail(error, TWITE_LIMIT, "subgraphs nest over the limit, %d", TW_MAX_NESTING);
-  const tw_fb_table table = tw_fb_table_at(reader->subgraph_tables, (size_t)index);
-  if (reader->is_circle && tw_fb_u8(table, CIRCLE_CHANNELS_FIRST, 0) == 1)
-    return tw_fail(error, TWITE_UNSUPPORTED,
-                   "Circle's retired CHANNELS_FIRST flag is not supported: export the model again");
   *scope = (tw_tflite_scope){reader, &reader->subgraphs[index], graph, table,
                              tw_fb_list(table, GRAPH_TENSORS, 4)};
   scope->tensors = TW_NEW(&reader->temporary, tw_tensor *, scope->tensor_tables.count);
@@ -100,33 +133,34 @@ twite_status tw_tflite_inline(const tw_tflite_op *op, int64_t subgraph) {
 }
 
 // A signature lists its names in an order of its own, by tensor index.
-static const char **read_aliases(tw_tflite_reader *reader, tw_fb_vector aliases,
-                                 tw_fb_vector ends) {
-  const char **names = TW_NEW(&reader->module->region, const char *, ends.count);
-  if (!tw_fb_spend(&reader->file, (uint64_t)aliases.count * ends.count)) return names;
-  for (size_t a = 0; names && a < aliases.count; a++) {
+static twite_status read_aliases(tw_tflite_reader *reader, tw_fb_vector aliases, tw_fb_vector ends,
+                                 const char ***result) {
+  const char **names = *result = TW_NEW(&reader->module->region, const char *, ends.count);
+  if (!names) return tw_no_memory(reader->error);
+  tw_fb_spend(&reader->file, (uint64_t)aliases.count * ends.count);
+  for (size_t a = 0; a < aliases.count && !reader->file.damaged; a++) {
     const tw_fb_table alias = tw_fb_table_at(aliases, a);
+    TW_TRY(tw_fb_check_fields(alias, "TensorMap", TW_FB_FIRST(ALIAS_FIELDS), reader->error));
     const int32_t tensor = tw_fb_i32(alias, ALIAS_TENSOR, 0);
     size_t place = 0;
     while (place < ends.count && (names[place] || tw_fb_int_at(ends, place) != tensor)) place++;
     if (place < ends.count) names[place] = tw_fb_text(alias, ALIAS_NAME);
   }
-  return names;
+  return tw_tflite_intact(reader);
 }
 
 // An absent table gives the first subgraph, with no names.
 static twite_status read_signature(tw_tflite_reader *reader, tw_fb_table table) {
+  TW_TRY(tw_fb_check_fields(table, "SignatureDef", TW_FB_FIRST(SIGNATURE_FIELDS), reader->error));
   tw_signature *signature = &reader->module->signatures[reader->module->signature_count++];
   const int32_t index = tw_fb_i32(table, SIGNATURE_SUBGRAPH, 0);
   TW_TRY(read_graph(reader, index, &signature->graph));
   const tw_fb_table subgraph = tw_fb_table_at(reader->subgraph_tables, (size_t)index);
   signature->name = tw_fb_text(table, SIGNATURE_NAME);
-  signature->input_names = read_aliases(reader, tw_fb_list(table, SIGNATURE_INPUTS, 4),
-                                        tw_fb_list(subgraph, GRAPH_INPUTS, 4));
-  signature->output_names = read_aliases(reader, tw_fb_list(table, SIGNATURE_OUTPUTS, 4),
-                                         tw_fb_list(subgraph, GRAPH_OUTPUTS, 4));
-  if (reader->module->region.exhausted) return tw_no_memory(reader->error);
-  return tw_tflite_intact(reader);
+  TW_TRY(read_aliases(reader, tw_fb_list(table, SIGNATURE_INPUTS, 4),
+                      tw_fb_list(subgraph, GRAPH_INPUTS, 4), &signature->input_names));
+  return read_aliases(reader, tw_fb_list(table, SIGNATURE_OUTPUTS, 4),
+                      tw_fb_list(subgraph, GRAPH_OUTPUTS, 4), &signature->output_names);
 }
 
 static twite_status read_signatures(tw_tflite_reader *reader, tw_fb_vector tables) {
@@ -142,14 +176,32 @@ static twite_status read_signatures(tw_tflite_reader *reader, tw_fb_vector table
   return TWITE_OK;
 }
 
+// Metadata is for tools and people, but for one entry that says how the weights are stored.
+static twite_status check_metadata(const tw_tflite_reader *reader, tw_fb_vector entries) {
+  for (size_t i = 0; i < entries.count; i++) {
+    const tw_fb_table entry = tw_fb_table_at(entries, i);
+    TW_TRY(tw_fb_check_fields(entry, "Metadata", TW_FB_FIRST(METADATA_FIELDS), reader->error));
+    if (strcmp(tw_fb_text(entry, METADATA_NAME), "COMPRESSION_METADATA") == 0)
+      return tw_fail(reader->error, TWITE_UNSUPPORTED,
+                     "its weights are compressed for TensorFlow Lite Micro (COMPRESSION_METADATA): "
+                     "use the file from before that step");
+  }
+  return TWITE_OK;
+}
+
 static twite_status read_model(tw_tflite_reader *reader, const tw_customs *customs) {
   const tw_fb_table model = tw_fb_root(&reader->file);
   const int32_t version = tw_fb_i32(model, MODEL_VERSION, 0);
   reader->buffers = tw_fb_list(model, MODEL_BUFFERS, 4);
   reader->subgraph_tables = tw_fb_list(model, MODEL_SUBGRAPHS, 4);
   TW_TRY(tw_tflite_intact(reader));
-  if (!reader->is_circle && version != 3)
-    return tw_fail(reader->error, TWITE_UNSUPPORTED, "its schema version is %d, not 3", version);
+  // Circle's version is 0. Its runtime does not look, so those up to TFLite's pass too.
+  if (version != 3 && !(reader->is_circle && version >= 0 && version < 3))
+    return tw_fail(reader->error, TWITE_UNSUPPORTED, "its schema version is %d, not %d", version,
+                   reader->is_circle ? 0 : 3);
+  const uint32_t known = TW_FB_FIRST(reader->is_circle ? CIRCLE_MODEL_FIELDS : MODEL_FIELDS);
+  TW_TRY(tw_fb_check_fields(model, "Model", known, reader->error));
+  TW_TRY(check_metadata(reader, tw_fb_list(model, MODEL_METADATA, 4)));
   reader->subgraphs = TW_NEW(&reader->temporary, tw_tflite_subgraph, reader->subgraph_tables.count);
   reader->counted = TW_NEW(&reader->temporary, bool, reader->buffers.count);
   if (!reader->subgraphs || !reader->counted) return tw_no_memory(reader->error);

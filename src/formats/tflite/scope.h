@@ -4,6 +4,33 @@
 #include "formats/read.h"
 #include "formats/tflite/mapping.h"
 
+enum {
+  GRAPH_TENSORS,
+  GRAPH_INPUTS,
+  GRAPH_OUTPUTS,
+  GRAPH_OPERATORS,
+  GRAPH_NAME,        // Harmless.
+  GRAPH_DEBUG_INDEX, // Harmless. Circle has a flag in this slot, and the index in the next.
+  GRAPH_FIELDS,
+};
+enum {
+  OPERATOR_CODE,
+  OPERATOR_INPUTS,
+  OPERATOR_OUTPUTS,
+  OPERATOR_OPTIONS_TAG,
+  OPERATOR_OPTIONS,
+  OPERATOR_CUSTOM_OPTIONS,
+  OPERATOR_CUSTOM_FORMAT,
+  OPERATOR_MUTATED_INPUTS, // Harmless: it repeats which of the inputs are variable tensors.
+  OPERATOR_INTERMEDIATES,
+  OPERATOR_CUSTOM_OFFSET,
+  OPERATOR_CUSTOM_SIZE,
+  OPERATOR_OPTIONS_2_TAG,
+  OPERATOR_OPTIONS_2,
+  OPERATOR_DEBUG_INDEX, // Harmless.
+  OPERATOR_FIELDS,
+};
+
 // An entry of the file's list of operator codes.
 typedef struct tw_tflite_code {
   const char *name;
@@ -39,6 +66,8 @@ typedef struct tw_tflite_scope {
   tw_fb_table table;
   tw_fb_vector tensor_tables;
   tw_tensor **tensors; // By the file's index; each is read when it is first used.
+  // Likewise, for a cache of Circle's ATTENTION: the variable that keeps it, plus 1.
+  int32_t *cache_variables;
   // For the operator being read: its inputs' indices, and their values after it.
   tw_fb_vector inputs;
   tw_tensor **next_states;
@@ -46,6 +75,8 @@ typedef struct tw_tflite_scope {
 
 // reader.c
 twite_status tw_tflite_intact(const tw_tflite_reader *reader);
+twite_status tw_tflite_subgraph_table(const tw_tflite_reader *reader, int64_t index,
+                                      tw_fb_table *table);
 twite_status tw_tflite_callee(tw_tflite_reader *reader, int64_t subgraph, tw_graph **graph);
 // Reads a subgraph's operators in place of `op`.
 twite_status tw_tflite_inline(const tw_tflite_op *op, int64_t subgraph);
@@ -57,9 +88,25 @@ twite_status tw_tflite_read_operator(tw_tflite_scope *scope, tw_fb_table table);
 // The tensor at `index` as an operand: for a variable tensor, its value at this point.
 twite_status tw_tflite_value(tw_tflite_scope *scope, int64_t index, tw_tensor **tensor);
 
+// usage.c: refuses what an operator has, and its builder has not used.
+// The options of the operator in `table`, if they have the tag `wanted`. Reads of them set
+// `*slots`.
+tw_fb_table tw_tflite_options(tw_fb_table table, int wanted, uint32_t *slots);
+twite_status tw_tflite_check_options(tw_fb_table table, int wanted, uint32_t slots,
+                                     twite_error *error);
+twite_status tw_tflite_check_usage(const tw_tflite_op *op, tw_fb_table table);
+
 // tensor.c
 twite_status tw_tflite_tensor(tw_tflite_scope *scope, int64_t index, tw_tensor **tensor);
 bool tw_tflite_is_variable(const tw_tflite_scope *scope, int64_t index);
+// A tensor without its quantisation, and not shared with the operators: some blocks' scales, say.
+twite_status tw_tflite_bare_tensor(tw_tflite_scope *scope, int64_t index, tw_tensor **tensor);
+tw_fb_table tw_tflite_quant_table(const tw_tflite_scope *scope, int64_t index);
+
+// quantization.c
+twite_status tw_tflite_read_quant(tw_tflite_scope *scope, tw_fb_table table, tw_tensor *tensor);
+// Whether an input's blocks are given by `block_shape`, and not by the older `block_size`.
+bool tw_tflite_has_block_shape(const tw_tflite_op *op, size_t input);
 
 // weights.c: stored forms that become a plain constant as they are read.
 twite_status tw_tflite_densify(tw_tflite_reader *reader, tw_fb_table sparsity, tw_fb_vector bytes,

@@ -5,7 +5,6 @@
 #include "formats/tflite/buffer.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
   TENSOR_SHAPE,
@@ -17,11 +16,11 @@ enum {
   TENSOR_SPARSITY,
   TENSOR_SIGNATURE,
   TENSOR_HAS_RANK,
-  TENSOR_STORED_ELSEWHERE = 10, // TFLite's external buffer, and Circle's compression.
+  TENSOR_VARIANT_TYPES,    // Harmless, as variants are refused.
+  TENSOR_STORED_ELSEWHERE, // TFLite's external buffer, and Circle's compression.
+  TENSOR_FIELDS,
 };
-enum { QUANT_SCALES = 2, QUANT_ZERO_POINTS, QUANT_DETAILS_TAG, QUANT_DETAILS, QUANT_AXIS };
-enum { BLOCKS_SCALES, BLOCKS_ZERO_POINTS, BLOCKS_SIZE };
-enum { CIRCLE_U4 = -1, CIRCLE_Q4_0 = -2, CIRCLE_Q8_0 = -4, CIRCLE_MXFP4 = -6, CIRCLE_MXINT8 = -7 };
+enum { CIRCLE_U4 = -1, CIRCLE_Q4_0 = -2, CIRCLE_Q8_0 = -4 };
 
 twite_type tw_tflite_type(int8_t code) {
   static const uint8_t types[] = {
@@ -51,78 +50,21 @@ static twite_status read_shape(tw_fb_table table, tw_tensor *tensor, twite_error
   return tw_shape_check(&tensor->shape, error);
 }
 
-static twite_status read_plain(tw_tflite_scope *scope, int64_t index, bool with_quant,
-                               tw_tensor **result);
-
-// Room for `count` scales, and as many zero points of 0.
-static twite_status start_quant(tw_tflite_reader *reader, tw_tensor *tensor, size_t count,
-                                float **scales, int32_t **zero_points) {
-  *scales = TW_NEW(&reader->module->region, float, count);
-  *zero_points = TW_NEW(&reader->module->region, int32_t, count);
-  if (!*scales || !*zero_points) return tw_no_memory(reader->error);
-  tensor->quant = (tw_quant){count, *scales, *zero_points};
-  return TWITE_OK;
-}
-
-static int32_t zero_point_of(int64_t value) {
-  return (int32_t)tw_clamp(value, INT32_MIN, INT32_MAX);
-}
-
-// The scales of blocks are tensors of their own.
-static twite_status read_blocks(tw_tflite_scope *scope, tw_fb_table details, tw_tensor *tensor) {
-  const int32_t block = tw_fb_i32(details, BLOCKS_SIZE, 0);
-  const int32_t zeros_index = tw_fb_i32(details, BLOCKS_ZERO_POINTS, 0);
-  tw_tensor *given, *zeros = NULL;
-  TW_TRY(read_plain(scope, tw_fb_i32(details, BLOCKS_SCALES, 0), false, &given));
-  if (zeros_index >= 0) TW_TRY(read_plain(scope, zeros_index, false, &zeros));
-  const size_t count = tw_elements(given);
-  if (block < 1 || !tw_is_constant(given))
-    return tw_fail(scope->reader->error, TWITE_INVALID, "its blocks have no size or no scales");
-  // Writers that have no zero points often leave the field at 0, which names some other tensor.
-  if (zeros &&
-      (!tw_is_constant(zeros) || tw_elements(zeros) != count || tw_type_in(zeros->type, TW_FLOATS)))
-    zeros = NULL;
-  float *scales;
-  int32_t *zero_points;
-  TW_TRY(start_quant(scope->reader, tensor, count, &scales, &zero_points));
-  tensor->quant.block = (size_t)block;
-  for (size_t i = 0; i < count; i++) {
-    scales[i] = (float)tw_float_at(given, i);
-    if (zeros) zero_points[i] = zero_point_of(tw_int_at(zeros, i));
-  }
-  return TWITE_OK;
-}
-
-static twite_status read_quant(tw_tflite_scope *scope, tw_fb_table table, tw_tensor *tensor) {
-  tw_tflite_reader *reader = scope->reader;
-  if (!tw_type_in(tensor->type, TW_INTEGERS | TW_NIBBLES)) return TWITE_OK;
-  const uint8_t details = tw_fb_u8(table, QUANT_DETAILS_TAG, 0);
-  if (details == (reader->is_circle ? 3 : 2))
-    return read_blocks(scope, tw_fb_child(table, QUANT_DETAILS), tensor);
-  if (details)
-    return tw_fail(reader->error, TWITE_UNSUPPORTED,
-                   "custom, MX and multi-axis quantisation are not supported");
-  const tw_fb_vector given = tw_fb_list(table, QUANT_SCALES, 4);
-  const tw_fb_vector zeros = tw_fb_list(table, QUANT_ZERO_POINTS, 8);
-  if (given.count == 0 || (given.count == 1 && tw_fb_f32_at(given, 0) == 0 && !tensor->data))
-    return TWITE_OK;
-  if (zeros.count > 1 && zeros.count != given.count)
-    return tw_fail(reader->error, TWITE_INVALID, "it has %zu scales but %zu zero points",
-                   given.count, zeros.count);
-  float *scales;
-  int32_t *zero_points;
-  TW_TRY(start_quant(reader, tensor, given.count, &scales, &zero_points));
-  if (!tw_fb_spend(&reader->file, 2 * (uint64_t)given.count)) return tw_tflite_intact(reader);
-  // There may be a hundred thousand of these, so they are read where they lie.
-  memcpy(scales, given.items, given.count * sizeof *scales);
-  for (size_t i = 0; zeros.count && i < given.count; i++) {
-    int64_t zero;
-    memcpy(&zero, zeros.items + (zeros.count > 1 ? i : 0) * sizeof zero, sizeof zero);
-    zero_points[i] = zero_point_of(zero);
-  }
-  // Published files give a bias the axis of its filter.
-  tensor->quant.axis = tensor->shape.rank == 1 ? 0 : tw_fb_i32(table, QUANT_AXIS, 0);
-  return TWITE_OK;
+// Strings and variants get through, so that the operators on them can be listed as unsupported.
+static twite_status check_type(const tw_tflite_reader *reader, int8_t code) {
+  enum { STRING = 5, VARIANT = 14 };
+  static const struct {
+    int8_t code;
+    const char *name;
+  } missing[] = {{11, "COMPLEX128"}, {19, "INT2"},      {21, "FLOAT8_E4M3FN"}, {22, "FLOAT8_E5M2"},
+                 {-3, "GGML_Q4_1"},  {-5, "GGML_Q8_1"}, {-6, "MXFP4"},         {-7, "MXINT8"}};
+  const bool in_schema = code >= 0 || reader->is_circle;
+  if (in_schema && (tw_tflite_type(code) || code == STRING || code == VARIANT)) return TWITE_OK;
+  for (size_t i = 0; in_schema && i < TW_LENGTH(missing); i++)
+    if (missing[i].code == code)
+      return tw_fail(reader->error, TWITE_UNSUPPORTED, "the type %s is not supported",
+                     missing[i].name);
+  return tw_fail(reader->error, TWITE_UNSUPPORTED, "its type is number %d", code);
 }
 
 static twite_status find_bytes(tw_tflite_reader *reader, tw_fb_table table, tw_fb_vector *bytes) {
@@ -130,14 +72,16 @@ static twite_status find_bytes(tw_tflite_reader *reader, tw_fb_table table, tw_f
   *bytes = (tw_fb_vector){0};
   if (reader->is_circle ? tw_fb_u8(table, TENSOR_STORED_ELSEWHERE, 0)
                         : tw_fb_i32(table, TENSOR_STORED_ELSEWHERE, 0))
-    return tw_fail(reader->error, TWITE_UNSUPPORTED, "%s weights are not supported",
-                   reader->is_circle ? "Huffman-compressed" : "external");
+    return tw_fail(reader->error, TWITE_UNSUPPORTED, "%s are not supported",
+                   reader->is_circle ? "compressed weights (compression_type, as for Huffman)"
+                                     : "weights in another file (external_buffer)");
   if (index == 0 && reader->buffers.count == 0) return TWITE_OK;
   if (index >= reader->buffers.count)
     return tw_fail(reader->error, TWITE_INVALID,
                    "buffer %" PRIu32 " is out of range: the file has %zu", index,
                    reader->buffers.count);
   const tw_fb_table buffer = tw_fb_table_at(reader->buffers, index);
+  TW_TRY(tw_fb_check_fields(buffer, "Buffer", TW_FB_FIRST(BUFFER_FIELDS), reader->error));
   const uint64_t offset = (uint64_t)tw_fb_i64(buffer, BUFFER_OFFSET, 0);
   const uint64_t size = (uint64_t)tw_fb_i64(buffer, BUFFER_SIZE, 0);
   if (offset > 1 && (offset > reader->file.size || size > reader->file.size - offset))
@@ -149,19 +93,24 @@ static twite_status find_bytes(tw_tflite_reader *reader, tw_fb_table table, tw_f
   return tw_tflite_intact(reader);
 }
 
-static twite_status read_data(tw_tflite_reader *reader, tw_fb_table table, tw_tensor *tensor) {
-  const int8_t code = (int8_t)tw_fb_u8(table, TENSOR_TYPE, 0);
-  if (code == CIRCLE_MXFP4 || code == CIRCLE_MXINT8)
-    return tw_fail(reader->error, TWITE_UNSUPPORTED, "the MX types are not supported");
+static twite_status check_starts_as_zero(tw_fb_vector bytes, twite_error *error) {
+  for (size_t i = 0; i < bytes.count && !bytes.file->damaged; i++)
+    if (tw_fb_uint_at(bytes, i))
+      return tw_fail(error, TWITE_UNSUPPORTED, "it is a variable, but has values in a buffer");
+  return TWITE_OK;
+}
+
+static twite_status read_data(tw_tflite_reader *reader, tw_fb_table table, int8_t code,
+                              tw_tensor *tensor) {
   tw_fb_vector bytes;
   TW_TRY(find_bytes(reader, table, &bytes));
   const tw_fb_table sparsity = tw_fb_child(table, TENSOR_SPARSITY);
-  if ((bytes.count == 0 && !sparsity.position) || tw_fb_u8(table, TENSOR_IS_VARIABLE, 0))
-    return TWITE_OK;
+  if (tw_fb_u8(table, TENSOR_IS_VARIABLE, 0)) return check_starts_as_zero(bytes, reader->error);
+  const bool in_blocks = code == CIRCLE_Q4_0 || code == CIRCLE_Q8_0;
+  if (bytes.count == 0 && !sparsity.position && !in_blocks) return TWITE_OK;
   tensor->timing = TW_CONSTANT;
   if (sparsity.position) return tw_tflite_densify(reader, sparsity, bytes, tensor);
-  if (code == CIRCLE_Q4_0 || code == CIRCLE_Q8_0)
-    return tw_circle_unpack_blocks(reader, bytes, tensor);
+  if (in_blocks) return tw_circle_unpack_blocks(reader, bytes, tensor);
   if (tensor->type == TW_NO_TYPE) tensor->shape = (tw_shape){0}; // Its size cannot be checked.
   if (bytes.count < tw_bytes(tensor))
     return tw_fail(reader->error, TWITE_INVALID, "%s %s needs %zu bytes, but its buffer has %zu",
@@ -178,28 +127,42 @@ static twite_status check_index(const tw_tflite_scope *scope, int64_t index) {
                  scope->tensor_tables.count);
 }
 
-static twite_status read_plain(tw_tflite_scope *scope, int64_t index, bool with_quant,
-                               tw_tensor **result) {
+static twite_status name_tensor(twite_status status, const tw_tensor *tensor, twite_error *error) {
+  if (status) tw_error_prefix(error, "tensor \"%.200s\"", tensor->name);
+  return status;
+}
+
+static twite_status read_bare(tw_tflite_reader *reader, tw_fb_table table, tw_tensor *tensor) {
+  const int8_t code = (int8_t)tw_fb_u8(table, TENSOR_TYPE, 0);
+  TW_TRY(tw_fb_check_fields(table, "Tensor", TW_FB_FIRST(TENSOR_FIELDS), reader->error));
+  TW_TRY(check_type(reader, code));
+  tensor->type = tw_tflite_type(code);
+  TW_TRY(read_shape(table, tensor, reader->error));
+  return read_data(reader, table, code, tensor);
+}
+
+twite_status tw_tflite_bare_tensor(tw_tflite_scope *scope, int64_t index, tw_tensor **tensor) {
   tw_tflite_reader *reader = scope->reader;
   TW_TRY(check_index(scope, index));
   const tw_fb_table table = tw_fb_table_at(scope->tensor_tables, (size_t)index);
-  tw_tensor *tensor = tw_graph_add_tensor(scope->graph, tw_fb_text(table, TENSOR_NAME),
-                                          tw_tflite_type((int8_t)tw_fb_u8(table, TENSOR_TYPE, 0)));
-  if (!tensor) return tw_no_memory(reader->error);
-  twite_status status = read_shape(table, tensor, reader->error);
-  if (!status) status = read_data(reader, table, tensor);
-  if (!status && with_quant && !tw_is_quantized(tensor))
-    status = read_quant(scope, tw_fb_child(table, TENSOR_QUANT), tensor);
-  if (status) tw_error_prefix(reader->error, "tensor \"%.200s\"", tensor->name);
-  *result = tensor;
-  return status;
+  *tensor = tw_graph_add_tensor(scope->graph, tw_fb_text(table, TENSOR_NAME), TW_NO_TYPE);
+  if (!*tensor) return tw_no_memory(reader->error);
+  return name_tensor(read_bare(reader, table, *tensor), *tensor, reader->error);
+}
+
+tw_fb_table tw_tflite_quant_table(const tw_tflite_scope *scope, int64_t index) {
+  return tw_fb_child(tw_fb_table_at(scope->tensor_tables, (size_t)index), TENSOR_QUANT);
 }
 
 twite_status tw_tflite_tensor(tw_tflite_scope *scope, int64_t index, tw_tensor **tensor) {
   TW_TRY(check_index(scope, index));
-  if (!scope->tensors[index]) TW_TRY(read_plain(scope, index, true, &scope->tensors[index]));
   *tensor = scope->tensors[index];
-  return TWITE_OK;
+  if (*tensor) return TWITE_OK;
+  TW_TRY(tw_tflite_bare_tensor(scope, index, tensor));
+  const twite_status status =
+      tw_tflite_read_quant(scope, tw_tflite_quant_table(scope, index), *tensor);
+  if (!status) scope->tensors[index] = *tensor;
+  return name_tensor(status, *tensor, scope->reader->error);
 }
 
 bool tw_tflite_is_variable(const tw_tflite_scope *scope, int64_t index) {

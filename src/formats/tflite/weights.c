@@ -3,8 +3,10 @@
 
 #include <string.h>
 
-enum { SPARSITY_ORDER, SPARSITY_BLOCK_MAP, SPARSITY_LEVELS };
-enum { LEVEL_IS_SPARSE, LEVEL_DENSE_SIZE, LEVEL_SEGMENTS, LEVEL_INDICES = 4 };
+enum { SPARSITY_ORDER, SPARSITY_BLOCK_MAP, SPARSITY_LEVELS, SPARSITY_FIELDS };
+// The segments and the indices are unions of lists of three widths.
+enum { LEVEL_IS_SPARSE, LEVEL_DENSE_SIZE, LEVEL_SEGMENTS, LEVEL_INDICES = 4, LEVEL_FIELDS = 6 };
+enum { INT32_LIST = 1, UINT16_LIST, UINT8_LIST };
 enum { MAX_LEVELS = 2 * TWITE_MAX_RANK };
 
 // A sparse tensor is a tree with a level for each axis, and one more for each axis that is cut into
@@ -25,7 +27,30 @@ typedef struct tree {
 
 static tw_fb_vector read_indices(tw_fb_table table, size_t slot) {
   const uint8_t tag = tw_fb_u8(table, slot, 0);
-  return tw_fb_list(tw_fb_child(table, slot + 1), 0, tag == 1 ? 4 : tag == 2 ? 2 : 1);
+  return tw_fb_list(tw_fb_child(table, slot + 1), 0,
+                    tag == INT32_LIST    ? 4
+                    : tag == UINT16_LIST ? 2
+                                         : 1);
+}
+
+static twite_status check_fields(tw_fb_table sparsity, twite_error *error) {
+  TW_TRY(tw_fb_check_fields(sparsity, "SparsityParameters", TW_FB_FIRST(SPARSITY_FIELDS), error));
+  const tw_fb_vector tables = tw_fb_list(sparsity, SPARSITY_LEVELS, 4);
+  for (size_t i = 0; i < tables.count; i++) {
+    const tw_fb_table table = tw_fb_table_at(tables, i);
+    TW_TRY(tw_fb_check_fields(table, "DimensionMetadata", TW_FB_FIRST(LEVEL_FIELDS), error));
+    const uint8_t format = tw_fb_u8(table, LEVEL_IS_SPARSE, 0);
+    if (format > 1)
+      return tw_fail(error, TWITE_UNSUPPORTED, "a sparse axis's format is number %d", format);
+    for (size_t slot = LEVEL_SEGMENTS; slot < LEVEL_FIELDS; slot += 2) {
+      const uint8_t tag = tw_fb_u8(table, slot, 0);
+      if (tag > UINT8_LIST)
+        return tw_fail(error, TWITE_UNSUPPORTED, "its SparseIndexVector is of kind %d", tag);
+      TW_TRY(tw_fb_check_fields(tw_fb_child(table, slot + 1), "SparseIndexVector",
+                                tag ? TW_FB_FIRST(1) : 0, error));
+    }
+  }
+  return TWITE_OK;
 }
 
 static bool read_levels(tw_fb_table sparsity, const tw_shape *shape, tree *t) {
@@ -50,14 +75,15 @@ static bool read_levels(tw_fb_table sparsity, const tw_shape *shape, tree *t) {
     *at = (level){tw_fb_u8(table, LEVEL_IS_SPARSE, 0), (size_t)shape->dims[axis],
                   tw_count_after(shape, (int)axis), read_indices(table, LEVEL_SEGMENTS),
                   read_indices(table, LEVEL_INDICES)};
+    const size_t size = (uint32_t)tw_fb_i32(table, LEVEL_DENSE_SIZE, 0);
     if (which >= rank) {
-      const size_t size = (uint32_t)tw_fb_i32(table, LEVEL_DENSE_SIZE, 0);
       if (block[axis] || size == 0 || at->extent % size) return false;
       at->extent = block[axis] = size;
     } else if (block[axis]) {
       at->extent /= block[axis];
       at->stride *= block[axis];
     }
+    if (!at->is_sparse && size != at->extent) return false;
   }
   return true;
 }
@@ -89,6 +115,7 @@ twite_status tw_tflite_densify(tw_tflite_reader *reader, tw_fb_table sparsity, t
   if (!tw_type_in(tensor->type, TW_NUMBERS))
     return tw_fail(reader->error, TWITE_UNSUPPORTED, "sparse %s is not supported",
                    twite_type_name(tensor->type));
+  TW_TRY(check_fields(sparsity, reader->error));
   tree t = {.size = tw_type_size(tensor->type), .values = bytes};
   if (read_levels(sparsity, &tensor->shape, &t)) {
     TW_TRY(tw_tensor_own(tensor, reader->module->region.heap, reader->error));

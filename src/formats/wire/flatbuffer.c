@@ -50,8 +50,19 @@ tw_fb_table tw_fb_root(tw_fb *file) { return table_at(file, follow(file, 0)); }
 // The field's position, or 0 if it is absent.
 static uint64_t field(tw_fb_table table, size_t slot) {
   if (slot >= table.slots) return 0;
+  if (table.slots_read && slot < 32) *table.slots_read |= TW_FB_SLOT(slot);
   const uint64_t offset = unsigned_at(table.file, table.vtable + 4 + slot * 2, 2);
   return offset ? table.position + offset : 0;
+}
+
+twite_status tw_fb_check_fields(tw_fb_table table, const char *name, uint32_t known,
+                                twite_error *error) {
+  if (table.slots_read) known |= *table.slots_read;
+  for (size_t slot = 0; slot < table.slots && !table.file->damaged; slot++, known >>= 1)
+    if (!(known & 1) && field(table, slot))
+      return tw_fail(error, TWITE_UNSUPPORTED,
+                     "the %s table has a field in slot %zu that Twite does not know", name, slot);
+  return TWITE_OK;
 }
 
 static uint64_t scalar(tw_fb_table table, size_t slot, size_t size, uint64_t absent) {

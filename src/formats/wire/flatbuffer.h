@@ -16,6 +16,7 @@ typedef struct tw_fb {
 typedef struct tw_fb_table {
   tw_fb *file;
   size_t position, vtable, slots;
+  uint32_t *slots_read; // Optional. Each read of a field sets the bit of its slot here.
 } tw_fb_table;
 
 // An absent vector has a null `items` and no count. Items may be unaligned.
@@ -41,6 +42,14 @@ tw_fb_table tw_fb_child(tw_fb_table table, size_t slot);
 const char *tw_fb_text(tw_fb_table table, size_t slot); // In the file; "" if it is absent.
 // A vector of tables has 4-byte items.
 tw_fb_vector tw_fb_list(tw_fb_table table, size_t slot, size_t item_size);
+
+// Sets of slots, each of which is under 32.
+#define TW_FB_SLOT(slot) (UINT32_C(1) << (slot))
+#define TW_FB_FIRST(count) (TW_FB_SLOT(count) - 1)
+// A field that a reader does not know may change what the file means. This refuses the table,
+// called `name` in the message, if it holds any field that is neither `known` nor in `slots_read`.
+twite_status tw_fb_check_fields(tw_fb_table table, const char *name, uint32_t known,
+                                twite_error *error);
 
 // An index past the end marks the file as damaged.
 int64_t tw_fb_int_at(tw_fb_vector vector, size_t index);   // Signed, of the vector's item size.

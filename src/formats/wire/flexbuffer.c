@@ -42,12 +42,13 @@ bool tw_flex_open(const unsigned char *bytes, size_t size, tw_flex_map *map) {
   return true;
 }
 
-static double number_at(const tw_flex_map *map, size_t index, double absent) {
+// False if the entry holds anything but a number.
+static bool number_at(const tw_flex_map *map, size_t index, double *number) {
   const unsigned packed = map->bytes[map->values + map->count * map->value_width + index];
   size_t at = map->values + index * map->value_width, width = map->value_width;
   unsigned type = packed >> 2;
   if (type >= FAR_INT && type <= FAR_FLOAT) {
-    if (!follow(map, at, width, &at)) return absent;
+    if (!follow(map, at, width, &at)) return false;
     type -= FAR_INT - INT;
     width = (size_t)1 << (packed & 3);
   }
@@ -56,19 +57,51 @@ static double number_at(const tw_flex_map *map, size_t index, double absent) {
     float narrow;
     double wide;
   } value;
-  if (!read_uint(map, at, width, &value.bits)) return absent;
+  if (!read_uint(map, at, width, &value.bits)) return false;
   const uint64_t sign = (uint64_t)1 << (8 * width - 1);
-  if (type == INT) return (double)(int64_t)((value.bits ^ sign) - sign);
-  if (type == UINT || type == BOOL) return (double)value.bits;
-  if (type == FLOAT && width >= 4) return width == 4 ? value.narrow : value.wide;
-  return absent;
+  if (type == INT)
+    *number = (double)(int64_t)((value.bits ^ sign) - sign);
+  else if (type == UINT || type == BOOL)
+    *number = (double)value.bits;
+  else if (type == FLOAT && width >= 4)
+    *number = width == 4 ? value.narrow : value.wide;
+  else
+    return false;
+  return true;
 }
 
-double tw_flex_number(const tw_flex_map *map, const char *key, double absent) {
-  const size_t length = strlen(key) + 1;
-  for (size_t i = 0, text; i < map->count; i++)
-    if (follow(map, map->keys + i * map->key_width, map->key_width, &text) &&
-        length <= map->size - text && memcmp(map->bytes + text, key, length) == 0)
-      return number_at(map, i, absent);
-  return absent;
+// A key that is damaged is empty.
+static const char *key_at(const tw_flex_map *map, size_t index) {
+  size_t text;
+  const bool is_sound = follow(map, map->keys + index * map->key_width, map->key_width, &text) &&
+                        memchr(map->bytes + text, 0, map->size - text);
+  return is_sound ? (const char *)map->bytes + text : "";
+}
+
+enum { MAX_ENTRIES = 64 }; // Any beyond these stay unread.
+
+// MAX_ENTRIES if the key is missing.
+static size_t find(const tw_flex_map *map, const char *key) {
+  for (size_t i = 0; i < map->count && i < MAX_ENTRIES; i++)
+    if (strcmp(key_at(map, i), key) == 0) return i;
+  return MAX_ENTRIES;
+}
+
+double tw_flex_number(tw_flex_map *map, const char *key, double absent) {
+  const size_t index = find(map, key);
+  double number;
+  if (index == MAX_ENTRIES || !number_at(map, index, &number)) return absent;
+  map->entries_read |= (uint64_t)1 << index;
+  return number;
+}
+
+void tw_flex_ignore(tw_flex_map *map, const char *key) {
+  const size_t index = find(map, key);
+  if (index < MAX_ENTRIES) map->entries_read |= (uint64_t)1 << index;
+}
+
+const char *tw_flex_unread_key(const tw_flex_map *map) {
+  for (size_t i = 0; i < map->count; i++)
+    if (i == MAX_ENTRIES || !(map->entries_read >> i & 1)) return key_at(map, i);
+  return NULL;
 }

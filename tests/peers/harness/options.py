@@ -45,17 +45,22 @@ def fill(table, values):
     return table
 
 
+def table_name(operator, tables):
+    """Which of these names of tables is that of an operator's options, if any."""
+    shared = (table for table, users in SHARED_TABLES.items() if operator in users.split())
+    wanted = plain(next(shared, operator)) + "options"
+    return next((table for table in tables if plain(table) == wanted), None)
+
+
 def set_options(operator, name, values):
     """Gives the operator its own table, if there is one, in whichever union holds that."""
-    shared = (table for table, users in SHARED_TABLES.items() if name in users.split())
-    wanted = plain(next(shared, name)) + "options"
     for union in ("BuiltinOptions", "BuiltinOptions2"):
-        for table, tag in vars(getattr(schema, union)).items():
-            if plain(table) == wanted:
-                slot = "b" + union[1:]
-                setattr(operator, slot + "Type", tag)
-                setattr(operator, slot, fill(getattr(schema, table + "T")(), values))
-                return
+        tags = vars(getattr(schema, union))
+        if table := table_name(name, tags):
+            slot = "b" + union[1:]
+            setattr(operator, slot + "Type", tags[table])
+            setattr(operator, slot, fill(getattr(schema, table + "T")(), values))
+            return
     assert not values, f"{name} takes no options"
 
 
