@@ -228,6 +228,8 @@ static bool only_grows(writer *w) {
 
 static void set_resampling(writer *w) {
   const bool cubic = attribute(w, "cubic"), blends = cubic || attribute(w, "linear");
+  if (cubic && attribute(w, "float_places"))
+    refuse(w, "ONNX's cubic Resize does not stop at the first pixel, as MindSpore Lite's does");
   set_text(w, "mode", cubic ? "cubic" : blends ? "linear" : "nearest");
   // Flooring a place that is half a step on is rounding it.
   const bool rounds =
@@ -330,7 +332,7 @@ const mapping spatial_mappings[] = {
      true},
     {"Resize", resize,
      "grid linear align_corners half_pixel axes nearest aspect cubic antialias drops_outside "
-     "cubic_slope outside",
+     "cubic_slope outside float_places",
      true},
     {"SpaceToDepth DepthToSpace", swap_depth, "block channel_major", true},
     {"GridSample", grid_sample, "filtering beyond align_corners"},

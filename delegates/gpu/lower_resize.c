@@ -69,12 +69,21 @@ static double place_of(enum grid grid, const ruler *r, double index) {
   return grid == OUTPUT_CENTRES ? centre + 0.5 : centre;
 }
 
+static float float_place_of(enum grid grid, const ruler *r, int index) {
+  const int less = grid == ENDS;
+  if (r->in == less || r->out == less) return 0;
+  const float centre = grid == CENTRES ? 0.5F : 0;
+  return ((float)index + centre) / ((float)(r->out - less) / (float)(r->in - less)) - centre;
+}
+
 static bool is_untouched(const ruler *r) { return r->in == r->out && r->from == r->to; }
 
 static gpu_tap tap_at(const twite_operation *op, const ruler *r, int index) {
   if (is_untouched(r)) return (gpu_tap){index};
   if (grid_of(op) == IMAGE) return image_tap(op, r, index);
-  const double place = fmin(fmax(place_of(grid_of(op), r, index), 0), r->in - 1);
+  const double exact = gpu_whole(op, "float_places") ? float_place_of(grid_of(op), r, index)
+                                                     : place_of(grid_of(op), r, index);
+  const double place = fmin(fmax(exact, 0), r->in - 1);
   if (gpu_whole(op, "linear"))
     return (gpu_tap){(int)place, (int)ceil(place), (float)(place - floor(place))};
   const double x = (float)place;

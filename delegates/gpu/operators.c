@@ -30,7 +30,8 @@ static const gpu_operator operators[] = {
     POOL("L2Pool", GPU_POOL_ROOT_MEAN_SQUARE),
     POOL("SumPool", GPU_POOL_SUM),
     {"Resize", gpu_lower_resize, 0, 1,
-     "grid linear align_corners half_pixel axes nearest aspect cubic_slope drops_outside outside",
+     "grid linear align_corners half_pixel axes nearest aspect cubic_slope drops_outside outside "
+     "float_places",
      gpu_accepts_resize},
 
     {"Softmax", gpu_lower_softmax, false, 1, "axis beta"},

@@ -81,7 +81,8 @@ FIELDS(resize,
        FIELD(linear), FIELD(align_corners), FIELD(half_pixel), FIELD(axes),
        CHOICE("nearest", nearest, "half_down\0half_up\0floor\0ceiling\0floor_to_grow\0"),
        CHOICE("aspect", aspect, "stretch\0fit_inside\0cover\0"),
-       FIELD(cubic), FIELD(antialias), FIELD(drops_outside), FIELD(cubic_slope), FIELD(outside))
+       FIELD(cubic), FIELD(antialias), FIELD(drops_outside), FIELD(cubic_slope), FIELD(outside),
+       FIELD(float_places))
 #undef ATTRS
 #define ATTRS tw_attention_attrs
 #define ORDERS "heads_first\0tokens_first\0tokens_last\0"

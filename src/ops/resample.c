@@ -71,7 +71,16 @@ static bool is_untouched(const ruler *r) {
   return r->in == r->out && r->from == r->to && r->start == 0 && r->end == 1;
 }
 
+static float float_place_of(tw_grid grid, const ruler *r, int64_t index) {
+  const int64_t less = grid == TW_GRID_ENDS;
+  if (r->in == less || r->out == less) return 0;
+  const float scale = (float)(r->out - less) / (float)(r->in - less);
+  const float centre = grid == TW_GRID_CENTRES ? 0.5F : 0;
+  return fmaxf(((float)index + centre) / scale - centre, 0);
+}
+
 static double place_of(const tw_resize_attrs *attrs, const ruler *r, int64_t index) {
+  if (attrs->float_places) return float_place_of(attrs->grid, r, index);
   const double x = (double)index, last = (double)r->in - 1, gaps = (double)r->out - 1;
   const double centre = (x + 0.5) * r->from / r->to - 0.5;
   switch (attrs->grid) {

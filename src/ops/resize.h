@@ -39,6 +39,9 @@ typedef struct tw_resize_attrs {
   bool drops_outside; // Taps beyond an edge are left out, and do not repeat the edge.
   float cubic_slope;
   float outside; // The value where a region leaves the input.
+  // For the grids of origin, ends and centres: places are found as MindSpore Lite finds them, by a
+  // float32 division by out / in, and are never below 0. Its error can change the nearest element.
+  bool float_places;
 } tw_resize_attrs;
 
 // Inputs: data, integer sizes or float scales, and for a region all its starts and then its ends.

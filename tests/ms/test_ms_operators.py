@@ -1,93 +1,134 @@
-"""MindSpore Lite's plainer operators, one node each, against NumPy."""
+"""MindSpore Lite's operators, one node each, against its kernels (nnacl) restated in NumPy."""
+
+import re
 
 import numpy as np
 import pytest
-from harness import expect
-from harness.ms import TYPES, MsModel, longs
+from harness import ROOT, expect, random
+from harness.ms import TAGS, MsModel, longs, quant
+from harness.ms_cases import CASES, case_model, ints, normalised
 
-X = np.random.default_rng(0).uniform(-2, 2, [2, 4, 6, 4]).astype(np.float32)
-ROW = X[0, 0, 0]
-long, real, byte = np.int64, np.float32, np.int8
-
-
-def ints(*values):
-    return np.array(values, np.int32)
+LINEAR, NEAREST, CUBIC = range(3)
+ASYMMETRIC, ALIGN_CORNERS, HALF_PIXEL = range(3)
+real = np.float32
 
 
-def pairs(*rows):
-    return {0: [{0: longs(*row)} for row in rows]}
-
-
-SQUARES = np.concatenate([X[:, i::2, j::2] for i in range(2) for j in range(2)])
-DEEP = X.reshape(2, 2, 2, 3, 2, 4).transpose(0, 1, 3, 2, 4, 5).reshape(2, 2, 3, 16)
-PADS = [[0, 0], [1, 2], [2, 0], [0, 1]]
-ORDER = np.argsort(-X, 3).astype(np.int32)
-
-# The primitive's tag, its inputs (of which the first is fed), its options, and its results.
-CASES = {
-    "Concat": (31, [X, -X], {0: long(2)}, np.concatenate([X, -X], 2)),
-    "Stack": (150, [X, -X], {0: long(1)}, np.stack([X, -X], 1)),
-    "Split": (145, [X], {1: longs(1, 5), 2: long(2)}, *np.split(X, [1], 2)),
-    "Split evenly": (145, [X], {1: longs(0, 0), 2: long(1)}, *np.split(X, 2, 1)),
-    "Unstack": (166, [X], {}, *X),
-    "Slice": (135, [X, ints(1, 2), ints(2, -1)], {0: longs(1, 2)}, X[:, 1:3, 2:]),
-    "StridedSlice": (151, [X, ints(1, 3), ints(2, 0), ints(1, -2)], {4: long(1)}, X[1, 3:0:-2]),
-    "StridedSlice by axes": (151, [X, ints(1), ints(6), ints(2), ints(2)], {}, X[:, :, 1::2]),
-    "Crop": (39, [X, X[:, :, :3, :2].copy()], {0: long(2), 1: longs(2, 1)}, X[:, :, 2:5, 1:3]),
-    "Pad": (107, [X], {0: pairs(*PADS), 2: real(7)}, np.pad(X, PADS, constant_values=7)),
-    "Pad by reflection": (107, [X, ints(*PADS)], {1: byte(1)}, np.pad(X, PADS, "reflect")),
-    "Gather": (69, [X, ints(5, -2), ints(2)], {}, X[:, :, [5, -2]]),
-    "GatherNd": (70, [X, ints([1, 3], [0, 2])], {}, X[[1, 0], [3, 2]]),
-    "BroadcastTo": (27, [X[:1].copy()], {0: longs(3, -1, 6, 4)}, X[:1].repeat(3, 0)),
-    "Tile": (160, [X, ints(1, 2, 1, 3)], {}, np.tile(X, [1, 2, 1, 3])),
-    "Tile one axis": (160, [X, ints(2)], {0: longs(2)}, np.tile(X, [1, 1, 2, 1])),
-    "Fill": (66, [ROW[:1], ints(2, 3)], {}, np.full([2, 3], ROW[0])),
-    "ConstantOfShape": (
-        38,
-        [ints(2, 3)],
-        {0: long(TYPES["int32"]), 1: real([5])},
-        ints([5] * 3, [5] * 3),
-    ),
-    "OnesLike": (106, [X], {}, np.ones_like(X)),
-    "ZerosLike": (169, [X], {}, np.zeros_like(X)),
-    "OneHot": (
-        105,
-        [ints(2, 0), ints(3), real([4, 9])],
-        {0: long(-1)},
-        real([[4, 4, 9], [9, 4, 4]]),
-    ),
-    "Where": (168, [X > 0, X, -X], {}, np.abs(X)),
-    "Where true": (168, [X > 0], {}, np.int32(np.argwhere(X > 0))),
-    "NonZero": (173, [X > 0], {}, np.int32(np.nonzero(X > 0))),
-    "Shape": (130, [X], {}, ints(*X.shape)),
-    "Size": (175, [X], {}, ints(X.size)),
-    "ReverseV2": (122, [X], {0: longs(1, 3)}, X[:, ::-1, :, ::-1]),
-    "ReverseSequence": (121, [X, ints(4, 1)], {0: long(1)}, np.stack([X[0, ::-1], X[1]])),
-    "ScatterNd": (128, [ints([1], [1]), X, ints(*X.shape)], {}, np.stack([0 * X[0], X.sum(0)])),
-    "SpaceToDepth": (142, [X], {0: long(2)}, DEEP),
-    "DepthToSpace": (45, [DEEP], {0: long(2)}, X),
-    "SpaceToBatchND": (141, [X], {0: longs(2, 2), 1: pairs([0, 0], [0, 0])}, SQUARES),
-    "BatchToSpaceND": (22, [SQUARES, ints(2, 2), ints([0, 1], [2, 0])], {}, X[:, :3, 2:]),
-    "Elu": (51, [X], {0: real(0.5)}, np.where(X < 0, np.expm1(X) / 2, X)),
-    "Clip": (30, [X], {0: real(1), 1: real(-0.5)}, X.clip(-0.5, 1)),
-    "Clip by inputs": (30, [X, real([-0.5]), real([1])], {}, X.clip(-0.5, 1)),
-    "AddN": (8, [X, X, ROW], {}, X + X + ROW),
-    "PReLU": (112, [X, ROW.reshape(4, 1, 1)], {}, np.where(X < 0, X * ROW, X)),
-    "Exp": (55, [X], {0: real(2), 1: real(0.5), 2: real(1)}, 2 ** (X / 2 + 1)),
-    "Pow": (110, [X, real([3])], {0: real(2), 1: real(1)}, (2 * X + 1) ** 3),
-    "Reciprocal": (116, [X], {}, 1 / X),
-    "Log1p": (212, [np.abs(X)], {}, np.log1p(np.abs(X))),
-    "Cast": (28, [X, ints(TYPES["int32"])], {}, np.int32(X)),
-    "LogSoftmax": (189, [X], {0: long(1)}, X - np.log(np.exp(X).sum(1, keepdims=True))),
-    "CumSum": (192, [X, ints(2)], {1: np.bool_(True)}, X[:, :, ::-1].cumsum(2)[:, :, ::-1]),
-    "TopK": (161, [X, ints(2)], {1: long(-1)}, -np.sort(-X, 3)[..., :2], ORDER[..., :2]),
-    "ArgMax with values": (11, [X], {0: long(3), 3: np.bool_(True)}, ORDER[..., 0], X.max(3)),
-}
+def test_every_mapped_operator_has_a_case():
+    section = (ROOT / "docs/operators.md").read_text().split("## MindSpore Lite")[1]
+    mapped = set(re.findall(r"^\| ([A-Z]\w+) \|", section, re.MULTILINE))
+    assert mapped == set(TAGS) == {name.split()[0] for name in CASES}
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_operator(name):
-    tag, (first, *rest), options, *results = CASES[name]
+    model, results = case_model(name)
+    expect(model, None, results)
+
+
+def test_instance_norm_of_data_labelled_nhwc():
+    x, gain, offset = (random("float32", shape) for shape in ([1, 4, 4, 4], [4], [4]))
     m = MsModel()
-    m.op(tag, [m.feed(first), *rest], options, [m.tensor(result.dtype) for result in results])
-    expect(m, None, results)
+    m.op(TAGS["InstanceNorm"], [m.feed(x), gain, offset], {0: real(0.01)})
+    m.tensors[m.inputs[0]][3] = np.int32(1)
+    expect(m, None, [normalised(x, (1, 2)) * gain + offset])
+
+
+def places(mode, before, after):
+    """Where each output lies among the inputs, in float32 as in resize_fp32.c."""
+    less, centre = int(mode == ALIGN_CORNERS), real(0.5 if mode == HALF_PIXEL else 0)
+    scale = real(after - less) / real(before - less)
+    return np.maximum((np.arange(after, dtype=real) + centre) / scale - centre, 0)
+
+
+def cubic(distance, a):
+    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+    return np.where(distance <= 1, near, a * (((distance - 5) * distance + 8) * distance - 4))
+
+
+def resize_matrix(method, mode, before, after):
+    """The weight of each input in each output, along one axis."""
+    at = places(mode, before, after).astype(np.float64)
+    low = np.floor(at)
+    taps = {
+        NEAREST: [(np.floor(at + 0.5) if mode == ALIGN_CORNERS else low, 1)],
+        LINEAR: [(low, 1 - (at - low)), (low + 1, at - low)],
+        CUBIC: [(low + i, cubic(np.abs(low + i - at), -0.75)) for i in range(-1, 3)],
+    }
+    matrix = np.zeros([after, before])
+    for index, weight in taps[method]:
+        matrix[np.arange(after), index.clip(0, before - 1).astype(int)] += weight
+    return matrix
+
+
+def resize_model(x, method, mode, size, quants=()):
+    m = MsModel()
+    options = {1: np.int8(method), 5: np.int8(mode), 6: real(-0.75)}
+    m.op(TAGS["Resize"], [m.feed(x, quants), size], options, [m.tensor(x.dtype, quants=quants)])
+    return m
+
+
+def resized(x, method, mode, height, width):
+    rows = resize_matrix(method, mode, x.shape[1], height)
+    columns = resize_matrix(method, mode, x.shape[2], width)
+    return np.einsum("yh,xw,nhwc->nyxc", rows, columns, x).astype(np.float32)
+
+
+# From 14 to 18, float32 puts some places just under the whole numbers that they should be.
+@pytest.mark.parametrize("size", [(10, 28), (7, 18), (3, 5), (9, 46)])
+@pytest.mark.parametrize("mode", [ASYMMETRIC, ALIGN_CORNERS, HALF_PIXEL])
+@pytest.mark.parametrize("method", [LINEAR, NEAREST, CUBIC])
+def test_resize(method, mode, size):
+    x = random("float32", [2, 5, 14, 3])
+    expect(resize_model(x, method, mode, ints(*size)), None, [resized(x, method, mode, *size)])
+
+
+@pytest.mark.parametrize(
+    ("given", "size"),
+    [
+        (real([1.5, 0.8]), (8, 6)),  # Scales are rounded, with halves going up.
+        (real([1, 0.5, 1.3, 1]), (3, 9)),
+        (ints(1, 6, 4, 3), (6, 4)),
+        (ints(3), (13, 19)),  # Caffe's zoom.
+    ],
+)
+def test_resize_by(given, size):
+    x = random("float32", [1, 5, 7, 3])
+    expect(
+        resize_model(x, LINEAR, ASYMMETRIC, given), None, [resized(x, LINEAR, ASYMMETRIC, *size)]
+    )
+
+
+@pytest.mark.parametrize("mode", [ASYMMETRIC, ALIGN_CORNERS, HALF_PIXEL])
+def test_int8_resize_to_the_nearest(mode):
+    x = random("int8", [1, 5, 14, 3])
+    rows, columns = (
+        ((before - 1) * np.arange(after) + (after - 1) // 2) // (after - 1)
+        if mode == ALIGN_CORNERS
+        else before * np.arange(after) // after
+        for before, after in ((5, 9), (14, 18))
+    )
+    m = resize_model(x, NEAREST, mode, ints(9, 18), [quant(0.5, 3)])
+    expect(m, None, [x[:, rows][:, :, columns]])
+
+
+@pytest.mark.parametrize("result", [(0.5, 3), (0.125, -7), (2, 0)])
+@pytest.mark.parametrize("is_global", [False, True])
+def test_int8_average_is_rounded_before_its_scale_changes(is_global, result):
+    x, m = random("int8", [2, 2, 3, 40]), MsModel()
+    options = {0: longs(2, 3), 1: longs(1, 1), 6: np.bool_(is_global)}
+    out = m.tensor("int8", quants=[quant(*result)])
+    m.op(TAGS["AvgPoolFusion"], [m.feed(x, [quant(0.5, 3)])], options, [out], 5)
+    steps = ((x.sum((1, 2), np.int32, keepdims=True) + 3) // 6 - 3) * 0.5 / result[0]
+    steps = np.trunc(steps + np.copysign(0.5, steps)) + result[1]
+    expect(m, None, [steps.clip(-128, 127).astype(np.int8)])
+
+
+def test_quant_casts():
+    x, m = random("float32", [40]), MsModel()
+    cast, kinds = TAGS["QuantDTypeCast"], {0: np.int64(43), 1: np.int64(32)}
+    signed = m.op(cast, [m.feed(x)], kinds, [m.tensor("int8", quants=[quant(0.01, -20)])])
+    kinds = {0: np.int64(32), 1: np.int64(37)}
+    unsigned = m.op(cast, [signed], kinds, [m.tensor("uint8", quants=[quant(0.01, 108)])])
+    m.outputs = [unsigned, m.op(cast, [signed], {0: np.int64(32), 1: np.int64(43)})]
+    steps = np.round(x / 0.01 - 20).clip(-128, 127)
+    expect(m, None, [np.uint8(steps + 128), real((steps + 20) * 0.01)])

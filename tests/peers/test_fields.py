@@ -154,7 +154,15 @@ INPUTS = {
     24: "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM",
     48: "BIDIRECTIONAL_SEQUENCE_LSTM",
 }
-ANY_INPUTS = "ADD_N CONCATENATION IF PACK STABLEHLO_COMPOSITE STABLEHLO_WHILE WHILE".split()
+ANY_INPUTS = [
+    "ADD_N",
+    "CONCATENATION",
+    "IF",
+    "PACK",
+    "STABLEHLO_COMPOSITE",
+    "STABLEHLO_WHILE",
+    "WHILE",
+]
 OUTPUTS = {"NON_MAX_SUPPRESSION_V5": 3, "BIDIRECTIONAL_SEQUENCE_RNN": 2}
 OUTPUTS["BIDIRECTIONAL_SEQUENCE_LSTM"] = 2
 
@@ -267,8 +275,14 @@ STRUCTURE = {
     **dict.fromkeys(("Int32Vector", "Uint16Vector", "Uint8Vector"), ("values", "", "")),
 }
 # These serve only what is refused.
-UNREACHED = """CustomQuantization MultiAxisQuantization MXQuantization VariantSubType ExternalBuffer
-    ExternalBufferGroup""".split()
+UNREACHED = [
+    "CustomQuantization",
+    "MultiAxisQuantization",
+    "MXQuantization",
+    "VariantSubType",
+    "ExternalBuffer",
+    "ExternalBufferGroup",
+]
 
 
 @pytest.mark.parametrize("form", FORMATS)

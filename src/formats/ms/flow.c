@@ -5,7 +5,16 @@
 
 #include "ops/control.h"
 
-enum { SUBGRAPH_INPUTS = 1, SUBGRAPH_NODES = 3, MAX_WALKS = 4096 };
+enum {
+  SUBGRAPH_NAME, // Harmless.
+  SUBGRAPH_INPUTS,
+  SUBGRAPH_OUTPUTS, // Harmless: the nodes and the model's own outputs tell them.
+  SUBGRAPH_NODES,
+  SUBGRAPH_TENSORS, // Harmless: the nodes tell them.
+  SUBGRAPH_FIELDS,
+};
+enum { PARTIAL_SUBGRAPH };
+enum { MAX_WALKS = 4096 };
 
 typedef struct jump {
   size_t subgraph;
@@ -19,7 +28,13 @@ typedef struct ending {
   tw_fb_vector condition;
 } ending;
 
-static int tag_of(tw_fb_table node) { return tw_fb_u8(tw_fb_child(node, NODE_PRIMITIVE), 0, 0); }
+static int tag_of(tw_fb_table node) {
+  return tw_fb_u8(tw_fb_child(node, NODE_PRIMITIVE), PRIMITIVE_TAG, 0);
+}
+
+static tw_fb_table options_of(tw_fb_table node) {
+  return tw_fb_child(tw_fb_child(node, NODE_PRIMITIVE), PRIMITIVE_OPTIONS);
+}
 
 static tw_fb_vector list_of(const tw_ms_reader *r, size_t subgraph, size_t slot) {
   return tw_fb_list(tw_fb_table_at(r->subgraphs, subgraph), slot, 4);
@@ -42,8 +57,7 @@ static tw_fb_table source_of(const tw_ms_reader *r, tw_fb_vector order, tw_fb_ta
 }
 
 static bool read_jump(const tw_ms_reader *r, tw_fb_table partial, jump *to) {
-  const uint64_t subgraph =
-      (uint64_t)tw_fb_i64(tw_fb_child(tw_fb_child(partial, NODE_PRIMITIVE), 1), 0, 0);
+  const uint64_t subgraph = (uint64_t)tw_fb_i64(options_of(partial), PARTIAL_SUBGRAPH, 0);
   *to = (jump){(size_t)subgraph, tw_fb_list(partial, NODE_INPUTS, 4)};
   return tag_of(partial) == TW_MS_PARTIAL && subgraph < r->subgraphs.count &&
          list_of(r, to->subgraph, SUBGRAPH_INPUTS).count == to->arguments.count;
@@ -77,11 +91,27 @@ static bool is_loop_head(const tw_ms_reader *r, size_t head) {
   return false;
 }
 
+// For a node that is part of an ending, and so has no builder.
+static twite_status check_ending(const tw_ms_reader *r, tw_fb_table node) {
+  const int tag = tag_of(node);
+  const size_t inputs = tw_fb_list(node, NODE_INPUTS, 4).count;
+  if (tag != TW_MS_PARTIAL && inputs > (tag == TW_MS_SWITCH ? 3U : 1U))
+    return tw_fail(r->error, TWITE_UNSUPPORTED, "a %s has %zu inputs",
+                   tag == TW_MS_SWITCH ? "Switch" : "Call", inputs);
+  uint32_t used = tag == TW_MS_PARTIAL ? TW_FB_SLOT(PARTIAL_SUBGRAPH) : 0;
+  tw_fb_table options = options_of(node);
+  options.slots_read = &used;
+  TW_TRY(tw_ms_check_node(node, r->error));
+  return tw_ms_check_options(tag, options, r->error);
+}
+
 // If its ending is `understood` that is left out; otherwise it is refused like any unknown node.
 static twite_status read_nodes(tw_ms_reader *r, size_t subgraph, bool understood) {
   const tw_fb_vector order = list_of(r, subgraph, SUBGRAPH_NODES);
   if (r->walks_left-- == 0)
     return tw_fail(r->error, TWITE_LIMIT, "its subgraphs are entered over %d times", MAX_WALKS);
+  TW_TRY(tw_fb_check_fields(tw_fb_table_at(r->subgraphs, subgraph), "SubGraph",
+                            TW_FB_FIRST(SUBGRAPH_FIELDS), r->error));
   for (size_t place = 0; place < order.count && !r->file.damaged; place++) {
     if (tw_fb_uint_at(order, place) >= r->nodes.count)
       return tw_fail(r->error, TWITE_INVALID, "a node index is out of range: the file has %zu",
@@ -89,7 +119,8 @@ static twite_status read_nodes(tw_ms_reader *r, size_t subgraph, bool understood
     const int tag = tag_of(node_at(r, order, place));
     const bool ends = tag == TW_MS_PARTIAL || tag == TW_MS_SWITCH ||
                       (tag == TW_MS_CALL && place + 1 == order.count);
-    if (!ends || !understood) TW_TRY(tw_ms_read_node(r, node_at(r, order, place)));
+    const tw_fb_table node = node_at(r, order, place);
+    TW_TRY(ends && understood ? check_ending(r, node) : tw_ms_read_node(r, node));
   }
   return TWITE_OK;
 }

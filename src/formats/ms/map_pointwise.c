@@ -4,11 +4,14 @@
 #include "ops/binary.h"
 #include "ops/compare.h"
 #include "ops/convert.h"
+#include "ops/gather.h"
 #include "ops/rank.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/softmax.h"
 #include "ops/unary.h"
+
+#include <float.h>
 
 enum {
   NONE,
@@ -31,8 +34,14 @@ enum {
   GELU
 };
 
-static tw_tensor *to_float(tw_builder *op, tw_tensor *x) {
+tw_tensor *tw_ms_to_float(tw_builder *op, tw_tensor *x) {
   return tw_is_quantized(x) ? TW_DO_AS(op, TWITE_F32, dequantize, NULL, x) : x;
+}
+
+// Adding a whole half would carry the largest float below a half up to 1.
+tw_tensor *tw_ms_round(tw_builder *op, tw_tensor *x) {
+  tw_tensor *size = tw_build_by(op, &tw_op_add, TW_DO(op, abs, x), nextafterf(0.5F, 0));
+  return TW_DO(op, mul, TW_DO(op, floor, size), TW_DO(op, sign, x));
 }
 
 static tw_tensor *clamp(tw_builder *op, const tw_ms_node *node, tw_tensor *x, tw_range range) {
@@ -56,30 +65,27 @@ static tw_tensor *activate(tw_builder *op, const tw_ms_node *node, tw_tensor *x,
                                        [TANH] = &tw_op_tanh,
                                        [HARD_SWISH] = &tw_op_hard_swish};
   const tw_slope_attrs slope = {tw_fb_f32(options, ALPHA, 0)};
-  tw_range range;
+  const tw_gelu_attrs gelu = {tw_fb_u8(options, APPROXIMATE, 0)};
+  tw_range range, limits = {tw_fb_f32(options, LOW, 0), tw_fb_f32(options, HIGH, 0)};
+  if (limits.low == FLT_MIN) limits.low = -INFINITY; // The runtime's way to say that.
   if (is_clamp(kind, &range)) return clamp(op, node, x, range);
   if ((size_t)kind < TW_LENGTH(plain) && plain[kind])
     return tw_ms_finish(op, node, (tw_node){plain[kind], TW_IN(x)});
   if (kind == LEAKY_RELU)
     return tw_ms_finish(op, node, (tw_node){&tw_op_leaky_relu, &slope, TW_IN(x)});
-  if (kind == HARD_TANH)
-    return clamp(op, node, x, (tw_range){tw_fb_f32(options, LOW, 0), tw_fb_f32(options, HIGH, 0)});
-  x = to_float(op, x);
+  if (kind == HARD_TANH) return clamp(op, node, x, limits);
+  x = tw_ms_to_float(op, x);
   switch (kind) {
   case ELU: return TW_DO_WITH(op, elu, &slope, x);
   case SIGN: return TW_DO(op, sign, x);
   case SWISH: return TW_DO(op, silu, x);
-  case GELU: return TW_DO_WITH(op, gelu, &(tw_gelu_attrs){tw_fb_u8(options, APPROXIMATE, 0)}, x);
+  case GELU: return TW_DO_WITH(op, gelu, &gelu, x);
   case HARD_SIGMOID:
     return clamp(op, node, tw_build_by(op, &tw_op_add, tw_build_by(op, &tw_op_mul, x, 1. / 6), 0.5),
                  (tw_range){0, 1});
   case SOFTSIGN: return TW_DO(op, div, x, tw_build_by(op, &tw_op_add, TW_DO(op, abs, x), 1));
-  case SOFTPLUS: { // max(x, 0) + ln(1 + exp(−|x|)) does not overflow.
-    tw_tensor *small = TW_DO(op, exp, TW_DO(op, neg, TW_DO(op, abs, x)));
-    tw_tensor *rest = TW_DO(op, log, tw_build_by(op, &tw_op_add, small, 1));
-    return TW_DO(op, add, tw_build_by(op, &tw_op_maximum, x, 0), rest);
-  }
-  default: return tw_build_fail(op, TWITE_UNSUPPORTED, "its activation is number %d", kind);
+  case SOFTPLUS: return TW_DO(op, softplus, x);
+  default: return tw_build_fail(op, TWITE_UNSUPPORTED, "its activation_type is number %d", kind);
   }
 }
 
@@ -107,12 +113,25 @@ static tw_tensor *build_slope(tw_builder *op, const tw_ms_node *node) {
                                 TW_IN(op->in[0])});
 }
 
+// An input takes the place of the option for the same limit.
 static tw_tensor *build_clip(tw_builder *op, const tw_ms_node *node) {
-  if (op->in_count == 1)
-    return clamp(op, node, op->in[0],
-                 (tw_range){tw_fb_f32(node->options, 1, 0), tw_fb_f32(node->options, 0, 0)});
-  tw_tensor *raised = TW_DO(op, maximum, op->in[0], op->in[1]);
-  return op->in[2] ? TW_DO(op, minimum, raised, op->in[2]) : raised;
+  const tw_range limits = {tw_fb_f32(node->options, 1, 0), tw_fb_f32(node->options, 0, 0)};
+  tw_tensor *x = op->in[0];
+  if (op->in_count == 1) return clamp(op, node, x, limits);
+  tw_tensor *high = op->in[2] ? op->in[2] : tw_build_scalar(op, x->type, limits.high);
+  return TW_DO(op, minimum, TW_DO(op, maximum, x, tw_build_cast(op, op->in[1], x->type)),
+               tw_build_cast(op, high, x->type));
+}
+
+static tw_tensor *build_round(tw_builder *op, const tw_ms_node *node) {
+  (void)node;
+  return tw_ms_round(op, op->in[0]);
+}
+
+// The runtime divides integers as C does, towards zero.
+static tw_tensor *build_floor_div(tw_builder *op, const tw_ms_node *node) {
+  const tw_op *how = op->in[0]->type == TWITE_F32 ? node->row->op : &tw_op_div;
+  return tw_build_apply(op, TW_NO_TYPE, (tw_node){how, TW_IN(op->in[0], op->in[1])});
 }
 
 static tw_tensor *build_arithmetic(tw_builder *op, const tw_ms_node *node) {
@@ -132,9 +151,7 @@ static tw_tensor *build_add_n(tw_builder *op, const tw_ms_node *node) {
 
 static tw_tensor *build_eltwise(tw_builder *op, const tw_ms_node *node) {
   static const tw_op *const modes[] = {&tw_op_mul, &tw_op_add, &tw_op_maximum};
-  const size_t mode = tw_fb_u8(node->options, 0, 0);
-  return mode < TW_LENGTH(modes) ? fold_inputs(op, modes[mode])
-                                 : tw_build_fail(op, TWITE_INVALID, "its mode is %zu", mode);
+  return fold_inputs(op, modes[tw_ms_choice(op, node, 0, "mode", TW_LENGTH(modes))]);
 }
 
 // The operand's axes start at `axis`, so it gets an axis of 1 for each that the data has after
@@ -187,11 +204,6 @@ static tw_tensor *build_reciprocal(tw_builder *op, const tw_ms_node *node) {
   return TW_DO(op, div, tw_build_scalar(op, op->in[0]->type, 1), op->in[0]);
 }
 
-static tw_tensor *build_log1p(tw_builder *op, const tw_ms_node *node) {
-  (void)node;
-  return TW_DO(op, log, tw_build_by(op, &tw_op_add, op->in[0], 1));
-}
-
 static tw_tensor *build_cast(tw_builder *op, const tw_ms_node *node) {
   const tw_tensor *code = op->in[1];
   const bool is_given = code && tw_is_constant(code) && tw_elements(code) == 1;
@@ -202,9 +214,10 @@ static tw_tensor *build_cast(tw_builder *op, const tw_ms_node *node) {
 // The reader quantises a float result that the file gives a scale.
 static tw_tensor *build_quant_cast(tw_builder *op, const tw_ms_node *node) {
   tw_tensor *x = op->in[0];
-  if (!tw_is_quantized(x) || !tw_is_quantized(node->results)) return to_float(op, x);
+  if (!tw_is_quantized(x) || !tw_is_quantized(node->results)) return tw_ms_to_float(op, x);
   // Between the two kinds of byte it only moves the range, whatever scales the file records.
-  if (x->type == node->results->type || !tw_type_in(x->type, TW_BYTES)) return to_float(op, x);
+  if (x->type == node->results->type || !tw_type_in(x->type, TW_BYTES))
+    return tw_ms_to_float(op, x);
   tw_tensor *moved = tw_build_by(op, &tw_op_add, tw_build_cast(op, x, TWITE_I32),
                                  x->type == TWITE_I8 ? 128 : -128);
   moved = tw_build_cast(op, moved, node->results->type);
@@ -212,29 +225,61 @@ static tw_tensor *build_quant_cast(tw_builder *op, const tw_ms_node *node) {
   return moved;
 }
 
-// The product that follows computes in float, so this only rounds to the 256 steps of the tensor's
-// range.
+// The axes along which a DynamicQuant's elements share a scale; null for all of them.
+static tw_tensor *shared_axes(tw_builder *op, const tw_ms_node *node) {
+  enum { BY_CHANNEL = 2, CHANNEL_AXIS, CHANNEL_AXES = 5 };
+  const tw_fb_vector listed = tw_fb_list(node->options, CHANNEL_AXES, 4);
+  const int32_t channel_axis = tw_ms_int(op, node, CHANNEL_AXIS, 0);
+  const bool by_channel = tw_fb_u8(node->options, BY_CHANNEL, 0);
+  if (!by_channel && listed.count == 0) return NULL;
+  const int rank = tw_build_rank(op, op->in[0]);
+  unsigned own = by_channel ? 1U << tw_build_axis(op, channel_axis, rank) : 0;
+  for (size_t i = 0; i < listed.count && !by_channel; i++)
+    own |= 1U << tw_build_axis(op, tw_fb_int_at(listed, i), rank);
+  int64_t axes[TWITE_MAX_RANK];
+  size_t count = 0;
+  for (int axis = 0; axis < rank; axis++)
+    if (!(own >> axis & 1)) axes[count++] = axis;
+  return count ? tw_build_vector(op, axes, count)
+               : tw_build_fail(op, TWITE_UNSUPPORTED, "it has a scale for each element");
+}
+
+// The product that follows computes in float, so this only rounds to the steps of int8.
 static tw_tensor *build_dynamic_quant(tw_builder *op, const tw_ms_node *node) {
-  enum { SYMMETRIC, BY_CHANNEL = 2 };
-  tw_tensor *x = op->in[0];
-  if (tw_fb_u8(node->options, SYMMETRIC, 0) || tw_fb_u8(node->options, BY_CHANNEL, 0)) return x;
-  tw_tensor *low =
-      tw_build_by(op, &tw_op_minimum, tw_build_reduce(op, &tw_op_reduce_min, x, NULL, false), 0);
-  tw_tensor *high =
-      tw_build_by(op, &tw_op_maximum, tw_build_reduce(op, &tw_op_reduce_max, x, NULL, false), 0);
-  tw_tensor *step = tw_build_by(op, &tw_op_maximum,
-                                tw_build_by(op, &tw_op_div, TW_DO(op, sub, high, low), 255), 1e-30);
-  tw_tensor *top = tw_build_by(op, &tw_op_add, TW_DO(op, round, TW_DO(op, div, low, step)), 255);
+  enum { SYMMETRIC, TYPE, INT8_CODE = 32 };
+  if (tw_ms_int(op, node, TYPE, INT8_CODE) != INT8_CODE)
+    return tw_build_fail(op, TWITE_UNSUPPORTED, "its dst_type is not int8");
+  tw_tensor *x = op->in[0], *axes = shared_axes(op, node);
+  if (tw_fb_u8(node->options, SYMMETRIC, 0)) {
+    tw_tensor *reach = tw_build_reduce(op, &tw_op_reduce_max, TW_DO(op, abs, x), axes, true);
+    tw_tensor *step =
+        tw_build_by(op, &tw_op_maximum, tw_build_by(op, &tw_op_div, reach, INT8_MAX), FLT_MIN);
+    return TW_DO(op, mul, tw_ms_round(op, TW_DO(op, div, x, step)), step);
+  }
+  // The steps run from the least value to the most, with or without zero among them.
+  tw_tensor *low = tw_build_reduce(op, &tw_op_reduce_min, x, axes, true);
+  tw_tensor *range = TW_DO(op, sub, tw_build_reduce(op, &tw_op_reduce_max, x, axes, true), low);
+  range = TW_DO(op, select, tw_build_by(op, &tw_op_greater, range, 0), range,
+                tw_build_scalar(op, TWITE_F32, 0.01));
+  tw_tensor *step = tw_build_by(op, &tw_op_div, range, UINT8_MAX);
+  tw_tensor *top =
+      tw_build_by(op, &tw_op_add, TW_DO(op, round, TW_DO(op, div, low, step)), UINT8_MAX);
   return TW_DO(op, mul, TW_DO(op, minimum, TW_DO(op, round, TW_DO(op, div, x, step)), top), step);
+}
+
+static tw_tensor *add_softmax(tw_builder *op, const tw_ms_node *node, int64_t axis) {
+  const tw_softmax_attrs attrs = {(int)tw_clamp(axis, INT32_MIN, INT32_MAX), 1};
+  return tw_ms_finish(op, node, (tw_node){node->row->op, &attrs, TW_IN(op->in[0])});
 }
 
 static tw_tensor *build_softmax(tw_builder *op, const tw_ms_node *node) {
   const tw_fb_vector axes = tw_fb_list(node->options, 0, 8);
-  const int64_t axis = node->row->op == &tw_op_log_softmax ? tw_fb_i64(node->options, 0, 0)
-                       : axes.count                        ? tw_fb_int_at(axes, 0)
-                                                           : -1;
-  const tw_softmax_attrs attrs = {(int)tw_clamp(axis, INT32_MIN, INT32_MAX), 1};
-  return tw_ms_finish(op, node, (tw_node){node->row->op, &attrs, TW_IN(op->in[0])});
+  if (axes.count > 1) return tw_build_fail(op, TWITE_UNSUPPORTED, "it has more than one axis");
+  return add_softmax(op, node, axes.count ? tw_fb_int_at(axes, 0) : -1);
+}
+
+static tw_tensor *build_log_softmax(tw_builder *op, const tw_ms_node *node) {
+  return add_softmax(op, node, tw_fb_i64(node->options, 0, 0));
 }
 
 // The axes from the first that is listed to the last that the data has.
@@ -252,18 +297,18 @@ static tw_tensor *build_reduce(tw_builder *op, const tw_ms_node *node) {
   static const tw_op *const ops[] = {
       [MEAN] = &tw_op_reduce_mean,    [MAX] = &tw_op_reduce_max, [MIN] = &tw_op_reduce_min,
       [PRODUCT] = &tw_op_reduce_prod, [ALL] = &tw_op_reduce_min, [LENGTH] = NULL};
-  const size_t mode = tw_fb_u8(node->options, MODE, MEAN);
-  if (mode > LENGTH) return tw_build_fail(op, TWITE_UNSUPPORTED, "its mode is %zu", mode);
+  const size_t mode = tw_ms_choice(op, node, MODE, "mode", LENGTH + 1);
   const bool to_end = tw_fb_u8(node->options, TO_END, 0);
-  const float coefficient = to_end ? tw_fb_f32(node->options, COEFFICIENT, 0) : 0;
-  const bool is_scaled = coefficient != 0 && coefficient != 1;
-  tw_tensor *x = (mode == MEAN || mode == SUM) && !is_scaled ? op->in[0] : to_float(op, op->in[0]);
+  const float coefficient = tw_fb_f32(node->options, COEFFICIENT, 0);
+  const bool is_scaled = to_end && fabsf(coefficient) > 1e-5F && coefficient != 1;
+  tw_tensor *x =
+      (mode == MEAN || mode == SUM) && !is_scaled ? op->in[0] : tw_ms_to_float(op, op->in[0]);
   tw_tensor *axes = op->in[1];
   if (axes && tw_is_constant(axes) && tw_elements(axes) == 0) axes = NULL;
   if (to_end) axes = axes_to_end(op, x, axes);
   if (mode == SUM_OF_SQUARES || mode == LENGTH) x = TW_DO(op, square, x);
   if (mode == SUM_OF_SIZES) x = TW_DO(op, abs, x);
-  const tw_reduce_attrs attrs = {tw_fb_u8(node->options, KEEP_DIMS, 0)};
+  const tw_reduce_attrs attrs = {tw_fb_u8(node->options, KEEP_DIMS, 0) && !to_end};
   x = tw_ms_finish(op, node,
                    (tw_node){ops[mode] ? ops[mode] : &tw_op_reduce_sum, &attrs, TW_IN(x, axes)});
   if (mode == LENGTH) x = TW_DO(op, sqrt, x);
@@ -277,9 +322,22 @@ static tw_tensor *top_k(tw_builder *op, tw_tensor *x, tw_tensor *k, tw_top_k_att
   return tw_build_add(op, (tw_node){&tw_op_top_k, &attrs, TW_IN(x, k), TW_OUT(values, *indices)});
 }
 
-// The runtime takes the largest, whatever the options say.
+// The runtime takes the largest, whatever the options say. Unless they are to be sorted, it gives
+// them in the order that they have in the input.
 static tw_tensor *build_top_k(tw_builder *op, const tw_ms_node *node) {
-  return top_k(op, op->in[0], op->in[1], (tw_top_k_attrs){tw_ms_int(op, node, 1, 0)}, &op->out[1]);
+  enum { SORTED, AXIS };
+  const int32_t axis = tw_ms_int(op, node, AXIS, 0);
+  tw_tensor *indices, *order;
+  tw_tensor *values = top_k(op, op->in[0], op->in[1], (tw_top_k_attrs){axis}, &indices);
+  op->out[1] = indices;
+  if (tw_fb_u8(node->options, SORTED, true)) return values;
+  op->out[1] = top_k(op, indices, op->in[1], (tw_top_k_attrs){axis, .smallest = true}, &order);
+  // With the axis last, each row is a batch of its own for the gather.
+  const int last = tw_build_rank(op, values) - 1, place = tw_build_axis(op, axis, last + 1);
+  values = TW_DO_WITH(op, gather, &((tw_gather_attrs){.axis = last, .batch_axes = last}),
+                      tw_build_move_axis(op, values, place, last),
+                      tw_build_move_axis(op, order, place, last));
+  return tw_build_move_axis(op, values, last, place);
 }
 
 // With two outputs it gives the indices and the values; with one, either.
@@ -293,7 +351,7 @@ static tw_tensor *build_arg(tw_builder *op, const tw_ms_node *node) {
         op, TWITE_I32,
         (tw_node){node->row->op, &(tw_arg_attrs){keeps}, TW_IN(op->in[0], TW_INTS(op, axis))});
   tw_tensor *indices;
-  tw_tensor *values = top_k(op, to_float(op, op->in[0]), TW_INTS(op, count > 1 ? count : 1),
+  tw_tensor *values = top_k(op, tw_ms_to_float(op, op->in[0]), TW_INTS(op, count > 1 ? count : 1),
                             (tw_top_k_attrs){axis, node->row->op == &tw_op_arg_min}, &indices);
   if (!keeps) {
     values = TW_DO(op, squeeze, values, TW_INTS(op, axis));
@@ -312,21 +370,21 @@ const tw_ms_row tw_ms_pointwise[] = {
     {1, "Abs", &tw_op_abs},
     {2, "Activation", &tw_op_clamp, build_activation, 1, TW_MS_ANY_SCALE},
     {5, "AddFusion", &tw_op_add, build_arithmetic, 2, TW_MS_ANY_SCALE},
-    {8, "AddN", &tw_op_add, build_add_n},
+    {8, "AddN", &tw_op_add, build_add_n, .more_inputs = TW_MANY},
     {11, "ArgMaxFusion", &tw_op_arg_max, build_arg, 1, TW_MS_ALWAYS},
     {12, "ArgMinFusion", &tw_op_arg_min, build_arg, 1, TW_MS_ALWAYS},
     {23, "BiasAdd", &tw_op_add},
-    {28, "Cast", &tw_op_cast, build_cast},
+    {28, "Cast", &tw_op_cast, build_cast, .more_inputs = 1},
     {29, "Ceil", &tw_op_ceil},
-    {30, "Clip", &tw_op_clamp, build_clip},
+    {30, "Clip", &tw_op_clamp, build_clip, .more_inputs = 2},
     {37, "Cos", &tw_op_cos},
     {47, "DivFusion", &tw_op_div, build_arithmetic, 2},
     {51, "Elu", &tw_op_elu, build_slope},
-    {52, "Eltwise", &tw_op_add, build_eltwise},
+    {52, "Eltwise", &tw_op_add, build_eltwise, .more_inputs = TW_MANY},
     {53, "Equal", &tw_op_equal},
     {55, "ExpFusion", &tw_op_exp, build_exp},
     {63, "Floor", &tw_op_floor},
-    {64, "FloorDiv", &tw_op_floor_div},
+    {64, "FloorDiv", &tw_op_floor_div, build_floor_div, 2},
     {65, "FloorMod", &tw_op_floor_mod},
     {71, "Greater", &tw_op_greater},
     {72, "GreaterEqual", &tw_op_greater_equal},
@@ -347,10 +405,10 @@ const tw_ms_row tw_ms_pointwise[] = {
     {113, "QuantDTypeCast", &tw_op_quantize, build_quant_cast, 1, TW_MS_ALWAYS},
     {116, "Reciprocal", &tw_op_div, build_reciprocal},
     {117, "RealDiv", &tw_op_div},
-    {118, "ReduceFusion", &tw_op_reduce_mean, build_reduce, 1, TW_MS_ANY_SCALE},
-    {125, "Round", &tw_op_round},
+    {118, "ReduceFusion", &tw_op_reduce_mean, build_reduce, 1, TW_MS_ANY_SCALE, .more_inputs = 1},
+    {125, "Round", &tw_op_floor, build_round},
     {126, "Rsqrt", &tw_op_rsqrt},
-    {127, "ScaleFusion", &tw_op_mul, build_scale, 2},
+    {127, "ScaleFusion", &tw_op_mul, build_scale, 2, .more_inputs = 1},
     {133, "Sin", &tw_op_sin},
     {138, "Softmax", &tw_op_softmax, build_softmax, 1, TW_MS_ANY_SCALE},
     {146, "Sqrt", &tw_op_sqrt},
@@ -360,9 +418,9 @@ const tw_ms_row tw_ms_pointwise[] = {
     {161, "TopKFusion", &tw_op_top_k, build_top_k, 2},
     {170, "Select", &tw_op_select},
     {178, "Erf", &tw_op_erf},
-    {189, "LogSoftmax", &tw_op_log_softmax, build_softmax},
+    {189, "LogSoftmax", &tw_op_log_softmax, build_log_softmax},
     {192, "CumSum", &tw_op_cumsum, build_cumsum, 2},
     {203, "DynamicQuant", &tw_op_round, build_dynamic_quant},
-    {212, "Log1p", &tw_op_log, build_log1p},
+    {212, "Log1p", &tw_op_log1p},
     {0},
 };

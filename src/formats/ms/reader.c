@@ -8,14 +8,21 @@
 #include <string.h>
 
 enum {
-  MODEL_INPUTS = 3,
+  MODEL_NAME, // Harmless, as are the next two.
+  MODEL_VERSION,
+  MODEL_SOURCE_FRAMEWORK,
+  MODEL_INPUTS,
   MODEL_OUTPUTS,
-  MODEL_NODES = 6,
+  MODEL_POOL_SIZE, // Harmless.
+  MODEL_NODES,
   MODEL_TENSORS,
   MODEL_SUBGRAPHS,
-  MODEL_IS_OBFUSCATED
+  MODEL_IS_OBFUSCATED,
+  MODEL_OBFUSCATION_DATA, // Harmless unless the model is obfuscated, and then it is refused.
+  MODEL_FIELDS,
 };
-enum { QUANT_WEIGHTS = 4, QUANT_DYNAMIC = 6 };
+// A node's kind of quantisation. The others are none, and three for integers throughout.
+enum { QUANT_OLD_WEIGHTS = 2, QUANT_WEIGHTS = 4, QUANT_DYNAMIC = 6 };
 
 const tw_ms_row *const tw_ms_families[] = {tw_ms_layers, tw_ms_pointwise, tw_ms_movement, NULL};
 
@@ -61,7 +68,8 @@ twite_status tw_ms_value_at(tw_ms_reader *r, size_t index, tw_ms_use use, tw_ten
   return TWITE_OK;
 }
 
-static int channel_axis(const tw_builder *op, const tw_ms_node *node, size_t input) {
+static int channel_axis(tw_builder *op, const tw_ms_node *node, size_t input) {
+  if (node->row->tag == TW_MS_QUANT_CAST) return tw_ms_int(op, node, 2, 0);
   if (node->row->tag == TW_MS_MATMUL && input < 2)
     return tw_fb_u8(node->options, input, 0) == input ? -2 : -1;
   if (node->row->tag == TW_MS_CONV_TRANSPOSE && input == 1)
@@ -73,15 +81,19 @@ static int channel_axis(const tw_builder *op, const tw_ms_node *node, size_t inp
 }
 
 // False if one of them is moot. From the last, since a Gather's axis tells how to read its table.
-static bool read_inputs(tw_ms_reader *r, tw_builder *op, const tw_ms_node *node,
-                        tw_fb_table table) {
+static bool read_inputs(tw_ms_reader *r, tw_builder *op, tw_ms_node *node, tw_fb_table table) {
   const tw_fb_vector indices = tw_fb_list(table, NODE_INPUTS, 4);
   const int32_t kind = tw_fb_i32(table, NODE_QUANT_KIND, 0);
+  if (kind < 0 || kind > QUANT_DYNAMIC)
+    tw_build_fail(op, TWITE_UNSUPPORTED, "its quantType is number %d", kind);
   bool is_whole = true;
   for (size_t i = indices.count, index;
        i-- > 0 && tw_build_try(op, tw_ms_index_at(r, indices, i, &index));) {
-    const tw_ms_use use = {channel_axis(op, node, i),
-                           kind == QUANT_WEIGHTS || kind == QUANT_DYNAMIC};
+    const tw_ms_use use = {channel_axis(op, node, i), kind == QUANT_OLD_WEIGHTS ||
+                                                          kind == QUANT_WEIGHTS ||
+                                                          kind == QUANT_DYNAMIC};
+    if (i < TW_LENGTH(node->first_inputs))
+      node->first_inputs[i] = tw_fb_table_at(r->tensors, index);
     tw_build_try(op, tw_ms_value_at(r, index, use, &op->in[i]));
     is_whole &= !r->values[index].is_moot;
   }
@@ -124,7 +136,7 @@ static void build(tw_builder *op, const tw_ms_node *node) {
   if (op->in_count < tw_max(row->inputs, 1) || op->out_count == 0)
     tw_build_fail(op, TWITE_INVALID, "it has %zu inputs and %zu outputs", op->in_count,
                   op->out_count);
-  if (op->status) return;
+  if (op->status || !tw_build_try(op, tw_ms_check_inputs(row, op->in_count, op->error))) return;
   const bool is_integer = takes_integers(op, node);
   for (size_t i = 0; i < op->in_count && !is_integer; i++)
     if (tw_is_quantized(op->in[i]))
@@ -134,6 +146,7 @@ static void build(tw_builder *op, const tw_ms_node *node) {
       row->build
           ? row->build(op, node)
           : tw_ms_finish(op, node, (tw_node){row->op, .in = op->in, .in_count = op->in_count});
+  if (!op->status) tw_build_try(op, tw_ms_check_options(row->tag, node->options, op->error));
   // What only moves bytes was built with no thought of their scale.
   for (size_t t = first_new;
        is_integer && row->integers == TW_MS_SAME_SCALE && t < op->graph->tensor_count; t++)
@@ -175,13 +188,16 @@ static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *labe
   tw_module *module = r->graph->module;
   const tw_fb_table primitive = tw_fb_child(table, NODE_PRIMITIVE);
   const tw_fb_vector outputs = tw_fb_list(table, NODE_OUTPUTS, 4);
-  const int tag = tw_fb_u8(primitive, 0, 0);
-  tw_ms_node node = {find_row(tag), tw_fb_child(primitive, 1)};
+  const int tag = tw_fb_u8(primitive, PRIMITIVE_TAG, 0);
+  tw_ms_node node = {find_row(tag), tw_fb_child(primitive, PRIMITIVE_OPTIONS)};
+  uint32_t options_read = 0;
+  node.options.slots_read = &options_read;
   const char *kind = node.row ? node.row->name : kind_of(&module->region, tag);
   if (!kind) return tw_no_memory(r->error);
   label->kind = kind;
   TW_TRY(tw_module_tally(module, kind, r->error));
   TW_TRY(tw_fb_intact(&r->file, r->error));
+  TW_TRY(tw_ms_check_node(table, r->error));
   tw_builder op = builder_for(r, label);
   op.in_count = tw_fb_list(table, NODE_INPUTS, 4).count;
   op.out_count = outputs.count;
@@ -250,6 +266,7 @@ static twite_status read_model(tw_ms_reader *r, tw_module *module) {
   if (tw_fb_u8(model, MODEL_IS_OBFUSCATED, 0))
     return tw_fail(r->error, TWITE_UNSUPPORTED,
                    "the model is obfuscated: convert it again without that");
+  TW_TRY(tw_fb_check_fields(model, "MetaGraph", TW_FB_FIRST(MODEL_FIELDS), r->error));
   const tw_fb_vector inputs = tw_fb_list(model, MODEL_INPUTS, 4),
                      outputs = tw_fb_list(model, MODEL_OUTPUTS, 4);
   tw_region *region = &module->region, *temporary = &r->work.temporary;
@@ -309,11 +326,21 @@ tw_tensor *tw_ms_list(tw_builder *op, tw_fb_table table, size_t slot) {
              : NULL;
 }
 
+// The one field of a table that only wraps a list.
+static tw_fb_vector wrapped_list(tw_builder *op, tw_fb_table table, const char *name,
+                                 size_t item_size) {
+  if (!op->status) tw_build_try(op, tw_fb_check_fields(table, name, TW_FB_FIRST(1), op->error));
+  return tw_fb_list(table, 0, item_size);
+}
+
 tw_tensor *tw_ms_nested_list(tw_builder *op, tw_fb_table table, size_t slot) {
-  const tw_fb_vector rows = tw_fb_list(tw_fb_child(table, slot), 0, 4);
+  const tw_fb_vector rows = wrapped_list(op, tw_fb_child(table, slot), "Vec2D", 4);
   tw_tensor *pairs =
       tw_build_constant(op, TWITE_I64, &(tw_shape){2, {(int64_t)rows.count, 2}}, NULL);
-  for (size_t i = 0; i < 2 * rows.count && !op->status; i++)
-    tw_set_int(pairs, i, tw_fb_int_at(tw_fb_list(tw_fb_table_at(rows, i / 2), 0, 8), i % 2));
+  for (size_t i = 0; i < rows.count && !op->status; i++) {
+    const tw_fb_vector row = wrapped_list(op, tw_fb_table_at(rows, i), "Vec", 8);
+    if (row.count != 2) return tw_build_fail(op, TWITE_UNSUPPORTED, "its margins are not pairs");
+    for (size_t end = 0; end < 2; end++) tw_set_int(pairs, 2 * i + end, tw_fb_int_at(row, end));
+  }
   return pairs;
 }

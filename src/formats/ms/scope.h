@@ -4,7 +4,17 @@
 #include "formats/ms/mapping.h"
 #include "formats/ms/tensor.h"
 
-enum { NODE_NAME, NODE_PRIMITIVE = 2, NODE_INPUTS, NODE_OUTPUTS, NODE_QUANT_KIND };
+enum {
+  NODE_NAME,
+  NODE_RETIRED_KIND, // Harmless.
+  NODE_PRIMITIVE,
+  NODE_INPUTS,
+  NODE_OUTPUTS,
+  NODE_QUANT_KIND,
+  NODE_DEVICE, // Harmless: where the converter would have it run.
+  NODE_FIELDS,
+};
+enum { PRIMITIVE_TAG, PRIMITIVE_OPTIONS, PRIMITIVE_FIELDS };
 
 // What one of the file's tensors stands for so far.
 typedef struct tw_ms_value {
@@ -29,6 +39,11 @@ twite_status tw_ms_index_at(const tw_ms_reader *r, tw_fb_vector list, size_t pla
 twite_status tw_ms_value_at(tw_ms_reader *r, size_t index, tw_ms_use use,
                             tw_tensor **value); // Null if moot.
 twite_status tw_ms_read_node(tw_ms_reader *r, tw_fb_table table);
+
+// usage.c: refuses a node that has a field, an option or an input that nothing has used.
+twite_status tw_ms_check_node(tw_fb_table table, twite_error *error);
+twite_status tw_ms_check_options(int tag, tw_fb_table options, twite_error *error);
+twite_status tw_ms_check_inputs(const tw_ms_row *row, size_t count, twite_error *error);
 
 // flow.c: the nodes in their running order, with loops.
 twite_status tw_ms_read_flow(tw_ms_reader *r);

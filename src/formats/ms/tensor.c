@@ -4,9 +4,38 @@
 
 #include <string.h>
 
-enum { KIND, TYPE, DIMS, DATA = 6, QUANT, CLUSTERS, NAME, IS_HUFFMAN, COMPRESSION, EXTERNAL };
-enum { SCALE, ZERO_POINT, BITS = 5, VARIANCE_CORRECTION = 7, MEAN_CORRECTION };
-enum { PLAIN, INDEXED, SPARSE, BIT_PACKED = 4 };
+enum {
+  KIND, // Harmless: a tensor is a constant if it has data.
+  TYPE,
+  DIMS,
+  FORMAT,
+  REFERENCE_COUNT, // Harmless, as is the offset: the converter's own bookkeeping.
+  OFFSET,
+  DATA,
+  QUANT,
+  CLUSTERS,
+  NAME,
+  IS_HUFFMAN,
+  COMPRESSION,
+  EXTERNAL,
+  TENSOR_FIELDS,
+};
+enum {
+  SCALE,
+  ZERO_POINT,
+  LEAST, // Harmless, as are the next two: the converter made the scale from these.
+  MOST,
+  IS_NARROW,
+  BITS,
+  IS_INITED, // Harmless: the runtime takes no notice of it, and newer converters do not set it.
+  VARIANCE_CORRECTION,
+  MEAN_CORRECTION,
+  SOURCE_TYPE, // Harmless: whether the source model had uint8 here. The zero point is for int8.
+  ROUNDING,    // Harmless: no kernel reads it.
+  MULTIPLIER,  // Harmless: whether a convolution's factor was a float or a double in the source.
+  QUANT_FIELDS,
+};
+enum { PLAIN, INDEXED, SPARSE, BIT_PACKED = 4, LAST_FSE = 6 };
 
 twite_type tw_ms_type(int64_t code) {
   enum { FIRST = 30 };
@@ -24,7 +53,6 @@ static double scale_of(tw_fb_table entry) {
   return scale;
 }
 
-// The runtime takes no notice of an entry's `inited`, and newer converters do not set it.
 static twite_status read_quant(tw_fb_vector entries, tw_region *region, tw_tensor *tensor,
                                twite_error *error) {
   float *scales = TW_NEW(region, float, entries.count);
@@ -44,11 +72,28 @@ bool tw_ms_has_data(tw_fb_table table) {
   return tw_ms_data_bytes(table) || tw_fb_list(table, EXTERNAL, 4).count;
 }
 
+int32_t tw_ms_format(tw_fb_table tensor) { return tw_fb_i32(tensor, FORMAT, TW_MS_NCHW); }
+
+static twite_status check_fields(tw_fb_table table, twite_error *error) {
+  // These formats pad the channels, or interleave them with the pixels.
+  enum { NHWC4 = 2, HW4 = 10, NC4 = 12, NC4HW4, NC8HW8 = 18 };
+  TW_TRY(tw_fb_check_fields(table, "Tensor", TW_FB_FIRST(TENSOR_FIELDS), error));
+  const int32_t format = tw_ms_format(table);
+  if (format == NHWC4 || format == HW4 || format == NC4 || format == NC4HW4 || format >= NC8HW8)
+    return tw_fail(error, TWITE_UNSUPPORTED, "a tensor's format is number %d", format);
+  const tw_fb_vector entries = tw_fb_list(table, QUANT, 4);
+  for (size_t i = 0; i < entries.count; i++)
+    TW_TRY(tw_fb_check_fields(tw_fb_table_at(entries, i), "QuantParam", TW_FB_FIRST(QUANT_FIELDS),
+                              error));
+  return TWITE_OK;
+}
+
 twite_status tw_ms_describe(tw_fb_table table, tw_region *region, tw_tensor *tensor,
                             twite_error *error) {
   const tw_fb_vector dims = tw_fb_list(table, DIMS, 4), entries = tw_fb_list(table, QUANT, 4);
   tensor->name = tw_fb_text(table, NAME);
   tensor->type = tw_ms_type(tw_fb_i32(table, TYPE, 0));
+  TW_TRY(check_fields(table, error));
   TW_TRY(tw_rank_check(dims.count, error));
   tensor->shape.rank = (int)dims.count;
   for (size_t axis = 0; axis < dims.count; axis++) {
@@ -159,8 +204,10 @@ static twite_status read_bytes(tw_fb_table table, tw_tensor *tensor, tw_heap *he
   const int32_t compression = tw_fb_i32(table, COMPRESSION, PLAIN);
   if (tw_fb_list(table, EXTERNAL, 4).count)
     return tw_fail(error, TWITE_UNSUPPORTED, "weights in a separate file are not supported");
-  if (tw_fb_u8(table, IS_HUFFMAN, 0) || compression < PLAIN ||
-      (compression > SPARSE && compression != BIT_PACKED))
+  if (compression < PLAIN || compression > LAST_FSE)
+    return tw_fail(error, TWITE_UNSUPPORTED, "its weightQuantCompressType is number %d",
+                   compression);
+  if (tw_fb_u8(table, IS_HUFFMAN, 0) || (compression > SPARSE && compression != BIT_PACKED))
     return tw_fail(error, TWITE_UNSUPPORTED,
                    "%s compression is not supported: convert the model again with a bit_num from 1 "
                    "to 16 and enable_encode=false",

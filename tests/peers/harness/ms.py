@@ -61,6 +61,7 @@ class MsModel:
     def __init__(self, identifier=b"MSL2"):
         self.identifier, self.tensors, self.nodes, self.subgraphs = identifier, [], [], []
         self.inputs, self.values, self.outputs = [], [], []
+        self.more = {}  # Further fields of the root table, by slot.
 
     def tensor(self, kind="float32", shape=(), quants=(), data=None, compression=0):
         table = {
@@ -113,9 +114,35 @@ class MsModel:
             7: self.tensors,
             8: self.subgraphs,
         }
-        builder.Finish(write(builder, root), self.identifier)
+        builder.Finish(write(builder, root | self.more), self.identifier)
         return bytes(builder.Output())
 
 
 ENCRYPTED = struct.pack("<I", 0x7F3A5ED8) + bytes(60)
 MINDIR = b"\x0a\x050.1.1\x12\x09MindSpore" + bytes(20)
+
+# Each primitive that Twite maps, its tag, and a letter for each of its options in MindSpore Lite's
+# ops.fbs: bool, enumeration (a byte), int32, long, float, vector or string, and table.
+PRIMITIVES = """
+Abs:1 Activation:2:efffb AddFusion:5:e AddN:8 ArgMaxFusion:11:llbb ArgMinFusion:12:llbb
+AvgPoolFusion:17:vvveeibe BatchNorm:19:fib BatchToSpace:21:vt BatchToSpaceND:22:vt BiasAdd:23:i
+BroadcastTo:27:v Cast:28 Ceil:29 Clip:30:ff Concat:31:l ConstantOfShape:38:lv
+Conv2DFusion:35:ivvvevlllle Conv2dTransposeFusion:36:ivvvevvllllev Cos:37 Crop:39:lv CumSum:192:bb
+Depend:44 DepthToSpace:45:liv DetectionPostProcess:46:ilvffllllbb DivFusion:47:e Dropout:49:f
+DynamicQuant:203:blblbv Eltwise:52:e Elu:51:f Equal:53 Erf:178 ExpFusion:55:fff ExpandDims:56
+Fill:66 Flatten:61:l FlattenGrad:62 Floor:63 FloorDiv:64 FloorMod:65 FullConnection:67:bble
+FusedBatchNorm:68:ffl Gather:69 GatherNd:70 Greater:71 GreaterEqual:72 InstanceNorm:74:f
+L2NormalizeFusion:88:vfe LRN:85:lfffv LSTM:87:bbllllfffl LayerNormFusion:75:lfbl LeakyRelu:76:f
+Less:77 LessEqual:78 Log:79 Log1p:212 LogSoftmax:189:l LogicalAnd:81 LogicalNot:82 LogicalOr:83
+MatMulFusion:89:bbe MaxPoolFusion:92:vvveeibe Maximum:90 Minimum:96 MulFusion:99:e Neg:101
+NonZero:173 NotEqual:103 OneHot:105:l OnesLike:106 PReLUFusion:112:b PadFusion:107:tef
+PowFusion:110:ff QuantDTypeCast:113:lll Range:115:llll Rank:114 RealDiv:117 Reciprocal:116
+ReduceFusion:118:bebf Reshape:119 Resize:120:iellbeflfe ReverseSequence:121:ll ReverseV2:122:v
+Round:125 Rsqrt:126 ScaleFusion:127:le ScatterNd:128 ScatterNdUpdate:171 Select:170 Shape:130
+Sin:133 Size:175 SliceFusion:135:v Softmax:138:v SpaceToBatch:140:vt SpaceToBatchND:141:vt
+SpaceToDepth:142:li Split:145:lvl Sqrt:146 Square:148 SquaredDifference:149 Squeeze:147:v
+Stack:150:l StridedSlice:151:lllll SubFusion:152:e TileFusion:160:v TopKFusion:161:bll Transpose:162
+Unsqueeze:165:v Unstack:166:l Where:168 ZerosLike:169
+"""
+TAGS = {entry.split(":")[0]: int(entry.split(":")[1]) for entry in PRIMITIVES.split()}
+OPTION_KINDS = {entry.split(":")[0]: "".join(entry.split(":")[2:]) for entry in PRIMITIVES.split()}
