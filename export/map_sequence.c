@@ -1,7 +1,7 @@
 // Attention, and recurrent layers.
 #include "writer.h"
 
-enum { QUERY, KEY, VALUE, MASK, PAST };
+enum { QUERY, KEY, VALUE, MASK, PAST, KEPT };
 enum { BATCH, HEADS, TOKENS, SIZE };
 
 // Where an operand keeps each of those axes.
@@ -46,6 +46,7 @@ static term where(writer *w, term condition, term a, term b) {
 
 static term masked(writer *w, term scores) {
   const term lowest = LIKE(scores, -INFINITY), mask = real(w, in(w, MASK), AS_IS);
+  if (in(w, KEPT)) scores = where(w, real(w, in(w, KEPT), AS_IS), scores, LIKE(scores, 0));
   if (mask.type)
     scores = mask.type == TWITE_BOOL ? where(w, mask, scores, lowest)
                                      : NODE("Add", scores, cast(w, mask, scores.type));
@@ -76,8 +77,10 @@ static void attention(writer *w) {
                               LIKE(query, cap));
   stages[2] = masked(w, stages[1]);
   stages[3] = NODE("Softmax", stages[2]);
-  // A query that sees nothing gives zeros. Not every engine's maximum can be −∞.
-  if (mask || in(w, PAST)) {
+  if (attribute(w, "hides_nan")) {
+    stages[3] = where(w, TEST("IsNaN", stages[3]), LIKE(query, 0), stages[3]);
+  } else if (mask || in(w, PAST)) {
+    // A query that sees nothing gives zeros. Not every engine's maximum can be −∞.
     const term seen = cast(w, TEST("Greater", stages[2], LIKE(query, -INFINITY)), query.type);
     const term any =
         TEST("Greater", reduced(w, "ReduceMax", seen, number(-1), true), LIKE(query, 0));
@@ -190,7 +193,7 @@ static void recurrent(writer *w) {
 
 const mapping sequence_mappings[] = {
     {"Attention", attention,
-     "query_order key_order value_order output_order scale soft_cap causal shown"},
+     "query_order key_order value_order output_order scale soft_cap causal shown hides_nan"},
     {"Rnn Gru Lstm", recurrent,
      "activation batch_first backward has_functions gate_function candidate_function "
      "memory_function sum_clip resets_first projection_clip"},

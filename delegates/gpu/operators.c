@@ -23,7 +23,7 @@ static const gpu_operator operators[] = {
      CONV " output_padding crops_to_fit output_size", gpu_accepts_window},
     {"MatMul", gpu_lower_matmul, 0, 3, "flatten transpose_data transpose_weights"},
     {"Attention", gpu_lower_attention, 0, 4,
-     "query_order key_order value_order output_order scale soft_cap causal shown",
+     "query_order key_order value_order output_order scale soft_cap causal shown hides_nan",
      gpu_accepts_attention},
     POOL("AveragePool", GPU_POOL_MEAN),
     POOL("MaxPool", GPU_POOL_MAX),

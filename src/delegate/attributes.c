@@ -88,7 +88,7 @@ FIELDS(resize,
 #define ORDERS "heads_first\0tokens_first\0tokens_last\0"
 FIELDS(attention, CHOICE("query_order", order[0], ORDERS), CHOICE("key_order", order[1], ORDERS),
        CHOICE("value_order", order[2], ORDERS), CHOICE("output_order", out_order, ORDERS),
-       FIELD(scale), FIELD(soft_cap), FIELD(causal),
+       FIELD(scale), FIELD(soft_cap), FIELD(causal), FIELD(hides_nan),
        CHOICE("shown", shown, "scaled\0capped\0masked\0normalised\0"))
 #undef ATTRS
 #define ATTRS tw_rotary_attrs

@@ -19,6 +19,7 @@ static twite_status attention_check(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_type(node->in[TW_VALUE], TW_FLOATS, error));
   TW_TRY(tw_need_type(node->in[TW_MASK], TW_FLOATS | TW_TYPE(BOOL), error));
   TW_TRY(tw_need_type(node->in[TW_PAST], TW_INDICES, error));
+  TW_TRY(tw_need_type(node->in[TW_KEPT], TW_TYPE(BOOL), error));
   if (attrs->order[TW_QUERY] == TW_TOKENS_LAST || attrs->order[TW_VALUE] == TW_TOKENS_LAST ||
       attrs->out_order == TW_TOKENS_LAST)
     return tw_fail(error, TWITE_INVALID, "only the key may be transposed");
@@ -26,7 +27,7 @@ static twite_status attention_check(const tw_node *node, twite_error *error) {
 }
 
 static tw_head_order order_of(const tw_node *node, size_t input) {
-  return input == TW_MASK ? TW_HEADS_FIRST : attrs_of(node)->order[input];
+  return input >= TW_MASK ? TW_HEADS_FIRST : attrs_of(node)->order[input];
 }
 
 // An operand's extent on one of the four axes. What a mask lacks has an extent of 1.
@@ -55,9 +56,10 @@ static tw_attention extents_of(const tw_node *node) {
 }
 
 static twite_status attention_shape(const tw_node *node, twite_error *error) {
-  const tw_tensor *mask = node->in[TW_MASK], *past = node->in[TW_PAST];
+  const tw_tensor *mask = node->in[TW_MASK], *past = node->in[TW_PAST], *kept = node->in[TW_KEPT];
   for (size_t i = 0; i < TW_MASK; i++) TW_TRY(tw_need_rank(node->in[i], RANK, error));
   if (mask && mask->shape.rank > RANK) return tw_need_rank(mask, RANK, error);
+  if (kept && kept->shape.rank > RANK) return tw_need_rank(kept, RANK, error);
   const tw_attention a = extents_of(node);
   bool fits = extent(node, TW_KEY, SIZE) == a.size && extent(node, TW_VALUE, TOKENS) == a.keys &&
               broadcasts(extent(node, TW_MASK, 2), a.queries) &&
@@ -65,6 +67,8 @@ static twite_status attention_shape(const tw_node *node, twite_error *error) {
   for (size_t i = 0; i <= TW_MASK; i++)
     fits = fits && broadcasts(extent(node, i, BATCH), a.batch) &&
            (a.heads == 0 || a.heads % extent(node, i, HEADS) == 0);
+  for (int role = 0; role < RANK; role++)
+    fits = fits && broadcasts(extent(node, TW_KEPT, role), extent(node, TW_MASK, role));
   if (!fits)
     return tw_fail(error, TWITE_INVALID, "the query %s, key %s and value %s%s%s do not fit",
                    tw_shape_text(&node->in[TW_QUERY]->shape).text,
@@ -90,14 +94,20 @@ static tw_heads heads_of(const tw_shape *shape, tw_head_order order, size_t run)
                     (size_t)strides[axes[TOKENS]], (size_t)strides[axes[SIZE]], run};
 }
 
+static tw_heads heads_of_input(const tw_node *node, size_t input, size_t heads) {
+  if (!node->in[input]) return (tw_heads){0};
+  return heads_of(&node->in[input]->shape, order_of(node, input),
+                  heads ? heads / extent(node, input, HEADS) : 1);
+}
+
 tw_attention tw_attention_of(const tw_node *node) {
   const tw_attention_attrs *attrs = attrs_of(node);
   tw_attention a = extents_of(node);
   a.scale = attrs->scale != 0 ? attrs->scale : 1 / sqrtf((float)tw_max(a.size, 1));
   a.unseen = attrs->is_bare ? NAN : 0;
-  for (size_t i = 0; i <= TW_MASK && node->in[i]; i++)
-    a.in[i] = heads_of(&node->in[i]->shape, order_of(node, i),
-                       a.heads ? a.heads / extent(node, i, HEADS) : 1);
+  a.hides_nan = attrs->hides_nan;
+  for (size_t i = 0; i <= TW_MASK; i++) a.in[i] = heads_of_input(node, i, a.heads);
+  a.kept = heads_of_input(node, TW_KEPT, a.heads);
   a.out = heads_of(&node->out[0]->shape, attrs->out_order, 1);
   return a;
 }
@@ -122,7 +132,7 @@ typedef struct row {
 } row;
 
 static double element(const row *r, size_t input, size_t token, size_t index) {
-  const tw_heads *in = &r->a->in[input];
+  const tw_heads *in = input == TW_KEPT ? &r->a->kept : &r->a->in[input];
   return tw_float_at(r->node->in[input],
                      tw_head_at(in, r->batch, r->head, token) + index * in->stride);
 }
@@ -134,7 +144,12 @@ static void show(const row *r, tw_score_stage stage) {
     tw_set_float(r->node->out[1], line * r->a->keys + k, r->scores[k]);
 }
 
-static void score(const row *r) {
+// Rounding is part of the meaning where a large mask swamps a score, and where a weight vanishes.
+static double rounded(const row *r, double value) {
+  return r->node->out[0]->type == TWITE_F64 ? value : (float)value;
+}
+
+static void score(const row *r, size_t reach) {
   const tw_attention *a = r->a;
   for (size_t k = 0; k < a->keys; k++) {
     double sum = 0;
@@ -147,30 +162,34 @@ static void score(const row *r) {
   for (size_t k = 0; cap != 0 && k < a->keys; k++) r->scores[k] = cap * tanh(r->scores[k] / cap);
   show(r, TW_CAPPED);
   const tw_tensor *mask = r->node->in[TW_MASK];
-  const size_t reach = tw_attention_reach(r->node, a, r->batch, r->query);
   for (size_t k = 0; k < a->keys; k++) {
     const double given = mask ? element(r, TW_MASK, r->query, k) : 0;
     const bool is_choice = mask && mask->type == TWITE_BOOL;
     if (k >= reach || (is_choice && given == 0))
       r->scores[k] = -INFINITY;
-    else if (!is_choice)
-      r->scores[k] += given;
+    else if (r->node->in[TW_KEPT] && element(r, TW_KEPT, r->query, k) == 0)
+      r->scores[k] = given;
+    else if (mask && !is_choice)
+      r->scores[k] = rounded(r, r->scores[k] + given);
   }
   show(r, TW_MASKED);
 }
 
 static void attend(const row *r) {
   const tw_attention *a = r->a;
-  score(r);
+  const size_t reach = tw_attention_reach(r->node, a, r->batch, r->query);
+  score(r, reach);
   double max = -INFINITY, total = 0;
   for (size_t k = 0; k < a->keys; k++) max = fmax(max, r->scores[k]);
   for (size_t k = 0; k < a->keys; k++)
     total += r->scores[k] = r->scores[k] == -INFINITY ? 0 : exp(r->scores[k] - max);
-  for (size_t k = 0; k < a->keys; k++) r->scores[k] = total == 0 ? a->unseen : r->scores[k] / total;
+  const bool has_no_weights = total == 0 || (a->hides_nan && isnan(total));
+  for (size_t k = 0; k < a->keys; k++)
+    r->scores[k] = has_no_weights ? a->unseen : rounded(r, r->scores[k] / total);
   show(r, TW_NORMALISED);
   for (size_t i = 0; i < a->value_size; i++) {
     double sum = 0;
-    for (size_t k = 0; k < a->keys; k++) sum += r->scores[k] * element(r, TW_VALUE, k, i);
+    for (size_t k = 0; k < reach; k++) sum += r->scores[k] * element(r, TW_VALUE, k, i);
     tw_set_float(r->node->out[0], tw_head_at(&a->out, r->batch, r->head, r->query) + i, sum);
   }
 }

@@ -10,13 +10,20 @@ enum tw_attention_input {
   TW_KEY,
   TW_VALUE,
   // Optional. Broadcasts with [batch, heads, queries, keys]. Floats are added to the scores, and
-  // bools say which count. A query whose scores are all −∞ gives zeros.
+  // bools say which count: any other becomes −∞, even a NaN. A query whose scores are all −∞ has
+  // weights of 0. A value is multiplied even by a weight of 0, so its NaN or infinity gives NaN.
   TW_MASK,
   // Optional integers for `causal`, one or one for each of the batch: how many keys come before the
   // first query's own. It may be negative.
   TW_PAST,
+  // Optional bools that broadcast to a mask of floats. Where one is false, the mask's value takes
+  // the place of the score, whatever that was. The value must be at most TW_SWAMPING there, so that
+  // adding it would do the same to any ordinary score.
+  TW_KEPT,
   TW_ATTENTION_INPUTS,
 };
+
+#define TW_SWAMPING (-1e30)
 
 typedef enum tw_head_order {
   TW_HEADS_FIRST,  // [batch, heads, tokens, size]
@@ -34,9 +41,10 @@ typedef struct tw_attention_attrs {
   tw_head_order order[3], out_order; // By input.
   float scale;                       // 0 for 1 / √size.
   float soft_cap;                    // If not 0, a score becomes cap × tanh(score / cap).
-  bool causal;                       // Query i sees the keys up to i + past.
+  bool causal;                       // Query i reads only the keys and values up to i + past.
   tw_score_stage shown;              // What a second output, [batch, heads, queries, keys], holds.
   bool is_bare; // A query whose scores are all −∞ gives NaN, as a softmax that is written out does.
+  bool hides_nan; // A query whose weights would be NaN has weights of 0.
 } tw_attention_attrs;
 
 extern const tw_op tw_op_attention;
@@ -52,7 +60,8 @@ typedef struct tw_attention {
   size_t batch, heads, queries, keys, size, value_size;
   float scale;
   float unseen; // Each weight of a query whose scores are all −∞.
-  tw_heads in[TW_MASK + 1], out;
+  bool hides_nan;
+  tw_heads in[TW_MASK + 1], kept, out;
 } tw_attention;
 
 tw_attention tw_attention_of(const tw_node *node); // After `shape`.

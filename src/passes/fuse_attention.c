@@ -8,6 +8,7 @@
 #include "ops/matmul.h"
 #include "ops/reshape.h"
 #include "ops/softmax.h"
+#include "ops/unary.h"
 
 typedef struct pattern {
   tw_tensor *operands[3], *added;
@@ -28,7 +29,7 @@ static bool transposes_weights(const tw_node *matmul) {
   return ((const tw_matmul_attrs *)matmul->attrs)->transpose_weights;
 }
 
-// PyTorch replaces the NaN of a fully masked row by 0, as attention can.
+// PyTorch replaces each NaN weight by 0, for the sake of a wholly masked row. Attention can too.
 static const tw_node *softmax_behind(const tw_tensor *weights) {
   const tw_node *guard = tw_sole_source(weights, &tw_op_select);
   if (!guard) return tw_sole_source(weights, &tw_op_softmax);
@@ -41,7 +42,7 @@ static const tw_node *softmax_behind(const tw_tensor *weights) {
 }
 
 static bool swamps(const tw_tensor *t) {
-  return tw_is_constant(t) && tw_elements(t) == 1 && tw_float_at(t, 0) <= -1e30;
+  return tw_is_constant(t) && tw_elements(t) == 1 && tw_float_at(t, 0) <= TW_SWAMPING;
 }
 
 static bool find_product(pattern *p, tw_tensor *scores) {
@@ -79,6 +80,7 @@ static int find_pattern(pattern *p, const tw_node *node) {
   const tw_softmax_attrs *attrs = softmax->attrs;
   if (attrs->beta != 1 || (attrs->axis != -1 && attrs->axis != rank - 1)) return 0;
   p->attrs.is_bare = node->in[TW_DATA]->producer == softmax;
+  p->attrs.hides_nan = !p->attrs.is_bare;
   p->operands[TW_VALUE] = node->in[TW_WEIGHTS];
   if (!find_scores(p, softmax->in[0])) return 0;
   for (size_t i = 0; i < TW_LENGTH(p->operands); i++)
@@ -97,12 +99,20 @@ static tw_tensor *make_mask(tw_sweep *s, const pattern *p) {
   return p->added ? tw_sweep_add(s, (tw_node){&tw_op_add, TW_IN(mask, p->added)}) : mask;
 }
 
+static tw_tensor *make_kept(tw_sweep *s, const pattern *p) {
+  if (!p->choice) return NULL;
+  tw_tensor *condition = p->choice->in[0];
+  return p->scores_side == 1 ? condition : tw_sweep_add(s, (tw_node){&tw_op_not, TW_IN(condition)});
+}
+
 static void visit(tw_sweep *s) {
   pattern p = {0};
   const int rank = find_pattern(&p, s->node);
   if (!rank) return;
-  tw_tensor *in[] = {p.operands[0], p.operands[1], p.operands[2], make_mask(s, &p)};
-  tw_node with = {&tw_op_attention, &p.attrs, in, .in_count = TW_LENGTH(in)};
+  tw_tensor *in[] = {p.operands[0], p.operands[1], p.operands[2],
+                     make_mask(s, &p), [TW_KEPT] = make_kept(s, &p)};
+  tw_node with = {&tw_op_attention, &p.attrs, in,
+                  .in_count = p.choice ? TW_LENGTH(in) : TW_MASK + 1};
   tw_tensor *squeeze[2] = {NULL, rank == 3 ? tw_sweep_ints(s, (const int[]){0}, 1) : NULL};
   if (rank == 3) {
     for (size_t i = 0; i < TW_MASK; i++) {

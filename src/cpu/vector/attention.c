@@ -1,10 +1,15 @@
 // Many queries lie side by side in the lanes. Scores then come out with a row for each key, which
 // is how the second product wants them, and the softmax needs no sum across lanes.
+//
+// That routine only ever adds a mask, and multiplies values that a query should not read by 0. Both
+// are right for ordinary numbers. NaN, infinity and huge scores are left to the one for one query.
 #include "cpu/vector/attention.h"
 
 #include "base/arith.h"
 #include "cpu/simd/math.h"
 #include "cpu/vector/tile.h"
+
+#include <float.h>
 
 _Static_assert((int)PANEL <= TW_MAX_QUERY_BLOCK, "a block's reaches must fit");
 
@@ -89,7 +94,16 @@ static void lay_out_mask(const tw_attention_part *p, size_t first, size_t keys, 
 // The softmax so far of a vector of queries.
 typedef struct running {
   vf32 max, total;
+  vi32 is_doubtful;
 } running;
+
+// The lanes with a score that might still show after TW_SWAMPING has been added to it.
+static vi32 has_huge_score(const float *scores, size_t keys, float scale) {
+  vi32 all_small = ~(vi32){0};
+  for (size_t k = 0; k < keys; k++)
+    all_small &= vf32_abs(vf32_load(scores + k * PANEL) * scale) < 1e20F;
+  return ~all_small;
+}
 
 // Turns a block's scores into weights, and gives what the earlier weights must be multiplied by.
 static vf32 weigh(const tw_attention_part *p, size_t query, size_t first, size_t keys,
@@ -98,6 +112,7 @@ static vf32 weigh(const tw_attention_part *p, size_t query, size_t first, size_t
   const vi32 reach = vi32_load(p->reach + query);
   const bool is_cut = (size_t)p->reach[query] < first + keys;
   const float scale = p->a->scale, cap = p->soft_cap;
+  if (p->kept) r->is_doubtful |= has_huge_score(scores, keys, scale);
   vf32 max = r->max;
   for (size_t k = 0; k < keys; k++) {
     vf32 x = capped(vf32_load(scores + k * PANEL) * scale, cap);
@@ -118,25 +133,37 @@ static vf32 weigh(const tw_attention_part *p, size_t query, size_t first, size_t
     vf32_store(scores + k * PANEL, weight);
     total += weight;
   }
-  *r = (running){max, r->total * kept + total};
+  r->max = max;
+  r->total = r->total * kept + total;
   return kept;
 }
 
-static void write_out(const tw_attention_part *p, size_t query, const float *sums, vf32 total) {
+// Gives a bit for each of the vector's queries that is doubtful, or has a result that is not
+// finite.
+static uint64_t write_out(const tw_attention_part *p, size_t query, const float *sums,
+                          const running *state) {
   const size_t length = p->a->value_size;
-  const vf32 inverse = vf32_select(total == 0, vf32_splat(p->a->unseen), 1 / total);
+  const vf32 inverse = vf32_select(state->total == 0, vf32_splat(p->a->unseen), 1 / state->total);
+  vi32 is_sound = ~state->is_doubtful;
   for (size_t i = 0; i < length; i += LANES) {
     vf32 square[LANES];
-    TW_UNROLLED (size_t r = 0; r < LANES; r++)
+    TW_UNROLLED (size_t r = 0; r < LANES; r++) {
       square[r] = i + r < length ? vf32_load(sums + (i + r) * PANEL) * inverse : (vf32){0};
+      is_sound &= vf32_abs(square[r]) <= FLT_MAX;
+    }
     vf32_transpose(square);
     TW_UNROLLED (size_t r = 0; r < LANES; r++)
       if (query + r < p->queries)
         vf32_store_up_to(p->out + (query + r) * p->a->out.token_stride + i, square[r], length - i);
   }
+  if (!vi32_any(~is_sound)) return 0;
+  uint64_t doubtful = 0;
+  for (size_t r = 0; r < LANES && query + r < p->queries; r++)
+    doubtful |= (uint64_t)!is_sound[r] << (query + r);
+  return doubtful;
 }
 
-static void many(const tw_attention_part *p) {
+static uint64_t many(const tw_attention_part *p) {
   const tw_attention *a = p->a;
   const tw_heads *key = &a->in[TW_KEY], *value = &a->in[TW_VALUE];
   float *queries = p->scratch, *sums = queries + a->size * PANEL;
@@ -161,7 +188,10 @@ static void many(const tw_attention_part *p) {
                         scores, first ? kept : NULL, sums},
              a->value_size, vectors);
   }
-  for (size_t v = 0; v < vectors; v++) write_out(p, v * LANES, sums + v * LANES, state[v].total);
+  uint64_t doubtful = 0;
+  for (size_t v = 0; v < vectors; v++)
+    doubtful |= write_out(p, v * LANES, sums + v * LANES, &state[v]);
+  return doubtful;
 }
 
 // The sum of `count` rows, each times its weight and `scale`.
@@ -189,6 +219,12 @@ TW_INLINE float dot(const float *a, const float *b, size_t length) {
   return vf32_across(sum);
 }
 
+TW_INLINE float masked(const tw_attention_part *p, size_t key, float score) {
+  const float given = mask_at(p, key * p->a->in[TW_MASK].stride);
+  const bool replaces = p->mask_chooses ? given != 0 : p->kept && !p->kept[key * p->a->kept.stride];
+  return replaces ? given : score + given;
+}
+
 static void one(const tw_attention_part *p) {
   const tw_attention *a = p->a;
   const tw_heads *key = &a->in[TW_KEY];
@@ -203,7 +239,7 @@ static void one(const tw_attention_part *p) {
     vf32_store_up_to(scores + k, capped(vf32_load_up_to(scores + k, keys - k), p->soft_cap),
                      keys - k);
   for (size_t k = 0; k < keys; k++) {
-    if (p->mask) scores[k] += mask_at(p, k * a->in[TW_MASK].stride);
+    if (p->mask) scores[k] = masked(p, k, scores[k]);
     max = scores[k] > max ? scores[k] : max;
   }
   for (size_t k = keys; k % LANES; k++) scores[k] = -INFINITY;
@@ -214,8 +250,11 @@ static void one(const tw_attention_part *p) {
     sum += weight;
   }
   const float total = vf32_across(sum);
-  blend(scores, keys, p->value, a->in[TW_VALUE].token_stride, a->value_size,
-        total == 0 ? a->unseen : 1 / total, p->out);
+  const bool has_no_weights = total == 0 || (a->hides_nan && isnan(total));
+  for (size_t k = 0; k < keys; k += LANES)
+    vf32_store(scores + k,
+               has_no_weights ? vf32_splat(a->unseen) : vf32_load(scores + k) * (1 / total));
+  blend(scores, keys, p->value, a->in[TW_VALUE].token_stride, a->value_size, 1, p->out);
 }
 
 const struct tw_attention_routines TW_ISA(attention) = {PANEL, many, one};
