@@ -8,6 +8,7 @@ from harness import Model, assert_same, random, run_litert, single, twite
 
 from tests.networks import FORMS, PEER, small_network
 from tests.onnx import nodes
+from tests.onnx.test_attention import written_out
 
 
 @pytest.fixture
@@ -121,6 +122,16 @@ def test_onnx_comes_back_the_same(convert, make, is_open):
     outputs = run(convert(net.model(is_open).SerializeToString()), net.inputs.values())
     for got, want in zip(outputs, net.peer_outputs(), strict=True):
         assert_same(got, want, relative=1e-5)
+
+
+def test_fused_attention_still_hides_nan(convert):
+    operands = [random("float32", s) for s in ([1, 2, 4, 8], [1, 2, 8, 5], [1, 2, 5, 3])]
+    keeps = np.tile([True, False, True, True, False], (4, 1))
+    operands[1][..., 1] = operands[1][..., 4] = np.nan
+    keeps[0, 4] = True  # The guard gives this query zeros.
+    net = written_out(*operands, keeps, -np.inf, "guarded")
+    (got,) = run(convert(net.model().SerializeToString()), list(net.inputs.values()))
+    assert_same(got, net.peer_outputs()[0])
 
 
 def test_names_are_kept_where_onnx_allows(convert):

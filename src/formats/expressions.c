@@ -1,6 +1,8 @@
 // Expressions that many builders need.
 #include "formats/builder.h"
 
+#include "ops/binary.h"
+#include "ops/compare.h"
 #include "ops/concat.h"
 #include "ops/convert.h"
 #include "ops/gather.h"
@@ -75,6 +77,16 @@ tw_tensor *tw_build_reduce(tw_builder *op, const tw_op *how, tw_tensor *x, tw_te
                            bool keep_dims) {
   return tw_build_apply(op, TW_NO_TYPE,
                         (tw_node){how, &(tw_reduce_attrs){keep_dims}, TW_IN(x, axes)});
+}
+
+// It looks up a zero in a list of one, at an index that is out of range where the rule is broken.
+// An error names the node by its result, and so by the rule.
+tw_tensor *tw_build_require(tw_builder *op, tw_tensor *value, tw_tensor *holds, const char *rule) {
+  tw_tensor *index = TW_DO(op, select, holds, tw_build_scalar(op, TWITE_I64, 0),
+                           tw_build_scalar(op, TWITE_I64, 1));
+  tw_tensor *zero = TW_DO(op, gather, TW_INTS(op, 0), index);
+  zero->name = rule;
+  return tw_is_constant(zero) ? value : TW_DO(op, add, value, zero);
 }
 
 tw_tensor *tw_build_iota(tw_builder *op, tw_tensor *count) {

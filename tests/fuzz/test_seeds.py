@@ -136,13 +136,21 @@ SCAN = (
 )
 
 
+def own_attributes(kind, shared):
+    """Of a group's attributes, those that this operator has. Twite refuses any other."""
+    if not onnx.defs.has(kind):
+        return shared
+    names = {"outputs", *onnx.defs.get_schema(kind).attributes}
+    return {name: value for name, value in shared.items() if name in names}
+
+
 def onnx_models():
     for kinds, operands, attributes in ONNX:
         for kind in kinds.split():
             for fed in {1, len(operands)}:
                 net = Net(29)
                 given = [x if x is None or i >= fed else Fed(x) for i, x in enumerate(operands)]
-                net.op(kind, *given, **attributes)
+                net.op(kind, *given, **own_attributes(kind, attributes))
                 yield kind, net.model(is_open=fed > 1).SerializeToString()
     yield "Scan", parse(SCAN).SerializeToString()
     model = parse("(float[4] x) => (y) <float[4] w = {1, 2, 3, 4}> { y = Add(x, w) }")

@@ -73,6 +73,18 @@ class Net:
                 label = f"output {i} with {flags}"
                 assert_same(got, want, steps=steps, relative=relative, label=label)
 
+    def check_in_process(self, wanted=None, steps=0):
+        """The same through the Python package, which is quicker for many small models."""
+        from twite import load
+
+        wanted = self.peer_outputs() if wanted is None else wanted
+        for is_open, reference in (False, False), (True, False), (False, True):
+            model = load(self.model(is_open).SerializeToString(), threads=1, reference=reference)
+            outputs = model.run(*self.inputs.values()).values()
+            for i, (got, want) in enumerate(zip(outputs, wanted, strict=True)):
+                label = f"output {i}, {is_open=}, {reference=}, of {self.nodes}"
+                assert_same(got, want, steps=steps, relative=1e-5, label=label)
+
     def refused(self, words):
         done, _ = attempt(self.model().SerializeToString(), list(self.inputs.values()))
         assert done.returncode == 1 and words in done.stderr, done.stderr

@@ -126,13 +126,16 @@ def test_against_the_same_graph_with_symbolic_dimensions(name):
             np.testing.assert_allclose(model(floats(*shape)), wanted, 1e-5, 1e-5, strict=True)
 
 
-def test_the_length_of_a_list_of_axes_is_not_built_on():
-    graph = "(float[2, 3, 4] x, int64[{}] axes) => (float[] y) {{ {} }}"
-    body = "s = ReduceSum <keepdims = 0> (x, axes)  y = Transpose (s)"
-    model = twite.load(parse(graph.format(1, body)).SerializeToString(), resizable=True)
-    for axes in ints(0, 2), ints(), ints(1):
-        (wanted,) = peer_outputs(parse(graph.format("n", body)), [floats(2, 3, 4), axes])
-        np.testing.assert_allclose(model(floats(2, 3, 4), axes), wanted, 1e-5, 1e-5, strict=True)
+@pytest.mark.parametrize("node", ["ReduceSum <keepdims = 0>", "Squeeze"])
+def test_the_length_of_a_list_of_axes_is_not_built_on(node):
+    def declaring(length):
+        body = f"s = {node} (x, axes)  y = Transpose (s)"
+        return parse(f"(float[1, 3, 1, 2] x, int64[{length}] axes) => (float[] y) {{ {body} }}")
+
+    model, x = twite.load(declaring(1).SerializeToString(), resizable=True), floats(1, 3, 1, 2)
+    for axes in ints(0, 2), ints(), ints(2):
+        (wanted,) = peer_outputs(declaring("n"), [x, axes])
+        np.testing.assert_allclose(model(x, axes), wanted, 1e-5, 1e-5, strict=True)
 
 
 @pytest.mark.parametrize("misstate", [lambda extent: 2 * extent, lambda _: 1], ids=["more", "one"])

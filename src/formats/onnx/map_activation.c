@@ -24,8 +24,8 @@ static float constant_bound(const tw_tensor *bound, float omitted) {
 }
 
 static tw_tensor *build_clip(tw_builder *op) {
-  tw_tensor *x = op->in[0], *low = tw_onnx_operand(op, 1, "min");
-  tw_tensor *high = tw_onnx_operand(op, 2, "max");
+  tw_tensor *x = op->in[0], *low = tw_onnx_operand(op, 1, "min", TW_ONNX_FLOAT);
+  tw_tensor *high = tw_onnx_operand(op, 2, "max", TW_ONNX_FLOAT);
   const tw_range range = {constant_bound(low, -INFINITY), constant_bound(high, INFINITY)};
   if (x->type == TWITE_F32 && range.low < range.high) return clamp(op, x, range.low, range.high);
   if (low) x = TW_DO(op, maximum, x, tw_build_cast(op, low, x->type));
@@ -129,7 +129,7 @@ static tw_tensor *loss_of(tw_builder *op, tw_tensor *log_odds) {
   const int reduction = tw_onnx_choice(op, "reduction", "mean sum none");
   tw_tensor *labels = tw_build_cast(op, op->in[1], TWITE_I64),
             *zero = tw_build_scalar(op, log_odds->type, 0);
-  tw_tensor *ignored = tw_onnx_attribute(op, "ignore_index");
+  tw_tensor *ignored = tw_onnx_attribute(op, "ignore_index", TW_ONNX_INT);
   tw_tensor *counts =
       ignored ? TW_DO(op, not_equal, labels, ignored) : TW_DO(op, equal, labels, labels);
   labels = TW_DO(op, select, counts, labels, tw_build_scalar(op, TWITE_I64, 0));
@@ -155,7 +155,7 @@ static tw_tensor *build_entropy_loss(tw_builder *op) {
 
 const tw_onnx_row tw_onnx_activation[] = {
     {"", "Relu", 1, &tw_op_clamp, build_relu},
-    {"", "Clip", 1, &tw_op_clamp, build_clip},
+    {"", "Clip", 1, &tw_op_clamp, build_clip, .optional = 2},
     {"", "LeakyRelu", 1, &tw_op_leaky_relu, build_leaky_relu},
     {"", "PRelu", 7, &tw_op_prelu},
     {"", "Elu", 1, &tw_op_elu, build_elu},
@@ -177,7 +177,7 @@ const tw_onnx_row tw_onnx_activation[] = {
     {"", "Softmax", 1, &tw_op_softmax, build_softmax},
     {"", "LogSoftmax", 1, &tw_op_log_softmax, build_softmax},
     {"", "Hardmax", 1, &tw_op_one_hot, build_softmax},
-    {"", "NegativeLogLikelihoodLoss", 12, &tw_op_neg, build_likelihood_loss, 2},
-    {"", "SoftmaxCrossEntropyLoss", 12, &tw_op_log_softmax, build_entropy_loss, 2},
+    {"", "NegativeLogLikelihoodLoss", 12, &tw_op_neg, build_likelihood_loss, 2, .optional = 1},
+    {"", "SoftmaxCrossEntropyLoss", 12, &tw_op_log_softmax, build_entropy_loss, 2, .optional = 1},
     {0},
 };

@@ -49,6 +49,7 @@ static tw_tensor *join_heads(tw_builder *op, tw_tensor *x) {
 static void take(tw_builder *op, attention *a, size_t which, tw_tensor *x, const char *heads) {
   const bool is_flat = tw_build_rank(op, x) == 3;
   a->in[which] = is_flat ? split_heads(op, x, head_count(op, heads)) : x;
+  if (!is_flat) (void)tw_onnx_int(op, heads, 0); // The shape tells it.
   a->attrs.order[which] = is_flat ? TW_TOKENS_FIRST : TW_HEADS_FIRST;
 }
 
@@ -96,17 +97,18 @@ static void limit_window(tw_builder *op, attention *a, int64_t before, int64_t a
     allow_only(op, a, TW_DO(op, less_equal, keys, tw_build_by(op, &tw_op_add, own, (double)after)));
 }
 
-// Gives the result in the form of the query, and the scores in output 3 if it is named.
-static tw_tensor *attend(tw_builder *op, attention *a) {
+// Gives the result in the form of the query, and sets `scores` unless that is null.
+static tw_tensor *attend(tw_builder *op, attention *a, tw_tensor **scores) {
   a->attrs.out_order = a->attrs.order[TW_QUERY];
-  a->attrs.soft_cap = fmaxf(tw_onnx_float(op, "softcap", 0), 0);
   if (!a->attrs.causal) a->in[TW_PAST] = NULL;
   tw_tensor *out[2] = {tw_build_result(op, a->in[TW_QUERY]->type, 4)};
-  if (tw_onnx_wants(op, 3)) out[1] = op->out[3] = tw_build_result(op, out[0]->type, 4);
+  if (scores) out[1] = *scores = tw_build_result(op, out[0]->type, 4);
   tw_tensor *y = tw_build_add(
       op, (tw_node){&tw_op_attention, &a->attrs, a->in, out, TW_ATTENTION_INPUTS, out[1] ? 2 : 1});
   return a->attrs.out_order == TW_HEADS_FIRST ? y : join_heads(op, y);
 }
+
+static float soft_cap(tw_builder *op) { return fmaxf(tw_onnx_float(op, "softcap", 0), 0); }
 
 // A mask may end before the keys do, and then hides the rest.
 static tw_tensor *whole_mask(tw_builder *op, tw_tensor *mask, tw_tensor *keys, twite_type type) {
@@ -127,7 +129,8 @@ static tw_tensor *standard_attention(tw_builder *op) {
   if (shown < TW_SCALED || shown > TW_NORMALISED)
     return tw_build_fail(op, TWITE_INVALID, "qk_matmul_output_mode must be from 0 to 3");
   attention a = {.attrs = {.scale = tw_onnx_float(op, "scale", 0),
-                           .causal = tw_onnx_int(op, "is_causal", 0),
+                           .soft_cap = soft_cap(op),
+                           .causal = tw_onnx_flag(op, "is_causal", false),
                            .shown = (tw_score_stage)shown}};
   if (a.attrs.scale == 0 && tw_onnx_has(op, "scale")) a.attrs.scale = FLT_MIN;
   for (size_t i = 0; i < TW_MASK; i++)
@@ -141,7 +144,7 @@ static tw_tensor *standard_attention(tw_builder *op) {
   }
   limit_window(op, &a, tw_onnx_i32(op, "left_window_size", -1),
                tw_onnx_i32(op, "right_window_size", -1));
-  return attend(op, &a);
+  return attend(op, &a, tw_onnx_wants(op, 3) ? &op->out[3] : NULL);
 }
 
 // ---- Rotary positions
@@ -179,82 +182,123 @@ static tw_tensor *positions_from(tw_builder *op, tw_tensor *firsts, tw_tensor *t
   return TW_DO(op, add, tw_onnx_along(op, firsts, 0, 2), tw_build_iota(op, tokens));
 }
 
+// A table with only so many pairs in a row. ONNX Runtime's own operator does not cut the rows of a
+// wider one short, but reads its elements as if the rows had that length.
+static tw_tensor *narrowed(tw_builder *op, tw_tensor *table, int64_t pairs) {
+  if (tw_build_is_fixed(table) && table->shape.rank == 2 && table->shape.dims[1] == pairs)
+    return table;
+  if (!*op->row->domain) return tw_build_slice(op, table, -1, 0, pairs);
+  tw_tensor *rows = tw_build_extent(op, table, 0),
+            *flat = tw_build_reshape(op, table, TW_INTS(op, -1));
+  flat = TW_DO(op, slice, flat, TW_INTS(op, 0), tw_build_by(op, &tw_op_mul, rows, (double)pairs));
+  return tw_build_reshape_exactly(op, flat, TW_JOIN(op, 0, rows, TW_INTS(op, pairs)));
+}
+
 static tw_tensor *rotary_embedding(tw_builder *op) {
   const bool is_microsoft = *op->row->domain, is_flat = tw_build_rank(op, op->in[0]) == 3;
   tw_tensor *x = op->in[0], *positions = op->in[is_microsoft ? 1 : 3];
   tw_tensor *tables[] = {op->in[1 + is_microsoft], op->in[2 + is_microsoft]};
   const int32_t width = tw_onnx_i32(op, "rotary_embedding_dim", 0);
-  for (size_t i = 0; i < 2 && width > 0; i++)
-    if (!tw_is_constant(tables[i]) || tables[i]->shape.rank != 2 ||
-        tables[i]->shape.dims[1] != width / 2)
-      tables[i] = tw_build_slice(op, tables[i], -1, 0, width / 2);
+  for (size_t i = 0; i < 2 && width > 0; i++) tables[i] = narrowed(op, tables[i], width / 2);
   if (is_microsoft && tw_build_rank(op, positions) < 2)
     positions = positions_from(op, positions, tw_build_extent(op, x, is_flat ? 1 : 2));
-  if (is_flat && is_microsoft && !tw_onnx_int(op, "num_heads", 0)) {
+  const bool has_heads = tw_onnx_int(op, "num_heads", 0); // Moot if the shape tells them.
+  if (is_flat && is_microsoft && !has_heads) {
     tw_tensor *size = tw_build_by(op, &tw_op_mul, tw_build_extent(op, tables[0], -1), 2);
     x = tw_build_reshape(op, x, TW_JOIN(op, 0, TW_INTS(op, 0, 0, -1), size));
   } else if (is_flat) {
     x = split_heads(op, x, head_count(op, "num_heads"));
   }
-  x = rotate(op, x, is_flat ? 2 : 1, tables, positions, tw_onnx_int(op, "interleaved", 0));
+  x = rotate(op, x, is_flat ? 2 : 1, tables, positions, tw_onnx_flag(op, "interleaved", false));
   return is_flat ? join_heads(op, x) : x;
 }
 
 // ---- com.microsoft
 
-static void refuse_option(tw_builder *op, const char *name) {
-  if (tw_onnx_int(op, name, 0) > 0) tw_build_fail(op, TWITE_UNSUPPORTED, "%s is set", name);
+// The scores are the fourth output of each operator below that has them.
+static void refuse_scores(tw_builder *op, const char *name) {
+  if (tw_onnx_wants(op, 3)) tw_build_fail(op, TWITE_UNSUPPORTED, "it has output 3, %s", name);
 }
 
-static void refuse_inputs_from(tw_builder *op, size_t first) {
-  for (size_t i = first; i < op->in_count; i++)
-    if (op->in[i])
-      tw_build_fail(op, TWITE_UNSUPPORTED, "it has input %zu, \"%.200s\"", i, op->in[i]->name);
-  if (tw_onnx_wants(op, 3)) tw_build_fail(op, TWITE_UNSUPPORTED, "it gives its scores");
+// A list gives each sequence's end. Each one's start may follow, or else 2 × batch + 2 offsets
+// that only a GPU's kernels need.
+static tw_tensor *keys_in_range(tw_builder *op, const attention *a, tw_tensor *list) {
+  tw_tensor *batch = tw_build_extent(op, a->in[TW_QUERY], 0), *length = tw_build_shape(op, list);
+  tw_tensor *after_ends = TW_DO(op, sub, length, batch);
+  tw_tensor *offsets = tw_build_by(op, &tw_op_add, TW_DO(op, add, batch, batch), 2);
+  tw_tensor *has_starts = TW_DO(op, equal, after_ends, batch);
+  tw_tensor *has_ends_only = TW_DO(op, or, tw_build_by(op, &tw_op_equal, after_ends, 0),
+                                   TW_DO(op, equal, after_ends, offsets));
+  batch = tw_build_require(op, batch, TW_DO(op, or, has_starts, has_ends_only),
+                           "a mask's length must be batch, 2 * batch or 3 * batch + 2");
+  list = tw_build_cast(op, list, TWITE_I64);
+  tw_tensor *ends = TW_DO(op, slice, list, TW_INTS(op, 0), batch);
+  tw_tensor *last = TW_DO(op, slice, list, TW_DO(op, sub, length, batch), length);
+  tw_tensor *starts = TW_DO(op, select, has_starts, last, TW_INTS(op, 0));
+  tw_tensor *keys = tw_build_iota(op, token_count(op, a, TW_KEY));
+  return TW_DO(op, and, TW_DO(op, greater_equal, keys, per_batch(op, starts)),
+               TW_DO(op, less, keys, per_batch(op, ends)));
 }
 
-// A padding mask is each sequence's end and optionally then its start, or a flag for each key, or
-// one for each query and key. Padding is not hidden, but scores much lower.
-static tw_tensor *padding_penalty(tw_builder *op, const attention *a, tw_tensor *mask) {
+// A padding mask is such a list, or a flag for each key, or one for each query and key.
+static tw_tensor *real_keys(tw_builder *op, const attention *a, tw_tensor *mask) {
   const int rank = tw_build_rank(op, mask);
   if (rank < 1 || rank > 3)
     return tw_build_fail(op, TWITE_UNSUPPORTED, "its mask has rank %d", rank);
-  tw_tensor *is_real;
-  if (rank == 1) {
-    tw_tensor *rows = tw_build_reshape(
-        op, mask, TW_JOIN(op, 0, TW_INTS(op, -1), tw_build_extent(op, a->in[TW_QUERY], 0)));
-    tw_tensor *starts = tw_build_reduce(op, &tw_op_reduce_sum, tw_build_slice(op, rows, 0, 1, 2),
-                                        TW_INTS(op, 0), true);
-    tw_tensor *keys = tw_build_iota(op, token_count(op, a, TW_KEY));
-    is_real = TW_DO(op, and, TW_DO(op, greater_equal, keys, per_batch(op, starts)),
-                    TW_DO(op, less, keys, per_batch(op, tw_build_slice(op, rows, 0, 0, 1))));
-  } else {
-    is_real = TW_DO(op, unsqueeze, tw_build_by(op, &tw_op_greater, mask, 0),
-                    rank == 2 ? TW_INTS(op, 1, 2) : TW_INTS(op, 1));
-  }
-  return TW_DO(op, select, is_real, tw_build_scalar(op, TWITE_F32, 0),
-               tw_build_scalar(op, TWITE_F32, tw_onnx_float(op, "mask_filter_value", -10000)));
+  if (rank == 1) return keys_in_range(op, a, mask);
+  tw_tensor *is_real = tw_build_by(op, &tw_op_greater, mask, 0);
+  if (rank == 3) return with_axis(op, is_real, 1);
+  // One flag for all of a sequence's keys counts for nothing.
+  tw_tensor *is_shared = tw_build_by(op, &tw_op_equal, tw_build_extent(op, mask, 1), 1);
+  return TW_DO(op, unsqueeze, TW_DO(op, or, is_real, is_shared), TW_INTS(op, 1, 2));
 }
 
-static tw_tensor *attend_with_padding(tw_builder *op, attention *a, tw_tensor *mask,
-                                      tw_tensor *bias) {
+// Which keys the first `rows` queries see with `unidirectional`: each sees the past and the new
+// keys up to its own place, but the last sees all, however many there are.
+static tw_tensor *keys_so_far(tw_builder *op, const attention *a, tw_tensor *rows) {
+  tw_tensor *queries = with_axis(op, tw_build_iota(op, rows), 1);
+  tw_tensor *own = a->in[TW_PAST] ? TW_DO(op, add, queries, a->in[TW_PAST]) : queries;
+  return TW_DO(op, or, TW_DO(op, less_equal, tw_build_iota(op, token_count(op, a, TW_KEY)), own),
+               TW_DO(op, equal, queries, tw_build_by(op, &tw_op_sub, rows, 1)));
+}
+
+// The same through `causal`, which saves work. That lets the last query see the last key, and a
+// mask holds the other queries back if there are more new keys than queries.
+static void look_back(tw_builder *op, attention *a) {
+  tw_tensor *past = a->in[TW_PAST] ? a->in[TW_PAST] : TW_INTS(op, 0);
+  tw_tensor *queries = token_count(op, a, TW_QUERY);
+  tw_tensor *before = TW_DO(op, sub, token_count(op, a, TW_KEY), queries);
+  tw_tensor *has_more = TW_DO(op, greater, before, past);
+  if (tw_is_constant(has_more) && !tw_int_at(has_more, 0)) return;
+  allow_only(op, a, keys_so_far(op, a, TW_DO(op, select, has_more, queries, TW_INTS(op, 1))));
+  a->in[TW_PAST] = TW_DO(op, maximum, before, past);
+}
+
+// ONNX Runtime hides no key. It adds `mask_filter_value` to the score of padding, and the lowest
+// float to that of a later key. The second amounts to hiding unless other scores are as low.
+static void add_masks(tw_builder *op, attention *a, tw_tensor *padding, tw_tensor *bias) {
+  const float filter = tw_onnx_float(op, "mask_filter_value", -10000);
+  const bool is_unidirectional = tw_onnx_flag(op, "unidirectional", false);
+  const twite_type type = a->in[TW_QUERY]->type;
   a->attrs.scale = tw_onnx_float(op, "scale", 0);
-  a->attrs.causal = tw_onnx_int(op, "unidirectional", 0);
-  if (mask) mask = padding_penalty(op, a, mask);
+  a->attrs.is_bare = true;
+  a->attrs.causal = is_unidirectional && !bias && (!padding || filter > -FLT_MAX);
+  tw_tensor *zero = tw_build_scalar(op, type, 0), *mask = NULL;
+  if (padding)
+    mask = TW_DO(op, select, real_keys(op, a, padding), zero, tw_build_scalar(op, type, filter));
+  if (is_unidirectional && !a->attrs.causal)
+    mask = TW_DO(op, select, keys_so_far(op, a, token_count(op, a, TW_QUERY)), mask ? mask : zero,
+                 tw_build_scalar(op, type, -FLT_MAX));
   a->in[TW_MASK] = mask && bias ? TW_DO(op, add, mask, bias) : mask ? mask : bias;
-  return attend(op, a);
 }
 
 static tw_tensor *projecting_attention(tw_builder *op) {
-  enum { MASK = 3, PAST, SCORE_BIAS, OTHERS };
-  refuse_option(op, "do_rotary");
-  refuse_option(op, "past_present_share_buffer");
-  refuse_inputs_from(op, OTHERS);
+  enum { MASK = 3, PAST, SCORE_BIAS };
   tw_tensor *all = TW_DO(op, matmul, op->in[0], op->in[1], op->in[2]), *parts[TW_MASK];
   for (size_t i = 0; i < TW_MASK; i++) parts[i] = tw_build_result(op, all->type, 3);
   tw_build_add(op, (tw_node){&tw_op_split, &(tw_concat_attrs){2},
-                             TW_IN(all, tw_onnx_attribute(op, "qkv_hidden_sizes")), .out = parts,
-                             .out_count = TW_MASK});
+                             TW_IN(all, tw_onnx_attribute(op, "qkv_hidden_sizes", TW_ONNX_INTS)),
+                             .out = parts, .out_count = TW_MASK});
   attention a = {0};
   for (size_t i = 0; i < TW_MASK; i++) take(op, &a, i, parts[i], "num_heads");
   if (op->in[PAST] || tw_onnx_wants(op, 1)) {
@@ -266,12 +310,13 @@ static tw_tensor *projecting_attention(tw_builder *op) {
     op->out[1] =
         TW_DO_WITH(op, concat, (&(tw_concat_attrs){0, true}), a.in[TW_KEY], a.in[TW_VALUE]);
   }
-  return attend_with_padding(op, &a, op->in[MASK], op->in[SCORE_BIAS]);
+  add_masks(op, &a, op->in[MASK], op->in[SCORE_BIAS]);
+  return attend(op, &a, NULL);
 }
 
 static tw_tensor *multi_head_attention(tw_builder *op) {
-  enum { BIAS = 3, MASK, SCORE_BIAS, PAST, OTHERS = 8 };
-  refuse_inputs_from(op, OTHERS);
+  enum { BIAS = 3, MASK, SCORE_BIAS, PAST };
+  refuse_scores(op, "qk");
   if (!op->in[TW_KEY] || !op->in[TW_VALUE])
     return tw_build_fail(op, TWITE_UNSUPPORTED, "its operands are packed together");
   attention a = {0};
@@ -284,68 +329,186 @@ static tw_tensor *multi_head_attention(tw_builder *op) {
     take(op, &a, i, x, "num_heads");
   }
   use_caches(op, &a, PAST);
-  return attend_with_padding(op, &a, op->in[MASK], op->in[SCORE_BIAS]);
+  add_masks(op, &a, op->in[MASK], op->in[SCORE_BIAS]);
+  if (a.attrs.causal) look_back(op, &a);
+  return attend(op, &a, NULL);
 }
 
-// A cache of at least `total` places: for each sequence its past, then the new tokens, then zeros.
-static tw_tensor *write_cache(tw_builder *op, attention *a, size_t which, tw_tensor *cache,
-                              tw_tensor *pasts, tw_tensor *total) {
-  tw_tensor *tokens = token_count(op, a, which), *fresh = remember(op, a, which, NULL);
-  tw_tensor *room = cache ? tw_build_extent(op, cache, 2) : TW_INTS(op, 0);
-  tw_tensor *zeros = tw_build_expand(op, tw_build_scalar(op, fresh->type, 0),
-                                     tw_build_shape(op, tw_build_slice(op, fresh, 2, 0, 1)));
-  tw_tensor *joined = cache ? TW_JOIN(op, 2, cache, fresh, zeros) : TW_JOIN(op, 2, fresh, zeros);
-  tw_tensor *places = tw_build_iota(op, TW_DO(op, maximum, total, room));
-  tw_tensor *beyond = TW_DO(op, sub, places, tw_onnx_along(op, pasts, 0, 2));
+// ---- GroupQueryAttention
+
+enum { CACHES = 3, LAST_PLACES = 5, TOTAL, TABLES, POSITIONS = 9, GROUP_BIAS };
+
+// Where a run lies in its sequences. Each is int64.
+typedef struct progress {
+  tw_tensor *tokens, *total;  // How many queries there are, and the greatest length.
+  tw_tensor *is_prompt;       // A bool: nothing came before. Only such a run may be padded.
+  tw_tensor *pasts, *lengths; // For each sequence: its tokens before this run, and after it.
+} progress;
+
+static progress progress_of(tw_builder *op, const attention *a) {
+  progress p = {token_count(op, a, TW_QUERY),
+                tw_onnx_along(op, tw_build_cast(op, op->in[TOTAL], TWITE_I64), 0, 1)};
+  p.is_prompt = TW_DO(op, equal, p.total, p.tokens);
+  tw_tensor *lasts = tw_onnx_along(op, tw_build_cast(op, op->in[LAST_PLACES], TWITE_I64), 0, 1);
+  p.lengths = tw_build_by(op, &tw_op_add, lasts, 1);
+  p.pasts = TW_DO(op, select, p.is_prompt, TW_INTS(op, 0),
+                  tw_build_by(op, &tw_op_maximum, TW_DO(op, sub, p.lengths, p.tokens), 0));
+  return p;
+}
+
+// A prompt counts on from the first of the given positions, and ignores the others.
+static tw_tensor *group_positions(tw_builder *op, const progress *p) {
+  tw_tensor *given = op->in[POSITIONS];
+  if (!given) return positions_from(op, p->pasts, p->tokens);
+  tw_tensor *first = tw_build_slice(op, tw_onnx_along(op, given, 0, 1), 0, 0, 1);
+  return TW_DO(op, select, p->is_prompt, positions_from(op, first, p->tokens), given);
+}
+
+static void rotate_group(tw_builder *op, attention *a, const progress *p) {
+  const bool interleaved = tw_onnx_flag(op, "rotary_interleaved", false);
+  if (!tw_onnx_flag(op, "do_rotary", false)) return;
+  if (!op->in[TABLES] || !op->in[TABLES + 1]) {
+    tw_build_fail(op, TWITE_INVALID, "its rotary tables are missing");
+    return;
+  }
+  tw_tensor *positions = group_positions(op, p);
+  a->in[TW_QUERY] = rotate(op, a->in[TW_QUERY], 2, op->in + TABLES, positions, interleaved);
+  positions = TW_DO(op, slice, positions, TW_INTS(op, 0), token_count(op, a, TW_KEY), NULL,
+                    TW_INTS(op, 1)); // There may be no new keys.
+  a->in[TW_KEY] = rotate(op, a->in[TW_KEY], 2, op->in + TABLES, positions, interleaved);
+}
+
+static tw_tensor *cache_room(tw_builder *op) {
+  return op->in[CACHES] ? tw_build_extent(op, op->in[CACHES], 2) : TW_INTS(op, 0);
+}
+
+// For each sequence, the given places along an axis.
+static tw_tensor *pick(tw_builder *op, tw_tensor *x, int32_t axis, tw_tensor *places) {
+  return TW_DO_WITH(op, gather, (&(tw_gather_attrs){axis, 1}), x, places);
+}
+
+// Makes the keys and the values `size` places long. Each sequence has the first `kept` of its
+// cache, then its new tokens, then zeros.
+static void write_caches(tw_builder *op, attention *a, tw_tensor *kept, tw_tensor *size) {
+  tw_tensor *room = cache_room(op), *tokens = token_count(op, a, TW_KEY);
+  tw_tensor *fits = TW_DO(op, and, TW_DO(op, less_equal, kept, room),
+                          TW_DO(op, less_equal, TW_DO(op, add, kept, tokens), size));
+  kept = tw_build_require(op, kept, fits, "seqlens_k must fit past_key and total_sequence_length");
+  tw_tensor *places = tw_build_iota(op, size);
+  tw_tensor *beyond = TW_DO(op, sub, places, tw_onnx_along(op, kept, 0, 2));
   tw_tensor *sources = TW_DO(op, select, tw_build_by(op, &tw_op_less, beyond, 0), places,
                              TW_DO(op, add, room, TW_DO(op, minimum, beyond, tokens)));
-  return a->in[which] = TW_DO_WITH(op, gather, (&(tw_gather_attrs){2, 1}), joined, sources);
+  for (size_t i = 0; i < 2; i++) {
+    tw_tensor *cache = op->in[CACHES + i], *fresh = remember(op, a, TW_KEY + i, NULL);
+    tw_tensor *row = TW_JOIN(op, 0, tw_build_slice(op, tw_build_shape(op, fresh), 0, 0, 2),
+                             TW_INTS(op, 1), tw_build_extent(op, fresh, 3));
+    tw_tensor *zeros = tw_build_expand(op, tw_build_scalar(op, fresh->type, 0), row);
+    tw_tensor *joined = cache ? TW_JOIN(op, 2, cache, fresh, zeros) : TW_JOIN(op, 2, fresh, zeros);
+    a->in[TW_KEY + i] = pick(op, joined, 2, sources);
+  }
+}
+
+// A node may bring no new keys, and read a cache that another has written.
+static void use_whole_caches(tw_builder *op, attention *a, const progress *p) {
+  tw_tensor *fresh = token_count(op, a, TW_KEY), *written = TW_DO(op, sub, p->tokens, fresh);
+  tw_tensor *all_or_none = tw_build_by(op, &tw_op_equal, TW_DO(op, mul, written, fresh), 0);
+  written = tw_build_require(op, written, all_or_none, "key must have the query's length, or 0");
+  write_caches(op, a, TW_DO(op, add, p->pasts, written),
+               TW_DO(op, maximum, p->total, cache_room(op)));
+  for (size_t i = 0; i < 2; i++) op->out[1 + i] = a->in[TW_KEY + i];
+  a->in[TW_PAST] = p->pasts;
+  tw_tensor *keys = token_count(op, a, TW_KEY);
+  if (op->in[GROUP_BIAS]) a->in[TW_MASK] = whole_mask(op, op->in[GROUP_BIAS], keys, TWITE_F32);
+  allow_only(op, a, TW_DO(op, less, tw_build_iota(op, keys), per_batch(op, p->lengths)));
+}
+
+// How many of a sequence's `length` tokens a sliding cache has dropped. When it overflows, it drops
+// `stride` at once, which leaves just the window.
+static tw_tensor *dropped(tw_builder *op, tw_tensor *length, int32_t window, tw_tensor *stride) {
+  tw_tensor *excess =
+      tw_build_by(op, &tw_op_maximum, tw_build_by(op, &tw_op_sub, length, window), 0);
+  return TW_DO(op, mul, TW_DO(op, floor_div, excess, stride), stride);
+}
+
+// For each sequence, `count` places from its own first one, but none past `end`.
+static tw_tensor *places_from(tw_builder *op, tw_tensor *firsts, tw_tensor *count, tw_tensor *end) {
+  return TW_DO(op, minimum, positions_from(op, firsts, count), tw_build_by(op, &tw_op_sub, end, 1));
+}
+
+// Such a cache keeps its size, and begins with the latest tokens. The queries may need some that
+// are about to be dropped, so they attend to a longer one, from which the outputs are then cut.
+static void use_sliding_caches(tw_builder *op, attention *a, const progress *p, int32_t window) {
+  if (window < 1 || !op->in[CACHES])
+    tw_build_fail(op, TWITE_INVALID, "sliding_window_cache needs local_window_size and past_key");
+  tw_tensor *room = cache_room(op), *stride = tw_build_by(op, &tw_op_sub, room, window - 1.0);
+  stride = tw_build_require(op, stride, tw_build_by(op, &tw_op_greater, stride, 0),
+                            "a sliding_window_cache must hold local_window_size tokens");
+  tw_tensor *added = TW_DO(op, sub, p->lengths, p->pasts);
+  tw_tensor *is_whole = TW_DO(op, and, TW_DO(op, equal, added, p->tokens),
+                              TW_DO(op, equal, token_count(op, a, TW_KEY), p->tokens));
+  tw_tensor *before = tw_build_require(op, dropped(op, p->pasts, window, stride), is_whole,
+                                       "a sliding_window_cache needs a new key for each query");
+  tw_tensor *size = tw_build_by(op, &tw_op_add, TW_DO(op, add, room, p->tokens), 1);
+  a->in[TW_PAST] = TW_DO(op, sub, p->pasts, before);
+  write_caches(op, a, a->in[TW_PAST], size); // The last place always holds zeros.
+  tw_tensor *shift = TW_DO(op, sub, dropped(op, p->lengths, window, stride), before);
+  tw_tensor *staying = places_from(op, shift, room, size);
+  for (size_t i = 0; i < 2; i++) op->out[1 + i] = pick(op, a->in[TW_KEY + i], 2, staying);
+  if (!op->in[GROUP_BIAS]) return;
+  // The bias has a column for every token, dropped or not.
+  tw_tensor *bias =
+      tw_build_expand(op, whole_mask(op, op->in[GROUP_BIAS], p->total, TWITE_F32),
+                      TW_JOIN(op, 0, tw_build_shape(op, before), TW_INTS(op, 1, 1, 1)));
+  a->in[TW_MASK] = pick(op, bias, 3, places_from(op, before, size, p->total));
+}
+
+static void refuse_group_options(tw_builder *op) {
+  refuse_scores(op, "output_qk");
+  tw_onnx_choice(op, "k_quant_type", "NONE");
+  tw_onnx_choice(op, "v_quant_type", "NONE");
+  const int64_t smooths = tw_onnx_int(op, "smooth_softmax", -1);
+  if (smooths != -1 && smooths != 0) tw_build_fail(op, TWITE_UNSUPPORTED, "smooth_softmax is set");
+  if (!tw_onnx_flag(op, "causal", true)) tw_build_fail(op, TWITE_UNSUPPORTED, "it is not causal");
 }
 
 static tw_tensor *group_query_attention(tw_builder *op) {
-  enum { PAST = 3, LAST_PLACES = 5, TOTAL, TABLES, POSITIONS = 9, SCORE_BIAS, OTHERS };
-  refuse_option(op, "smooth_softmax");
-  refuse_inputs_from(op, OTHERS);
-  const bool rotates = tw_onnx_int(op, "do_rotary", 0),
-             is_packed = !op->in[TW_KEY] || !op->in[TW_VALUE];
-  if (!op->in[LAST_PLACES] || !op->in[TOTAL] ||
-      (rotates && !(op->in[TABLES] && op->in[TABLES + 1])))
-    return tw_build_fail(op, TWITE_INVALID, "its lengths or its rotary tables are missing");
+  refuse_group_options(op);
+  if (!op->in[LAST_PLACES] || !op->in[TOTAL])
+    return tw_build_fail(op, TWITE_INVALID, "its lengths are missing");
+  if (!op->in[TW_KEY] != !op->in[TW_VALUE] || !op->in[CACHES] != !op->in[CACHES + 1])
+    return tw_build_fail(op, TWITE_INVALID, "its keys and values must come in pairs");
+  const int32_t window = tw_onnx_i32(op, "local_window_size", -1);
+  if (window == 0) return tw_build_fail(op, TWITE_UNSUPPORTED, "its local_window_size is 0");
   const int64_t heads = head_count(op, "num_heads"), shared = head_count(op, "kv_num_heads");
   const int64_t cuts[] = {0, heads, heads + shared, heads + 2 * shared};
   attention a = {.attrs = {{TW_TOKENS_FIRST, TW_TOKENS_FIRST, TW_TOKENS_FIRST},
                            .scale = tw_onnx_float(op, "scale", 0),
-                           .causal = tw_onnx_int(op, "causal", 1)}};
-  if (!a.attrs.causal) return tw_build_fail(op, TWITE_UNSUPPORTED, "it is not causal");
+                           .soft_cap = soft_cap(op),
+                           .causal = true}};
   for (size_t i = 0; i < TW_MASK; i++)
-    a.in[i] = is_packed
-                  ? tw_build_slice(op, split_heads(op, op->in[0], cuts[3]), 2, cuts[i], cuts[i + 1])
-                  : split_heads(op, op->in[i], i ? shared : heads);
-  tw_tensor *tokens = token_count(op, &a, TW_QUERY);
-  tw_tensor *lasts = tw_onnx_along(op, tw_build_cast(op, op->in[LAST_PLACES], TWITE_I64), 0, 1);
-  // A padded prompt is longer than its sequence, and has no past.
-  tw_tensor *pasts = tw_build_by(op, &tw_op_maximum,
-                                 TW_DO(op, sub, tw_build_by(op, &tw_op_add, lasts, 1), tokens), 0);
-  for (size_t i = 0; i < TW_VALUE && rotates; i++)
-    a.in[i] = rotate(op, a.in[i], 2, op->in + TABLES,
-                     op->in[POSITIONS] ? op->in[POSITIONS] : positions_from(op, pasts, tokens),
-                     tw_onnx_int(op, "rotary_interleaved", 0));
-  tw_tensor *total = tw_onnx_along(op, tw_build_cast(op, op->in[TOTAL], TWITE_I64), 0, 1);
-  for (size_t i = 0; i < 2; i++)
-    op->out[1 + i] = write_cache(op, &a, TW_KEY + i, op->in[PAST + i], pasts, total);
-  a.in[TW_PAST] = pasts;
-  if (op->in[SCORE_BIAS])
-    a.in[TW_MASK] = whole_mask(op, op->in[SCORE_BIAS], token_count(op, &a, TW_KEY), TWITE_F32);
-  limit_window(op, &a, (int64_t)tw_onnx_i32(op, "local_window_size", -1) - 1, -1);
-  return attend(op, &a);
+    a.in[i] = op->in[TW_KEY] ? split_heads(op, op->in[i], i ? shared : heads)
+                             : tw_build_slice(op, split_heads(op, op->in[0], cuts[3]), 2, cuts[i],
+                                              cuts[i + 1]);
+  const progress p = progress_of(op, &a);
+  rotate_group(op, &a, &p);
+  if (tw_onnx_flag(op, "sliding_window_cache", false))
+    use_sliding_caches(op, &a, &p, window);
+  else
+    use_whole_caches(op, &a, &p);
+  limit_window(op, &a, (int64_t)window - 1, -1);
+  return attend(op, &a, NULL);
 }
 
 const tw_onnx_row tw_onnx_attention[] = {
-    {"", "Attention", 23, &tw_op_attention, standard_attention, 3},
-    {"", "RotaryEmbedding", 23, &tw_op_rotary, rotary_embedding, 3},
-    {TW_MICROSOFT, "Attention", 1, &tw_op_attention, projecting_attention, 2},
-    {TW_MICROSOFT, "GroupQueryAttention", 1, &tw_op_attention, group_query_attention},
-    {TW_MICROSOFT, "MultiHeadAttention", 1, &tw_op_attention, multi_head_attention},
+    {"", "Attention", 23, &tw_op_attention, standard_attention, 3, .optional = 4},
+    {"", "RotaryEmbedding", 23, &tw_op_rotary, rotary_embedding, 3, .optional = 1},
+    {TW_MICROSOFT, "Attention", 1, &tw_op_attention, projecting_attention, 2, .optional = 4,
+     .refused_inputs = "past_sequence_length "},
+    {TW_MICROSOFT, "GroupQueryAttention", 1, &tw_op_attention, group_query_attention,
+     .optional = 10,
+     .refused_inputs = "head_sink k_scale v_scale q_norm_weight k_norm_weight query_seqlens "},
+    {TW_MICROSOFT, "MultiHeadAttention", 1, &tw_op_attention, multi_head_attention, .optional = 7,
+     .refused_inputs = "past_sequence_length cache_indirection "},
     {TW_MICROSOFT, "RotaryEmbedding", 1, &tw_op_rotary, rotary_embedding, 4},
     {0},
 };

@@ -13,20 +13,19 @@ static void take_results(tw_builder *op, const tw_onnx_value *results) {
 }
 
 static tw_tensor *build_if(tw_builder *op) {
-  static const char *const names[] = {"then_branch", "else_branch"};
   tw_tensor *condition = op->in[0];
   tw_onnx_scope branches[2];
   tw_onnx_value *results[2];
+  const tw_pb graphs[] = {tw_onnx_subgraph(op, "then_branch"), tw_onnx_subgraph(op, "else_branch")};
   if (tw_is_constant(condition) && tw_elements(condition) == 1) {
-    const tw_pb taken = tw_onnx_subgraph(op, names[!tw_int_at(condition, 0)]);
-    branches[0] = tw_onnx_inner_scope(op, taken, op->graph);
+    branches[0] = tw_onnx_inner_scope(op, graphs[!tw_int_at(condition, 0)], op->graph);
     take_results(op, tw_onnx_call(op, &branches[0], NULL, 0, op->out_count));
     return op->out[0];
   }
   for (size_t b = 0; b < 2; b++) {
     tw_graph *graph = tw_module_add_graph(op->graph->module);
     if (!graph) return tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
-    branches[b] = tw_onnx_inner_scope(op, tw_onnx_subgraph(op, names[b]), graph);
+    branches[b] = tw_onnx_inner_scope(op, graphs[b], graph);
     results[b] = tw_onnx_call(op, &branches[b], NULL, 0, op->out_count);
   }
   if (!results[0] || !results[1]) return condition;
@@ -67,6 +66,20 @@ static int32_t setting(tw_builder *op, const char *name, size_t index) {
   return index < settings.count ? (int32_t)tw_clamp(settings.ints[index], -64, 64) : 0;
 }
 
+// Such a list is absent, or has a value for each of `count` sequences.
+static void check_settings(tw_builder *op, const char *name, size_t count, bool are_flags) {
+  const tw_onnx_list settings = tw_onnx_ints(op, name);
+  if (settings.count && settings.count != count)
+    tw_build_fail(op, TWITE_INVALID, "its %s has %zu values, not %zu", name, settings.count, count);
+  for (size_t i = 0; are_flags && i < settings.count; i++)
+    if ((uint64_t)settings.ints[i] > 1)
+      tw_build_fail(op, TWITE_UNSUPPORTED, "its %s may hold only 0 and 1", name);
+}
+
+static const char *input_directions(const tw_builder *op) {
+  return op->opset < 9 ? "directions" : "scan_input_directions";
+}
+
 static tw_onnx_value *with_no_condition(tw_builder *op, const tw_onnx_value *values, size_t count) {
   tw_onnx_value *next = values ? tw_build_allocate(op, 1 + count, sizeof *next) : NULL;
   for (size_t i = 0; next && i < count; i++) next[1 + i] = values[i];
@@ -80,7 +93,7 @@ static tw_onnx_value *scan_turn(tw_builder *op, const tw_onnx_loop *l, const tw_
   for (size_t i = 0; i < l->carried; i++) inputs[i] = now[TW_ONNX_CARRIED + i];
   for (size_t i = 0; i < l->sequence_count; i++) {
     tw_tensor *index = now[TW_ONNX_TURN].tensor;
-    if (setting(op, op->opset < 9 ? "directions" : "scan_input_directions", i))
+    if (setting(op, input_directions(op), i))
       index = TW_DO(op, sub, tw_build_scalar(op, TWITE_I64, -1), index);
     inputs[l->carried + i] =
         tw_onnx_step_of(op, l->sequences[i], index, setting(op, "scan_input_axes", i));
@@ -97,6 +110,10 @@ static tw_onnx_value *add_scan(tw_builder *op, const tw_onnx_value *values, size
     tw_build_fail(op, TWITE_INVALID, "its num_scan_inputs does not fit its inputs and outputs");
     return NULL;
   }
+  check_settings(op, input_directions(op), sequences, true);
+  check_settings(op, "scan_input_axes", sequences, false);
+  check_settings(op, "scan_output_directions", op->out_count - states, true);
+  check_settings(op, "scan_output_axes", op->out_count - states, false);
   tw_tensor *length = tw_build_extent(op, values[states].tensor, setting(op, "scan_input_axes", 0));
   const tw_onnx_loop l = {
       length, NULL, values, states, op->out_count - states, scan_turn, values + states, sequences};
@@ -126,7 +143,7 @@ static tw_onnx_value *batch_turn(tw_builder *op, const tw_onnx_loop *l, const tw
 
 // In opset 8 everything has a batch axis.
 static tw_tensor *build_batched_scan(tw_builder *op) {
-  if (op->in[0]) return tw_build_fail(op, TWITE_UNSUPPORTED, "its sequences have lengths");
+  if (op->in[0]) return tw_build_fail(op, TWITE_UNSUPPORTED, "it has sequence_lens");
   if (!op->in[1]) return tw_build_fail(op, TWITE_INVALID, "input 1 is missing");
   const tw_onnx_loop l = {tw_build_extent(op, op->in[1], 0), .stacked = op->out_count,
                           .turn = batch_turn, .sequences = values_from(op, 1),
@@ -137,8 +154,8 @@ static tw_tensor *build_batched_scan(tw_builder *op) {
 
 const tw_onnx_row tw_onnx_control[] = {
     {"", "If", 1, &tw_op_if, build_if},
-    {"", "Loop", 1, &tw_op_while, build_loop, TW_ONNX_NO_INPUTS},
-    {"", "Scan", 8, &tw_op_while, build_batched_scan, TW_ONNX_NO_INPUTS},
-    {"", "Scan", 9, &tw_op_while, build_scan},
+    {"", "Loop", 1, &tw_op_while, build_loop, TW_ONNX_NO_INPUTS, .optional = TW_ONNX_MANY},
+    {"", "Scan", 8, &tw_op_while, build_batched_scan, TW_ONNX_NO_INPUTS, .optional = TW_ONNX_MANY},
+    {"", "Scan", 9, &tw_op_while, build_scan, .optional = TW_ONNX_MANY},
     {0},
 };

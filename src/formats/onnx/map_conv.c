@@ -10,6 +10,7 @@
 #include "ops/unary.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { NOT_SET, VALID, SAME_UPPER, SAME_LOWER };
 
@@ -20,10 +21,15 @@ static int checked_rank(tw_builder *op, int64_t rank) {
   return 2;
 }
 
-// As the window's size tells, or else a tensor with two more axes.
-static int spatial_rank(tw_builder *op, const tw_tensor *tensor) {
-  const size_t listed = tw_onnx_ints(op, "kernel_shape").count;
-  return checked_rank(op, listed ? (int64_t)listed : tw_build_rank(op, tensor) - 2);
+// As the window's size tells, or else the filter, which has two more axes.
+static int spatial_rank(tw_builder *op, const tw_tensor *filter) {
+  const tw_onnx_list size = tw_onnx_ints(op, "kernel_shape");
+  if (size.count && tw_is_constant(filter) &&
+      (size.count + 2 != (size_t)filter->shape.rank ||
+       memcmp(size.ints, filter->shape.dims + 2, size.count * sizeof *size.ints) != 0))
+    tw_build_fail(op, TWITE_INVALID, "its kernel_shape does not fit its weights, %s",
+                  tw_shape_text(&filter->shape).text);
+  return checked_rank(op, size.count ? (int64_t)size.count : tw_build_rank(op, filter) - 2);
 }
 
 // Reads an attribute with a value for each axis into `first`, and any second round into `second`.
@@ -50,7 +56,10 @@ tw_window tw_onnx_window(tw_builder *op, int rank) {
                       .odd_first = padding == SAME_LOWER};
   read_axes(op, "strides", rank, 1, window.stride, NULL);
   read_axes(op, "dilations", rank, 1, window.dilation, NULL);
-  if (padding == NOT_SET) read_axes(op, "pads", rank, 0, window.before, window.after);
+  if (padding == NOT_SET)
+    read_axes(op, "pads", rank, 0, window.before, window.after);
+  else
+    (void)tw_onnx_ints(op, "pads"); // Exporters write both, and `auto_pad` then decides.
   return window;
 }
 
@@ -149,9 +158,11 @@ static tw_tensor *deform_conv(tw_builder *op) {
 
 tw_tensor *tw_onnx_pool(tw_builder *op, const tw_op *how, tw_tensor *x) {
   const int rank = checked_rank(op, (int64_t)tw_onnx_ints(op, "kernel_shape").count);
-  tw_pool_attrs attrs = {tw_onnx_window(op, rank), .round_up = tw_onnx_int(op, "ceil_mode", 0),
-                         .count_padding = tw_onnx_int(op, "count_include_pad", 0),
-                         .column_major = tw_onnx_int(op, "storage_order", 0)};
+  tw_pool_attrs attrs = {tw_onnx_window(op, rank), .round_up = tw_onnx_flag(op, "ceil_mode", false),
+                         .count_padding = op->row->op == &tw_op_average_pool &&
+                                          tw_onnx_flag(op, "count_include_pad", false),
+                         .column_major = op->row->op == &tw_op_max_pool &&
+                                         tw_onnx_flag(op, "storage_order", false)};
   read_axes(op, "kernel_shape", rank, 1, attrs.size, NULL);
   // ONNX's reference counts the taps that overhang the padding, and ONNX Runtime does not. PyTorch,
   // whose exports settle that against counting them, has no dilated mean.
@@ -160,8 +171,13 @@ tw_tensor *tw_onnx_pool(tw_builder *op, const tw_op *how, tw_tensor *x) {
       tw_build_fail(
           op, TWITE_UNSUPPORTED,
           "a dilated window with both ceil_mode and count_include_pad has no agreed divisor");
+  // QLinearAveragePool does count them, and so always divides by the whole window.
+  const bool counts_all = *op->row->domain && attrs.round_up && attrs.count_padding;
   tw_tensor *y = image_result(op, how == &tw_op_max_pool_indices ? TWITE_I64 : x->type, rank);
-  y = tw_build_add(op, (tw_node){how, &attrs, TW_IN(tw_onnx_to_image(op, x, rank)), TW_OUT(y)});
+  y = tw_build_add(op, (tw_node){counts_all ? &tw_op_sum_pool : how, &attrs,
+                                 TW_IN(tw_onnx_to_image(op, x, rank)), TW_OUT(y)});
+  if (counts_all)
+    y = tw_build_by(op, &tw_op_div, y, (double)attrs.size[0] * attrs.size[1] * attrs.size[2]);
   return tw_onnx_from_image(op, y, rank);
 }
 
@@ -177,18 +193,21 @@ enum { GLOBAL = 1, NORM = 2 };
 
 static tw_tensor *pool(tw_builder *op) {
   const int variant = op->row->variant;
-  const double p = tw_onnx_i32(op, "p", 2);
+  const double p = variant & NORM ? tw_onnx_i32(op, "p", 2) : 2;
   tw_tensor *x = op->in[0];
   if (variant & NORM) x = tw_build_by(op, &tw_op_pow, TW_DO(op, abs, x), p);
-  if (tw_onnx_wants(op, 1)) op->out[1] = tw_onnx_pool(op, &tw_op_max_pool_indices, x);
+  if (op->row->op == &tw_op_max_pool && tw_onnx_wants(op, 1))
+    op->out[1] = tw_onnx_pool(op, &tw_op_max_pool_indices, x);
   x = (variant & GLOBAL ? tw_onnx_pool_globally : tw_onnx_pool)(op, op->row->op, x);
   if (p < 1) return tw_build_fail(op, TWITE_INVALID, "p cannot be %g", p);
   return variant & NORM ? tw_build_by(op, &tw_op_pow, x, 1 / p) : x;
 }
 
 static tw_tensor *unpooled_shape(tw_builder *op) {
-  tw_tensor *size = tw_onnx_attribute(op, "kernel_shape"), *pads = tw_onnx_attribute(op, "pads");
-  tw_tensor *strides = tw_onnx_attribute(op, "strides"), *shape = tw_build_shape(op, op->in[0]);
+  tw_tensor *size = tw_onnx_attribute(op, "kernel_shape", TW_ONNX_INTS),
+            *pads = tw_onnx_attribute(op, "pads", TW_ONNX_INTS);
+  tw_tensor *strides = tw_onnx_attribute(op, "strides", TW_ONNX_INTS),
+            *shape = tw_build_shape(op, op->in[0]);
   if (!size) return tw_build_fail(op, TWITE_INVALID, "kernel_shape is missing");
   tw_tensor *extents = tw_build_by(op, &tw_op_sub, tw_build_slice(op, shape, 0, 2, INT64_MAX), 1);
   extents = TW_DO(op, add, strides ? TW_DO(op, mul, extents, strides) : extents, size);
@@ -201,7 +220,8 @@ static tw_tensor *unpooled_shape(tw_builder *op) {
 }
 
 static tw_tensor *max_unpool(tw_builder *op) {
-  tw_tensor *shape = op->in[2] ? op->in[2] : unpooled_shape(op);
+  tw_tensor *shape = unpooled_shape(op);
+  if (op->in[2]) shape = op->in[2];
   tw_tensor *zeros = tw_build_expand(op, tw_build_scalar(op, op->in[0]->type, 0),
                                      tw_build_reduce(op, &tw_op_reduce_prod, shape, NULL, true));
   tw_tensor *flat =
@@ -214,8 +234,10 @@ static tw_tensor *max_unpool(tw_builder *op) {
 
 // The length of a list, which the file must declare because it decides a rank.
 static int listed_rank(tw_builder *op, const tw_tensor *list, int others) {
-  return checked_rank(op,
-                      list->shape.rank == 1 && !list->free_dims ? list->shape.dims[0] - others : 0);
+  if (list->shape.rank != 1 || list->free_dims)
+    tw_build_fail(op, TWITE_UNSUPPORTED, "only a run can tell the length of \"%.200s\"",
+                  list->name);
+  return checked_rank(op, list->shape.dims[0] - others);
 }
 
 static tw_tensor *col2im(tw_builder *op) {
@@ -234,7 +256,7 @@ static tw_tensor *grid_sample(tw_builder *op) {
       (tw_filtering)(tw_onnx_choice(op, "mode", "linear nearest cubic bilinear nearest bicubic") %
                      3),
       (tw_beyond)tw_onnx_choice(op, "padding_mode", "zeros border reflection"),
-      tw_onnx_int(op, "align_corners", 0)};
+      tw_onnx_flag(op, "align_corners", false)};
   checked_rank(op, rank - 2);
   tw_tensor *images = tw_build_channels_last(op, op->in[0], rank);
   return tw_build_channels_first(op, TW_DO_WITH(op, grid_sample, &attrs, images, op->in[1]), rank);
@@ -244,7 +266,7 @@ static tw_tensor *grid_sample(tw_builder *op) {
 static tw_tensor *even_places(tw_builder *op, tw_tensor *count, twite_type type) {
   tw_tensor *steps = tw_build_cast(op, tw_build_iota(op, count), type);
   tw_tensor *span = tw_build_cast(op, count, type);
-  if (tw_onnx_int(op, "align_corners", 0))
+  if (tw_onnx_flag(op, "align_corners", false))
     span = tw_build_by(op, &tw_op_maximum, tw_build_by(op, &tw_op_sub, span, 1), 1);
   else
     steps = tw_build_by(op, &tw_op_add, steps, 0.5);
@@ -287,16 +309,16 @@ const tw_onnx_row tw_onnx_conv[] = {
     {"", "AffineGrid", 20, &tw_op_mul, affine_grid, 2},
     {"", "AveragePool", 1, &tw_op_average_pool, pool},
     {"", "Col2Im", 18, &tw_op_fold_patches, col2im, 3},
-    {"", "Conv", 1, &tw_op_conv, conv, 2},
-    {"", "ConvTranspose", 1, &tw_op_conv_transpose, conv_transpose, 2},
-    {"", "DeformConv", 19, &tw_op_deformed_patches, deform_conv, 3},
+    {"", "Conv", 1, &tw_op_conv, conv, 2, .optional = 1},
+    {"", "ConvTranspose", 1, &tw_op_conv_transpose, conv_transpose, 2, .optional = 1},
+    {"", "DeformConv", 19, &tw_op_deformed_patches, deform_conv, 3, .optional = 2},
     {"", "GlobalAveragePool", 1, &tw_op_reduce_mean, pool, 1, GLOBAL},
     {"", "GlobalLpPool", 2, &tw_op_reduce_sum, pool, 1, GLOBAL | NORM},
     {"", "GlobalMaxPool", 1, &tw_op_reduce_max, pool, 1, GLOBAL},
     {"", "GridSample", 16, &tw_op_grid_sample, grid_sample, 2},
     {"", "LpPool", 2, &tw_op_sum_pool, pool, 1, NORM},
     {"", "MaxPool", 1, &tw_op_max_pool, pool},
-    {"", "MaxUnpool", 9, &tw_op_scatter_nd, max_unpool, 2},
+    {"", "MaxUnpool", 9, &tw_op_scatter_nd, max_unpool, 2, .optional = 1},
     {"", "RoiAlign", 10, &tw_op_region_pool, roi_align, 3},
     {TW_MICROSOFT, "GridSample", 1, &tw_op_grid_sample, grid_sample, 2},
     {0},

@@ -1,5 +1,5 @@
 // Constants, patterns and random numbers.
-#include "formats/onnx/mapping.h"
+#include "formats/onnx/scope.h"
 
 #include "ops/binary.h"
 #include "ops/compare.h"
@@ -12,15 +12,20 @@
 #include <string.h>
 
 static tw_tensor *build_constant(tw_builder *op) {
-  static const char *const names[] = {"value",       "value_int",    "value_ints",
-                                      "value_float", "value_floats", "sparse_value"};
-  for (size_t i = 0; i < TW_LENGTH(names); i++)
-    if (tw_onnx_has(op, names[i])) return tw_onnx_attribute(op, names[i]);
-  return tw_build_fail(op, TWITE_UNSUPPORTED, "it holds no numbers");
+  static const struct {
+    const char *name;
+    tw_onnx_kind kind;
+  } forms[] = {{"value", TW_ONNX_TENSOR},        {"value_int", TW_ONNX_INT},
+               {"value_ints", TW_ONNX_INTS},     {"value_float", TW_ONNX_FLOAT},
+               {"value_floats", TW_ONNX_FLOATS}, {"sparse_value", TW_ONNX_SPARSE_TENSOR}};
+  for (size_t i = 0; i < TW_LENGTH(forms); i++)
+    if (tw_onnx_has(op, forms[i].name)) return tw_onnx_attribute(op, forms[i].name, forms[i].kind);
+  tw_onnx_refuse_unread_attributes(op);
+  return tw_build_fail(op, TWITE_INVALID, "it holds no value");
 }
 
 static tw_tensor *build_fill(tw_builder *op) {
-  tw_tensor *value = tw_onnx_attribute(op, "value");
+  tw_tensor *value = tw_onnx_attribute(op, "value", TW_ONNX_TENSOR);
   return tw_build_expand(
       op, value ? tw_build_as_scalar(op, value) : tw_build_scalar(op, TWITE_F32, 0), op->in[0]);
 }
@@ -60,8 +65,8 @@ static tw_tensor *build_eye(tw_builder *op) {
 static tw_tensor *build_triangle(tw_builder *op) {
   tw_tensor *x = op->in[0], *numbers = diagonal_numbers(op, x);
   tw_tensor *k = op->in[1] ? op->in[1] : TW_INTS(op, 0);
-  tw_tensor *kept = tw_onnx_int(op, "upper", 1) ? TW_DO(op, greater_equal, numbers, k)
-                                                : TW_DO(op, less_equal, numbers, k);
+  tw_tensor *kept = tw_onnx_flag(op, "upper", true) ? TW_DO(op, greater_equal, numbers, k)
+                                                    : TW_DO(op, less_equal, numbers, k);
   return TW_DO(op, select, kept, x, tw_build_scalar(op, x->type, 0));
 }
 
@@ -89,7 +94,7 @@ static tw_tensor *draw(tw_builder *op, tw_tensor *source, tw_tensor *samples, tw
 
 static tw_tensor *build_random(tw_builder *op) {
   tw_tensor *like = op->in[0];
-  tw_tensor *shape = like ? tw_build_shape(op, like) : tw_onnx_attribute(op, "shape");
+  tw_tensor *shape = like ? tw_build_shape(op, like) : tw_onnx_attribute(op, "shape", TW_ONNX_INTS);
   const bool is_normal = op->row->op == &tw_op_random_normal;
   const double offset = tw_onnx_float(op, is_normal ? "mean" : "low", 0);
   const double scale =
@@ -117,7 +122,7 @@ const tw_onnx_row tw_onnx_generate[] = {
     {"", "Range", 11, &tw_op_range, build_range, 3},
     {"", "OneHot", 9, &tw_op_one_hot, build_one_hot, 3},
     {"", "EyeLike", 9, &tw_op_shape, build_eye},
-    {"", "Trilu", 14, &tw_op_identity, build_triangle},
+    {"", "Trilu", 14, &tw_op_identity, build_triangle, .optional = 1},
     {"", "RandomUniform", 1, &tw_op_random_uniform, build_random, TW_ONNX_NO_INPUTS},
     {"", "RandomNormal", 1, &tw_op_random_normal, build_random, TW_ONNX_NO_INPUTS},
     {"", "RandomUniformLike", 1, &tw_op_random_uniform, build_random},

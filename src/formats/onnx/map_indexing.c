@@ -125,7 +125,7 @@ static tw_tensor *build_unique(tw_builder *op) {
   tw_build_add(op, (tw_node){&tw_op_unique, TW_IN(keys), TW_OUT(distinct, places)});
   tw_tensor *count = tw_build_shape(op, distinct), *length = tw_build_shape(op, keys);
   tw_tensor *zeros = tw_build_expand(op, TW_INTS(op, 0), count);
-  if (tw_onnx_int(op, "sorted", 1)) {
+  if (tw_onnx_flag(op, "sorted", true)) {
     tw_tensor *sorted = tw_build_result(op, keys->type, 1),
               *order = tw_build_result(op, TWITE_I64, 1);
     tw_build_add(op, (tw_node){&tw_op_top_k, &(tw_top_k_attrs){.smallest = true},
@@ -148,7 +148,7 @@ const tw_onnx_row tw_onnx_indexing[] = {
     {"", "Scatter", 9, &tw_op_scatter_nd, build_scatter_elements, 3},
     {"", "ScatterElements", 11, &tw_op_scatter_nd, build_scatter_elements, 3},
     {"", "ScatterND", 11, &tw_op_scatter_nd, build_scatter_nd, 3},
-    {"", "TensorScatter", 24, &tw_op_scatter_nd, build_tensor_scatter, 2},
+    {"", "TensorScatter", 24, &tw_op_scatter_nd, build_tensor_scatter, 2, .optional = 1},
     {"", "NonZero", 9, &tw_op_non_zero, build_non_zero},
     {"", "Compress", 9, &tw_op_gather, build_compress, 2},
     {"", "Unique", 11, &tw_op_unique, build_unique},

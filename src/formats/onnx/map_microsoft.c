@@ -2,6 +2,7 @@
 #include "formats/onnx/networks.h"
 
 #include "ops/binary.h"
+#include "ops/compare.h"
 #include "ops/concat.h"
 #include "ops/gather.h"
 #include "ops/matmul.h"
@@ -50,9 +51,11 @@ static tw_tensor *embed_norm(tw_builder *op) {
   tw_tensor *sum = TW_DO(op, add, TW_DO(op, gather, in[WORD_TABLE], in[WORDS]),
                          TW_DO(op, gather, in[PLACE_TABLE], places));
   if (in[SEGMENTS]) sum = TW_DO(op, add, sum, TW_DO(op, gather, in[SEGMENT_TABLE], in[SEGMENTS]));
-  op->out[1] = in[MASK] ? tw_build_reduce(op, &tw_op_reduce_sum, in[MASK], TW_INTS(op, 1), false)
-                        : tw_build_expand(op, tw_build_scalar(op, TWITE_I32, 0),
-                                          tw_build_extent(op, in[WORDS], 0));
+  tw_tensor *ones =
+      in[MASK] ? tw_build_cast(op, tw_build_by(op, &tw_op_equal, in[MASK], 1), TWITE_I32) : NULL;
+  op->out[1] = ones ? tw_build_reduce(op, &tw_op_reduce_sum, ones, TW_INTS(op, 1), false)
+                    : tw_build_expand(op, tw_build_scalar(op, TWITE_I32, 0),
+                                      tw_build_extent(op, in[WORDS], 0));
   op->out[2] = sum;
   return tw_onnx_normalise(op, sum, in[GAIN], in[OFFSET], 1e-12F, 0, 0);
 }
@@ -92,7 +95,7 @@ static tw_tensor *scaled_product(tw_builder *op, tw_tensor *a, tw_tensor *b) {
 }
 
 static tw_tensor *batch_first(tw_builder *op, tw_tensor *x, const char *name) {
-  if (!tw_onnx_int(op, name, 0)) return x;
+  if (!tw_onnx_flag(op, name, false)) return x;
   return tw_build_move_axis(op, x, 0, tw_build_axis(op, -2, tw_build_rank(op, x)));
 }
 
@@ -103,7 +106,8 @@ static tw_tensor *fused_matmul(tw_builder *op) {
 
 static tw_tensor *fused_gemm(tw_builder *op) {
   tw_tensor *y = scaled_product(op, op->in[0], op->in[1]);
-  if (op->in[2]) y = TW_DO(op, add, y, times(op, op->in[2], tw_onnx_float(op, "beta", 1)));
+  const float beta = tw_onnx_float(op, "beta", 1);
+  if (op->in[2] && beta != 0) y = TW_DO(op, add, y, times(op, op->in[2], beta));
   return activated(op, y, tw_onnx_float(op, "activation_alpha", 0),
                    tw_onnx_float(op, "activation_beta", 0));
 }
@@ -139,8 +143,10 @@ static tw_tensor *matmul_n_bits(tw_builder *op) {
   const int64_t depth = tw_onnx_i32(op, "K", 0), columns = tw_onnx_i32(op, "N", 0);
   const int64_t bits = tw_onnx_i32(op, "bits", 4), block = tw_onnx_i32(op, "block_size", 0);
   tw_tensor *x = op->in[0], *packed = op->in[1];
-  if ((bits != 4 && bits != 8) || op->in[4] || !tw_is_constant(packed) || packed->type != TWITE_U8)
-    return tw_build_fail(op, TWITE_UNSUPPORTED, "it needs constant 4- or 8-bit weights, in order");
+  if (op->in[4]) return tw_build_fail(op, TWITE_UNSUPPORTED, "it has input 4, g_idx");
+  if ((bits != 4 && bits != 8) || !tw_is_constant(packed) || packed->type != TWITE_U8)
+    return tw_build_fail(op, TWITE_UNSUPPORTED,
+                         "its weights must be constant, and its bits 4 or 8");
   if (depth < 1 || columns < 1 || block < 2 || block % 2)
     return tw_build_fail(op, TWITE_INVALID, "K, N or block_size is not valid");
   const int64_t blocks = (depth + block - 1) / block;
@@ -172,7 +178,9 @@ static tw_tensor *matmul_n_bits(tw_builder *op) {
 static tw_tensor *real_product(tw_builder *op, tw_tensor *const a[3], tw_tensor *const b[3]) {
   tw_tensor *sums =
       tw_build_cast(op, tw_onnx_integer_product(op, a[0], b[0], a[2], b[2]), TWITE_F32);
-  return TW_DO(op, mul, sums, TW_DO(op, mul, a[1], b[1]));
+  tw_tensor *y = TW_DO(op, mul, sums, TW_DO(op, mul, a[1], b[1]));
+  // Scales in the form of a matrix must not add an axis to the product of a vector.
+  return y->shape.rank > sums->shape.rank ? TW_DO(op, reshape, y, tw_build_shape(op, sums)) : y;
 }
 
 static tw_tensor *integer_to_float(tw_builder *op) {
@@ -236,7 +244,8 @@ static tw_tensor *linear_binary(tw_builder *op) {
 }
 
 static tw_tensor *linear_unary(tw_builder *op) {
-  const tw_slope_attrs slope = {tw_onnx_float(op, "alpha", 0.01F)};
+  const tw_slope_attrs slope = {op->row->op == &tw_op_leaky_relu ? tw_onnx_float(op, "alpha", 0.01F)
+                                                                 : 0};
   return stored_output(
       op,
       tw_build_apply(op, TWITE_F32, (tw_node){op->row->op, &slope, TW_IN(real_input(op, 0, 0))}),
@@ -244,7 +253,7 @@ static tw_tensor *linear_unary(tw_builder *op) {
 }
 
 static tw_tensor *linear_pool(tw_builder *op) {
-  const bool is_last = tw_onnx_int(op, "channels_last", 0);
+  const bool is_last = tw_onnx_flag(op, "channels_last", false);
   tw_tensor *x = real_input(op, 0, 0);
   const int rank = is_last ? tw_build_rank(op, x) : 0;
   if (is_last) x = tw_build_channels_first(op, x, rank);
@@ -255,6 +264,8 @@ static tw_tensor *linear_pool(tw_builder *op) {
 
 static tw_tensor *linear_concat(tw_builder *op) {
   const size_t count = (op->in_count - 2) / 3;
+  if (op->in_count != 2 + 3 * count)
+    return tw_build_fail(op, TWITE_INVALID, "each part needs a scale and a zero point");
   tw_tensor **parts = tw_build_allocate(op, count, sizeof(tw_tensor *));
   if (!parts) return tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
   for (size_t i = 0; i < count; i++) parts[i] = real_input(op, 2 + 3 * i, 0);
@@ -276,27 +287,28 @@ static tw_tensor *linear_softmax(tw_builder *op) {
 
 const tw_onnx_row tw_onnx_microsoft[] = {
     {TW_MICROSOFT, "BiasGelu", 1, &tw_op_gelu, gelu, 2, EXACT},
-    {TW_MICROSOFT, "DynamicQuantizeLSTM", 1, &tw_op_lstm, dynamic_lstm, 3},
-    {TW_MICROSOFT, "DynamicQuantizeMatMul", 1, &tw_op_matmul, dynamic_matmul, 3},
-    {TW_MICROSOFT, "EmbedLayerNormalization", 1, &tw_op_layer_norm, embed_norm},
-    {TW_MICROSOFT, "FastGelu", 1, &tw_op_gelu, gelu, 1, BY_TANH},
-    {TW_MICROSOFT, "FusedConv", 1, &tw_op_conv, fused_conv, 2},
-    {TW_MICROSOFT, "FusedGemm", 1, &tw_op_matmul, fused_gemm, 2},
+    {TW_MICROSOFT, "DynamicQuantizeLSTM", 1, &tw_op_lstm, dynamic_lstm, 3, .optional = 9},
+    {TW_MICROSOFT, "DynamicQuantizeMatMul", 1, &tw_op_matmul, dynamic_matmul, 3, .optional = 2},
+    {TW_MICROSOFT, "EmbedLayerNormalization", 1, &tw_op_layer_norm, embed_norm, .optional = 8},
+    {TW_MICROSOFT, "FastGelu", 1, &tw_op_gelu, gelu, 1, BY_TANH, .optional = 1},
+    {TW_MICROSOFT, "FusedConv", 1, &tw_op_conv, fused_conv, 2, .optional = 2},
+    {TW_MICROSOFT, "FusedGemm", 1, &tw_op_matmul, fused_gemm, 2, .optional = 1},
     {TW_MICROSOFT, "FusedMatMul", 1, &tw_op_matmul, fused_matmul, 2},
     {TW_MICROSOFT, "Gelu", 1, &tw_op_gelu, gelu, 1, EXACT},
-    {TW_MICROSOFT, "MatMulIntegerToFloat", 1, &tw_op_matmul, integer_to_float, 4},
-    {TW_MICROSOFT, "MatMulNBits", 1, &tw_op_matmul, matmul_n_bits, 3},
-    {TW_MICROSOFT, "QGemm", 1, &tw_op_matmul, linear_gemm, 6},
-    {TW_MICROSOFT, "QLinearAdd", 1, &tw_op_add, linear_binary},
-    {TW_MICROSOFT, "QLinearAveragePool", 1, &tw_op_average_pool, linear_pool},
-    {TW_MICROSOFT, "QLinearConcat", 1, &tw_op_concat, linear_concat, 5},
-    {TW_MICROSOFT, "QLinearGlobalAveragePool", 1, &tw_op_reduce_mean, linear_pool},
-    {TW_MICROSOFT, "QLinearLeakyRelu", 1, &tw_op_leaky_relu, linear_unary},
-    {TW_MICROSOFT, "QLinearMul", 1, &tw_op_mul, linear_binary},
-    {TW_MICROSOFT, "QLinearSigmoid", 1, &tw_op_logistic, linear_unary},
-    {TW_MICROSOFT, "QLinearSoftmax", 1, &tw_op_softmax, linear_softmax},
+    {TW_MICROSOFT, "MatMulIntegerToFloat", 1, &tw_op_matmul, integer_to_float, 4, .optional = 3},
+    {TW_MICROSOFT, "MatMulNBits", 1, &tw_op_matmul, matmul_n_bits, 3, .optional = 3},
+    {TW_MICROSOFT, "QGemm", 1, &tw_op_matmul, linear_gemm, 6, .optional = 3},
+    {TW_MICROSOFT, "QLinearAdd", 1, &tw_op_add, linear_binary, .optional = 7},
+    {TW_MICROSOFT, "QLinearAveragePool", 1, &tw_op_average_pool, linear_pool, .optional = 4},
+    {TW_MICROSOFT, "QLinearConcat", 1, &tw_op_concat, linear_concat, 5, .optional = TW_ONNX_MANY},
+    {TW_MICROSOFT, "QLinearGlobalAveragePool", 1, &tw_op_reduce_mean, linear_pool, .optional = 4},
+    {TW_MICROSOFT, "QLinearLeakyRelu", 1, &tw_op_leaky_relu, linear_unary, .optional = 4},
+    {TW_MICROSOFT, "QLinearMul", 1, &tw_op_mul, linear_binary, .optional = 7},
+    {TW_MICROSOFT, "QLinearSigmoid", 1, &tw_op_logistic, linear_unary, .optional = 4},
+    {TW_MICROSOFT, "QLinearSoftmax", 1, &tw_op_softmax, linear_softmax, .optional = 4},
     {TW_MICROSOFT, "QuickGelu", 1, &tw_op_logistic, quick_gelu},
-    {TW_MICROSOFT, "SkipLayerNormalization", 1, &tw_op_layer_norm, skip_norm, 3},
-    {TW_MICROSOFT, "SkipSimplifiedLayerNormalization", 1, &tw_op_rms_norm, skip_norm, 3},
+    {TW_MICROSOFT, "SkipLayerNormalization", 1, &tw_op_layer_norm, skip_norm, 3, .optional = 2},
+    {TW_MICROSOFT, "SkipSimplifiedLayerNormalization", 1, &tw_op_rms_norm, skip_norm, 3,
+     .optional = 1},
     {0},
 };

@@ -133,8 +133,8 @@ static tw_tensor *build_flex_attention(tw_builder *op) {
 }
 
 const tw_onnx_row tw_onnx_mixing[] = {
-    {"", "CausalConvWithState", 27, &tw_op_matmul, build_causal_conv, 2},
-    {"", "LinearAttention", 27, &tw_op_matmul, build_linear_attention, 3},
+    {"", "CausalConvWithState", 27, &tw_op_matmul, build_causal_conv, 2, .optional = 2},
+    {"", "LinearAttention", 27, &tw_op_matmul, build_linear_attention, 3, .optional = 3},
     {"ai.onnx.preview", "FlexAttention", 1, &tw_op_matmul, build_flex_attention, 3},
     {0},
 };

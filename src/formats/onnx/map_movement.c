@@ -13,7 +13,7 @@
 #include "ops/slice.h"
 
 static tw_tensor *build_transpose(tw_builder *op) {
-  tw_tensor *x = op->in[0], *order = tw_onnx_attribute(op, "perm");
+  tw_tensor *x = op->in[0], *order = tw_onnx_attribute(op, "perm", TW_ONNX_INTS);
   if (!order && !x->free_rank) // Passes want the order spelt out.
     order = TW_DO(op, range, TW_INTS(op, x->shape.rank - 1), TW_INTS(op, -1), TW_INTS(op, -1));
   return TW_DO(op, transpose, x, order);
@@ -28,7 +28,9 @@ static tw_tensor *build_concat(tw_builder *op) {
 static tw_tensor *build_split(tw_builder *op) {
   const tw_concat_attrs attrs = {tw_onnx_i32(op, "axis", 0)};
   const int64_t parts = (int64_t)op->out_count;
-  tw_tensor *x = op->in[0], *sizes = tw_onnx_operand(op, 1, "split");
+  tw_tensor *x = op->in[0], *sizes = tw_onnx_operand(op, 1, "split", TW_ONNX_INTS);
+  if (tw_onnx_int(op, "num_outputs", parts) != parts)
+    return tw_build_fail(op, TWITE_INVALID, "its num_outputs is not the number of its outputs");
   if (!sizes && op->opset >= 18) { // The last part may be shorter.
     tw_tensor *size =
         tw_build_by(op, &tw_op_add, tw_build_extent(op, x, attrs.axis), (double)parts - 1);
@@ -41,8 +43,9 @@ static tw_tensor *build_split(tw_builder *op) {
 }
 
 static tw_tensor *build_slice(tw_builder *op) {
-  return TW_DO(op, slice, op->in[0], tw_onnx_operand(op, 1, "starts"),
-               tw_onnx_operand(op, 2, "ends"), op->in[4], tw_onnx_operand(op, 3, "axes"));
+  return TW_DO(op, slice, op->in[0], tw_onnx_operand(op, 1, "starts", TW_ONNX_INTS),
+               tw_onnx_operand(op, 2, "ends", TW_ONNX_INTS), op->in[4],
+               tw_onnx_operand(op, 3, "axes", TW_ONNX_INTS));
 }
 
 // From all the amounts before and then all those after, for `axes` or else for every axis, to a
@@ -66,8 +69,8 @@ static bool may_crop(const tw_tensor *amounts) {
 static tw_tensor *build_pad(tw_builder *op) {
   static const tw_pad_mode modes[] = {TW_PAD_CONSTANT, TW_PAD_REFLECT, TW_PAD_EDGE, TW_PAD_WRAP};
   const tw_pad_attrs attrs = {modes[tw_onnx_choice(op, "mode", "constant reflect edge wrap")]};
-  tw_tensor *x = op->in[0], *value = tw_onnx_operand(op, 2, "value");
-  tw_tensor *pairs = paired(op, x, tw_onnx_operand(op, 1, "pads"), op->in[3]);
+  tw_tensor *x = op->in[0], *value = tw_onnx_operand(op, 2, "value", TW_ONNX_FLOAT);
+  tw_tensor *pairs = paired(op, x, tw_onnx_operand(op, 1, "pads", TW_ONNX_INTS), op->in[3]);
   if (attrs.mode != TW_PAD_CONSTANT && may_crop(pairs)) { // What is cropped is not repeated.
     x = TW_DO(op, pad, x, tw_build_by(op, &tw_op_minimum, pairs, 0));
     pairs = tw_build_by(op, &tw_op_maximum, pairs, 0);
@@ -79,7 +82,8 @@ static tw_tensor *build_pad(tw_builder *op) {
 
 // Negative amounts crop.
 static tw_tensor *build_centre(tw_builder *op) {
-  tw_tensor *x = op->in[0], *axes = tw_onnx_attribute(op, "axes"), *now = tw_build_shape(op, x);
+  tw_tensor *x = op->in[0], *axes = tw_onnx_attribute(op, "axes", TW_ONNX_INTS),
+            *now = tw_build_shape(op, x);
   if (axes) now = TW_DO_WITH(op, gather, &(tw_gather_attrs){.wraps = true}, now, axes);
   tw_tensor *more = TW_DO(op, sub, tw_build_cast(op, op->in[1], TWITE_I64), now);
   tw_tensor *before = tw_build_by(op, &tw_op_div, more, 2);
@@ -137,7 +141,8 @@ static tw_tensor *build_packing(tw_builder *op) {
   const int64_t bits = tw_onnx_int(op, "bits", 0);
   const numeral codes = {bits >= 1 && bits <= 8 ? 1 << bits : tw_onnx_int(op, "radix", 0),
                          tw_onnx_int(op, "group_size", 1)};
-  bool is_sound = codes.base >= 2 && codes.base <= 256 && codes.digits >= 1;
+  bool is_sound =
+      bits >= 0 && bits <= 8 && codes.base >= 2 && codes.base <= 256 && codes.digits >= 1;
   int64_t values = 1;
   for (int64_t i = 0; is_sound && i < codes.digits; i++)
     is_sound = !__builtin_mul_overflow(values, codes.base, &values);
@@ -161,14 +166,14 @@ const tw_onnx_row tw_onnx_movement[] = {
     {"", "Transpose", 1, &tw_op_transpose, build_transpose},
     {"", "Expand", 8, &tw_op_broadcast_to, build_expand, 2},
     {"", "Tile", 6, &tw_op_tile},
-    {"", "Concat", 1, &tw_op_concat, build_concat},
-    {"", "Split", 2, &tw_op_split, build_split},
-    {"", "Slice", 1, &tw_op_slice, build_slice},
-    {"", "Pad", 2, &tw_op_pad, build_pad},
+    {"", "Concat", 1, &tw_op_concat, build_concat, .optional = TW_ONNX_MANY},
+    {"", "Split", 2, &tw_op_split, build_split, .optional = 1},
+    {"", "Slice", 1, &tw_op_slice, build_slice, .optional = 4},
+    {"", "Pad", 2, &tw_op_pad, build_pad, .optional = 3},
     {"", "CenterCropPad", 18, &tw_op_pad, build_centre, 2},
     {"", "DepthToSpace", 1, &tw_op_depth_to_space, build_depth},
     {"", "SpaceToDepth", 1, &tw_op_space_to_depth, build_depth},
-    {"", "ReverseSequence", 10, &tw_op_reverse_sequence, build_reverse_sequence},
+    {"", "ReverseSequence", 10, &tw_op_reverse_sequence, build_reverse_sequence, 2},
     {"", "Pack", 29, &tw_op_pad, build_packing},
     {"", "Unpack", 29, &tw_op_slice, build_packing, 2},
     {0},

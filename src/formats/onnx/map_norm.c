@@ -22,8 +22,7 @@ static tw_tensor *root_of_sum(tw_builder *op, tw_tensor *variance, float epsilon
   return TW_DO(op, sqrt, tw_build_by(op, &tw_op_add, variance, epsilon));
 }
 
-static tw_tensor *moved_towards(tw_builder *op, tw_tensor *old, tw_tensor *now) {
-  const float momentum = tw_onnx_float(op, "momentum", 0.9F);
+static tw_tensor *moved_towards(tw_builder *op, tw_tensor *old, tw_tensor *now, float momentum) {
   return TW_DO(op, add, tw_build_by(op, &tw_op_mul, old, momentum),
                tw_build_by(op, &tw_op_mul, tw_build_cast(op, now, old->type), 1 - momentum));
 }
@@ -31,23 +30,22 @@ static tw_tensor *moved_towards(tw_builder *op, tw_tensor *old, tw_tensor *now) 
 static tw_tensor *batch_norm(tw_builder *op) {
   tw_tensor *x = op->in[0], *mean = op->in[3], *variance = op->in[4];
   const int rank = tw_build_rank(op, x), axis = rank > 1;
-  const bool trains = tw_onnx_int(op, "training_mode", 0);
-  if (!trains && tw_onnx_wants(op, 1))
-    return tw_build_fail(op, TWITE_UNSUPPORTED, "training needs opset 14");
+  const bool trains = tw_onnx_flag(op, "training_mode", false);
+  const float momentum = tw_onnx_float(op, "momentum", 0.9F);
   if (trains) {
     tw_tensor *axes = tw_build_vector(op, (int64_t[]){0, 2, 3, 4, 5, 6, 7}, (size_t)(rank - axis));
     mean = mean_of(op, x, axes, false);
     variance = mean_of(op, TW_DO(op, squared_difference, x, tw_onnx_along(op, mean, axis, rank)),
                        axes, false);
-    op->out[1] = moved_towards(op, op->in[3], mean);
-    op->out[2] = moved_towards(op, op->in[4], variance);
+    op->out[1] = moved_towards(op, op->in[3], mean, momentum);
+    op->out[2] = moved_towards(op, op->in[4], variance, momentum);
   }
   tw_tensor *size =
       root_of_sum(op, tw_build_cast(op, variance, x->type), tw_onnx_float(op, "epsilon", 1e-5F));
   tw_tensor *gain = TW_DO(op, div, tw_build_cast(op, op->in[1], x->type), size);
   tw_tensor *offset = TW_DO(op, sub, tw_build_cast(op, op->in[2], x->type),
                             TW_DO(op, mul, tw_build_cast(op, mean, x->type), gain));
-  if (tw_onnx_int(op, "spatial", 1)) {
+  if (tw_onnx_flag(op, "spatial", true)) {
     gain = tw_onnx_along(op, gain, axis, rank);
     offset = tw_onnx_along(op, offset, axis, rank);
   }
@@ -77,15 +75,17 @@ static tw_tensor *group_norm(tw_builder *op) {
 
 tw_tensor *tw_onnx_normalise(tw_builder *op, tw_tensor *x, tw_tensor *gain, tw_tensor *offset,
                              float epsilon, size_t mean_output, size_t inverse_output) {
-  const tw_norm_attrs attrs = {tw_onnx_i32(op, "axis", -1), tw_onnx_float(op, "epsilon", epsilon)};
+  const tw_norm_attrs attrs = {*op->row->domain ? -1 : tw_onnx_i32(op, "axis", -1),
+                               tw_onnx_float(op, "epsilon", epsilon)};
   if ((mean_output && tw_onnx_wants(op, mean_output)) ||
       (inverse_output && tw_onnx_wants(op, inverse_output))) {
     const int rank = tw_build_rank(op, x), count = rank - tw_build_axis(op, attrs.axis, rank);
     tw_tensor *axes =
         tw_build_vector(op, (int64_t[]){-1, -2, -3, -4, -5, -6, -7, -8}, (size_t)count);
     tw_tensor *mean = mean_of(op, x, axes, true);
-    tw_tensor *squares = op->row->op == &tw_op_layer_norm ? TW_DO(op, squared_difference, x, mean)
-                                                          : TW_DO(op, square, x);
+    if (op->row->op == &tw_op_rms_norm) // It takes the mean to be 0, and gives it so.
+      mean = tw_build_expand(op, tw_build_scalar(op, x->type, 0), tw_build_shape(op, mean));
+    tw_tensor *squares = TW_DO(op, squared_difference, x, mean);
     tw_tensor *inverse = TW_DO(
         op, rsqrt, tw_build_by(op, &tw_op_add, mean_of(op, squares, axes, true), attrs.epsilon));
     if (mean_output) op->out[mean_output] = tw_build_cast(op, mean, TWITE_F32);
@@ -98,8 +98,10 @@ static tw_tensor *layer_norm(tw_builder *op) {
   return tw_onnx_normalise(op, op->in[0], op->in[1], op->in[2], 1e-5F, 1, 2);
 }
 
+// The row's variant is the output that holds the inverse size, if there is one.
 static tw_tensor *rms_norm(tw_builder *op) {
-  tw_tensor *y = tw_onnx_normalise(op, op->in[0], op->in[1], NULL, 1e-5F, 0, 1);
+  tw_tensor *y =
+      tw_onnx_normalise(op, op->in[0], op->in[1], NULL, 1e-5F, 0, (size_t)op->row->variant);
   return tw_build_cast(op, y, op->in[1]->type);
 }
 
@@ -144,8 +146,8 @@ const tw_onnx_row tw_onnx_norm[] = {
     {"", "GroupNormalization", 18, &tw_op_layer_norm, group_norm, 3},
     {"", "InstanceNormalization", 6, &tw_op_layer_norm, instance_norm, 3},
     // ONNX Runtime's optimiser wrote these two into the default domain before ONNX had them.
-    {"", "LayerNormalization", 1, &tw_op_layer_norm, layer_norm, 2},
-    {"", "SimplifiedLayerNormalization", 1, &tw_op_rms_norm, rms_norm, 2},
+    {"", "LayerNormalization", 1, &tw_op_layer_norm, layer_norm, 2, .optional = 1},
+    {"", "SimplifiedLayerNormalization", 1, &tw_op_rms_norm, rms_norm, 2, 1},
     {"", "LpNormalization", 1, &tw_op_div, lp_norm},
     {"", "LRN", 1, &tw_op_local_norm, local_norm},
     {"", "MeanVarianceNormalization", 9, &tw_op_reduce_mean, mean_variance_norm},

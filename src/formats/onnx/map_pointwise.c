@@ -33,8 +33,8 @@ static tw_tensor *build_pow(tw_builder *op) {
 }
 
 static tw_tensor *build_mod(tw_builder *op) {
-  return tw_onnx_int(op, "fmod", 0) ? TW_DO(op, remainder, op->in[0], op->in[1])
-                                    : TW_DO(op, floor_mod, op->in[0], op->in[1]);
+  return tw_onnx_flag(op, "fmod", false) ? TW_DO(op, remainder, op->in[0], op->in[1])
+                                         : TW_DO(op, floor_mod, op->in[0], op->in[1]);
 }
 
 static tw_tensor *build_variadic(tw_builder *op) {
@@ -71,8 +71,8 @@ static tw_tensor *build_is_nan(tw_builder *op) {
 
 // Nothing equals NaN, so that stands for a sign that is not sought.
 static tw_tensor *build_is_inf(tw_builder *op) {
-  const double high = tw_onnx_int(op, "detect_positive", 1) ? INFINITY : NAN;
-  const double low = tw_onnx_int(op, "detect_negative", 1) ? -INFINITY : NAN;
+  const double high = tw_onnx_flag(op, "detect_positive", true) ? INFINITY : NAN;
+  const double low = tw_onnx_flag(op, "detect_negative", true) ? -INFINITY : NAN;
   tw_tensor *is_high = tw_build_by(op, &tw_op_equal, op->in[0], high);
   return TW_DO(op, or, is_high, tw_build_by(op, &tw_op_equal, op->in[0], low));
 }
@@ -112,10 +112,10 @@ const tw_onnx_row tw_onnx_pointwise[] = {
     {"", "Div", 7, &tw_op_div},
     {"", "Pow", 7, &tw_op_pow, build_pow, 2},
     {"", "Mod", 10, &tw_op_floor_mod, build_mod, 2},
-    {"", "Sum", 1, &tw_op_add, build_variadic},
-    {"", "Min", 1, &tw_op_minimum, build_variadic},
-    {"", "Max", 1, &tw_op_maximum, build_variadic},
-    {"", "Mean", 1, &tw_op_add, build_mean},
+    {"", "Sum", 1, &tw_op_add, build_variadic, .optional = TW_ONNX_MANY},
+    {"", "Min", 1, &tw_op_minimum, build_variadic, .optional = TW_ONNX_MANY},
+    {"", "Max", 1, &tw_op_maximum, build_variadic, .optional = TW_ONNX_MANY},
+    {"", "Mean", 1, &tw_op_add, build_mean, .optional = TW_ONNX_MANY},
     {"", "Abs", 1, &tw_op_abs, build_abs},
     {"", "Sign", 9, &tw_op_sign, build_sign},
     {"", "Neg", 1, &tw_op_neg},

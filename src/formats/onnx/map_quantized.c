@@ -82,11 +82,22 @@ tw_tensor *tw_onnx_with_scales(tw_builder *op, tw_tensor *x, tw_tensor *scale, t
   return relabelled(op, x, quant);
 }
 
+// Whether the node is a QuantizeLinear or a DequantizeLinear, and does not merely contain one.
+static bool is_conversion(const tw_builder *op) {
+  return op->row->op == &tw_op_quantize || op->row->op == &tw_op_dequantize;
+}
+
+static int32_t block_size(tw_builder *op) {
+  const int32_t size = is_conversion(op) ? tw_onnx_i32(op, "block_size", 0) : 0;
+  if (size < 0) tw_build_fail(op, TWITE_INVALID, "its block_size is negative");
+  return size;
+}
+
 // Scales or zero points as `type`, in a shape that broadcasts to `x`.
 static tw_tensor *spread(tw_builder *op, tw_tensor *values, twite_type type, tw_tensor *x,
                          int64_t axis) {
   values = tw_build_cast(op, values, type);
-  const int32_t block = tw_onnx_i32(op, "block_size", 0);
+  const int32_t block = block_size(op);
   if (tw_build_rank(op, values) == 0) return values;
   if (tw_is_constant(values) && tw_elements(values) == 1)
     return tw_build_reshape(op, values, tw_build_vector(op, NULL, 0));
@@ -122,12 +133,13 @@ tw_tensor *tw_onnx_quantize(tw_builder *op, tw_tensor *x, tw_tensor *scale, tw_t
   if (!scale) return tw_build_fail(op, TWITE_INVALID, "the output's scale is missing");
   if (!tw_type_in(type, TW_INTEGERS | TW_NIBBLES))
     return tw_build_fail(op, TWITE_UNSUPPORTED, "it cannot give %s", twite_type_name(type));
+  const int64_t axis = is_conversion(op) ? tw_onnx_int(op, "axis", 1) : 1;
+  const bool has_blocks = block_size(op) > 0;
   x = tw_build_cast(op, x, TWITE_F32);
   const tw_quant quant = constant_quant(op, scale, zero, type, false);
-  if (quant.count == 1 && tw_type_in(type, TW_QUANTIZABLE))
+  if (!has_blocks && quant.count == 1 && tw_type_in(type, TW_QUANTIZABLE))
     return bare(op, tw_build_add(op, (tw_node){&tw_op_quantize, &(tw_quantize_attrs){true},
                                                TW_IN(x), TW_OUT(result_like(op, x, type, quant))}));
-  const int64_t axis = tw_onnx_int(op, "axis", 1);
   return from_steps(op, TW_DO(op, div, x, spread(op, scale, TWITE_F32, x, axis)), zero, axis, type);
 }
 
@@ -167,7 +179,7 @@ static tw_tensor *dequantize_blocks(tw_builder *op, tw_tensor *x, tw_tensor *sca
 tw_tensor *tw_onnx_dequantize(tw_builder *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                               int64_t axis) {
   if (!x || !scale) return tw_build_fail(op, TWITE_INVALID, "an operand or its scale is missing");
-  const int32_t block = tw_onnx_i32(op, "block_size", 0);
+  const int32_t block = block_size(op);
   tw_tensor *real = block > 1 ? dequantize_blocks(op, x, scale, zero, axis, block) : NULL;
   if (real) return real;
   tw_tensor *scaled = block > 1 ? NULL : tw_onnx_with_scales(op, x, scale, zero, axis);
@@ -179,6 +191,14 @@ tw_tensor *tw_onnx_dequantize(tw_builder *op, tw_tensor *x, tw_tensor *scale, tw
 static tw_tensor *quantize_linear(tw_builder *op) {
   const twite_type type =
       tw_onnx_int(op, "output_dtype", 0) ? tw_onnx_type(op, "output_dtype", TWITE_U8) : TWITE_U8;
+  if (op->in[2] && tw_onnx_int(op, "output_dtype", 0) && op->in[2]->type != type)
+    return tw_build_fail(op, TWITE_INVALID, "its output_dtype is not its zero point's type");
+  // The division is in float32, which stands for the file's own narrower type too.
+  const int64_t precision = tw_onnx_int(op, "precision", 0);
+  const twite_type asked = tw_onnx_type_of(precision);
+  if (precision && asked != TWITE_F32 && asked != tw_onnx_file_type(op, 1))
+    return tw_build_fail(op, TWITE_UNSUPPORTED,
+                         "its precision is neither float nor its scale's type");
   return tw_onnx_quantize(op, op->in[0], op->in[1], op->in[2], type);
 }
 
@@ -265,14 +285,14 @@ static tw_tensor *linear_product(tw_builder *op) {
 }
 
 const tw_onnx_row tw_onnx_quantized[] = {
-    {"", "ConvInteger", 10, &tw_op_conv, integer_product, 2},
-    {"", "DequantizeLinear", 10, &tw_op_dequantize, dequantize_linear, 2},
+    {"", "ConvInteger", 10, &tw_op_conv, integer_product, 2, .optional = 2},
+    {"", "DequantizeLinear", 10, &tw_op_dequantize, dequantize_linear, 2, .optional = 1},
     {"", "DynamicQuantizeLinear", 11, &tw_op_quantize_to_fit, dynamic_quantize},
-    {"", "MatMulInteger", 10, &tw_op_matmul, integer_product, 2},
-    {"", "QLinearConv", 10, &tw_op_conv, linear_product, 8},
+    {"", "MatMulInteger", 10, &tw_op_matmul, integer_product, 2, .optional = 2},
+    {"", "QLinearConv", 10, &tw_op_conv, linear_product, 8, .optional = 1},
     {"", "QLinearMatMul", 10, &tw_op_matmul, linear_product, 8},
-    {"", "QuantizeLinear", 10, &tw_op_quantize, quantize_linear, 2},
-    {TW_MICROSOFT, "DequantizeLinear", 1, &tw_op_dequantize, dequantize_linear, 2},
-    {TW_MICROSOFT, "QuantizeLinear", 1, &tw_op_quantize, quantize_linear, 2},
+    {"", "QuantizeLinear", 10, &tw_op_quantize, quantize_linear, 2, .optional = 1},
+    {TW_MICROSOFT, "DequantizeLinear", 1, &tw_op_dequantize, dequantize_linear, 2, .optional = 1},
+    {TW_MICROSOFT, "QuantizeLinear", 1, &tw_op_quantize, quantize_linear, 2, .optional = 1},
     {0},
 };

@@ -2,6 +2,7 @@
 #include "formats/onnx/networks.h"
 
 #include "ops/binary.h"
+#include "ops/compare.h"
 #include "ops/concat.h"
 #include "ops/gather.h"
 #include "ops/recurrent.h"
@@ -74,7 +75,7 @@ static void unstack_gates(tw_builder *op, tw_tensor **slots, int rank, size_t co
   tw_tensor *parts[TW_GATES];
   split(op, *slots, rank, parts, count);
   for (size_t i = 0; i < count; i++) slots[order[i]] = parts[i];
-  if (!tw_onnx_int(op, "input_forget", 0)) return;
+  if (!tw_onnx_flag(op, "input_forget", false)) return;
   slots[TW_FORGET_GATE] = TW_DO(op, neg, slots[TW_INPUT_GATE]);
   slots[TW_INPUT_GATE] = NULL;
 }
@@ -96,7 +97,7 @@ static void add_layer(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent, 
     if (cell == &tw_op_gru) in[TW_CELL_RECURRENT_BIAS] = halves[1];
   }
   if (cell == &tw_op_lstm) {
-    if (tw_onnx_int(op, "input_forget", 0) && attrs.has_functions &&
+    if (tw_onnx_flag(op, "input_forget", false) && attrs.has_functions &&
         attrs.functions[TW_FOR_GATES].kind != TW_LOGISTIC)
       tw_build_fail(op, TWITE_UNSUPPORTED, "input_forget needs Sigmoid gates");
     in[TW_CELL_MEMORY] = entry(op, op->in[MEMORY], attrs.batch_first, direction);
@@ -109,15 +110,22 @@ static void add_layer(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent, 
   for (size_t i = 0; i < cell->outputs; i++)
     out[i] = tw_build_result(op, op->in[X]->type, i ? 2 : 3);
   tw_build_add(op, (tw_node){cell, &attrs, in, out, TW_CELL_INPUTS, cell->outputs});
+  if (!op->in[LENGTHS] || !(op->in[STATE] || op->in[MEMORY])) return;
+  // As in ONNX Runtime, an empty sequence ends with zeros, and not with its initial state.
+  tw_tensor *has_steps =
+      tw_build_unsqueeze(op, tw_build_by(op, &tw_op_greater, op->in[LENGTHS], 0), 1);
+  for (size_t i = 1; i < cell->outputs; i++)
+    out[i] = TW_DO(op, select, has_steps, out[i], tw_build_scalar(op, out[i]->type, 0));
 }
 
 tw_tensor *tw_onnx_recur(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent) {
   const int way = tw_onnx_choice(op, "direction", "forward reverse bidirectional");
   const size_t directions = way == BOTH ? 2 : 1;
   tw_cell_attrs attrs = {.activation = TW_TANH,
-                         .batch_first = tw_onnx_int(op, "layout", 0),
+                         .batch_first = tw_onnx_flag(op, "layout", false),
                          .sum_clip = tw_onnx_float(op, "clip", 0),
-                         .resets_first = !tw_onnx_int(op, "linear_before_reset", 0)};
+                         .resets_first = op->row->op != &tw_op_gru ||
+                                         !tw_onnx_int(op, "linear_before_reset", 0)};
   tw_tensor *results[2][3] = {0};
   for (size_t d = 0; d < directions; d++) {
     attrs.backward = way == REVERSE || d;
@@ -136,8 +144,8 @@ tw_tensor *tw_onnx_recur(tw_builder *op, tw_tensor *weights, tw_tensor *recurren
 static tw_tensor *recur(tw_builder *op) { return tw_onnx_recur(op, op->in[W], op->in[R]); }
 
 const tw_onnx_row tw_onnx_recurrent[] = {
-    {"", "GRU", 7, &tw_op_gru, recur, 3},
-    {"", "LSTM", 7, &tw_op_lstm, recur, 3},
-    {"", "RNN", 7, &tw_op_rnn, recur, 3},
+    {"", "GRU", 7, &tw_op_gru, recur, 3, .optional = 3},
+    {"", "LSTM", 7, &tw_op_lstm, recur, 3, .optional = 5},
+    {"", "RNN", 7, &tw_op_rnn, recur, 3, .optional = 3},
     {0},
 };

@@ -20,8 +20,8 @@ static tw_resize_attrs full_attrs(tw_builder *op) {
                                             "round_prefer_floor round_prefer_ceil floor ceil"),
       .aspect = (tw_aspect)tw_onnx_choice(op, "keep_aspect_ratio_policy",
                                           "stretch not_larger not_smaller"),
-      .antialias = tw_onnx_int(op, "antialias", 0),
-      .drops_outside = tw_onnx_int(op, "exclude_outside", 0),
+      .antialias = tw_onnx_flag(op, "antialias", false),
+      .drops_outside = tw_onnx_flag(op, "exclude_outside", false),
       .cubic_slope = tw_onnx_float(op, "cubic_coeff_a", -0.75F),
       .outside = tw_onnx_float(op, "extrapolation_value", 0)};
   const tw_onnx_list axes = tw_onnx_ints(op, "axes");
@@ -47,7 +47,8 @@ static tw_tensor *resize(tw_builder *op) {
     attrs.linear = tw_onnx_choice(op, "mode", "nearest linear bilinear");
   // An operand that is not meant may be there, but empty.
   const bool has_sizes = op->in[3] && !(tw_is_constant(op->in[3]) && !tw_elements(op->in[3]));
-  tw_tensor *amounts = is_full ? op->in[2 + has_sizes] : tw_onnx_operand(op, 1, "scales");
+  tw_tensor *amounts =
+      is_full ? op->in[2 + has_sizes] : tw_onnx_operand(op, 1, "scales", TW_ONNX_FLOATS);
   tw_tensor *x = op->in[0], *region = attrs.grid == TW_GRID_REGION ? op->in[1] : NULL;
   if (!amounts) return tw_build_fail(op, TWITE_INVALID, "it has neither scales nor sizes");
   const int rank = x->shape.rank;
@@ -68,7 +69,7 @@ static tw_tensor *resize(tw_builder *op) {
 
 const tw_onnx_row tw_onnx_resize[] = {
     {"", "Resize", 10, &tw_op_resize, resize, 2, SCALES_ONLY},
-    {"", "Resize", 11, &tw_op_resize, resize, 1, FULL},
-    {"", "Upsample", 7, &tw_op_resize, resize, 1, SCALES_ONLY},
+    {"", "Resize", 11, &tw_op_resize, resize, 1, FULL, .optional = 3},
+    {"", "Upsample", 7, &tw_op_resize, resize, 1, SCALES_ONLY, .optional = 1},
     {0},
 };

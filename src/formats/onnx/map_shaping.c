@@ -1,6 +1,8 @@
 // Operators that measure a tensor, or give it on under another shape.
 #include "formats/onnx/scope.h"
 
+#include "ops/binary.h"
+#include "ops/compare.h"
 #include "ops/generate.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
@@ -10,7 +12,7 @@ static tw_tensor *build_identity(tw_builder *op) { return op->in[0]; }
 static tw_tensor *build_dropout(tw_builder *op) {
   const tw_tensor *trains = op->in[2];
   if (trains && (!tw_is_constant(trains) || tw_elements(trains) != 1 || tw_int_at(trains, 0)))
-    return tw_build_fail(op, TWITE_UNSUPPORTED, "it may be in training mode");
+    return tw_build_fail(op, TWITE_UNSUPPORTED, "its training_mode may be set");
   if (tw_onnx_wants(op, 1))
     op->out[1] =
         tw_build_expand(op, tw_build_scalar(op, op->opset < 10 ? op->in[0]->type : TWITE_BOOL, 1),
@@ -34,34 +36,42 @@ static tw_tensor *build_size(tw_builder *op) {
 }
 
 static tw_tensor *build_reshape(tw_builder *op) {
-  const tw_reshape_attrs attrs = {.zero_copies = !tw_onnx_int(op, "allowzero", 0)};
-  return TW_DO_WITH(op, reshape, &attrs, op->in[0], tw_onnx_operand(op, 1, "shape"));
+  const tw_reshape_attrs attrs = {.zero_copies = !tw_onnx_flag(op, "allowzero", false)};
+  return TW_DO_WITH(op, reshape, &attrs, op->in[0], tw_onnx_operand(op, 1, "shape", TW_ONNX_INTS));
 }
 
 static tw_tensor *build_flatten(tw_builder *op) {
   return tw_build_flatten(op, op->in[0], tw_onnx_int(op, "axis", 1));
 }
 
+// An empty list means every axis of extent 1, and only a run may tell whether it is empty.
 static tw_tensor *build_squeeze(tw_builder *op) {
-  tw_tensor *axes = tw_onnx_operand(op, 1, "axes");
-  const bool is_empty = axes && tw_build_is_fixed(axes) && tw_elements(axes) == 0;
-  return TW_DO(op, squeeze, op->in[0], is_empty ? NULL : axes);
+  tw_tensor *x = op->in[0], *axes = tw_onnx_operand(op, 1, "axes", TW_ONNX_INTS);
+  if (!axes || tw_build_is_fixed(axes))
+    return TW_DO(op, squeeze, x, axes && tw_elements(axes) ? axes : NULL);
+  axes = tw_build_reshape(op, axes, TW_INTS(op, -1));
+  tw_tensor *goes = TW_DO(op, and, tw_build_by(op, &tw_op_equal, tw_build_shape(op, axes), 0),
+                          tw_build_by(op, &tw_op_equal, tw_build_shape(op, x), 1));
+  tw_tensor *ones =
+      tw_build_reshape(op, TW_DO_AS(op, TWITE_I64, non_zero, NULL, goes), TW_INTS(op, -1));
+  return TW_DO(op, squeeze, x, TW_JOIN(op, 0, axes, ones));
 }
 
 static tw_tensor *build_unsqueeze(tw_builder *op) {
-  return TW_DO(op, unsqueeze, op->in[0], tw_onnx_operand(op, 1, "axes"));
+  return TW_DO(op, unsqueeze, op->in[0], tw_onnx_operand(op, 1, "axes", TW_ONNX_INTS));
 }
 
 const tw_onnx_row tw_onnx_shaping[] = {
     {"", "Identity", 1, &tw_op_identity, build_identity},
-    {"", "Dropout", 7, &tw_op_identity, build_dropout},
+    {"", "Dropout", 7, &tw_op_identity, build_dropout, .optional = 2},
     {"", "OptionalGetElement", 18, &tw_op_identity, build_identity},
-    {"", "OptionalHasElement", 18, &tw_op_identity, build_has_element, TW_ONNX_NO_INPUTS},
+    {"", "OptionalHasElement", 18, &tw_op_identity, build_has_element, TW_ONNX_NO_INPUTS,
+     .optional = 1},
     {"", "Shape", 1, &tw_op_shape, build_shape},
     {"", "Size", 1, &tw_op_shape, build_size},
-    {"", "Reshape", 1, &tw_op_reshape, build_reshape},
+    {"", "Reshape", 1, &tw_op_reshape, build_reshape, .optional = 1},
     {"", "Flatten", 1, &tw_op_reshape, build_flatten},
-    {"", "Squeeze", 1, &tw_op_squeeze, build_squeeze},
-    {"", "Unsqueeze", 1, &tw_op_unsqueeze, build_unsqueeze},
+    {"", "Squeeze", 1, &tw_op_squeeze, build_squeeze, .optional = 1},
+    {"", "Unsqueeze", 1, &tw_op_unsqueeze, build_unsqueeze, .optional = 1},
     {0},
 };

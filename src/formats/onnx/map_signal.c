@@ -10,7 +10,8 @@
 #include "ops/unary.h"
 
 static tw_tensor *dft(tw_builder *op) {
-  const tw_dft_attrs attrs = {tw_onnx_int(op, "inverse", 0), tw_onnx_int(op, "onesided", 0)};
+  const tw_dft_attrs attrs = {tw_onnx_flag(op, "inverse", false),
+                              tw_onnx_flag(op, "onesided", false)};
   tw_tensor *axis = op->in[2];
   if (!axis) axis = TW_INTS(op, op->opset < 20 ? tw_onnx_int(op, "axis", 1) : -2);
   tw_tensor *y =
@@ -28,7 +29,7 @@ static tw_tensor *column(tw_builder *op, tw_tensor *list) {
 }
 
 static tw_tensor *stft(tw_builder *op) {
-  const tw_dft_attrs attrs = {.one_sided = tw_onnx_int(op, "onesided", 1)};
+  const tw_dft_attrs attrs = {.one_sided = tw_onnx_flag(op, "onesided", true)};
   tw_tensor *signal = op->in[0], *window = op->in[2], *step = count_of(op, op->in[1]);
   if (tw_build_rank(op, signal) == 2) signal = TW_DO(op, unsqueeze, signal, TW_INTS(op, 2));
   tw_tensor *total = tw_build_extent(op, signal, 1);
@@ -57,7 +58,7 @@ static tw_tensor *cosine_window(tw_builder *op) {
     terms[1] = op->opset < 29 ? -21.0 / 46 : -tw_onnx_float(op, "beta", 0.46F);
   }
   tw_tensor *size = count_of(op, op->in[0]);
-  tw_tensor *period = tw_build_by(op, &tw_op_sub, size, !tw_onnx_int(op, "periodic", 1));
+  tw_tensor *period = tw_build_by(op, &tw_op_sub, size, !tw_onnx_flag(op, "periodic", true));
   tw_tensor *turns = TW_DO(op, div, tw_build_cast(op, tw_build_iota(op, size), TWITE_F64),
                            tw_build_cast(op, period, TWITE_F64));
   tw_tensor *sum = tw_build_scalar(op, TWITE_F64, terms[0]);
@@ -80,7 +81,7 @@ static tw_tensor *given(tw_tensor *scalar, tw_tensor *fallback) {
 }
 
 static tw_tensor *non_max_suppression(tw_builder *op) {
-  const tw_class_suppression_attrs attrs = {tw_onnx_int(op, "center_point_box", 0)};
+  const tw_class_suppression_attrs attrs = {tw_onnx_flag(op, "center_point_box", false)};
   tw_tensor *rows = tw_build_result(op, TWITE_I64, 2), *count = tw_build_result(op, TWITE_I64, 1);
   tw_tensor *zero = TW_INTS(op, 0);
   tw_build_add(op, (tw_node){&tw_op_class_suppression, &attrs,
@@ -94,11 +95,11 @@ static tw_tensor *non_max_suppression(tw_builder *op) {
 
 const tw_onnx_row tw_onnx_signal[] = {
     {"", "BlackmanWindow", 17, &tw_op_cos, cosine_window, 1, BLACKMAN},
-    {"", "DFT", 17, &tw_op_dft, dft},
+    {"", "DFT", 17, &tw_op_dft, dft, .optional = 2},
     {"", "HammingWindow", 17, &tw_op_cos, cosine_window, 1, HAMMING},
     {"", "HannWindow", 17, &tw_op_cos, cosine_window, 1, HANN},
     {"", "MelWeightMatrix", 17, &tw_op_mel_filters, mel_weight_matrix, 5},
-    {"", "NonMaxSuppression", 10, &tw_op_class_suppression, non_max_suppression, 2},
-    {"", "STFT", 17, &tw_op_dft, stft, 2},
+    {"", "NonMaxSuppression", 10, &tw_op_class_suppression, non_max_suppression, 2, .optional = 3},
+    {"", "STFT", 17, &tw_op_dft, stft, 2, .optional = 2},
     {0},
 };

@@ -15,7 +15,8 @@ enum {
 enum {
   FUNCTION_INPUTS = 4,
   FUNCTION_OUTPUTS,
-  FUNCTION_NODES = 7,
+  FUNCTION_ATTRIBUTES,
+  FUNCTION_NODES,
   FUNCTION_OPSETS = 9,
   FUNCTION_DEFAULTS = 11,
 };
@@ -78,6 +79,7 @@ static twite_status read_operands(tw_builder *op) {
     if (!node->float_type && value.tensor && value.tensor->type == TWITE_F32)
       node->float_type = value.file_type;
   }
+  TW_TRY(tw_onnx_check_fields(node->message, TW_ONNX_NODE_PROTO, op->error));
   return tw_onnx_read_attributes(op->scope, node, node->message, NODE_ATTRIBUTES);
 }
 
@@ -114,21 +116,36 @@ static void build_custom(tw_builder *op, const twite_operator *implementation) {
                              op->out_count});
 }
 
+static size_t needed_inputs(const tw_onnx_row *row) {
+  if (!row->build) return row->op->inputs;
+  return row->inputs == TW_ONNX_NO_INPUTS ? 0 : tw_max(row->inputs, 1);
+}
+
+static void refuse_unfilled_outputs(tw_builder *op, size_t first) {
+  for (size_t i = first; i < op->out_count; i++)
+    if (tw_onnx_wants(op, i) && !op->out[i])
+      tw_build_fail(op, TWITE_UNSUPPORTED, "it has output %zu, \"%.*s\"", i,
+                    TW_QUOTE(op->node->outputs[i]));
+}
+
 static void build_row(tw_builder *op) {
   const tw_onnx_row *row = op->row;
-  const size_t needed = row->inputs == TW_ONNX_NO_INPUTS ? 0 : tw_max(row->inputs, 1);
+  const size_t needed = needed_inputs(row), used = needed + row->optional;
   for (size_t i = 0; i < needed; i++)
     if (!op->in[i]) tw_build_fail(op, TWITE_INVALID, "input %zu is missing", i);
+  tw_onnx_refuse_inputs_from(op, used, row->refused_inputs);
   for (size_t i = 0; i < op->in_count; i++)
     if (op->in[i] && op->in[i]->type == TW_NO_TYPE)
       tw_build_fail(op, TWITE_UNSUPPORTED,
                     "\"%.200s\" holds strings, a sequence or another type that Twite lacks",
                     op->in[i]->name);
   if (op->status) return;
-  op->out[0] = row->build
-                   ? row->build(op)
-                   : tw_build_apply(op, TW_NO_TYPE,
-                                    (tw_node){row->op, .in = op->in, .in_count = op->in_count});
+  op->out[0] = row->build ? row->build(op)
+                          : tw_build_apply(op, TW_NO_TYPE,
+                                           (tw_node){row->op, .in = op->in, .in_count = needed});
+  if (op->node->is_moot) return;
+  tw_onnx_refuse_unread_attributes(op);
+  refuse_unfilled_outputs(op, 0);
 }
 
 static twite_status define_results(tw_builder *op, size_t first_new) {
@@ -138,7 +155,6 @@ static twite_status define_results(tw_builder *op, size_t first_new) {
     tw_onnx_value value = {0};
     if (!node->is_moot) {
       tw_tensor *result = op->out[i];
-      if (!result) return tw_fail(op->error, TWITE_INVALID, "it cannot have an output %zu", i);
       value = (tw_onnx_value){result, result->type};
       if (result->type == TWITE_F32 && tw_onnx_is_narrow(node->float_type))
         value.file_type = node->float_type;
@@ -153,12 +169,29 @@ static twite_status define_results(tw_builder *op, size_t first_new) {
   return TWITE_OK;
 }
 
+// After a function's body has been read: a call may pass only what the function declares or uses.
+// `given` counts the call's own attributes, which the function's defaults follow.
+static twite_status check_call(tw_builder *op, tw_pb function, size_t given) {
+  tw_pb rest = function;
+  for (tw_pb_field field; tw_pb_next(&rest, &field);)
+    if (field.number == FUNCTION_ATTRIBUTES) tw_onnx_mark(op->node, field.content);
+  for (size_t i = given; i < op->node->attribute_count; i++)
+    tw_onnx_mark(op->node, op->node->attributes[i].name);
+  op->node->attribute_count = given;
+  tw_onnx_refuse_unread_attributes(op);
+  tw_onnx_refuse_inputs_from(op, tw_pb_count(function, FUNCTION_INPUTS), NULL);
+  refuse_unfilled_outputs(op, tw_pb_count(function, FUNCTION_OUTPUTS));
+  return op->status;
+}
+
 // NOLINTBEGIN(misc-no-recursion): tw_onnx_read_nodes limits the depth.
 
 // Inside, an input that the caller omits is a name with a type and no tensor.
 static twite_status inline_function(tw_builder *op, tw_pb function) {
   const tw_onnx_node *node = op->node;
   tw_onnx_scope scope = {op->scope->reader, op->graph, function, .call = node};
+  const size_t given = node->attribute_count;
+  TW_TRY(tw_onnx_check_fields(function, TW_ONNX_FUNCTION_PROTO, op->error));
   TW_TRY(tw_onnx_read_opsets(&scope, function, FUNCTION_OPSETS));
   TW_TRY(tw_onnx_read_attributes(op->scope, op->node, function, FUNCTION_DEFAULTS));
   tw_pb rest = function, name;
@@ -176,7 +209,7 @@ static twite_status inline_function(tw_builder *op, tw_pb function) {
     TW_TRY(tw_onnx_lookup(&scope, name, &value));
     TW_TRY(tw_onnx_define(op->scope, node->outputs[i], value));
   }
-  return TWITE_OK;
+  return check_call(op, function, given);
 }
 
 static twite_status read_node(tw_builder *op) {
@@ -185,11 +218,11 @@ static twite_status read_node(tw_builder *op) {
   tw_pb domain = tw_pb_child(node->message, NODE_DOMAIN);
   const tw_pb name = tw_pb_child(node->message, NODE_KIND);
   if (tw_pb_is(domain, "ai.onnx")) domain.size = 0;
-  const tw_pb kind =
-      tw_onnx_qualify(reader, domain, name, tw_pb_child(node->message, NODE_OVERLOAD));
+  const tw_pb overload = tw_pb_child(node->message, NODE_OVERLOAD); // Only functions have them.
+  const tw_pb kind = tw_onnx_qualify(reader, domain, name, overload);
   const int *opset = tw_onnx_table_find(&op->scope->opsets, domain);
   op->opset = opset ? *opset : 0;
-  op->row = find_row(domain, name, op->opset);
+  op->row = overload.size ? NULL : find_row(domain, name, op->opset);
   node->label.kind =
       op->row && !domain.size ? op->row->name : tw_onnx_copy_text(&reader->module->region, kind);
   TW_TRY(read_operands(op));

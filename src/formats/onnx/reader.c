@@ -22,6 +22,7 @@ tw_onnx_scope tw_onnx_inner_scope(const tw_builder *op, tw_pb message, tw_graph 
 twite_status tw_onnx_read_opsets(tw_onnx_scope *scope, tw_pb message, unsigned field) {
   enum { DOMAIN = 1, VERSION };
   for (tw_pb opset; tw_pb_next_child(&message, field, &opset);) {
+    TW_TRY(tw_onnx_check_fields(opset, TW_ONNX_OPSET_PROTO, scope->reader->error));
     tw_pb domain = tw_pb_child(opset, DOMAIN);
     if (tw_pb_is(domain, "ai.onnx")) domain.size = 0;
     const int version = (int)tw_clamp(tw_pb_int(opset, VERSION), 0, INT32_MAX);
@@ -45,6 +46,7 @@ twite_status tw_onnx_declaration(tw_onnx_scope *scope, tw_pb name, tw_pb *declar
 
 static twite_status read_weights(tw_onnx_scope *scope) {
   enum { SPARSE_VALUES = 1, TENSOR_NAME = 8 };
+  TW_TRY(tw_onnx_check_fields(scope->message, TW_ONNX_GRAPH_PROTO, scope->reader->error));
   tw_pb rest = scope->message;
   for (tw_pb_field field; tw_pb_next(&rest, &field);) {
     const bool is_sparse = field.number == GRAPH_SPARSE_WEIGHTS;
@@ -123,8 +125,11 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
     tw_onnx_node node = {.label = {"Cast", names[i]}};
     tw_builder op = tw_onnx_builder(scope, &node);
     tw_tensor declared = {names[i]}, *output = values[i].tensor;
-    if (tw_onnx_read_declaration(declaration, &declared, NULL) == TWITE_OK)
-      signature->declared_outputs[i] = declared;
+    twite_error why; // A shape that cannot be is no fault here, since it may be stale.
+    const twite_status status = tw_onnx_read_declaration(declaration, &declared, &why);
+    if (status == TWITE_UNSUPPORTED)
+      return tw_fail(op.error, status, "output \"%.200s\": %.200s", names[i], why.message);
+    if (!status) signature->declared_outputs[i] = declared;
     if (scope->reader->work.refused) {
       output = graph->outputs[graph->output_count++] = tw_graph_add_like(graph, &declared);
       if (!output) return tw_no_memory(op.error);
@@ -176,6 +181,7 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
     return tw_fail(reader->error, TWITE_INVALID,
                    "it starts as an ONNX model but has no %s: it may be truncated",
                    scope.message.bytes ? "opset" : "graph");
+  TW_TRY(tw_onnx_check_fields(model, TW_ONNX_MODEL_PROTO, reader->error));
   const size_t inputs = tw_pb_count(scope.message, TW_ONNX_INPUTS);
   const size_t outputs = tw_pb_count(scope.message, TW_ONNX_OUTPUTS);
   tw_signature *signature = module->signatures = TW_NEW(region, tw_signature, 1);

@@ -53,6 +53,8 @@ typedef struct tw_onnx_scope {
 
 typedef struct tw_onnx_setting {
   tw_pb name, message;
+  int kind; // A tw_onnx_kind; 0 if the file does not tell, and -1 if it contradicts itself.
+  bool is_read;
 } tw_onnx_setting;
 
 typedef struct tw_onnx_node {
@@ -83,7 +85,6 @@ twite_status tw_onnx_lookup(tw_onnx_scope *scope, tw_pb name, tw_onnx_value *val
 twite_status tw_onnx_capture_tensor(tw_onnx_scope *scope, tw_tensor *outer, tw_tensor **inner);
 
 // tensor.c
-twite_type tw_onnx_type_of(int64_t code);
 twite_status tw_onnx_read_tensor(tw_onnx_scope *scope, tw_pb message, bool is_sparse,
                                  tw_onnx_value *value);
 // Sets the tensor's type and shape from a ValueInfoProto.
@@ -92,7 +93,37 @@ twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_er
 // attribute.c
 twite_status tw_onnx_read_attributes(tw_onnx_scope *scope, tw_onnx_node *node, tw_pb message,
                                      unsigned field);
+// Marks an attribute as read, and gives it; null if the node, which may be null, does not have it.
+const tw_onnx_setting *tw_onnx_mark(const tw_onnx_node *node, tw_pb name);
+// Likewise, but gives its message, which is absent if the attribute is or has another kind.
+tw_pb tw_onnx_read(tw_builder *op, const char *name, tw_onnx_kind kind);
 tw_pb tw_onnx_subgraph(tw_builder *op, const char *name);
+int tw_onnx_place_of(const char *word, const char *words); // Parted by spaces; -1 if it is not one.
+
+// unused.c
+typedef enum tw_onnx_message {
+  TW_ONNX_MODEL_PROTO,
+  TW_ONNX_OPSET_PROTO,
+  TW_ONNX_GRAPH_PROTO,
+  TW_ONNX_FUNCTION_PROTO,
+  TW_ONNX_NODE_PROTO,
+  TW_ONNX_ATTRIBUTE_PROTO,
+  TW_ONNX_TENSOR_PROTO,
+  TW_ONNX_SPARSE_PROTO,
+  TW_ONNX_VALUE_INFO_PROTO,
+  TW_ONNX_TYPE_PROTO,
+  TW_ONNX_TENSOR_TYPE_PROTO,
+  TW_ONNX_SHAPE_PROTO,
+  TW_ONNX_DIMENSION_PROTO,
+} tw_onnx_message;
+
+// Refuses a message with a field that is neither used nor harmless.
+twite_status tw_onnx_check_fields(tw_pb message, tw_onnx_message kind, twite_error *error);
+// Likewise a key of a tensor's external data that the reader does not use.
+twite_status tw_onnx_check_external_key(tw_pb key, twite_error *error);
+void tw_onnx_refuse_unread_attributes(tw_builder *op);
+// `names` is as a row's `refused_inputs`, and may be null.
+void tw_onnx_refuse_inputs_from(tw_builder *op, size_t first, const char *names);
 
 // operator.c
 twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field);

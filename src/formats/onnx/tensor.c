@@ -17,7 +17,7 @@ enum {
   TENSOR_DOUBLES,
   TENSOR_UINT64S,
   TENSOR_EXTERNAL = 13,
-  TENSOR_IS_EXTERNAL,
+  TENSOR_LOCATION,
 };
 enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
 enum { PAIR_KEY = 1, PAIR_VALUE };
@@ -32,14 +32,19 @@ twite_type tw_onnx_type_of(int64_t code) {
 
 twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_error *error) {
   enum { INFO_TYPE = 2, OF_TENSOR = 1, ELEMENT_TYPE = 1, SHAPE = 2, DIMS = 1, DIM_VALUE = 1 };
-  const tw_pb type = tw_pb_child(tw_pb_child(message, INFO_TYPE), OF_TENSOR);
+  const tw_pb any_type = tw_pb_child(message, INFO_TYPE), type = tw_pb_child(any_type, OF_TENSOR);
   tw_pb dims = tw_pb_child(type, SHAPE);
+  TW_TRY(tw_onnx_check_fields(message, TW_ONNX_VALUE_INFO_PROTO, error));
+  TW_TRY(tw_onnx_check_fields(any_type, TW_ONNX_TYPE_PROTO, error));
+  TW_TRY(tw_onnx_check_fields(type, TW_ONNX_TENSOR_TYPE_PROTO, error));
+  TW_TRY(tw_onnx_check_fields(dims, TW_ONNX_SHAPE_PROTO, error));
   tensor->type = tw_onnx_type_of(tw_pb_int(type, ELEMENT_TYPE));
   tensor->free_rank = !dims.bytes;
   tensor->free_dims = 0;
   tw_shape shape = {0};
   for (tw_pb dim; tw_pb_next_child(&dims, DIMS, &dim); shape.rank++) {
     TW_TRY(tw_rank_check((size_t)shape.rank + 1, error));
+    TW_TRY(tw_onnx_check_fields(dim, TW_ONNX_DIMENSION_PROTO, error));
     const tw_pb_field extent = tw_pb_find(dim, DIM_VALUE);
     const bool is_free = !extent.number || (int64_t)extent.value < 0;
     shape.dims[shape.rank] = is_free ? 1 : (int64_t)extent.value;
@@ -120,9 +125,14 @@ static twite_status read_external(tw_onnx_reader *reader, tw_pb message, tw_tens
   uint64_t offset = 0, length = 0;
   for (tw_pb pair; tw_pb_next_child(&message, TENSOR_EXTERNAL, &pair);) {
     const tw_pb key = tw_pb_child(pair, PAIR_KEY), value = tw_pb_child(pair, PAIR_VALUE);
-    if (tw_pb_is(key, "location")) location = value;
-    if (tw_pb_is(key, "offset")) offset = read_decimal(value);
-    if (tw_pb_is(key, "length")) length = read_decimal(value);
+    if (tw_pb_is(key, "location"))
+      location = value;
+    else if (tw_pb_is(key, "offset"))
+      offset = read_decimal(value);
+    else if (tw_pb_is(key, "length"))
+      length = read_decimal(value);
+    else
+      TW_TRY(tw_onnx_check_external_key(key, reader->error));
   }
   if (length == 0) length = tw_bytes(tensor);
   tw_mapping file;
@@ -141,9 +151,14 @@ static twite_status read_dense(tw_onnx_reader *reader, tw_pb message, tw_tensor 
   tensor->type = tw_onnx_type_of(tw_pb_int(message, TENSOR_TYPE));
   tensor->timing = TW_CONSTANT;
   tensor->data = tensor;
+  TW_TRY(tw_onnx_check_fields(message, TW_ONNX_TENSOR_PROTO, reader->error));
   if (tensor->type == TW_NO_TYPE) return TWITE_OK; // A node that reads it is refused.
   TW_TRY(read_dims(message, TENSOR_DIMS, &tensor->shape, reader->error));
-  if (tw_pb_int(message, TENSOR_IS_EXTERNAL)) return read_external(reader, message, tensor);
+  const int64_t location = tw_pb_int(message, TENSOR_LOCATION);
+  if (location == 1) return read_external(reader, message, tensor);
+  if (location)
+    return tw_fail(reader->error, TWITE_UNSUPPORTED,
+                   "its data_location, %" PRId64 ", is not supported", location);
   const tw_pb raw = tw_pb_child(message, TENSOR_RAW);
   return raw.size ? view(tensor, raw.bytes, raw.size, reader->error)
                   : read_list(reader, message, tensor);
@@ -152,6 +167,7 @@ static twite_status read_dense(tw_onnx_reader *reader, tw_pb message, tw_tensor 
 // Each value has one row-major index, or a row of coordinates.
 static twite_status read_sparse(tw_onnx_reader *reader, tw_pb message, tw_tensor *tensor) {
   tw_tensor indices = {0};
+  TW_TRY(tw_onnx_check_fields(message, TW_ONNX_SPARSE_PROTO, reader->error));
   TW_TRY(read_dense(reader, tw_pb_child(message, SPARSE_VALUES), tensor));
   TW_TRY(read_dense(reader, tw_pb_child(message, SPARSE_INDICES), &indices));
   if (!tw_type_in(tensor->type, TW_MOVABLE)) tensor->type = TW_NO_TYPE;

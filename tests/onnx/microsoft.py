@@ -1,0 +1,308 @@
+"""Nodes of com.microsoft's operators, over the product of their attributes and optional inputs.
+
+Each function of FAMILIES yields one-node models. test_attention.py has more of attention.
+"""
+
+import itertools
+
+import numpy as np
+from harness import random
+
+from tests.onnx.nodes import MS, Fed, single
+
+FAMILIES = {}
+
+
+def family(function):
+    FAMILIES[function.__name__] = function
+    return function
+
+
+def floats(*shape):
+    return random("float32", shape)
+
+
+def fed(*shape):
+    return Fed(floats(*shape))
+
+
+def scale(*shape):
+    return random("float32", shape, 0.01, 0.02)
+
+
+def every(kind, *operands, **attributes):
+    """An operand or attribute that is a list takes each of its values; None leaves it out."""
+    choices = [x if isinstance(x, list) else [x] for x in (*operands, *attributes.values())]
+    for chosen in itertools.product(*choices):
+        given = list(chosen[: len(operands)])
+        while given[-1] is None:
+            given.pop()
+        named = zip(attributes, chosen[len(operands) :], strict=True)
+        yield single(MS + kind, *given, **{key: x for key, x in named if x is not None})
+
+
+def optional(operand):
+    return [None, operand]
+
+
+def zero(kind, *shape):
+    return random(kind, shape, *((100, 150) if kind == "uint8" else (-20, 20)))
+
+
+def stored(kind, *shape):
+    return Fed(random(kind, shape)), scale(), zero(kind)
+
+
+BYTES = "uint8", "int8"
+
+
+@family
+def activations():
+    x = fed(2, 3, 9)
+    yield from every("Gelu", x)
+    yield from every("BiasGelu", x, floats(9))
+    yield from every("FastGelu", x, optional(floats(9)))
+    yield from every("QuickGelu", x, alpha=[None, 1.0, -0.5])
+
+
+@family
+def norms():
+    x, skips = [fed(2, 3, 9), fed(3, 9)], [fed(3, 9), fed(1, 3, 9)]
+    options = {"epsilon": [None, 0.5], "outputs": [1, (0, 3), 4]}
+    lists = floats(9), optional(floats(9))
+    for pair in (x[0], [*skips, fed(2, 3, 9)]), (x[1], skips[0]):
+        yield from every("SkipLayerNormalization", *pair, *lists, optional(floats(9)), **options)
+        yield from every("SkipSimplifiedLayerNormalization", *pair, *lists, **options)
+
+
+@family
+def embeddings():
+    ids, places = Fed(random("int32", (2, 4), 0, 6)), random("int32", (2, 4), 0, 6)
+    masks = [None, Fed(np.int32([[1, 1, 1, 0], [0, 1, 0, 1]])), Fed(np.int32([[2, 1, -1, 0]] * 2))]
+    for segments, table in (None, None), (Fed(random("int32", (2, 4), 0, 1)), floats(2, 8)):
+        yield from every(
+            "EmbedLayerNormalization",
+            *(ids, segments, floats(7, 8), floats(7, 8), table, floats(8), floats(8), masks),
+            [None, Fed(places), Fed(places[:1])],
+            epsilon=0.1,
+            mask_index_type=[None, 0, 1],
+            outputs=[2, 3],
+        )
+
+
+ACTIVATIONS = {
+    "Relu": (),
+    "Tanh": (),
+    "Sigmoid": (),
+    "LeakyRelu": (0.2,),
+    "Clip": (-1.0, 2.0),
+    "HardSigmoid": (0.3, 0.4),
+}
+
+
+@family
+def convolutions():
+    x, w = fed(1, 4, 5, 5), floats(4, 4, 2, 2)
+    for name, parameters in ACTIVATIONS.items():
+        more = optional(floats(4)), optional(fed(1, 4, 4, 4))
+        options = {"activation": name, "activation_params": parameters or None}
+        yield from every("FusedConv", x, w, *more, **options)
+    x, w, options = fed(1, 4, 7, 6), floats(4, 2, 2, 3), {"activation": [None, "Relu"], "group": 2}
+    window = {"strides": [None, (2, 1)], "kernel_shape": [None, (2, 3)]}
+    yield from every("FusedConv", x, w, pads=(1, 0, 0, 2), dilations=(2, 1), **window, **options)
+    pads = ["VALID", "SAME_UPPER", "SAME_LOWER"]
+    yield from every("FusedConv", x, w, auto_pad=pads, **window, **options)
+
+
+@family
+def products():
+    flags = {"transA": [0, 1], "transB": [0, 1], "alpha": [None, 0.5]}
+    cube = fed(3, 3, 3, 3)
+    yield from every("FusedMatMul", cube, cube, **flags, transBatchA=[0, 1], transBatchB=[0, 1])
+    yield from every("FusedMatMul", [fed(3), fed(2, 3, 3)], floats(3, 3), **flags)
+    # Before a vector, ONNX Runtime transposes a matrix's shape but not its elements.
+    yield from every("FusedMatMul", [fed(3), fed(2, 3, 3)], fed(3), transB=[0, 1])
+    a, b, c = fed(3, 3), floats(3, 3), [None, floats(3), fed(3, 1)]
+    yield from every("FusedGemm", a, b, c, **flags, beta=[None, 0.0, 2.0], activation="Relu")
+    for name, parameters in (ACTIVATIONS | {"Elu": (0.7,)}).items():
+        given = dict(zip(["activation_alpha", "activation_beta"], parameters, strict=False))
+        if name != "Clip":
+            yield from every("FusedGemm", a, b, activation=name, activation_gamma=3.0, **given)
+
+
+@family
+def blocks():
+    for bits, depth, block in itertools.product([4, 8], [32, 70], [16, 32]):
+        count = -(-depth // block)
+        zeros = [None, random("uint8", [5, -(-count * bits // 8)])]
+        weights = random("uint8", (5, count, block * bits // 8)), floats(5, count), zeros
+        yield from every(
+            "MatMulNBits",
+            *(fed(2, 3, depth), *weights, None, optional(floats(5))),
+            **{"K": depth, "N": 5, "bits": bits, "block_size": block},
+            accuracy_level=[None, 1],
+            weight_prepacked=0,
+        )
+
+
+def weights(kind, *shape):
+    """Small enough that no pair of products saturates ONNX Runtime's 16-bit sums."""
+    return random(kind, shape, *((0, 255) if kind == "uint8" else (-63, 63)))
+
+
+@family
+def integer_products():
+    for kind, columns in itertools.product(BYTES, [(), (5,)]):
+        b, b_scale, b_zero = weights(kind, 9, 5), scale(*columns), optional(zero(kind, *columns))
+        bias = optional(floats(5))
+        yield from every("DynamicQuantizeMatMul", fed(2, 3, 9), [b, Fed(b)], b_scale, b_zero, bias)
+        for own in sorted({"uint8", kind}):
+            a, a_scale, a_zero = stored(own, 2, 3, 9)
+            yield from every(
+                "MatMulIntegerToFloat", a, b, a_scale, b_scale, optional(a_zero), b_zero, bias
+            )
+    yield from every(
+        "DynamicQuantizeMatMul", [fed(9), fed(2, 9)], weights("int8", 9, 5), scale(1, 5)
+    )
+
+
+@family
+def gemms():
+    for kind, columns in itertools.product(BYTES, [(), (4,)]):
+        a = stored(kind, 4, 4)
+        b = weights(kind, 4, 4), scale(*columns), zero(kind, *columns)
+        c = [None, random("int32", [4]), Fed(random("int32", [4, 1]))]
+        for out in (), (np.float32(0.1), zero(kind)):
+            yield from every("QGemm", *a, *b, c, *out, transA=[0, 1], transB=[0, 1], alpha=0.5)
+
+
+@family
+def linear_operators():
+    for kind in BYTES:
+        x, out = stored(kind, 2, 3, 4), (np.float32(0.03), zero(kind))
+        for name in "QLinearAdd", "QLinearMul":
+            yield from every(name, *x, *stored(kind, 3, 1), *out)
+        yield from every("QLinearSigmoid", *x, *out)
+        yield from every("QLinearLeakyRelu", *x, *out, alpha=[None, 0.3])
+        parts = *stored(kind, 2, 2), *stored(kind, 2, 2)
+        yield from every("QLinearConcat", *out, *parts, axis=[0, -1])
+        odds = np.float32(1 / 256), np.array(np.iinfo(kind).min, kind)
+        for net in every("QLinearSoftmax", *x, *odds, axis=[None, 0, 1, -2], version=[11, 13]):
+            net.nodes[0].attribute[-1].name = "opset"  # To `single`, that is the model's.
+            yield net
+
+
+@family
+def conversions():
+    for kind in *BYTES, "uint16", "int16":
+        for shape, axes in ((), [None]), ((3,), [None, 0, -1]):
+            scales, zeros = scale(*shape), optional(random(kind, shape, 1, 9))
+            x = Fed(random(kind, (3, 3, 3)))
+            yield from every("DequantizeLinear", x, scales, zeros, axis=axes)
+            yield from every("QuantizeLinear", fed(3, 3, 3), scales, zeros, axis=axes)
+
+
+@family
+def pools():
+    flags = {"channels_last": [0, 1], "ceil_mode": [0, 1], "count_include_pad": [0, 1]}
+    for kind, rank in ("uint8", 1), ("uint8", 2), ("int8", 2), ("int8", 3):
+        x = stored(kind, *(2, 6, 7, 6, 8)[: rank + 2])
+        yield from every("QLinearGlobalAveragePool", *x, scale(), zero(kind), channels_last=[0, 1])
+        window = {"kernel_shape": (3, 2, 3)[:rank], "strides": (2, 3, 2)[:rank]}
+        for out in x[1:], (scale(), zero(kind)):
+            pads = [None, (1, 0, 1)[:rank] + (0, 1, 1)[:rank]]
+            yield from every("QLinearAveragePool", *x, *out, pads=pads, **window, **flags)
+        pads = ["VALID", "SAME_UPPER", "SAME_LOWER"]
+        yield from every("QLinearAveragePool", *x, *x[1:], auto_pad=pads, **window, **flags)
+
+
+@family
+def sampling():
+    yield from every(
+        "GridSample",
+        *(fed(1, 2, 4, 5), fed(1, 3, 3, 2)),
+        mode=[None, "bilinear", "nearest", "bicubic"],
+        padding_mode=[None, "border", "reflection"],
+        align_corners=[0, 1],
+    )
+
+
+@family
+def rotations():
+    places = [Fed(random("int64", (2, 3), 0, 8)), Fed(np.int64([4])), np.int64(2)]
+    tables, options = (floats(9, 4), floats(9, 4)), {"interleaved": [0, 1], "scale": [None, 0.5]}
+    for x in fed(2, 3, 16), fed(2, 2, 3, 8):
+        yield from every("RotaryEmbedding", x, places, *tables, num_heads=[None, 2], **options)
+    options |= {"num_heads": 2, "rotary_embedding_dim": 8, "is_packed_batching": 0}
+    yield from every(
+        "RotaryEmbedding", [fed(2, 3, 24), fed(2, 2, 3, 12)], places, *tables, **options
+    )
+    yield from every(
+        "RotaryEmbedding", fed(2, 3, 24), places, floats(9, 6), floats(9, 6), **options
+    )
+
+
+@family
+def attention():
+    mask, bias, cache = optional(Fed(np.int32([3, 1]))), optional(fed(2, 1, 3, 3)), fed(2, 2, 2, 4)
+    x, options = fed(2, 3, 8), {"num_heads": 2, "scale": [None, 0.3], "unidirectional": [0, 1]}
+    sizes = {"qkv_hidden_sizes": (8, 8, 4), "rotary_embedding_dim": [None, 32], "do_rotary": 0}
+    yield from every(
+        "Attention", x, floats(8, 20) / 2, floats(20), mask, None, bias, **options, **sizes
+    )
+    operands = x, floats(8, 24) / 2, floats(24), None, fed(2, 2, 2, 2, 4)
+    yield from every("Attention", *operands, outputs=2, **options)
+    operands = x, fed(2, 3, 8), fed(2, 3, 4), optional(floats(20)), mask, bias
+    yield from every("MultiHeadAttention", *operands, **options)
+    filtered = {"num_heads": 2, "mask_filter_value": -2.0}
+    yield from every("Attention", x, floats(8, 24) / 2, floats(24), mask[1], **filtered)
+    yield from every("MultiHeadAttention", x, x, x, None, mask[1], **filtered)
+    operands = x, x, x, None, None, None, cache, cache
+    yield from every("MultiHeadAttention", *operands, outputs=3, **options)
+    yield from every(
+        "GroupQueryAttention",
+        *(fed(1, 1, 32), fed(1, 1, 16), fed(1, 1, 16), fed(1, 1, 3, 16), fed(1, 1, 3, 16)),
+        *(Fed(np.int32([3])), Fed(np.int32(4)), floats(9, 8), floats(9, 8)),
+        *(optional(Fed(np.int64([[7]]))), optional(fed(1, 2, 1, 4))),
+        **{"num_heads": 2, "kv_num_heads": 1, "outputs": 3, "k_quant_type": "NONE"},
+        **{"do_rotary": [0, 1], "rotary_interleaved": [0, 1], "scale": [None, 0.3]},
+        smooth_softmax=[-1, 0],
+    )
+    yield from every(
+        "GroupQueryAttention",
+        *(fed(1, 1, 32), fed(1, 1, 16), fed(1, 1, 16), fed(1, 1, 2, 16), fed(1, 1, 2, 16)),
+        *(Fed(np.int32([7])), Fed(np.int32(8))),
+        **{"num_heads": 2, "kv_num_heads": 1, "outputs": 3, "softcap": 1.0},
+        **{"sliding_window_cache": 1, "local_window_size": 2},
+    )
+
+
+def in_255_steps(*shape):
+    """Each row spans the same 255 steps, so that quantising it to 8 bits loses nothing."""
+    steps = random("int8", shape)
+    steps[..., 0], steps[..., 1] = -128, 127
+    return Fed(np.float32(steps / 128))
+
+
+@family
+def recurrence():
+    """ONNX Runtime rounds the input and the state to 8 bits, and Twite does not. In one step on
+    such values that makes no difference, and so nothing else may."""
+    for kind, (direction, ways), columns in itertools.product(
+        BYTES, [("forward", 1), ("reverse", 1), ("bidirectional", 2)], [(), (20,)]
+    ):
+        middle = np.full((ways, *columns), 120 if kind == "uint8" else 0, kind)
+        quantisation = [y for _ in range(2) for y in (scale(ways, *columns) / 3, middle)]
+        states = in_255_steps(ways, 2, 5), fed(ways, 2, 5), floats(ways, 15) / 2
+        operands = in_255_steps(1, 2, 3), weights(kind, ways, 3, 20), weights(kind, ways, 5, 20)
+        functions = {
+            "activations": ("HardSigmoid", "HardSigmoid", "HardSigmoid") * ways,
+            "activation_alpha": (0.3, 0.1, 0.6) * ways,
+            "activation_beta": (0.4, 0.2, 0.7) * ways,
+        }
+        for more, options in itertools.product(
+            [[None] * 5, [floats(ways, 40), Fed(np.int32([1, 0])), *states]],
+            [{"clip": [None, 0.5], "input_forget": [0, 1]}, functions],
+        ):
+            options = options | {"hidden_size": 5, "direction": direction, "outputs": 3}
+            yield from every("DynamicQuantizeLSTM", *operands, *more, *quantisation, **options)
