@@ -38,8 +38,9 @@ static twite_status describe(cuda_device *cuda, int index, twite_device *device,
   cuda->cuDeviceGetAttribute(&major, CAPABILITY_MAJOR, cuda->handle);
   cuda->cuDeviceGetAttribute(&minor, CAPABILITY_MINOR, cuda->handle);
   cuda->cuDriverGetVersion(&version);
+  cuda->major = version / 1000;
   cuda->architecture = 10 * major + minor;
-  snprintf(device->driver, sizeof device->driver, "CUDA %d.%d, sm_%d", version / 1000,
+  snprintf(device->driver, sizeof device->driver, "CUDA %d.%d, sm_%d", cuda->major,
            version % 1000 / 10, cuda->architecture);
   return TWITE_OK;
 }

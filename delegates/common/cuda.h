@@ -53,6 +53,7 @@ typedef struct cuda_device {
   CUDA_FUNCTIONS(DELEGATE_FUNCTION)
   int handle;
   int architecture; // Ten times the compute capability.
+  int major;        // The newest major version of CUDA that the driver runs.
   int multiprocessors;
   cuda_object context; // The primary one, which the program's own CUDA code shares.
 } cuda_device;

@@ -9,6 +9,7 @@
 typedef struct context {
   const twite_setup *setup;
   gpu_target target;
+  size_t kernels; // The option.
   bool compiled;
 } context;
 
@@ -49,30 +50,34 @@ enum { AUTOMATIC, DIRECT, TILED };
 
 // Phones' GPUs do best with small groups that read through the cache. Mali's local memory is only
 // a part of the global, and Adreno has few units.
-static twite_status choose_variant(gpu_target *target, size_t kernels, twite_error *error) {
-  enum { SMALL_GROUP = GPU_ATTENTION_THREADS, MANY_UNITS = 16 };
-  const gpu_traits *traits = &target->traits;
-  const bool is_large = traits->fast_local && traits->most_threads >= GPU_TILE_THREADS &&
+static twite_status choose_variant(context *c, size_t most_threads, twite_error *error) {
+  enum { SMALL_GROUP = 64, MANY_UNITS = 16 };
+  const gpu_traits *traits = &c->target.traits;
+  gpu_variant *variant = &c->target.variant;
+  if (c->kernels == TILED && most_threads < GPU_TILE_THREADS)
+    return delegate_fail(error, TWITE_UNSUPPORTED,
+                         "the tiled kernels need groups of %d threads, and the device allows %zu",
+                         GPU_TILE_THREADS, most_threads);
+  const bool is_large = traits->fast_local && most_threads >= GPU_TILE_THREADS &&
                         (traits->units >= MANY_UNITS || strcmp(gpu_driver_name, "cuda") == 0);
-  target->variant.tiled = kernels == AUTOMATIC ? is_large : kernels == TILED;
-  target->variant.group = target->variant.tiled ? GPU_TILE_THREADS : SMALL_GROUP;
-  if (traits->most_threads >= target->variant.group) return TWITE_OK;
-  return delegate_fail(error, TWITE_UNSUPPORTED,
-                       "the kernels need groups of %d threads, and the device allows %d",
-                       target->variant.group, traits->most_threads);
+  variant->tiled = c->kernels == AUTOMATIC ? is_large : c->kernels == TILED;
+  variant->group = variant->tiled ? GPU_TILE_THREADS : SMALL_GROUP;
+  while ((size_t)variant->group > most_threads) variant->group /= 2;
+  return variant->group ? TWITE_OK
+                        : delegate_fail(error, TWITE_UNSUPPORTED, "the device can run no thread");
 }
 
 static twite_status start(context *c, twite_device *device, twite_error *error) {
   static const char *const precisions[] = {"f32", "f16", NULL};
   static const char *const kinds[] = {"auto", "direct", "tiled", NULL};
-  size_t half, kernels, index;
+  size_t half, index;
   DELEGATE_TRY(delegate_choice(c->setup, "precision", precisions, &half, error));
-  DELEGATE_TRY(delegate_choice(c->setup, "kernels", kinds, &kernels, error));
+  DELEGATE_TRY(delegate_choice(c->setup, "kernels", kinds, &c->kernels, error));
   DELEGATE_TRY(choose_device(c->setup, &index, error));
   DELEGATE_TRY(gpu_open(c->setup, index, &c->target.device, device, &c->target.traits, error));
   if (c->target.traits.units < 1) c->target.traits.units = 1;
   c->target.variant.half = half;
-  DELEGATE_TRY(choose_variant(&c->target, kernels, error));
+  DELEGATE_TRY(choose_variant(c, (size_t)c->target.traits.most_threads, error));
   const size_t used = strlen(device->driver);
   snprintf(device->driver + used, sizeof device->driver - used, ", kernels %.8s",
            gpu_source_digest());
@@ -103,22 +108,71 @@ static bool supports(void *state, const twite_operation *operation, twite_error 
   return gpu_supports(operation, why);
 }
 
-static twite_status build_kernels(context *c, const twite_cache *cache, twite_error *error) {
-  if (cache->bytes) return gpu_load(c->target.device, cache->bytes, cache->size, error);
-  char *source = gpu_source(&c->target.variant);
-  if (!source) return delegate_no_memory(error);
-  const twite_status status = gpu_build(c->target.device, source, error);
-  free(source);
-  return status;
+// The size of a group that all the compiled kernels can have, or SIZE_MAX if theirs fit as they
+// are.
+static twite_status find_limit(const context *c, size_t *limit, twite_error *error) {
+  const gpu_variant *variant = &c->target.variant;
+  *limit = SIZE_MAX;
+  for (gpu_kernel kernel = 0; kernel < GPU_KERNEL_COUNT; kernel++) {
+    if (!gpu_variant_has(variant, kernel)) continue;
+    size_t most;
+    DELEGATE_TRY(gpu_most_threads(c->target.device, kernel, &most, error));
+    if (most < gpu_variant_threads(variant, kernel) && most < *limit) *limit = most;
+  }
+  return TWITE_OK;
+}
+
+// The size of the groups is compiled in, and only a compiled kernel can tell whether it fits.
+static twite_status build_kernels(context *c, twite_error *error) {
+  for (;;) {
+    char *source = gpu_source(&c->target.variant);
+    if (!source) return delegate_no_memory(error);
+    const twite_status status = gpu_build(c->target.device, source, error);
+    free(source);
+    DELEGATE_TRY(status);
+    size_t limit;
+    DELEGATE_TRY(find_limit(c, &limit, error));
+    if (limit == SIZE_MAX) return TWITE_OK;
+    delegate_log(c->setup, TWITE_LOG_NOTE, "a kernel allows only %zu threads in a group", limit);
+    DELEGATE_TRY(choose_variant(c, limit, error));
+  }
+}
+
+// The cache holds the driver's binary, and then the size of the groups that it was compiled for.
+static twite_status store_kernels(const context *c, const twite_cache *cache, twite_error *error) {
+  const int *group = &c->target.variant.group;
+  void *binary;
+  size_t size = 0;
+  const twite_status status = gpu_save(c->target.device, &binary, &size, error);
+  char *bytes = status ? NULL : realloc(binary, size + sizeof *group);
+  if (!bytes) {
+    free(binary);
+    return status ? status : delegate_no_memory(error);
+  }
+  memcpy(bytes + size, group, sizeof *group);
+  cache->store(cache, bytes, size + sizeof *group);
+  free(bytes);
+  return TWITE_OK;
+}
+
+static twite_status load_kernels(context *c, const twite_cache *cache, twite_error *error) {
+  int group;
+  if (cache->size <= sizeof group)
+    return delegate_fail(error, TWITE_INVALID, "the cached kernels are cut short");
+  const size_t size = cache->size - sizeof group;
+  memcpy(&group, (const char *)cache->bytes + size, sizeof group);
+  DELEGATE_TRY(gpu_load(c->target.device, cache->bytes, size, error));
+  return choose_variant(c, (size_t)group, error);
 }
 
 static twite_status compile(void *state, const twite_partition *partition, const twite_cache *cache,
                             void **result, twite_error *error) {
   context *c = state;
-  if (!c->compiled) DELEGATE_TRY(build_kernels(c, cache, error));
+  if (!c->compiled)
+    DELEGATE_TRY(cache->bytes ? load_kernels(c, cache, error) : build_kernels(c, error));
   c->compiled = true;
   twite_error unsaved;
-  if (cache->store && !cache->bytes && gpu_store(c->target.device, cache, &unsaved))
+  if (cache->store && !cache->bytes && store_kernels(c, cache, &unsaved))
     delegate_log(c->setup, TWITE_LOG_WARNING, "the kernels are not cached: %s", unsaved.message);
 
   const size_t count = partition->value_count + partition->operation_count;

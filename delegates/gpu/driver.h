@@ -47,11 +47,16 @@ twite_status gpu_open(const twite_setup *setup, size_t index, gpu_device **devic
                       twite_device *description, gpu_traits *traits, twite_error *error);
 void gpu_close(gpu_device *device);
 
-// Give the device its program, from the source or from what gpu_store kept. They may be tried
-// again after a failure.
+// Give the device its program, from the source or from what gpu_save gave. They may be called
+// again, whether or not they failed, until a queue is made.
 twite_status gpu_build(gpu_device *device, const char *source, twite_error *error);
 twite_status gpu_load(gpu_device *device, const void *bytes, size_t size, twite_error *error);
-twite_status gpu_store(gpu_device *device, const twite_cache *cache, twite_error *error);
+// The caller frees the bytes, even after a failure.
+twite_status gpu_save(gpu_device *device, void **bytes, size_t *size, twite_error *error);
+// The most threads in a group of a compiled kernel. Its registers can make that fewer than the
+// device's own most.
+twite_status gpu_most_threads(gpu_device *device, gpu_kernel kernel, size_t *threads,
+                              twite_error *error);
 
 twite_status gpu_allocate(gpu_device *device, size_t bytes, gpu_memory *memory, twite_error *error);
 void gpu_free(gpu_device *device, gpu_memory memory);

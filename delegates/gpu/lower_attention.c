@@ -53,9 +53,10 @@ void gpu_lower_attention(gpu_lowering *l, const twite_operation *op, int kind) {
       .causal = gpu_whole(op, "causal"),
       .scale = scale != 0 ? scale : 1 / sqrtf(size ? (float)size : 1),
       .soft_cap = gpu_real(op, "soft_cap")};
-  const size_t groups = (size_t)(out->dims[0] * heads) *
-                        gpu_tiles((size_t)p.queries, GPU_ATTENTION_QUERIES) *
-                        gpu_tiles((size_t)p.value_size, GPU_ATTENTION_THREADS);
+  const size_t groups =
+      (size_t)(out->dims[0] * heads) * gpu_tiles((size_t)p.queries, GPU_ATTENTION_QUERIES) *
+      gpu_tiles((size_t)p.value_size,
+                gpu_variant_threads(&l->plan->target->variant, gpu_kernel_attention));
   const gpu_operands operands = {gpu_read(l, in[QUERY]), gpu_read(l, in[KEY]),
                                  gpu_read(l, in[VALUE]), gpu_read(l, mask), gpu_write(l, out)};
   gpu_plan_launch(l->plan, gpu_kernel_attention, groups, operands, &p, sizeof p);

@@ -75,16 +75,6 @@ size_t gpu_groups_for(const gpu_plan *plan, size_t threads) {
   return gpu_tiles(threads, (size_t)plan->target->variant.group);
 }
 
-static size_t threads_of(const gpu_plan *plan, gpu_kernel kernel) {
-  switch (kernel) {
-  case gpu_kernel_attention: return GPU_ATTENTION_THREADS;
-  case gpu_kernel_product_64x64:
-  case gpu_kernel_product_128x64:
-  case gpu_kernel_product_128x128: return GPU_TILE_THREADS;
-  default: return (size_t)plan->target->variant.group;
-  }
-}
-
 void gpu_plan_launch(gpu_plan *plan, gpu_kernel kernel, size_t groups, const gpu_operands operands,
                      const void *arguments, size_t argument_bytes) {
   if (groups == 0) return;
@@ -92,8 +82,8 @@ void gpu_plan_launch(gpu_plan *plan, gpu_kernel kernel, size_t groups, const gpu
   plan->operands = grown(plan, plan->operands, plan->launch_count, sizeof *plan->operands);
   if (plan->status) return;
   gpu_launch *launch = &plan->launches[plan->launch_count];
-  *launch =
-      (gpu_launch){kernel, groups, threads_of(plan, kernel), .argument_bytes = argument_bytes};
+  *launch = (gpu_launch){kernel, groups, gpu_variant_threads(&plan->target->variant, kernel),
+                         .argument_bytes = argument_bytes};
   memcpy(&launch->arguments, arguments, argument_bytes);
   memcpy(plan->operands[plan->launch_count++], operands, sizeof(gpu_operands));
   for (size_t i = 0; i < GPU_OPERANDS; i++) use(plan, operands[i], plan->launch_count);

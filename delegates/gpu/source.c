@@ -18,6 +18,11 @@ bool gpu_variant_has(const gpu_variant *variant, gpu_kernel kernel) {
   return kernel < gpu_kernel_product_64x64 || variant->tiled;
 }
 
+size_t gpu_variant_threads(const gpu_variant *variant, gpu_kernel kernel) {
+  const bool is_capped = kernel == gpu_kernel_attention && variant->group > GPU_ATTENTION_THREADS;
+  return is_capped ? GPU_ATTENTION_THREADS : (size_t)variant->group;
+}
+
 char *gpu_source(const gpu_variant *variant) {
   const size_t size = sizeof kernels + 64;
   char *text = malloc(size);

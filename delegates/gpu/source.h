@@ -22,12 +22,13 @@ typedef enum gpu_kernel { GPU_KERNELS(GPU_KERNEL_ID) GPU_KERNEL_COUNT } gpu_kern
 // What the text is compiled for.
 typedef struct gpu_variant {
   int group;  // Threads, a power of two.
-  bool tiled; // It has the tiled products.
+  bool tiled; // It has the tiled products, and then its groups are GPU_TILE_THREADS.
   bool half;  // Tensors are stored as float16.
 } gpu_variant;
 
 const char *gpu_kernel_name(gpu_kernel kernel);
 bool gpu_variant_has(const gpu_variant *variant, gpu_kernel kernel);
+size_t gpu_variant_threads(const gpu_variant *variant, gpu_kernel kernel); // In each group.
 // The caller frees it. Null without memory.
 char *gpu_source(const gpu_variant *variant);
 // Changes whenever the kernels do.

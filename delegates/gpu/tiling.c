@@ -69,7 +69,7 @@ size_t gpu_list_tilings(const gpu_target *target, const gpu_product_arguments *p
                         gpu_tiling tilings[GPU_MOST_TILINGS]) {
   const int group = target->variant.group;
   size_t count = 0;
-  for (int across = 2; across <= 32; across *= 2)
+  for (int across = group > 1 ? 2 : 1; across <= 32; across *= 2)
     for (int down = 1; across * down <= group; down *= 2)
       tilings[count++] = (gpu_tiling){across * down == group ? gpu_kernel_product_direct
                                                              : gpu_kernel_product_sliced,

@@ -1,8 +1,8 @@
 # NVIDIA's TensorRT, versions 10 and 11. The build needs its headers and CUDA's, which are looked
 # for under TensorRT_ROOT and CUDAToolkit_ROOT too. Its libraries are loaded at run time.
 
-# What it takes needs no header, so the tests can have that alone.
-add_library(tensorrt_support STATIC support.c)
+# These parts need no header, so the tests can have them alone.
+add_library(tensorrt_support STATIC support.c messages.c)
 target_link_libraries(tensorrt_support PUBLIC delegate_common twite_export)
 set_target_properties(tensorrt_support PROPERTIES
   POSITION_INDEPENDENT_CODE ON

@@ -26,23 +26,22 @@ template <typename Type> std::unique_ptr<Type> owned(void *object) {
   return std::unique_ptr<Type>(static_cast<Type *>(object));
 }
 
+class Logger final : public nvinfer1::ILogger {
+public:
+  void log(Severity severity, const char *message) noexcept override {
+    if (severity == Severity::kVERBOSE) return;
+    tensorrt_report(severity == Severity::kINFO ? TWITE_LOG_NOTE : TWITE_LOG_WARNING,
+                    severity <= Severity::kERROR, message);
+  }
+};
+
+// It is never destroyed, since TensorRT may use it until the process ends.
+nvinfer1::ILogger *logger() {
+  static Logger *const only = new Logger;
+  return only;
+}
+
 } // namespace
-
-void Logger::log(Severity severity, const char *message) noexcept {
-  if (severity == Severity::kVERBOSE) return;
-  delegate_log(setup_, severity == Severity::kINFO ? TWITE_LOG_NOTE : TWITE_LOG_WARNING, "%s",
-               message);
-  const std::lock_guard<std::mutex> held(lock_);
-  if (severity <= Severity::kERROR && !*cause_) std::snprintf(cause_, sizeof cause_, "%s", message);
-}
-
-twite_status Logger::fail(const char *action, twite_error *error) {
-  const std::lock_guard<std::mutex> held(lock_);
-  delegate_describe(error, TWITE_SYSTEM, "TensorRT could not %s: %s", action,
-                    *cause_ ? cause_ : "it gave no reason");
-  *cause_ = 0;
-  return TWITE_SYSTEM;
-}
 
 twite_status Library::load(const twite_setup *setup, twite_error *error) {
   const std::string major = std::to_string(NV_TENSORRT_MAJOR);
@@ -83,52 +82,53 @@ twite_status Device::open(twite_device *description, twite_error *error) {
   const size_t used = strlen(description->driver);
   std::snprintf(description->driver + used, sizeof description->driver - used, ", TensorRT %d",
                 library_.getInferLibVersion());
-  const Current current(cuda);
-  runtime_ =
-      owned<nvinfer1::IRuntime>(library_.createInferRuntime_INTERNAL(&logger, NV_TENSORRT_VERSION));
-  return runtime_ ? TWITE_OK : logger.fail("start", error);
+  const Call call = this->call();
+  runtime_ = owned<nvinfer1::IRuntime>(
+      library_.createInferRuntime_INTERNAL(logger(), NV_TENSORRT_VERSION));
+  return runtime_ ? TWITE_OK : call.fail("start", error);
 }
 
 Device::~Device() {
   if (runtime_) {
-    const Current current(cuda);
+    const Call call = this->call();
     runtime_.reset();
   }
   cuda_close(&cuda);
 }
 
-twite_status Device::build(const twite_partition *partition, Bytes &bytes, twite_error *error) {
+twite_status Device::build(const Call &call, const twite_partition *partition, Bytes &bytes,
+                           twite_error *error) {
   onnx_file file;
   DELEGATE_TRY(onnx_write_partition(partition, precision_ == F16, &file, error));
   const std::unique_ptr<void, void (*)(void *)> model(file.bytes, std::free);
-  const auto builder =
-      owned<nvinfer1::IBuilder>(library_.createInferBuilder_INTERNAL(&logger, NV_TENSORRT_VERSION));
-  if (!builder) return logger.fail("start its builder", error);
+  const auto builder = owned<nvinfer1::IBuilder>(
+      library_.createInferBuilder_INTERNAL(logger(), NV_TENSORRT_VERSION));
+  if (!builder) return call.fail("start its builder", error);
   const auto network = owned<nvinfer1::INetworkDefinition>(builder->createNetworkV2(network_flags));
   const auto config = owned<nvinfer1::IBuilderConfig>(builder->createBuilderConfig());
-  if (!network || !config) return logger.fail("begin a network", error);
+  if (!network || !config) return call.fail("begin a network", error);
   // The parser holds the weights, so it must outlive the build.
   const auto parser = owned<nvonnxparser::IParser>(
-      library_.createNvOnnxParser_INTERNAL(network.get(), &logger, NV_ONNX_PARSER_VERSION));
-  if (!parser) return logger.fail("start its parser", error);
+      library_.createNvOnnxParser_INTERNAL(network.get(), logger(), NV_ONNX_PARSER_VERSION));
+  if (!parser) return call.fail("start its parser", error);
   if (!parser->parse(file.bytes, file.size)) {
-    const twite_status status = logger.fail("read the graph", error);
+    const twite_status status = call.fail("read the graph", error);
     if (parser->getNbErrors() == 0) return status;
     return delegate_fail(error, TWITE_UNSUPPORTED, "TensorRT refuses the graph: %s",
                          parser->getError(0)->desc());
   }
   if (precision_ != TF32) config->clearFlag(nvinfer1::BuilderFlag::kTF32);
   bytes.reset(builder->buildSerializedNetwork(*network, *config));
-  return bytes ? TWITE_OK : logger.fail("build an engine", error);
+  return bytes ? TWITE_OK : call.fail("build an engine", error);
 }
 
-twite_status Device::engine_for(const twite_partition *partition, const twite_cache *cache,
-                                Engine &engine, twite_error *error) {
+twite_status Device::engine_for(const Call &call, const twite_partition *partition,
+                                const twite_cache *cache, Engine &engine, twite_error *error) {
   Bytes built;
-  if (!cache->bytes) DELEGATE_TRY(build(partition, built, error));
+  if (!cache->bytes) DELEGATE_TRY(build(call, partition, built, error));
   engine.reset(runtime_->deserializeCudaEngine(built ? built->data() : cache->bytes,
                                                built ? built->size() : cache->size));
-  if (!engine) return logger.fail("load the engine", error);
+  if (!engine) return call.fail("load the engine", error);
   if (built && cache->store) cache->store(cache, built->data(), built->size());
   return TWITE_OK;
 }

@@ -2,36 +2,35 @@
 #pragma once
 
 #include "delegates/common/cuda.h"
+#include "messages.h"
 
 #include <NvInfer.h>
 
 #include <memory>
-#include <mutex>
 #include <string>
 
-// Passes TensorRT's messages to the program's log, and keeps the first error for a failure to cite.
-class Logger final : public nvinfer1::ILogger {
+// Goes round each use of TensorRT. While it lives, the GPU's context is current, and TensorRT's
+// messages go to the model's log.
+class Call {
 public:
-  explicit Logger(const twite_setup *setup) : setup_(setup) {}
-  void log(Severity severity, const char *message) noexcept override;
-  twite_status fail(const char *action, twite_error *error);
+  Call(const cuda_device &cuda, const twite_setup *setup) : cuda_(cuda) {
+    cuda_enter(&cuda_);
+    tensorrt_listen(&listener_, setup);
+  }
+  ~Call() {
+    tensorrt_stop_listening(&listener_);
+    cuda_leave(&cuda_);
+  }
+  Call(const Call &) = delete;
+  Call &operator=(const Call &) = delete;
 
-private:
-  const twite_setup *setup_;
-  std::mutex lock_;
-  char cause_[1536] = "";
-};
-
-// Makes the GPU's context current while it lives.
-class Current {
-public:
-  explicit Current(const cuda_device &cuda) : cuda_(cuda) { cuda_enter(&cuda_); }
-  ~Current() { cuda_leave(&cuda_); }
-  Current(const Current &) = delete;
-  Current &operator=(const Current &) = delete;
+  twite_status fail(const char *action, twite_error *error) const {
+    return tensorrt_fail(&listener_, action, error);
+  }
 
 private:
   const cuda_device &cuda_;
+  mutable tensorrt_listener listener_;
 };
 
 // The entry points that the headers' inline functions would link to.
@@ -48,22 +47,23 @@ using Engine = std::unique_ptr<nvinfer1::ICudaEngine>;
 
 class Device {
 public:
-  explicit Device(const twite_setup *setup) : logger(setup), setup_(setup) {}
+  explicit Device(const twite_setup *setup) : setup_(setup) {}
   ~Device();
   Device(const Device &) = delete;
   Device &operator=(const Device &) = delete;
 
   twite_status open(twite_device *description, twite_error *error);
-  // From the cached bytes if there are any. The context must be current.
-  twite_status engine_for(const twite_partition *partition, const twite_cache *cache,
-                          Engine &engine, twite_error *error);
+  Call call() const { return {cuda, setup_}; }
+  // From the cached bytes if there are any.
+  twite_status engine_for(const Call &call, const twite_partition *partition,
+                          const twite_cache *cache, Engine &engine, twite_error *error);
 
   cuda_device cuda{};
-  Logger logger;
 
 private:
   using Bytes = std::unique_ptr<nvinfer1::IHostMemory>;
-  twite_status build(const twite_partition *partition, Bytes &bytes, twite_error *error);
+  twite_status build(const Call &call, const twite_partition *partition, Bytes &bytes,
+                     twite_error *error);
 
   const twite_setup *setup_;
   Library library_{};

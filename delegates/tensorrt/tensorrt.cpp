@@ -16,7 +16,7 @@ struct End {
 struct Program {
   explicit Program(Device &owner) : device(owner) {}
   ~Program() {
-    const Current current(device.cuda);
+    const Call call = device.call();
     engine.reset();
   }
 
@@ -29,7 +29,7 @@ struct Program {
 struct Instance {
   explicit Instance(Program &owner) : program(owner), cuda(owner.device.cuda) {}
   ~Instance() {
-    const Current current(cuda);
+    const Call call = program.device.call();
     context.reset();
     for (const uint64_t buffer : buffers) cuda.cuMemFree_v2(buffer);
     if (stream) cuda.cuStreamDestroy_v2(stream);
@@ -99,8 +99,8 @@ twite_status add_end(Program &program, const std::string &name, const twite_valu
 twite_status compile(void *device, const twite_partition *partition, const twite_cache *cache,
                      void **result, twite_error *error) {
   return make<Program>(*static_cast<Device *>(device), result, error, [&](Program &program) {
-    const Current current(program.device.cuda);
-    DELEGATE_TRY(program.device.engine_for(partition, cache, program.engine, error));
+    const Call call = program.device.call();
+    DELEGATE_TRY(program.device.engine_for(call, partition, cache, program.engine, error));
     program.input_count = partition->input_count;
     for (size_t i = 0; i < partition->input_count; i++)
       DELEGATE_TRY(add_end(program, "input_" + std::to_string(i), partition->inputs[i], error));
@@ -113,12 +113,11 @@ twite_status compile(void *device, const twite_partition *partition, const twite
 twite_status create(void *program, void **result, twite_error *error) {
   return make<Instance>(*static_cast<Program *>(program), result, error, [&](Instance &self) {
     const cuda_device &cuda = self.cuda;
-    Logger &logger = self.program.device.logger;
-    const Current current(cuda);
+    const Call call = self.program.device.call();
     DELEGATE_TRY(cuda_check(&cuda, cuda.cuStreamCreate(&self.stream, CUDA_STREAM_NON_BLOCKING),
                             "make a stream", error));
     self.context.reset(self.program.engine->createExecutionContext());
-    if (!self.context) return logger.fail("prepare the engine", error);
+    if (!self.context) return call.fail("prepare the engine", error);
     self.buffers.reserve(self.program.ends.size());
     for (const End &end : self.program.ends) {
       uint64_t buffer;
@@ -127,7 +126,7 @@ twite_status create(void *program, void **result, twite_error *error) {
       self.buffers.push_back(buffer);
       // NOLINTNEXTLINE(performance-no-int-to-ptr): TensorRT takes device addresses as pointers.
       if (!self.context->setTensorAddress(end.name.c_str(), reinterpret_cast<void *>(buffer)))
-        return logger.fail("take a buffer", error);
+        return call.fail("take a buffer", error);
     }
     return TWITE_OK;
   });
@@ -139,7 +138,7 @@ twite_status run(void *instance, const void *const *inputs, void *const *outputs
   const cuda_device &cuda = self.cuda;
   const std::vector<End> &ends = self.program.ends;
   const size_t first_output = self.program.input_count;
-  const Current current(cuda);
+  const Call call = self.program.device.call();
   int result = 0;
   for (size_t i = 0; i < first_output && !result; i++)
     result = cuda.cuMemcpyHtoDAsync_v2(self.buffers[i], inputs[i], ends[i].bytes, self.stream);
@@ -149,7 +148,7 @@ twite_status run(void *instance, const void *const *inputs, void *const *outputs
                                        self.stream);
   const int finished = cuda.cuStreamSynchronize(self.stream);
   DELEGATE_TRY(cuda_check(&cuda, result ? result : finished, "run the engine", error));
-  return queued ? TWITE_OK : self.program.device.logger.fail("run the engine", error);
+  return queued ? TWITE_OK : call.fail("run the engine", error);
 }
 
 constexpr twite_delegate table() {

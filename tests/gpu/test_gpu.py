@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -46,6 +47,32 @@ def test_tiled_kernels_match_the_reference_in_float16():
 
 
 @unsanitised
+@pytest.mark.parametrize("threads", ["4", "24"])
+def test_a_device_with_small_groups(threads):
+    program("test_opencl", "20", POCL_MAX_WORK_GROUP_SIZE=threads)
+
+
+@unsanitised
+def test_a_kernel_that_needs_smaller_groups_than_its_device(tmp_path, monkeypatch):
+    g = OnnxGraph()
+    q, k, v = (g.input([1, 2, 70, 8]) for _ in range(3))
+    scores = g.Softmax(g.MatMul(q, g.Transpose(k, perm=(0, 1, 3, 2))), axis=-1)
+    model = g.finish(g.Neg(g.MatMul(scores, v))).SerializeToString()
+    inputs = list(np.random.default_rng(1).uniform(-1, 1, [3, 1, 2, 70, 8]).astype(np.float32))
+    shares = np.exp(inputs[0].astype(float) @ inputs[1].swapaxes(2, 3))
+    want = np.float32(-shares / shares.sum(3, keepdims=True) @ inputs[2])
+    monkeypatch.setenv("KERNEL_GROUP_SIZE", "24")
+    library = "-D", f"library={BUILD / 'tests/gpu/libsmall_groups.so'}"
+    for is_cached in False, True:
+        done, outputs = attempt(model, inputs, *OPENCL, *library, "--verbose", "--cache", tmp_path)
+        assert done.returncode == 0, done.stderr
+        assert ("allows only 24 threads" in done.stderr) != is_cached
+        assert_same(outputs[0], want)
+    done, _ = attempt(model, inputs, *OPENCL, *library, "-D", "kernels=tiled")
+    assert done.returncode == 1 and "allows 24" in done.stderr, done.stderr
+
+
+@unsanitised
 def test_oclgrind_finds_nothing(tmp_path):
     log = tmp_path / "log"
     checks = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_CHECK_API": "1", "OCLGRIND_LOG": str(log)}
@@ -65,6 +92,46 @@ def test_the_kernels_are_strictly_opencl_1_2():
     for variant in [], ["-DTILED", "-DHALF"]:
         command = [clang, *flags.split(), "-DGROUP=64", *variant, "-"]
         subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_the_kernels_use_no_reserved_word():
+    """Clang lets these pass, but a vendor's compiler need not. From OpenCL C's reserved data types
+    and keywords, with those of later versions and of C++, as which CUDA compiles the kernels."""
+    reserved = r"""
+        (bool|quad|double)\d+ | quad | double | complex | imaginary | long | (float|double)\d+x\d+
+        | (u?(char|short|int|long)|half|float)(?!(2|3|4|8|16)$)\d+
+        | global | local | constant | private | generic | kernel | read_only | write_only
+        | read_write | uniform | pipe | image\dd\w*_t | sampler_t | event_t | queue_t | ndrange_t
+        | class | new | delete | this | template | typename | namespace | public | protected
+        | friend | virtual | explicit | export | mutable | throw | try | catch | using | not | xor
+    """
+    for path in (ROOT / "delegates/gpu/kernels").iterdir():
+        words = set(re.findall(r"\w+", re.sub(r"//.*", "", path.read_text())))
+        assert not [word for word in words if re.fullmatch(reserved, word, re.VERBOSE)], path.name
+
+
+@pytest.mark.parametrize(
+    ("driver", "architecture", "installed", "words"),
+    [
+        (13000, 90, (12, 13), "NVRTC 13.0"),
+        (12040, 90, (12, 13), "NVRTC 12.0"),
+        (13000, 70, (12, 13), "NVRTC 12.0"),  # Version 13 has dropped this GPU.
+        (12040, 90, (13,), "NVRTC 13.0 is too new for the driver, which runs CUDA 12"),
+    ],
+)
+def test_nvrtc_suits_the_driver(driver, architecture, installed, words, tmp_path, monkeypatch):
+    libraries = [BUILD / f"tests/gpu/cuda_{n}/libnvrtc.so.{n}" for n in installed]
+    monkeypatch.setenv("LD_LIBRARY_PATH", ":".join(str(path.parent) for path in libraries))
+    monkeypatch.setenv("DRIVER_VERSION", str(driver))
+    monkeypatch.setenv("ARCHITECTURE", str(architecture))
+    onnx.save(scaled_product(), path := tmp_path / "model.onnx")
+    # Naming the only compiler keeps a real one on this machine out of the choice.
+    only = ("-D", f"library={libraries[0]}") if len(libraries) == 1 else ()
+    flags = "--json", "--delegate", "cuda", "-D", f"driver={libraries[0]}", *only
+    done = twite("inspect", path, *flags)
+    assert words in (
+        done.stderr if only else json.loads(done.stdout)["delegate"]["device"]["driver"]
+    )
 
 
 @unsanitised

@@ -4,6 +4,7 @@
 #include "delegates/gpu/drivers/nvrtc.h"
 #include "delegates/gpu/source.h"
 
+#include <limits.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -57,7 +58,8 @@ static void errors_name_their_cause(void **state) {
 
 int main(int count, const char **arguments) {
   twite_error error;
-  if (nvrtc_load(&(twite_setup){arguments + 1, (size_t)count - 1}, &compiler, &error)) {
+  if (nvrtc_load(&(twite_setup){arguments + 1, (size_t)count - 1}, INT_MAX, 87, &compiler,
+                 &error)) {
     print_error("%s\n", error.message);
     return 1;
   }

@@ -6,3 +6,7 @@ set_target_properties(twite_delegate_writer PROPERTIES
 
 add_executable(write_partitions write_partitions.c)
 target_link_libraries(write_partitions PRIVATE gpu_recipes twite_plugin)
+
+add_executable(test_tensorrt_messages test_messages.c)
+target_link_libraries(test_tensorrt_messages PRIVATE tensorrt_support cmocka)
+add_test(NAME tensorrt_messages COMMAND test_tensorrt_messages)

@@ -8,6 +8,8 @@
 const char gpu_driver_name[] = "cuda";
 const char gpu_driver_options[] = "device precision kernels library driver";
 
+enum { MOST_THREADS = 1024 };
+
 struct gpu_device {
   cuda_device cuda;
   nvrtc compiler;
@@ -30,12 +32,12 @@ twite_status gpu_open(const twite_setup *setup, size_t index, gpu_device **devic
                       twite_device *description, gpu_traits *traits, twite_error *error) {
   gpu_device *d = *device = calloc(1, sizeof *d);
   if (!d) return delegate_no_memory(error);
-  DELEGATE_TRY(nvrtc_load(setup, &d->compiler, error));
   DELEGATE_TRY(cuda_open(setup, index, &d->cuda, description, error));
+  DELEGATE_TRY(nvrtc_load(setup, d->cuda.major, d->cuda.architecture, &d->compiler, error));
   const size_t used = strlen(description->driver);
   snprintf(description->driver + used, sizeof description->driver - used, ", NVRTC %d.%d",
            d->compiler.major, d->compiler.minor);
-  *traits = (gpu_traits){d->cuda.multiprocessors, .most_threads = 1024, .fast_local = true};
+  *traits = (gpu_traits){d->cuda.multiprocessors, .most_threads = MOST_THREADS, .fast_local = true};
   return TWITE_OK;
 }
 
@@ -59,6 +61,8 @@ static void drop_binary(gpu_device *device) {
 static twite_status load_binary(gpu_device *device, twite_error *error) {
   const cuda_device *cuda = &device->cuda;
   cuda_enter(cuda);
+  if (device->module) cuda->cuModuleUnload(device->module);
+  device->module = NULL;
   const int result = cuda->cuModuleLoadData(&device->module, device->binary.bytes);
   cuda_leave(cuda);
   return cuda_check(cuda, result, "load the kernels", error);
@@ -79,9 +83,19 @@ twite_status gpu_load(gpu_device *device, const void *bytes, size_t size, twite_
   return load_binary(device, error);
 }
 
-twite_status gpu_store(gpu_device *device, const twite_cache *cache, twite_error *error) {
-  (void)error;
-  cache->store(cache, device->binary.bytes, device->binary.size);
+twite_status gpu_save(gpu_device *device, void **bytes, size_t *size, twite_error *error) {
+  *size = device->binary.size;
+  *bytes = malloc(*size);
+  if (!*bytes) return delegate_no_memory(error);
+  memcpy(*bytes, device->binary.bytes, *size);
+  return TWITE_OK;
+}
+
+// Each kernel declares its group, and CUDA's compiler makes its registers fit that.
+twite_status gpu_most_threads(gpu_device *device, gpu_kernel kernel, size_t *threads,
+                              twite_error *error) {
+  (void)device, (void)kernel, (void)error;
+  *threads = MOST_THREADS;
   return TWITE_OK;
 }
 

@@ -31,8 +31,10 @@ typedef struct nvrtc_binary {
   size_t size;
 } nvrtc_binary;
 
-// From the file that the option "library" names, if it is given.
-twite_status nvrtc_load(const twite_setup *setup, nvrtc *compiler, twite_error *error);
+// Loads the newest NVRTC whose code suits a driver for CUDA `driver_major` and a GPU of this
+// architecture. If the option "library" is given, only that file is tried.
+twite_status nvrtc_load(const twite_setup *setup, int driver_major, int architecture,
+                        nvrtc *compiler, twite_error *error);
 // Gives machine code, or for a GPU that is newer than the compiler, PTX for the driver to finish.
 twite_status nvrtc_compile(const nvrtc *compiler, const char *source, int architecture,
                            nvrtc_binary *binary, twite_error *error);

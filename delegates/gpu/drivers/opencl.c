@@ -99,10 +99,12 @@ twite_status gpu_list_devices(const twite_setup *setup, gpu_found *found, void *
 
 static gpu_traits traits_of(const opencl *cl, cl_object id) {
   uint32_t units = 1, local = 0;
-  size_t threads = 1;
+  size_t threads = 1, by_axis[16] = {SIZE_MAX};
   cl->clGetDeviceInfo(id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL);
   cl->clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof threads, &threads, NULL);
   cl->clGetDeviceInfo(id, CL_DEVICE_LOCAL_MEM_TYPE, sizeof local, &local, NULL);
+  cl->clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof by_axis, by_axis, NULL);
+  if (by_axis[0] < threads) threads = by_axis[0]; // Groups lie along the first axis.
   return (gpu_traits){(int)units, threads < 1024 ? (int)threads : 1024, local == CL_LOCAL};
 }
 
@@ -132,6 +134,7 @@ void gpu_close(gpu_device *device) {
 static twite_status adopt(gpu_device *d, cl_object program, twite_error *error) {
   const int32_t code = d->cl.clBuildProgram(program, 1, &d->id, "-cl-std=CL1.2 -w", NULL, NULL);
   if (code == 0) {
+    if (d->program) d->cl.clReleaseProgram(d->program);
     d->program = program;
     return TWITE_OK;
   }
@@ -162,18 +165,28 @@ twite_status gpu_load(gpu_device *device, const void *bytes, size_t size, twite_
   return adopt(device, program, error);
 }
 
-twite_status gpu_store(gpu_device *device, const twite_cache *cache, twite_error *error) {
+twite_status gpu_save(gpu_device *device, void **bytes, size_t *size, twite_error *error) {
   const opencl *cl = &device->cl;
-  size_t size = 0;
+  *bytes = NULL;
   int32_t code =
-      cl->clGetProgramInfo(device->program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
-  if (code || !size) return delegate_fail(error, TWITE_SYSTEM, "the driver gives no binary");
-  void *bytes = malloc(size);
-  if (!bytes) return delegate_no_memory(error);
-  code = cl->clGetProgramInfo(device->program, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, NULL);
-  if (code == 0) cache->store(cache, bytes, size);
-  free(bytes);
+      cl->clGetProgramInfo(device->program, CL_PROGRAM_BINARY_SIZES, sizeof *size, size, NULL);
+  if (code || !*size) return delegate_fail(error, TWITE_SYSTEM, "the driver gives no binary");
+  *bytes = malloc(*size);
+  if (!*bytes) return delegate_no_memory(error);
+  code = cl->clGetProgramInfo(device->program, CL_PROGRAM_BINARIES, sizeof *bytes, bytes, NULL);
   return check(code, "give the compiled kernels", error);
+}
+
+twite_status gpu_most_threads(gpu_device *device, gpu_kernel kernel, size_t *threads,
+                              twite_error *error) {
+  const opencl *cl = &device->cl;
+  int32_t code;
+  cl_object object = cl->clCreateKernel(device->program, gpu_kernel_name(kernel), &code);
+  DELEGATE_TRY(check(code, "find a kernel", error));
+  code = cl->clGetKernelWorkGroupInfo(object, device->id, CL_KERNEL_WORK_GROUP_SIZE,
+                                      sizeof *threads, threads, NULL);
+  cl->clReleaseKernel(object);
+  return check(code, "tell a kernel's largest group", error);
 }
 
 twite_status gpu_allocate(gpu_device *device, size_t bytes, gpu_memory *memory,

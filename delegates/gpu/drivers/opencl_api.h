@@ -20,6 +20,7 @@ enum {
   CL_DEVICE_TYPE = 0x1000,
   CL_DEVICE_MAX_COMPUTE_UNITS = 0x1002,
   CL_DEVICE_MAX_WORK_GROUP_SIZE = 0x1004,
+  CL_DEVICE_MAX_WORK_ITEM_SIZES = 0x1005,
   CL_DEVICE_LOCAL_MEM_TYPE = 0x1022,
   CL_DEVICE_NAME = 0x102B,
   CL_DRIVER_VERSION = 0x102D,
@@ -27,6 +28,7 @@ enum {
   CL_PROGRAM_BINARY_SIZES = 0x1165,
   CL_PROGRAM_BINARIES = 0x1166,
   CL_PROGRAM_BUILD_LOG = 0x1183,
+  CL_KERNEL_WORK_GROUP_SIZE = 0x11B0,
 };
 
 // clang-format off
@@ -47,6 +49,8 @@ enum {
   each(int32_t, clGetProgramBuildInfo, cl_object, cl_object, uint32_t, size_t, void *, size_t *)   \
   each(int32_t, clReleaseProgram, cl_object)                                                       \
   each(cl_object, clCreateKernel, cl_object, const char *, int32_t *)                              \
+  each(int32_t, clGetKernelWorkGroupInfo, cl_object, cl_object, uint32_t, size_t, void *,          \
+       size_t *)                                                                                   \
   each(int32_t, clSetKernelArg, cl_object, uint32_t, size_t, const void *)                         \
   each(int32_t, clReleaseKernel, cl_object)                                                        \
   each(cl_object, clCreateBuffer, cl_object, uint64_t, size_t, void *, int32_t *)                  \

@@ -2,13 +2,16 @@
 // keys a block at a time, rescaling what it has whenever a greater score turns up. A thread scores
 // one key of each block, and then sums one element of the values.
 
-enum { KEYS = GPU_ATTENTION_THREADS, QUERIES = GPU_ATTENTION_QUERIES };
+enum {
+  KEYS = GROUP < GPU_ATTENTION_THREADS ? GROUP : GPU_ATTENTION_THREADS,
+  QUERIES = GPU_ATTENTION_QUERIES,
+};
 
 INLINE int head_at(const gpu_heads *h, int batch, int head, int token) {
   return batch * h->batch + head / h->run * h->head + token * h->token;
 }
 
-KERNEL(GPU_ATTENTION_THREADS)
+KERNEL(KEYS)
 attention(INPUT(queries), INPUT(keys), INPUT(values), INPUT(mask), OUTPUT(out),
           const gpu_attention_arguments p) {
   SHARED float scores[QUERIES][KEYS], shares[QUERIES][KEYS];
@@ -55,13 +58,20 @@ attention(INPUT(queries), INPUT(keys), INPUT(values), INPUT(mask), OUTPUT(out),
     }
     BARRIER();
     const int value_at = head_at(&p.value, batch, head, first_key) + element;
+    // A block is summed apart, so that the error of the whole does not grow with each key.
+    float block_total[QUERIES], block_sum[QUERIES];
+    UNROLLED (int q = 0; q < QUERIES; q++) block_total[q] = block_sum[q] = 0.0f;
 #pragma unroll 8
     for (int k = 0; k < (element < p.value_size ? count : 0); k++) {
       const float v = load(values, value_at + k * p.value.token);
       UNROLLED (int q = 0; q < QUERIES; q++) {
-        total[q] += shares[q][k];
-        sum[q] += shares[q][k] * v;
+        block_total[q] += shares[q][k];
+        block_sum[q] += shares[q][k] * v;
       }
+    }
+    UNROLLED (int q = 0; q < QUERIES; q++) {
+      total[q] += block_total[q];
+      sum[q] += block_sum[q];
     }
   }
 

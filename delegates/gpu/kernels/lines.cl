@@ -55,12 +55,16 @@ KERNEL(GROUP)
 reduce(INPUT(in), INPUT(b), INPUT(c), INPUT(d), OUTPUT(out), const gpu_line_arguments p) {
   SHARED float values[GROUP];
   const line l = line_of(&p);
-  float x = p.kind == GPU_ADD       ? 0.0f
-            : p.kind == GPU_MUL     ? 1.0f
-            : p.kind == GPU_MAXIMUM ? -INFINITY
-                                    : INFINITY;
+  float x = p.kind == GPU_MUL ? 1.0f : p.kind == GPU_MAXIMUM ? -INFINITY : INFINITY;
+  if (p.kind == GPU_ADD) {
+    long_sum sum = {0.0f, 0.0f};
 #pragma unroll 4
-  ALONG (at, p, l) x = folded(x, load(in, at), p.kind);
+    ALONG (at, p, l) add_to(&sum, load(in, at));
+    x = sum.total;
+  } else {
+#pragma unroll 4
+    ALONG (at, p, l) x = folded(x, load(in, at), p.kind);
+  }
   x = fold_line(x, p.kind, p.slices, l, values);
   if (l.index < p.lines && l.first == 0) store(out, l.index, clamped(x * p.scale, p.low, p.high));
 }
@@ -72,11 +76,12 @@ softmax(INPUT(in), INPUT(b), INPUT(c), INPUT(d), OUTPUT(out), const gpu_line_arg
   const line l = line_of(&p);
   // The scale's size is applied after the subtraction, which leaves the greatest at exactly 0.
   const float sign = p.scale < 0.0f ? -1.0f : 1.0f, size = fabs(p.scale);
-  float most = -INFINITY, sum = 0.0f;
+  float most = -INFINITY;
+  long_sum own = {0.0f, 0.0f};
   ALONG (at, p, l) most = fmax(most, sign * load(in, at));
   most = fold_line(most, GPU_MAXIMUM, p.slices, l, values);
-  ALONG (at, p, l) sum += exp(size * (sign * load(in, at) - most));
-  sum = fold_line(sum, GPU_ADD, p.slices, l, values);
+  ALONG (at, p, l) add_to(&own, exp(size * (sign * load(in, at) - most)));
+  const float sum = fold_line(own.total, GPU_ADD, p.slices, l, values);
   ALONG (at, p, l) {
     const float x = size * (sign * load(in, at) - most);
     store(out, at, p.kind ? x - log(sum) : exp(x) / sum);
@@ -88,16 +93,21 @@ normalise(INPUT(in), INPUT(gain), INPUT(offset), INPUT(d), OUTPUT(out),
           const gpu_line_arguments p) {
   SHARED float values[GROUP];
   const line l = line_of(&p);
-  float sum = 0.0f, squares = 0.0f;
-  if (p.kind == GPU_CENTRED) ALONG (at, p, l) sum += load(in, at);
-  const float mean = fold_line(sum, GPU_ADD, p.slices, l, values) / (float)p.length;
-  ALONG (at, p, l) squares += (load(in, at) - mean) * (load(in, at) - mean);
-  squares = fold_line(squares, GPU_ADD, p.slices, l, values);
+  // Elements are measured from the line's first, so that a constant line comes to exactly zero.
+  const float first = p.kind == GPU_CENTRED && l.end > 0 ? load(in, l.start) : 0.0f;
+  long_sum sum = {0.0f, 0.0f}, own_squares = {0.0f, 0.0f};
+  if (p.kind == GPU_CENTRED) ALONG (at, p, l) add_to(&sum, load(in, at) - first);
+  const float mean = fold_line(sum.total, GPU_ADD, p.slices, l, values) / (float)p.length;
+  ALONG (at, p, l) {
+    const float x = load(in, at) - first - mean;
+    add_to(&own_squares, x * x);
+  }
+  const float squares = fold_line(own_squares.total, GPU_ADD, p.slices, l, values);
   const float size = p.kind == GPU_EUCLIDEAN ? fmax(sqrt(squares), p.epsilon)
                                              : sqrt(squares / (float)p.length + p.epsilon);
   ALONG (at, p, l) {
     const int own = p.by_inner ? l.index % p.inner : step;
-    float y = (load(in, at) - mean) / size;
+    float y = (load(in, at) - first - mean) / size;
     if (p.has_gain) y *= load(gain, own);
     if (p.has_offset) y += load(offset, own);
     store(out, at, clamped(y, p.low, p.high));

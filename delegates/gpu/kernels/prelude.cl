@@ -140,3 +140,15 @@ INLINE places places_at(const gpu_loops *loops, int index) {
 }
 
 INLINE bool within(int at, int length) { return (unsigned)at < (unsigned)length; }
+
+// A sum that carries its rounding error along (Kahan's), so that the error does not grow with the
+// number of terms. It starts as zeros.
+typedef struct long_sum {
+  float total, excess;
+} long_sum;
+
+INLINE void add_to(long_sum *sum, float x) {
+  const float term = x - sum->excess, total = sum->total + term;
+  sum->excess = fabs(total) < INFINITY ? (total - sum->total) - term : 0.0f;
+  sum->total = total;
+}

@@ -35,12 +35,12 @@ INLINE void sum_directly(const gpu_product_arguments *p, FROM(data), FROM(weight
       UNROLLED (int r = 0; r < GPU_PRODUCT_ROWS; r++) taps[r] = tap_of(p, corners[r], tap_y, tap_x);
       const int first = (tap_y * p->x.size + tap_x) * p->quads;
 #pragma unroll 2
-      for (int quad = slice; quad < p->quads; quad += slices) {
+      for (int q = slice; q < p->quads; q += slices) {
         float4 w[4];
         UNROLLED (int k = 0; k < 4; k++)
-          w[k] = load_quad(weights, (4 * (first + quad) + k) * p->weight_stride);
+          w[k] = load_quad(weights, (4 * (first + q) + k) * p->weight_stride);
         UNROLLED (int r = 0; r < GPU_PRODUCT_ROWS; r++) {
-          const float4 x = taps[r] < 0 ? splat(0.0f) : load_quad(data, taps[r] + 4 * quad);
+          const float4 x = taps[r] < 0 ? splat(0.0f) : load_quad(data, taps[r] + 4 * q);
           sums[r] = sums[r] + x.x * w[0] + x.y * w[1] + x.z * w[2] + x.w * w[3];
         }
       }
@@ -112,10 +112,10 @@ product_sliced(INPUT(data), INPUT(weights), INPUT(bias), INPUT(residual), OUTPUT
   UNROLLED (int r = 0; r < GPU_PRODUCT_ROWS; r++)
     partial[slice * quads + (y + r) * p.across + x] = sums[r];
   BARRIER();
-  for (int quad = THREAD; quad < quads; quad += GROUP) {
-    float4 sum = partial[quad];
-    for (int s = 1; s < slices; s++) sum = sum + partial[s * quads + quad];
-    int row = quad;
+  for (int q = THREAD; q < quads; q += GROUP) {
+    float4 sum = partial[q];
+    for (int s = 1; s < slices; s++) sum = sum + partial[s * quads + q];
+    int row = q;
     const int column = 4 * peel(&row, p.across);
     finish_rows(1, &p, &t, t.row + row, t.column + column, &sum, bias, residual, out);
   }
@@ -132,16 +132,17 @@ enum { BLOCK = 64, SIDE = 16, DEPTH = 4 * GPU_TILE_QUADS, MOST_BLOCKS = 2 };
 #define DATA_ROW(high) ((high) * SIDE + 1)
 
 typedef struct cursor {
-  int tap_y, tap_x, quad;
+  int tap_y, tap_x, next_quad;
 } cursor;
 
 INLINE void fetch(const int high, const int wide, const gpu_product_arguments *p, FROM(data),
                   FROM(weights), const corner *corners, int first_column, cursor *at, float4 *x,
                   float4 *w) {
-  const int quad = at->quad + THREAD % GPU_TILE_QUADS, k = 4 * at->quad + THREAD / SIDE;
+  const int q = at->next_quad + THREAD % GPU_TILE_QUADS;
+  const int k = 4 * at->next_quad + THREAD / SIDE;
   UNROLLED (int i = 0; i < high; i++) {
     const int tap = tap_of(p, corners[i], at->tap_y, at->tap_x);
-    x[i] = tap >= 0 && quad < p->quads ? load_quad(data, tap + 4 * quad) : splat(0.0f);
+    x[i] = tap >= 0 && q < p->quads ? load_quad(data, tap + 4 * q) : splat(0.0f);
   }
   const int row = (at->tap_y * p->x.size + at->tap_x) * 4 * p->quads + k;
   UNROLLED (int j = 0; j < wide; j++) {
@@ -150,9 +151,9 @@ INLINE void fetch(const int high, const int wide, const gpu_product_arguments *p
                ? load_quad(weights, row * p->weight_stride + column)
                : splat(0.0f);
   }
-  at->quad += GPU_TILE_QUADS;
-  if (at->quad < p->quads) return;
-  at->quad = 0;
+  at->next_quad += GPU_TILE_QUADS;
+  if (at->next_quad < p->quads) return;
+  at->next_quad = 0;
   if (++at->tap_x < p->x.size) return;
   at->tap_x = 0;
   at->tap_y++;
@@ -195,7 +196,7 @@ INLINE void multiply_tile(const int high, const int wide, const gpu_product_argu
   int first = t.part * share;
   const int steps = min(share, all_steps - first);
   cursor at;
-  at.quad = peel(&first, tap_steps) * GPU_TILE_QUADS;
+  at.next_quad = peel(&first, tap_steps) * GPU_TILE_QUADS;
   at.tap_x = peel(&first, p->x.size);
   at.tap_y = first;
 

@@ -125,6 +125,13 @@ INLINE float mean_of(float sum, float count, int kind) {
   return kind == GPU_POOL_MEAN ? mean : sqrt(mean);
 }
 
+INLINE void add_quad_to(long_sum *sums, float4 q) {
+  add_to(&sums[0], q.x);
+  add_to(&sums[1], q.y);
+  add_to(&sums[2], q.z);
+  add_to(&sums[3], q.w);
+}
+
 KERNEL(GROUP)
 pool(INPUT(in), INPUT(b), INPUT(c), INPUT(d), OUTPUT(out), const gpu_window_arguments p) {
   if (INDEX >= p.threads) return;
@@ -132,7 +139,8 @@ pool(INPUT(in), INPUT(b), INPUT(c), INPUT(d), OUTPUT(out), const gpu_window_argu
   const int count = p.channels - at.channel;
   const int top = taps_before(&p.y, at.y, 0), bottom = taps_before(&p.y, at.y, p.y.in);
   const int left = taps_before(&p.x, at.x, 0), right = taps_before(&p.x, at.x, p.x.in);
-  float4 q = splat(p.kind == GPU_POOL_MAX ? -INFINITY : 0.0f);
+  float4 q = splat(-INFINITY);
+  long_sum sums[4] = {{0.0f, 0.0f}, {0.0f, 0.0f}, {0.0f, 0.0f}, {0.0f, 0.0f}};
   for (int tap_y = top; tap_y < bottom; tap_y++) {
     for (int tap_x = left; tap_x < right; tap_x++) {
       const int place = input_place(&p, at, tap_at(&p.y, at.y, tap_y), tap_at(&p.x, at.x, tap_x));
@@ -140,9 +148,10 @@ pool(INPUT(in), INPUT(b), INPUT(c), INPUT(d), OUTPUT(out), const gpu_window_argu
       if (p.kind == GPU_POOL_MAX)
         q = QUAD(fmax(q.x, x.x), fmax(q.y, x.y), fmax(q.z, x.z), fmax(q.w, x.w));
       else
-        q = q + (p.kind == GPU_POOL_ROOT_MEAN_SQUARE ? x * x : x);
+        add_quad_to(sums, p.kind == GPU_POOL_ROOT_MEAN_SQUARE ? x * x : x);
     }
   }
+  if (p.kind != GPU_POOL_MAX) q = QUAD(sums[0].total, sums[1].total, sums[2].total, sums[3].total);
   const float taps = p.counts_padding ? (float)taps_before(&p.y, at.y, p.y_end) *
                                             (float)taps_before(&p.x, at.x, p.x_end)
                                       : (float)(bottom - top) * (float)(right - left);
