@@ -1,4 +1,5 @@
 // Matrix products, reductions, norms and spectra.
+#include "onnx.h"
 #include "writer.h"
 
 #include <stdlib.h>
@@ -60,6 +61,49 @@ static void softmax(writer *w) {
   give(w, 0, x, AS_IS);
 }
 
+// The terms in a sum of a value along the axes in `mask`. It is 0 unless the extents are known from
+// the first of those axes on.
+static double terms_of(const writer *w, const twite_value *value, unsigned mask) {
+  double terms = 1;
+  for (size_t axis = 0; axis < value->rank; axis++) {
+    if (mask & ((2U << axis) - 1) && (!is_known(w, value, axis) || value->dims[axis] == 0))
+      return 0;
+    if (mask >> axis & 1) terms *= (double)value->dims[axis];
+  }
+  return terms;
+}
+
+// Sums the middle axis of [any, length, inner], in blocks.
+static term sum_in_blocks(writer *w, term x, int64_t length, int64_t inner) {
+  enum { BLOCK = 256 };
+  for (; length > BLOCK; length = (length + BLOCK - 1) / BLOCK) {
+    x = NODE("Reshape", x, INTS(-1, length, inner));
+    if (length % BLOCK) x = NODE("Pad", x, INTS(0, 0, 0, 0, BLOCK - length % BLOCK, 0));
+    x = reduced(w, "ReduceSum", NODE("Reshape", x, INTS(-1, BLOCK, inner)), number(1), false);
+  }
+  return reduced(w, "ReduceSum", NODE("Reshape", x, INTS(-1, length, inner)), number(1), false);
+}
+
+// Engines add a sum's terms one by one, and so lose the digits of a long one. This is the sum or
+// the mean of float32 `x`, which has the shape of `value`, along the axes in `mask`.
+static term long_sum(writer *w, term x, const twite_value *value, unsigned mask, bool is_mean,
+                     bool keep_dims) {
+  int64_t inner = 1;
+  for (size_t axis = value->rank; axis-- > 0 && mask & ((2U << axis) - 1);) {
+    if (mask >> axis & 1)
+      x = sum_in_blocks(w, x, value->dims[axis], inner);
+    else
+      inner *= value->dims[axis];
+  }
+  term extents[TWITE_MAX_RANK];
+  size_t rank = 0;
+  for (size_t axis = 0; axis < value->rank; axis++)
+    if (keep_dims || !(mask >> axis & 1))
+      extents[rank++] = mask >> axis & 1 ? number(1) : extent(w, value, axis);
+  x = rank ? NODE("Reshape", x, joined(w, extents, rank)) : as_scalar(w, x);
+  return is_mean ? NODE("Div", x, LIKE(x, terms_of(w, value, mask))) : x;
+}
+
 static void reduce(writer *w) {
   const twite_value *data = in(w, 0), *listed = in(w, 1);
   const bool keeps = attribute(w, "keep_dims"),
@@ -68,6 +112,14 @@ static void reduce(writer *w) {
   unsigned mask = 0;
   for (size_t i = 0; is_plain && i < listed->elements; i++)
     mask |= 1U << axis_of(w, int_at(w, listed, i), data->rank);
+  const unsigned summed = listed || data->free_rank ? mask : (1U << data->rank) - 1;
+  if ((is(w, "ReduceSum") || is(w, "ReduceMean")) && data->type == TWITE_F32 &&
+      terms_of(w, data, summed) > ONNX_LONG_SUM) {
+    const term x = real(w, data, AS_IS);
+    const term sums = long_sum(w, cast(w, x, TWITE_F32), data, summed, is(w, "ReduceMean"), keeps);
+    give(w, 0, cast(w, sums, x.type), AS_IS);
+    return;
+  }
   // Without its spatial axes, an image is the same in both layouts.
   if (order && !keeps && mask != (1U << (data->rank - 1)) - 2) order = AS_IS;
   int64_t axes[TWITE_MAX_RANK] = {0};
@@ -110,16 +162,44 @@ static void top_k(writer *w) {
   for (size_t i = 0; i < LENGTH(results); i++) give(w, i, results[i], AS_IS);
 }
 
-// They count from the end, so that an unknown rank does not matter.
-static term normalised_axes(writer *w) {
+// The axes that a norm goes along.
+typedef struct normalised {
+  int64_t axes[TWITE_MAX_RANK]; // They count from the end, so that an unknown rank does not matter.
+  size_t count;
+  unsigned long_mask; // The same as bits, if they make a long sum; otherwise 0.
+} normalised;
+
+static normalised normalised_axes(writer *w) {
+  const twite_value *data = in(w, 0);
   const bool instance = is(w, "InstanceNorm");
-  int64_t axes[TWITE_MAX_RANK] = {0}, first = instance ? 1 : attribute(w, "axis");
-  if (first >= 0) first -= (int64_t)rank_of(w, in(w, 0));
-  if (first < -TWITE_MAX_RANK || first >= -(int64_t)instance)
-    return refuse(w, "it has no axis to normalise");
-  size_t count = 0;
-  while (first < -(int64_t)instance) axes[count++] = first++;
-  return ints(w, axes, count);
+  normalised n = {0};
+  int64_t first = instance ? 1 : attribute(w, "axis");
+  if (first >= 0) first -= (int64_t)rank_of(w, data);
+  if (first < -TWITE_MAX_RANK || first >= -(int64_t)instance) {
+    refuse(w, "it has no axis to normalise");
+    return n;
+  }
+  const bool has_axes = !data->free_rank && first >= -(int64_t)data->rank;
+  for (; first < -(int64_t)instance; first++) {
+    n.axes[n.count++] = first;
+    if (has_axes) n.long_mask |= 1U << ((int64_t)data->rank + first);
+  }
+  if (terms_of(w, data, n.long_mask) <= ONNX_LONG_SUM || data->type == TWITE_F64) n.long_mask = 0;
+  return n;
+}
+
+static term sum_along(writer *w, const normalised *n, term x, bool is_mean) {
+  if (n->long_mask) return long_sum(w, x, in(w, 0), n->long_mask, is_mean, true);
+  return reduced(w, is_mean ? "ReduceMean" : "ReduceSum", x, ints(w, n->axes, n->count), true);
+}
+
+// Taking away each row's first element changes no norm, and makes a constant row exactly zero.
+// Engines would miss its mean by a rounding, and then divide that error by its own size.
+static term less_first(writer *w, const normalised *n, term x) {
+  static const int64_t starts[TWITE_MAX_RANK] = {0}, ends[] = {1, 1, 1, 1, 1, 1, 1, 1};
+  const term first = NODE("Slice", x, ints(w, starts, n->count), ints(w, ends, n->count),
+                          ints(w, n->axes, n->count));
+  return NODE("Sub", x, first);
 }
 
 static bool is_last_axis(const writer *w, const twite_value *value) {
@@ -133,20 +213,22 @@ static void norm(writer *w) {
   term x = real(w, in(w, 0), AS_IS);
   const term gain = real(w, in(w, 1), AS_IS), offset = real(w, in(w, 2), AS_IS);
   const double epsilon = real_attribute(w, "epsilon");
-  if (is(w, "LayerNorm") && in(w, 1) && is_last_axis(w, in(w, 1)) &&
+  const normalised n = normalised_axes(w);
+  const bool is_centred = is(w, "LayerNorm") || is(w, "InstanceNorm");
+  if (is(w, "LayerNorm") && !n.long_mask && in(w, 1) && is_last_axis(w, in(w, 1)) &&
       (!in(w, 2) || is_last_axis(w, in(w, 2)))) {
-    x = NODE("LayerNormalization", x, gain, offset);
+    x = NODE("LayerNormalization", less_first(w, &n, x), gain, offset);
     set_float(w, "epsilon", epsilon);
     give(w, 0, x, AS_IS);
     return;
   }
   const twite_type type = x.type;
   if (type != TWITE_F64) x = cast(w, x, TWITE_F32); // Squares overflow in 16 bits.
-  const term axes = normalised_axes(w);
-  if (is(w, "LayerNorm") || is(w, "InstanceNorm"))
-    x = NODE("Sub", x, reduced(w, "ReduceMean", x, axes, true));
-  const term squares =
-      reduced(w, is(w, "L2Norm") ? "ReduceSum" : "ReduceMean", NODE("Mul", x, x), axes, true);
+  if (is_centred) {
+    x = less_first(w, &n, x);
+    x = NODE("Sub", x, sum_along(w, &n, x, true));
+  }
+  const term squares = sum_along(w, &n, NODE("Mul", x, x), !is(w, "L2Norm"));
   const term size = is(w, "L2Norm") ? NODE("Max", NODE("Sqrt", squares), LIKE(x, epsilon))
                                     : NODE("Sqrt", NODE("Add", squares, LIKE(x, epsilon)));
   x = cast(w, NODE("Div", x, size), type);

@@ -1,6 +1,8 @@
 // Operators that ONNX has channels-first.
 #include "writer.h"
 
+#include <stdlib.h>
+
 enum { MAX_SPATIAL = 3 };
 
 typedef struct window {
@@ -202,6 +204,47 @@ static const char *translate(writer *w, const char *name, const char *const *wor
 }
 #define TRANSLATE(name, ...) translate(w, name, (const char *const[]){__VA_ARGS__, NULL})
 
+// The input that an output of a nearest Resize takes, where float32's rounding has a say in that.
+static int64_t nearest_in_floats(writer *w, int64_t from, int64_t to, int64_t index) {
+  const bool is_image = has_word(w, "grid", "image");
+  const bool aligns = is_image ? attribute(w, "align_corners") : has_word(w, "grid", "ends");
+  const bool centres = is_image ? attribute(w, "half_pixel") : has_word(w, "grid", "centres");
+  const int64_t less = aligns && to > 1;
+  const float centre = centres ? 0.5F : 0, at = (float)index + centre;
+  const float inputs = (float)(from - less), outputs = (float)(to - less);
+  const float place = is_image ? at * (inputs / outputs) : at / (outputs / inputs) - centre;
+  return (int64_t)fmin(fmax(aligns ? roundf(place) : floorf(place), 0), (double)from - 1);
+}
+
+// Engines find the nearest pixel in other arithmetic, and so may take its neighbour. Where the
+// extents are known, this gathers the very rows and columns instead. False if it has not.
+static bool gather_nearest(writer *w) {
+  const twite_value *x = in(w, 0), *y = out(w);
+  if (attribute(w, "linear") || attribute(w, "cubic") || x->rank != 4) return false;
+  bool is_exact = !attribute(w, "align_corners") && !has_word(w, "grid", "ends");
+  for (size_t axis = 1; axis <= 2; axis++) {
+    if (!is_known(w, x, axis) || !is_known(w, y, axis) || !x->dims[axis] || !y->dims[axis])
+      return false;
+    const int64_t factor = y->dims[axis] / x->dims[axis]; // Powers of two leave nothing to round.
+    is_exact &= y->dims[axis] % x->dims[axis] == 0 && (factor & (factor - 1)) == 0;
+  }
+  if (is_exact) return false;
+  const layout order = layout_of(w, x);
+  term picked = real(w, x, order);
+  for (size_t axis = 2; axis >= 1; axis--) {
+    int64_t *indices = calloc((size_t)y->dims[axis], sizeof *indices);
+    w->is_out_of_memory |= !indices;
+    if (!indices) return true;
+    for (int64_t i = 0; i < y->dims[axis]; i++)
+      indices[i] = nearest_in_floats(w, x->dims[axis], y->dims[axis], i);
+    picked = NODE("Gather", picked, constant(w, TWITE_I64, &y->dims[axis], 1, indices));
+    set_int(w, "axis", (int64_t)place_of(axis, x->rank, order));
+    free(indices);
+  }
+  give(w, 0, picked, order);
+  return true;
+}
+
 static void resize_image(writer *w) {
   const bool linear = attribute(w, "linear"), aligns = attribute(w, "align_corners"),
              centres = attribute(w, "half_pixel");
@@ -275,6 +318,7 @@ static term all_scales(writer *w, const size_t *places, size_t count, size_t ran
 
 // Not every engine takes the attribute `axes`, so this gives a size or a scale for every axis.
 static void resize(writer *w) {
+  if ((has_word(w, "grid", "image") || attribute(w, "float_places")) && gather_nearest(w)) return;
   if (has_word(w, "grid", "image")) {
     resize_image(w);
     return;

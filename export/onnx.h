@@ -8,6 +8,9 @@
 extern "C" {
 #endif
 
+// A float32 sum of more terms than this, added one by one, can be off by a part in ten thousand.
+enum { ONNX_LONG_SUM = 8192 };
+
 typedef struct onnx_file {
   unsigned char *bytes; // For the caller to free().
   size_t size;

@@ -1,5 +1,6 @@
 // The table that both plug-ins export.
 #include "delegates/common/options.h"
+#include "delegates/common/subnormals.h"
 #include "lower.h"
 
 #include <stdio.h>
@@ -104,8 +105,9 @@ static twite_status open_device(const twite_setup *setup, void **state, twite_de
 }
 
 static bool supports(void *state, const twite_operation *operation, twite_error *why) {
-  (void)state;
-  return gpu_supports(operation, why);
+  const gpu_target *target = &((const context *)state)->target;
+  const bool keeps_subnormals = target->traits.keeps_subnormals && !target->variant.half;
+  return gpu_supports(operation, why) && (keeps_subnormals || delegate_may_flush(operation, why));
 }
 
 // The size of a group that all the compiled kernels can have, or SIZE_MAX if theirs fit as they

@@ -17,6 +17,7 @@ typedef struct gpu_traits {
   int units;        // Multiprocessors, or the like.
   int most_threads; // In a group.
   bool fast_local;  // Local memory is on the chip, and not a part of the global.
+  bool keeps_subnormals;
 } gpu_traits;
 
 typedef union gpu_arguments {

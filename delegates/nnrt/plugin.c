@@ -1,5 +1,6 @@
 // The delegate's table. NNRt is not safe from several threads, even for different models, so every
 // entry takes one lock.
+#include "delegates/common/subnormals.h"
 #include "model.h"
 #include "program.h"
 
@@ -34,6 +35,7 @@ static twite_status open_device(const twite_setup *setup, void **context, twite_
 }
 
 static bool supports(void *context, const twite_operation *operation, twite_error *why) {
+  if (!delegate_may_flush(operation, why)) return false;
   pthread_mutex_lock(&lock);
   const bool is_supported = nnrt_supports(context, operation, why);
   pthread_mutex_unlock(&lock);

@@ -1,27 +1,49 @@
 // The delegate: a partition goes to OpenVINO as an ONNX model of fixed shapes.
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "delegates/common/subnormals.h"
 #include "device.h"
 #include "export/onnx.h"
 
-// The C interface cannot be asked about a node. Gathers and scatters are left out because OpenVINO
-// does not report an index that is out of range.
+// The C interface cannot be asked about a node. Some operators are left out because OpenVINO gives
+// other results: it does not report a gather's or a scatter's index that is out of range; NaN is
+// greater than anything to its Greater, ArgMax and ArgMin; its ReduceMax of −∞ is finite.
 static const char operators[] =
     "Conv ConvTranspose MatMul AveragePool MaxPool L2Pool SumPool Softmax LogSoftmax LayerNorm "
     "RmsNorm InstanceNorm L2Norm LocalResponseNorm Resize Attention Rotary Add Sub Mul Div Maximum "
-    "Minimum SquaredDifference Pow Prelu Equal NotEqual Less LessEqual Greater GreaterEqual Select "
+    "Minimum SquaredDifference Pow Prelu Equal NotEqual Less LessEqual Select "
     "Clamp Logistic Tanh HardSwish Silu Softplus Erf Exp Log Sqrt Rsqrt Square Neg Abs Floor Ceil "
     "Round Sin Cos LeakyRelu Elu Gelu Cast Quantize Dequantize ReduceSum ReduceMean ReduceProd "
-    "ReduceMax ReduceMin CumSum ArgMax ArgMin Identity Reshape Squeeze Unsqueeze Transpose Concat "
-    "Split Pad Slice "
+    "CumSum Identity Reshape Squeeze Unsqueeze Transpose Concat Split Pad Slice "
     "Tile Reverse BroadcastTo SpaceToDepth DepthToSpace SpaceToBatch BatchToSpace";
 
 static bool holds_reals(const twite_value *value) {
   return value->type == TWITE_F32 || value->type == TWITE_F16 ||
          (value->scale_count && (value->type == TWITE_I8 || value->type == TWITE_U8));
+}
+
+static bool keeps_digits(const twite_operation *node, twite_error *why) {
+  // OpenVINO adds a window's terms one by one, in float.
+  double taps = 1;
+  for (size_t axis = 0;
+       twite_listed("AveragePool L2Pool SumPool", node->op) && twite_number(node, "size", axis) > 0;
+       axis++)
+    taps *= twite_number(node, "size", axis);
+  if (taps > ONNX_LONG_SUM)
+    return delegate_refuse(why, "its window is too large for OpenVINO's sums");
+  // It scales a quantised value before it takes away the zero point, so zero is lost in the
+  // rounding of a huge product.
+  for (size_t i = 0; i < node->input_count; i++) {
+    const twite_value *operand = node->inputs[i];
+    if (operand && operand->scale_count == 1 &&
+        fabs((double)*operand->scales * *operand->zero_points) > 4096)
+      return delegate_refuse(why, "an operand's scale is too large for OpenVINO's arithmetic");
+  }
+  return true;
 }
 
 static bool supports(void *context, const twite_operation *node, twite_error *why) {
@@ -34,8 +56,7 @@ static bool supports(void *context, const twite_operation *node, twite_error *wh
   // It narrows 64 bits to 32, and computes some integers as floats.
   const twite_value *data = node->inputs[strcmp(node->op, "Select") == 0],
                     *result = node->outputs[0];
-  const bool gives_places = twite_listed("ArgMax ArgMin", node->op);
-  if (!holds_reals(data) || !(holds_reals(result) || gives_places || result->type == TWITE_BOOL))
+  if (!holds_reals(data) || !(holds_reals(result) || result->type == TWITE_BOOL))
     return delegate_refuse(why, "it is on %s", (holds_reals(data) ? result : data)->type_name);
   if (strcmp(node->op, "CumSum") == 0 && node->inputs[1]->kind == TWITE_COMPUTED)
     return delegate_refuse(why, "its axis is computed");
@@ -44,7 +65,8 @@ static bool supports(void *context, const twite_operation *node, twite_error *wh
     return delegate_refuse(why, "OpenVINO does not resample in this way");
   if (twite_word_is(node, "mode", "wrap"))
     return delegate_refuse(why, "OpenVINO does not wrap padding");
-  return onnx_supports(node, why);
+  if (!keeps_digits(node, why)) return false;
+  return delegate_may_flush(node, why) && onnx_supports(node, why);
 }
 
 typedef struct program {

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "delegates/common/fail.h"
+#include "delegates/common/subnormals.h"
 #include "export/onnx.h"
 
 // Gathers are left out because TensorRT does not report an index that is out of range.
@@ -69,5 +69,5 @@ bool tensorrt_supports(const twite_operation *node, twite_error *why) {
   if (twite_listed("Softmax LogSoftmax", node->op) && node->inputs[0]->rank < 2)
     return delegate_refuse(why, "TensorRT needs two axes or more for it");
   return takes_types(node, why) && takes_window(node, why) && takes_resize(node, why) &&
-         onnx_supports(node, why);
+         delegate_may_flush(node, why) && onnx_supports(node, why);
 }

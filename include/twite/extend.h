@@ -76,6 +76,10 @@ typedef struct twite_value {
   const float *scales;
   const int32_t *zero_points;
   bool free_rank; // The file does not give its rank, so even that is a guess in `supports`.
+  // It may hold subnormals, as after an exponential, and goes on to a logarithm or becomes a
+  // divisor. A device that takes subnormals for zero should refuse the operations that read or
+  // write it.
+  bool needs_subnormals;
 } twite_value;
 
 // A word, or up to TWITE_MAX_RANK numbers. One whose numbers are all 0 may be left out.

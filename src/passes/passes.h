@@ -33,5 +33,7 @@ twite_status tw_remove_dead_nodes(tw_graph *graph, twite_error *error);
 
 // After the weights are packed, on a CPU that is slow with subnormals: sets the nodes' `may_flush`.
 void tw_find_flushable_nodes(tw_module *module);
+// Before a delegate is asked about the nodes: sets the tensors' `needs_subnormals`.
+void tw_find_needed_subnormals(const tw_graph *graph);
 // The size from which a factor magnifies a subnormal enough to matter.
 #define TW_HUGE_FACTOR 0x1p40F

@@ -100,3 +100,56 @@ void tw_find_flushable_nodes(tw_module *module) {
     for (size_t n = graph->node_count; n-- > 0;) visit(graph->nodes[n]);
   }
 }
+
+// Whether a subnormal at this input gives a finite result where zero gives an infinite one.
+static bool has_pole_at(const tw_node *node, size_t input) {
+  return node->op == &tw_op_log || node->op == &tw_op_rsqrt ||
+         (node->op == &tw_op_div && input == 1);
+}
+
+// Whether its result can be as tiny as its one computed operand.
+static bool hands_on(const tw_node *node) {
+  if (node->op->weight_inputs == TW_INPUT(TW_WEIGHTS) || hides_subnormals(node) || !is_steady(node))
+    return false;
+  size_t computed = 0;
+  for (size_t i = 0; i < node->in_count; i++)
+    computed += node->in[i] && !tw_is_constant(node->in[i]);
+  return computed == 1;
+}
+
+static bool holds_a_subnormal(const tw_tensor *tensor) {
+  for (size_t i = 0; tensor->data && i < tw_elements(tensor); i++)
+    if (fpclassify((float)tw_float_at(tensor, i)) == FP_SUBNORMAL) return true;
+  return false;
+}
+
+// Whether it can make a subnormal of ordinary operands, or is given one.
+static bool gives_subnormals(const tw_node *node) {
+  static const tw_op *const ops[] = {&tw_op_exp, &tw_op_logistic, &tw_op_softplus, &tw_op_softmax};
+  for (size_t i = 0; i < node->in_count; i++) {
+    const tw_tensor *in = node->in[i];
+    if (in && (tw_is_constant(in) ? !node->op->multiplies && holds_a_subnormal(in)
+                                  : in->needs_subnormals && hands_on(node)))
+      return true;
+  }
+  return is_among(node->op, ops, TW_LENGTH(ops));
+}
+
+void tw_find_needed_subnormals(const tw_graph *graph) {
+  // Backwards, mark what leads straight to a pole. Forwards, keep the marks that a subnormal
+  // reaches.
+  for (size_t n = graph->node_count; n-- > 0;) {
+    const tw_node *node = graph->nodes[n];
+    const bool leads = node->out_count && node->out[0]->needs_subnormals && hands_on(node);
+    for (size_t i = 0; i < node->in_count; i++)
+      if (node->in[i] && !tw_is_constant(node->in[i]))
+        node->in[i]->needs_subnormals |= leads || has_pole_at(node, i);
+  }
+  for (size_t i = 0; i < graph->input_count; i++) graph->inputs[i]->needs_subnormals = false;
+  for (size_t n = 0; n < graph->node_count; n++) {
+    const tw_node *node = graph->nodes[n];
+    for (size_t i = 0; i < node->out_count; i++)
+      if (node->out[i]->needs_subnormals)
+        node->out[i]->needs_subnormals = node->out[i]->type == TWITE_F32 && gives_subnormals(node);
+  }
+}

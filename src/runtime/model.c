@@ -189,9 +189,11 @@ static twite_status fix_constants_in_place(twite_model *model, twite_error *erro
 
 static twite_status delegate(twite_model *model, twite_error *error) {
   tw_module *module = &model->module;
-  for (size_t g = 0; g < module->graph_count; g++)
+  for (size_t g = 0; g < module->graph_count; g++) {
     for (size_t n = 0; n < module->graphs[g]->node_count; n++)
       set_timing(module->graphs[g]->nodes[n]);
+    tw_find_needed_subnormals(module->graphs[g]);
+  }
   if (model->host->is_open) TW_TRY(fix_constants_in_place(model, error));
   return tw_partition_module(model->host, module, error);
 }

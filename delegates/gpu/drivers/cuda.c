@@ -37,7 +37,8 @@ twite_status gpu_open(const twite_setup *setup, size_t index, gpu_device **devic
   const size_t used = strlen(description->driver);
   snprintf(description->driver + used, sizeof description->driver - used, ", NVRTC %d.%d",
            d->compiler.major, d->compiler.minor);
-  *traits = (gpu_traits){d->cuda.multiprocessors, .most_threads = MOST_THREADS, .fast_local = true};
+  *traits = (gpu_traits){d->cuda.multiprocessors, .most_threads = MOST_THREADS, .fast_local = true,
+                         .keeps_subnormals = true};
   return TWITE_OK;
 }
 

@@ -105,7 +105,10 @@ static gpu_traits traits_of(const opencl *cl, cl_object id) {
   cl->clGetDeviceInfo(id, CL_DEVICE_LOCAL_MEM_TYPE, sizeof local, &local, NULL);
   cl->clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof by_axis, by_axis, NULL);
   if (by_axis[0] < threads) threads = by_axis[0]; // Groups lie along the first axis.
-  return (gpu_traits){(int)units, threads < 1024 ? (int)threads : 1024, local == CL_LOCAL};
+  uint64_t floats = 0;
+  cl->clGetDeviceInfo(id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, NULL);
+  return (gpu_traits){(int)units, threads < 1024 ? (int)threads : 1024, local == CL_LOCAL,
+                      floats & CL_FP_DENORM};
 }
 
 twite_status gpu_open(const twite_setup *setup, size_t index, gpu_device **device,
