@@ -91,6 +91,30 @@ def test_comparisons_and_extremes_of_values_that_are_not_finite(run, target):
     assert (got[0].tolist(), got[1].tolist()) == ([False, True], [-np.inf])
 
 
+@pytest.mark.parametrize("target", DELEGATES)
+@pytest.mark.parametrize("hidden", [-np.inf, np.finfo(np.float32).min])
+def test_a_masked_key_may_be_nan(run, target, hidden):
+    g, kept = OnnxGraph(), np.array([[[[True, False, True, True]]]])
+    q, k, v = (g.input([1, 2, 4, 8]) for _ in range(3))
+    scores = g.MatMul(q, g.Transpose(k, perm=(0, 1, 3, 2)))
+    scores = g.Where(g.input(kept.shape, "bool"), scores, np.array(hidden, np.float32))
+    model = g.finish(g.MatMul(g.Softmax(scores, axis=-1), v))
+    queries, keys, values = random("float32", [3, 1, 2, 4, 8], -1, 1)
+    shares = np.exp(queries.astype(float) @ keys.swapaxes(2, 3)) * kept
+    keys[:, :, 1] = np.nan
+    (got,) = run(target, model, queries, keys, values, kept)
+    assert_same(got, np.float32(shares / shares.sum(3, keepdims=True) @ values))
+
+
+def test_a_later_value_may_be_nan_in_the_gpus_causal_attention(run):
+    g = OnnxGraph(opset=23)
+    model = g.finish(g.Attention(*(g.input([1, 1, 3, 4]) for _ in range(3)), is_causal=1))
+    queries, keys, values = random("float32", [3, 1, 1, 3, 4])
+    values[:, :, 1:] = np.nan
+    (got,) = run("opencl", model, queries, keys, values)
+    assert_same(got[:, :, 0], values[:, :, 0])
+
+
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("mode", [None, "align_corners", "half_pixel_centers"])
 def test_the_nearest_pixel_is_tensorflows(run, target, mode):

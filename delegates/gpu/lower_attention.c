@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { QUERY, KEY, VALUE, MASK, PAST };
+enum { QUERY, KEY, VALUE, MASK, PAST, KEPT };
 
 // Where the heads, the tokens and their elements lie, for each order.
 typedef struct head_axes {
@@ -51,6 +51,8 @@ void gpu_lower_attention(gpu_lowering *l, const twite_operation *op, int kind) {
       .value_size = (int)out->dims[3],
       .has_mask = mask != NULL,
       .causal = gpu_whole(op, "causal"),
+      .mask_replaces = twite_operand(op, KEPT) != NULL,
+      .hides_nan = gpu_whole(op, "hides_nan"),
       .scale = scale != 0 ? scale : 1 / sqrtf(size ? (float)size : 1),
       .soft_cap = gpu_real(op, "soft_cap")};
   const size_t groups =

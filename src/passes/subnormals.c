@@ -55,7 +55,8 @@ static bool hides_subnormals(const tw_node *node) {
   if (op == &tw_op_add || op == &tw_op_sub)
     return sizes_are_within(node->in[0], NEGLIGIBLE, INFINITY) ||
            sizes_are_within(node->in[1], NEGLIGIBLE, INFINITY);
-  return op->weight_inputs == TW_INPUT(TW_WEIGHTS) && !node->in[TW_WEIGHTS]->is_huge &&
+  return op->weight_inputs == TW_INPUT(TW_WEIGHTS) && node->in[TW_WEIGHTS] &&
+         !node->in[TW_WEIGHTS]->is_huge &&
          sizes_are_within(node->in[TW_BIAS], NEGLIGIBLE, INFINITY);
 }
 

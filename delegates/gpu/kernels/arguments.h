@@ -161,6 +161,8 @@ typedef struct gpu_attention_arguments {
   gpu_heads query, key, value, mask, out;
   int heads, queries, keys, size, value_size;
   int has_mask, causal;
+  int mask_replaces; // Where it is -1e30 or less, it takes the score's place, even a NaN's.
+  int hides_nan;     // A query whose weights are NaN gives zeros.
   float scale, soft_cap;
 } gpu_attention_arguments;
 

@@ -42,8 +42,10 @@ attention(INPUT(queries), INPUT(keys), INPUT(values), INPUT(mask), OUTPUT(out),
       const int query = min(first_query + q, p.queries - 1);
       score[q] *= p.scale;
       if (p.soft_cap != 0.0f) score[q] = p.soft_cap * tanh(score[q] / p.soft_cap);
-      if (p.has_mask)
-        score[q] += load(mask, head_at(&p.mask, batch, head, query) + key * p.mask.element);
+      if (p.has_mask) {
+        const float m = load(mask, head_at(&p.mask, batch, head, query) + key * p.mask.element);
+        score[q] = p.mask_replaces && m <= -1e30f ? m : score[q] + m;
+      }
       if (p.causal && key > query) score[q] = -INFINITY;
       scores[q][THREAD] = score[q];
     }
@@ -66,7 +68,8 @@ attention(INPUT(queries), INPUT(keys), INPUT(values), INPUT(mask), OUTPUT(out),
       const float v = load(values, value_at + k * p.value.token);
       UNROLLED (int q = 0; q < QUERIES; q++) {
         block_total[q] += shares[q][k];
-        block_sum[q] += shares[q][k] * v;
+        // A later token's value may be NaN, and a share of 0 would not hide that.
+        if (!p.causal || first_key + k <= first_query + q) block_sum[q] += shares[q][k] * v;
       }
     }
     UNROLLED (int q = 0; q < QUERIES; q++) {
@@ -75,8 +78,10 @@ attention(INPUT(queries), INPUT(keys), INPUT(values), INPUT(mask), OUTPUT(out),
     }
   }
 
-  UNROLLED (int q = 0; q < QUERIES; q++)
+  UNROLLED (int q = 0; q < QUERIES; q++) {
+    if (p.hides_nan && total[q] != total[q]) total[q] = sum[q] = 0.0f;
     if (element < p.value_size && first_query + q < p.queries)
       store(out, head_at(&p.out, batch, head, first_query + q) + element,
             total[q] != 0.0f ? sum[q] / total[q] : sum[q]);
+  }
 }
