@@ -11,7 +11,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX /cpu/vector/)
+list(FILTER sources EXCLUDE REGEX "[.](simd|dot)[.]c$") # See cpu/isas.cmake.
 foreach(format tflite onnx ms)
   string(TOUPPER ${format} name)
   if(NOT TWITE_${name})

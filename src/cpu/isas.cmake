@@ -5,20 +5,20 @@ foreach(name ${TWITE_WITHOUT_ISAS})
   endif()
 endforeach()
 
-# twite_add_isa(NAME BASE base BYTES n HEADER file NEEDS features FLAGS ...) compiles cpu/vector/ for
-# one instruction set, as the object library twite_NAME. A set with a BASE adds an 8-bit dot product
-# to it, compiles only the routines that use that, and is left out when its base is.
+# twite_add_isa(NAME BASE base BYTES n HEADER file NEEDS features FLAGS ...) compiles the files named
+# *.simd.c and *.dot.c for one instruction set, as the object library twite_NAME. A set with a BASE
+# adds an 8-bit dot product to it, compiles only *.dot.c, and is left out when its base is.
 function(twite_add_isa name)
   cmake_parse_arguments(PARSE_ARGV 1 isa "" "BASE;BYTES;HEADER;NEEDS" "FLAGS")
   if(name IN_LIST TWITE_WITHOUT_ISAS OR (isa_BASE AND NOT isa_BASE IN_LIST isas))
     return()
   endif()
-  set(folder ${PROJECT_SOURCE_DIR}/src/cpu/vector)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*.dot.c)
   if(isa_BASE)
-    set(sources ${folder}/table.c ${folder}/gemm_i8.c ${folder}/depthwise_dot.c)
     set(dot TW_HAS_DOT)
   else()
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    file(GLOB_RECURSE others CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*.simd.c)
+    list(APPEND sources ${others})
     set(isa_BASE ${name})
   endif()
   add_library(twite_${name} OBJECT ${sources})

@@ -1,6 +1,6 @@
 #include "runtime/model.h"
 
-#include "cpu/vector/finish.h"
+#include "cpu/gemm/requantize.h"
 #include "ops/control.h"
 #include "ops/product.h"
 #include "ops/verify.h"

@@ -1,5 +1,5 @@
 // Each fast kernel against the reference, on every instruction set that this CPU has.
-#include "cpu/vector/gemm.h"
+#include "cpu/gemm/microkernel.h"
 #include "ops/product.h"
 #include "support/recipes.h"
 

@@ -1,0 +1,134 @@
+#include "cpu/conv/depthwise_pack.h"
+
+#include "cpu/conv/depthwise_dot.h"
+#include "cpu/gemm/weights.h"
+#include "ops/conv.h"
+
+#include <string.h>
+
+static size_t filter_start(const tw_filter *f, size_t channel) {
+  return f->outs == 1 ? channel * f->group_stride
+                      : channel / f->outs * f->group_stride + channel % f->outs * f->out_stride;
+}
+
+static void pack_floats(const tw_node *node, const tw_filter *f, size_t lanes, float *to) {
+  const tw_tensor *weights = node->in[TW_WEIGHTS], *bias = node->in[TW_BIAS];
+  const size_t taps = f->size[1] * f->size[2];
+  const bool is_plain = tw_stored_type(weights) == TWITE_F32;
+  for (size_t c = 0; c < f->groups * f->outs; c++) {
+    float *lane = to + c / lanes * (taps + 1) * lanes + c % lanes;
+    const size_t first = filter_start(f, c);
+    if (bias) *lane = (float)tw_float_at(bias, c);
+    for (size_t t = 0; t < taps; t++) {
+      const size_t at = first + t * f->tap_stride;
+      if (is_plain)
+        memcpy(&lane[(t + 1) * lanes], (const char *)weights->data + at * sizeof *lane,
+               sizeof *lane);
+      else
+        lane[(t + 1) * lanes] = (float)tw_float_at(weights, at);
+    }
+  }
+}
+
+static int64_t stored_weight(const tw_tensor *weights, size_t at) {
+  return weights->type == TWITE_I8 ? ((const int8_t *)weights->data)[at] : tw_int_at(weights, at);
+}
+
+static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, int16_t *to,
+                       int32_t *totals) {
+  const tw_tensor *weights = node->in[TW_WEIGHTS];
+  const size_t pairs = tw_div_up(f->size[2], 2);
+  for (size_t c = 0; c < f->groups * f->outs; c++) {
+    int16_t *lane = to + (c / lanes * f->size[1] * pairs * lanes + c % lanes) * 2;
+    const int32_t zero = tw_weight_zero_point(weights, c);
+    for (size_t ky = 0, at = filter_start(f, c); ky < f->size[1]; ky++)
+      for (size_t kx = 0; kx < f->size[2]; kx++, at += f->tap_stride) {
+        const int16_t weight = (int16_t)(stored_weight(weights, at) - zero);
+        lane[(ky * pairs + kx / 2) * lanes * 2 + kx % 2] = weight;
+        if (totals) totals[c] += weight;
+      }
+  }
+}
+
+// The dot product takes weights that are signed bytes as they stand, and several pixels at a time.
+static bool suits_dots(const tw_node *node, const tw_isa *isa) {
+  enum { FEWEST_PIXELS = 3 };
+  const tw_tensor *weights = node->in[TW_WEIGHTS], *out = node->out[0];
+  if (!isa->depthwise_dot || !tw_type_in(node->in[TW_DATA]->type, TW_BYTES) ||
+      !tw_type_in(out->type, TW_BYTES) || !tw_weights_are_symmetric(weights))
+    return false;
+  return out->shape.rank != 4 || out->free_dims >> 1 ||
+         out->shape.dims[out->shape.dims[2] > 1 ? 2 : 1] >= FEWEST_PIXELS;
+}
+
+static twite_status prepare_dots(const tw_node *node, const tw_workshop *shop,
+                                 tw_depthwise_weights *p) {
+  const tw_tensor *tensor = node->in[TW_WEIGHTS];
+  const tw_filter f = tw_conv_filter(node);
+  const size_t channels = f.groups * f.outs, taps = f.size[1] * f.size[2];
+  const size_t padded = tw_round_up(channels, TW_PLANE_CHANNELS),
+               depth = tw_round_up(taps, TW_DOT_TAPS);
+  const size_t bytes = tw_size_mul(padded, depth + sizeof(int32_t));
+  int8_t *weights = tw_region_block(shop->region, bytes);
+  void *outlet = tw_region_block(shop->region, tw_outlet_bytes(node, channels));
+  if (!weights || !outlet) return tw_no_memory(shop->error);
+  p->weights = p->turned = memset(weights, 0, bytes);
+  int32_t *totals = (int32_t *)(weights + padded * depth);
+  for (size_t c = 0; c < channels; c++) {
+    const size_t lane = c % TW_PLANE_CHANNELS;
+    int8_t *to = weights + (c - lane) * depth + lane * TW_DOT_TAPS;
+    for (size_t t = 0, at = filter_start(&f, c); t < taps; t++, at += f.tap_stride) {
+      const int8_t weight = (int8_t)stored_weight(tensor, at);
+      const size_t byte = t % TW_DOT_TAPS;
+      to[(t - byte) * TW_PLANE_CHANNELS + (tw_dot_tap_is_alone(t, taps) ? lane / 4 : byte)] =
+          weight;
+      totals[c] += weight;
+    }
+  }
+  const int32_t lift = tw_operand_lift(shop->isa, node->in[TW_DATA]->type);
+  p->outlet =
+      tw_outlet_make(shop->isa, node, &(tw_outlet_source){0, channels, taps, lift, totals}, outlet);
+  return TWITE_OK;
+}
+
+static twite_status prepare_lanes(const tw_node *node, const tw_workshop *shop,
+                                  tw_depthwise_weights *p) {
+  const tw_filter f = tw_conv_filter(node);
+  const size_t channels = f.groups * f.outs;
+  const size_t lanes = shop->isa->lanes, padded = tw_round_up(channels, lanes);
+  const bool is_float = tw_product_scheme(node) == TW_PLAIN;
+  const size_t vectors = 1 + f.size[1] * (is_float ? f.size[2] : tw_div_up(f.size[2], 2));
+  const size_t bytes = tw_size_mul(tw_size_mul(padded, vectors), 4);
+  void *weights = tw_region_block(shop->region, bytes);
+  void *outlet = tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(node, channels));
+  if (!weights || !outlet) return tw_no_memory(shop->error);
+  p->weights = p->turned = memset(weights, 0, bytes);
+  if (is_float) {
+    pack_floats(node, &f, lanes, weights);
+  } else {
+    int32_t *totals = (int32_t *)weights + (vectors - 1) * padded;
+    pack_pairs(node, &f, lanes, weights, totals);
+    p->outlet =
+        tw_outlet_make(shop->isa, node,
+                       &(tw_outlet_source){0, channels, f.size[1] * f.size[2], 0, totals}, outlet);
+  }
+  if (!is_float && f.size[2] == 1) {
+    void *turned = tw_region_block(shop->region, bytes);
+    if (!turned) return tw_no_memory(shop->error);
+    tw_filter flat = f;
+    flat.size[2] = f.size[1];
+    flat.size[1] = 1;
+    pack_pairs(node, &flat, lanes, memset(turned, 0, bytes), NULL);
+    p->turned = turned;
+  }
+  return TWITE_OK;
+}
+
+twite_status tw_depthwise_prepare(const tw_node *node, const tw_workshop *shop,
+                                  const void **prepared) {
+  tw_depthwise_weights *p = TW_NEW(shop->region, tw_depthwise_weights, 1);
+  if (!p) return tw_no_memory(shop->error);
+  *prepared = p;
+  p->is_for_dots = suits_dots(node, shop->isa);
+  return (p->is_for_dots ? prepare_dots : prepare_lanes)(node, shop, p);
+}

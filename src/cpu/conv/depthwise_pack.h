@@ -1,0 +1,15 @@
+// A depthwise filter, packed as floats, as pairs of 16 bits, or as fours of bytes for a dot
+// product.
+#pragma once
+
+#include "cpu/gemm/requantizer.h"
+#include "cpu/kernel.h"
+
+typedef struct tw_depthwise_weights {
+  const void *weights, *turned; // The second is for a plane that is turned.
+  tw_outlet outlet;
+  bool is_for_dots;
+} tw_depthwise_weights;
+
+twite_status tw_depthwise_prepare(const tw_node *node, const tw_workshop *shop,
+                                  const void **prepared);

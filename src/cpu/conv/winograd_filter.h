@@ -1,0 +1,21 @@
+// Which 3×3 convolutions gain from Winograd's, and their filters transformed for it.
+#pragma once
+
+#include "cpu/gemm/weights.h"
+#include "cpu/kernel.h"
+
+typedef struct tw_winograd_filter {
+  size_t size, places; // The side of a patch of outputs, and the pixels in a patch of data.
+  size_t ins, outs, padded_outs;
+  bool is_integer;
+  // A packed matrix for each place, `plane` bytes apart.
+  unsigned char *matrices;
+  size_t plane;
+  float *bias;
+  tw_outlet outlet; // For integers, in place of the bias.
+} tw_winograd_filter;
+
+// The size of patch for a float or an 8-bit node, or 0 if the plain convolution should have it.
+size_t tw_winograd_size(const tw_node *node);
+twite_status tw_winograd_prepare(const tw_node *node, const tw_workshop *shop,
+                                 const void **prepared);

@@ -1,0 +1,53 @@
+// The kernel for a gain and an offset on each channel of bytes.
+#include "ops/byte_affine.h"
+
+#include "cpu/elementwise/chain.h"
+#include "cpu/elementwise/convert.h"
+
+static bool affine_accepts(const tw_node *node) { return node->op == &tw_op_byte_affine; }
+
+static twite_status affine_prepare(const tw_node *node, const tw_workshop *shop,
+                                   const void **prepared) {
+  const size_t channels = tw_elements(node->in[1]), length = channels + TW_ALIGNMENT;
+  tw_byte_affine *affine = TW_NEW(shop->region, tw_byte_affine, 1);
+  float *values = tw_region_block(shop->region, tw_size_mul(length, 2 * sizeof *values));
+  if (!affine || !values) return tw_no_memory(shop->error);
+  for (size_t i = 0; i < length; i++) {
+    values[i] = ((const float *)node->in[1]->data)[i % channels];
+    values[length + i] = ((const float *)node->in[2]->data)[i % channels];
+  }
+  *affine = (tw_byte_affine){values,
+                             values + length,
+                             channels,
+                             node->in[0]->type == TWITE_I8,
+                             node->out[0]->type == TWITE_I8,
+                             tw_zero_point(node->out[0]),
+                             *(const tw_int_range *)node->attrs};
+  *prepared = affine;
+  return TWITE_OK;
+}
+
+static void affine_make(const tw_job *job, void *out, size_t first, size_t count) {
+  job->isa->convert->affine(job->prepared, first, (const char *)job->node.in[0]->data + first,
+                            count, out);
+}
+
+static bool affine_resize(tw_job *job) {
+  if (!tw_shape_equal(&job->node.in[0]->shape, &job->node.out[0]->shape)) return false;
+  tw_chain_take(job, affine_make);
+  return true;
+}
+
+static void affine_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
+                         size_t count) {
+  (void)chained;
+  job->isa->convert->affine(job->prepared, first, data, count, data);
+}
+
+const tw_kernel tw_kernel_byte_affine = {.name = "byte affine",
+                                         .state_size = sizeof(tw_chain),
+                                         .accepts = affine_accepts,
+                                         .prepare = affine_prepare,
+                                         .resize = affine_resize,
+                                         .compute = tw_chain_run,
+                                         .apply = affine_apply};

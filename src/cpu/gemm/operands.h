@@ -1,0 +1,62 @@
+// The operands of an 8-bit product. With a dot product they are bytes, and a lane takes four at
+// once. Without, they are widened to 16 bits and a lane takes two: the byte multiplies of those
+// sets saturate, which only gemm_centred.c knows how to avoid.
+#pragma once
+
+#include "cpu/gemm/tile.h"
+
+#ifdef TW_HAS_DOT
+
+enum { PER_LANE = 4 };
+#ifdef TW_DOT_IS_UNSIGNED
+enum { SIGNED_LIFT = 128, UNSIGNED_LIFT = 0 };
+#else
+enum { SIGNED_LIFT = 0, UNSIGNED_LIFT = -128 };
+#endif
+typedef vi8 voperands;
+TW_INLINE voperands load_weights(const int8_t *from) { return vi8_load(from); }
+TW_INLINE voperands load_data(const void *from, bool is_signed) {
+  return vi8_load(from) ^ vi8_splat((int8_t)(is_signed ? -SIGNED_LIFT : UNSIGNED_LIFT));
+}
+TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_quads(sum, a, w); }
+
+#elif defined(TW_CENTRED)
+
+enum { PER_LANE = 4 };
+typedef vi8 voperands;
+TW_INLINE voperands load_data(const void *from, bool is_signed) {
+  (void)is_signed;
+  return vi8_load(from);
+}
+
+#else
+
+enum { PER_LANE = 2, SIGNED_LIFT = 0, UNSIGNED_LIFT = 0 };
+typedef vi16 voperands;
+TW_INLINE voperands load_weights(const int8_t *from) { return vi16_load_i8(from); }
+TW_INLINE voperands load_data(const void *from, bool is_signed) {
+  return is_signed ? vi16_load_i8(from) : vi16_load_u8(from);
+}
+TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_pairs(sum, a, w); }
+
+#endif
+
+enum { OPERAND_SIZE = 4 / PER_LANE, PER_VECTOR = LANES * PER_LANE };
+
+// Where one tile works.
+typedef struct place {
+  const char *operands;
+  size_t stride, steps, sums_stride;
+  const int8_t *panel;
+  int32_t *sums;
+  uintptr_t ahead, ahead_step;
+} place;
+
+TW_INLINE void store_sums(const size_t rows, const size_t vectors, const place *at,
+                          vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
+  int32_t *sums = at->sums;
+  const size_t sums_stride = at->sums_stride;
+  TW_UNROLLED (size_t r = 0; r < rows; r++)
+    TW_UNROLLED (size_t v = 0; v < vectors; v++)
+      vi32_store(sums + r * sums_stride + v * LANES, sum[r][v]);
+}

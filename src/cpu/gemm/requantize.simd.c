@@ -1,0 +1,205 @@
+#include "cpu/gemm/requantize.h"
+
+#include "cpu/gemm/requantize_vector.h"
+
+static bool find_shortcuts(const tw_requantize *how, size_t columns, int32_t *shortcuts) {
+  enum { LONGEST_SHIFT = 22 }; // The zero point is added before it.
+  const vu32 rounder = (vu32)vi32_splat(2 * (how->zero_point - byte_drop(how->is_signed)) + 1);
+  bool has_all = true;
+  for (size_t at = 0; at < columns; at += LANES) {
+    const vi32 multiplier = vi32_load(how->multipliers + at), offset = vi32_load(how->offsets + at);
+    const vi32 shift = vi32_select(multiplier == 0, vi32_splat(-1), vi32_load(how->shifts + at));
+    if (vi32_any((shift >= 0) | (shift < -LONGEST_SHIFT) | (offset > TW_MODEST_SUM) |
+                 (offset < -TW_MODEST_SUM))) {
+      has_all = false;
+      continue;
+    }
+    const shortcut found = {vaddends_of(offset, multiplier, (vi32)(rounder << (vu32)~shift)),
+                            -shift};
+    memcpy(shortcuts + at * TW_SHORTCUT_WORDS, &found, sizeof found);
+  }
+  return has_all;
+}
+
+TW_INLINE vi32 requantized_at(const tw_rounding rounding, const vcolumns *c, const int32_t *sum,
+                              vi32 weight_zero, const int32_t *row_total) {
+  if (!row_total) return requantized(rounding, c, vi32_load(sum), vi32_load(sum + 1));
+  const vi32 x = (vi32)((vu32)vi32_load(sum) - (vu32)weight_zero * (uint32_t)*row_total);
+  return requantized(rounding, c, x, vi32_moved(x));
+}
+
+// One vector of columns, so that its factors stay in registers, and four rows at a time, which
+// narrow into one vector. The last four may overlap those before.
+TW_INLINE void requantize_down(const tw_rounding rounding, const bool has_totals,
+                               const tw_sums *block, const tw_requantize *how,
+                               const vbyte_range *range, size_t at) {
+  const vcolumns c = columns_at(how, at);
+  const vi32 weight_zero = has_totals ? vi32_load(how->weight_zeros + at) : vi32_splat(0);
+  const size_t stride = block->stride, out_stride = block->out_stride;
+  const int32_t *sums = block->sums + at, *totals = how->row_totals;
+  int8_t *out = (int8_t *)block->out + at;
+  for (size_t left = block->rows;;) {
+    for (; left >= 4; left -= 4, sums += 4 * stride, out += 4 * out_stride) {
+      __asm__("" : "+r"(sums), "+r"(out)); // Or the compiler steps a pointer for each row.
+      vi32 x[4];
+      TW_UNROLLED (size_t r = 0; r < 4; r++)
+        x[r] = requantized_at(rounding, &c, sums + r * stride, weight_zero,
+                              has_totals ? totals + block->rows - left + r : NULL);
+      vi8_store_quarters(out, out_stride, vi8_narrow_to(x, range));
+    }
+    if (left == 0) return;
+    sums -= (4 - left) * stride;
+    out -= (4 - left) * out_stride;
+    left = 4;
+  }
+}
+
+TW_INLINE void requantize_columns(const bool has_totals, const tw_sums *block,
+                                  const tw_requantize *how, const vbyte_range *range) {
+  for (size_t at = 0; at + LANES <= block->columns; at += LANES) {
+    const tw_rounding rounding = rounding_at(how, at);
+    if (SPECIALISES && rounding == TW_ROUND_POSITIVE)
+      requantize_down(TW_ROUND_POSITIVE, has_totals, block, how, range, at);
+    else if (rounding < TW_ROUND_ANY)
+      requantize_down(TW_ROUND_SIGNED, has_totals, block, how, range, at);
+    else if (rounding == TW_ROUND_ANY)
+      requantize_down(TW_ROUND_ANY, has_totals, block, how, range, at);
+    else
+      requantize_down(TW_ROUND_FLOAT, has_totals, block, how, range, at);
+  }
+}
+
+TW_INLINE vi32 requantized_alone(const tw_sums *block, const tw_requantize *how, size_t row,
+                                 size_t at) {
+  const int32_t *sum = block->sums + row * block->stride + at,
+                *total = how->row_totals ? how->row_totals + row : NULL;
+  const vcolumns c = columns_at(how, at);
+  const vi32 weight_zero = total ? vi32_load(how->weight_zeros + at) : vi32_splat(0);
+  switch (rounding_at(how, at)) {
+  case TW_ROUND_ANY: return requantized_at(TW_ROUND_ANY, &c, sum, weight_zero, total);
+  case TW_ROUND_FLOAT: return requantized_at(TW_ROUND_FLOAT, &c, sum, weight_zero, total);
+  default: return requantized_at(TW_ROUND_SIGNED, &c, sum, weight_zero, total);
+  }
+}
+
+// For few rows, and for the columns that fill no vector: four vectors of a row at a time.
+static void requantize_across(const tw_sums *given_block, const tw_requantize *given_how,
+                              size_t first) {
+  const tw_sums block = *given_block;
+  const tw_requantize how = *given_how;
+  const vbyte_range range = range_of(&how);
+  for (size_t row = 0; row < block.rows; row++)
+    for (size_t at = first; at < block.columns; at += sizeof(vi8)) {
+      vi32 x[4] = {0};
+      TW_UNROLLED (size_t v = 0; v < 4; v++)
+        if (at + v * LANES < block.columns)
+          x[v] = requantized_alone(&block, &how, row, at + v * LANES);
+      vi8_store_up_to((int8_t *)block.out + row * block.out_stride + at, vi8_narrow_to(x, &range),
+                      block.columns - at);
+    }
+}
+
+static void requantize_row(const int32_t *sums, size_t columns, const tw_requantize *how,
+                           void *out) {
+  const vbyte_range range = range_of(how);
+  for (size_t at = 0; at < columns; at += sizeof(vi8)) {
+    vi32 x[4] = {0};
+    TW_UNROLLED (size_t v = 0; v < 4; v++)
+      if (at + v * LANES < columns) {
+        const vcolumns c = columns_at(how, at + v * LANES);
+        x[v] = requantized_at(TW_ROUND_SIGNED, &c, sums + at + v * LANES, vi32_splat(0), NULL);
+      }
+    vi8_store_up_to((int8_t *)out + at, vi8_narrow_to(x, &range), columns - at);
+  }
+}
+
+static void requantize(const tw_sums *given_block, const tw_requantize *given_how) {
+  const size_t whole = given_block->rows < 4 ? 0 : given_block->columns / LANES * LANES;
+  if (whole < given_block->columns) requantize_across(given_block, given_how, whole);
+  if (whole == 0) return;
+  const tw_sums block = *given_block; // Copies, which no output can alias.
+  const tw_requantize how = *given_how;
+  const vbyte_range range = range_of(&how);
+  if (how.row_totals)
+    requantize_columns(true, &block, &how, &range);
+  else
+    requantize_columns(false, &block, &how, &range);
+}
+
+static void requantize_wide(const tw_sums *block, const tw_requantize_wide *how) {
+  enum { DOUBLES = LANES / 2, RAISE = 1 << 17 }; // Raised, so that truncating rounds down.
+  typedef double doubles __attribute__((vector_size(DOUBLES * 8), aligned(8), may_alias));
+  typedef int32_t words __attribute__((vector_size(DOUBLES * 4), aligned(4), may_alias));
+  typedef int16_t halves __attribute__((vector_size(DOUBLES * 2)));
+  const tw_sums b = *block;
+  const tw_requantize_wide h = *how;
+  for (size_t at = 0; at < b.columns; at += DOUBLES) {
+    const doubles offset = *(const doubles *)(h.offsets + at),
+                  factor = *(const doubles *)(h.factors + at);
+    for (size_t row = 0, from = at; row < b.rows; row++, from += b.stride) {
+      doubles sum = __builtin_convertvector(*(const words *)(b.sums + from), doubles) + offset;
+      if (h.high_sums)
+        sum += __builtin_convertvector(*(const words *)(h.high_sums + from), doubles) * 256;
+      words value =
+          __builtin_convertvector(sum * factor + (RAISE + 0.5), words) + (h.zero_point - RAISE);
+      value ^= (value ^ h.range.low) & (value < h.range.low);
+      value ^= (value ^ h.range.high) & (value > h.range.high);
+      const halves out = __builtin_convertvector(value, halves);
+      int16_t *to = (int16_t *)b.out + row * b.out_stride + at;
+      if (at + DOUBLES <= b.columns)
+        memcpy(to, &out, sizeof out);
+      else
+        TW_UNROLLED (size_t i = 0; i + 1 < DOUBLES; i++)
+          if (at + i < b.columns) to[i] = out[i];
+    }
+  }
+}
+
+static void rescale(const tw_sums *block, const tw_rescale_rows *how) {
+  const vf32 low = vf32_splat(how->clamp.low), high = vf32_splat(how->clamp.high);
+  for (size_t row = 0; row < block->rows; row++) {
+    const tw_row_quant quant = how->rows[row * how->row_step];
+    const uint32_t zero = (uint32_t)(quant.zero_point + how->lift);
+    float *out = (float *)block->out + row * block->out_stride;
+    for (size_t at = 0; at < block->columns; at += LANES) {
+      vu32 sum = (vu32)vi32_load(block->sums + row * block->stride + at) -
+                 (vu32)vi32_load(how->column_totals + at) * zero;
+      if (how->row_totals)
+        sum -= (vu32)vi32_load(how->weight_zeros + at) * (uint32_t)how->row_totals[row];
+      const vf32 value = vf32_fma(vf32_from((vi32)sum), vf32_load(how->scales + at) * quant.scale,
+                                  vf32_load(how->biases + at));
+      vf32_store_up_to(out + at, vf32_clamp(value, low, high), block->columns - at);
+    }
+  }
+}
+
+// NaN is passed over here, and becomes the lowest value below, as in the reference.
+static tw_range measure(const float *row, size_t count) {
+  vf32 least = {0}, most = {0};
+  for (size_t at = 0; at < count; at += LANES) {
+    const vf32 x = vf32_load_up_to(row + at, count - at);
+    least = vf32_select(x < least, x, least);
+    most = vf32_select(x > most, x, most);
+  }
+  return (tw_range){-vf32_greatest(-least), vf32_greatest(most)};
+}
+
+static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric, int8_t *out) {
+  const tw_range range = measure(row, count);
+  const tw_row_quant quant = tw_row_quant_between(range.low, range.high, asymmetric);
+  const vf32 low = vf32_splat((float)quant.low), high = vf32_splat(INT8_MAX);
+  for (size_t at = 0; at < count; at += sizeof(vi8)) {
+    vi32 x[4];
+    TW_UNROLLED (size_t v = 0; v < 4; v++) {
+      const size_t first = at + v * LANES;
+      const vf32 given = first < count ? vf32_load_up_to(row + first, count - first) : low;
+      const vf32 steps = (float)quant.zero_point + given * quant.inverse;
+      x[v] = vi32_round_away(vf32_min(high, vf32_select(steps > low, steps, low)));
+    }
+    vi8_store_up_to(out + at, vi8_narrow(x), count - at);
+  }
+  return quant;
+}
+
+const tw_finish_routines TW_ISA(finish) = {
+    find_shortcuts, requantize, requantize_row, requantize_wide, rescale, quantize_row, measure};

@@ -1,0 +1,58 @@
+// The 8-bit tile in which each lane is a column, and one row's operands go to all lanes.
+#pragma once
+
+#include "cpu/gemm/operands.h"
+
+enum { GROUP = PER_LANE };
+
+#ifdef TW_HAS_FIRST_LANE
+TW_INLINE voperands tile_operands(const void *from) { return (voperands)vi32_load_first(from); }
+TW_INLINE voperands tile_weights(const int8_t *from) { return load_for_first(from); }
+TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) { return vi32_dot_first(sum, a, w); }
+#else
+TW_INLINE voperands tile_operands(const void *from) { return (voperands)vi32_load_splat(from); }
+TW_INLINE voperands tile_weights(const int8_t *from) { return load_weights(from); }
+TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) { return dot(sum, a, w); }
+#endif
+
+TW_INLINE void tile_step(const size_t rows, const size_t vectors, const size_t weight_size,
+                         const char *const *a, size_t k, const int8_t *w,
+                         vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
+  voperands weights[TILE_VECTORS];
+  TW_UNROLLED (size_t v = 0; v < vectors; v++)
+    weights[v] = weight_size == 1 ? tile_weights(w + v * PER_VECTOR)
+                                  : (voperands)vi8_load(w + v * sizeof(vi8));
+  TW_UNROLLED (size_t r = 0; r < rows; r++) {
+    const voperands x = tile_operands(a[r] + 4 * k);
+    TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = tile_dot(sum[r][v], x, weights[v]);
+  }
+}
+
+// Weights of two bytes are as tile_weights gives them.
+TW_INLINE void sum_tile(const size_t rows, const size_t vectors, const size_t weight_size,
+                        const place *at, vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
+  const char *a[TW_TILE_ROWS];
+  TW_UNROLLED (size_t r = 0; r < rows; r++) {
+    a[r] = at->operands + r * at->stride;
+    TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = vi32_splat(0);
+  }
+  const size_t steps = at->steps, step_bytes = vectors * PER_VECTOR * weight_size,
+               ahead_step = at->ahead_step;
+  const int8_t *w = at->panel;
+  size_t k = 0;
+  // With few rows, the loop's own instructions would be a large part of it.
+  for (; rows <= 2 && k + 4 <= steps; k += 4, w += 4 * step_bytes)
+    TW_UNROLLED (size_t i = 0; i < 4; i++)
+      tile_step(rows, vectors, weight_size, a, k + i, w + i * step_bytes, sum);
+  for (uintptr_t ahead = at->ahead; k < steps; k++, w += step_bytes, ahead += ahead_step) {
+    if (rows > 2) prefetch(ahead);
+    tile_step(rows, vectors, weight_size, a, k, w, sum);
+  }
+}
+
+TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight_size,
+                    const place *at) {
+  vi32 sum[TW_TILE_ROWS][TILE_VECTORS];
+  sum_tile(rows, vectors, weight_size, at, sum);
+  store_sums(rows, vectors, at, sum);
+}

@@ -1,0 +1,43 @@
+#include "cpu/sequence/spectrum.h"
+
+#include "cpu/simd/vector.h"
+
+typedef double vf64 __attribute__((vector_size(TW_VECTOR_BYTES)));
+#define TW_FFT_REAL vf64
+#include "ops/fft.h"
+
+enum { ROWS = LANES / 2 };
+
+TW_INLINE vf64 sample_of_each(const float *const rows[ROWS], size_t index, size_t count) {
+  vf64 x = {0};
+  if (index < count)
+    TW_UNROLLED (size_t r = 0; r < ROWS; r++) x[r] = rows[r][index];
+  return x;
+}
+
+static void transform_rows(const float *in, size_t rows, size_t given, size_t length,
+                           const double *parts, void *work, float *out) {
+  const size_t half = length / 2, count = tw_min(given, length);
+  const tw_twiddles twiddles = {parts, half};
+  tw_complex *values = work;
+  for (size_t first = 0; first < rows; first += ROWS) {
+    const float *from[ROWS];
+    float *to[ROWS];
+    for (size_t r = 0; r < ROWS; r++) { // Spare lanes repeat the last row.
+      from[r] = in + tw_min(first + r, rows - 1) * given;
+      to[r] = out + tw_min(first + r, rows - 1) * (length + 2);
+    }
+    for (size_t i = 0, at = 0; i < length; i += 2, at = tw_next_reversed(at, half))
+      values[at] = (tw_complex){sample_of_each(from, i, count), sample_of_each(from, i + 1, count)};
+    tw_fft(values, half, twiddles);
+    for (size_t k = 0; k <= half; k++) {
+      const tw_complex bin = tw_real_bin(values, half, k, twiddles);
+      TW_UNROLLED (size_t r = 0; r < ROWS; r++) {
+        to[r][2 * k] = (float)bin.re[r];
+        to[r][2 * k + 1] = (float)bin.im[r];
+      }
+    }
+  }
+}
+
+const struct tw_spectrum_routines TW_ISA(spectrum) = {transform_rows};
