@@ -85,7 +85,7 @@ static twite_status read_model(twite_model *model, const origin *from,
 static twite_status load(twite_model *model, const origin *from, const twite_model_options *options,
                          twite_error *error) {
   const char *cap = options->isa ? options->isa : tw_environment("TWITE_ISA");
-  TW_TRY(tw_choose_isa(cap, &model->isa, error));
+  TW_TRY(tw_describe_cpu(cap, &model->cpu, error));
   TW_TRY(check_operators(options, error));
   if (options->delegation) TW_TRY(open_delegate(model, options->delegation, error));
   model->keeps_graph = options->keep_graph;
@@ -145,7 +145,7 @@ void twite_model_free(twite_model *model) {
 }
 
 const char *twite_model_format(const twite_model *model) { return model->module.format; }
-const char *twite_model_isa(const twite_model *model) { return model->isa->name; }
+const char *twite_model_isa(const twite_model *model) { return model->cpu.isa->name; }
 size_t twite_model_variable_count(const twite_model *model) { return model->module.variable_count; }
 size_t twite_model_signature_count(const twite_model *model) {
   return model->module.signature_count;

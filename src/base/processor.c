@@ -2,6 +2,7 @@
 #include "base/system.h"
 
 #include <fenv.h>
+#include <unistd.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -13,24 +14,28 @@
 
 static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
-unsigned tw_cpu_features(void) {
+static unsigned features_of_x86(void) {
   enum { YMM_STATE = 0x06, ZMM_STATE = 0xE6, AVX_VNNI_BIT = 1 << 4 };
   unsigned a, b, c, d, saved;
-  __cpuid(0, a, b, c, d);
-  const unsigned traits = b == signature_AMD_ebx ? 0 : TW_CPU_SLOW_SUBNORMALS;
-  if (a < 7) return traits;
   __cpuid(1, a, b, c, d);
-  if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return traits;
+  if (!has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return 0;
   __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0)); // The registers that the system preserves.
   __cpuid_count(7, 0, a, b, c, d);
-  if (!has_all(saved, YMM_STATE) || !has_all(b, bit_AVX2)) return traits;
-  unsigned features = traits | TW_CPU_AVX2;
+  if (!has_all(saved, YMM_STATE) || !has_all(b, bit_AVX2)) return 0;
+  unsigned features = TW_CPU_AVX2;
   if (has_all(saved, ZMM_STATE) &&
       has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
     features |= TW_CPU_AVX512 | (has_all(c, bit_AVX512VNNI) ? TW_CPU_AVX512_VNNI : 0);
   if (a < 1) return features;
   __cpuid_count(7, 1, a, b, c, d);
   return features | (has_all(a, AVX_VNNI_BIT) ? TW_CPU_AVX_VNNI : 0);
+}
+
+tw_processor tw_probe_processor(void) {
+  unsigned last_leaf, b, c, d;
+  __cpuid(0, last_leaf, b, c, d);
+  return (tw_processor){.kind = b == signature_AMD_ebx ? TW_CPU_AMD : TW_CPU_INTEL,
+                        .features = last_leaf < 7 ? 0 : features_of_x86()};
 }
 
 uint64_t tw_float_mode_enter(void) {
@@ -51,14 +56,14 @@ void tw_float_mode_restore(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mod
 
 #elif defined(__aarch64__)
 
-unsigned tw_cpu_features(void) {
+tw_processor tw_probe_processor(void) {
+  tw_processor found = {0};
 #ifdef __linux__
   enum { I8MM_BIT = 1 << 13 }; // Older C libraries have no name for it.
-  if (!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP)) return 0;
-  return TW_CPU_NEON_DOT | (getauxval(AT_HWCAP2) & I8MM_BIT ? TW_CPU_NEON_I8MM : 0);
-#else
-  return 0;
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+    found.features = TW_CPU_NEON_DOT | (getauxval(AT_HWCAP2) & I8MM_BIT ? TW_CPU_NEON_I8MM : 0);
 #endif
+  return found;
 }
 
 uint64_t tw_float_mode_enter(void) {
@@ -72,7 +77,7 @@ void tw_float_mode_restore(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : 
 
 #elif defined(__arm__) && defined(__ARM_FP)
 
-unsigned tw_cpu_features(void) { return 0; }
+tw_processor tw_probe_processor(void) { return (tw_processor){0}; }
 
 uint64_t tw_float_mode_enter(void) {
   uint32_t mode;
@@ -87,7 +92,7 @@ void tw_float_mode_restore(uint64_t mode) {
 
 #else
 
-unsigned tw_cpu_features(void) { return 0; }
+tw_processor tw_probe_processor(void) { return (tw_processor){0}; }
 
 uint64_t tw_float_mode_enter(void) {
   const int mode = fegetround();
@@ -103,3 +108,13 @@ void tw_float_mode_restore(uint64_t mode) { (void)fesetround((int)mode); }
 void tw_flush_subnormals(bool flushes) { (void)flushes; }
 bool tw_flushes_subnormals(void) { return false; }
 #endif
+
+size_t tw_cache_bytes(int level) {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  const long bytes = sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE);
+  return bytes > 0 ? (size_t)bytes : 0;
+#else
+  (void)level;
+  return 0;
+#endif
+}

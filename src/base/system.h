@@ -19,11 +19,17 @@ enum tw_cpu_feature {
   TW_CPU_AVX512_VNNI = 1 << 3,
   TW_CPU_NEON_DOT = 1 << 4,
   TW_CPU_NEON_I8MM = 1 << 5, // With the dot product.
-  // A multiply takes a hundred times as long if it meets one. So it is on Intel's cores.
-  TW_CPU_SLOW_SUBNORMALS = 1 << 6,
 };
-// A probe that fails gives none of them.
-unsigned tw_cpu_features(void);
+typedef struct tw_processor {
+  enum {
+    TW_CPU_OTHER,
+    TW_CPU_AMD,
+    TW_CPU_INTEL
+  } kind;            // Any x86 that is not AMD's counts as Intel's.
+  unsigned features; // None, if the probe fails.
+} tw_processor;
+tw_processor tw_probe_processor(void);
+size_t tw_cache_bytes(int level); // Of one core's first or second data cache; 0 if unknown.
 
 // Makes the calling thread round to nearest and keep subnormals. Returns the mode to restore.
 uint64_t tw_float_mode_enter(void);

@@ -1,7 +1,6 @@
 #include "cpu/isa.h"
 
 #include "base/arith.h"
-#include "base/system.h"
 
 #include <strings.h>
 
@@ -17,8 +16,8 @@ const tw_isa *tw_isa_at(size_t index) {
   return index < TW_LENGTH(built) ? built[index] : NULL;
 }
 
-twite_status tw_choose_isa(const char *cap, const tw_isa **isa, twite_error *error) {
-  const unsigned features = tw_cpu_features();
+twite_status tw_choose_isa(const char *cap, unsigned features, const tw_isa **isa,
+                           twite_error *error) {
   const bool is_capped = cap && *cap;
   for (size_t i = 0; tw_isa_at(i); i++) {
     const tw_isa *candidate = tw_isa_at(i);

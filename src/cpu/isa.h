@@ -37,7 +37,9 @@ typedef struct tw_isa {
   TW_ROUTINES(TW_ROUTINES_FIELD)
 } tw_isa;
 
-// The best set that this CPU has, up to the one that `cap` names; null or "" for no cap.
-twite_status tw_choose_isa(const char *cap, const tw_isa **isa, twite_error *error);
+// The best set that a CPU with these features has, up to the one that `cap` names; null or "" for
+// no cap.
+twite_status tw_choose_isa(const char *cap, unsigned features, const tw_isa **isa,
+                           twite_error *error);
 // Goes through the sets of this build, worst first. Null past the last.
 const tw_isa *tw_isa_at(size_t index);

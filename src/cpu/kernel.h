@@ -6,13 +6,14 @@
 
 #include "base/arith.h"
 #include "base/pool.h"
-#include "cpu/isa.h"
+#include "cpu/tuning.h"
 #include "graph/graph.h"
 
 typedef struct tw_job {
   tw_node node; // With the session's tensors. Its `scratch` holds `scratch_bytes` in `compute`.
   const struct tw_kernel *kernel; // Null for the reference.
-  const tw_isa *isa;
+  const tw_cpu *cpu;
+  const tw_isa *isa; // The CPU's.
   tw_pool *pool;
   const void *prepared; // What `prepare` made; all sessions share it.
   void *state;          // The kernel's `state_size` bytes, for `resize` to fill.
@@ -36,12 +37,12 @@ typedef struct tw_job {
 } tw_job;
 
 // What `prepare` has to work with. All that it allocates lasts as long as the model.
-typedef struct tw_workshop {
-  const tw_isa *isa;
+typedef struct tw_preparation {
+  const tw_cpu *cpu;
   tw_region *region;
   twite_error *error;
   tw_pool *pool;
-} tw_workshop;
+} tw_preparation;
 
 typedef struct tw_kernel {
   const char *name;
@@ -50,9 +51,9 @@ typedef struct tw_kernel {
   // tw_tensor), and nothing reads them afterwards.
   bool packs;
   // At open, by operator, types, attributes and constants.
-  bool (*accepts)(const tw_node *node);
-  bool (*suits)(const tw_isa *isa); // Optional: it does not pay with every instruction set.
-  twite_status (*prepare)(const tw_node *node, const tw_workshop *shop, const void **prepared);
+  bool (*accepts)(const tw_node *node, const tw_cpu *cpu);
+  twite_status (*prepare)(const tw_node *node, const tw_preparation *context,
+                          const void **prepared);
   // When shapes change, unless the outputs are empty. The values of the `shape_inputs` can be
   // read. False leaves these shapes to the reference, which a kernel that packs cannot do.
   bool (*resize)(tw_job *job);
@@ -64,7 +65,7 @@ typedef struct tw_kernel {
 } tw_kernel; // `prepare`, `resize` and `apply` are optional.
 
 // The first kernel that accepts the node, or null.
-const tw_kernel *tw_find_kernel(const tw_node *node, const tw_isa *isa);
+const tw_kernel *tw_find_kernel(const tw_node *node, const tw_cpu *cpu);
 
 // Whether job[next] reads the output of the job before it, and nothing else does.
 static inline bool tw_job_feeds(const tw_job *job, size_t next) {

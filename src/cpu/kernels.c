@@ -5,7 +5,6 @@
 #define KERNELS(X) \
   X(depthwise) \
   X(winograd) \
-  X(winograd_bytes) \
   X(gemm) \
   X(gemm_live) \
   X(unary) \
@@ -37,10 +36,9 @@
 #define ADDRESS(name) &tw_kernel_##name,
 KERNELS(DECLARE)
 
-const tw_kernel *tw_find_kernel(const tw_node *node, const tw_isa *isa) {
+const tw_kernel *tw_find_kernel(const tw_node *node, const tw_cpu *cpu) {
   static const tw_kernel *const kernels[] = {KERNELS(ADDRESS) NULL};
   const tw_kernel *const *kernel = kernels;
-  while (*kernel && !((*kernel)->accepts(node) && (!(*kernel)->suits || (*kernel)->suits(isa))))
-    kernel++;
+  while (*kernel && !(*kernel)->accepts(node, cpu)) kernel++;
   return *kernel;
 }

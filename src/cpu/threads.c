@@ -2,12 +2,12 @@
 #include "cpu/kernel.h"
 
 size_t tw_task_count(const tw_job *job, uint64_t cycles) {
-  enum { WORTH_A_TASK = 6000, TASKS_PER_THREAD = 4 };
+  enum { TASKS_PER_THREAD = 4 };
   const size_t threads = tw_pool_size(job->pool);
   if (threads < 2) return 1;
   const size_t most = threads * TASKS_PER_THREAD;
-  if (cycles / WORTH_A_TASK >= most) return most;
-  const size_t tasks = (size_t)(cycles / WORTH_A_TASK);
+  if (cycles / job->cpu->task_cycles >= most) return most;
+  const size_t tasks = (size_t)(cycles / job->cpu->task_cycles);
   return tasks >= threads ? tasks / threads * threads : tw_max(tasks, 1);
 }
 

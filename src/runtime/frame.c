@@ -15,7 +15,8 @@ static void init_job(tw_frame *frame, size_t index, tw_job *job) {
   twite_session *session = frame->session;
   const tw_node *node = frame->graph->nodes[index];
   const tw_choice *choice = &session->model->choices[frame->graph->index][index];
-  *job = (tw_job){*node, choice->kernel, session->model->isa, session->pool, choice->prepared};
+  *job = (tw_job){*node,         choice->kernel,  &session->model->cpu, session->model->cpu.isa,
+                  session->pool, choice->prepared};
   job->span = 1;
   job->node.in = copy_list(frame, node->in, node->in_count);
   job->node.out = copy_list(frame, node->out, node->out_count);

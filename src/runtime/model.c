@@ -77,15 +77,15 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   describe_variable(&model->module, node);
   const bool needs_none = reference || tw_node_runs_at_resize(node) ||
                           (node->partition && !model->host->asked.allow_fallback);
-  const tw_kernel *kernel = needs_none ? NULL : tw_find_kernel(node, model->isa);
+  const tw_kernel *kernel = needs_none ? NULL : tw_find_kernel(node, &model->cpu);
   const uint32_t packed = kernel && kernel->packs ? node->op->weight_inputs : 0;
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && !tw_input_in(i, packed)) TW_TRY(settle(model, node->in[i], error));
   choice->kernel = kernel;
   if (model->flushes && node->op->weight_inputs == TW_INPUT(TW_WEIGHTS))
-    measure_weights(model->isa, node->in[TW_WEIGHTS]);
-  const tw_workshop shop = {model->isa, &model->module.region, error, model->packers};
-  if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &shop, &choice->prepared));
+    measure_weights(model->cpu.isa, node->in[TW_WEIGHTS]);
+  const tw_preparation context = {&model->cpu, &model->module.region, error, model->packers};
+  if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &context, &choice->prepared));
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && tw_input_in(i, packed) && tw_is_constant(node->in[i]) && !node->partition)
       drop_weight(model, node->in[i]);
@@ -205,7 +205,7 @@ twite_status tw_model_build(twite_model *model, bool reference, twite_error *err
   const bool is_plain = reference || model->keeps_graph;
   if (!is_plain) TW_TRY(tw_optimize_for_cpu(&model->module, error));
   TW_TRY(describe_signatures(model, error));
-  model->flushes = !is_plain && tw_cpu_features() & TW_CPU_SLOW_SUBNORMALS;
+  model->flushes = !is_plain && model->cpu.has_slow_subnormals;
   const twite_status status = prepare_kernels(model, is_plain, error);
   if (!status && model->flushes) tw_find_flushable_nodes(&model->module);
   tw_pool_free(model->packers);

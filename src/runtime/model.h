@@ -15,7 +15,7 @@ struct twite_model {
   tw_heap heap; // Its sessions allocate from this too.
   tw_mapping mapping;
   tw_module module;
-  const tw_isa *isa;
+  tw_cpu cpu;
   tw_choice **choices; // By graph, then node.
   // What the API shows of each signature: its inputs, then its outputs, with no data.
   tw_tensor **descriptions;

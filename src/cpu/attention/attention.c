@@ -9,7 +9,8 @@ typedef struct plan {
   size_t worker_scratch; // In bytes.
 } plan;
 
-static bool attention_accepts(const tw_node *node) {
+static bool attention_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   if (node->op != &tw_op_attention || node->out_count > 1) return false;
   const tw_tensor *mask = node->in[TW_MASK];
   return node->in[TW_QUERY]->type == TWITE_F32 && node->in[TW_VALUE]->type == TWITE_F32 &&

@@ -4,25 +4,25 @@
 
 #include <string.h>
 
-// A band reads a convolution's weights again for every few pixels, so they must stay in the second
-// cache beside the ring; and a tensor that fits there as it is has nothing to gain.
-enum {
-  MAX_WEIGHT_BYTES = 160 << 10,
-  MIN_TENSOR_BYTES = 96 << 10,
-  MIN_WIDTH = 24,
-  HELD_PIXELS = 48
-};
+enum { MIN_WIDTH = 24, HELD_PIXELS = 48 };
+
+// A tensor that fits the second cache as it is has nothing to gain.
+static bool is_large(const tw_job *job, const tw_tensor *tensor) {
+  return tw_bytes(tensor) >= tw_working_set(job->cpu) * 3 / 8;
+}
 
 static const tw_matrix *matrix_of(const tw_job *gemm) {
   return &((const tw_gemm_part *)gemm->prepared)->matrix;
 }
 
+// A band reads a convolution's weights again for every few pixels, so they must stay in the second
+// cache beside the ring.
 static bool can_join(const tw_job *gemm) {
-  return tw_gemm_is_simple(gemm) && matrix_of(gemm)->bytes <= MAX_WEIGHT_BYTES;
+  return tw_gemm_is_simple(gemm) && matrix_of(gemm)->bytes <= tw_working_set(gemm->cpu) * 5 / 8;
 }
 
 static uint64_t gemm_cycles(const tw_job *gemm) {
-  return gemm ? gemm->node.op->multiplies(&gemm->node) / (2 * gemm->isa->lanes) : 0;
+  return gemm ? tw_product_cycles(gemm->cpu, gemm->node.op->multiplies(&gemm->node), false) : 0;
 }
 
 // The job after the step, ready to be sized as a part of it, if only it reads the step's output.
@@ -43,7 +43,7 @@ static void take_after(tw_job *job, tw_band *band) {
   // Between threads even a small tensor is worth it, as it would cross from one core to another.
   const bool is_shared =
       band->rows >= 2 * tw_pool_size(job->pool) && tw_task_count(job, gemm_cycles(next)) > 1;
-  if (!is_shared && tw_bytes(tw_step_output(job)) < MIN_TENSOR_BYTES) return;
+  if (!is_shared && !is_large(job, tw_step_output(job))) return;
   const tw_plane plane = tw_conv_plane(&next->node, 1);
   if (!tw_plane_is_plain(&plane)) return;
   tw_gemm_resize(next);
@@ -103,9 +103,8 @@ const tw_job *tw_band_after(tw_job *convolution) {
   const tw_tensor *between = tw_step_output(convolution);
   tw_job *job = successor(convolution);
   if (!job || job->kernel != &tw_kernel_depthwise || !can_join(convolution) ||
-      tw_bytes(between) < MIN_TENSOR_BYTES || convolution->overwrites ||
-      tw_conv_filter(&job->node).outs > 1 || between->shape.dims[2] < MIN_WIDTH ||
-      tw_product_scheme(&job->node) == TW_DYNAMIC_RANGE)
+      !is_large(job, between) || convolution->overwrites || tw_conv_filter(&job->node).outs > 1 ||
+      between->shape.dims[2] < MIN_WIDTH || tw_product_scheme(&job->node) == TW_DYNAMIC_RANGE)
     return NULL;
   size_band(convolution, job, convolution);
   convolution->span += job->span;

@@ -9,7 +9,8 @@
 // More taps could overflow a 16-bit model's sums; a wider gap is mostly padding.
 enum { MAX_TAPS = 255, MAX_GAP = 64 };
 
-static bool depthwise_accepts(const tw_node *node) {
+static bool depthwise_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   if (node->op != &tw_op_conv || !tw_product_is_fixed(node)) return false;
   const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
   const tw_filter f = tw_conv_filter(node);

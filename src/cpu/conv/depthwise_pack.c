@@ -61,7 +61,7 @@ static bool suits_dots(const tw_node *node, const tw_isa *isa) {
          out->shape.dims[out->shape.dims[2] > 1 ? 2 : 1] >= FEWEST_PIXELS;
 }
 
-static twite_status prepare_dots(const tw_node *node, const tw_workshop *shop,
+static twite_status prepare_dots(const tw_node *node, const tw_preparation *context,
                                  tw_depthwise_weights *p) {
   const tw_tensor *tensor = node->in[TW_WEIGHTS];
   const tw_filter f = tw_conv_filter(node);
@@ -69,9 +69,9 @@ static twite_status prepare_dots(const tw_node *node, const tw_workshop *shop,
   const size_t padded = tw_round_up(channels, TW_PLANE_CHANNELS),
                depth = tw_round_up(taps, TW_DOT_TAPS);
   const size_t bytes = tw_size_mul(padded, depth + sizeof(int32_t));
-  int8_t *weights = tw_region_block(shop->region, bytes);
-  void *outlet = tw_region_block(shop->region, tw_outlet_bytes(node, channels));
-  if (!weights || !outlet) return tw_no_memory(shop->error);
+  int8_t *weights = tw_region_block(context->region, bytes);
+  void *outlet = tw_region_block(context->region, tw_outlet_bytes(node, channels));
+  if (!weights || !outlet) return tw_no_memory(context->error);
   p->weights = p->turned = memset(weights, 0, bytes);
   int32_t *totals = (int32_t *)(weights + padded * depth);
   for (size_t c = 0; c < channels; c++) {
@@ -85,23 +85,23 @@ static twite_status prepare_dots(const tw_node *node, const tw_workshop *shop,
       totals[c] += weight;
     }
   }
-  const int32_t lift = tw_operand_lift(shop->isa, node->in[TW_DATA]->type);
-  p->outlet =
-      tw_outlet_make(shop->isa, node, &(tw_outlet_source){0, channels, taps, lift, totals}, outlet);
+  const int32_t lift = tw_operand_lift(context->cpu->isa, node->in[TW_DATA]->type);
+  p->outlet = tw_outlet_make(context->cpu->isa, node,
+                             &(tw_outlet_source){0, channels, taps, lift, totals}, outlet);
   return TWITE_OK;
 }
 
-static twite_status prepare_lanes(const tw_node *node, const tw_workshop *shop,
+static twite_status prepare_lanes(const tw_node *node, const tw_preparation *context,
                                   tw_depthwise_weights *p) {
   const tw_filter f = tw_conv_filter(node);
   const size_t channels = f.groups * f.outs;
-  const size_t lanes = shop->isa->lanes, padded = tw_round_up(channels, lanes);
+  const size_t lanes = context->cpu->isa->lanes, padded = tw_round_up(channels, lanes);
   const bool is_float = tw_product_scheme(node) == TW_PLAIN;
   const size_t vectors = 1 + f.size[1] * (is_float ? f.size[2] : tw_div_up(f.size[2], 2));
   const size_t bytes = tw_size_mul(tw_size_mul(padded, vectors), 4);
-  void *weights = tw_region_block(shop->region, bytes);
-  void *outlet = tw_region_block(shop->region, is_float ? 0 : tw_outlet_bytes(node, channels));
-  if (!weights || !outlet) return tw_no_memory(shop->error);
+  void *weights = tw_region_block(context->region, bytes);
+  void *outlet = tw_region_block(context->region, is_float ? 0 : tw_outlet_bytes(node, channels));
+  if (!weights || !outlet) return tw_no_memory(context->error);
   p->weights = p->turned = memset(weights, 0, bytes);
   if (is_float) {
     pack_floats(node, &f, lanes, weights);
@@ -109,12 +109,12 @@ static twite_status prepare_lanes(const tw_node *node, const tw_workshop *shop,
     int32_t *totals = (int32_t *)weights + (vectors - 1) * padded;
     pack_pairs(node, &f, lanes, weights, totals);
     p->outlet =
-        tw_outlet_make(shop->isa, node,
+        tw_outlet_make(context->cpu->isa, node,
                        &(tw_outlet_source){0, channels, f.size[1] * f.size[2], 0, totals}, outlet);
   }
   if (!is_float && f.size[2] == 1) {
-    void *turned = tw_region_block(shop->region, bytes);
-    if (!turned) return tw_no_memory(shop->error);
+    void *turned = tw_region_block(context->region, bytes);
+    if (!turned) return tw_no_memory(context->error);
     tw_filter flat = f;
     flat.size[2] = f.size[1];
     flat.size[1] = 1;
@@ -124,11 +124,11 @@ static twite_status prepare_lanes(const tw_node *node, const tw_workshop *shop,
   return TWITE_OK;
 }
 
-twite_status tw_depthwise_prepare(const tw_node *node, const tw_workshop *shop,
+twite_status tw_depthwise_prepare(const tw_node *node, const tw_preparation *context,
                                   const void **prepared) {
-  tw_depthwise_weights *p = TW_NEW(shop->region, tw_depthwise_weights, 1);
-  if (!p) return tw_no_memory(shop->error);
+  tw_depthwise_weights *p = TW_NEW(context->region, tw_depthwise_weights, 1);
+  if (!p) return tw_no_memory(context->error);
   *prepared = p;
-  p->is_for_dots = suits_dots(node, shop->isa);
-  return (p->is_for_dots ? prepare_dots : prepare_lanes)(node, shop, p);
+  p->is_for_dots = suits_dots(node, context->cpu->isa);
+  return (p->is_for_dots ? prepare_dots : prepare_lanes)(node, context, p);
 }

@@ -11,5 +11,5 @@ typedef struct tw_depthwise_weights {
   bool is_for_dots;
 } tw_depthwise_weights;
 
-twite_status tw_depthwise_prepare(const tw_node *node, const tw_workshop *shop,
+twite_status tw_depthwise_prepare(const tw_node *node, const tw_preparation *context,
                                   const void **prepared);

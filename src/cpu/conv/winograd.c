@@ -21,7 +21,7 @@ typedef struct winograd_state {
 } winograd_state;
 
 static bool winograd_resize(tw_job *job) {
-  enum { CACHE_BYTES = 256 << 10 };
+  const size_t cache_bytes = tw_working_set(job->cpu);
   const tw_winograd_filter *f = job->prepared;
   tw_span spans[TW_MAX_SPATIAL];
   tw_conv_spans(&job->node, spans);
@@ -35,8 +35,8 @@ static bool winograd_resize(tw_job *job) {
   const size_t out_stride = 4 * f->padded_outs;
   // A block should stay in the cache, unless the filter, which each block reads whole, is far
   // larger.
-  const size_t fitting = CACHE_BYTES / f->places / (s->in_stride + out_stride);
-  const bool is_large = f->places * f->plane > (size_t)4 * CACHE_BYTES;
+  const size_t fitting = cache_bytes / f->places / (s->in_stride + out_stride);
+  const bool is_large = f->places * f->plane > 4 * cache_bytes;
   const size_t most = is_large
                           ? MOST_PATCHES
                           : (size_t)tw_clamp((int64_t)fitting / TW_TILE_ROWS, 2, 8) * TW_TILE_ROWS;
@@ -194,22 +194,17 @@ static twite_status winograd_compute(const tw_job *job, twite_error *error) {
   return TWITE_OK;
 }
 
-static bool is_conv_to(const tw_node *node, tw_types types) {
-  return node->op == &tw_op_conv && tw_type_in(node->out[0]->type, types);
+static bool winograd_accepts(const tw_node *node, const tw_cpu *cpu) {
+  // A dot product of bytes does four times the multiplies that 16-bit operands allow.
+  const tw_types types = TW_TYPE(F32) | (cpu->isa->depthwise_dot ? 0 : TW_BYTES);
+  return node->op == &tw_op_conv && tw_type_in(node->out[0]->type, types) &&
+         tw_winograd_size(node, cpu);
 }
 
-static bool accepts_floats(const tw_node *node) {
-  return is_conv_to(node, TW_TYPE(F32)) && tw_winograd_size(node);
-}
-static bool accepts_bytes(const tw_node *node) {
-  return is_conv_to(node, TW_BYTES) && tw_winograd_size(node);
-}
-// A dot product of bytes does four times the multiplies that 16-bit operands allow.
-static bool lacks_dot_product(const tw_isa *isa) { return isa->gemm_i8->operand_size == 2; }
-
-#define WINOGRAD                                                                                   \
-  .name = "winograd", .state_size = sizeof(winograd_state), .packs = true,                         \
-  .prepare = tw_winograd_prepare, .resize = winograd_resize, .compute = winograd_compute
-const tw_kernel tw_kernel_winograd = {WINOGRAD, .accepts = accepts_floats};
-const tw_kernel tw_kernel_winograd_bytes = {WINOGRAD, .accepts = accepts_bytes,
-                                            .suits = lacks_dot_product};
+const tw_kernel tw_kernel_winograd = {.name = "winograd",
+                                      .state_size = sizeof(winograd_state),
+                                      .packs = true,
+                                      .accepts = winograd_accepts,
+                                      .prepare = tw_winograd_prepare,
+                                      .resize = winograd_resize,
+                                      .compute = winograd_compute};

@@ -7,10 +7,8 @@
 
 enum { USUAL_EXTENT = 32 };
 
-// Cycles on a core that does 16 float, 22 16-bit or 28 8-bit multiplies, or reads 5 bytes from
-// memory, in each. The figure is the same on every CPU, and so then is the choice. A size of 1 is
-// the plain convolution.
-static double cost(const tw_node *node, int64_t size) {
+// In cycles. A size of 1 is the plain convolution.
+static double cost(const tw_node *node, const tw_cpu *cpu, int64_t size) {
   const tw_filter filter = tw_conv_filter(node);
   const tw_tensor *out = node->out[0];
   double patches = 1;
@@ -26,10 +24,10 @@ static double cost(const tw_node *node, int64_t size) {
                              : size > 1 ? 2
                                         : 1;
   const double products = patches * places * (ins + 4) * outs /
-                          (is_float   ? 16
-                           : size > 1 ? 22
-                                      : 28),
-               reading = places * ins * outs * weight_size / 5;
+                          (is_float   ? cpu->f32_rate
+                           : size > 1 ? cpu->i16_rate
+                                      : cpu->i8_rate),
+               reading = places * ins * outs * weight_size / cpu->memory_rate;
   const double transforms = is_float ? (ins + outs) * 0.45 : ins * 0.15 + outs * 0.3;
   return products + reading + (size > 1 ? patches * places * transforms : 0);
 }
@@ -55,7 +53,7 @@ static bool has_suitable_bytes(const tw_node *node) {
 }
 
 // The filter grows, which costs memory and time at open, so the gain must be clear.
-size_t tw_winograd_size(const tw_node *node) {
+size_t tw_winograd_size(const tw_node *node, const tw_cpu *cpu) {
   if (node->op != &tw_op_conv || !tw_product_is_fixed(node) ||
       (node->in[TW_WEIGHTS]->type != TWITE_F32 && !has_suitable_bytes(node)))
     return 0;
@@ -66,8 +64,9 @@ size_t tw_winograd_size(const tw_node *node) {
       return 0;
   if (window->rank != 2 || filter.groups != 1 || !tw_gemm_can_pack(node) || !is_exact(node, 2))
     return 0;
-  const double small = cost(node, 2), large = is_exact(node, 4) ? cost(node, 4) : INFINITY;
-  if (fmin(small, large) > 0.75 * cost(node, 1)) return 0;
+  const double small = cost(node, cpu, 2),
+               large = is_exact(node, 4) ? cost(node, cpu, 4) : INFINITY;
+  if (fmin(small, large) > 0.75 * cost(node, cpu, 1)) return 0;
   // The float transforms round, so they would spoil sums that are exact.
   if (node->in[TW_WEIGHTS]->type == TWITE_F32 && tw_weights_are_round(node->in[TW_WEIGHTS]))
     return 0;
@@ -119,13 +118,13 @@ static void transform_panel(const void *context, size_t index, size_t worker) {
       (const float *)panel.memory + width, tap);
 }
 
-twite_status tw_winograd_prepare(const tw_node *node, const tw_workshop *shop,
+twite_status tw_winograd_prepare(const tw_node *node, const tw_preparation *context,
                                  const void **prepared) {
   const tw_filter filter = tw_conv_filter(node);
-  const tw_isa *isa = shop->isa;
-  const size_t size = tw_winograd_size(node);
-  tw_winograd_filter *f = TW_NEW(shop->region, tw_winograd_filter, 1);
-  if (!f) return tw_no_memory(shop->error);
+  const tw_isa *isa = context->cpu->isa;
+  const size_t size = tw_winograd_size(node, context->cpu);
+  tw_winograd_filter *f = TW_NEW(context->region, tw_winograd_filter, 1);
+  if (!f) return tw_no_memory(context->error);
   *f = (tw_winograd_filter){size,
                             (size + 2) * (size + 2),
                             filter.ins,
@@ -136,20 +135,22 @@ twite_status tw_winograd_prepare(const tw_node *node, const tw_workshop *shop,
       f->is_integer ? f->ins * sizeof(int16_t) : tw_size_mul(f->ins + 1, sizeof(float));
   // An odd number of cache lines.
   f->plane = tw_round_up(tw_size_mul(column_bytes, f->padded_outs), TW_ALIGNMENT) | TW_ALIGNMENT;
-  f->matrices = tw_region_block(shop->region, tw_size_mul(f->places, f->plane));
+  f->matrices = tw_region_block(context->region, tw_size_mul(f->places, f->plane));
   transforming t = {node, isa, f,
                     f->is_integer ? isa->gemm_i8->panel_width : isa->gemm_f32->panel_width};
   t.panel_bytes = tw_size_mul(column_bytes, t.panel_width);
-  void *by_column = tw_region_array(shop->region, f->padded_outs, sizeof(float));
-  void *outlet = tw_region_block(shop->region, f->is_integer ? tw_outlet_bytes(node, f->outs) : 0);
-  if (!f->matrices || !by_column || !outlet) return tw_no_memory(shop->error);
+  void *by_column = tw_region_array(context->region, f->padded_outs, sizeof(float));
+  void *outlet =
+      tw_region_block(context->region, f->is_integer ? tw_outlet_bytes(node, f->outs) : 0);
+  if (!f->matrices || !by_column || !outlet) return tw_no_memory(context->error);
   f->bias = by_column;
   t.totals = by_column;
   t.plain_bytes = plain_panel(&t, 0, &(tw_matrix_view){0}).bytes;
-  TW_TRY(tw_buffer_reserve(&t.plain, shop->region->heap,
-                           tw_size_mul(t.plain_bytes, tw_pool_size(shop->pool)), shop->error));
-  tw_parallel_for(shop->pool, tw_div_up(f->outs, t.panel_width), transform_panel, &t);
-  tw_buffer_free(&t.plain, shop->region->heap);
+  TW_TRY(tw_buffer_reserve(&t.plain, context->region->heap,
+                           tw_size_mul(t.plain_bytes, tw_pool_size(context->pool)),
+                           context->error));
+  tw_parallel_for(context->pool, tw_div_up(f->outs, t.panel_width), transform_panel, &t);
+  tw_buffer_free(&t.plain, context->region->heap);
   if (f->is_integer)
     f->outlet =
         tw_outlet_make(isa, node, &(tw_outlet_source){0, f->outs, 9 * f->ins, 0, t.totals}, outlet);

@@ -16,6 +16,6 @@ typedef struct tw_winograd_filter {
 } tw_winograd_filter;
 
 // The size of patch for a float or an 8-bit node, or 0 if the plain convolution should have it.
-size_t tw_winograd_size(const tw_node *node);
-twite_status tw_winograd_prepare(const tw_node *node, const tw_workshop *shop,
+size_t tw_winograd_size(const tw_node *node, const tw_cpu *cpu);
+twite_status tw_winograd_prepare(const tw_node *node, const tw_preparation *context,
                                  const void **prepared);

@@ -4,14 +4,17 @@
 #include "cpu/elementwise/chain.h"
 #include "cpu/elementwise/convert.h"
 
-static bool affine_accepts(const tw_node *node) { return node->op == &tw_op_byte_affine; }
+static bool affine_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
+  return node->op == &tw_op_byte_affine;
+}
 
-static twite_status affine_prepare(const tw_node *node, const tw_workshop *shop,
+static twite_status affine_prepare(const tw_node *node, const tw_preparation *context,
                                    const void **prepared) {
   const size_t channels = tw_elements(node->in[1]), length = channels + TW_ALIGNMENT;
-  tw_byte_affine *affine = TW_NEW(shop->region, tw_byte_affine, 1);
-  float *values = tw_region_block(shop->region, tw_size_mul(length, 2 * sizeof *values));
-  if (!affine || !values) return tw_no_memory(shop->error);
+  tw_byte_affine *affine = TW_NEW(context->region, tw_byte_affine, 1);
+  float *values = tw_region_block(context->region, tw_size_mul(length, 2 * sizeof *values));
+  if (!affine || !values) return tw_no_memory(context->error);
   for (size_t i = 0; i < length; i++) {
     values[i] = ((const float *)node->in[1]->data)[i % channels];
     values[length + i] = ((const float *)node->in[2]->data)[i % channels];

@@ -4,7 +4,8 @@
 #include "cpu/elementwise/chain.h"
 #include "ops/convert.h"
 
-static bool convert_accepts(const tw_node *node) {
+static bool convert_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   const bool quantizes = node->op == &tw_op_quantize;
   if (!quantizes && node->op != &tw_op_dequantize && node->op != &tw_op_cast) return false;
   const tw_tensor *real = quantizes ? node->in[0] : node->out[0];

@@ -83,7 +83,8 @@ typedef struct plan {
   tw_walk rows;
 } plan;
 
-static bool logic_accepts(const tw_node *node) {
+static bool logic_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   for (size_t i = 0; i < node->in_count; i++)
     if (!node->in[i] || tw_is_quantized(node->in[i])) return false;
   return find_row(node) != NULL;

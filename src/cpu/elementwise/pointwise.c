@@ -35,7 +35,8 @@ static bool find_unary(const tw_node *node, tw_unary_call *call) {
   return kind < TW_LENGTH(ops);
 }
 
-static bool unary_accepts(const tw_node *node) {
+static bool unary_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   tw_unary_call call;
   return find_unary(node, &call) && node->in[0]->type == TWITE_F32;
 }
@@ -64,13 +65,16 @@ const tw_kernel tw_kernel_unary = {.name = "unary",
                                    .compute = tw_chain_run,
                                    .apply = unary_apply};
 
-static bool lookup_accepts(const tw_node *node) { return node->op == &tw_op_lookup; }
+static bool lookup_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
+  return node->op == &tw_op_lookup;
+}
 
-static twite_status lookup_prepare(const tw_node *node, const tw_workshop *shop,
+static twite_status lookup_prepare(const tw_node *node, const tw_preparation *context,
                                    const void **prepared) {
-  uint8_t *table = tw_region_block(shop->region, 256);
-  if (!table) return tw_no_memory(shop->error);
-  shop->isa->pointwise->arrange_table(node->in[1]->data, table);
+  uint8_t *table = tw_region_block(context->region, 256);
+  if (!table) return tw_no_memory(context->error);
+  context->cpu->isa->pointwise->arrange_table(node->in[1]->data, table);
   *prepared = table;
   return TWITE_OK;
 }
@@ -122,7 +126,8 @@ static bool find_binary(const tw_node *node, tw_binary *kind) {
   return false;
 }
 
-static bool binary_accepts(const tw_node *node) {
+static bool binary_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   tw_binary kind;
   if (!find_binary(node, &kind)) return false;
   const tw_tensor *const all[] = {node->in[0], node->in[1], node->out[0]};

@@ -26,16 +26,17 @@ typedef struct gemm_state {
   bool is_row;                            // See tw_gemm_is_row.
 } gemm_state;
 
-static bool gemm_accepts(const tw_node *node) {
+static bool gemm_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   return tw_gemm_can_run(node) && tw_product_is_fixed(node) && tw_gemm_can_pack(node);
 }
 
-static twite_status gemm_prepare(const tw_node *node, const tw_workshop *shop,
+static twite_status gemm_prepare(const tw_node *node, const tw_preparation *context,
                                  const void **prepared) {
-  void *memory = tw_region_block(shop->region, tw_gemm_packed_bytes(shop->isa, node));
-  if (!memory) return tw_no_memory(shop->error);
+  void *memory = tw_region_block(context->region, tw_gemm_packed_bytes(context->cpu->isa, node));
+  if (!memory) return tw_no_memory(context->error);
   for (size_t part = 0, count = tw_gemm_part_count(node); part < count; part++)
-    tw_gemm_pack(shop->isa, node, part, memory, shop->pool);
+    tw_gemm_pack(context->cpu->isa, node, part, memory, context->pool);
   *prepared = memory;
   return TWITE_OK;
 }
@@ -107,7 +108,7 @@ static void take_addend(tw_job *job, gemm_state *s) {
 // Cutting by columns leaves each thread a part of the weights, and by pixels a part of the data.
 static void share_out(const tw_job *job, gemm_state *s, const tw_matrix *matrix) {
   const uint64_t multiplies = job->node.op->multiplies(&job->node);
-  const uint64_t cycles = multiplies / (job->isa->lanes * (matrix->kind == TW_MATRIX_I8 ? 3 : 2)) +
+  const uint64_t cycles = tw_product_cycles(job->cpu, multiplies, matrix->kind == TW_MATRIX_I8) +
                           tw_elements(job->node.out[0]) / 4 + matrix->bytes / 32;
   const size_t wanted = tw_task_count(job, cycles), each = tw_div_up(wanted, s->passes);
   const size_t panels = tw_div_up(s->columns, s->panel_width), threads = tw_pool_size(job->pool);
@@ -185,6 +186,11 @@ static bool gemm_resize(tw_job *job) {
   tw_gemm_resize(job);
   ((gemm_state *)job->state)->band = tw_band_after(job);
   return true;
+}
+
+static bool live_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
+  return tw_gemm_can_run(node);
 }
 
 static bool live_resize(tw_job *job) {
@@ -394,6 +400,6 @@ const tw_kernel tw_kernel_gemm = {.name = "gemm",
 // For weights that the run computes: they are packed into the scratch each time.
 const tw_kernel tw_kernel_gemm_live = {.name = "gemm, packing",
                                        .state_size = sizeof(gemm_state),
-                                       .accepts = tw_gemm_can_run,
+                                       .accepts = live_accepts,
                                        .resize = live_resize,
                                        .compute = gemm_compute};

@@ -13,19 +13,20 @@ typedef struct layout {
 
 typedef unsigned char table[256];
 
-static bool concat_accepts(const tw_node *node) {
+static bool concat_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   return node->op == &tw_op_concat || node->op == &tw_op_split;
 }
 
 // A table for each input that is rescaled and null for the others; or null if there is none.
-static twite_status concat_prepare(const tw_node *node, const tw_workshop *shop,
+static twite_status concat_prepare(const tw_node *node, const tw_preparation *context,
                                    const void **prepared) {
   unsigned char **tables = NULL;
   for (size_t i = 0; node->op == &tw_op_concat && i < node->in_count; i++) {
     if (!tw_concat_rescales(node, i)) continue;
-    if (!tables) tables = TW_NEW(shop->region, unsigned char *, node->in_count);
-    if (tables) tables[i] = tw_region_block(shop->region, sizeof(table));
-    if (!tables || !tables[i]) return tw_no_memory(shop->error);
+    if (!tables) tables = TW_NEW(context->region, unsigned char *, node->in_count);
+    if (tables) tables[i] = tw_region_block(context->region, sizeof(table));
+    if (!tables || !tables[i]) return tw_no_memory(context->error);
     tw_concat_table(node, i, tables[i]);
   }
   *prepared = tables;

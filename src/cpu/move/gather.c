@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-static bool gather_accepts(const tw_node *node) {
+static bool gather_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   return node->op == &tw_op_gather && node->in[0]->type == node->out[0]->type &&
          tw_type_in(node->out[0]->type, TW_MOVABLE);
 }
@@ -47,7 +48,8 @@ const tw_kernel tw_kernel_gather = {.name = "gather",
                                     .compute = gather_compute};
 
 // GatherND and ScatterND copy a run of bytes for each set of coordinates, in opposite directions.
-static bool coordinates_accepts(const tw_node *node) {
+static bool coordinates_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   if (node->op == &tw_op_gather_nd) {
     if (((const tw_gather_attrs *)node->attrs)->batch_axes) return false;
   } else if (node->op == &tw_op_scatter_nd) {

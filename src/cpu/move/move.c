@@ -65,7 +65,8 @@ static twite_status walk(const tw_node *node, const tw_move_sink *sink, twite_er
   return TWITE_OK;
 }
 
-static bool move_accepts(const tw_node *node) {
+static bool move_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   return (node->op == &tw_op_pad || tw_mover_of(node)) &&
          tw_type_in(node->out[0]->type, TW_MOVABLE);
 }

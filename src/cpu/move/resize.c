@@ -21,7 +21,8 @@ static bool is_linear(const tw_node *node) {
   return ((const tw_resize_attrs *)node->attrs)->linear;
 }
 
-static bool resize_accepts(const tw_node *node) {
+static bool resize_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   return node->op == &tw_op_resize &&
          (!is_linear(node) || tw_type_in(node->in[0]->type, TW_TYPE(F32) | TW_BYTES));
 }

@@ -17,18 +17,19 @@ static twite_status share_lines(const tw_job *job, uint64_t cycles_each, tw_rang
   return TWITE_OK;
 }
 
-static bool softmax_accepts(const tw_node *node) {
+static bool softmax_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   if (node->op != &tw_op_softmax && node->op != &tw_op_log_softmax) return false;
   return tw_softmax_is_fixed_point(node) ||
          (node->op == &tw_op_softmax && node->in[0]->type == TWITE_F32 &&
           ((const tw_softmax_attrs *)node->attrs)->beta > 0);
 }
 
-static twite_status softmax_prepare(const tw_node *node, const tw_workshop *shop,
+static twite_status softmax_prepare(const tw_node *node, const tw_preparation *context,
                                     const void **prepared) {
   if (node->in[0]->type == TWITE_F32) return TWITE_OK;
-  tw_softmax_tables *tables = TW_NEW(shop->region, tw_softmax_tables, 1);
-  if (!tables) return tw_no_memory(shop->error);
+  tw_softmax_tables *tables = TW_NEW(context->region, tw_softmax_tables, 1);
+  if (!tables) return tw_no_memory(context->error);
   tw_softmax_tabulate(node, tables);
   *prepared = tables;
   return TWITE_OK;
@@ -64,7 +65,8 @@ const tw_kernel tw_kernel_softmax = {.name = "softmax",
                                      .resize = softmax_resize,
                                      .compute = softmax_compute};
 
-static bool reduce_accepts(const tw_node *node) {
+static bool reduce_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   const tw_op *op = node->op;
   return (op == &tw_op_reduce_sum || op == &tw_op_reduce_mean || op == &tw_op_reduce_max ||
           op == &tw_op_reduce_min) &&
@@ -130,7 +132,8 @@ const tw_kernel tw_kernel_reduce = {.name = "reduce",
                                     .resize = reduce_resize,
                                     .compute = reduce_compute};
 
-static bool arg_accepts(const tw_node *node) {
+static bool arg_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   return (node->op == &tw_op_arg_max || node->op == &tw_op_arg_min) &&
          tw_type_in(node->in[0]->type, TW_TYPE(F32) | TW_BYTES);
 }
@@ -185,7 +188,8 @@ const tw_kernel tw_kernel_arg = {.name = "arg",
 
 enum { MOST_RANKED = 256 }; // The list lies on the stack; more go to the reference's heap.
 
-static bool top_k_accepts(const tw_node *node) {
+static bool top_k_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   return node->op == &tw_op_top_k && node->in[0]->type == TWITE_F32 &&
          !((const tw_top_k_attrs *)node->attrs)->smallest;
 }
@@ -246,7 +250,10 @@ const tw_kernel tw_kernel_top_k = {.name = "top k",
                                    .resize = top_k_resize,
                                    .compute = top_k_compute};
 
-static bool magnitude_accepts(const tw_node *node) { return node->op == &tw_op_magnitude; }
+static bool magnitude_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
+  return node->op == &tw_op_magnitude;
+}
 
 static twite_status magnitude_compute(const tw_job *job, twite_error *error) {
   (void)error;

@@ -12,7 +12,8 @@ typedef struct plan {
   size_t period[2];
 } plan;
 
-static bool norm_accepts(const tw_node *node) {
+static bool norm_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   if (node->op != &tw_op_layer_norm && node->op != &tw_op_rms_norm &&
       node->op != &tw_op_instance_norm)
     return false;

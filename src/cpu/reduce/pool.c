@@ -10,7 +10,8 @@ typedef struct pool_state {
   tw_pool_window window;
 } pool_state;
 
-static bool pool_accepts(const tw_node *node) {
+static bool pool_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   if (node->op != &tw_op_max_pool && node->op != &tw_op_average_pool) return false;
   const tw_pool_attrs *attrs = node->attrs;
   const twite_type type = node->in[0]->type;
@@ -94,7 +95,8 @@ typedef struct mean_state {
 
 enum { COLUMNS = 256, ROWS = 64 }; // A block that stays in the first cache while it is summed.
 
-static bool mean_accepts(const tw_node *node) {
+static bool mean_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   if (node->op != &tw_op_reduce_mean && node->op != &tw_op_reduce_sum) return false;
   return tw_type_in(node->in[0]->type, TW_BYTES) && node->out[0]->type == node->in[0]->type &&
          tw_is_quantized(node->in[0]) && tw_is_quantized(node->out[0]);

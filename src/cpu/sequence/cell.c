@@ -26,7 +26,8 @@ static void multiply(const void *context, size_t slot, const void *in, const int
   tw_parallel_for(job->pool, shared.tasks, multiply_part, &shared);
 }
 
-static bool cell_accepts(const tw_node *node) {
+static bool cell_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   const tw_op *op = node->op;
   return op == &tw_op_lstm || op == &tw_op_gru || op == &tw_op_rnn || op == &tw_op_svdf;
 }

@@ -5,17 +5,18 @@
 #include "ops/signal.h"
 
 // This comes before the shape rule, so it bounds the table itself.
-static bool rfft_accepts(const tw_node *node) {
+static bool rfft_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
   if (node->op != &tw_op_rfft2d) return false;
   const tw_tensor *lengths = node->in[1];
   return tw_is_constant(lengths) && tw_elements(lengths) == 2 && tw_int_at(lengths, 0) == 1 &&
          tw_int_at(lengths, 1) > 1 && tw_int_at(lengths, 1) <= 1 << 16;
 }
 
-static twite_status rfft_prepare(const tw_node *node, const tw_workshop *shop,
+static twite_status rfft_prepare(const tw_node *node, const tw_preparation *context,
                                  const void **prepared) {
-  double *twiddles = tw_region_block(shop->region, tw_rfft2d_twiddle_bytes(node));
-  if (!twiddles) return tw_no_memory(shop->error);
+  double *twiddles = tw_region_block(context->region, tw_rfft2d_twiddle_bytes(node));
+  if (!twiddles) return tw_no_memory(context->error);
   tw_rfft2d_twiddles(node, twiddles);
   *prepared = twiddles;
   return TWITE_OK;

@@ -155,7 +155,8 @@ builder begin_graph(tw_module *module, uint64_t seed) {
 twite_model *begin_model(recipe *make, uint64_t seed, const tw_isa *isa) {
   const twite_allocator *allocator = &tw_system_allocator;
   twite_model *model = allocator->allocate(allocator->context, sizeof *model, TW_ALIGNMENT);
-  *model = (twite_model){.module.region.heap = &model->heap, .isa = isa ? isa : tw_isa_at(0)};
+  *model = (twite_model){.module.region.heap = &model->heap};
+  assert_ok(tw_describe_cpu((isa ? isa : tw_isa_at(0))->name, &model->cpu, &error));
   tw_heap_init(&model->heap, allocator, 0);
   tw_module *module = &model->module;
   builder b = begin_graph(module, seed);
@@ -185,11 +186,13 @@ twite_session *start_session(const twite_model *model, size_t threads, uint64_t 
 
 const tw_isa *best_isa(void) {
   const tw_isa *isa = NULL;
-  assert_ok(tw_choose_isa(NULL, &isa, &error));
+  assert_ok(tw_choose_isa(NULL, tw_probe_processor().features, &isa, &error));
   return isa;
 }
 
-bool can_use(const tw_isa *isa) { return (tw_cpu_features() & isa->needs) == isa->needs; }
+bool can_use(const tw_isa *isa) {
+  return (tw_probe_processor().features & isa->needs) == isa->needs;
+}
 
 size_t steps_on(const twite_session *session, const char *kernel) {
   size_t count = 0;

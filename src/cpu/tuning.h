@@ -1,0 +1,30 @@
+// The CPU that a model runs on: its instruction set, and the figures that kernels size their blocks
+// and tasks by. No kernel has such a figure of its own.
+#pragma once
+
+#include "cpu/isa.h"
+
+typedef struct tw_cpu {
+  const tw_isa *isa;
+  size_t l1_bytes, l2_bytes; // Of one core's data caches.
+  // Multiply-adds in a cycle with 256-bit vectors, on floats and on 16- and 8-bit integers.
+  double f32_rate, i16_rate, i8_rate;
+  double memory_rate;   // The bytes that one core reads from memory in a cycle.
+  uint64_t task_cycles; // The least work that is worth handing to another thread.
+  bool has_slow_subnormals;
+} tw_cpu;
+
+// Describes this machine. `isa_cap` is as for tw_choose_isa.
+twite_status tw_describe_cpu(const char *isa_cap, tw_cpu *cpu, twite_error *error);
+
+// About how long a product of so many multiply-adds takes.
+static inline uint64_t tw_product_cycles(const tw_cpu *cpu, uint64_t multiplies, bool is_integer) {
+  const double rate = (is_integer ? cpu->i8_rate : cpu->f32_rate) * (double)cpu->isa->lanes / 8;
+  return (uint64_t)((double)multiplies / rate);
+}
+
+// How much a loop can go through again and again and still find in the second cache, beside all
+// else that passes through it. More than 256 KiB has not been found to pay.
+static inline size_t tw_working_set(const tw_cpu *cpu) {
+  return cpu->l2_bytes / 2 < 256 << 10 ? cpu->l2_bytes / 2 : 256 << 10;
+}
