@@ -1,10 +1,10 @@
-// The instruction sets. Each file of cpu/vector/ is compiled once for each of them, and exports a
-// table of routines; a kernel reaches the chosen set's through its job.
+// The instruction sets. Each *.simd.c and *.dot.c is compiled once for each of them, and exports a
+// table of routines; a kernel reaches the chosen set's through its step.
 #pragma once
 
 #include "base/error.h"
 
-// X(name) stands for `const struct tw_NAME_routines TW_ISA(NAME)` in cpu/vector/NAME.c.
+// X(name) stands for `const struct tw_NAME_routines TW_ISA(NAME)` in one of those files.
 // clang-format off
 #define TW_ROUTINES(X) \
   X(attention) \
@@ -13,7 +13,7 @@
   X(convert) \
   X(lines) \
   X(gemm_f32) \
-  X(finish) \
+  X(requantize) \
   X(depthwise) \
   X(winograd) \
   X(winograd_i8) \
@@ -30,10 +30,9 @@ typedef struct tw_isa {
   const char *name;
   unsigned needs; // Of tw_cpu_feature.
   size_t lanes;   // The 32-bit values in a vector.
-  // The sets with an 8-bit dot product have only these two of their own.
-  const struct tw_gemm_i8_routines *gemm_i8;
+  // The sets with an 8-bit dot product have only the first two of their own.
+  const struct tw_weight_format *const *weight_formats;  // A list from each file of gemm/formats/.
   const struct tw_depthwise_dot_routines *depthwise_dot; // Null in the other sets.
-  const struct tw_gemm_i8_routines *gemm_centred;        // Null where it would not be the faster.
   TW_ROUTINES(TW_ROUTINES_FIELD)
 } tw_isa;
 

@@ -1,7 +1,7 @@
 // Gathers one instruction set's routines. The build names the set, the set that it extends (itself,
 // if none) and the CPU features that it needs.
 #include "base/system.h"
-#include "cpu/isa.h"
+#include "cpu/gemm/format.h"
 #include "cpu/simd/vector.h"
 
 #define DECLARE(name) extern const struct tw_##name##_routines TW_NAMED(TW_ISA_BASE, name);
@@ -10,17 +10,20 @@
 #define TEXT(name) QUOTED(name)
 
 TW_ROUTINES(DECLARE)
-extern const struct tw_gemm_i8_routines TW_ISA(gemm_i8), TW_ISA(gemm_centred);
 extern const struct tw_depthwise_dot_routines TW_ISA(depthwise_dot);
+
+// The build defines TW_WEIGHT_FORMATS as X(set, file) for each file of gemm/formats/.
+#define X(isa, file) extern const tw_weight_format TW_NAMED(isa, formats_##file)[];
+TW_WEIGHT_FORMATS
+#undef X
+#define X(isa, file) TW_NAMED(isa, formats_##file),
+static const tw_weight_format *const weight_formats[] = {TW_WEIGHT_FORMATS NULL};
 
 const tw_isa TW_ISA(isa) = {.name = TEXT(TW_ISA_NAME),
                             .needs = TW_ISA_NEEDS,
                             .lanes = LANES,
-                            .gemm_i8 = &TW_ISA(gemm_i8),
-#if defined(TW_HAS_DOT)
+                            .weight_formats = weight_formats,
+#ifdef TW_HAS_DOT
                             .depthwise_dot = &TW_ISA(depthwise_dot),
-#elif defined(TW_HAS_BYTE_PAIRS)
-                            .gemm_centred = &TW_ISA(gemm_centred),
 #endif
-
                             TW_ROUTINES(ADDRESS)};

@@ -42,7 +42,14 @@ typedef struct tw_preparation {
   tw_region *region;
   twite_error *error;
   tw_pool *pool;
+  struct tw_packed_table *packed;
 } tw_preparation;
+
+// Where to find, or else to leave, a constant in the packed form that `key` describes, so that each
+// is packed once, whichever nodes and signatures use it. It holds null at first. Returns null if
+// memory runs out.
+const void **tw_packed_constant(const tw_preparation *context, const tw_tensor *constant,
+                                const void *key, size_t key_size);
 
 typedef struct tw_kernel {
   const char *name;

@@ -5,8 +5,10 @@
 #define KERNELS(X) \
   X(depthwise) \
   X(winograd) \
-  X(gemm) \
-  X(gemm_live) \
+  X(conv) \
+  X(conv_packing) \
+  X(matmul) \
+  X(matmul_packing) \
   X(unary) \
   X(lookup) \
   X(byte_affine) \

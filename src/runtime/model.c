@@ -67,7 +67,7 @@ static void drop_weight(twite_model *model, tw_tensor *weight) {
 // This brings the weights into the cache for packing, so it costs little.
 static void measure_weights(const tw_isa *isa, tw_tensor *weights) {
   if (!weights || !tw_is_constant(weights) || tw_stored_type(weights) != TWITE_F32) return;
-  const tw_range range = isa->finish->measure(weights->data, tw_elements(weights));
+  const tw_range range = isa->requantize->measure(weights->data, tw_elements(weights));
   weights->is_huge = fmaxf(-range.low, range.high) > TW_HUGE_FACTOR;
 }
 
@@ -84,7 +84,8 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   choice->kernel = kernel;
   if (model->flushes && node->op->weight_inputs == TW_INPUT(TW_WEIGHTS))
     measure_weights(model->cpu.isa, node->in[TW_WEIGHTS]);
-  const tw_preparation context = {&model->cpu, &model->module.region, error, model->packers};
+  const tw_preparation context = {&model->cpu, &model->module.region, error, model->packers,
+                                  &model->packed};
   if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &context, &choice->prepared));
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && tw_input_in(i, packed) && tw_is_constant(node->in[i]) && !node->partition)
@@ -114,6 +115,7 @@ static twite_status prepare_kernels(twite_model *model, bool reference, twite_er
   tw_region_expect(&module->region, bytes); // Page faults are most of the time that packing takes.
   if (bytes >= WORTH_THREADS)
     TW_TRY(tw_pool_create(&model->heap, model->packing_threads, 0, &model->packers, error));
+  model->packed.region.heap = &model->heap;
   model->choices = TW_NEW(&module->region, tw_choice *, module->graph_count);
   if (!model->choices) return tw_no_memory(error);
   for (size_t g = 0; g < module->graph_count; g++) {
@@ -208,6 +210,7 @@ twite_status tw_model_build(twite_model *model, bool reference, twite_error *err
   model->flushes = !is_plain && model->cpu.has_slow_subnormals;
   const twite_status status = prepare_kernels(model, is_plain, error);
   if (!status && model->flushes) tw_find_flushable_nodes(&model->module);
+  tw_region_free(&model->packed.region);
   tw_pool_free(model->packers);
   model->packers = NULL;
   return status;

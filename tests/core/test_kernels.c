@@ -1,5 +1,4 @@
 // Each fast kernel against the reference, on every instruction set that this CPU has.
-#include "cpu/gemm/microkernel.h"
 #include "ops/product.h"
 #include "support/recipes.h"
 
@@ -83,7 +82,7 @@ static void run_trial(void **state) {
     twite_session *reference = run(model, 1, seed);
     for (size_t i = 0; tw_isa_at(i); i++) {
       if (!can_use(tw_isa_at(i)) || is_repeat(model, i)) continue;
-      tried += !t->without_dot || tw_isa_at(i)->gemm_i8->operand_size == 2;
+      tried += !t->without_dot || !tw_isa_at(i)->depthwise_dot;
       reached += try_isa(t, tw_isa_at(i), seed, reference);
     }
     twite_session_free(reference);
@@ -124,7 +123,9 @@ int main(int argc, char **argv) {
       TRIAL(make_float_chain, 200, "convert", true, 1),
       TRIAL(make_coordinates, 200, "coordinates", true),
       TRIAL(make_sequence, 200, "gemm"),
-      TRIAL(make_slim, 100, "gemm"),
+      TRIAL(make_volume, 100, "gemm"),
+      TRIAL(make_deep, 60, "gemm"),
+      TRIAL(make_narrow, 100, "gemm"),
       TRIAL(make_dead_channels, 240, "gemm"),
       TRIAL(make_byte_affine, 150, "byte affine", .on_reference = 1),
       TRIAL(make_float_softmax, 100, "softmax", true),

@@ -105,6 +105,12 @@ def test_a_long_sum_keeps_its_digits(op, shape, operands, options, wanted):
     gives(single(op, Fed(np.full(shape, 0.1, np.float32)), *operands, **options), wanted, 1e-6)
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (1, 20), (3, 20)])
+def test_a_long_product_keeps_its_digits(rows, columns):
+    x, w = np.full([rows, LONG], 0.1, np.float32), np.ones([LONG, columns], np.float32)
+    gives(single("MatMul", Fed(x), w), np.full([rows, columns], LONG / 10), 5e-5)
+
+
 def test_a_long_softmax_keeps_its_digits():
     x = np.zeros([1, LONG], np.float32)
     x[0, 5] = 2.3

@@ -21,7 +21,7 @@ typedef struct product {
 
 TW_INLINE void tile(const size_t rows, const size_t vectors, const product *p, size_t row) {
   float *out = p->out + row * PANEL;
-  vf32 sum[TW_TILE_ROWS][TILE_VECTORS];
+  vf32 sum[TILE_ROWS][TILE_VECTORS];
   TW_UNROLLED (size_t r = 0; r < rows; r++)
     TW_UNROLLED (size_t v = 0; v < vectors; v++)
       sum[r][v] = p->kept ? vf32_load(out + r * PANEL + v * LANES) * p->kept[v] : (vf32){0};
@@ -48,7 +48,7 @@ static void multiply(const product *p, size_t rows, size_t vectors) {
   for (size_t row = 0, height; row < rows; row += height) {
     height = tile_height(rows - row);
     // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): there is at least one vector.
-    tiles[(vectors - 1) * TW_TILE_ROWS + height - 1](p, row);
+    tiles[(vectors - 1) * TILE_ROWS + height - 1](p, row);
   }
 }
 

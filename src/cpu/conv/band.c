@@ -11,14 +11,12 @@ static bool is_large(const tw_job *job, const tw_tensor *tensor) {
   return tw_bytes(tensor) >= tw_working_set(job->cpu) * 3 / 8;
 }
 
-static const tw_matrix *matrix_of(const tw_job *gemm) {
-  return &((const tw_gemm_part *)gemm->prepared)->matrix;
-}
+static const tw_matrix *matrix_of(const tw_job *gemm) { return gemm->prepared; }
 
 // A band reads a convolution's weights again for every few pixels, so they must stay in the second
 // cache beside the ring.
 static bool can_join(const tw_job *gemm) {
-  return tw_gemm_is_simple(gemm) && matrix_of(gemm)->bytes <= tw_working_set(gemm->cpu) * 5 / 8;
+  return tw_conv_is_simple(gemm) && matrix_of(gemm)->bytes <= tw_working_set(gemm->cpu) * 5 / 8;
 }
 
 static uint64_t gemm_cycles(const tw_job *gemm) {
@@ -44,9 +42,9 @@ static void take_after(tw_job *job, tw_band *band) {
   const bool is_shared =
       band->rows >= 2 * tw_pool_size(job->pool) && tw_task_count(job, gemm_cycles(next)) > 1;
   if (!is_shared && !is_large(job, tw_step_output(job))) return;
-  const tw_plane plane = tw_conv_plane(&next->node, 1);
-  if (!tw_plane_is_plain(&plane)) return;
-  tw_gemm_resize(next);
+  const tw_conv_geometry plane = tw_conv_geometry_of(&next->node, 1);
+  if (!tw_conv_is_pointwise(&plane)) return;
+  (void)tw_conv_resize(next);
   band->after = next;
   band->held_rows =
       band->depthwise.row_gap > 1 ? 1 : tw_div_up(HELD_PIXELS, (size_t)band->depthwise.x.out);
@@ -55,7 +53,7 @@ static void take_after(tw_job *job, tw_band *band) {
 }
 
 static size_t gemm_bytes(const tw_job *gemm) {
-  return gemm ? tw_gemm_pass_of(gemm, 0).layout->bytes : 0;
+  return gemm ? tw_conv_pass_of(gemm, 0).gemm.blocks->bytes : 0;
 }
 
 // Where a thread's ring has got to. If its next task begins there, no input row is made twice.
@@ -156,26 +154,28 @@ static void compute_row(const band_call *call, const tw_band *band, size_t image
                         unsigned char *to, size_t stride, unsigned char *scratch) {
   const tw_tensor *data = band->before->node.in[TW_DATA];
   const size_t width = (size_t)band->depthwise.x.in;
-  tw_gemm_pass pass = tw_gemm_pass_of(band->before, image);
-  pass.image = call->data + image * tw_count_after(&data->shape, 0) * tw_type_size(data->type);
-  pass.limit = call->data + tw_bytes(data);
-  pass.out = to;
-  pass.out_step = stride;
-  pass.out_pixel = iy * width;
-  tw_gemm_run(&pass, &(tw_gemm_range){iy * width, (iy + 1) * width, 0, pass.out_stride}, scratch);
+  tw_conv_pass conv = tw_conv_pass_of(band->before, image);
+  tw_gemm_pass *pass = &conv.gemm;
+  pass->data = call->data + image * tw_count_after(&data->shape, 0) * tw_type_size(data->type);
+  pass->limit = call->data + tw_bytes(data);
+  pass->out = to;
+  pass->out_step = stride;
+  pass->out_row = iy * width;
+  tw_gemm_run(pass, &(tw_gemm_range){iy * width, (iy + 1) * width, 0, pass->out_stride}, scratch);
 }
 
 // Runs the convolution after the depthwise one on the `count` rows that are held.
 static void flush(const band_call *call, const tw_band *band, size_t first_row, size_t count,
                   unsigned char *scratch) {
   const size_t width = (size_t)band->depthwise.x.out;
-  tw_gemm_pass pass = tw_gemm_pass_of(band->after, 0);
-  pass.image = scratch + band->held_at;
-  pass.limit = scratch + band->progress_at;
-  pass.out_index = first_row * width * pass.out_stride;
-  pass.out = (unsigned char *)tw_step_output(call->step)->data + pass.out_index * pass.out_size;
-  if (pass.addend) pass.addend += pass.out_index;
-  tw_gemm_run(&pass, &(tw_gemm_range){0, count * width, 0, pass.out_stride},
+  tw_conv_pass conv = tw_conv_pass_of(band->after, 0);
+  tw_gemm_pass *pass = &conv.gemm;
+  pass->data = scratch + band->held_at;
+  pass->limit = scratch + band->progress_at;
+  pass->out_index = first_row * width * pass->out_stride;
+  pass->out = (unsigned char *)tw_step_output(call->step)->data + pass->out_index * pass->out_size;
+  if (pass->addend) pass->addend += pass->out_index;
+  tw_gemm_run(pass, &(tw_gemm_range){0, count * width, 0, pass->out_stride},
               scratch + band->gemm_at);
 }
 
@@ -268,7 +268,7 @@ void tw_band_run(const tw_job *step, const tw_job *depthwise) {
     const bool asymmetric =
         ((const tw_product_attrs *)step->node.attrs)->rows == TW_ROWS_ASYMMETRIC;
     for (size_t image = 0; image < (size_t)data->shape.dims[0]; image++)
-      ((tw_row_quant *)(scratch + band->quants_at))[image] = step->isa->finish->quantize_row(
+      ((tw_row_quant *)(scratch + band->quants_at))[image] = step->isa->requantize->quantize_row(
           (const float *)data->data + image * length, length, asymmetric,
           (int8_t *)scratch + band->intake_at + image * length);
     call.data = scratch + band->intake_at;

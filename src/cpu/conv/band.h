@@ -2,8 +2,8 @@
 // after it where that pays: the wide tensors between them then never leave the cache.
 #pragma once
 
+#include "cpu/conv/conv.h"
 #include "cpu/conv/depthwise.h"
-#include "cpu/gemm/product.h"
 
 // The depthwise job's state.
 typedef struct tw_band {

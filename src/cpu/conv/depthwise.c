@@ -60,7 +60,7 @@ static void size_lanes(tw_depthwise *d, size_t lanes) {
 
 void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
   const tw_node *node = &job->node;
-  const tw_plane plane = tw_conv_plane(node, MAX_GAP);
+  const tw_conv_geometry plane = tw_conv_geometry_of(node, MAX_GAP);
   const tw_span y = plane.y, x = plane.x;
   const tw_depthwise_weights *p = job->prepared;
   const size_t channels = (size_t)node->out[0]->shape.dims[3], lanes = job->isa->lanes;
@@ -185,7 +185,7 @@ static void emit_dots(const tw_depthwise_stream *stream, size_t oy, void *out) {
   for (size_t spare = count; spare % TW_DOT_TAPS; spare++) taps[spare] = taps[0];
   stream->job->isa->depthwise_dot->multiply(
       &(tw_dot_row){taps, count, d->plane_bytes, p->weights, (size_t)d->x.out, d->channels, out},
-      &p->outlet.bytes);
+      &p->requantizer.bytes);
 }
 
 void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) {
@@ -206,9 +206,9 @@ void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) 
   }
   row.out = stream->scratch + d->sums_at;
   routines->pairs(&row);
-  tw_outlet_run(&((const tw_depthwise_weights *)stream->job->prepared)->outlet, 0,
-                &(tw_sums){row.out, row.out_stride, row.width, d->channels, out, d->channels},
-                &(tw_outlet_rows){.quants = &stream->quant});
+  tw_requantizer_run(&((const tw_depthwise_weights *)stream->job->prepared)->requantizer, 0,
+                     &(tw_sums){row.out, row.out_stride, row.width, d->channels, out, d->channels},
+                     &(tw_requantizer_rows){.quants = &stream->quant});
 }
 
 static twite_status depthwise_compute(const tw_job *job, twite_error *error) {
@@ -223,8 +223,8 @@ static twite_status depthwise_compute(const tw_job *job, twite_error *error) {
   void *out = tw_step_output(job)->data;
   job->isa->depthwise->whole(&d->row, job->node.in[TW_DATA]->data, (size_t)d->x.in,
                              d->type == TWITE_I8, sums);
-  tw_outlet_run_row(&((const tw_depthwise_weights *)job->prepared)->outlet, sums, d->channels, NULL,
-                    out);
+  tw_requantizer_run_row(&((const tw_depthwise_weights *)job->prepared)->requantizer, sums,
+                         d->channels, NULL, out);
   tw_tail_run(band->tail, out, 0, d->channels);
   return TWITE_OK;
 }

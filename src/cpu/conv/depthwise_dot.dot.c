@@ -21,7 +21,7 @@ typedef vi32 block_sums[ACROSS][QUADS];
 
 static void to_planes(const tw_planing *given) {
   const tw_planing p = *given;
-  const pixel flip = (pixel){0} + (int8_t)(p.is_signed ? -SIGNED_LIFT : UNSIGNED_LIFT);
+  const pixel flip = (pixel){0} + (int8_t)(p.is_signed ? -SIGNED_OFFSET : UNSIGNED_OFFSET);
   char *plane = p.to;
   for (size_t c = 0; c < p.channels; c += TW_PLANE_CHANNELS, plane += p.plane_bytes) {
     const char *from = (const char *)p.from + c;
@@ -127,6 +127,9 @@ static void multiply(const tw_dot_row *given_row, const tw_requantize *given_how
   }
 }
 
-const tw_depthwise_dot_routines TW_ISA(depthwise_dot) = {to_planes, multiply};
+const tw_depthwise_dot_routines TW_ISA(depthwise_dot) = {.signed_offset = SIGNED_OFFSET,
+                                                         .unsigned_offset = UNSIGNED_OFFSET,
+                                                         .to_planes = to_planes,
+                                                         .multiply = multiply};
 
 #endif

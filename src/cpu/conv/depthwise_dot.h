@@ -30,6 +30,7 @@ typedef struct tw_dot_row {
 } tw_dot_row;
 
 typedef struct tw_depthwise_dot_routines {
+  int32_t signed_offset, unsigned_offset; // What `to_planes` adds to a byte of each type.
   void (*to_planes)(const tw_planing *planing);
   void (*multiply)(const tw_dot_row *row, const tw_requantize *how); // With no row totals.
 } tw_depthwise_dot_routines;

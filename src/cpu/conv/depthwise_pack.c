@@ -70,8 +70,8 @@ static twite_status prepare_dots(const tw_node *node, const tw_preparation *cont
                depth = tw_round_up(taps, TW_DOT_TAPS);
   const size_t bytes = tw_size_mul(padded, depth + sizeof(int32_t));
   int8_t *weights = tw_region_block(context->region, bytes);
-  void *outlet = tw_region_block(context->region, tw_outlet_bytes(node, channels));
-  if (!weights || !outlet) return tw_no_memory(context->error);
+  void *requantizer = tw_region_block(context->region, tw_requantizer_bytes(node, channels));
+  if (!weights || !requantizer) return tw_no_memory(context->error);
   p->weights = p->turned = memset(weights, 0, bytes);
   int32_t *totals = (int32_t *)(weights + padded * depth);
   for (size_t c = 0; c < channels; c++) {
@@ -85,9 +85,12 @@ static twite_status prepare_dots(const tw_node *node, const tw_preparation *cont
       totals[c] += weight;
     }
   }
-  const int32_t lift = tw_operand_lift(context->cpu->isa, node->in[TW_DATA]->type);
-  p->outlet = tw_outlet_make(context->cpu->isa, node,
-                             &(tw_outlet_source){0, channels, taps, lift, totals}, outlet);
+  const tw_depthwise_dot_routines *dots = context->cpu->isa->depthwise_dot;
+  const int32_t operand_offset =
+      node->in[TW_DATA]->type == TWITE_U8 ? dots->unsigned_offset : dots->signed_offset;
+  p->requantizer = tw_requantizer_make(
+      context->cpu->isa, node, &(tw_requantizer_source){0, channels, taps, operand_offset, totals},
+      requantizer);
   return TWITE_OK;
 }
 
@@ -100,17 +103,18 @@ static twite_status prepare_lanes(const tw_node *node, const tw_preparation *con
   const size_t vectors = 1 + f.size[1] * (is_float ? f.size[2] : tw_div_up(f.size[2], 2));
   const size_t bytes = tw_size_mul(tw_size_mul(padded, vectors), 4);
   void *weights = tw_region_block(context->region, bytes);
-  void *outlet = tw_region_block(context->region, is_float ? 0 : tw_outlet_bytes(node, channels));
-  if (!weights || !outlet) return tw_no_memory(context->error);
+  void *requantizer =
+      tw_region_block(context->region, is_float ? 0 : tw_requantizer_bytes(node, channels));
+  if (!weights || !requantizer) return tw_no_memory(context->error);
   p->weights = p->turned = memset(weights, 0, bytes);
   if (is_float) {
     pack_floats(node, &f, lanes, weights);
   } else {
     int32_t *totals = (int32_t *)weights + (vectors - 1) * padded;
     pack_pairs(node, &f, lanes, weights, totals);
-    p->outlet =
-        tw_outlet_make(context->cpu->isa, node,
-                       &(tw_outlet_source){0, channels, f.size[1] * f.size[2], 0, totals}, outlet);
+    p->requantizer = tw_requantizer_make(
+        context->cpu->isa, node,
+        &(tw_requantizer_source){0, channels, f.size[1] * f.size[2], 0, totals}, requantizer);
   }
   if (!is_float && f.size[2] == 1) {
     void *turned = tw_region_block(context->region, bytes);

@@ -7,7 +7,7 @@
 
 typedef struct tw_depthwise_weights {
   const void *weights, *turned; // The second is for a plane that is turned.
-  tw_outlet outlet;
+  tw_requantizer requantizer;
   bool is_for_dots;
 } tw_depthwise_weights;
 

@@ -1,31 +1,30 @@
-// Where the rows of a block lie in the image: the table that the tiles and the gathering read.
+// A convolution's windows as the rows of a matrix product. Nothing is copied but what overhangs the
+// image: each row is a list of pointers to runs of pixels.
 #pragma once
 
+#include "cpu/conv/geometry.h"
 #include "cpu/gemm/gemm.h"
 
-// The padded lines that `pixels` output pixels in a row may need, wherever they begin. SIZE_MAX
-// for an image so wide that copying its few edges is cheaper.
-size_t tw_gemm_strip_bytes(const tw_gemm_pass *pass, size_t pixels);
+// What holds for all the passes of a step.
+typedef struct tw_windows {
+  size_t pixel_bytes, tap_bytes; // From one pixel to the next, and of one group's channels.
+  bool joins_taps; // A row of the window is read as one run, and copied if it overhangs the image.
+  size_t strip_bytes;        // The room for a padded copy of a narrow image's lines, or 0.
+  size_t edges_at, strip_at; // In the finder's scratch, which begins with a run of padding.
+} tw_windows;
 
-// Completes `rows`, for a pass that is not plain.
-void tw_gemm_find_windows(const tw_gemm_pass *pass, bool is_high, size_t first,
-                          unsigned char *scratch, tw_rows *rows);
+typedef struct tw_conv_pass {
+  tw_gemm_pass gemm;
+  const tw_windows *windows;
+  tw_conv_geometry geometry;
+  int32_t padding; // The data's real zero.
+} tw_conv_pass;
 
-static inline void tw_space_evenly(const unsigned char *from, size_t step, size_t count,
-                                   const void **starts) {
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; i++) starts[i] = from + i * step;
-}
+// Chooses the blocks and lays out the scratch, for passes of at most `rows` and at most this
+// window. The two sizes in `windows` must be set.
+tw_gemm_blocks tw_plan_windows(tw_windows *windows, const tw_conv_geometry *widest, twite_type type,
+                               const tw_matrix *matrix, size_t rows);
 
-static inline void tw_gemm_find_rows(const tw_gemm_pass *pass, bool is_high,
-                                     const tw_gemm_range *block, unsigned char *scratch,
-                                     tw_rows *rows) {
-  const size_t first = block->first_pixel, count = block->end_pixel - first;
-  *rows = (tw_rows){(const void **)scratch, count, count, 1,
-                    pass->type == TWITE_F32 ? pass->tap_bytes / sizeof(float) : pass->tap_bytes};
-  if (pass->layout->is_plain)
-    tw_space_evenly(pass->image + (is_high ? pass->high_plane : 0) + first * pass->pixel_bytes,
-                    pass->pixel_bytes, count, (const void **)scratch);
-  else
-    tw_gemm_find_windows(pass, is_high, first, scratch, rows);
-}
+// The `find_rows` of a tw_conv_pass.
+void tw_find_windows(const tw_gemm_pass *pass, size_t first, tw_rows *rows, const void **starts,
+                     unsigned char *scratch);

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { MOST_PLACES = 36, MOST_PATCHES = 10 * TW_TILE_ROWS, STRIP = 8 };
+enum { MOST_PLACES = 36, MOST_PATCHES = 60, STRIP = 8 };
 
 typedef struct winograd_state {
   tw_span y, x;
@@ -21,7 +21,7 @@ typedef struct winograd_state {
 } winograd_state;
 
 static bool winograd_resize(tw_job *job) {
-  const size_t cache_bytes = tw_working_set(job->cpu);
+  const size_t cache_bytes = tw_working_set(job->cpu), height = job->isa->gemm_f32->tile_rows;
   const tw_winograd_filter *f = job->prepared;
   tw_span spans[TW_MAX_SPATIAL];
   tw_conv_spans(&job->node, spans);
@@ -37,9 +37,8 @@ static bool winograd_resize(tw_job *job) {
   // larger.
   const size_t fitting = cache_bytes / f->places / (s->in_stride + out_stride);
   const bool is_large = f->places * f->plane > 4 * cache_bytes;
-  const size_t most = is_large
-                          ? MOST_PATCHES
-                          : (size_t)tw_clamp((int64_t)fitting / TW_TILE_ROWS, 2, 8) * TW_TILE_ROWS;
+  const size_t most =
+      is_large ? MOST_PATCHES : (size_t)tw_clamp((int64_t)(fitting / height), 2, 8) * height;
   const size_t threads = tw_task_count(job, job->node.op->multiplies(&job->node) / 48) > 1
                              ? tw_pool_size(job->pool)
                              : 1;
@@ -101,13 +100,19 @@ static void multiply_place(const tw_job *job, size_t place, size_t count, unsign
   }
   const void *rows[MOST_PATCHES];
   for (size_t i = 0; i < count; i++) rows[i] = data + i * s->in_stride;
-  job->isa->gemm_f32->multiply(&(tw_gemm_f32){{rows, count, count, 1, f->ins},
-                                              matrix,
-                                              f->padded_outs,
-                                              products,
-                                              NULL,
-                                              f->padded_outs,
-                                              TW_NO_CLAMP});
+  const size_t width = job->isa->gemm_f32->tile_columns;
+  tw_gemm_block block = {
+      .rows = {.starts = rows, .count = count, .stride = count, .segments = 1, .length = f->ins},
+      .out_stride = f->padded_outs,
+      .clamp = TW_NO_CLAMP,
+      .next_step = width * sizeof(float)};
+  for (size_t column = 0; column < f->padded_outs; column += width) {
+    const float *panel = (const float *)matrix + column * f->ins;
+    block.columns = tw_min(width, f->padded_outs - column);
+    block.out = (float *)products + column;
+    block.next = (uintptr_t)(panel + block.columns * f->ins);
+    job->isa->gemm_f32->multiply(&block, panel);
+  }
 }
 
 // For an output that the transforms have lost.
@@ -121,10 +126,11 @@ static void convolve_pixel(const tw_job *job, corner at, float *out) {
       taps[tap] = (const float *)job->node.in[TW_DATA]->data +
                   (size_t)((at.image * s->y.in + y) * s->x.in + x) * f->ins;
   }
-  for (size_t first = 0, width = job->isa->gemm_f32->panel_width; first < f->outs; first += width) {
+  for (size_t first = 0, width = job->isa->gemm_f32->tile_columns; first < f->outs;
+       first += width) {
     const tw_winograd_patch panel = {f->size, tw_min(width, f->outs - first),
                                      f->plane / sizeof(float),
-                                     (float *)f->matrices + first * (f->ins + 1)};
+                                     (float *)f->matrices + first * f->ins};
     job->isa->winograd->convolve(&panel, taps, f->ins, f->bias + first, job->node.clamp,
                                  out + first);
   }
@@ -159,10 +165,10 @@ static void write_strip(const tw_job *job, corner at, size_t count, float *produ
   }
   for (size_t y = 0; y < height; y++, out += row_stride * size) {
     if (f->is_integer)
-      tw_outlet_run(
-          &f->outlet, 0,
+      tw_requantizer_run(
+          &f->requantizer, 0,
           &(tw_sums){sums + y * sums_stride, f->padded_outs, width, f->outs, out, f->outs},
-          &(tw_outlet_rows){0});
+          &(tw_requantizer_rows){0});
     tw_tail_run(s->tail, out, first + y * row_stride, width * f->outs);
   }
 }

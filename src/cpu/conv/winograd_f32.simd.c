@@ -168,7 +168,7 @@ static void convolve(const tw_winograd_patch *panel, const float *const *taps, s
     for (size_t tap = 0; tap < 9; tap++)
       for (size_t i = 0; taps[tap] && i < ins; i++)
         if (taps[tap][i] != 0)
-          sum += taps[tap][i] * weight_of(panel, (float *)panel->planes + (i + 1) * width + c, tap);
+          sum += taps[tap][i] * weight_of(panel, (float *)panel->planes + i * width + c, tap);
     vf32_store_up_to(out + c, vf32_clamp(sum, vf32_splat(clamp.low), vf32_splat(clamp.high)),
                      panel->channels - c);
   }

@@ -1,6 +1,8 @@
 #include "cpu/conv/winograd_filter.h"
 
+#include "cpu/conv/conv.h"
 #include "cpu/conv/winograd_transforms.h"
+#include "cpu/gemm/pack.h"
 #include "ops/conv.h"
 
 #include <string.h>
@@ -62,7 +64,8 @@ size_t tw_winograd_size(const tw_node *node, const tw_cpu *cpu) {
   for (int axis = 0; axis < 2; axis++)
     if (window->stride[axis] != 1 || window->dilation[axis] != 1 || filter.size[axis + 1] != 3)
       return 0;
-  if (window->rank != 2 || filter.groups != 1 || !tw_gemm_can_pack(node) || !is_exact(node, 2))
+  if (window->rank != 2 || filter.groups != 1 || !tw_gemm_takes_types(node) || !filter.ins ||
+      !filter.outs || !is_exact(node, 2))
     return 0;
   const double small = cost(node, cpu, 2),
                large = is_exact(node, 4) ? cost(node, cpu, 4) : INFINITY;
@@ -74,86 +77,103 @@ size_t tw_winograd_size(const tw_node *node, const tw_cpu *cpu) {
 }
 
 typedef struct transforming {
-  const tw_node *node;
-  const tw_isa *isa;
+  const tw_cpu *cpu;
   const tw_winograd_filter *filter;
-  size_t panel_width, panel_bytes;
+  tw_matrix_view view;
   int32_t *totals;
   tw_buffer plain; // `plain_bytes` for each thread.
   size_t plain_bytes;
 } transforming;
 
-static tw_matrix plain_panel(const transforming *t, size_t column, tw_matrix_view *view) {
-  *view = tw_gemm_view(t->node, 0);
-  view->may_be_slim = view->may_be_centred = false;
-  view->columns = tw_min(t->panel_width, t->filter->outs - column);
-  view->first = column * view->column_stride;
-  view->first_channel = column;
-  return tw_matrix_layout(t->isa, t->filter->is_integer ? TW_MATRIX_I8 : TW_MATRIX_F32, view);
-}
-
 // A panel is first packed as for the plain convolution, which lines its columns up in vectors.
 static void transform_panel(const void *context, size_t index, size_t worker) {
   const transforming *t = context;
   const tw_winograd_filter *f = t->filter;
-  const size_t column = index * t->panel_width;
-  tw_matrix_view view;
-  tw_matrix panel = plain_panel(t, column, &view);
-  panel.memory = t->plain.bytes + worker * t->plain_bytes;
-  tw_matrix_pack(&panel, &view, t->node->in[TW_BIAS], NULL);
-  const size_t width = panel.padded_columns, tap = f->ins * width;
-  unsigned char *to = f->matrices + index * t->panel_bytes;
-  if (f->is_integer) {
-    memcpy(t->totals + column, tw_matrix_totals(&panel), width * sizeof *t->totals);
-    t->isa->winograd_i8->from_filter(
-        &(tw_winograd_patch){f->size, tap, f->plane / sizeof(int16_t), to},
-        (const int8_t *)panel.memory, *tw_matrix_zeros(&panel));
+  const tw_isa *isa = t->cpu->isa;
+  const size_t column = index * isa->gemm_f32->tile_columns;
+  const size_t width = tw_min(isa->gemm_f32->tile_columns, f->padded_outs - column),
+               tap = f->ins * width;
+  const size_t size = f->is_integer ? sizeof(int16_t) : sizeof(float);
+  unsigned char *plain = t->plain.bytes + worker * t->plain_bytes;
+  const tw_winograd_patch patch = {.size = f->size,
+                                   .channels = tap,
+                                   .plane = f->plane / size,
+                                   .planes = f->matrices + column * f->ins * size};
+  if (!f->is_integer) {
+    tw_pack_floats(isa, &t->view, column, width, TWITE_F32, plain);
+    isa->winograd->from_filter(&patch, (const float *)plain, tap);
     return;
   }
-  memcpy(f->bias + column, panel.memory, width * sizeof(float));
-  for (size_t place = 0; place < f->places; place++)
-    memset(to + place * f->plane, 0, width * sizeof(float));
-  t->isa->winograd->from_filter(
-      &(tw_winograd_patch){f->size, tap, f->plane / sizeof(float), (float *)to + width},
-      (const float *)panel.memory + width, tap);
+  const tw_tensor *weights = tw_view_weights(&t->view);
+  const tw_weight_format pairs = {
+      .tile_columns = isa->gemm_f32->tile_columns, .tile_depth = 2, .weight_bits = 8};
+  const tw_matrix matrix = {
+      .format = &pairs, .columns = f->outs, .padded_columns = f->padded_outs, .depth = 9 * f->ins};
+  const int32_t zero = tw_weight_zero_point(weights, 0) - tw_weight_drop(weights->type);
+  tw_pack_integers(&matrix, &t->view, column, plain, t->totals + column);
+  for (size_t c = column; c < tw_min(column + width, f->outs); c++)
+    t->totals[c] -= zero * (int32_t)matrix.depth;
+  isa->winograd_i8->from_filter(&patch, (const int8_t *)plain, zero);
+}
+
+static twite_status transform(tw_winograd_filter *f, const tw_node *node,
+                              const tw_preparation *context) {
+  const size_t width = context->cpu->isa->gemm_f32->tile_columns;
+  f->matrices = tw_region_block(context->region, tw_size_mul(f->places, f->plane));
+  f->totals = TW_NEW(context->region, int32_t, f->is_integer ? f->padded_outs : 0);
+  if (!f->matrices || !f->totals) return tw_no_memory(context->error);
+  transforming t = {
+      .cpu = context->cpu,
+      .filter = f,
+      .view = tw_merge_taps(tw_conv_weights.view(node, 0)),
+      .totals = f->totals,
+      .plain_bytes = tw_round_up(
+          tw_size_mul(9 * width * (f->is_integer ? 1 : sizeof(float)), f->ins), TW_ALIGNMENT)};
+  TW_TRY(tw_buffer_reserve(&t.plain, context->region->heap,
+                           tw_size_mul(t.plain_bytes, tw_pool_size(context->pool)),
+                           context->error));
+  tw_parallel_for(context->pool, tw_div_up(f->outs, width), transform_panel, &t);
+  tw_buffer_free(&t.plain, context->region->heap);
+  return TWITE_OK;
 }
 
 twite_status tw_winograd_prepare(const tw_node *node, const tw_preparation *context,
                                  const void **prepared) {
   const tw_filter filter = tw_conv_filter(node);
   const tw_isa *isa = context->cpu->isa;
-  const size_t size = tw_winograd_size(node, context->cpu);
+  const size_t size = tw_winograd_size(node, context->cpu),
+               key[] = {size, filter.out_stride, filter.in_stride};
+  const void **shared = tw_packed_constant(context, node->in[TW_WEIGHTS], key, sizeof key);
   tw_winograd_filter *f = TW_NEW(context->region, tw_winograd_filter, 1);
-  if (!f) return tw_no_memory(context->error);
-  *f = (tw_winograd_filter){size,
-                            (size + 2) * (size + 2),
-                            filter.ins,
-                            filter.outs,
-                            tw_round_up(filter.outs, isa->lanes),
-                            node->out[0]->type != TWITE_F32};
-  const size_t column_bytes =
-      f->is_integer ? f->ins * sizeof(int16_t) : tw_size_mul(f->ins + 1, sizeof(float));
-  // An odd number of cache lines.
-  f->plane = tw_round_up(tw_size_mul(column_bytes, f->padded_outs), TW_ALIGNMENT) | TW_ALIGNMENT;
-  f->matrices = tw_region_block(context->region, tw_size_mul(f->places, f->plane));
-  transforming t = {node, isa, f,
-                    f->is_integer ? isa->gemm_i8->panel_width : isa->gemm_f32->panel_width};
-  t.panel_bytes = tw_size_mul(column_bytes, t.panel_width);
-  void *by_column = tw_region_array(context->region, f->padded_outs, sizeof(float));
-  void *outlet =
-      tw_region_block(context->region, f->is_integer ? tw_outlet_bytes(node, f->outs) : 0);
-  if (!f->matrices || !by_column || !outlet) return tw_no_memory(context->error);
-  f->bias = by_column;
-  t.totals = by_column;
-  t.plain_bytes = plain_panel(&t, 0, &(tw_matrix_view){0}).bytes;
-  TW_TRY(tw_buffer_reserve(&t.plain, context->region->heap,
-                           tw_size_mul(t.plain_bytes, tw_pool_size(context->pool)),
-                           context->error));
-  tw_parallel_for(context->pool, tw_div_up(f->outs, t.panel_width), transform_panel, &t);
-  tw_buffer_free(&t.plain, context->region->heap);
-  if (f->is_integer)
-    f->outlet =
-        tw_outlet_make(isa, node, &(tw_outlet_source){0, f->outs, 9 * f->ins, 0, t.totals}, outlet);
-  *prepared = f;
+  if (!f || !shared) return tw_no_memory(context->error);
+  if (*shared) {
+    *f = *(const tw_winograd_filter *)*shared;
+  } else {
+    *f = (tw_winograd_filter){.size = size,
+                              .places = (size + 2) * (size + 2),
+                              .ins = filter.ins,
+                              .outs = filter.outs,
+                              .padded_outs = tw_round_up(filter.outs, isa->lanes),
+                              .is_integer = node->out[0]->type != TWITE_F32};
+    // An odd number of cache lines, so that the planes fall in different sets of the cache.
+    f->plane = tw_round_up(tw_size_mul(f->ins * (f->is_integer ? sizeof(int16_t) : sizeof(float)),
+                                       f->padded_outs),
+                           TW_ALIGNMENT) |
+               TW_ALIGNMENT;
+    TW_TRY(transform(f, node, context));
+  }
+  *prepared = *shared = f;
+  if (f->is_integer) {
+    void *memory = tw_region_block(context->region, tw_requantizer_bytes(node, f->outs));
+    if (!memory) return tw_no_memory(context->error);
+    f->requantizer = tw_requantizer_make(
+        isa, node,
+        &(tw_requantizer_source){.channels = f->outs, .depth = 9 * f->ins, .totals = f->totals},
+        memory);
+    return TWITE_OK;
+  }
+  f->bias = TW_NEW(context->region, float, f->padded_outs);
+  if (!f->bias) return tw_no_memory(context->error);
+  if (node->in[TW_BIAS]) memcpy(f->bias, node->in[TW_BIAS]->data, f->outs * sizeof(float));
   return TWITE_OK;
 }

@@ -11,8 +11,9 @@ typedef struct tw_winograd_filter {
   // A packed matrix for each place, `plane` bytes apart.
   unsigned char *matrices;
   size_t plane;
+  int32_t *totals; // For integers: each output's sum of weights.
   float *bias;
-  tw_outlet outlet; // For integers, in place of the bias.
+  tw_requantizer requantizer; // For integers, in place of the bias.
 } tw_winograd_filter;
 
 // The size of patch for a float or an 8-bit node, or 0 if the plain convolution should have it.

@@ -1,56 +1,77 @@
-// One packed matrix over a range of an image's output pixels. A matrix product is a 1×1
-// convolution of an image with one row.
+// The loop nest: one packed matrix times a range of rows, in blocks of rows, columns and depth that
+// suit the caches. It serves every weight format.
 #pragma once
 
-#include "cpu/gemm/weights.h"
+#include "cpu/gemm/format.h"
 #include "cpu/tail.h"
-#include "ops/window.h"
 
-// Where each piece of one thread's scratch lies.
-typedef struct tw_gemm_scratch {
-  bool is_lone;    // There is one row in all, however the work is shared.
-  bool is_plain;   // Each row is the pixel at its own place, so there is nothing to look for.
-  bool joins_taps; // A row of the window is read as one run, and copied if it overhangs the image.
-  size_t strip_bytes; // The room for a padded copy of a narrow image's lines, or 0.
-  size_t padding, edges, strip, panel, operands, sums, totals, marks, outliers, bytes;
-} tw_gemm_scratch;
+// The block sizes for some shapes, and where each piece of one thread's scratch lies.
+typedef struct tw_gemm_blocks {
+  size_t rows, most_rows; // The last block of a range may have up to `most_rows`.
+  size_t columns, depth;
+  bool is_gemv;                       // There is one row in all, however the work is shared.
+  size_t finder_at, format_at, bytes; // The scratch begins with the table of rows.
+} tw_gemm_blocks;
 
 typedef struct tw_gemm_pass {
-  const tw_gemm_part *part;
-  const tw_gemm_scratch *layout;
-  tw_span y, x;
-  // The data, at the group's first channel. Its pixels are `pixel_bytes` apart, and `limit` is the
-  // end of the memory that holds it.
-  const unsigned char *image, *limit;
-  size_t pixel_bytes, tap_bytes;
-  twite_type type;   // As the tiles read it: f32, i8, u8 or i16.
-  int32_t padding;   // The data's real zero.
-  size_t high_plane; // For split data, the bytes from a low half to its high half; otherwise 0.
-  const tw_row_quant *quants;
-  size_t quant_step; // 1 if each pixel has its own.
+  const tw_matrix *matrix;
+  const tw_gemm_blocks *blocks;
+  // The data. `limit` is the end of the memory that holds it.
+  const unsigned char *data, *limit;
+  twite_type type;
+  size_t row_bytes; // From one row to the next, if there is no `find_rows`.
+  // Optional, for rows that are a convolution's windows. It sets the `segments` and `length` of
+  // `rows`, and writes their starts to `starts`.
+  void (*find_rows)(const struct tw_gemm_pass *pass, size_t first, tw_rows *rows,
+                    const void **starts, unsigned char *scratch);
+  const tw_row_quant *quants; // For dynamic range.
+  size_t quant_step;          // 1 if each row has its own.
 
-  // In the output tensor, the group's first channel of pixel 0 is element `out_index`, and pixels
-  // are `out_stride` elements apart.
+  // In the output tensor, column 0 of row 0 is element `out_index`, and rows are `out_stride`
+  // elements apart.
   size_t out_index, out_stride, out_size;
-  // Where they are written, which for a band is not that tensor: pixel `out_pixel` goes to `out`,
-  // and the next `out_step` elements on.
+  // Where they are written, which for a band is not that tensor: row `out_row` goes to `out`, and
+  // the next `out_step` elements on.
   unsigned char *out;
-  size_t out_pixel, out_step;
+  size_t out_row, out_step;
   const float *addend; // Laid out like `out`. Optional.
   tw_range clamp;
   tw_tail tail;
 } tw_gemm_pass;
 
 typedef struct tw_gemm_range {
-  size_t first_pixel, end_pixel, first_column, end_column; // Columns start at a panel.
+  size_t first_row, end_row, first_column, end_column; // Columns start at a panel.
 } tw_gemm_range;
 
-// For passes of at most `pixels`, with this pass's data and at most its window and `matrix`.
-tw_gemm_scratch tw_gemm_scratch_for(const tw_gemm_pass *pass, const tw_matrix *matrix,
-                                    size_t pixels);
+// For passes of at most so many rows of so many segments, by matrices no larger than this one. The
+// caller then adds what `find_rows` needs to the scratch, at `finder_at`.
+tw_gemm_blocks tw_gemm_blocks_for(const tw_matrix *matrix, size_t rows, size_t segments);
 void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned char *scratch);
 
-// A pass that is one row of bytes has a shorter way, which tiny models notice.
-bool tw_gemm_is_row(const tw_gemm_pass *pass, const tw_gemm_part *part);
-void tw_gemm_run_row(const tw_gemm_pass *pass, const tw_gemm_part *part, const void *row,
-                     const tw_row_quant *quant, void *out, unsigned char *scratch);
+// The whole of a pass that is one row and one block, by a shorter way, which tiny models notice.
+static inline void tw_gemv_run(const tw_gemm_pass *pass, const tw_matrix *matrix, const void *row,
+                               const tw_row_quant *quant, const float *addend, void *out,
+                               unsigned char *scratch) {
+  tw_gemm_block b;
+  b.matrix = matrix;
+  b.rows = (tw_rows){.starts = &row, .count = 1, .segments = 1, .length = matrix->depth};
+  b.first_column = b.first_depth = b.out_stride = b.quant_step = 0;
+  b.columns = matrix->columns;
+  b.panel = matrix->panels;
+  b.out = out;
+  b.scratch = scratch + pass->blocks->format_at;
+  b.bias = matrix->bias;
+  b.addend = addend;
+  b.clamp = pass->clamp;
+  b.type = pass->type;
+  b.limit = (const char *)row + pass->row_bytes;
+  b.quants = quant;
+  matrix->format->gemv(&b);
+  tw_tail_run(pass->tail, out, 0, matrix->columns);
+}
+
+static inline void tw_space_evenly(const unsigned char *from, size_t step, size_t count,
+                                   const void **starts) {
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; i++) starts[i] = from + i * step;
+}

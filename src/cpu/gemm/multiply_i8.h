@@ -18,7 +18,7 @@ static void multiply(const tw_gemm_i8 *given) {
               .ahead_step = prefetch_step(step_bytes, g.rows)};
   for (size_t column = 0; column < g.columns; column += PANEL) {
     void (*const *by_rows)(const place *) =
-        tiles + (vectors_for(g.columns - column) - 1) * TW_TILE_ROWS;
+        tiles + (vectors_for(g.columns - column) - 1) * TILE_ROWS;
     at.operands = g.operands;
     at.panel = g.panels + column * steps * GROUP * WEIGHT_SIZE;
     at.sums = g.sums + column;

@@ -18,26 +18,26 @@ TW_INLINE void byte_tiles(const tw_rounding rounding, const size_t vectors, cons
   place at = p->at;
   int8_t *out = p->out;
   if (at.steps == 0) __builtin_unreachable(); // Or GCC spills the sums to prepare for that.
-  for (size_t left = p->rows; left > 0; left -= TW_TILE_ROWS) {
-    vi32 sum[TW_TILE_ROWS][TILE_VECTORS];
-    sum_tile(TW_TILE_ROWS, vectors, 1, &at, sum);
+  for (size_t left = p->rows; left > 0; left -= TILE_ROWS) {
+    vi32 sum[TILE_ROWS][TILE_VECTORS];
+    sum_tile(TILE_ROWS, vectors, 1, &at, sum);
     TW_UNROLLED (size_t v = 0; v < vectors; v++) {
       const vcolumns c = columns_at(p->how, p->column + v * LANES);
-      TW_UNROLLED (size_t r = 0; r < TW_TILE_ROWS; r++)
+      TW_UNROLLED (size_t r = 0; r < TILE_ROWS; r++)
         sum[r][v] = requantized(rounding, &c, sum[r][v], vi32_moved(sum[r][v]));
     }
     const vbyte_range range = range_of(p->how);
     const size_t columns = p->columns, stride = p->out_stride;
     const size_t together = 4 / vectors; // The rows that narrow into one vector.
-    TW_UNROLLED (size_t r = 0; r < TW_TILE_ROWS; r += together) {
+    TW_UNROLLED (size_t r = 0; r < TILE_ROWS; r += together) {
       vi32 x[4];
       TW_UNROLLED (size_t v = 0; v < 4; v++)
-        x[v] = sum[tw_min(r + v / vectors, TW_TILE_ROWS - 1)][v % vectors];
+        x[v] = sum[tw_min(r + v / vectors, TILE_ROWS - 1)][v % vectors];
       const vi8 bytes = vi8_narrow_to(x, &range);
-      TW_UNROLLED (size_t i = 0; i < tw_min(together, TW_TILE_ROWS - r); i++, out += stride)
+      TW_UNROLLED (size_t i = 0; i < tw_min(together, TILE_ROWS - r); i++, out += stride)
         vi8_store_piece(out, bytes, together, i, columns);
     }
-    at.operands += TW_TILE_ROWS * at.stride;
+    at.operands += TILE_ROWS * at.stride;
     at.ahead += at.ahead_step * at.steps;
   }
 }
@@ -59,7 +59,7 @@ static size_t multiply_to_bytes(const tw_gemm_i8 *g, const tw_requantize *how, v
   if (g->depth == 0) return 0; // A phase of a transposed convolution may have no taps.
   for (size_t column = 0; column < g->columns; column += LANES)
     if (rounding_at(how, column) == TW_ROUND_ANY) return 0;
-  const size_t rows = g->rows - g->rows % TW_TILE_ROWS;
+  const size_t rows = g->rows - g->rows % TILE_ROWS;
   const size_t steps = tw_div_up(g->depth, GROUP), step_bytes = (size_t)PANEL * GROUP;
   byte_panel p = {{g->operands, g->stride, steps, .ahead_step = prefetch_step(step_bytes, rows)},
                   how,

@@ -1,6 +1,6 @@
 // The operands of an 8-bit product. With a dot product they are bytes, and a lane takes four at
 // once. Without, they are widened to 16 bits and a lane takes two: the byte multiplies of those
-// sets saturate, which only gemm_centred.c knows how to avoid.
+// sets saturate, which only formats/int8_centred.simd.c knows how to avoid.
 #pragma once
 
 #include "cpu/gemm/tile.h"
@@ -9,14 +9,14 @@
 
 enum { PER_LANE = 4 };
 #ifdef TW_DOT_IS_UNSIGNED
-enum { SIGNED_LIFT = 128, UNSIGNED_LIFT = 0 };
+enum { SIGNED_OFFSET = 128, UNSIGNED_OFFSET = 0 };
 #else
-enum { SIGNED_LIFT = 0, UNSIGNED_LIFT = -128 };
+enum { SIGNED_OFFSET = 0, UNSIGNED_OFFSET = -128 };
 #endif
 typedef vi8 voperands;
 TW_INLINE voperands load_weights(const int8_t *from) { return vi8_load(from); }
 TW_INLINE voperands load_data(const void *from, bool is_signed) {
-  return vi8_load(from) ^ vi8_splat((int8_t)(is_signed ? -SIGNED_LIFT : UNSIGNED_LIFT));
+  return vi8_load(from) ^ vi8_splat((int8_t)(is_signed ? -SIGNED_OFFSET : UNSIGNED_OFFSET));
 }
 TW_INLINE vi32 dot(vi32 sum, voperands a, voperands w) { return vi32_dot_quads(sum, a, w); }
 
@@ -31,7 +31,7 @@ TW_INLINE voperands load_data(const void *from, bool is_signed) {
 
 #else
 
-enum { PER_LANE = 2, SIGNED_LIFT = 0, UNSIGNED_LIFT = 0 };
+enum { PER_LANE = 2, SIGNED_OFFSET = 0, UNSIGNED_OFFSET = 0 };
 typedef vi16 voperands;
 TW_INLINE voperands load_weights(const int8_t *from) { return vi16_load_i8(from); }
 TW_INLINE voperands load_data(const void *from, bool is_signed) {
@@ -53,7 +53,7 @@ typedef struct place {
 } place;
 
 TW_INLINE void store_sums(const size_t rows, const size_t vectors, const place *at,
-                          vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
+                          vi32 sum[TILE_ROWS][TILE_VECTORS]) {
   int32_t *sums = at->sums;
   const size_t sums_stride = at->sums_stride;
   TW_UNROLLED (size_t r = 0; r < rows; r++)

@@ -1,87 +1,21 @@
-// A TW_MATRIX_I8 is its panels, then the zeros and the totals. A panel of a TW_MATRIX_SCALED is its
-// values, then as floats its biases and each block's scales and zero points.
 #include "cpu/gemm/pack.h"
 
 #include "cpu/elementwise/convert.h"
 #include "cpu/move/copy.h"
-#include "ops/product.h"
 
 #include <string.h>
 
-enum { CHUNK = 256, NIBBLE_RUN = 64 };
+// Panels are written a chunk of the depth at a time, so that it stays in the first cache.
+enum { CHUNK = 256 };
 
-static size_t group_of(const tw_matrix *m) {
-  return m->kind == TW_MATRIX_I8 ? m->integers->group : 1;
+size_t tw_weight_bytes(const tw_matrix *m, size_t width) {
+  const size_t count = tw_size_mul(tw_round_up(m->depth, m->format->tile_depth), width);
+  return m->format->weight_bits == 4 ? tw_round_up(tw_div_up(count, 2), TW_NIBBLE_RUN)
+                                     : tw_size_mul(count, m->format->weight_bits / 8);
 }
 
-static size_t width_at(const tw_matrix *m, size_t column) {
-  return tw_min(m->panel_width, m->padded_columns - column);
-}
-
-static size_t value_bytes(const tw_matrix *m, size_t width) {
-  const size_t count = tw_size_mul(tw_round_up(m->depth, group_of(m)), width);
-  return m->nibbles ? tw_round_up(tw_div_up(count, 2), NIBBLE_RUN) : count;
-}
-
-static bool is_slim(const tw_matrix *m, const tw_matrix_view *view) {
-  const size_t lanes = m->isa->lanes;
-  if (!view->may_be_slim || m->nibbles || m->kind == TW_MATRIX_SCALED || 2 * m->columns > lanes)
-    return false;
-  if (m->kind == TW_MATRIX_I8) return m->depth >= 8 * lanes;
-  // Summing a vector's lanes costs each column about as much as this many multiplies.
-  enum { ACROSS = 8 };
-  return view->ins >= lanes && m->columns * (m->depth / lanes + ACROSS) <= m->depth;
-}
-
-// Each row costs about this many more instructions to gather, and saves one for each 16 products.
-static bool is_centred(const tw_matrix *m, const tw_matrix_view *view) {
-  const size_t cost = 50 + m->depth * 3 / 4;
-  return view->may_be_centred && m->isa->gemm_centred && !m->nibbles && !m->is_slim &&
-         (uint64_t)m->depth * m->padded_columns * 8 / m->isa->lanes > (uint64_t)16 * cost;
-}
-
-static size_t panel_bytes(const tw_matrix *m, size_t width) {
-  if (m->is_slim && width)
-    return tw_size_mul(m->columns, m->kind == TW_MATRIX_F32 ? (m->depth + 1) * sizeof(float)
-                                                            : tw_slim_bytes(m->depth));
-  if (m->kind == TW_MATRIX_F32) return tw_size_mul(m->depth + 1, width * sizeof(float));
-  if (m->kind == TW_MATRIX_I8) return value_bytes(m, width);
-  const size_t float_rows = 1 + 2 * tw_div_up(m->depth, m->block);
-  return tw_size_add(value_bytes(m, width), tw_size_mul(float_rows, width * sizeof(float)));
-}
-
-tw_matrix tw_matrix_layout(const tw_isa *isa, tw_matrix_kind kind, const tw_matrix_view *view) {
-  tw_matrix m = {isa,
-                 kind,
-                 tw_type_in(view->tensor->type, TW_NIBBLES),
-                 false,
-                 view->columns,
-                 tw_round_up(view->columns, isa->lanes),
-                 view->taps[0] * view->taps[1] * view->ins,
-                 kind == TW_MATRIX_I8 ? isa->gemm_i8->panel_width : isa->gemm_f32->panel_width};
-  m.block = view->tensor->quant.block ? view->tensor->quant.block : tw_max(m.depth, 1);
-  m.is_slim = is_slim(&m, view);
-  m.integers = is_centred(&m, view) ? isa->gemm_centred : isa->gemm_i8;
-  m.panel_bytes = panel_bytes(&m, m.panel_width);
-  size_t bytes = tw_size_add(tw_size_mul(m.padded_columns / m.panel_width, m.panel_bytes),
-                             panel_bytes(&m, m.padded_columns % m.panel_width));
-  if (kind == TW_MATRIX_I8)
-    bytes = tw_size_add(bytes, tw_size_mul(m.padded_columns, 2 * sizeof(int32_t)));
-  m.bytes = tw_round_up(bytes, TW_ALIGNMENT);
-  return m;
-}
-
-const int32_t *tw_matrix_totals(const tw_matrix *m) {
-  return (const int32_t *)(m->memory + m->bytes) - m->padded_columns;
-}
-
-const int32_t *tw_matrix_zeros(const tw_matrix *m) {
-  return tw_matrix_totals(m) - m->padded_columns;
-}
-
-// Joins taps that follow one another in memory, so that most filters are one run for each column.
-static tw_matrix_view merged(tw_matrix_view view) {
-  for (int axis = 1; axis >= 0; axis--) {
+tw_matrix_view tw_merge_taps(tw_matrix_view view) {
+  for (int axis = 2; axis >= 0; axis--) {
     if (view.taps[axis] > 1 && view.tap_strides[axis] != (ptrdiff_t)(view.ins * view.in_stride))
       break;
     view.ins *= view.taps[axis];
@@ -93,17 +27,19 @@ static tw_matrix_view merged(tw_matrix_view view) {
 // Where depth `k` of column 0 lies, and how many elements from there on are `in_stride` apart.
 static size_t locate(const tw_matrix_view *view, size_t k, size_t *run) {
   // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a view without inputs has no depth `k`.
-  const size_t tap = k < view->ins ? 0 : k / view->ins, in = k - tap * view->ins;
+  size_t tap = k < view->ins ? 0 : k / view->ins;
+  const size_t in = k - tap * view->ins;
+  size_t at = view->first + in * view->in_stride;
   *run = view->ins - in;
-  if (tap == 0) return view->first + in * view->in_stride;
-  return view->first + in * view->in_stride + tap / view->taps[1] * (size_t)view->tap_strides[0] +
-         tap % view->taps[1] * (size_t)view->tap_strides[1];
+  for (int axis = 2; tap; tap /= view->taps[axis--])
+    at += tap % view->taps[axis] * (size_t)view->tap_strides[axis];
+  return at;
 }
 
 // Four columns are moved at a time, through vectors that every CPU has.
 enum { QUAD = 4 };
 typedef uint32_t words __attribute__((vector_size(16), aligned(1), may_alias));
-typedef uint16_t halves __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint16_t shorts __attribute__((vector_size(16), aligned(1), may_alias));
 typedef uint8_t octets __attribute__((vector_size(16), aligned(1), may_alias));
 
 // Four 32-bit units of each column, to four rows that are `stride` bytes apart.
@@ -117,12 +53,12 @@ static inline void transpose_words(words a, words b, words c, words d, size_t st
   *(words *)(to + 3 * stride) = (words){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
 }
 
-static inline void transpose_halves(halves a, halves b, halves c, halves d, size_t stride,
+static inline void transpose_shorts(shorts a, shorts b, shorts c, shorts d, size_t stride,
                                     unsigned char *to) {
-  const words ab[] = {(words)(halves){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3]},
-                      (words)(halves){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]}};
-  const words cd[] = {(words)(halves){c[0], d[0], c[1], d[1], c[2], d[2], c[3], d[3]},
-                      (words)(halves){c[4], d[4], c[5], d[5], c[6], d[6], c[7], d[7]}};
+  const words ab[] = {(words)(shorts){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3]},
+                      (words)(shorts){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]}};
+  const words cd[] = {(words)(shorts){c[0], d[0], c[1], d[1], c[2], d[2], c[3], d[3]},
+                      (words)(shorts){c[4], d[4], c[5], d[5], c[6], d[6], c[7], d[7]}};
 #pragma GCC unroll 4
   for (size_t i = 0; i < 4; i++, to += 2 * stride) {
     const size_t k = i % 2 * 2;
@@ -144,75 +80,87 @@ static inline void transpose(const size_t size, const unsigned char *const from[
     if (size == 4)
       transpose_words(x[0], x[1], x[2], x[3], stride, to + i * stride);
     else
-      transpose_halves((halves)x[0], (halves)x[1], (halves)x[2], (halves)x[3], stride,
+      transpose_shorts((shorts)x[0], (shorts)x[1], (shorts)x[2], (shorts)x[3], stride,
                        to + i * stride);
   }
   for (; i < count; i++)
     for (size_t c = 0; c < QUAD; c++) memcpy(to + i * stride + c * size, from[c] + i * size, size);
 }
 
-// Elements as unaligned floats: where they lie if they are that already, and otherwise in `room`.
+// Elements as `type`: where they lie if they are that already, and otherwise in `room`.
 static const unsigned char *read_floats(const tw_isa *isa, const tw_tensor *tensor, size_t first,
-                                        size_t stride, size_t count, float *room) {
-  const twite_type type = tw_stored_type(tensor);
-  const unsigned char *from = (const unsigned char *)tensor->data + first * tw_type_size(type);
-  if (type == TWITE_F32 && stride == 1) return from;
-  const size_t widened = type == TWITE_F16 && stride == 1 ? count : 0;
-  if (widened) isa->convert->widen(from, widened, room);
-  for (size_t i = widened; i < count; i++) {
-    if (type == TWITE_F32)
-      memcpy(room + i, from + i * stride * sizeof *room, sizeof *room);
-    else
-      room[i] = (float)tw_float_at(tensor, first + i * stride);
+                                        size_t stride, size_t count, twite_type type, void *room) {
+  const twite_type stored = tw_stored_type(tensor);
+  const unsigned char *from = (const unsigned char *)tensor->data + first * tw_type_size(stored);
+  if (stored == type && stride == 1) return from;
+  if (stored == type && type == TWITE_F32)
+    for (size_t i = 0; i < count; i++) memcpy((char *)room + i * 4, from + i * stride * 4, 4);
+  else if (stored == type)
+    for (size_t i = 0; i < count; i++) memcpy((char *)room + i * 2, from + i * stride * 2, 2);
+  else if (stored == TWITE_F16 && stride == 1)
+    isa->convert->widen(from, count, room);
+  else
+    for (size_t i = 0; i < count; i++)
+      ((float *)room)[i] = (float)tw_float_at(tensor, first + i * stride);
+  return room;
+}
+
+// `count` rows from `first` on, of weights whose columns are neighbours.
+static void copy_rows(const tw_isa *isa, const tw_matrix_view *view, size_t first, size_t count,
+                      size_t columns, twite_type type, size_t row_bytes, unsigned char *to) {
+  const tw_tensor *tensor = tw_view_weights(view);
+  const size_t size = tw_type_size(type);
+  if (tw_stored_type(tensor) == type) {
+    const tw_copy_axis rows = {(ptrdiff_t)count, (ptrdiff_t)(view->in_stride * size),
+                               (ptrdiff_t)row_bytes};
+    tw_copy_rows(to, (const char *)tensor->data + first * size, rows, columns * size);
+    return;
   }
-  return (const unsigned char *)room;
+  for (size_t i = 0; i < count; i++)
+    (void)read_floats(isa, tensor, first + i * view->in_stride, 1, columns, type,
+                      to + i * row_bytes);
 }
 
-static void copy_floats(const tw_isa *isa, const tw_tensor *tensor, size_t first, size_t stride,
-                        size_t count, float *to) {
-  const unsigned char *from = read_floats(isa, tensor, first, stride, count, to);
-  if (from != (unsigned char *)to) memcpy(to, from, count * sizeof *to);
-}
-
-static void pack_biases(const tw_isa *isa, const tw_tensor *bias, size_t channel, size_t columns,
-                        float *to) {
-  if (bias) copy_floats(isa, bias, channel, 1, columns, to);
-}
-
-// A chunk of the depth at a time, so that what is being written stays in the first cache.
-static void pack_floats(const tw_matrix *m, const tw_matrix_view *view, const tw_tensor *bias,
-                        size_t column, float *panel) {
+// The same of any others.
+static void transpose_rows(const tw_isa *isa, const tw_matrix_view *view, size_t first,
+                           size_t count, size_t columns, twite_type type, size_t row_bytes,
+                           unsigned char *to) {
   static const float zeros[CHUNK];
-  const size_t width = width_at(m, column), columns = tw_min(width, m->columns - column);
-  memset(panel, 0, (columns < width ? m->depth + 1 : 1) * width * sizeof *panel);
-  pack_biases(m->isa, bias, view->first_channel + column, columns, panel);
-  for (size_t k = 0, run; k < m->depth; k += run) {
+  float room[QUAD][CHUNK];
+  for (size_t c = 0; c < columns; c += QUAD) {
+    const unsigned char *from[QUAD];
+    for (size_t i = 0; i < QUAD; i++)
+      from[i] = c + i < columns
+                    ? read_floats(isa, tw_view_weights(view), first + (c + i) * view->column_stride,
+                                  view->in_stride, count, type, room[i])
+                    : (const unsigned char *)zeros;
+    if (type == TWITE_F32)
+      transpose(4, from, count, row_bytes, to + c * 4);
+    else
+      transpose(2, from, count, row_bytes, to + c * 2);
+  }
+}
+
+void tw_pack_floats(const tw_isa *isa, const tw_matrix_view *view, size_t column, size_t width,
+                    twite_type type, unsigned char *panel) {
+  const size_t columns = tw_min(width, view->columns - column), depth = tw_view_depth(view);
+  const size_t row_bytes = width * tw_type_size(type);
+  if (columns < width) memset(panel, 0, depth * row_bytes);
+  for (size_t k = 0, run; k < depth; k += run) {
     const size_t first = locate(view, k, &run) + column * view->column_stride;
     run = tw_min(run, CHUNK);
-    float *to = panel + (k + 1) * width, room[QUAD][CHUNK];
-    if (view->column_stride == 1 && tw_stored_type(view->tensor) == TWITE_F32) {
-      const tw_copy_axis rows = {(ptrdiff_t)run, (ptrdiff_t)(view->in_stride * sizeof *to),
-                                 (ptrdiff_t)(width * sizeof *to)};
-      tw_copy_rows(to, (const char *)view->tensor->data + first * sizeof *to, rows,
-                   columns * sizeof *to);
-      continue;
-    }
-    for (size_t i = 0; view->column_stride == 1 && i < run; i++)
-      copy_floats(m->isa, view->tensor, first + i * view->in_stride, 1, columns, to + i * width);
-    for (size_t c = 0; view->column_stride != 1 && c < columns; c += QUAD) {
-      const unsigned char *from[QUAD];
-      for (size_t i = 0; i < QUAD; i++)
-        from[i] = c + i < columns
-                      ? read_floats(m->isa, view->tensor, first + (c + i) * view->column_stride,
-                                    view->in_stride, run, room[i])
-                      : (const unsigned char *)zeros;
-      transpose(sizeof *to, from, run, width * sizeof *to, (unsigned char *)(to + c));
-    }
+    (view->column_stride == 1 ? copy_rows : transpose_rows)(isa, view, first, run, columns, type,
+                                                            row_bytes, panel + k * row_bytes);
   }
 }
 
-static int32_t drop_of(twite_type type) {
-  return type == TWITE_U8 ? 128 : type == TWITE_U4 ? 8 : 0;
+void tw_read_column(const tw_isa *isa, const tw_matrix_view *view, size_t column, float *to) {
+  for (size_t k = 0, depth = tw_view_depth(view), run; k < depth; k += run) {
+    const size_t first = locate(view, k, &run) + column * view->column_stride;
+    const void *from =
+        read_floats(isa, tw_view_weights(view), first, view->in_stride, run, TWITE_F32, to + k);
+    if (from != to + k) memcpy(to + k, from, run * sizeof *to);
+  }
 }
 
 // A column's runs are too short for the CPU to see them coming, so a later column's are asked for.
@@ -226,8 +174,8 @@ static void fetch_soon(const unsigned char *run, size_t column_bytes, size_t byt
 // vectors. Gives their sum.
 static int32_t read_values(const tw_matrix_view *view, size_t column, size_t k, size_t count,
                            unsigned char *values) {
-  const tw_tensor *tensor = view->tensor;
-  const uint8_t drop = (uint8_t)drop_of(tensor->type), *from = tensor->data;
+  const tw_tensor *tensor = tw_view_weights(view);
+  const uint8_t drop = (uint8_t)tw_weight_drop(tensor->type), *from = tensor->data;
   const size_t padded = tw_round_up(count, sizeof(octets));
   *(octets *)(values + padded - sizeof(octets)) = (octets){0} + drop;
   for (size_t done = 0, run; done < count; done += run) {
@@ -243,9 +191,9 @@ static int32_t read_values(const tw_matrix_view *view, size_t column, size_t k, 
       for (size_t i = 0; i < run; i++) values[done + i] = from[first + i * view->in_stride];
     }
   }
-  halves raised = {0}; // Sums of the values plus 128.
+  shorts raised = {0}; // Sums of the values plus 128.
   for (size_t i = 0; i < padded; i += sizeof(octets)) {
-    const halves pairs = (halves)(*(octets *)(values + i) -= drop) ^ 0x8080;
+    const shorts pairs = (shorts)(*(octets *)(values + i) -= drop) ^ 0x8080;
     raised += (pairs & 255) + (pairs >> 8);
   }
   const words sums = ((words)raised & 0xFFFF) + ((words)raised >> 16);
@@ -256,18 +204,17 @@ static void scatter_nibbles(size_t group, const unsigned char *values, size_t co
                             size_t first, unsigned char *panel) {
   for (size_t i = 0; i < count; i++) {
     const size_t at = first + i / group * group * width + i % group;
-    panel[at / NIBBLE_RUN / 2 * NIBBLE_RUN + at % NIBBLE_RUN] |=
-        (unsigned char)((values[i] & 15) << (at & NIBBLE_RUN ? 4 : 0));
+    panel[tw_nibble_byte(at)] |= (unsigned char)((values[i] & 15) << tw_nibble_shift(at));
   }
 }
 
-// `totals` starts as zeros, and may be null.
-static void pack_values(const tw_matrix *m, const tw_matrix_view *view, size_t column,
-                        unsigned char *panel, uint32_t *totals) {
+void tw_pack_integers(const tw_matrix *m, const tw_matrix_view *view, size_t column,
+                      unsigned char *panel, int32_t *totals) {
   static const unsigned char zeros[CHUNK];
-  const size_t width = width_at(m, column), columns = tw_min(width, m->columns - column);
-  const size_t group = group_of(m);
-  if (m->nibbles || columns < width) memset(panel, 0, value_bytes(m, width));
+  const size_t width = tw_panel_width(m, column), columns = tw_min(width, m->columns - column);
+  const size_t group = m->format->tile_depth;
+  const bool nibbles = m->format->weight_bits == 4;
+  if (nibbles || columns < width) memset(panel, 0, tw_weight_bytes(m, width));
   for (size_t k = 0; k < m->depth; k += CHUNK) {
     const size_t count = tw_min(CHUNK, m->depth - k), units = tw_div_up(count, group);
     for (size_t c = 0; c < columns; c += QUAD) {
@@ -276,11 +223,11 @@ static void pack_values(const tw_matrix *m, const tw_matrix_view *view, size_t c
       const size_t first = k * width + c * group;
       for (size_t i = 0; i < QUAD && c + i < columns; i++) {
         const int32_t sum = read_values(view, column + c + i, k, count, values[i]);
-        if (totals) totals[c + i] += (uint32_t)sum;
-        if (m->nibbles) scatter_nibbles(group, values[i], count, width, first + i * group, panel);
+        if (totals) totals[c + i] += sum;
+        if (nibbles) scatter_nibbles(group, values[i], count, width, first + i * group, panel);
         from[i] = values[i];
       }
-      if (m->nibbles) continue;
+      if (nibbles) continue;
       if (group == 4)
         transpose(4, from, units, width * 4, panel + first);
       else if (group == 8)
@@ -293,121 +240,23 @@ static void pack_values(const tw_matrix *m, const tw_matrix_view *view, size_t c
   }
 }
 
-static void pack_slim_floats(const tw_matrix *m, const tw_matrix_view *view,
-                             const tw_tensor *bias) {
-  for (size_t c = 0; c < m->columns; c++) {
-    float *to = (float *)m->memory + c * (m->depth + 1);
-    *to = 0;
-    pack_biases(m->isa, bias, view->first_channel + c, 1, to);
-    for (size_t k = 0, run; k < m->depth; k += run) {
-      const size_t first = locate(view, k, &run) + c * view->column_stride;
-      copy_floats(m->isa, view->tensor, first, view->in_stride, run, to + 1 + k);
-    }
-  }
+int32_t tw_read_integer_column(const tw_matrix_view *view, size_t column, unsigned char *to) {
+  int32_t total = 0;
+  for (size_t k = 0, depth = tw_view_depth(view); k < depth; k += CHUNK)
+    total += read_values(view, column, k, tw_min(CHUNK, depth - k), to + k);
+  return total;
 }
 
-static void pack_slim_values(const tw_matrix *m, const tw_matrix_view *view, uint32_t *totals) {
-  memset(m->memory, 0, m->panel_bytes);
-  for (size_t c = 0; c < m->columns; c++) {
-    for (size_t k = 0; k < m->depth; k += CHUNK)
-      totals[c] += (uint32_t)read_values(view, c, k, tw_min(CHUNK, m->depth - k),
-                                         m->memory + c * tw_slim_bytes(m->depth) + k);
-  }
-}
-
-static void pack_scales(const tw_matrix *m, const tw_matrix_view *view, const tw_tensor *bias,
-                        size_t column, unsigned char *panel) {
-  const size_t width = width_at(m, column), columns = tw_min(width, m->columns - column);
-  const tw_tensor *tensor = view->tensor;
-  float *to = (float *)(panel + value_bytes(m, width));
-  memset(to, 0, panel_bytes(m, width) - value_bytes(m, width));
-  pack_biases(m->isa, bias, view->first_channel + column, columns, to);
-  to += width;
-  for (size_t k = 0, run; k < m->depth; k += m->block, to += 2 * width) {
+void tw_pack_scales(const tw_matrix *m, const tw_matrix_view *view, size_t column, float *to) {
+  const size_t width = tw_panel_width(m, column), columns = tw_min(width, m->columns - column);
+  const tw_tensor *tensor = tw_view_weights(view);
+  for (size_t k = 0, run; k < m->depth; k += m->scale_depth, to += 2 * width) {
     const size_t first = locate(view, k, &run);
+    memset(to, 0, 2 * width * sizeof *to);
     for (size_t c = 0; c < columns; c++) {
       const size_t which = tw_quant_index(tensor, first + (column + c) * view->column_stride);
       to[c] = tensor->quant.scales[which];
-      to[width + c] = (float)(tensor->quant.zero_points[which] - drop_of(tensor->type));
+      to[width + c] = (float)(tensor->quant.zero_points[which] - tw_weight_drop(tensor->type));
     }
   }
-}
-
-typedef struct packing {
-  const tw_matrix *matrix;
-  tw_matrix_view view;
-  const tw_tensor *bias;
-  uint32_t *totals;
-} packing;
-
-static void pack_panel(const void *context, size_t index, size_t worker) {
-  (void)worker;
-  const packing *p = context;
-  const tw_matrix *m = p->matrix;
-  const size_t column = index * m->panel_width;
-  unsigned char *panel = m->memory + index * m->panel_bytes;
-  if (m->is_slim && p->totals)
-    pack_slim_values(m, &p->view, p->totals);
-  else if (m->is_slim)
-    pack_slim_floats(m, &p->view, p->bias);
-  else if (m->kind == TW_MATRIX_F32)
-    pack_floats(m, &p->view, p->bias, column, (float *)panel);
-  else
-    pack_values(m, &p->view, column, panel, p->totals ? p->totals + column : NULL);
-  if (m->integers->is_centred)
-    for (size_t at = 0, end = value_bytes(m, width_at(m, column)); at < end; at += sizeof(octets))
-      *(octets *)(panel + at) ^= 128;
-  if (m->kind == TW_MATRIX_SCALED) pack_scales(m, &p->view, p->bias, column, panel);
-}
-
-void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *given, const tw_tensor *bias,
-                    tw_pool *pool) {
-  enum { WORTH_SHARING = 32 << 10 };
-  const tw_matrix_view view = merged(*given);
-  int32_t *zeros = m->kind == TW_MATRIX_I8 ? (int32_t *)tw_matrix_zeros(m) : NULL;
-  uint32_t *totals = zeros ? (uint32_t *)zeros + m->padded_columns : NULL;
-  if (zeros) memset(zeros, 0, 2 * m->padded_columns * sizeof *zeros);
-  tw_parallel_for(m->bytes >= WORTH_SHARING ? pool : NULL, tw_div_up(m->columns, m->panel_width),
-                  pack_panel, &(packing){m, view, bias, totals});
-  for (size_t c = 0; zeros && c < m->columns; c++) {
-    zeros[c] =
-        tw_weight_zero_point(view.tensor, view.first_channel + c) - drop_of(view.tensor->type);
-    totals[c] -= (uint32_t)zeros[c] * (uint32_t)m->depth;
-  }
-}
-
-static size_t widened_bytes(const tw_matrix *m) {
-  return m->nibbles ? tw_size_mul(2, value_bytes(m, m->panel_width)) : 0;
-}
-
-size_t tw_matrix_scratch(const tw_matrix *m) {
-  const size_t count = m->kind == TW_MATRIX_SCALED ? tw_size_mul(m->depth + 1, m->panel_width) : 0;
-  return tw_round_up(tw_size_add(widened_bytes(m), tw_size_mul(count, sizeof(float))),
-                     TW_ALIGNMENT);
-}
-
-static unsigned char *stored_panel(const tw_matrix *m, size_t column) {
-  return m->memory + (column ? column / m->panel_width * m->panel_bytes : 0);
-}
-
-static const void *with_whole_bytes(const tw_matrix *m, size_t column, unsigned char *scratch) {
-  if (!m->nibbles) return stored_panel(m, column);
-  m->isa->gemm_f32->widen_nibbles(stored_panel(m, column), value_bytes(m, width_at(m, column)),
-                                  (int8_t *)scratch);
-  return scratch;
-}
-
-tw_scaled_panel tw_matrix_scaled_panel(const tw_matrix *m, size_t column, unsigned char *scratch) {
-  const size_t width = width_at(m, column);
-  return (tw_scaled_panel){with_whole_bytes(m, column, scratch),
-                           (const float *)(stored_panel(m, column) + value_bytes(m, width)), width,
-                           m->depth, m->block};
-}
-
-const void *tw_matrix_panel(const tw_matrix *m, size_t column, unsigned char *scratch) {
-  if (m->kind != TW_MATRIX_SCALED) return with_whole_bytes(m, column, scratch);
-  const tw_scaled_panel scaled = tw_matrix_scaled_panel(m, column, scratch);
-  float *widened = (float *)(scratch + widened_bytes(m));
-  m->isa->gemm_f32->dequantize(&scaled, widened);
-  return widened;
 }

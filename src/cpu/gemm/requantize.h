@@ -45,18 +45,19 @@ typedef struct tw_requantize_wide {
   tw_int_range range;
 } tw_requantize_wide;
 
-// out = clamp(bias + (sum − (row's zero + lift) × column's total) × row's scale × column's scale)
+// out = clamp(bias + (sum − (row's zero + operand_offset) × column's total) × row's scale ×
+// column's scale)
 typedef struct tw_rescale_rows {
   const int32_t *column_totals;
   const float *scales, *biases;
   const tw_row_quant *rows;
   size_t row_step; // 0 if one quantisation serves every row.
-  int32_t lift;
+  int32_t operand_offset;
   tw_range clamp;
   const int32_t *weight_zeros, *row_totals; // Their products come off the sums, as above.
 } tw_rescale_rows;
 
-typedef struct tw_finish_routines {
+typedef struct tw_requantize_routines {
   // They start as zeros. True if every column has one.
   bool (*find_shortcuts)(const tw_requantize *how, size_t columns, int32_t *shortcuts);
   void (*requantize)(const tw_sums *block, const tw_requantize *how);
@@ -67,4 +68,4 @@ typedef struct tw_finish_routines {
   // The start of a dynamic-range product: as tw_row_quant_of, and tw_row_quantize for each value.
   tw_row_quant (*quantize_row)(const float *row, size_t count, bool asymmetric, int8_t *out);
   tw_range (*measure)(const float *row, size_t count); // As tw_row_range.
-} tw_finish_routines;
+} tw_requantize_routines;

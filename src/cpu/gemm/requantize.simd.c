@@ -159,7 +159,7 @@ static void rescale(const tw_sums *block, const tw_rescale_rows *how) {
   const vf32 low = vf32_splat(how->clamp.low), high = vf32_splat(how->clamp.high);
   for (size_t row = 0; row < block->rows; row++) {
     const tw_row_quant quant = how->rows[row * how->row_step];
-    const uint32_t zero = (uint32_t)(quant.zero_point + how->lift);
+    const uint32_t zero = (uint32_t)(quant.zero_point + how->operand_offset);
     float *out = (float *)block->out + row * block->out_stride;
     for (size_t at = 0; at < block->columns; at += LANES) {
       vu32 sum = (vu32)vi32_load(block->sums + row * block->stride + at) -
@@ -201,5 +201,5 @@ static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric
   return quant;
 }
 
-const tw_finish_routines TW_ISA(finish) = {
+const tw_requantize_routines TW_ISA(requantize) = {
     find_shortcuts, requantize, requantize_row, requantize_wide, rescale, quantize_row, measure};

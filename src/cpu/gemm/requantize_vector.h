@@ -1,4 +1,5 @@
-// tw_requantize on a vector of sums, for finish.c and for the routines that never store their sums.
+// tw_requantize on a vector of sums, for requantize.simd.c and for the routines that never store
+// their sums.
 #pragma once
 
 #include "cpu/gemm/requantize.h"

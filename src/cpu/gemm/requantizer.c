@@ -5,40 +5,40 @@
 #include <math.h>
 #include <string.h>
 
-// Room for factors and offsets; then for bytes the shortcuts, and for halves two arrays of doubles.
+// Room for factors and offsets; then for bytes the shortcuts, and for int16 two arrays of doubles.
 static size_t bytes_per_channel(const tw_node *node) {
   return node->out[0]->type == TWITE_I16 ? 32 : tw_type_in(node->out[0]->type, TW_BYTES) ? 24 : 16;
 }
 
-size_t tw_outlet_bytes(const tw_node *node, size_t channels) {
+size_t tw_requantizer_bytes(const tw_node *node, size_t channels) {
   return tw_round_up(tw_size_mul(tw_round_up(channels, TW_PADDED_COLUMNS), bytes_per_channel(node)),
                      TW_ALIGNMENT);
 }
 
-static void make_floats(tw_outlet *outlet, const tw_node *node, const tw_outlet_source *source,
-                        float *scales, float *biases) {
+static void make_floats(tw_requantizer *requantizer, const tw_node *node,
+                        const tw_requantizer_source *source, float *scales, float *biases) {
   const tw_tensor *bias = node->in[TW_BIAS];
   for (size_t c = 0; c < source->channels; c++) {
     scales[c] = tw_weight_scale(node->in[TW_WEIGHTS], source->first_channel + c);
     biases[c] = bias ? (float)tw_float_at(bias, source->first_channel + c) : 0;
-    outlet->needs_row_totals |= source->zeros && source->zeros[c];
+    requantizer->needs_row_totals |= source->zeros && source->zeros[c];
   }
-  outlet->kind = TW_OUTLET_FLOATS;
-  outlet->floats = (tw_rescale_rows){source->totals,
-                                     scales,
-                                     biases,
-                                     .lift = source->lift,
-                                     .clamp = node->clamp,
-                                     .weight_zeros = source->zeros};
+  requantizer->kind = TW_TO_FLOATS;
+  requantizer->floats = (tw_rescale_rows){source->totals,
+                                          scales,
+                                          biases,
+                                          .operand_offset = source->operand_offset,
+                                          .clamp = node->clamp,
+                                          .weight_zeros = source->zeros};
 }
 
-static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outlet_source *source,
-                          int32_t *memory, size_t padded) {
+static void make_integers(tw_requantizer *requantizer, const tw_node *node,
+                          const tw_requantizer_source *source, int32_t *memory, size_t padded) {
   const tw_tensor *data = node->in[TW_DATA], *bias = node->in[TW_BIAS], *out = node->out[0];
   const bool is_narrow = tw_type_in(data->type, TW_BYTES) && tw_type_in(out->type, TW_BYTES);
   int32_t *multipliers = memory, *shifts = memory + padded, *offsets = memory + 2 * padded;
   int64_t *wide_offsets = (int64_t *)offsets;
-  const uint64_t zero = (uint64_t)((int64_t)tw_zero_point(data) + source->lift);
+  const uint64_t zero = (uint64_t)((int64_t)tw_zero_point(data) + source->operand_offset);
   const bool by_float = ((const tw_product_attrs *)node->attrs)->float_rescale;
   tw_factor factor = {0};
   for (size_t c = 0; c < source->channels; c++) {
@@ -48,7 +48,7 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
     if (by_float)
       memcpy(&multipliers[c], &(float){tw_product_float_factor(node, channel)}, sizeof(float));
     shifts[c] = factor.multiplier ? factor.shift : -1;
-    outlet->needs_row_totals |= source->zeros && source->zeros[c];
+    requantizer->needs_row_totals |= source->zeros && source->zeros[c];
     const uint64_t offset =
         (uint64_t)(bias ? tw_int_at(bias, channel) : 0) - zero * (uint64_t)source->totals[c];
     if (is_narrow)
@@ -61,61 +61,63 @@ static void make_integers(tw_outlet *outlet, const tw_node *node, const tw_outle
                                : source->depth > TW_MODEST_SUM / (255 * 255) ? TW_ROUND_ANY
                                : range.low >= tw_zero_point(out)             ? TW_ROUND_POSITIVE
                                                                              : TW_ROUND_SIGNED;
-  outlet->kind = is_narrow ? TW_OUTLET_BYTES : TW_OUTLET_WIDE;
-  outlet->bytes = (tw_requantize){
+  requantizer->kind = is_narrow ? TW_TO_BYTES : TW_TO_ANY;
+  requantizer->bytes = (tw_requantize){
       rounding,           offsets, multipliers,          shifts, source->zeros, NULL,
       tw_zero_point(out), range,   out->type == TWITE_I8};
-  if (is_narrow) outlet->bytes.shortcuts = memory + 3 * padded;
+  if (is_narrow) requantizer->bytes.shortcuts = memory + 3 * padded;
   if (is_narrow && rounding < TW_ROUND_ANY)
-    outlet->is_ordinary =
-        outlet->isa->finish->find_shortcuts(&outlet->bytes, padded, memory + 3 * padded) &&
-        !outlet->needs_row_totals;
-  outlet->wide_offsets = wide_offsets;
-  outlet->wide_rule =
+    requantizer->is_ordinary = requantizer->isa->requantize->find_shortcuts(
+                                   &requantizer->bytes, padded, memory + 3 * padded) &&
+                               !requantizer->needs_row_totals;
+  requantizer->wide_offsets = wide_offsets;
+  requantizer->wide_rule =
       data->type == TWITE_I16 && !((const tw_product_attrs *)node->attrs)->narrow_sums;
 }
 
-// Takes a wide outlet to vectors, unless a column's result could pass an int32 or a double's bits.
-static void try_halves(tw_outlet *outlet, const tw_outlet_source *source, double *offsets,
-                       double *factors) {
+// Takes a wide requantizer to vectors, unless a column's result could pass an int32 or a double's
+// bits.
+static void try_int16(tw_requantizer *requantizer, const tw_requantizer_source *source,
+                      double *offsets, double *factors) {
   enum { LONGEST_SHIFT = 34 };
-  const tw_requantize *how = &outlet->bytes;
-  if (!outlet->wide_rule || outlet->needs_row_totals || how->rounding == TW_ROUND_FLOAT) return;
+  const tw_requantize *how = &requantizer->bytes;
+  if (!requantizer->wide_rule || requantizer->needs_row_totals || how->rounding == TW_ROUND_FLOAT)
+    return;
   for (size_t c = 0; c < source->channels; c++) {
     const int shift = 15 - how->shifts[c];
-    offsets[c] = (double)outlet->wide_offsets[c];
+    offsets[c] = (double)requantizer->wide_offsets[c];
     factors[c] = ldexp((double)tw_wide_multiplier(how->multipliers[c]), -shift);
     const double largest = (double)source->depth * 0x1p24 + fabs(offsets[c]);
     if (shift <= 0 || shift > LONGEST_SHIFT || largest >= 0x1p46 || largest * factors[c] >= 0x1p30)
       return;
   }
-  outlet->kind = TW_OUTLET_HALVES;
-  outlet->halves = (tw_requantize_wide){offsets, factors, NULL, how->zero_point, how->range};
+  requantizer->kind = TW_TO_INT16;
+  requantizer->int16 = (tw_requantize_wide){offsets, factors, NULL, how->zero_point, how->range};
 }
 
-tw_outlet tw_outlet_make(const tw_isa *isa, const tw_node *node, const tw_outlet_source *source,
-                         void *memory) {
+tw_requantizer tw_requantizer_make(const tw_isa *isa, const tw_node *node,
+                                   const tw_requantizer_source *source, void *memory) {
   const size_t padded = tw_round_up(source->channels, TW_PADDED_COLUMNS);
-  tw_outlet outlet = {isa, .type = node->out[0]->type};
+  tw_requantizer requantizer = {isa, .type = node->out[0]->type};
   memset(memory, 0, padded * bytes_per_channel(node));
-  if (outlet.type == TWITE_F32)
-    make_floats(&outlet, node, source, memory, (float *)memory + padded);
+  if (requantizer.type == TWITE_F32)
+    make_floats(&requantizer, node, source, memory, (float *)memory + padded);
   else
-    make_integers(&outlet, node, source, memory, padded);
-  if (outlet.type == TWITE_I16)
-    try_halves(&outlet, source, (double *)memory + 2 * padded, (double *)memory + 3 * padded);
-  return outlet;
+    make_integers(&requantizer, node, source, memory, padded);
+  if (requantizer.type == TWITE_I16)
+    try_int16(&requantizer, source, (double *)memory + 2 * padded, (double *)memory + 3 * padded);
+  return requantizer;
 }
 
-static void run_wide(const tw_outlet *outlet, size_t column, const tw_sums *block,
-                     const tw_outlet_rows *rows) {
-  const tw_requantize *how = &outlet->bytes;
-  const size_t size = tw_type_size(outlet->type);
+static void run_wide(const tw_requantizer *requantizer, size_t column, const tw_sums *block,
+                     const tw_requantizer_rows *rows) {
+  const tw_requantize *how = &requantizer->bytes;
+  const size_t size = tw_type_size(requantizer->type);
   for (size_t c = 0; c < block->columns; c++) {
     const tw_factor factor = {how->multipliers[column + c], how->shifts[column + c]};
     float real_factor;
     memcpy(&real_factor, &factor.multiplier, sizeof real_factor);
-    const uint64_t offset = (uint64_t)outlet->wide_offsets[column + c];
+    const uint64_t offset = (uint64_t)requantizer->wide_offsets[column + c];
     for (size_t r = 0; r < block->rows; r++) {
       int64_t sum = block->sums[r * block->stride + c];
       if (rows->high_sums) sum += (int64_t)rows->high_sums[r * block->stride + c] * 256;
@@ -127,7 +129,7 @@ static void run_wide(const tw_outlet *outlet, size_t column, const tw_sums *bloc
         continue;
       }
       const int64_t scaled = how->rounding == TW_ROUND_FLOAT ? tw_rescale_by_float(sum, real_factor)
-                             : outlet->wide_rule             ? tw_rescale_wide(sum, factor)
+                             : requantizer->wide_rule        ? tw_rescale_wide(sum, factor)
                                                              : tw_rescale((int32_t)sum, factor);
       const int64_t value = tw_clamp(scaled + how->zero_point, how->range.low, how->range.high);
       if (size == 2)
@@ -138,15 +140,15 @@ static void run_wide(const tw_outlet *outlet, size_t column, const tw_sums *bloc
   }
 }
 
-void tw_outlet_run(const tw_outlet *outlet, size_t column, const tw_sums *block,
-                   const tw_outlet_rows *rows) {
-  if (outlet->kind == TW_OUTLET_BYTES) {
-    tw_requantize how = tw_outlet_bytes_from(outlet, column);
+void tw_requantizer_run(const tw_requantizer *requantizer, size_t column, const tw_sums *block,
+                        const tw_requantizer_rows *rows) {
+  if (requantizer->kind == TW_TO_BYTES) {
+    tw_requantize how = tw_requantizer_rule_from(requantizer, column);
     how.row_totals = rows->totals;
     if (rows->totals) how.weight_zeros += column;
-    outlet->isa->finish->requantize(block, &how);
-  } else if (outlet->kind == TW_OUTLET_FLOATS) {
-    tw_rescale_rows how = outlet->floats;
+    requantizer->isa->requantize->requantize(block, &how);
+  } else if (requantizer->kind == TW_TO_FLOATS) {
+    tw_rescale_rows how = requantizer->floats;
     how.column_totals += column;
     how.scales += column;
     how.biases += column;
@@ -154,14 +156,14 @@ void tw_outlet_run(const tw_outlet *outlet, size_t column, const tw_sums *block,
     if (rows->totals) how.weight_zeros += column;
     how.rows = rows->quants;
     how.row_step = rows->quant_step;
-    outlet->isa->finish->rescale(block, &how);
-  } else if (outlet->kind == TW_OUTLET_HALVES) {
-    tw_requantize_wide how = outlet->halves;
+    requantizer->isa->requantize->rescale(block, &how);
+  } else if (requantizer->kind == TW_TO_INT16) {
+    tw_requantize_wide how = requantizer->int16;
     how.offsets += column;
     how.factors += column;
     how.high_sums = rows->high_sums;
-    outlet->isa->finish->requantize_wide(block, &how);
+    requantizer->isa->requantize->requantize_wide(block, &how);
   } else {
-    run_wide(outlet, column, block, rows);
+    run_wide(requantizer, column, block, rows);
   }
 }

@@ -5,7 +5,9 @@
 #include "cpu/simd/vector.h"
 
 // The sums, a row of weights and a broadcast must all stay in registers.
-enum { TILE_VECTORS = TW_VECTOR_REGISTERS / 8, PANEL = TILE_VECTORS * LANES };
+enum { TILE_ROWS = 6, TILE_VECTORS = TW_VECTOR_REGISTERS / 8, PANEL = TILE_VECTORS * LANES };
+// For a tw_weight_format.
+#define FLOAT_TILE .tile_rows = TILE_ROWS, .tile_columns = PANEL, .tile_depth = 1
 
 // A step of a wide tile is long enough to hide the loop's own instructions.
 #if TW_VECTOR_BYTES == 64
@@ -15,7 +17,7 @@ enum { TILE_VECTORS = TW_VECTOR_REGISTERS / 8, PANEL = TILE_VECTORS * LANES };
 #endif
 
 #ifndef TILE_HEIGHT
-#define TILE_HEIGHT TW_TILE_ROWS
+#define TILE_HEIGHT TILE_ROWS
 #endif
 
 // A tile of one or two rows cannot keep the multipliers busy, so the last two tiles share evenly.

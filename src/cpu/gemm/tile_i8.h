@@ -17,7 +17,7 @@ TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) { return dot(sum, a,
 
 TW_INLINE void tile_step(const size_t rows, const size_t vectors, const size_t weight_size,
                          const char *const *a, size_t k, const int8_t *w,
-                         vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
+                         vi32 sum[TILE_ROWS][TILE_VECTORS]) {
   voperands weights[TILE_VECTORS];
   TW_UNROLLED (size_t v = 0; v < vectors; v++)
     weights[v] = weight_size == 1 ? tile_weights(w + v * PER_VECTOR)
@@ -30,8 +30,8 @@ TW_INLINE void tile_step(const size_t rows, const size_t vectors, const size_t w
 
 // Weights of two bytes are as tile_weights gives them.
 TW_INLINE void sum_tile(const size_t rows, const size_t vectors, const size_t weight_size,
-                        const place *at, vi32 sum[TW_TILE_ROWS][TILE_VECTORS]) {
-  const char *a[TW_TILE_ROWS];
+                        const place *at, vi32 sum[TILE_ROWS][TILE_VECTORS]) {
+  const char *a[TILE_ROWS];
   TW_UNROLLED (size_t r = 0; r < rows; r++) {
     a[r] = at->operands + r * at->stride;
     TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = vi32_splat(0);
@@ -52,7 +52,7 @@ TW_INLINE void sum_tile(const size_t rows, const size_t vectors, const size_t we
 
 TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight_size,
                     const place *at) {
-  vi32 sum[TW_TILE_ROWS][TILE_VECTORS];
+  vi32 sum[TILE_ROWS][TILE_VECTORS];
   sum_tile(rows, vectors, weight_size, at, sum);
   store_sums(rows, vectors, at, sum);
 }

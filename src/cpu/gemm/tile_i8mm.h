@@ -9,8 +9,8 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight
                     const place *at) {
   (void)weight_size; // Always 1.
   const size_t pairs = (rows + 1) / 2, steps = at->steps, ahead_step = at->ahead_step;
-  vi32 sum[TW_TILE_ROWS / 2][2 * TILE_VECTORS];
-  const int8_t *a[TW_TILE_ROWS], *w = at->panel;
+  vi32 sum[TILE_ROWS / 2][2 * TILE_VECTORS];
+  const int8_t *a[TILE_ROWS], *w = at->panel;
   TW_UNROLLED (size_t r = 0; r < 2 * pairs; r++)
     a[r] = (const int8_t *)at->operands + tw_min(r, rows - 1) * at->stride;
   TW_UNROLLED (size_t p = 0; p < pairs; p++)
@@ -19,7 +19,7 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight
   for (size_t k = 0; k < steps * GROUP;
        k += GROUP, w += vectors * LANES * GROUP, ahead += ahead_step) {
     if (rows > 2) prefetch(ahead);
-    vi8 x[TW_TILE_ROWS / 2];
+    vi8 x[TILE_ROWS / 2];
     TW_UNROLLED (size_t p = 0; p < pairs; p++)
       x[p] = vcombine_s8(vld1_s8(a[2 * p] + k), vld1_s8(a[2 * p + 1] + k));
     TW_UNROLLED (size_t v = 0; v < 2 * vectors; v++) {

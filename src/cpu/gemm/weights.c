@@ -1,9 +1,9 @@
 #include "cpu/gemm/weights.h"
 
-#include "ops/conv.h"
-#include "ops/matmul.h"
+#include "cpu/gemm/integer.h"
+#include "cpu/gemm/pack.h"
 
-enum { MAX_PHASES = 32, MAX_EXACT_DEPTH = 1 << 16 }; // Deeper sums of bytes may overflow.
+#include <string.h>
 
 bool tw_weights_are_symmetric(const tw_tensor *weights) {
   for (size_t i = 0; i < weights->quant.count; i++)
@@ -11,176 +11,197 @@ bool tw_weights_are_symmetric(const tw_tensor *weights) {
   return tw_type_in(weights->type, TW_TYPE(I8) | TW_TYPE(I4)) && !weights->quant.block;
 }
 
-static tw_matrix_kind kind_of(const tw_node *node) {
-  switch (tw_product_scheme(node)) {
-  case TW_PLAIN: return TW_MATRIX_F32;
-  case TW_QUANTIZED: return TW_MATRIX_I8;
-  case TW_DYNAMIC_RANGE: return node->in[TW_WEIGHTS]->quant.block ? TW_MATRIX_SCALED : TW_MATRIX_I8;
-  default: return TW_MATRIX_SCALED;
-  }
-}
-
-static bool transposes_data(const tw_node *node) {
-  return node->op == &tw_op_matmul && ((const tw_matmul_attrs *)node->attrs)->transpose_data;
-}
-
-tw_intake tw_gemm_intake(const tw_node *node) {
-  if (tw_product_scheme(node) == TW_DYNAMIC_RANGE)
-    return kind_of(node) == TW_MATRIX_I8 ? TW_INTAKE_QUANTIZE : TW_INTAKE_ROUND;
-  if (node->in[TW_DATA]->type == TWITE_I16) return TW_INTAKE_SPLIT;
-  return transposes_data(node) ? TW_INTAKE_TRANSPOSE : TW_INTAKE_NONE;
-}
-
-static bool window_suits(const tw_node *node) {
-  const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
-  for (int axis = 0; node->op == &tw_op_conv_transpose && axis < window->rank; axis++)
-    if (window->stride[axis] > (window->dilation[axis] > 1 ? 1 : MAX_PHASES)) return false;
-  return window->rank == 2;
-}
-
-bool tw_gemm_can_run(const tw_node *node) {
-  const bool is_matmul = node->op == &tw_op_matmul;
-  if (!is_matmul && node->op != &tw_op_conv && node->op != &tw_op_conv_transpose) return false;
-  if (!is_matmul && !window_suits(node)) return false;
+bool tw_gemm_takes_types(const tw_node *node) {
   const tw_tensor *data = node->in[TW_DATA], *weights = node->in[TW_WEIGHTS];
   if (tw_product_scheme(node) == TW_PLAIN) return data->type == TWITE_F32;
-  if (weights->quant.block &&
-      !(is_matmul && ((const tw_matmul_attrs *)node->attrs)->transpose_weights))
-    return false;
-  if (transposes_data(node) && tw_gemm_intake(node) != TW_INTAKE_TRANSPOSE) return false;
   return data->type == TWITE_I16 ? tw_weights_are_symmetric(weights) : weights->type != TWITE_I16;
 }
 
-// A transposed convolution's output at o takes only the taps k with k ≡ o + padding modulo the
-// stride. Those of one phase, taken backwards, are an ordinary convolution with a stride of 1.
-static void take_phase(tw_matrix_view *view, int axis, size_t phase, size_t stride) {
-  const size_t size = view->taps[axis], taps = phase < size ? tw_div_up(size - phase, stride) : 0;
-  if (taps) view->first += (phase + (taps - 1) * stride) * (size_t)view->tap_strides[axis];
-  view->taps[axis] = taps;
-  view->tap_strides[axis] *= -(ptrdiff_t)stride;
+bool tw_gemm_can_pack(const tw_matrix_view *first) {
+  enum { DEEPEST = 1 << 16 }; // Deeper sums of bytes may overflow.
+  return tw_elements(tw_view_weights(first)) > 0 &&
+         (!tw_view_is_integer(first) || tw_view_depth(first) <= DEEPEST);
 }
 
-static size_t phases_along(const tw_node *node, int axis) {
-  if (node->op != &tw_op_conv_transpose) return 1;
-  return (size_t)((const tw_conv_attrs *)node->attrs)->window.stride[axis];
+static const tw_weight_format *best_format(const tw_cpu *cpu, const tw_matrix_view *view) {
+  const tw_weight_format *best = NULL;
+  int best_rank = 0;
+  for (const tw_weight_format *const *list = cpu->isa->weight_formats; *list; list++)
+    for (const tw_weight_format *format = *list; format->name; format++) {
+      const int rank = format->rank(view, cpu);
+      if (rank <= best_rank) continue;
+      best = format;
+      best_rank = rank;
+    }
+  return best;
 }
 
-// A picture's own pixels fill their whole range, and so would mostly be outliers. One row gains
-// nothing, as it is bound by its weights' bytes.
-static bool may_be_centred(const tw_node *node, size_t ins) {
-  enum { MOST_COLOURS = 4 };
-  const tw_shape *out = &node->out[0]->shape;
-  const bool has_rows =
-      out->rank == 0 || tw_count_before(out, out->rank - 1) > 1 || node->out[0]->free_dims >> 1;
-  return has_rows && tw_type_in(node->in[TW_DATA]->type, TW_BYTES) &&
-         kind_of(node) == TW_MATRIX_I8 && ins > MOST_COLOURS;
+static size_t panel_bytes(const tw_matrix *m, size_t width) {
+  return width == 0 ? 0
+                    : (m->format->panel_bytes ? m->format->panel_bytes : tw_weight_bytes)(m, width);
 }
 
-tw_matrix_view tw_gemm_view(const tw_node *node, size_t part) {
-  const tw_tensor *tensor = node->in[TW_WEIGHTS];
-  if (node->op == &tw_op_matmul) {
-    const tw_matrices w = tw_matmul_weights(node);
-    return (tw_matrix_view){tensor,
-                            part * w.lines * w.depth,
-                            w.lines,
-                            w.line_stride,
-                            w.depth,
-                            w.depth_stride,
-                            {1, 1},
-                            .may_be_slim = true,
-                            .may_be_centred = may_be_centred(node, w.depth)};
+static tw_matrix lay_out(const tw_cpu *cpu, const tw_weight_format *format,
+                         const tw_matrix_view *view) {
+  const size_t block = tw_view_weights(view)->quant.block, width = format->tile_columns;
+  const tw_tensor *data = view->node->in[TW_DATA];
+  tw_matrix m = {.format = format,
+                 .cpu = cpu,
+                 .columns = view->columns,
+                 .padded_columns = tw_round_up(view->columns, cpu->isa->lanes),
+                 .depth = tw_view_depth(view)};
+  m.scale_depth = block ? block : tw_max(m.depth, 1);
+  m.panel_bytes = panel_bytes(&m, tw_min(width, m.padded_columns));
+  m.bytes = tw_size_add(tw_size_mul(m.padded_columns / width, m.panel_bytes),
+                        panel_bytes(&m, m.padded_columns % width));
+  if (format->integers) {
+    m.bytes = tw_size_add(m.bytes, tw_size_mul(m.padded_columns, 2 * sizeof(int32_t)));
+    m.splits_data =
+        data->type == TWITE_I16 && !tw_takes_int16_whole(format->integers->operand_size, m.depth);
+    m.operand_offset = format->integers->operand_offset(&m, data);
   }
-  const tw_filter f = tw_conv_filter(node);
-  const size_t down = phases_along(node, 0), across = phases_along(node, 1);
-  const size_t group = part / (down * across);
-  tw_matrix_view view = {tensor,
-                         group * f.group_stride,
-                         f.outs,
-                         f.out_stride,
-                         f.ins,
-                         f.in_stride,
-                         {f.size[1], f.size[2]},
-                         {(ptrdiff_t)(f.size[2] * f.tap_stride), (ptrdiff_t)f.tap_stride},
-                         group * f.outs,
-                         true,
-                         may_be_centred(node, f.ins)};
-  if (node->op == &tw_op_conv_transpose) {
-    // A shallower phase might be laid out in another way, and then outgrow the first.
-    const bool are_alike = f.size[1] % down == 0 && f.size[2] % across == 0;
-    view.may_be_slim = are_alike;
-    view.may_be_centred &= are_alike;
-    take_phase(&view, 0, part / across % down, down);
-    take_phase(&view, 1, part % across, across);
+  m.bytes = tw_round_up(m.bytes, TW_ALIGNMENT);
+  return m;
+}
+
+tw_matrix tw_matrix_for(const tw_cpu *cpu, const tw_matrix_view *first) {
+  return lay_out(cpu, best_format(cpu, first), first);
+}
+
+typedef struct packing {
+  const tw_matrix *matrix;
+  tw_matrix_view view;
+} packing;
+
+static void pack_panel(const void *context, size_t index, size_t worker) {
+  (void)worker;
+  const packing *p = context;
+  const tw_matrix *m = p->matrix;
+  m->format->pack(m, &p->view, index * m->format->tile_columns, m->panels + index * m->panel_bytes);
+}
+
+void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *view, tw_pool *pool) {
+  const tw_tensor *weights = tw_view_weights(view);
+  int32_t *zeros = m->format->integers ? tw_matrix_zeros(m) : NULL;
+  if (zeros) memset(zeros, 0, 2 * m->padded_columns * sizeof *zeros);
+  tw_parallel_for(m->bytes >= 5 * m->cpu->task_cycles ? pool : NULL,
+                  tw_div_up(m->columns, m->format->tile_columns), pack_panel,
+                  &(packing){m, tw_merge_taps(*view)});
+  for (size_t c = 0; zeros && c < m->columns; c++) {
+    zeros[c] =
+        tw_weight_zero_point(weights, view->first_channel + c) - tw_weight_drop(weights->type);
+    tw_matrix_totals(m)[c] -= zeros[c] * (int32_t)m->depth;
   }
-  return view;
 }
 
-bool tw_gemm_can_pack(const tw_node *node) {
-  const tw_matrix_view view = tw_gemm_view(node, 0);
-  return tw_elements(view.tensor) > 0 &&
-         (kind_of(node) != TW_MATRIX_I8 ||
-          view.taps[0] * view.taps[1] * view.ins <= MAX_EXACT_DEPTH);
+// What a matrix has beside its panels: its biases, or its requantiser's arrays.
+static size_t own_bytes(const tw_node *node, const tw_matrix *m) {
+  if (m->format->integers) return tw_requantizer_bytes(node, m->columns);
+  return node->in[TW_BIAS] ? tw_round_up(m->padded_columns * sizeof(float), TW_ALIGNMENT) : 0;
 }
 
-size_t tw_gemm_part_count(const tw_node *node) {
-  if (node->op != &tw_op_matmul)
-    return tw_size_mul(tw_conv_filter(node).groups, phases_along(node, 0) * phases_along(node, 1));
-  const tw_matrices weights = tw_matmul_weights(node);
-  return tw_count(&weights.batch);
+static void fill_own(tw_matrix *m, const tw_matrix_view *view, void *memory) {
+  const tw_tensor *bias = view->node->in[TW_BIAS];
+  if (m->format->integers) {
+    const tw_requantizer_source source = {.first_channel = view->first_channel,
+                                          .channels = m->columns,
+                                          .depth = m->depth,
+                                          .operand_offset = m->operand_offset,
+                                          .totals = tw_matrix_totals(m),
+                                          .zeros = tw_matrix_zeros(m)};
+    m->requantizer = tw_requantizer_make(m->cpu->isa, view->node, &source, memory);
+  } else if (bias) {
+    m->bias = memset(memory, 0, m->padded_columns * sizeof(float));
+    memcpy(memory, (const float *)bias->data + view->first_channel, m->columns * sizeof(float));
+  }
 }
 
-tw_matrix tw_gemm_layout(const tw_isa *isa, const tw_node *node) {
-  const tw_matrix_view view = tw_gemm_view(node, 0);
-  return tw_matrix_layout(isa, kind_of(node), &view);
+// The array of matrices, and after it each one's own bytes.
+static size_t array_bytes(const tw_node *node, const tw_matrix *first, size_t count) {
+  return tw_size_add(tw_round_up(tw_size_mul(count, sizeof(tw_matrix)), TW_ALIGNMENT),
+                     tw_size_mul(count, own_bytes(node, first)));
 }
 
-bool tw_gemm_keeps_halves(const tw_isa *isa, const tw_node *node) {
-  enum { DEEPEST = INT32_MAX / (32768 * 128) };
-  const tw_tensor *data = node->in[TW_DATA];
-  return data->type == TWITE_I16 && tw_zero_point(data) == 0 && isa->gemm_i8->operand_size == 2 &&
-         tw_gemm_layout(isa, node).depth <= DEEPEST;
+typedef struct building {
+  const tw_weight_layout *layout;
+  const tw_node *node;
+  const tw_matrix *first;
+  size_t count;
+  tw_matrix *array;
+  unsigned char *panels;
+  bool is_packed; // The panels are, by another node.
+  tw_pool *pool;  // For the panels of one matrix.
+} building;
+
+static void build_matrix(const void *context, size_t index, size_t worker) {
+  (void)worker;
+  const building *b = context;
+  const tw_matrix_view view = b->layout->view(b->node, index);
+  tw_matrix *m = &b->array[index];
+  *m = view.has_shallower ? lay_out(b->first->cpu, b->first->format, &view) : *b->first;
+  m->panels = b->panels + index * b->first->bytes;
+  if (!b->is_packed) tw_matrix_pack(m, &view, b->pool);
+  const size_t own = own_bytes(b->node, m);
+  fill_own(m, &view,
+           (char *)b->array + array_bytes(b->node, m, b->count) - (b->count - index) * own);
 }
 
-static size_t header_bytes(const tw_node *node) {
-  return tw_round_up(tw_size_mul(tw_gemm_part_count(node), sizeof(tw_gemm_part)), TW_ALIGNMENT);
+static void build(building *b, tw_pool *pool) {
+  b->pool = b->count == 1 ? pool : NULL;
+  tw_parallel_for(pool, b->count, build_matrix, b);
 }
 
-static size_t part_bytes(const tw_isa *isa, const tw_node *node) {
-  const tw_matrix m = tw_gemm_layout(isa, node);
-  return tw_size_add(m.bytes, m.kind == TW_MATRIX_I8 ? tw_outlet_bytes(node, m.columns) : 0);
+twite_status tw_prepare_weights(const tw_weight_layout *layout, const tw_node *node,
+                                const tw_preparation *context, const void **prepared) {
+  const tw_matrix_view view = layout->view(node, 0);
+  const size_t count = layout->count(node);
+  const size_t key[] = {count,
+                        view.first,
+                        view.columns,
+                        view.column_stride,
+                        view.ins,
+                        view.in_stride,
+                        view.taps[0],
+                        view.taps[1],
+                        view.taps[2],
+                        (size_t)view.tap_strides[0],
+                        (size_t)view.tap_strides[1],
+                        (size_t)view.tap_strides[2],
+                        node->in[TW_DATA]->type,
+                        tw_view_is_integer(&view)};
+  const void **shared = tw_packed_constant(context, node->in[TW_WEIGHTS], key, sizeof key);
+  if (!shared) return tw_no_memory(context->error);
+  const tw_matrix *known = *shared;
+  const tw_matrix first =
+      known ? lay_out(context->cpu, known->format, &view) : tw_matrix_for(context->cpu, &view);
+  building b = {.layout = layout,
+                .node = node,
+                .first = &first,
+                .count = count,
+                .array = tw_region_block(context->region, array_bytes(node, &first, count)),
+                .panels = known ? known->panels
+                                : tw_region_block(context->region, tw_size_mul(count, first.bytes)),
+                .is_packed = known};
+  if (!b.array || !b.panels) return tw_no_memory(context->error);
+  build(&b, context->pool);
+  *prepared = *shared = b.array;
+  return TWITE_OK;
 }
 
-size_t tw_gemm_packed_bytes(const tw_isa *isa, const tw_node *node) {
-  return tw_size_add(header_bytes(node),
-                     tw_size_mul(tw_gemm_part_count(node), part_bytes(isa, node)));
+size_t tw_packed_weights_bytes(const tw_weight_layout *layout, const tw_node *node,
+                               const tw_matrix *first) {
+  const size_t count = layout->count(node);
+  return tw_size_add(array_bytes(node, first, count), tw_size_mul(count, first->bytes));
 }
 
-int32_t tw_operand_lift(const tw_isa *isa, twite_type data) {
-  if (data == TWITE_U8) return isa->gemm_i8->unsigned_lift;
-  return data == TWITE_I16 ? 257 * isa->gemm_i8->signed_lift - 128 : isa->gemm_i8->signed_lift;
-}
-
-static int32_t lift_of(const tw_matrix *matrix, const tw_tensor *tensor) {
-  const twite_type data = tensor->type;
-  // Values crowd about the zero point, or after a ReLU just above it.
-  if (matrix->integers->is_centred)
-    return -(int32_t)tw_clamp(tw_zero_point(tensor), tw_type_min(data) + 64,
-                              tw_type_max(data) - 64);
-  return tw_operand_lift(matrix->isa, data);
-}
-
-void tw_gemm_pack(const tw_isa *isa, const tw_node *node, size_t index, void *memory,
-                  tw_pool *pool) {
-  const tw_matrix_view view = tw_gemm_view(node, index);
-  tw_gemm_part *part = (tw_gemm_part *)memory + index;
-  *part = (tw_gemm_part){tw_matrix_layout(isa, kind_of(node), &view)};
-  tw_matrix *matrix = &part->matrix;
-  matrix->memory = (unsigned char *)memory + header_bytes(node) + index * part_bytes(isa, node);
-  tw_matrix_pack(matrix, &view, node->in[TW_BIAS], pool);
-  if (matrix->kind != TW_MATRIX_I8) return;
-  matrix->lift = tw_gemm_keeps_halves(isa, node) ? 0 : lift_of(matrix, node->in[TW_DATA]);
-  const tw_outlet_source source = {
-      view.first_channel,       view.columns,           matrix->depth, matrix->lift,
-      tw_matrix_totals(matrix), tw_matrix_zeros(matrix)};
-  part->outlet = tw_outlet_make(isa, node, &source, matrix->memory + matrix->bytes);
+const tw_matrix *tw_pack_weights(const tw_weight_layout *layout, const tw_node *node,
+                                 const tw_matrix *first, void *memory, tw_pool *pool) {
+  building b = {.layout = layout,
+                .node = node,
+                .first = first,
+                .count = layout->count(node),
+                .array = memory};
+  b.panels = (unsigned char *)memory + array_bytes(node, first, b.count);
+  build(&b, pool);
+  return b.array;
 }

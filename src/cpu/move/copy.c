@@ -32,8 +32,8 @@ static int merge_axes(tw_copy_axis *axes, int rank) {
   return kept;
 }
 
-void tw_copy_plan(const tw_job *job, const tw_move *move, tw_copy *copy) {
-  ptrdiff_t run = (ptrdiff_t)tw_type_size(job->node.out[0]->type);
+void tw_copy_plan(const tw_job *job, const tw_move *move, size_t element_size, tw_copy *copy) {
+  ptrdiff_t run = (ptrdiff_t)element_size;
   tw_copy_axis *axes = copy->axes;
   copy->source = move->source;
   copy->from = (ptrdiff_t)move->from * run;

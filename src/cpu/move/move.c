@@ -85,7 +85,8 @@ static bool leaves_in_place(const tw_node *node, const tw_move *move) {
 static void keep(void *context, const tw_move *move) {
   plan *p = context;
   p->job->is_view = p->count == 0 && leaves_in_place(&p->job->node, move);
-  if (p->count < PLANNED) tw_copy_plan(p->job, move, &p->copies[p->count]);
+  if (p->count < PLANNED)
+    tw_copy_plan(p->job, move, tw_type_size(p->job->node.out[0]->type), &p->copies[p->count]);
   p->count++;
 }
 
@@ -108,7 +109,7 @@ static void run_copy(const tw_job *job, const tw_copy *copy) {
 
 static void plan_and_run(void *job, const tw_move *move) {
   tw_copy copy;
-  tw_copy_plan(job, move, &copy);
+  tw_copy_plan(job, move, tw_type_size(((tw_job *)job)->node.out[0]->type), &copy);
   run_copy(job, &copy);
 }
 

@@ -1,4 +1,4 @@
-// The vector types that the routines of cpu/vector/ are written over.
+// The vector types that the files named *.simd.c and *.dot.c are written over.
 //
 // They are the compiler's own vectors, so C's operators work lane by lane, a scalar operand is
 // broadcast, a comparison gives −1 or 0 in each lane, and a cast keeps the bits. An instruction

@@ -99,7 +99,7 @@ void make_sequence(builder *b) {
 }
 
 // So few outputs that the vectors run along the depth.
-void make_slim(builder *b) {
+void make_narrow(builder *b) {
   const scheme s = some_scheme(b);
   const bool is_transposed = one_in(b, 4);
   const int64_t size[2] = {between(b, 1, 4), between(b, 1, 4)}, outs = between(b, 1, 4);
@@ -287,4 +287,54 @@ void make_one_step(builder *b) {
                  data, add_weights(b, s, SHAPE(1, height, width, ins), 3, height * width), ins);
   finish_product(b, s, &tw_op_conv, &(tw_conv_attrs){{s.rows}, window, {0, 3, 1}, 1}, data,
                  add_weights(b, s, SHAPE(outs, height, width, ins), 0, height * width * ins), outs);
+}
+
+// Three spatial axes, in either direction.
+void make_volume(builder *b) {
+  const scheme s = some_scheme(b);
+  const bool is_transposed = one_in(b, 3);
+  const int64_t groups = !is_transposed && one_in(b, 3) ? 2 : 1;
+  const int64_t ins = between(b, 1, 9), outs = between(b, 1, 20) * groups;
+  tw_conv_attrs attrs = {{s.rows}, {3, one_in(b, 2)}, {0, 4, 1}, (int32_t)groups};
+  tw_shape filter = SHAPE(outs, 0, 0, 0, ins),
+           image = SHAPE(between(b, 1, 2), 0, 0, 0, ins * groups);
+  for (int axis = 0; axis < 3; axis++) {
+    const int32_t stride = attrs.window.stride[axis] = (int32_t)between(b, 1, 2);
+    const int32_t gap = attrs.window.dilation[axis] = stride == 1 && one_in(b, 4) ? 2 : 1;
+    attrs.window.before[axis] = (int32_t)between(b, 0, !is_transposed);
+    attrs.window.after[axis] = (int32_t)between(b, 0, !is_transposed);
+    filter.dims[axis + 1] = between(b, 1, 3);
+    image.dims[axis + 1] = (filter.dims[axis + 1] - 1) * gap + between(b, 1, 4);
+  }
+  tw_tensor *data = add_input(b, s.data, image);
+  finish_product(b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data,
+                 add_weights(b, s, filter, 0, tw_count_after(&filter, 0)), outs);
+}
+
+// Sums that are taken in several blocks of depth, some with weights that no cache holds.
+void make_deep(builder *b) {
+  const scheme s =
+      ONE_OF(b, scheme, {TWITE_F32, TWITE_F32}, {TWITE_F32, TWITE_F32}, {TWITE_F32, TWITE_F32},
+             {TWITE_F32, TWITE_U4, TW_ROWS_FLOAT}, {TWITE_F32, TWITE_I8, TW_ROWS_FLOAT});
+  const bool is_one_row = one_in(b, 4), is_wide = !is_one_row && one_in(b, 8);
+  const int64_t columns = is_wide ? 400 : between(b, 1, 70),
+                rows = is_one_row ? 1 : between(b, 2, 9);
+  tw_tensor *out;
+  if (one_in(b, 3) && !is_one_row) {
+    tw_tensor *image = add_input(b, s.data, SHAPE(1, 2, rows, one_in(b, 2) ? 170 : 1400));
+    out = add_conv(b, s, image, tw_min((size_t)columns, 20), 3, 2, TW_NO_CLAMP);
+  } else {
+    const int64_t depth = 24 * (is_one_row ? between(b, 440, 800) : between(b, 55, 130));
+    tw_tensor *data = add_input(b, s.data, SHAPE(rows, depth));
+    tw_tensor *weights = add_weights(b, s, SHAPE(columns, depth), 0, depth),
+              *bias = add_bias(b, s, columns);
+    if (s.weights != TWITE_F32 && one_in(b, 2)) give_blocks(b, weights, 24);
+    const tw_matmul_attrs attrs = {{s.rows}, TW_MATMUL_BATCHED, .transpose_weights = true};
+    out = add_node(b, (tw_node){&tw_op_matmul, &attrs, TW_IN(data, weights, bias),
+                                TW_OUT(add_value(b, s.data, 3))});
+  }
+  if (one_in(b, 2))
+    out =
+        add_binary(b, &tw_op_add, out, add_unary(b, &tw_op_abs, add_input(b, s.data, out->shape)));
+  add_output(b, one_in(b, 2) ? add_unary(b, &tw_op_abs, out) : out);
 }

@@ -4,6 +4,8 @@
 // The weights are made unsigned, and the operands are centred on their usual values. Two products
 // then fit whenever their operands sum to within ±128, as nearly all of a network's do. The rare
 // group of four that holds another pair is zeroed for the tiles, and multiplied apart in 16 bits.
+#include "cpu/gemm/integer.h"
+#include "cpu/gemm/pack.h"
 #include "cpu/simd/vector.h"
 
 #ifdef TW_HAS_BYTE_PAIRS
@@ -56,7 +58,7 @@ static void gather(const tw_rows *given, bool is_signed, const void *limit, tw_g
   const tw_rows rows = *given;
   const size_t depth = g->depth, last = (depth - 1) / PER_VECTOR * PER_VECTOR, stride = g->stride;
   const size_t words = tw_mark_words(rows.count, stride);
-  const int32_t middle = is_signed ? -g->lift : -g->lift - 128;
+  const int32_t middle = is_signed ? -g->operand_offset : -g->operand_offset - 128;
   const vi8 flip = vi8_splat(is_signed ? 0 : INT8_MIN), centres = vi8_splat((int8_t)middle);
   const vi8 within = vi8_load(kept + PER_VECTOR - (depth - last)), beyond = centres & ~within;
   char *to = g->operands;
@@ -82,8 +84,8 @@ static void gather(const tw_rows *given, bool is_signed, const void *limit, tw_g
 
 TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight_size,
                     const place *at) {
-  vi32 sum[TW_TILE_ROWS][TILE_VECTORS];
-  const char *a[TW_TILE_ROWS];
+  vi32 sum[TILE_ROWS][TILE_VECTORS];
+  const char *a[TILE_ROWS];
   TW_UNROLLED (size_t r = 0; r < rows; r++) {
     a[r] = at->operands + r * at->stride;
     TW_UNROLLED (size_t v = 0; v < vectors; v++)
@@ -134,7 +136,58 @@ static void multiply_all(const tw_gemm_i8 *given) {
   }
 }
 
-const tw_gemm_i8_routines TW_ISA(gemm_centred) = {
-    PANEL, GROUP, OPERAND_SIZE, .gather = gather, .multiply = multiply_all, .is_centred = true};
+// Values crowd about the zero point, or after a ReLU just above it.
+static int32_t operand_offset(const tw_matrix *m, const tw_tensor *data) {
+  (void)m;
+  return -(int32_t)tw_clamp(tw_zero_point(data), tw_type_min(data->type) + 64,
+                            tw_type_max(data->type) - 64);
+}
+
+// A picture's own pixels fill their whole range, and so would mostly be outliers. One row gains
+// nothing, as it is bound by its weights' bytes. Any other row costs some more instructions to
+// gather, and saves one for each 16 products.
+static int rank(const tw_matrix_view *view, const tw_cpu *cpu) {
+  enum { MOST_COLOURS = 4 };
+  const tw_tensor *out = view->node->out[0];
+  const bool has_rows = out->shape.rank == 0 ||
+                        tw_count_before(&out->shape, out->shape.rank - 1) > 1 ||
+                        out->free_dims >> 1;
+  const uint64_t depth = tw_view_depth(view), cost = 50 + depth * 3 / 4;
+  const bool pays = !cpu->isa->depthwise_dot && has_rows && view->ins > MOST_COLOURS &&
+                    depth * tw_div_up(view->columns, LANES) * 8 > 16 * cost;
+  return pays && !view->has_shallower && tw_type_in(view->node->in[TW_DATA]->type, TW_BYTES) &&
+                 tw_type_in(tw_view_weights(view)->type, TW_BYTES)
+             ? TW_RANK_SPECIAL
+             : 0;
+}
+
+static void pack(const tw_matrix *m, const tw_matrix_view *view, size_t column,
+                 unsigned char *panel) {
+  tw_integer_pack(m, view, column, panel);
+  for (size_t at = 0, end = tw_weight_bytes(m, tw_panel_width(m, column)); at < end;
+       at += sizeof(vi8))
+    vi8_store(panel + at, vi8_load(panel + at) ^ INT8_MIN);
+}
+
+static const tw_integer_microkernels microkernels = {.operand_size = OPERAND_SIZE,
+                                                     .has_outliers = true,
+                                                     .operand_offset = operand_offset,
+                                                     .gather = gather,
+                                                     .multiply = multiply_all};
+
+const tw_weight_format TW_ISA(formats_int8_centred)[] = {{.name = "centred int8",
+                                                          .tile_rows = TILE_ROWS,
+                                                          .tile_columns = PANEL,
+                                                          .tile_depth = GROUP,
+                                                          .weight_bits = 8,
+                                                          .integers = &microkernels,
+                                                          .rank = rank,
+                                                          .pack = pack,
+                                                          TW_INTEGER_LOOPS},
+                                                         {0}};
+
+#else
+
+const tw_weight_format TW_ISA(formats_int8_centred)[] = {{0}};
 
 #endif

@@ -1,0 +1,140 @@
+#include "cpu/gemm/integer.h"
+
+#include "cpu/gemm/pack.h"
+
+void tw_integer_pack(const tw_matrix *m, const tw_matrix_view *view, size_t column,
+                     unsigned char *panel) {
+  tw_pack_integers(m, view, column, panel, tw_matrix_totals(m) + column);
+}
+
+// How many sums are made before they are requantised. They must stay in the first cache.
+static size_t sums_at_once(const tw_matrix *m) {
+  return tw_min(m->cpu->l1_bytes, 32 << 10) * 3 / 8 / sizeof(int32_t);
+}
+
+static size_t operand_stride(const tw_matrix *m) {
+  return tw_round_up(m->depth * m->format->integers->operand_size, TW_ALIGNMENT) + TW_ALIGNMENT;
+}
+
+// A thread's scratch begins with this, which tw_integer_load_rows leaves for tw_integer_gemm.
+typedef struct loaded {
+  tw_gemm_i8 gemm;
+  int8_t *widened; // Room for a panel of 4-bit weights as bytes.
+} loaded;
+
+typedef struct layout {
+  size_t operands, sums, totals, widened, marks, outliers, bytes;
+} layout;
+
+// For this many rows of operands.
+static inline layout lay_out(const tw_matrix *m, size_t rows) {
+  const tw_weight_format *format = m->format;
+  layout at = {0};
+  tw_lay_out(&at.bytes, 1, sizeof(loaded));
+  at.operands = tw_lay_out(&at.bytes, rows, operand_stride(m));
+  const size_t sums = tw_max(rows * format->tile_columns, sums_at_once(m));
+  at.sums = tw_lay_out(&at.bytes, tw_min(sums, rows * m->padded_columns) + 1, sizeof(int32_t));
+  at.totals = tw_lay_out(&at.bytes, rows, sizeof(int32_t));
+  if (format->integers->widen) at.widened = tw_lay_out(&at.bytes, 2, m->panel_bytes);
+  if (!format->integers->has_outliers) return at;
+  at.marks = tw_lay_out(&at.bytes, tw_mark_words(rows, operand_stride(m)), sizeof(uint64_t));
+  at.outliers = tw_lay_out(&at.bytes, rows * tw_div_up(m->depth, 4), sizeof(tw_outlier));
+  return at;
+}
+
+// How many rows of operands a row of data makes.
+static size_t planes_of(const tw_matrix *m) { return m->splits_data ? 2 : 1; }
+
+size_t tw_integer_scratch(const tw_matrix *m, size_t rows, size_t depth) {
+  (void)depth;
+  return lay_out(m, rows * planes_of(m)).bytes;
+}
+
+// Short rows that follow one another are cheaper to take as one run. What a tile then reads past a
+// row's end meets weights of 0.
+static bool is_one_run(const tw_gemm_block *b) {
+  enum { SHORT_ROW = 256 };
+  const tw_matrix *m = b->matrix;
+  return b->rows.are_dense && m->depth < SHORT_ROW && !m->requantizer.needs_row_totals &&
+         !m->format->integers->has_outliers;
+}
+
+void tw_integer_load_rows(tw_gemm_block *b) {
+  const tw_matrix *m = b->matrix;
+  const tw_integer_microkernels *kernels = m->format->integers;
+  const size_t rows = b->rows.count * planes_of(m);
+  const layout at = lay_out(m, rows);
+  loaded *l = (loaded *)b->scratch;
+  l->widened = (int8_t *)b->scratch + at.widened;
+  l->gemm = (tw_gemm_i8){
+      .operands = b->scratch + at.operands,
+      .stride = operand_stride(m),
+      .rows = rows,
+      .depth = m->depth,
+      .sums = (int32_t *)(b->scratch + at.sums),
+      .totals = m->requantizer.needs_row_totals ? (int32_t *)(b->scratch + at.totals) : NULL,
+      .operand_offset = m->operand_offset,
+      .marks = (uint64_t *)(b->scratch + at.marks),
+      .outliers = (tw_outlier *)(b->scratch + at.outliers)};
+  if (b->type == TWITE_I16) {
+    kernels->gather_int16(&b->rows, &l->gemm);
+  } else if (is_one_run(b)) {
+    const tw_rows run = {
+        .starts = b->rows.starts, .count = 1, .segments = 1, .length = rows * m->depth};
+    l->gemm.stride = m->depth * kernels->operand_size;
+    kernels->gather(&run, b->type == TWITE_I8, b->limit, &l->gemm);
+  } else {
+    kernels->gather(&b->rows, b->type == TWITE_I8, b->limit, &l->gemm);
+  }
+  const size_t most = kernels->widen ? 0 : sums_at_once(m);
+  while (b->column_step < m->columns && 2 * b->column_step * rows <= most) b->column_step *= 2;
+}
+
+void tw_integer_gemm(const tw_gemm_block *b) {
+  const tw_matrix *m = b->matrix;
+  const tw_integer_microkernels *kernels = m->format->integers;
+  const tw_requantizer *requantizer = &m->requantizer;
+  const loaded *l = (const loaded *)b->scratch;
+  const size_t lanes = m->cpu->isa->lanes, count = b->rows.count;
+  tw_gemm_i8 gemm = l->gemm;
+  gemm.columns = b->columns;
+  gemm.sums_stride = (b->columns + lanes - 1) & -lanes;
+  gemm.panels = kernels->widen ? l->widened : (const int8_t *)b->panel;
+  if (kernels->widen) kernels->widen(b->panel, tw_weight_bytes(m, gemm.sums_stride), l->widened);
+  size_t done = 0;
+  if (kernels->multiply_to_bytes && requantizer->kind == TW_TO_BYTES && !gemm.totals &&
+      count >= m->format->tile_rows) {
+    const tw_requantize how = tw_requantizer_rule_from(requantizer, b->first_column);
+    done = kernels->multiply_to_bytes(&gemm, &how, b->out, b->out_stride);
+    if (done == count) return;
+  }
+  gemm.operands = (char *)gemm.operands + done * gemm.stride;
+  gemm.rows -= done;
+  kernels->multiply(&gemm);
+  const tw_sums sums = {.sums = gemm.sums,
+                        .stride = gemm.sums_stride,
+                        .rows = count - done,
+                        .columns = b->columns,
+                        .out = (char *)b->out + done * b->out_stride,
+                        .out_stride = b->out_stride};
+  const tw_requantizer_rows about = {
+      .totals = gemm.totals,
+      .quants = b->quants,
+      .quant_step = b->quant_step,
+      .high_sums = m->splits_data ? gemm.sums + count * gemm.sums_stride : NULL};
+  tw_requantizer_run(requantizer, b->first_column, &sums, &about);
+}
+
+void tw_integer_gemv(const tw_gemm_block *block) {
+  const tw_matrix *m = block->matrix;
+  tw_gemm_block b = *block;
+  b.column_step = m->format->tile_columns;
+  tw_integer_load_rows(&b);
+  for (size_t done = 0; done < block->columns; done += b.column_step) {
+    b.first_column = block->first_column + done;
+    b.columns = tw_min(b.column_step, block->columns - done);
+    b.panel = block->panel + done / m->format->tile_columns * m->panel_bytes;
+    b.out = (char *)block->out + done * tw_type_size(m->requantizer.type);
+    tw_integer_gemm(&b);
+  }
+}
