@@ -20,7 +20,7 @@ struct tw_convert_routines {
   // Takes booleans too.
   void (*dequantize)(const void *in, size_t count, float scale, int32_t zero, twite_type type,
                      float *out);
-  void (*widen)(const void *halves, size_t count,
+  void (*widen)(const void *f16, size_t count,
                 float *out); // As tw_f16_to_f32, at any alignment.
   // `in` and `out` are at the tensor's element `first`.
   void (*affine)(const tw_byte_affine *how, size_t first, const void *in, size_t count, void *out);

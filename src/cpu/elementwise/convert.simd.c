@@ -84,17 +84,13 @@ static void dequantize(const void *in, size_t count, float scale, int32_t zero, 
     dequantize_as(TWITE_I16, in, count, scale, zero, out);
 }
 
-static void widen(const void *halves, size_t count, float *out) {
-  for (size_t i = 0; i < count; i += LANES) {
-    const vu32 half = (vu32)load_words((const char *)halves + 2 * i, count - i) & 0xFFFF,
-               size = half & 0x7FFF;
-    const vu32 normal = (size << 13) + (112 << 23) + ((vu32)((vi32)size >= 0x7C00) & 112 << 23);
-    const vf32 tiny = (vf32)(size | 126 << 23) - 0.5F;
-    vf32_store_up_to(
-        out + i,
-        (vf32)((half ^ size) << 16 | (vu32)vf32_select((vi32)size < 0x400, tiny, (vf32)normal)),
-        count - i);
-  }
+static void widen(const void *from, size_t count, float *out) {
+  size_t i = 0;
+  for (; i + LANES <= count; i += LANES)
+    vf32_store(out + i, vf32_load_f16((const char *)from + 2 * i));
+  if (i == count) return;
+  const vi8 rest = vi8_load_part((const char *)from + 2 * i, 2 * (count - i));
+  vf32_store_part(out + i, vf32_load_f16(&rest), count - i);
 }
 
 TW_INLINE void affine_as(const bool is_signed, const tw_byte_affine a, size_t channel,

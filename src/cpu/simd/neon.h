@@ -37,6 +37,8 @@ TW_INLINE vi32 vi32_load_u8(const void *from) {
   return (vi32)vmovl_u16(vget_low_u16(vmovl_u8((uint8x8_t)load_quarter(from))));
 }
 TW_INLINE vi32 vi32_load_i16(const int16_t *from) { return vmovl_s16(vld1_s16(from)); }
+#define TW_HAS_LOAD_F16
+TW_INLINE vf32 vf32_load_f16(const void *from) { return vcvt_f32_f16((float16x4_t)vld1_u8(from)); }
 TW_INLINE vi16 vi16_load_i8(const void *from) { return vmovl_s8(vld1_s8(from)); }
 TW_INLINE vi16 vi16_load_u8(const void *from) { return (vi16)vmovl_u8(vld1_u8(from)); }
 

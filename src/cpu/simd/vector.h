@@ -84,6 +84,18 @@ TW_INLINE vi32 vi32_load_splat(const void *from) {
 }
 #endif
 
+// A float16 into each lane, at any alignment.
+#ifndef TW_HAS_LOAD_F16
+TW_INLINE vf32 vf32_load_f16(const void *from) {
+  int16_t stored[LANES];
+  memcpy(stored, from, sizeof stored);
+  const vu32 half = (vu32)vi32_load_i16(stored) & 0xFFFF, size = half & 0x7FFF;
+  const vu32 normal = (size << 13) + (112 << 23) + ((vu32)((vi32)size >= 0x7C00) & 112 << 23);
+  const vf32 tiny = (vf32)(size | 126 << 23) - 0.5F;
+  return (vf32)((half ^ size) << 16 | (vu32)vf32_select((vi32)size < 0x400, tiny, (vf32)normal));
+}
+#endif
+
 // The `count` lanes that are left of a row, or all if it has that many. Lanes not loaded are 0.
 TW_INLINE vf32 vf32_load_up_to(const float *from, size_t count) {
   return count >= LANES ? vf32_load(from) : vf32_load_part(from, count);

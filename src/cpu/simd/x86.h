@@ -26,6 +26,10 @@ TW_INLINE vi32 vi32_load_u8(const void *from) {
 TW_INLINE vi32 vi32_load_i16(const int16_t *from) {
   return (vi32)X86(cvtepi16_epi32)(load_half(from));
 }
+#ifndef SIMDE_VERSION // The emulation lacks it.
+#define TW_HAS_LOAD_F16
+TW_INLINE vf32 vf32_load_f16(const void *from) { return X86(cvtph_ps)(load_half(from)); }
+#endif
 TW_INLINE vi16 vi16_load_i8(const void *from) { return (vi16)X86(cvtepi8_epi16)(load_half(from)); }
 TW_INLINE vi16 vi16_load_u8(const void *from) { return (vi16)X86(cvtepu8_epi16)(load_half(from)); }
 
