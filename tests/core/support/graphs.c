@@ -115,8 +115,14 @@ scheme some_scheme(builder *b) {
 
 tw_tensor *add_weights(builder *b, scheme s, tw_shape shape, int axis, int64_t depth) {
   const float reach = 1.7F / sqrtf((float)depth);
+  if (s.weights == TWITE_F32) { // A file may store them in 16 bits.
+    const twite_type stored = ONE_OF(b, twite_type, TWITE_F32, TWITE_F32, TWITE_F16, TWITE_BF16);
+    tw_tensor *floats = add_random(b, stored, shape, reach);
+    floats->stored = stored == TWITE_F32 ? TW_NO_TYPE : stored;
+    floats->type = TWITE_F32;
+    return floats;
+  }
   tw_tensor *weights = add_random(b, s.weights, shape, reach);
-  if (s.weights == TWITE_F32) return weights;
   quantize(b, weights, one_in(b, 3) ? 1 : (size_t)shape.dims[axis], reach,
            tw_type_min(s.weights) < 0);
   weights->quant.axis = axis;
