@@ -240,6 +240,18 @@ TWITE_API const twite_tensor *twite_session_input(const twite_session *session, 
 TWITE_API twite_status twite_session_feed_back(twite_session *session, size_t output_index,
                                                size_t input_index, twite_error *error);
 
+// Makes the caller's memory an input of this shape, with no copy. It is never written, must be
+// aligned for its type, and must stay valid until the input is bound again or gets memory of its
+// own: by being set, resized or fed back, or by twite_session_input_data, which copies it.
+TWITE_API twite_status twite_session_bind_input(twite_session *session, size_t index,
+                                                const int64_t *dims, size_t rank, const void *data,
+                                                size_t bytes, twite_error *error);
+// Has later runs write an output to the caller's memory, until it is bound again or to null. The
+// buffer must be aligned for the type, and overlap no input and no other output. If a result does
+// not fit, the run ends all the same and returns TWITE_LIMIT; the session then holds that result.
+TWITE_API twite_status twite_session_bind_output(twite_session *session, size_t index, void *data,
+                                                 size_t capacity, twite_error *error);
+
 // With one thread, and while no tensor changes its shape, a run makes no allocation, lock or
 // system call, but for getpid if it draws random numbers from a fresh seed.
 TWITE_API twite_status twite_session_run(twite_session *session, twite_error *error);

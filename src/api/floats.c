@@ -32,6 +32,7 @@ twite_status twite_session_set_input_floats(twite_session *session, size_t index
                                             const float *values, size_t count, twite_error *error) {
   const tw_tensor *input = twite_session_input(session, index);
   TW_TRY(check(input, count, error));
+  TW_TRY(tw_session_own_input(session, index, false, error));
   session->frame->feeds[index].is_fed = false;
   const tw_quant *quant = &input->quant;
   const bool is_whole = tw_type_in(input->type, TW_INTEGERS | TW_NIBBLES);

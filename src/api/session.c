@@ -29,6 +29,16 @@ static void show(const tw_frame *frame, bool has_results) {
   }
 }
 
+// After an input has been bound. An output that is a view of its old memory loses its data.
+static void show_input(const tw_frame *frame, size_t index) {
+  const tw_tensor *input = tw_frame_input(frame, index);
+  tw_tensor *old = &frame->shown[index], *outputs = frame->shown + frame->graph->input_count;
+  for (size_t i = 0; i < frame->graph->output_count; i++)
+    if ((uintptr_t)outputs[i].data - (uintptr_t)old->data < tw_bytes(old)) outputs[i].data = NULL;
+  old->shape = input->shape;
+  old->data = input->data;
+}
+
 // A failure that may come from a resized input says so.
 static twite_status blame_inputs(const twite_session *session, twite_status status,
                                  twite_error *error) {
@@ -86,9 +96,10 @@ twite_status twite_session_run(twite_session *session, twite_error *error) {
   TW_TRY(check_has_memory(session, error));
   if (session->seeded_in && session->seeded_in != tw_process_id()) start_generators(session);
   atomic_store_explicit(&session->cancelled, false, memory_order_relaxed);
-  const twite_status status = call(session, tw_frame_run, error);
+  twite_status status = tw_check_bindings(session->frame, error);
+  if (!status) status = call(session, tw_frame_run, error);
   show(session->frame, status == TWITE_OK);
-  return status;
+  return status ? status : tw_fill_bindings(session->frame, error);
 }
 
 void twite_session_cancel(twite_session *session) { atomic_store(&session->cancelled, true); }
@@ -100,6 +111,7 @@ static twite_status size_input(twite_session *session, tw_tensor *input, const t
   resized.shape = *shape;
   TW_TRY(tw_tensor_check_shape(&resized, error));
   TW_TRY(tw_tensor_own(&resized, tw_tensor_heap(session), error));
+  resized.storage = TW_IN_SESSION;
   *input = resized;
   return TWITE_OK;
 }
@@ -318,11 +330,12 @@ twite_status twite_session_resize_input(twite_session *session, size_t index, co
   tw_shape shape;
   TW_TRY(tw_shape_from(dims, rank, &shape, error));
   TW_TRY(check_new_shape(session, expected, &shape, error));
-  if (tw_shape_equal(&shape, &input->shape)) return TWITE_OK;
+  const bool is_new = !tw_shape_equal(&shape, &input->shape);
+  if (!is_new && input->storage != TW_IN_CALLER) return TWITE_OK;
   TW_TRY(size_input(session, input, &shape, error));
   clear_input(input);
   session->frame->feeds[index].is_fed = false;
-  session->frame->planned = 0;
+  if (is_new) session->frame->planned = 0;
   show(session->frame, false);
   return TWITE_OK;
 }
@@ -338,7 +351,47 @@ const twite_tensor *twite_session_output(const twite_session *session, size_t in
 
 void *twite_session_input_data(twite_session *session, size_t index) {
   const tw_tensor *input = twite_session_input(session, index);
-  return input ? input->data : NULL;
+  return input && tw_session_own_input(session, index, true, NULL) == TWITE_OK ? input->data : NULL;
+}
+
+static twite_status check_buffer(const char *what, const tw_tensor *tensor, const void *data,
+                                 twite_error *error) {
+  const size_t alignment = tensor->type == TWITE_C64 ? sizeof(float) : tw_type_size(tensor->type);
+  if ((uintptr_t)data % alignment == 0) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "the buffer for %s \"%.200s\" is not aligned to %zu bytes",
+                 what, tensor->name, alignment);
+}
+
+twite_status twite_session_bind_input(twite_session *session, size_t index, const int64_t *dims,
+                                      size_t rank, const void *data, size_t bytes,
+                                      twite_error *error) {
+  TW_TRY(check_index("input", index, session->frame->graph->input_count, error));
+  TW_TRY(check_has_memory(session, error));
+  tw_tensor given = *declared(session, index);
+  TW_TRY(tw_shape_from(dims, rank, &given.shape, error));
+  TW_TRY(check_new_shape(session, declared(session, index), &given.shape, error));
+  TW_TRY(tw_tensor_check_shape(&given, error));
+  TW_TRY(check_bytes("input", &given, bytes, error));
+  TW_TRY(check_buffer("input", &given, data, error));
+  if (!data && bytes)
+    return tw_fail(error, TWITE_INVALID, "the buffer for input \"%.200s\" is null", given.name);
+  const tw_buffer own = tw_frame_input(session->frame, index)->owned;
+  if (own.bytes && (uintptr_t)data - (uintptr_t)own.bytes < own.capacity)
+    return tw_fail(error, TWITE_INVALID, "input \"%.200s\" cannot be bound to its own memory",
+                   given.name);
+  tw_bind_input(session->frame, index, &given.shape,
+                data ? data : session); // Any address serves for no bytes.
+  show_input(session->frame, index);
+  return TWITE_OK;
+}
+
+twite_status twite_session_bind_output(twite_session *session, size_t index, void *data,
+                                       size_t capacity, twite_error *error) {
+  TW_TRY(check_index("output", index, session->frame->graph->output_count, error));
+  TW_TRY(check_has_memory(session, error));
+  TW_TRY(check_buffer("output", twite_session_output(session, index), data, error));
+  tw_bind_output(session->frame, index, data, capacity);
+  return TWITE_OK;
 }
 
 twite_status twite_session_set_input(twite_session *session, size_t index, const void *data,
@@ -346,6 +399,7 @@ twite_status twite_session_set_input(twite_session *session, size_t index, const
   TW_TRY(check_index("input", index, session->frame->graph->input_count, error));
   TW_TRY(check_bytes("input", &session->frame->shown[index], bytes, error));
   TW_TRY(check_has_memory(session, error));
+  TW_TRY(tw_session_own_input(session, index, false, error));
   session->frame->feeds[index].is_fed = false;
   if (bytes) memmove(session->frame->shown[index].data, data, bytes);
   return TWITE_OK;

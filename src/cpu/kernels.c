@@ -19,6 +19,7 @@
   X(top_k) \
   X(magnitude) \
   X(cell) \
+  X(quantize) \
   X(convert) \
   X(reduce) \
   X(rfft) \

@@ -33,6 +33,9 @@ enum tw_op_flags {
   TW_OP_SIZES_ITSELF = 1 << 5, // Run by the executor, and only running it gives its shapes.
   TW_OP_PER_CHANNEL = 1 << 6,  // Checks for itself where a tensor may have several scales.
   TW_OP_ANY_INPUTS = 1 << 7,   // Its TW_MANY inputs may be omitted after all.
+  // The output is the first input with some elements changed. It may lie where that does, and then
+  // costs only what changes.
+  TW_OP_UPDATES = 1 << 8,
 };
 
 #define TW_INPUT(index) ((uint32_t)1 << (index)) // Bit 31 stands for all later inputs too.

@@ -19,6 +19,16 @@ typedef struct tw_quant {
 // When a tensor's values are known.
 typedef enum tw_timing { TW_AT_RUN, TW_AT_RESIZE, TW_CONSTANT } tw_timing;
 
+// Whose memory holds a tensor's values.
+typedef enum tw_storage {
+  TW_IN_ARENA,   // The session's arena, for as long as the plan needs it, or a view of another
+                 // tensor.
+  TW_IN_MODEL,   // A constant.
+  TW_IN_SESSION, // Its `owned` buffer, which lasts from run to run: an input, or a fed-back output.
+  TW_IN_VARIABLE, // Variable number `slot`, which is read and updated where it lies.
+  TW_IN_CALLER,   // The buffer that the caller has bound to an input, or to output number `slot`.
+} tw_storage;
+
 typedef struct twite_tensor {
   const char *name; // Never null.
   twite_type type;
@@ -33,6 +43,9 @@ typedef struct twite_tensor {
   // holds `stored` elements if that is set. Reference kernels see only settled tensors.
   twite_type stored;
   tw_buffer owned; // Holds `data` when neither the file nor an arena does.
+
+  tw_storage storage; // Set once the model is built.
+  uint32_t slot;
 
   uint32_t id;       // Its place in the graph's list.
   uint8_t free_dims; // A bit for each axis that the file leaves open.

@@ -72,7 +72,8 @@ static twite_status scatter_reference(const tw_node *node, twite_error *error) {
   const tw_shape indices = coordinates_of(node);
   const size_t depth = (size_t)indices.dims[indices.rank - 1];
   const size_t width = tw_count_between(&output->shape, (int)depth, output->shape.rank);
-  tw_copy_elements(output, 0, node->in[0], 0, tw_elements(output));
+  if (output->data != node->in[0]->data)
+    tw_copy_elements(output, 0, node->in[0], 0, tw_elements(output));
   for (size_t i = 0, count = tw_count_before(&indices, indices.rank - 1); i < count; i++) {
     size_t row = 0;
     TW_TRY(tw_resolve_coordinates(node->in[1], i * depth, output->shape.dims, depth, attrs->wraps,
@@ -97,6 +98,7 @@ const tw_op tw_op_scatter_nd = {.name = "ScatterND",
                                 .attrs_size = sizeof(tw_scatter_attrs),
                                 .inputs = 3,
                                 .outputs = 1,
+                                .flags = TW_OP_UPDATES,
                                 .types = TW_COMBINABLE,
                                 .check = scatter_check,
                                 .shape = scatter_shape,

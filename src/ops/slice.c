@@ -146,7 +146,7 @@ static twite_status update_slice(const tw_node *node, tw_shape *shape, const tw_
       move.to += tw_clamp(tw_int_at(node->in[2], (size_t)axis), 0, room) * move.axes[axis].to;
   }
   const tw_move whole = tw_move_block(node, 0, shape);
-  tw_move_emit(sink, &whole);
+  if (sink && node->out[0]->data != node->in[0]->data) tw_move_emit(sink, &whole);
   tw_move_emit(sink, &move);
   return TWITE_OK;
 }
@@ -154,7 +154,7 @@ static twite_status update_slice(const tw_node *node, tw_shape *shape, const tw_
 const tw_op tw_op_update_slice = {
     .name = "UpdateSlice",
     .inputs = 3,
-    TW_MOVER(update_slice, TW_INPUT(0) | TW_INPUT(1), .follows_data = true)};
+    TW_MOVER_WITH(TW_OP_UPDATES, update_slice, TW_INPUT(0) | TW_INPUT(1), .follows_data = true)};
 
 static twite_status margin_at(const tw_tensor *list, int axis, int64_t *margin,
                               twite_error *error) {

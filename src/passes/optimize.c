@@ -43,7 +43,6 @@ twite_status tw_optimize_for_cpu(tw_module *module, twite_error *error) {
     TW_TRY(run(tw_fuse_byte_affine, module->graphs[g], error));
     TW_TRY(run(tw_tabulate_bytes, module->graphs[g], error));
     TW_TRY(run(tw_remove_dead_nodes, module->graphs[g], error));
-    TW_TRY(tw_gather_chains(module->graphs[g], error));
   }
   return TWITE_OK;
 }

@@ -27,7 +27,6 @@ twite_status tw_fuse_clamps(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_padding(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_softmax(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_silu(tw_graph *graph, twite_error *error);
-twite_status tw_gather_chains(tw_graph *graph, twite_error *error);
 twite_status tw_tabulate_bytes(tw_graph *graph, twite_error *error);
 twite_status tw_remove_dead_nodes(tw_graph *graph, twite_error *error);
 

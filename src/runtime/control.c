@@ -5,6 +5,7 @@
 #include "ops/verify.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 // A subgraph reads its inputs where they lie.
 static twite_status enter(twite_session *session, const tw_node *node, size_t which,
@@ -99,7 +100,30 @@ static twite_status read_variable(twite_session *session, const tw_node *node, t
   if (!variable->data)
     return tw_fail(error, TWITE_INVALID, "variable \"%.200s\" is read before it has a value",
                    variable->name);
-  return tw_session_copy(session, node->out[0], variable, error);
+  if (node->out[0]->storage != TW_IN_VARIABLE)
+    return tw_session_copy(session, node->out[0], variable, error);
+  node->out[0]->shape = variable->shape;
+  node->out[0]->data = variable->data;
+  return TWITE_OK;
+}
+
+// A variable has a capacity beyond its length, so that appending seldom has to move it.
+twite_status tw_update_in_variable(twite_session *session, const tw_node *node,
+                                   twite_error *error) {
+  tw_tensor *variable = &session->variables[node->out[0]->slot];
+  const size_t bytes = tw_bytes(node->out[0]);
+  tw_heap *heap = tw_session_heap(session);
+  if (bytes > variable->owned.capacity) {
+    tw_buffer larger = {0};
+    if (tw_buffer_reserve(&larger, heap, tw_size_add(bytes, bytes / 2), NULL))
+      TW_TRY(tw_buffer_reserve(&larger, heap, bytes, error));
+    memcpy(larger.bytes, variable->data, tw_bytes(node->in[0]));
+    tw_buffer_free(&variable->owned, heap);
+    variable->owned = larger;
+  }
+  TW_TRY(tw_buffer_reserve(&variable->owned, heap, bytes, error));
+  node->out[0]->data = node->in[0]->data = variable->data = variable->owned.bytes;
+  return TWITE_OK;
 }
 
 twite_status tw_control_run(tw_frame *frame, tw_stretch *stretch, twite_error *error) {

@@ -4,13 +4,6 @@
 
 #include <string.h>
 
-// The tensor whose memory an output shows.
-static tw_tensor *holder_of(const tw_frame *frame, size_t output) {
-  const tw_tensor *tensor = frame->graph->outputs[output];
-  while (tensor->producer && tw_has(tensor->producer, TW_OP_VIEW)) tensor = tensor->producer->in[0];
-  return tensor->producer && tensor->timing == TW_AT_RUN ? frame->tensors[tensor->id] : NULL;
-}
-
 twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error) {
   if (buffer->capacity && size > buffer->capacity &&
       tw_buffer_reserve(buffer, heap, tw_size_add(size, size / 2), NULL) == TWITE_OK)
@@ -31,9 +24,9 @@ static twite_status copy_to_spare(tw_frame *frame, const tw_tensor *value, tw_bu
 
 twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, twite_error *error) {
   tw_tensor *value = &frame->shown[frame->graph->input_count + output];
-  tw_tensor *to = tw_frame_input(frame, input), *holder = holder_of(frame, output);
-  tw_residence *home = holder ? &frame->residences[holder->id] : NULL;
-  const bool swaps = home && home->lives_apart && value->data && value->data == holder->owned.bytes;
+  tw_tensor *to = tw_frame_input(frame, input), *holder = tw_frame_holder(frame, output);
+  const bool swaps = holder && holder->storage == TW_IN_SESSION && value->data &&
+                     value->data == holder->owned.bytes && tw_bytes(value) == tw_bytes(holder);
   tw_feed *feed = &frame->feeds[input];
   feed->given.type = to->type;
   if (!feed->is_fed) TW_TRY(tw_session_copy(frame->session, &feed->given, to, error));
@@ -44,8 +37,10 @@ twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, tw
   to->owned = *other;
   *other = old;
   if (swaps) holder->data = old.bytes;
-  if (home && !home->lives_apart) {
-    home->lives_apart = true;
+  if (to->storage == TW_IN_CALLER) frame->planned = 0; // It had no buffer to give in exchange.
+  to->storage = TW_IN_SESSION;
+  if (holder && holder->storage == TW_IN_ARENA) {
+    holder->storage = TW_IN_SESSION;
     frame->planned = 0;
   }
   tw_frame_set_shape(frame, to, &value->shape);

@@ -9,21 +9,21 @@ static inline void tw_fence_admit(const tw_buffer *arena, const void *data, size
 }
 
 // What one node of a step hands to another has no memory.
-static inline bool tw_is_within_step(const tw_job *job, const tw_tensor *tensor) {
-  for (size_t j = 0; j + 1 < job->span; j++)
-    if (job[j].node.out[0] == tensor) return true;
+static inline bool tw_is_within_step(const tw_step *step, const tw_tensor *tensor) {
+  for (const tw_step *member = step->first; member != step->last; member = member->next)
+    if (member->node.out[0] == tensor) return true;
   return false;
 }
 
-static inline void tw_fence_raise(const tw_buffer *arena, const tw_job *job) {
+static inline void tw_fence_raise(const tw_buffer *arena, const tw_step *step) {
   if (!TW_RED_ZONE) return;
   tw_poison(arena->bytes, arena->capacity);
-  tw_fence_admit(arena, job->node.scratch, job->scratch_bytes);
-  for (size_t j = 0; j < job->span; j++) {
-    const tw_node *node = &job[j].node;
+  tw_fence_admit(arena, step->node.scratch, step->scratch_bytes);
+  for (const tw_step *member = step->first; member; member = member->next) {
+    const tw_node *node = &member->node;
     for (size_t i = 0; i < node->in_count + node->out_count; i++) {
       const tw_tensor *tensor = i < node->in_count ? node->in[i] : node->out[i - node->in_count];
-      if (tensor && !tw_is_within_step(job, tensor))
+      if (tensor && !tw_is_within_step(step, tensor))
         tw_fence_admit(arena, tensor->data, tw_bytes(tensor));
     }
   }

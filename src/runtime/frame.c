@@ -11,31 +11,61 @@ static tw_tensor **copy_list(tw_frame *frame, tw_tensor *const *list, size_t cou
   return copy;
 }
 
-static void init_job(tw_frame *frame, size_t index, tw_job *job) {
+static void init_step(tw_frame *frame, size_t index, tw_step *step) {
   twite_session *session = frame->session;
   const tw_node *node = frame->graph->nodes[index];
   const tw_choice *choice = &session->model->choices[frame->graph->index][index];
-  *job = (tw_job){*node,         choice->kernel,  &session->model->cpu, session->model->cpu.isa,
-                  session->pool, choice->prepared};
-  job->span = 1;
-  job->node.in = copy_list(frame, node->in, node->in_count);
-  job->node.out = copy_list(frame, node->out, node->out_count);
-  if (job->kernel) job->state = tw_region_array(&session->region, 1, job->kernel->state_size);
+  *step = (tw_step){.node = *node,
+                    .kernel = choice->kernel,
+                    .cpu = &session->model->cpu,
+                    .isa = session->model->cpu.isa,
+                    .pool = session->pool,
+                    .prepared = choice->prepared,
+                    .first = step,
+                    .last = step,
+                    .root = step,
+                    .node_count = 1};
+  step->node.in = copy_list(frame, node->in, node->in_count);
+  step->node.out = copy_list(frame, node->out, node->out_count);
+  if (step->kernel) step->state = tw_region_array(&session->region, 1, step->kernel->state_size);
+}
+
+// Whether no node may be moved past this one, because it writes what an earlier one may read.
+static bool is_barrier(const tw_node *node) {
+  return tw_has(node, TW_OP_EFFECTS) ||
+         (node->out_count && node->out[0]->storage == TW_IN_VARIABLE);
+}
+
+// Notes which step writes and reads each tensor, and gives the steps their segments.
+static void link_steps(tw_frame *frame, tw_stretch *stretch) {
+  size_t segment = stretch->first_node;
+  for (size_t j = 0; j < stretch->node_count; j++) {
+    tw_step *step = &stretch->nodes[j];
+    const tw_node *node = &step->node;
+    segment += j && (is_barrier(node) || node->partition != step[-1].node.partition);
+    step->segment = segment;
+    for (size_t i = 0; i < node->in_count; i++)
+      if (node->in[i]) tw_plan_of(frame, node->in[i])->reader = step;
+    for (size_t i = 0; i < node->out_count; i++) tw_plan_of(frame, node->out[i])->writer = step;
+  }
 }
 
 // From node `first` up to the next dynamic node, whose index it returns.
 static size_t init_stretch(tw_frame *frame, tw_stretch *stretch, size_t first) {
   const tw_graph *graph = frame->graph;
+  tw_region *region = &frame->session->region;
   size_t end = first, early = 0;
   for (; end < graph->node_count && !tw_node_is_dynamic(graph->nodes[end]); end++)
     early += tw_node_runs_at_resize(graph->nodes[end]);
   stretch->first_node = first;
-  stretch->early = TW_NEW(&frame->session->region, tw_job, early);
-  stretch->jobs = TW_NEW(&frame->session->region, tw_job, end - first - early);
-  for (size_t n = first; n < end && stretch->early && stretch->jobs; n++)
-    init_job(frame, n,
-             tw_node_runs_at_resize(graph->nodes[n]) ? &stretch->early[stretch->early_count++]
-                                                     : &stretch->jobs[stretch->job_count++]);
+  stretch->early = TW_NEW(region, tw_step, early);
+  stretch->nodes = TW_NEW(region, tw_step, end - first - early);
+  stretch->steps = TW_NEW(region, tw_step *, end - first - early);
+  for (size_t n = first; n < end && !region->exhausted; n++)
+    init_step(frame, n,
+              tw_node_runs_at_resize(graph->nodes[n]) ? &stretch->early[stretch->early_count++]
+                                                      : &stretch->nodes[stretch->node_count++]);
+  if (!region->exhausted) link_steps(frame, stretch);
   return end;
 }
 
@@ -45,14 +75,14 @@ static twite_status init_stretches(tw_frame *frame, twite_error *error) {
   size_t count = 1;
   for (size_t n = 0; n < graph->node_count; n++) count += tw_node_is_dynamic(graph->nodes[n]);
   frame->stretches = TW_NEW(region, tw_stretch, count);
-  tw_job *openers = TW_NEW(region, tw_job, count - 1);
+  tw_step *openers = TW_NEW(region, tw_step, count - 1);
   if (!frame->stretches || !openers) return tw_no_memory(error);
   frame->stretch_count = count;
   size_t next = init_stretch(frame, &frame->stretches[0], 0);
   for (size_t s = 1; s < count; s++) {
     tw_stretch *stretch = &frame->stretches[s];
     stretch->opener = &openers[s - 1];
-    init_job(frame, next, stretch->opener);
+    init_step(frame, next, stretch->opener);
     stretch->planned_for = TW_NEW(region, tw_shape, graph->nodes[next]->out_count);
     if (graph->nodes[next]->op == &tw_op_while)
       stretch->spares = TW_NEW(region, tw_buffer, graph->nodes[next]->out_count);
@@ -75,7 +105,9 @@ twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_gra
         tw_is_constant(tensor) ? tensor : tw_region_copy(region, tensor, sizeof *tensor);
   }
   frame->feeds = TW_NEW(region, tw_feed, graph->input_count);
-  frame->residences = TW_NEW(region, tw_residence, graph->tensor_count);
+  frame->bindings = TW_NEW(region, tw_binding, graph->output_count);
+  frame->placed = TW_NEW(region, tw_block, blocks);
+  frame->plans = TW_NEW(region, tw_tensor_plan, graph->tensor_count);
   frame->blocks = TW_NEW(region, tw_block, blocks);
   frame->holders = TW_NEW(region, size_t, blocks);
   frame->block_list = TW_NEW(region, tw_block *, 2 * blocks);
@@ -151,10 +183,18 @@ void tw_frame_trim(tw_frame *frame) {
       tw_tensor_shrink(tensor, heap);
     } else { // Its shape goes back too, or the next plan would guess the large one again.
       tw_buffer_free(&tensor->owned, heap);
-      *tensor = *frame->graph->tensors[t];
+      tensor->shape = frame->graph->tensors[t]->shape;
+      tensor->data = NULL;
     }
   }
+  for (size_t s = 0; s < frame->stretch_count; s++) frame->stretches[s].end_block = 0;
   frame->planned = 0;
+}
+
+tw_tensor *tw_frame_holder(const tw_frame *frame, size_t output) {
+  const tw_tensor *tensor = frame->graph->outputs[output];
+  while (tensor->producer && tw_has(tensor->producer, TW_OP_VIEW)) tensor = tensor->producer->in[0];
+  return tensor->producer && tensor->timing == TW_AT_RUN ? frame->tensors[tensor->id] : NULL;
 }
 
 void tw_frame_set_shape(tw_frame *frame, tw_tensor *input, const tw_shape *shape) {
@@ -178,6 +218,6 @@ twite_status tw_session_copy(twite_session *session, tw_tensor *to, const tw_ten
   TW_TRY(tw_buffer_reserve(&to->owned, tw_session_heap(session), bytes, error));
   to->shape = value->shape;
   to->data = to->owned.bytes;
-  if (bytes) memmove(to->data, value->data, bytes);
+  if (bytes && to->data != value->data) memmove(to->data, value->data, bytes);
   return TWITE_OK;
 }

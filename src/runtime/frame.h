@@ -1,4 +1,4 @@
-// One graph in one session: its tensors, its jobs and their memory.
+// One graph in one session: its tensors, its steps and their memory.
 //
 // A graph is cut into stretches. Every stretch but the first opens with a node whose shapes only
 // the run can tell; once that has run, the rest of the stretch can be planned into its own arena.
@@ -9,23 +9,34 @@
 #include "runtime/model.h"
 
 typedef struct tw_stretch {
-  tw_job *opener; // Null for the first stretch. Its outputs own their memory.
-  // Those that follow the opener. `jobs` run in each run, and `early` ones when it is planned.
-  tw_job *jobs, *early;
-  size_t job_count, early_count;
-  size_t first_node;             // The index in the graph of the first of either.
-  size_t first_block, end_block; // Its plan, among the frame's blocks.
+  tw_step *opener; // Null for the first stretch. Its outputs own their memory.
+  // A step for each node that follows the opener. The `early` ones run when it is planned.
+  tw_step *nodes, *early;
+  size_t node_count, early_count;
+  size_t first_node; // The index in the graph of the first of either.
+  // Its plan: those of `nodes` that are not fused into another, in running order, and their memory
+  // among the frame's blocks.
+  tw_step **steps;
+  size_t step_count, first_block, end_block;
   tw_buffer arena, opener_scratch;
   tw_shape *planned_for; // The shapes of the opener's outputs.
   tw_buffer *spares;     // For a loop: a second buffer for each output.
 } tw_stretch;
 
 // What the planner knows of a tensor.
-typedef struct tw_residence {
-  tw_block *block; // Null outside the arena that is being planned.
+typedef struct tw_tensor_plan {
+  tw_step *writer, *reader; // Among a stretch's `nodes`, or null. The reader is the last one.
+  tw_block *block;          // Null outside the arena that is being planned.
+  size_t offset;            // In the block; until it has one, in `whole`.
+  const tw_tensor *whole;   // The concatenation that it is computed inside, or null.
   size_t uses_left;
-  bool lives_apart; // It has been fed back, so it owns its memory.
-} tw_residence;
+} tw_tensor_plan;
+
+// A buffer of the caller's for an output.
+typedef struct tw_binding {
+  void *data; // Null if there is none.
+  size_t capacity;
+} tw_binding;
 
 // What feeding back keeps for one input.
 typedef struct tw_feed {
@@ -40,15 +51,18 @@ typedef struct tw_frame {
   tw_tensor **tensors; // By id. Constants are the model's own.
   tw_stretch *stretches;
   size_t stretch_count;
-  size_t planned;   // How many stretches have a plan that fits the shapes.
-  tw_tensor *shown; // For a signature, what the API shows: its inputs, then its outputs.
-  tw_feed *feeds;   // For each input.
-  bool is_stale;    // A delegate has failed during a run, so the next one needs new plans.
+  size_t planned;       // How many stretches have a plan that fits the shapes.
+  tw_tensor *shown;     // For a signature, what the API shows: its inputs, then its outputs.
+  tw_feed *feeds;       // For each input.
+  tw_binding *bindings; // For each output.
+  bool has_bindings, needs_overlap_check;
+  bool is_stale; // A delegate has failed during a run, so the next one needs new plans.
   // The planner's workspace.
   twite_value **values;
-  tw_residence *residences;
+  tw_tensor_plan *plans; // By id.
   tw_block *blocks, **block_list;
-  size_t *holders; // For each block, how many of its tensors have uses left.
+  tw_block *placed; // The blocks as they were last placed, with the room that each was given.
+  size_t *holders;  // For each block, how many of its tensors have uses left.
 } tw_frame;
 
 static inline tw_tensor *tw_frame_input(const tw_frame *frame, size_t index) {
@@ -56,6 +70,10 @@ static inline tw_tensor *tw_frame_input(const tw_frame *frame, size_t index) {
 }
 static inline tw_tensor *tw_frame_output(const tw_frame *frame, size_t index) {
   return frame->tensors[frame->graph->outputs[index]->id];
+}
+
+static inline tw_tensor_plan *tw_plan_of(const tw_frame *frame, const tw_tensor *tensor) {
+  return &frame->plans[tensor->id];
 }
 
 // frame.c. The frame starts zeroed, and may be freed half built.
@@ -66,6 +84,24 @@ void tw_frame_free(tw_frame *frame);
 void tw_frame_trim(tw_frame *frame);
 size_t tw_frame_bytes(const tw_frame *frame);
 void tw_frame_set_shape(tw_frame *frame, tw_tensor *input, const tw_shape *shape);
+// The computed tensor whose memory an output shows, or null.
+tw_tensor *tw_frame_holder(const tw_frame *frame, size_t output);
+
+// fuse.c: groups a stretch's nodes into steps, and has their kernels size them. Shapes must be set.
+twite_status tw_make_steps(tw_frame *frame, tw_stretch *stretch, twite_error *error);
+void tw_size_alone(tw_step *step);
+
+// memory_plan.c: gives the steps' outputs and scratch their places in the stretch's arena.
+twite_status tw_plan_memory(tw_frame *frame, tw_stretch *stretch, twite_error *error);
+
+// bindings.c: the caller's buffers.
+void tw_bind_input(tw_frame *frame, size_t input, const tw_shape *shape, const void *data);
+// A null `data` ends the binding.
+void tw_bind_output(tw_frame *frame, size_t output, void *data, size_t capacity);
+// Before a run: refuses buffers that overlap.
+twite_status tw_check_bindings(tw_frame *frame, twite_error *error);
+// After a run: copies the bound outputs that were not computed in place.
+twite_status tw_fill_bindings(tw_frame *frame, twite_error *error);
 
 // plan.c
 // Plans the first stretch, and then the others on the guess that their shapes will be as last time
@@ -85,10 +121,10 @@ twite_status tw_frame_restore_input(tw_frame *frame, size_t input, twite_error *
 // A buffer that has to grow gets room to spare, as a cache grows with every run.
 twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
 
-// offload.c. `job` is the first of a partition's.
+// offload.c. `step` is the first of a partition's.
 // Fits the delegate to the shapes, and so decides whether it or the CPU runs the partition.
-twite_status tw_offload_plan(tw_frame *frame, tw_job *job, twite_error *error);
-twite_status tw_offload_run(tw_frame *frame, const tw_job *job, twite_error *error);
+twite_status tw_offload_plan(tw_frame *frame, tw_step *step, twite_error *error);
+twite_status tw_offload_run(tw_frame *frame, const tw_step *step, twite_error *error);
 
 // execute.c
 twite_status tw_frame_run(tw_frame *frame, twite_error *error);
@@ -96,4 +132,6 @@ twite_status tw_frame_run(tw_frame *frame, twite_error *error);
 // control.c: the openers that size themselves, and assignment.
 twite_status tw_control_guess(tw_frame *frame, tw_stretch *stretch);
 twite_status tw_control_run(tw_frame *frame, tw_stretch *stretch, twite_error *error);
+// Points a step's output, which updates or extends the value of a variable, at that variable.
+twite_status tw_update_in_variable(twite_session *session, const tw_node *node, twite_error *error);
 twite_status tw_assign_variable(twite_session *session, const tw_node *node, twite_error *error);

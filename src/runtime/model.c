@@ -93,7 +93,7 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   return TWITE_OK;
 }
 
-// About what the weights will take when they are packed, and seldom more.
+// About what the weights will take when they are packed, with their biases and scales.
 static size_t weight_bytes(const tw_module *module) {
   size_t bytes = 0;
   for (size_t g = 0; g < module->graph_count; g++) {
@@ -102,7 +102,8 @@ static size_t weight_bytes(const tw_module *module) {
       const tw_tensor *weights =
           node->op->multiplies && node->op->weight_inputs ? node->in[TW_WEIGHTS] : NULL;
       if (weights && tw_is_constant(weights) && !node->partition)
-        bytes = tw_size_add(bytes, tw_bytes(weights));
+        bytes = tw_size_add(
+            bytes, tw_size_add(tw_stored_bytes(weights), tw_stored_bytes(weights) / 64 + 1024));
     }
   }
   return bytes;
@@ -129,6 +130,7 @@ static twite_status prepare_kernels(twite_model *model, bool reference, twite_er
     for (size_t i = 0; i < graph->output_count; i++)
       TW_TRY(settle(model, graph->outputs[i], error));
     mark_plan_guides(graph);
+    TW_TRY(tw_choose_storage(module->graphs[g], !reference, error));
   }
   return TWITE_OK;
 }

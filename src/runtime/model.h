@@ -44,6 +44,9 @@ twite_status tw_detach_constants(twite_model *model, twite_error *error);
 // Gives back the pages of a part of its files that has been packed or copied.
 void tw_model_drop_pages(const twite_model *model, const void *bytes, size_t size);
 
+// storage.c. Unless `in_place`, variables are copied whenever they are read and assigned.
+twite_status tw_choose_storage(tw_graph *graph, bool in_place, twite_error *error);
+
 // partition.c: gives nodes to the delegate, and puts each partition's together.
 twite_status tw_partition_module(tw_host *host, tw_module *module, twite_error *error);
 

@@ -42,8 +42,8 @@ static bool has_nothing_to_compute(const twite_partition *view) {
   return view->output_count == 0;
 }
 
-twite_status tw_offload_plan(tw_frame *frame, tw_job *job, twite_error *error) {
-  tw_partition *partition = job->node.partition;
+twite_status tw_offload_plan(tw_frame *frame, tw_step *step, twite_error *error) {
+  tw_partition *partition = step->node.partition;
   tw_offload *offload = &frame->session->offloads[partition->index];
   offload->is_active = false;
   if (offload->has_failed) return TWITE_OK;
@@ -51,7 +51,7 @@ twite_status tw_offload_plan(tw_frame *frame, tw_job *job, twite_error *error) {
   offload->reason[0] = 0;
 
   tw_view view = tw_view_begin(tw_session_heap(frame->session), TW_VIEW_PLANNED, frame->values);
-  for (size_t j = 0; j < partition->node_count; j++) tw_view_add(&view, &job[j].node);
+  for (size_t j = 0; j < partition->node_count; j++) tw_view_add(&view, &step[j].node);
   view.partition.input_count = partition->input_count;
   view.partition.output_count = partition->output_count;
   view.partition.inputs = tw_view_values(&view, offload->inputs, partition->input_count);
@@ -72,12 +72,12 @@ twite_status tw_offload_plan(tw_frame *frame, tw_job *job, twite_error *error) {
 }
 
 // This run's plan has no room for the partition's inner tensors, so they get their own.
-static twite_status finish_on_cpu(tw_frame *frame, const tw_job *job, const tw_offload *offload,
+static twite_status finish_on_cpu(tw_frame *frame, const tw_step *step, const tw_offload *offload,
                                   twite_error *error) {
-  const tw_partition *partition = job->node.partition;
+  const tw_partition *partition = step->node.partition;
   twite_status status = TWITE_OK;
   for (size_t j = 0; j < partition->node_count && !status; j++)
-    status = tw_node_evaluate(&job[j].node, tw_session_heap(frame->session), error);
+    status = tw_node_evaluate(&step[j].node, tw_session_heap(frame->session), error);
   for (size_t i = 0; i < partition->output_count; i++) {
     tw_tensor *output = offload->outputs[i];
     void *planned = offload->data[partition->input_count + i];
@@ -87,8 +87,8 @@ static twite_status finish_on_cpu(tw_frame *frame, const tw_job *job, const tw_o
   return status;
 }
 
-twite_status tw_offload_run(tw_frame *frame, const tw_job *job, twite_error *error) {
-  const tw_partition *partition = job->node.partition;
+twite_status tw_offload_run(tw_frame *frame, const tw_step *step, twite_error *error) {
+  const tw_partition *partition = step->node.partition;
   tw_offload *offload = &frame->session->offloads[partition->index];
   tw_host *host = frame->session->model->host;
   void **results = offload->data + partition->input_count;
@@ -100,7 +100,7 @@ twite_status tw_offload_run(tw_frame *frame, const tw_job *job, twite_error *err
     return TWITE_OK;
   TW_TRY(give_up(frame, partition, "run", &cause, error));
   // If the CPU fails too, the fault is the data's and not the delegate's.
-  const twite_status status = finish_on_cpu(frame, job, offload, error);
+  const twite_status status = finish_on_cpu(frame, step, offload, error);
   if (status) {
     offload->reason[0] = 0;
     return status;

@@ -42,14 +42,35 @@ static inline tw_heap *tw_tensor_heap(const twite_session *session) {
   return session->sizes_only ? NULL : tw_session_heap(session);
 }
 
-// Null unless the job's step runs on the delegate.
-static inline tw_offload *tw_offload_of(const twite_session *session, const tw_job *job) {
-  tw_offload *offload = job->node.partition ? &session->offloads[job->node.partition->index] : NULL;
+// Null unless the step's step runs on the delegate.
+static inline tw_offload *tw_offload_of(const twite_session *session, const tw_step *step) {
+  tw_offload *offload =
+      step->node.partition ? &session->offloads[step->node.partition->index] : NULL;
   return offload && offload->is_active ? offload : NULL;
+}
+
+// The tensors that a step gives to other steps.
+static inline tw_tensor *const *tw_step_outputs(const twite_session *session, const tw_step *step,
+                                                size_t *count) {
+  const tw_offload *offload = tw_offload_of(session, step);
+  *count = offload ? step->node.partition->output_count : step->last->node.out_count;
+  return offload ? offload->outputs : step->last->node.out;
+}
+
+// Whether the step updates or extends a variable where it lies. A concatenation can only if, with
+// these shapes, it adds to the end.
+static inline bool tw_works_in_variable(const tw_frame *frame, const tw_step *step) {
+  if (!step->output || step->output->storage != TW_IN_VARIABLE) return false;
+  const tw_step *writer = tw_plan_of(frame, step->node.in[0])->writer;
+  return (!writer || writer->places_output) &&
+         (tw_has(&step->node, TW_OP_UPDATES) || step->alias.kind == TW_ALIAS_JOIN);
 }
 
 twite_status tw_session_frame(twite_session *session, const tw_graph *graph, tw_frame **frame,
                               twite_error *error);
+// Gives an input that is bound memory of its own again, with the same values if `keeps_values`.
+twite_status tw_session_own_input(twite_session *session, size_t index, bool keeps_values,
+                                  twite_error *error);
 // Copies `value` into a tensor that owns its memory.
 twite_status tw_session_copy(twite_session *session, tw_tensor *to, const tw_tensor *value,
                              twite_error *error);

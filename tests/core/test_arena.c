@@ -71,7 +71,10 @@ static void a_bottleneck_is_one_step(void **state) {
   for (uint64_t seed = 0; seed < 24; seed++) {
     twite_model *model = build_model(make_bottleneck, seed, best_isa());
     twite_session *session = start_session(model, 1, seed);
-    assert_int_equal(steps_on(session, "depthwise"), 0);
+    twite_step step = {.size = sizeof step};
+    size_t index = 0;
+    while (twite_session_step(session, index, &step) && !step.multiplies) index++;
+    assert_string_equal(step.kernel, "depthwise"); // The convolution before it has joined it.
     twite_session_free(session);
     twite_model_free(model);
   }

@@ -107,7 +107,7 @@ int main(int argc, char **argv) {
       TRIAL(make_depthwise, 300, "depthwise"),
       TRIAL(make_transposed, 120, "gemm"),
       TRIAL(make_matmul, 300, "gemm"),
-      TRIAL(make_bottleneck, 24, "gemm"),
+      TRIAL(make_bottleneck, 24, "depthwise"),
       TRIAL(make_binary, 400, "binary", true),
       TRIAL(make_long_sum, 40, "binary"),
       TRIAL(make_unary, 300, "unary", true),

@@ -77,7 +77,7 @@ static bool is_float(const tw_graph *graph) {
 static void round_to_half(const tw_tensor *tensor) {
   uint16_t bits;
   const tw_tensor narrow = {.type = TWITE_F16, .data = &bits};
-  for (size_t i = 0; tensor->type == TWITE_F32 && i < tw_elements(tensor); i++) {
+  for (size_t i = 0; tw_stored_type(tensor) == TWITE_F32 && i < tw_elements(tensor); i++) {
     tw_set_float(&narrow, 0, tw_float_at(tensor, i));
     tw_set_float(tensor, i, tw_float_at(&narrow, 0));
   }

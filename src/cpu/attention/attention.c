@@ -17,27 +17,27 @@ static bool attention_accepts(const tw_node *node, const tw_cpu *cpu) {
          (!mask || mask->type == TWITE_F32 || mask->type == TWITE_BOOL);
 }
 
-static bool attention_resize(tw_job *job) {
-  plan *p = job->state;
-  p->a = tw_attention_of(&job->node);
+static bool attention_resize(tw_step *step) {
+  plan *p = step->state;
+  p->a = tw_attention_of(&step->node);
   if (p->a.keys == 0 || p->a.size == 0) return false;
   // A few queries would leave most lanes empty.
-  p->block = p->a.queries <= job->isa->lanes / 4 ? 1 : job->isa->attention->query_block;
+  p->block = p->a.queries <= step->isa->lanes / 4 ? 1 : step->isa->attention->query_block;
   p->blocks = tw_div_up(p->a.queries, p->block);
   const size_t rows = tw_size_add(p->a.size + p->a.value_size, (size_t)2 * TW_KEY_BLOCK);
   p->worker_scratch = 0;
   const size_t floats = tw_max(p->a.keys, p->block == 1 ? 0 : tw_size_mul(rows, p->block));
   (void)tw_lay_out(&p->worker_scratch, floats, sizeof(float));
-  job->scratch_bytes = tw_size_mul(p->worker_scratch, tw_pool_size(job->pool));
+  step->scratch_bytes = tw_size_mul(p->worker_scratch, tw_pool_size(step->pool));
   return true;
 }
 
 // Up to `count` queries of one head, from `query` on.
-static tw_attention_part part_at(const tw_job *job, size_t batch, size_t head, size_t query,
+static tw_attention_part part_at(const tw_step *step, size_t batch, size_t head, size_t query,
                                  size_t count, size_t worker) {
-  const plan *p = job->state;
+  const plan *p = step->state;
   const tw_attention *a = &p->a;
-  const tw_node *node = &job->node;
+  const tw_node *node = &step->node;
   const tw_tensor *mask = node->in[TW_MASK], *kept = node->in[TW_KEPT];
   const float *in[TW_MASK];
   for (size_t i = 0; i < TW_MASK; i++)
@@ -63,29 +63,29 @@ static tw_attention_part part_at(const tw_job *job, size_t batch, size_t head, s
   return part;
 }
 
-static void attention_range(const tw_job *job, size_t first, size_t end, size_t worker) {
-  const plan *p = job->state;
+static void attention_range(const tw_step *step, size_t first, size_t end, size_t worker) {
+  const plan *p = step->state;
   for (size_t item = first; item < end; item++) {
     const size_t query = item % p->blocks * p->block, head = item / p->blocks % p->a.heads;
     const size_t batch = item / p->blocks / p->a.heads;
     uint64_t left = 1; // A bit for each query that is to be done alone.
     if (p->block > 1) {
-      const tw_attention_part block = part_at(job, batch, head, query, p->block, worker);
-      left = job->isa->attention->many(&block);
+      const tw_attention_part block = part_at(step, batch, head, query, p->block, worker);
+      left = step->isa->attention->many(&block);
     }
     for (; left; left &= left - 1) {
       const tw_attention_part single =
-          part_at(job, batch, head, query + (size_t)__builtin_ctzll(left), 1, worker);
-      job->isa->attention->one(&single);
+          part_at(step, batch, head, query + (size_t)__builtin_ctzll(left), 1, worker);
+      step->isa->attention->one(&single);
     }
   }
 }
 
-static twite_status attention_compute(const tw_job *job, twite_error *error) {
+static twite_status attention_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const plan *p = job->state;
-  tw_share_range(job, p->a.batch * p->a.heads * p->blocks,
-                 job->node.op->multiplies(&job->node) / job->isa->lanes, attention_range);
+  const plan *p = step->state;
+  tw_share_range(step, p->a.batch * p->a.heads * p->blocks,
+                 step->node.op->multiplies(&step->node) / step->isa->lanes, attention_range);
   return TWITE_OK;
 }
 

@@ -1,5 +1,8 @@
 // Many queries lie side by side in the lanes. Scores then come out with a row for each key, which
 // is how the second product wants them, and the softmax needs no sum across lanes.
+//
+// That routine only ever adds a mask, and multiplies values that a query should not read by 0. Both
+// are right for ordinary numbers. NaN, infinity and huge scores are left to the one for one query.
 #include "cpu/attention/tiles.h"
 
 #include "base/arith.h"

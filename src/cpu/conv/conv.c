@@ -3,7 +3,6 @@
 // taps, taken backwards, are an ordinary convolution with a stride of 1.
 #include "cpu/conv/conv.h"
 
-#include "cpu/conv/band.h"
 #include "cpu/gemm/product.h"
 
 typedef struct conv_plan {
@@ -11,7 +10,6 @@ typedef struct conv_plan {
   tw_conv_geometry geometry;
   tw_windows windows;
   size_t groups, image_inputs, image_outputs;
-  const tw_job *band; // The depthwise job, if this one begins a band.
 } conv_plan;
 
 static bool is_transposed(const tw_node *node) { return node->op == &tw_op_conv_transpose; }
@@ -93,7 +91,7 @@ static size_t enter_phase(tw_span *span, int64_t first) {
 }
 
 static void run_piece(const tw_product_run *run, const tw_product_piece *piece) {
-  const conv_plan *plan = run->job->state;
+  const conv_plan *plan = run->step->state;
   const tw_product_plan *p = &plan->product;
   tw_conv_pass pass;
   tw_conv_geometry *g = &pass.geometry;
@@ -101,7 +99,7 @@ static void run_piece(const tw_product_run *run, const tw_product_piece *piece) 
   size_t image = plan->groups > 1 ? piece->pass / plan->groups : piece->pass;
   const size_t group = piece->pass - image * plan->groups;
   size_t matrix = group, rows = p->rows, first_pixel = 0, pixel_step = 1;
-  if (is_transposed(&run->job->node)) {
+  if (is_transposed(&run->step->node)) {
     const size_t height = (size_t)g->y.in, lines = (size_t)g->z.in * height;
     pixel_step = (size_t)g->x.stride;
     const size_t places[] = {image / pixel_step % lines / height, image / pixel_step % height,
@@ -124,7 +122,7 @@ static void run_piece(const tw_product_run *run, const tw_product_piece *piece) 
   pass.gemm.out_step = pass.gemm.out_stride *= pixel_step;
   pass.windows = &plan->windows;
   pass.padding =
-      pass.gemm.quants ? pass.gemm.quants->zero_point : tw_zero_point(run->job->node.in[TW_DATA]);
+      pass.gemm.quants ? pass.gemm.quants->zero_point : tw_zero_point(run->step->node.in[TW_DATA]);
   tw_product_run_piece(run, &pass.gemm, rows, piece);
 }
 
@@ -138,12 +136,12 @@ static tw_conv_geometry widest_phase(tw_conv_geometry g) {
   return g;
 }
 
-bool tw_conv_resize(tw_job *job) {
-  if (!tw_product_begin_plan(job, &tw_conv_weights)) return false;
-  const tw_node *node = &job->node;
+static bool conv_resize(tw_step *step) {
+  if (!tw_product_begin_plan(step, &tw_conv_weights)) return false;
+  const tw_node *node = &step->node;
   const tw_filter filter = tw_conv_filter(node);
   const size_t images = (size_t)node->in[TW_DATA]->shape.dims[0];
-  conv_plan *plan = job->state;
+  conv_plan *plan = step->state;
   tw_product_plan *p = &plan->product;
   const size_t size = tw_type_size(p->pass.type);
   const tw_conv_geometry g = plan->geometry = tw_conv_geometry_of(node, INT64_MAX);
@@ -152,7 +150,6 @@ bool tw_conv_resize(tw_job *job) {
   plan->groups = filter.groups;
   plan->image_inputs = p->quant_length = tw_count_after(&node->in[TW_DATA]->shape, 0);
   plan->image_outputs = tw_count_after(&node->out[0]->shape, 0);
-  plan->band = NULL;
   p->run_piece = run_piece;
   p->passes = images * filter.groups;
   p->rows = (size_t)(g.z.out * g.y.out * g.x.out);
@@ -177,52 +174,39 @@ bool tw_conv_resize(tw_job *job) {
     p->pass.row_bytes = is_whole ? plan->image_inputs * size : plan->windows.pixel_bytes;
     p->blocks = tw_gemm_blocks_for(&p->first, p->rows, 1);
   }
-  tw_product_end_plan(job);
+  tw_product_end_plan(step);
   return true;
 }
 
-static bool resize_with_band(tw_job *job) {
-  (void)tw_conv_resize(job);
-  ((conv_plan *)job->state)->band = tw_band_after(job);
-  return true;
-}
-
-static twite_status conv_compute(const tw_job *job, twite_error *error) {
+static twite_status conv_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const conv_plan *plan = job->state;
-  if (plan->band)
-    tw_band_run(job, plan->band);
-  else
-    tw_product_compute(job, job->node.in[TW_DATA]->data);
+  tw_product_compute(step, step->node.in[TW_DATA]->data);
   return TWITE_OK;
 }
 
-bool tw_conv_is_simple(const tw_job *job) {
-  const tw_node *node = &job->node;
-  return job->kernel == &tw_kernel_conv && !is_transposed(node) && matrix_count(node) == 1 &&
+bool tw_conv_is_simple(const tw_step *step) {
+  const tw_node *node = &step->node;
+  return step->kernel == &tw_kernel_conv && !is_transposed(node) && matrix_count(node) == 1 &&
          node->in[TW_DATA]->shape.rank == 4 && tw_product_scheme(node) != TW_DYNAMIC_RANGE;
 }
 
-tw_conv_pass tw_conv_pass_of(const tw_job *job, size_t image) {
-  const conv_plan *plan = job->state;
-  const tw_tensor *addend = plan->product.addend;
+tw_conv_pass tw_conv_pass_of(const tw_step *step, size_t image) {
+  const conv_plan *plan = step->state;
+  const tw_tensor *addend = step->epilogue.addend;
   tw_conv_pass pass = {.gemm = plan->product.pass,
                        .windows = &plan->windows,
                        .geometry = plan->geometry,
-                       .padding = tw_zero_point(job->node.in[TW_DATA])};
-  pass.gemm.matrix = job->prepared;
+                       .padding = tw_zero_point(step->node.in[TW_DATA])};
+  pass.gemm.matrix = step->prepared;
   pass.gemm.out_index = image * plan->image_outputs;
   if (addend && addend->data) pass.gemm.addend = (const float *)addend->data + pass.gemm.out_index;
   return pass;
 }
 
-#define SHARED .state_size = sizeof(conv_plan), .compute = conv_compute
-const tw_kernel tw_kernel_conv = {.name = "gemm",
-                                  SHARED,
-                                  .packs = true,
-                                  .accepts = accepts_constant,
-                                  .prepare = conv_prepare,
-                                  .resize = resize_with_band};
+#define SHARED                                                                                     \
+  .runs_pointwise = true, .runs_addend = tw_product_has_float_sums,                                \
+  .state_size = sizeof(conv_plan), .resize = conv_resize, .compute = conv_compute
+const tw_kernel tw_kernel_conv = {
+    .name = "gemm", SHARED, .packs = true, .accepts = accepts_constant, .prepare = conv_prepare};
 // For weights that the run computes: they are packed into the scratch each time.
-const tw_kernel tw_kernel_conv_packing = {
-    .name = "gemm, packing", SHARED, .accepts = accepts_any, .resize = tw_conv_resize};
+const tw_kernel tw_kernel_conv_packing = {.name = "gemm, packing", SHARED, .accepts = accepts_any};

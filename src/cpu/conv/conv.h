@@ -8,8 +8,7 @@ extern const tw_kernel tw_kernel_conv;
 extern const tw_weight_layout tw_conv_weights;
 
 // For a band, which runs the kernel a few rows at a time.
-// Whether the job is a convolution of one group over an image, whose data the tiles read as it is.
-bool tw_conv_is_simple(const tw_job *job);
-bool tw_conv_resize(tw_job *job);
-// The pass over one image of such a job, still without its data and its output.
-tw_conv_pass tw_conv_pass_of(const tw_job *job, size_t image);
+// Whether the step is a convolution of one group over an image, whose data the tiles read as it is.
+bool tw_conv_is_simple(const tw_step *step);
+// The pass over one image of such a step, still without its data and its output.
+tw_conv_pass tw_conv_pass_of(const tw_step *step, size_t image);

@@ -1,6 +1,5 @@
 #include "cpu/conv/depthwise.h"
 
-#include "cpu/conv/band.h"
 #include "cpu/conv/depthwise_pack.h"
 #include "cpu/conv/geometry.h"
 
@@ -9,7 +8,7 @@
 // More taps could overflow a 16-bit model's sums; a wider gap is mostly padding.
 enum { MAX_TAPS = 255, MAX_GAP = 64 };
 
-static bool depthwise_accepts(const tw_node *node, const tw_cpu *cpu) {
+bool tw_depthwise_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
   if (node->op != &tw_op_conv || !tw_product_is_fixed(node)) return false;
   const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
@@ -58,12 +57,12 @@ static void size_lanes(tw_depthwise *d, size_t lanes) {
       tw_size_add(tw_size_mul(slot_pixels, row->pixel_stride * 4), TW_ALIGNMENT), TW_ALIGNMENT);
 }
 
-void tw_depthwise_resize(const tw_job *job, tw_depthwise *d) {
-  const tw_node *node = &job->node;
+void tw_depthwise_resize(const tw_step *step, tw_depthwise *d) {
+  const tw_node *node = &step->node;
   const tw_conv_geometry plane = tw_conv_geometry_of(node, MAX_GAP);
   const tw_span y = plane.y, x = plane.x;
-  const tw_depthwise_weights *p = job->prepared;
-  const size_t channels = (size_t)node->out[0]->shape.dims[3], lanes = job->isa->lanes;
+  const tw_depthwise_weights *p = step->prepared;
+  const size_t channels = (size_t)node->out[0]->shape.dims[3], lanes = step->isa->lanes;
   *d = (tw_depthwise){y, x, channels,
                       tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8
                                                                   : node->in[TW_DATA]->type};
@@ -118,13 +117,13 @@ static void fill_slot(const tw_depthwise_stream *stream, size_t slot) {
   if (d->plane_bytes) {
     const size_t stride = (size_t)d->x.stride;
     for (size_t phase = 0; phase < stride; phase++)
-      stream->job->isa->depthwise_dot->to_planes(&(tw_planing){
+      stream->step->isa->depthwise_dot->to_planes(&(tw_planing){
           stream->scratch + d->line_at + tw_min(phase, d->padded_width) * d->channels,
           d->type == TWITE_I8, (d->padded_width + stride - 1 - phase) / stride, d->channels,
           stride * d->channels, slot_at(stream, slot) + phase * d->phase_bytes, d->plane_bytes});
     return;
   }
-  stream->job->isa->depthwise->pair_up(&(tw_pairing){
+  stream->step->isa->depthwise->pair_up(&(tw_pairing){
       stream->scratch + d->line_at, d->type, d->pairs, d->channels, d->pair_stride * d->channels,
       (size_t)d->x.dilation * d->channels, (int32_t *)slot_at(stream, slot), d->row.pixel_stride});
 }
@@ -171,7 +170,7 @@ static const unsigned char *window_row(const tw_depthwise_stream *stream, size_t
 
 static void emit_dots(const tw_depthwise_stream *stream, size_t oy, void *out) {
   const tw_depthwise *d = stream->d;
-  const tw_depthwise_weights *p = stream->job->prepared;
+  const tw_depthwise_weights *p = stream->step->prepared;
   const void **taps = (const void **)stream->scratch;
   const size_t width = (size_t)d->x.size, stride = (size_t)d->x.stride;
   size_t count = 0;
@@ -183,7 +182,7 @@ static void emit_dots(const tw_depthwise_stream *stream, size_t oy, void *out) {
     }
   }
   for (size_t spare = count; spare % TW_DOT_TAPS; spare++) taps[spare] = taps[0];
-  stream->job->isa->depthwise_dot->multiply(
+  stream->step->isa->depthwise_dot->multiply(
       &(tw_dot_row){taps, count, d->plane_bytes, p->weights, (size_t)d->x.out, d->channels, out},
       &p->requantizer.bytes);
 }
@@ -194,7 +193,7 @@ void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) 
     emit_dots(stream, oy, out);
     return;
   }
-  const tw_depthwise_routines *routines = stream->job->isa->depthwise;
+  const tw_depthwise_routines *routines = stream->step->isa->depthwise;
   const void **rows = (const void **)stream->scratch;
   for (int64_t ky = 0; ky < d->y.size; ky++) rows[ky] = window_row(stream, oy, ky);
   tw_depthwise_row row = d->row;
@@ -206,33 +205,15 @@ void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) 
   }
   row.out = stream->scratch + d->sums_at;
   routines->pairs(&row);
-  tw_requantizer_run(&((const tw_depthwise_weights *)stream->job->prepared)->requantizer, 0,
+  tw_requantizer_run(&((const tw_depthwise_weights *)stream->step->prepared)->requantizer, 0,
                      &(tw_sums){row.out, row.out_stride, row.width, d->channels, out, d->channels},
                      &(tw_requantizer_rows){.quants = &stream->quant});
 }
 
-static twite_status depthwise_compute(const tw_job *job, twite_error *error) {
-  (void)error;
-  const tw_band *band = job->state;
-  const tw_depthwise *d = &band->depthwise;
-  if (!d->is_whole || band->after) {
-    tw_band_run(job, job);
-    return TWITE_OK;
-  }
-  int32_t *sums = (int32_t *)((unsigned char *)job->node.scratch + d->sums_at);
-  void *out = tw_step_output(job)->data;
-  job->isa->depthwise->whole(&d->row, job->node.in[TW_DATA]->data, (size_t)d->x.in,
-                             d->type == TWITE_I8, sums);
-  tw_requantizer_run_row(&((const tw_depthwise_weights *)job->prepared)->requantizer, sums,
+void tw_depthwise_run_whole(const tw_depthwise_stream *stream, const void *in, void *out) {
+  const tw_depthwise *d = stream->d;
+  int32_t *sums = (int32_t *)(stream->scratch + d->sums_at);
+  stream->step->isa->depthwise->whole(&d->row, in, (size_t)d->x.in, d->type == TWITE_I8, sums);
+  tw_requantizer_run_row(&((const tw_depthwise_weights *)stream->step->prepared)->requantizer, sums,
                          d->channels, NULL, out);
-  tw_tail_run(band->tail, out, 0, d->channels);
-  return TWITE_OK;
 }
-
-const tw_kernel tw_kernel_depthwise = {.name = "depthwise",
-                                       .state_size = sizeof(tw_band),
-                                       .packs = true,
-                                       .accepts = depthwise_accepts,
-                                       .prepare = tw_depthwise_prepare,
-                                       .resize = tw_band_resize,
-                                       .compute = depthwise_compute};

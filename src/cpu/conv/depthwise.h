@@ -4,10 +4,10 @@
 #include "cpu/conv/depthwise_dot.h"
 #include "cpu/conv/depthwise_rows.h"
 #include "cpu/gemm/requantizer.h"
-#include "cpu/tail.h"
+#include "cpu/kernel.h"
 #include "ops/window.h"
 
-extern const tw_kernel tw_kernel_depthwise;
+bool tw_depthwise_accepts(const tw_node *node, const tw_cpu *cpu);
 
 typedef struct tw_depthwise {
   tw_span y, x;
@@ -31,11 +31,11 @@ typedef struct tw_depthwise {
   size_t ring_at, line_at, sums_at, bytes;
 } tw_depthwise;
 
-void tw_depthwise_resize(const tw_job *job, tw_depthwise *d);
+void tw_depthwise_resize(const tw_step *step, tw_depthwise *d);
 
 // One thread's way through one image.
 typedef struct tw_depthwise_stream {
-  const tw_job *job;
+  const tw_step *step;
   const tw_depthwise *d;
   unsigned char *scratch;
   tw_row_quant quant; // For dynamic range.
@@ -49,3 +49,5 @@ void *tw_depthwise_inlet(const tw_depthwise_stream *stream, size_t iy, size_t *s
 void tw_depthwise_admit(const tw_depthwise_stream *stream, size_t iy);
 // Needs the rows of its window to have come in, and none after them.
 void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out);
+// In place of all that, for a convolution that `is_whole`.
+void tw_depthwise_run_whole(const tw_depthwise_stream *stream, const void *in, void *out);

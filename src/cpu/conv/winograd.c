@@ -3,7 +3,7 @@
 #include "cpu/conv/winograd_transforms.h"
 
 #include "cpu/conv/winograd_filter.h"
-#include "cpu/tail.h"
+#include "cpu/kernel.h"
 #include "ops/conv.h"
 #include "ops/fixed_point.h"
 
@@ -13,25 +13,23 @@ enum { MOST_PLACES = 36, MOST_PATCHES = 60, STRIP = 8 };
 
 typedef struct winograd_state {
   tw_span y, x;
-  tw_tail tail;
   size_t across, down, patches, blocks;
   size_t in_size;                        // Of an element of the data once it is transformed.
   size_t in_stride, in_plane, out_plane; // In bytes, for a patch and for a place.
   size_t products_at, padding_at, sums_at, worker_bytes;
 } winograd_state;
 
-static bool winograd_resize(tw_job *job) {
-  const size_t cache_bytes = tw_working_set(job->cpu), height = job->isa->gemm_f32->tile_rows;
-  const tw_winograd_filter *f = job->prepared;
+static bool winograd_resize(tw_step *step) {
+  const size_t cache_bytes = tw_working_set(step->cpu), height = step->isa->gemm_f32->tile_rows;
+  const tw_winograd_filter *f = step->prepared;
   tw_span spans[TW_MAX_SPATIAL];
-  tw_conv_spans(&job->node, spans);
-  winograd_state *s = job->state;
-  *s = (winograd_state){spans[1], spans[2], tw_tail_take(job),
-                        tw_div_up((size_t)spans[2].out, f->size),
+  tw_conv_spans(&step->node, spans);
+  winograd_state *s = step->state;
+  *s = (winograd_state){spans[1], spans[2], tw_div_up((size_t)spans[2].out, f->size),
                         tw_div_up((size_t)spans[1].out, f->size)};
-  s->patches = (size_t)job->node.out[0]->shape.dims[0] * s->down * s->across;
+  s->patches = (size_t)step->node.out[0]->shape.dims[0] * s->down * s->across;
   s->in_size = f->is_integer ? sizeof(int16_t) : sizeof(float);
-  s->in_stride = tw_round_up(f->ins * s->in_size, 4 * job->isa->lanes);
+  s->in_stride = tw_round_up(f->ins * s->in_size, 4 * step->isa->lanes);
   const size_t out_stride = 4 * f->padded_outs;
   // A block should stay in the cache, unless the filter, which each block reads whole, is far
   // larger.
@@ -39,8 +37,8 @@ static bool winograd_resize(tw_job *job) {
   const bool is_large = f->places * f->plane > 4 * cache_bytes;
   const size_t most =
       is_large ? MOST_PATCHES : (size_t)tw_clamp((int64_t)(fitting / height), 2, 8) * height;
-  const size_t threads = tw_task_count(job, job->node.op->multiplies(&job->node) / 48) > 1
-                             ? tw_pool_size(job->pool)
+  const size_t threads = tw_task_count(step, step->node.op->multiplies(&step->node) / 48) > 1
+                             ? tw_pool_size(step->pool)
                              : 1;
   s->blocks = tw_min(tw_round_up(tw_div_up(s->patches, most), threads), s->patches);
   const size_t rows = tw_div_up(s->patches, s->blocks);
@@ -51,7 +49,7 @@ static bool winograd_resize(tw_job *job) {
   s->padding_at = tw_lay_out(&s->worker_bytes, 1, s->in_stride);
   if (f->is_integer)
     s->sums_at = tw_lay_out(&s->worker_bytes, STRIP * f->size * f->size + 1, out_stride);
-  job->scratch_bytes = tw_size_mul(s->worker_bytes, s->blocks > 1 ? tw_pool_size(job->pool) : 1);
+  step->scratch_bytes = tw_size_mul(s->worker_bytes, s->blocks > 1 ? tw_pool_size(step->pool) : 1);
   return true;
 }
 
@@ -66,10 +64,10 @@ static corner corner_of(const winograd_state *s, size_t size, size_t patch) {
                   (int64_t)(patch % s->across * size)};
 }
 
-static void read_patch(const tw_job *job, corner at, const void *padding, void *planes) {
-  const winograd_state *s = job->state;
-  const tw_winograd_filter *f = job->prepared;
-  const tw_tensor *data = job->node.in[TW_DATA];
+static void read_patch(const tw_step *step, corner at, const void *padding, void *planes) {
+  const winograd_state *s = step->state;
+  const tw_winograd_filter *f = step->prepared;
+  const tw_tensor *data = step->node.in[TW_DATA];
   const size_t pixel_bytes = f->is_integer ? f->ins : f->ins * sizeof(float);
   const void *pixels[MOST_PLACES], **next = pixels;
   const tw_span down = s->y, across = s->x;
@@ -82,25 +80,26 @@ static void read_patch(const tw_job *job, corner at, const void *padding, void *
   }
   const tw_winograd_patch patch = {f->size, f->ins, s->in_plane / s->in_size, planes};
   if (f->is_integer)
-    job->isa->winograd_i8->from_data(&patch, pixels, data->type == TWITE_I8);
+    step->isa->winograd_i8->from_data(&patch, pixels, data->type == TWITE_I8);
   else
-    job->isa->winograd->from_data(&patch, pixels);
+    step->isa->winograd->from_data(&patch, pixels);
 }
 
-static void multiply_place(const tw_job *job, size_t place, size_t count, unsigned char *scratch) {
-  const winograd_state *s = job->state;
-  const tw_winograd_filter *f = job->prepared;
+static void multiply_place(const tw_step *step, size_t place, size_t count,
+                           unsigned char *scratch) {
+  const winograd_state *s = step->state;
+  const tw_winograd_filter *f = step->prepared;
   unsigned char *data = scratch + place * s->in_plane;
   const void *matrix = f->matrices + place * f->plane;
   void *products = scratch + s->products_at + place * s->out_plane;
   if (f->is_integer) {
-    job->isa->winograd_i8->multiply(&(tw_gemm_i8){data, s->in_stride, count, f->ins, matrix,
-                                                  f->outs, products, f->padded_outs});
+    step->isa->winograd_i8->multiply(&(tw_gemm_i8){data, s->in_stride, count, f->ins, matrix,
+                                                   f->outs, products, f->padded_outs});
     return;
   }
   const void *rows[MOST_PATCHES];
   for (size_t i = 0; i < count; i++) rows[i] = data + i * s->in_stride;
-  const size_t width = job->isa->gemm_f32->tile_columns;
+  const size_t width = step->isa->gemm_f32->tile_columns;
   tw_gemm_block block = {
       .rows = {.starts = rows, .count = count, .stride = count, .segments = 1, .length = f->ins},
       .out_stride = f->padded_outs,
@@ -111,55 +110,55 @@ static void multiply_place(const tw_job *job, size_t place, size_t count, unsign
     block.columns = tw_min(width, f->padded_outs - column);
     block.out = (float *)products + column;
     block.next = (uintptr_t)(panel + block.columns * f->ins);
-    job->isa->gemm_f32->multiply(&block, panel);
+    step->isa->gemm_f32->multiply(&block, panel);
   }
 }
 
 // For an output that the transforms have lost.
-static void convolve_pixel(const tw_job *job, corner at, float *out) {
-  const winograd_state *s = job->state;
-  const tw_winograd_filter *f = job->prepared;
+static void convolve_pixel(const tw_step *step, corner at, float *out) {
+  const winograd_state *s = step->state;
+  const tw_winograd_filter *f = step->prepared;
   const float *taps[9] = {0};
   for (int64_t tap = 0; tap < 9; tap++) {
     const int64_t y = at.y - s->y.before + tap / 3, x = at.x - s->x.before + tap % 3;
     if (tw_span_holds(&s->y, y) && tw_span_holds(&s->x, x))
-      taps[tap] = (const float *)job->node.in[TW_DATA]->data +
+      taps[tap] = (const float *)step->node.in[TW_DATA]->data +
                   (size_t)((at.image * s->y.in + y) * s->x.in + x) * f->ins;
   }
-  for (size_t first = 0, width = job->isa->gemm_f32->tile_columns; first < f->outs;
+  for (size_t first = 0, width = step->isa->gemm_f32->tile_columns; first < f->outs;
        first += width) {
     const tw_winograd_patch panel = {f->size, tw_min(width, f->outs - first),
                                      f->plane / sizeof(float),
                                      (float *)f->matrices + first * f->ins};
-    job->isa->winograd->convolve(&panel, taps, f->ins, f->bias + first, job->node.clamp,
-                                 out + first);
+    step->isa->winograd->convolve(&panel, taps, f->ins, f->bias + first, step->node.clamp,
+                                  out + first);
   }
 }
 
 // Writes the outputs of `count` patches that lie side by side.
-static void write_strip(const tw_job *job, corner at, size_t count, float *products,
+static void write_strip(const tw_step *step, corner at, size_t count, float *products,
                         int32_t *sums) {
-  const winograd_state *s = job->state;
-  const tw_winograd_filter *f = job->prepared;
+  const winograd_state *s = step->state;
+  const tw_winograd_filter *f = step->prepared;
   const size_t row_stride = (size_t)s->x.out * f->outs, size = f->is_integer ? 1 : sizeof(float);
   const size_t first = (size_t)((at.image * s->y.out + at.y) * s->x.out + at.x) * f->outs;
   const size_t height = tw_min(f->size, (size_t)(s->y.out - at.y)),
                width = tw_min(count * f->size, (size_t)(s->x.out - at.x));
   const size_t sums_stride = count * f->size * f->padded_outs;
-  unsigned char *out = (unsigned char *)tw_step_output(job)->data + first * size;
+  unsigned char *out = (unsigned char *)step->output->data + first * size;
   for (size_t x = 0; x < width; x += f->size, products += f->padded_outs) {
     const tw_winograd_patch patch = {f->size, f->is_integer ? f->padded_outs : f->outs,
                                      s->out_plane / 4, products};
     if (f->is_integer) {
-      job->isa->winograd_i8->to_sums(&patch, sums + x * f->padded_outs, sums_stride);
+      step->isa->winograd_i8->to_sums(&patch, sums + x * f->padded_outs, sums_stride);
       continue;
     }
     float *to = (float *)out + x * f->outs;
-    for (unsigned lost = job->isa->winograd->to_output(
-             &patch, f->bias, job->node.clamp, to, row_stride, height, tw_min(f->size, width - x));
+    for (unsigned lost = step->isa->winograd->to_output(
+             &patch, f->bias, step->node.clamp, to, row_stride, height, tw_min(f->size, width - x));
          lost; lost &= lost - 1) {
       const size_t down = (size_t)__builtin_ctz(lost) / 4, across = (size_t)__builtin_ctz(lost) % 4;
-      convolve_pixel(job, (corner){at.image, at.y + (int64_t)down, at.x + (int64_t)(x + across)},
+      convolve_pixel(step, (corner){at.image, at.y + (int64_t)down, at.x + (int64_t)(x + across)},
                      to + down * row_stride + across * f->outs);
     }
   }
@@ -169,34 +168,34 @@ static void write_strip(const tw_job *job, corner at, size_t count, float *produ
           &f->requantizer, 0,
           &(tw_sums){sums + y * sums_stride, f->padded_outs, width, f->outs, out, f->outs},
           &(tw_requantizer_rows){0});
-    tw_tail_run(s->tail, out, first + y * row_stride, width * f->outs);
+    tw_run_epilogue(&step->epilogue, out, first + y * row_stride, width * f->outs);
   }
 }
 
 static void run_block(const void *context, size_t block, size_t worker) {
-  const tw_job *job = context;
-  const winograd_state *s = job->state;
-  const tw_winograd_filter *f = job->prepared;
-  unsigned char *scratch = (unsigned char *)job->node.scratch + worker * s->worker_bytes;
+  const tw_step *step = context;
+  const winograd_state *s = step->state;
+  const tw_winograd_filter *f = step->prepared;
+  unsigned char *scratch = (unsigned char *)step->node.scratch + worker * s->worker_bytes;
   const void *padding =
-      memset(scratch + s->padding_at, f->is_integer ? tw_zero_point(job->node.in[TW_DATA]) : 0,
+      memset(scratch + s->padding_at, f->is_integer ? tw_zero_point(step->node.in[TW_DATA]) : 0,
              s->in_stride);
   const size_t first = tw_part(s->patches, s->blocks, block),
                count = tw_part(s->patches, s->blocks, block + 1) - first;
   for (size_t i = 0; i < count; i++)
-    read_patch(job, corner_of(s, f->size, first + i), padding, scratch + i * s->in_stride);
-  for (size_t place = 0; place < f->places; place++) multiply_place(job, place, count, scratch);
+    read_patch(step, corner_of(s, f->size, first + i), padding, scratch + i * s->in_stride);
+  for (size_t place = 0; place < f->places; place++) multiply_place(step, place, count, scratch);
   for (size_t i = 0, strip; i < count; i += strip) {
     strip = tw_min(tw_min(STRIP, count - i), s->across - (first + i) % s->across);
-    write_strip(job, corner_of(s, f->size, first + i), strip,
+    write_strip(step, corner_of(s, f->size, first + i), strip,
                 (float *)(scratch + s->products_at) + i * f->padded_outs,
                 (int32_t *)(scratch + s->sums_at));
   }
 }
 
-static twite_status winograd_compute(const tw_job *job, twite_error *error) {
+static twite_status winograd_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  tw_parallel_for(job->pool, ((const winograd_state *)job->state)->blocks, run_block, job);
+  tw_parallel_for(step->pool, ((const winograd_state *)step->state)->blocks, run_block, step);
   return TWITE_OK;
 }
 
@@ -210,6 +209,7 @@ static bool winograd_accepts(const tw_node *node, const tw_cpu *cpu) {
 const tw_kernel tw_kernel_winograd = {.name = "winograd",
                                       .state_size = sizeof(winograd_state),
                                       .packs = true,
+                                      .runs_pointwise = true,
                                       .accepts = winograd_accepts,
                                       .prepare = tw_winograd_prepare,
                                       .resize = winograd_resize,

@@ -30,21 +30,19 @@ static twite_status affine_prepare(const tw_node *node, const tw_preparation *co
   return TWITE_OK;
 }
 
-static void affine_make(const tw_job *job, void *out, size_t first, size_t count) {
-  job->isa->convert->affine(job->prepared, first, (const char *)job->node.in[0]->data + first,
-                            count, out);
+static void affine_make(const tw_step *step, void *out, size_t first, size_t count) {
+  step->isa->convert->affine(step->prepared, first, (const char *)step->node.in[0]->data + first,
+                             count, out);
 }
 
-static bool affine_resize(tw_job *job) {
-  if (!tw_shape_equal(&job->node.in[0]->shape, &job->node.out[0]->shape)) return false;
-  tw_chain_take(job, affine_make);
+static bool affine_resize(tw_step *step) {
+  if (!tw_shape_equal(&step->node.in[0]->shape, &step->node.out[0]->shape)) return false;
+  tw_chain_resize(step, affine_make);
   return true;
 }
 
-static void affine_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
-                         size_t count) {
-  (void)chained;
-  job->isa->convert->affine(job->prepared, first, data, count, data);
+static void affine_apply(const tw_step *step, void *data, size_t first, size_t count) {
+  step->isa->convert->affine(step->prepared, first, data, count, data);
 }
 
 const tw_kernel tw_kernel_byte_affine = {.name = "byte affine",
@@ -52,5 +50,5 @@ const tw_kernel tw_kernel_byte_affine = {.name = "byte affine",
                                          .accepts = affine_accepts,
                                          .prepare = affine_prepare,
                                          .resize = affine_resize,
-                                         .compute = tw_chain_run,
+                                         TW_CHAIN_KERNEL,
                                          .apply = affine_apply};

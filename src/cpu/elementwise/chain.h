@@ -1,20 +1,18 @@
-// A step of pointwise jobs alone, run as one loop over pieces that stay in the first cache.
+// A step of pointwise nodes alone, run as one loop over pieces that stay in the first cache.
 #pragma once
 
-#include "cpu/tail.h"
+#include "cpu/kernel.h"
 
-// Writes `count` elements of the job's own output, from `first` on, to `out`.
-typedef void tw_make_fn(const tw_job *job, void *out, size_t first, size_t count);
+// Writes `count` elements of the first node's result, from `first` on, to `out`.
+typedef void tw_make_fn(const tw_step *step, void *out, size_t first, size_t count);
 
-// The first job's state begins with this.
+// The kernel's state begins with this.
 typedef struct tw_chain {
   tw_make_fn *make;
-  tw_tail tail;
-  const tw_job *quantize; // Optional, after the tail.
-  size_t count, size;     // The elements, and the bytes of each as the tail has them.
+  size_t count, size; // The elements, and the bytes of each before any conversion.
 } tw_chain;
 
-// For the first job's `resize`.
-void tw_chain_take(tw_job *job, tw_make_fn *make);
-// Its `compute`.
-twite_status tw_chain_run(const tw_job *job, twite_error *error);
+// For the kernel's `resize`.
+void tw_chain_resize(tw_step *step, tw_make_fn *make);
+twite_status tw_chain_run(const tw_step *step, twite_error *error);
+#define TW_CHAIN_KERNEL .compute = tw_chain_run, .runs_pointwise = true, .runs_conversion = true

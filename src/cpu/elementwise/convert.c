@@ -15,32 +15,35 @@ static bool convert_accepts(const tw_node *node, const tw_cpu *cpu) {
   return real->type == TWITE_F32 && tw_type_in(stored->type, types) && stored->quant.count <= 1;
 }
 
-void tw_quantize_for(const tw_job *job, const float *in, void *out, size_t count) {
-  const tw_tensor *stored = job->node.out[0];
-  job->isa->convert->quantize(in, count, tw_scale(stored), tw_zero_point(stored), stored->type,
-                              ((const tw_quantize_attrs *)job->node.attrs)->ties_to_even, out);
+static void quantize(const tw_step *step, const float *in, void *out, size_t count) {
+  const tw_tensor *stored = step->node.out[0];
+  step->isa->convert->quantize(in, count, tw_scale(stored), tw_zero_point(stored), stored->type,
+                               ((const tw_quantize_attrs *)step->node.attrs)->ties_to_even, out);
 }
 
-static void convert_make(const tw_job *job, void *out, size_t first, size_t count) {
-  const tw_tensor *in = job->node.in[0];
+static void convert_make(const tw_step *step, void *out, size_t first, size_t count) {
+  const tw_tensor *in = step->node.in[0];
   const void *from = (const char *)in->data + first * tw_type_size(in->type);
-  const bool scaled = job->node.op != &tw_op_cast;
-  if (job->node.op == &tw_op_quantize)
-    tw_quantize_for(job, from, out, count);
+  const bool scaled = step->node.op != &tw_op_cast;
+  if (step->node.op == &tw_op_quantize)
+    quantize(step, from, out, count);
   else if (in->type == TWITE_F16)
-    job->isa->convert->widen(from, count, out);
+    step->isa->convert->widen(from, count, out);
   else
-    job->isa->convert->dequantize(from, count, scaled ? tw_scale(in) : 1,
-                                  scaled ? tw_zero_point(in) : 0, in->type, out);
+    step->isa->convert->dequantize(from, count, scaled ? tw_scale(in) : 1,
+                                   scaled ? tw_zero_point(in) : 0, in->type, out);
 }
 
-static bool convert_resize(tw_job *job) {
-  tw_chain_take(job, convert_make);
+static bool convert_resize(tw_step *step) {
+  tw_chain_resize(step, convert_make);
   return true;
 }
 
-const tw_kernel tw_kernel_convert = {.name = "convert",
-                                     .state_size = sizeof(tw_chain),
-                                     .accepts = convert_accepts,
-                                     .resize = convert_resize,
-                                     .compute = tw_chain_run};
+static bool quantize_accepts(const tw_node *node, const tw_cpu *cpu) {
+  return node->op == &tw_op_quantize && convert_accepts(node, cpu);
+}
+
+#define SHARED                                                                                     \
+  .name = "convert", .state_size = sizeof(tw_chain), .resize = convert_resize, TW_CHAIN_KERNEL
+const tw_kernel tw_kernel_quantize = {SHARED, .accepts = quantize_accepts, .convert = quantize};
+const tw_kernel tw_kernel_convert = {SHARED, .accepts = convert_accepts};

@@ -25,8 +25,3 @@ struct tw_convert_routines {
   // `in` and `out` are at the tensor's element `first`.
   void (*affine)(const tw_byte_affine *how, size_t first, const void *in, size_t count, void *out);
 };
-
-extern const tw_kernel tw_kernel_convert;
-
-// Does a quantising job's work on other memory than its tensors'.
-void tw_quantize_for(const tw_job *job, const float *in, void *out, size_t count);

@@ -90,11 +90,11 @@ static bool logic_accepts(const tw_node *node, const tw_cpu *cpu) {
   return find_row(node) != NULL;
 }
 
-static bool logic_resize(tw_job *job) {
-  const tw_node *node = &job->node;
+static bool logic_resize(tw_step *step) {
+  const tw_node *node = &step->node;
   const tw_shape *shapes[TW_WALK_OPERANDS] = {0};
   for (size_t k = 0; k < node->in_count; k++) shapes[k] = &node->in[k]->shape;
-  plan *p = job->state;
+  plan *p = step->state;
   *p = (plan){find_row(node),
               {.length = 1},
               tw_walk_broadcast(&node->out[0]->shape, shapes[0], shapes[1], shapes[2])};
@@ -110,10 +110,10 @@ static bool logic_resize(tw_job *job) {
   return true;
 }
 
-static void logic_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+static void logic_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  const tw_node *node = &job->node;
-  plan p = *(const plan *)job->state;
+  const tw_node *node = &step->node;
+  plan p = *(const plan *)step->state;
   const size_t row_bytes = p.first.length * tw_type_size(node->out[0]->type);
   if (first) tw_walk_seek(&p.rows, first);
   for (size_t i = first; i < end; i++, tw_walk_next(&p.rows)) {
@@ -125,10 +125,10 @@ static void logic_range(const tw_job *job, size_t first, size_t end, size_t work
   }
 }
 
-static twite_status logic_compute(const tw_job *job, twite_error *error) {
+static twite_status logic_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  tw_share_range(job, tw_count(&((const plan *)job->state)->rows.shape),
-                 tw_elements(job->node.out[0]), logic_range);
+  tw_share_range(step, tw_count(&((const plan *)step->state)->rows.shape),
+                 tw_elements(step->node.out[0]), logic_range);
   return TWITE_OK;
 }
 

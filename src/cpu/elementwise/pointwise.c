@@ -41,28 +41,26 @@ static bool unary_accepts(const tw_node *node, const tw_cpu *cpu) {
   return find_unary(node, &call) && node->in[0]->type == TWITE_F32;
 }
 
-static void unary_make(const tw_job *job, void *out, size_t first, size_t count) {
-  job->isa->pointwise->unary(&((const unary_state *)job->state)->call,
-                             (const float *)job->node.in[0]->data + first, out, count);
+static void unary_make(const tw_step *step, void *out, size_t first, size_t count) {
+  step->isa->pointwise->unary(&((const unary_state *)step->state)->call,
+                              (const float *)step->node.in[0]->data + first, out, count);
 }
 
-static bool unary_resize(tw_job *job) {
-  tw_chain_take(job, unary_make);
-  return find_unary(&job->node, &((unary_state *)job->state)->call);
+static bool unary_resize(tw_step *step) {
+  tw_chain_resize(step, unary_make);
+  return find_unary(&step->node, &((unary_state *)step->state)->call);
 }
 
-static void unary_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
-                        size_t count) {
-  (void)chained;
+static void unary_apply(const tw_step *step, void *data, size_t first, size_t count) {
   (void)first;
-  job->isa->pointwise->unary(&((const unary_state *)job->state)->call, data, data, count);
+  step->isa->pointwise->unary(&((const unary_state *)step->state)->call, data, data, count);
 }
 
 const tw_kernel tw_kernel_unary = {.name = "unary",
                                    .state_size = sizeof(unary_state),
                                    .accepts = unary_accepts,
                                    .resize = unary_resize,
-                                   .compute = tw_chain_run,
+                                   TW_CHAIN_KERNEL,
                                    .apply = unary_apply};
 
 static bool lookup_accepts(const tw_node *node, const tw_cpu *cpu) {
@@ -79,21 +77,19 @@ static twite_status lookup_prepare(const tw_node *node, const tw_preparation *co
   return TWITE_OK;
 }
 
-static void lookup_make(const tw_job *job, void *out, size_t first, size_t count) {
-  job->isa->pointwise->look_up(job->prepared, (const uint8_t *)job->node.in[0]->data + first, out,
-                               count);
+static void lookup_make(const tw_step *step, void *out, size_t first, size_t count) {
+  step->isa->pointwise->look_up(step->prepared, (const uint8_t *)step->node.in[0]->data + first,
+                                out, count);
 }
 
-static bool lookup_resize(tw_job *job) {
-  tw_chain_take(job, lookup_make);
+static bool lookup_resize(tw_step *step) {
+  tw_chain_resize(step, lookup_make);
   return true;
 }
 
-static void lookup_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
-                         size_t count) {
-  (void)chained;
+static void lookup_apply(const tw_step *step, void *data, size_t first, size_t count) {
   (void)first;
-  job->isa->pointwise->look_up(job->prepared, data, data, count);
+  step->isa->pointwise->look_up(step->prepared, data, data, count);
 }
 
 const tw_kernel tw_kernel_lookup = {.name = "table",
@@ -101,7 +97,7 @@ const tw_kernel tw_kernel_lookup = {.name = "table",
                                     .accepts = lookup_accepts,
                                     .prepare = lookup_prepare,
                                     .resize = lookup_resize,
-                                    .compute = tw_chain_run,
+                                    TW_CHAIN_KERNEL,
                                     .apply = lookup_apply};
 
 // The output's axes, innermost first, with those merged that both operands step through alike.
@@ -160,10 +156,10 @@ static tw_quick_sum quick_sum(const tw_binary_call *call) {
   return quick;
 }
 
-static void size_binary(const tw_job *job) {
-  const tw_node *node = &job->node;
+static void size_binary(const tw_step *step) {
+  const tw_node *node = &step->node;
   const tw_shape *shape = &node->out[0]->shape;
-  binary_state *s = job->state;
+  binary_state *s = step->state;
   *s = (binary_state){.call = {.type = node->out[0]->type, .clamp = node->clamp},
                       .size = tw_type_size(node->out[0]->type)};
   (void)find_binary(node, &s->call.kind);
@@ -222,17 +218,17 @@ static bool gains_by_joining(const tw_binary_rows *rows, size_t bytes, size_t ve
           is_dense_or_same(rows->a, rows->length) && is_dense_or_same(rows->b, rows->length));
 }
 
-static void run_rows(const tw_job *job, const tw_binary_rows *rows) {
-  const binary_state *s = job->state;
+static void run_rows(const tw_step *step, const tw_binary_rows *rows) {
+  const binary_state *s = step->state;
   const size_t bytes = rows->length * s->size;
-  if (!gains_by_joining(rows, bytes, job->isa->lanes * sizeof(float))) {
-    job->isa->pointwise->binary(&s->call, rows);
+  if (!gains_by_joining(rows, bytes, step->isa->lanes * sizeof(float))) {
+    step->isa->pointwise->binary(&s->call, rows);
     return;
   }
   uint32_t rooms[2][(LONG_BYTES + SHORT_BYTES) / sizeof(uint32_t)];
   for (size_t first = 0, most = LONG_BYTES / bytes; first < rows->rows; first += most) {
     const size_t count = tw_min(most, rows->rows - first);
-    job->isa->pointwise->binary(
+    step->isa->pointwise->binary(
         &s->call,
         &(tw_binary_rows){as_one_row(rows->a, first, count, rows->length, s->size, rooms[0]),
                           as_one_row(rows->b, first, count, rows->length, s->size, rooms[1]),
@@ -240,9 +236,10 @@ static void run_rows(const tw_job *job, const tw_binary_rows *rows) {
   }
 }
 
-static void binary_apply(const tw_job *job, const tw_tensor *chained, void *data, size_t first,
-                         size_t count) {
-  const binary_state *s = job->state;
+// `chained`, if it is not null, is read from `data`.
+static void binary_over(const tw_step *step, const tw_tensor *chained, void *data, size_t first,
+                        size_t count) {
+  const binary_state *s = step->state;
   for (char *out = data; count > 0;) {
     size_t index[TWITE_MAX_RANK] = {0};
     for (size_t axis = 0, rest = first; axis < s->rank; axis++) {
@@ -252,7 +249,7 @@ static void binary_apply(const tw_job *job, const tw_tensor *chained, void *data
     }
     tw_operand operands[2];
     for (size_t i = 0; i < 2; i++) {
-      const tw_tensor *in = job->node.in[i];
+      const tw_tensor *in = step->node.in[i];
       size_t offset = 0;
       for (size_t axis = 0; axis < s->rank; axis++) offset += index[axis] * s->strides[i][axis];
       operands[i] = (tw_operand){in == chained ? out : (const char *)in->data + offset * s->size,
@@ -262,20 +259,24 @@ static void binary_apply(const tw_job *job, const tw_tensor *chained, void *data
     if (rows.length == s->dims[0] && count > rows.length)
       rows.rows = tw_min(count / rows.length, s->dims[1] - index[1]);
     const size_t done = rows.rows * rows.length;
-    run_rows(job, &rows);
+    run_rows(step, &rows);
     out += done * s->size;
     first += done;
     count -= done;
   }
 }
 
-static void binary_make(const tw_job *job, void *out, size_t first, size_t count) {
-  binary_apply(job, NULL, out, first, count);
+static void binary_make(const tw_step *step, void *out, size_t first, size_t count) {
+  binary_over(step, NULL, out, first, count);
 }
 
-static bool binary_resize(tw_job *job) {
-  size_binary(job);
-  tw_chain_take(job, binary_make);
+static void binary_apply(const tw_step *step, void *data, size_t first, size_t count) {
+  binary_over(step, step->chained, data, first, count);
+}
+
+static bool binary_resize(tw_step *step) {
+  size_binary(step);
+  tw_chain_resize(step, binary_make);
   return true;
 }
 
@@ -283,5 +284,5 @@ const tw_kernel tw_kernel_binary = {.name = "binary",
                                     .state_size = sizeof(binary_state),
                                     .accepts = binary_accepts,
                                     .resize = binary_resize,
-                                    .compute = tw_chain_run,
+                                    TW_CHAIN_KERNEL,
                                     .apply = binary_apply};

@@ -106,7 +106,7 @@ static void run_depth(const tw_gemm_pass *pass, tw_gemm_block *b, size_t first, 
   for (size_t k = 0; k < m->depth; k += tw_block_depth(b)) {
     b->rows = slice_from(&all, k, pass->blocks->depth);
     b->first_depth = k;
-    b->clamp = k + tw_block_depth(b) == m->depth ? pass->clamp : TW_NO_CLAMP;
+    b->clamp = k + tw_block_depth(b) == m->depth ? pass->epilogue->clamp : TW_NO_CLAMP;
     run_panels(pass, b, first, end, out, k ? NULL : m->bias, k ? (const float *)out : addend);
   }
   b->rows = all;
@@ -117,10 +117,10 @@ static void run_epilogue(const tw_gemm_pass *pass, const tw_gemm_range *block) {
   const bool is_dense = columns == pass->out_stride && columns == pass->out_step;
   const size_t rows = is_dense ? block->end_row - block->first_row : 1;
   for (size_t row = block->first_row; row < block->end_row; row += rows)
-    tw_tail_run(pass->tail,
-                pass->out +
-                    ((row - pass->out_row) * pass->out_step + block->first_column) * pass->out_size,
-                pass->out_index + row * pass->out_stride + block->first_column, rows * columns);
+    tw_run_epilogue(pass->epilogue,
+                    pass->out + ((row - pass->out_row) * pass->out_step + block->first_column) *
+                                    pass->out_size,
+                    pass->out_index + row * pass->out_stride + block->first_column, rows * columns);
 }
 
 void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned char *scratch) {
@@ -129,7 +129,7 @@ void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned 
   tw_gemm_block b = {.matrix = pass->matrix,
                      .out_stride = pass->out_step,
                      .scratch = scratch + blocks->format_at,
-                     .clamp = pass->clamp,
+                     .clamp = pass->epilogue->clamp,
                      .next_step = format->tile_columns * format->weight_bits / 8,
                      .type = pass->type,
                      .limit = pass->limit,
@@ -143,7 +143,7 @@ void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned 
     for (size_t first = range->first_column, end; first < range->end_column; first = end) {
       end = tw_min(first + blocks->columns, range->end_column);
       run_depth(pass, &b, first, end, (row - pass->out_row) * pass->out_step + first);
-      if (pass->tail.count) run_epilogue(pass, &(tw_gemm_range){row, row + count, first, end});
+      if (pass->epilogue->count) run_epilogue(pass, &(tw_gemm_range){row, row + count, first, end});
     }
   }
 }

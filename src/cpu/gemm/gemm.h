@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/gemm/format.h"
-#include "cpu/tail.h"
+#include "cpu/kernel.h"
 
 // The block sizes for some shapes, and where each piece of one thread's scratch lies.
 typedef struct tw_gemm_blocks {
@@ -35,8 +35,7 @@ typedef struct tw_gemm_pass {
   unsigned char *out;
   size_t out_row, out_step;
   const float *addend; // Laid out like `out`. Optional.
-  tw_range clamp;
-  tw_tail tail;
+  const tw_epilogue *epilogue;
 } tw_gemm_pass;
 
 typedef struct tw_gemm_range {
@@ -62,12 +61,12 @@ static inline void tw_gemv_run(const tw_gemm_pass *pass, const tw_matrix *matrix
   b.scratch = scratch + pass->blocks->format_at;
   b.bias = matrix->bias;
   b.addend = addend;
-  b.clamp = pass->clamp;
+  b.clamp = pass->epilogue->clamp;
   b.type = pass->type;
   b.limit = (const char *)row + pass->row_bytes;
   b.quants = quant;
   matrix->format->gemv(&b);
-  tw_tail_run(pass->tail, out, 0, matrix->columns);
+  tw_run_epilogue(pass->epilogue, out, 0, matrix->columns);
 }
 
 static inline void tw_space_evenly(const unsigned char *from, size_t step, size_t count,

@@ -52,7 +52,7 @@ static twite_status matmul_prepare(const tw_node *node, const tw_preparation *co
 }
 
 static void run_piece(const tw_product_run *run, const tw_product_piece *piece) {
-  const matmul_plan *plan = run->job->state;
+  const matmul_plan *plan = run->step->state;
   const tw_product_plan *p = &plan->product;
   const tw_matmul_batches *b = &plan->batches;
   const size_t entry = piece->pass;
@@ -64,10 +64,10 @@ static void run_piece(const tw_product_run *run, const tw_product_piece *piece) 
   tw_product_run_piece(run, &pass, p->rows, piece);
 }
 
-static bool matmul_resize(tw_job *job) {
-  if (!tw_product_begin_plan(job, &layout)) return false;
-  const tw_node *node = &job->node;
-  matmul_plan *plan = job->state;
+static bool matmul_resize(tw_step *step) {
+  if (!tw_product_begin_plan(step, &layout)) return false;
+  const tw_node *node = &step->node;
+  matmul_plan *plan = step->state;
   tw_product_plan *p = &plan->product;
   const tw_matrices data = tw_matmul_data(node);
   plan->batches = tw_matmul_batches_of(node);
@@ -80,37 +80,39 @@ static bool matmul_resize(tw_job *job) {
   p->pass.quant_step = 1;
   p->pass.out_stride = p->first.columns;
   p->blocks = tw_gemm_blocks_for(&p->first, p->rows, 1);
-  tw_product_end_plan(job);
+  tw_product_end_plan(step);
   if (transposes_data(node))
-    plan->transposed_at = tw_lay_out(&job->scratch_bytes, 1, tw_bytes(node->in[TW_DATA]));
+    plan->transposed_at = tw_lay_out(&step->scratch_bytes, 1, tw_bytes(node->in[TW_DATA]));
   return true;
 }
 
-static void transpose_data(const tw_job *job, void *to) {
-  const tw_tensor *data = job->node.in[TW_DATA];
-  const tw_matrices m = tw_matmul_data(&job->node);
+static void transpose_data(const tw_step *step, void *to) {
+  const tw_tensor *data = step->node.in[TW_DATA];
+  const tw_matrices m = tw_matmul_data(&step->node);
   const int64_t size = (int64_t)(m.lines * m.depth);
   const tw_move move = {.rank = 3,
                         .axes = {{(int64_t)tw_count(&m.batch), size, size},
                                  {(int64_t)m.lines, (int64_t)m.line_stride, (int64_t)m.depth},
                                  {(int64_t)m.depth, (int64_t)m.depth_stride, 1}}};
   tw_copy copy;
-  tw_copy_plan(job, &move, tw_type_size(data->type), &copy);
-  tw_copy_run(job, &copy, to, data->data);
+  tw_copy_plan(step, &move, tw_type_size(data->type), &copy);
+  tw_copy_run(step, &copy, to, data->data);
 }
 
-static twite_status matmul_compute(const tw_job *job, twite_error *error) {
+static twite_status matmul_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  void *data = job->node.in[TW_DATA]->data;
-  if (transposes_data(&job->node)) {
-    data = (char *)job->node.scratch + ((const matmul_plan *)job->state)->transposed_at;
-    transpose_data(job, data);
+  void *data = step->node.in[TW_DATA]->data;
+  if (transposes_data(&step->node)) {
+    data = (char *)step->node.scratch + ((const matmul_plan *)step->state)->transposed_at;
+    transpose_data(step, data);
   }
-  tw_product_compute(job, data);
+  tw_product_compute(step, data);
   return TWITE_OK;
 }
 
-#define SHARED .state_size = sizeof(matmul_plan), .resize = matmul_resize, .compute = matmul_compute
+#define SHARED                                                                                     \
+  .runs_pointwise = true, .runs_addend = tw_product_has_float_sums,                                \
+  .state_size = sizeof(matmul_plan), .resize = matmul_resize, .compute = matmul_compute
 const tw_kernel tw_kernel_matmul = {
     .name = "gemm", SHARED, .packs = true, .accepts = accepts_constant, .prepare = matmul_prepare};
 // For weights that the run computes: they are packed into the scratch each time.

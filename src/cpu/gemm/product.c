@@ -1,54 +1,47 @@
 #include "cpu/gemm/product.h"
 
 #include "cpu/elementwise/convert.h"
-#include "ops/binary.h"
 
-static bool has_dynamic_range(const tw_job *job) {
-  return tw_product_scheme(&job->node) == TW_DYNAMIC_RANGE;
+static bool has_dynamic_range(const tw_step *step) {
+  return tw_product_scheme(&step->node) == TW_DYNAMIC_RANGE;
 }
 
-// A float sum with another tensor costs the tile one load.
-static void take_addend(tw_job *job, tw_product_plan *p) {
-  if (p->pass.type != TWITE_F32 || tw_is_clamped(&job->node) || !tw_job_feeds(job, 1)) return;
-  const tw_node *add = &job[1].node;
-  if (add->op != &tw_op_add || !tw_shape_equal(&add->in[0]->shape, &add->in[1]->shape)) return;
-  p->addend = job->overwrites = add->in[add->in[0] == job->node.out[0]];
-  p->pass.clamp = add->clamp;
-  job->span = 2;
+bool tw_product_has_float_sums(const tw_node *node) {
+  return !tw_view_is_integer(&(tw_matrix_view){.node = node});
 }
 
-bool tw_product_begin_plan(tw_job *job, const tw_weight_layout *layout) {
-  const tw_node *node = &job->node;
-  tw_product_plan *p = job->state;
+bool tw_product_begin_plan(tw_step *step, const tw_weight_layout *layout) {
+  const tw_node *node = &step->node;
+  tw_product_plan *p = step->state;
   *p = (tw_product_plan){.layout = layout};
-  if (job->prepared) {
-    p->first = *(const tw_matrix *)job->prepared;
+  if (step->prepared) {
+    p->first = *(const tw_matrix *)step->prepared;
   } else {
     const tw_matrix_view view = layout->view(node, 0);
     if (!tw_gemm_can_pack(&view)) return false;
-    p->first = tw_matrix_for(job->cpu, &view);
+    p->first = tw_matrix_for(step->cpu, &view);
   }
   p->pass = (tw_gemm_pass){.blocks = &p->blocks,
                            .out_size = tw_type_size(node->out[0]->type),
-                           .clamp = node->clamp,
-                           .type = has_dynamic_range(job) && p->first.format->integers
+                           .epilogue = &step->epilogue,
+                           .type = has_dynamic_range(step) && p->first.format->integers
                                        ? TWITE_I8
                                        : node->in[TW_DATA]->type};
-  take_addend(job, p);
-  p->pass.tail = tw_tail_take(job);
+  if (step->epilogue.addend)
+    step->alias = (tw_alias){.kind = TW_ALIAS_OVERWRITE, .input = step->epilogue.addend};
   return true;
 }
 
 // Cutting by columns leaves each thread a part of the weights, and by rows a part of the data.
-static void share_out(const tw_job *job, tw_product_plan *p) {
+static void share_out(const tw_step *step, tw_product_plan *p) {
   const tw_matrix *m = &p->first;
   const bool is_integer = m->format->integers;
   const uint64_t cycles =
-      tw_product_cycles(job->cpu, job->node.op->multiplies(&job->node), is_integer) +
-      tw_elements(job->node.out[0]) / 4 + m->bytes / 32;
-  const size_t wanted = tw_task_count(job, cycles), each = tw_div_up(wanted, p->passes);
+      tw_product_cycles(step->cpu, step->node.op->multiplies(&step->node), is_integer) +
+      tw_elements(step->node.out[0]) / 4 + m->bytes / 32;
+  const size_t wanted = tw_task_count(step, cycles), each = tw_div_up(wanted, p->passes);
   const size_t panels = tw_div_up(m->columns, m->format->tile_columns),
-               threads = tw_pool_size(job->pool);
+               threads = tw_pool_size(step->pool);
   const size_t blocks = tw_max(p->rows / (4 * m->format->tile_rows), 1);
   // Each cut by columns gathers the 8-bit operands again.
   const size_t by_columns = is_integer && p->rows > 1 ? threads : each;
@@ -59,44 +52,44 @@ static void share_out(const tw_job *job, tw_product_plan *p) {
   p->tasks = tw_min(wanted, tw_size_mul(p->passes, p->row_parts * p->column_parts));
 }
 
-void tw_product_end_plan(tw_job *job) {
-  tw_product_plan *p = job->state;
+void tw_product_end_plan(tw_step *step) {
+  tw_product_plan *p = step->state;
   p->pass.out_step = p->pass.out_stride;
-  share_out(job, p);
-  job->scratch_bytes = tw_size_mul(p->blocks.bytes, p->tasks > 1 ? tw_pool_size(job->pool) : 1);
-  if (has_dynamic_range(job)) {
-    const size_t count = tw_elements(job->node.in[TW_DATA]);
-    p->input_at = tw_lay_out(&job->scratch_bytes, count, tw_type_size(p->pass.type));
+  share_out(step, p);
+  step->scratch_bytes = tw_size_mul(p->blocks.bytes, p->tasks > 1 ? tw_pool_size(step->pool) : 1);
+  if (has_dynamic_range(step)) {
+    const size_t count = tw_elements(step->node.in[TW_DATA]);
+    p->input_at = tw_lay_out(&step->scratch_bytes, count, tw_type_size(p->pass.type));
     p->quants_at = p->pass.type == TWITE_F32
-                       ? tw_lay_out(&job->scratch_bytes, p->quant_length, 1)
-                       : tw_lay_out(&job->scratch_bytes, count / tw_max(p->quant_length, 1),
+                       ? tw_lay_out(&step->scratch_bytes, p->quant_length, 1)
+                       : tw_lay_out(&step->scratch_bytes, count / tw_max(p->quant_length, 1),
                                     sizeof(tw_row_quant));
   }
-  if (!job->prepared)
-    p->packed_at = tw_lay_out(&job->scratch_bytes, 1,
-                              tw_packed_weights_bytes(p->layout, &job->node, &p->first));
+  if (!step->prepared)
+    p->packed_at = tw_lay_out(&step->scratch_bytes, 1,
+                              tw_packed_weights_bytes(p->layout, &step->node, &p->first));
   p->is_one_row = p->blocks.is_gemv && p->passes == 1 && p->tasks == 1 && !p->pass.find_rows &&
                   p->first.depth <= p->blocks.depth;
 }
 
 // Dynamic range: quantises the data, row by row or all together. For a format with float sums the
 // bytes are made floats again.
-static void quantize_data(const tw_job *job, const float *data, unsigned char *to, void *extra) {
-  const tw_product_plan *p = job->state;
-  const size_t count = tw_elements(job->node.in[TW_DATA]), length = p->quant_length;
-  const tw_row_mode mode = ((const tw_product_attrs *)job->node.attrs)->rows;
+static void quantize_data(const tw_step *step, const float *data, unsigned char *to, void *extra) {
+  const tw_product_plan *p = step->state;
+  const size_t count = tw_elements(step->node.in[TW_DATA]), length = p->quant_length;
+  const tw_row_mode mode = ((const tw_product_attrs *)step->node.attrs)->rows;
   tw_row_quant quant = {0};
   if (mode == TW_ROWS_TOGETHER)
-    quant = tw_row_quant_to_fit(job->isa->requantize->measure(data, count));
+    quant = tw_row_quant_to_fit(step->isa->requantize->measure(data, count));
   const bool keeps_bytes = p->pass.type == TWITE_I8;
   for (size_t at = 0, row = 0; at < count; at += length, row++) {
     int8_t *bytes = keeps_bytes ? (int8_t *)to + at : extra;
     if (mode == TW_ROWS_TOGETHER)
-      job->isa->convert->quantize(data + at, length, quant.scale, quant.zero_point, TWITE_I8, true,
-                                  bytes);
+      step->isa->convert->quantize(data + at, length, quant.scale, quant.zero_point, TWITE_I8, true,
+                                   bytes);
     else
       quant =
-          job->isa->requantize->quantize_row(data + at, length, mode == TW_ROWS_ASYMMETRIC, bytes);
+          step->isa->requantize->quantize_row(data + at, length, mode == TW_ROWS_ASYMMETRIC, bytes);
     if (keeps_bytes) ((tw_row_quant *)extra)[row] = quant;
     for (size_t i = 0; !keeps_bytes && i < length; i++)
       ((float *)to)[at + i] = (float)(bytes[i] - quant.zero_point) * quant.scale;
@@ -106,18 +99,18 @@ static void quantize_data(const tw_job *job, const float *data, unsigned char *t
 void tw_product_aim(const tw_product_run *run, size_t matrix, size_t data_index, size_t out_index,
                     tw_gemm_pass *pass) {
   static const tw_row_quant of_nothing = {.scale = 1, .inverse = 1};
-  const tw_job *job = run->job;
-  const tw_product_plan *p = job->state;
+  const tw_step *step = run->step;
+  const tw_product_plan *p = step->state;
   const size_t size = tw_type_size(p->pass.type);
   *pass = p->pass;
   pass->matrix = &run->matrices[matrix];
   pass->data = run->data + data_index * size;
-  pass->limit = run->data + tw_elements(job->node.in[TW_DATA]) * size;
+  pass->limit = run->data + tw_elements(step->node.in[TW_DATA]) * size;
   pass->out_index = out_index;
-  pass->out = (unsigned char *)tw_step_output(job)->data + out_index * pass->out_size;
-  if (p->addend) pass->addend = (const float *)p->addend->data + out_index;
+  pass->out = (unsigned char *)step->output->data + out_index * pass->out_size;
+  if (step->epilogue.addend) pass->addend = (const float *)step->epilogue.addend->data + out_index;
   if (!p->quants_at || pass->type != TWITE_I8) return;
-  const tw_row_quant *quants = (const tw_row_quant *)((char *)job->node.scratch + p->quants_at);
+  const tw_row_quant *quants = (const tw_row_quant *)((char *)step->node.scratch + p->quants_at);
   pass->quants = p->quant_length ? quants + data_index / p->quant_length : &of_nothing;
 }
 
@@ -128,7 +121,7 @@ static size_t cut(size_t count, size_t unit, size_t parts, size_t index) {
 
 void tw_product_run_piece(const tw_product_run *run, const tw_gemm_pass *pass, size_t rows,
                           const tw_product_piece *piece) {
-  const tw_product_plan *p = run->job->state;
+  const tw_product_plan *p = run->step->state;
   const size_t height = p->first.format->tile_rows, width = p->first.format->tile_columns;
   const tw_gemm_range range = {
       .first_row = cut(rows, height, p->row_parts, piece->row_part),
@@ -140,10 +133,10 @@ void tw_product_run_piece(const tw_product_run *run, const tw_gemm_pass *pass, s
 
 static void run_task(const void *context, size_t task, size_t worker) {
   const tw_product_run *run = context;
-  const tw_product_plan *p = run->job->state;
+  const tw_product_plan *p = run->step->state;
   const size_t cuts = p->row_parts * p->column_parts, units = p->passes * cuts;
-  tw_product_piece piece = {.scratch =
-                                (unsigned char *)run->job->node.scratch + worker * p->blocks.bytes};
+  tw_product_piece piece = {.scratch = (unsigned char *)run->step->node.scratch +
+                                       worker * p->blocks.bytes};
   for (size_t unit = tw_part(units, p->tasks, task), end = tw_part(units, p->tasks, task + 1);
        unit < end; unit++) {
     piece.pass = cuts > 1 ? unit / cuts : unit;
@@ -155,20 +148,21 @@ static void run_task(const void *context, size_t task, size_t worker) {
   }
 }
 
-void tw_product_compute(const tw_job *job, const void *data) {
-  const tw_product_plan *p = job->state;
-  unsigned char *scratch = job->node.scratch;
-  tw_product_run run = {.job = job, .matrices = job->prepared, .data = data};
+void tw_product_compute(const tw_step *step, const void *data) {
+  const tw_product_plan *p = step->state;
+  unsigned char *scratch = step->node.scratch;
+  tw_product_run run = {.step = step, .matrices = step->prepared, .data = data};
   if (p->quants_at) {
-    quantize_data(job, data, scratch + p->input_at, scratch + p->quants_at);
+    quantize_data(step, data, scratch + p->input_at, scratch + p->quants_at);
     run.data = scratch + p->input_at;
   }
   if (!run.matrices)
-    run.matrices = tw_pack_weights(p->layout, &job->node, &p->first, scratch + p->packed_at,
-                                   p->tasks > 1 ? job->pool : NULL);
+    run.matrices = tw_pack_weights(p->layout, &step->node, &p->first, scratch + p->packed_at,
+                                   p->tasks > 1 ? step->pool : NULL);
   if (p->is_one_row)
     tw_gemv_run(&p->pass, run.matrices, run.data, (const tw_row_quant *)(scratch + p->quants_at),
-                p->addend ? p->addend->data : NULL, tw_step_output(job)->data, scratch);
+                step->epilogue.addend ? step->epilogue.addend->data : NULL, step->output->data,
+                scratch);
   else
-    tw_parallel_for(job->pool, p->tasks, run_task, &run);
+    tw_parallel_for(step->pool, p->tasks, run_task, &run);
 }

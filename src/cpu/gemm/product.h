@@ -8,7 +8,7 @@
 
 // One run of a step.
 typedef struct tw_product_run {
-  const tw_job *job;
+  const tw_step *step;
   const tw_matrix *matrices;
   const unsigned char *data; // As the tiles read it.
 } tw_product_run;
@@ -30,7 +30,6 @@ typedef struct tw_product_plan {
   tw_matrix first;   // Without its memory, if the run packs it.
   tw_gemm_pass pass; // What all passes share.
   tw_gemm_blocks blocks;
-  const tw_tensor *addend;
   size_t row_parts, column_parts, tasks;
   bool is_one_row;
   size_t input_at, quants_at, packed_at; // In the step's scratch, after the threads' own.
@@ -39,11 +38,14 @@ typedef struct tw_product_plan {
 // Sizing takes two calls. The first chooses the matrix and the type that the tiles read, and fails
 // if the weights cannot be packed. The kernel then sets the fields above, the pass's strides, and
 // its `blocks`; and the second lays out the tasks and the scratch.
-bool tw_product_begin_plan(tw_job *job, const tw_weight_layout *layout);
-void tw_product_end_plan(tw_job *job);
+bool tw_product_begin_plan(tw_step *step, const tw_weight_layout *layout);
+void tw_product_end_plan(tw_step *step);
+
+// For the kernel's `runs_addend`.
+bool tw_product_has_float_sums(const tw_node *node);
 
 // `data` stands for the node's.
-void tw_product_compute(const tw_job *job, const void *data);
+void tw_product_compute(const tw_step *step, const void *data);
 
 // For `run_piece`: a copy of the plan's pass with the matrix, the data from element `data_index`
 // on, and the output from element `out_index` on.

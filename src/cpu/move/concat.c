@@ -33,14 +33,17 @@ static twite_status concat_prepare(const tw_node *node, const tw_preparation *co
   return TWITE_OK;
 }
 
-static bool concat_resize(tw_job *job) {
-  const tw_node *node = &job->node;
+static bool concat_resize(tw_step *step) {
+  const tw_node *node = &step->node;
   const size_t rows = tw_concat_rows(node);
   const tw_tensor *whole = node->op == &tw_op_concat ? node->out[0] : node->in[0];
   const tw_concat_attrs *attrs = node->attrs;
   const int axis = attrs->axis < 0 ? attrs->axis + whole->shape.rank : attrs->axis;
   const size_t unit = tw_count_after(&whole->shape, axis) * tw_type_size(whole->type);
-  *(layout *)job->state = (layout){rows, tw_bytes(whole) / rows, unit, attrs->new_axis ? -1 : axis};
+  *(layout *)step->state =
+      (layout){rows, tw_bytes(whole) / rows, unit, attrs->new_axis ? -1 : axis};
+  if (rows == 1 && !step->prepared)
+    step->alias.kind = node->op == &tw_op_concat ? TW_ALIAS_JOIN : TW_ALIAS_VIEW;
   return true;
 }
 
@@ -50,11 +53,11 @@ static void convert_rows(unsigned char *to, const unsigned char *from, layout wh
     for (size_t i = 0; i < width; i++) to[row * whole.stride + i] = values[from[row * width + i]];
 }
 
-static twite_status concat_compute(const tw_job *job, twite_error *error) {
+static twite_status concat_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const tw_node *node = &job->node;
-  const layout whole = *(const layout *)job->state;
-  const unsigned char *const *tables = job->prepared;
+  const tw_node *node = &step->node;
+  const layout whole = *(const layout *)step->state;
+  const unsigned char *const *tables = step->prepared;
   const bool joins = node->op == &tw_op_concat;
   const ptrdiff_t rows = (ptrdiff_t)whole.rows, stride = (ptrdiff_t)whole.stride;
   unsigned char *place = (joins ? node->out[0] : node->in[0])->data;

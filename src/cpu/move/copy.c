@@ -32,7 +32,7 @@ static int merge_axes(tw_copy_axis *axes, int rank) {
   return kept;
 }
 
-void tw_copy_plan(const tw_job *job, const tw_move *move, size_t element_size, tw_copy *copy) {
+void tw_copy_plan(const tw_step *step, const tw_move *move, size_t element_size, tw_copy *copy) {
   ptrdiff_t run = (ptrdiff_t)element_size;
   tw_copy_axis *axes = copy->axes;
   copy->source = move->source;
@@ -51,7 +51,7 @@ void tw_copy_plan(const tw_job *job, const tw_move *move, size_t element_size, t
   for (int i = 0; i < rank; i++) runs *= (uint64_t)axes[i].count;
   const size_t outermost = rank ? (size_t)axes[0].count : 1;
   const size_t run_cycles = (rank < 2 ? 3 : 1) + (size_t)run / 16; // A plane may go in tiles.
-  copy->tasks = tw_min(outermost, tw_task_count(job, runs * run_cycles));
+  copy->tasks = tw_min(outermost, tw_task_count(step, runs * run_cycles));
   for (; rank < 2; rank++) {
     if (rank) axes[1] = axes[0];
     axes[0] = (tw_copy_axis){1, 0, 0};
@@ -230,12 +230,34 @@ static void copy_part(const void *context, size_t index, size_t worker) {
     copy_block(to, from, first, copy->axes, copy->rank, copy->run);
 }
 
-void tw_copy_run(const tw_job *job, const tw_copy *copy, void *to, const void *from) {
+void tw_copy_run(const tw_step *step, const tw_copy *copy, void *to, const void *from) {
   const work w = {copy, (char *)to + copy->to, (const char *)from + copy->from};
   if (copy->axes[1].count == 1)
     tw_copy_bytes(w.to, w.from, copy->run);
   else if (copy->tasks > 1)
-    tw_parallel_for(job->pool, copy->tasks, copy_part, &w);
+    tw_parallel_for(step->pool, copy->tasks, copy_part, &w);
   else
     copy_block(w.to, w.from, copy->axes[0], copy->axes, copy->rank, copy->run);
+}
+
+typedef struct plain_copy {
+  char *to;
+  const char *from;
+  size_t bytes, parts;
+} plain_copy;
+
+static void copy_plain_part(const void *context, size_t index, size_t worker) {
+  (void)worker;
+  const plain_copy *c = context;
+  const size_t first = tw_part(c->bytes, c->parts, index);
+  memcpy(c->to + first, c->from + first, tw_part(c->bytes, c->parts, index + 1) - first);
+}
+
+void tw_copy_in_parallel(tw_pool *pool, void *to, const void *from, size_t bytes) {
+  enum { LEAST_PART = 256 << 10 };
+  const plain_copy copy = {.to = to,
+                           .from = from,
+                           .bytes = bytes,
+                           .parts = tw_min(tw_div_up(bytes, LEAST_PART), tw_pool_size(pool))};
+  tw_parallel_for(pool, copy.parts, copy_plain_part, &copy);
 }

@@ -15,8 +15,9 @@ typedef struct tw_copy {
   tw_copy_axis axes[TW_MOVE_RANK];
 } tw_copy;
 
-void tw_copy_plan(const tw_job *job, const tw_move *move, size_t element_size, tw_copy *copy);
-void tw_copy_run(const tw_job *job, const tw_copy *copy, void *to, const void *from);
+void tw_copy_plan(const tw_step *step, const tw_move *move, size_t element_size, tw_copy *copy);
+void tw_copy_run(const tw_step *step, const tw_copy *copy, void *to, const void *from);
+void tw_copy_in_parallel(tw_pool *pool, void *to, const void *from, size_t bytes);
 // `rows.count` runs of `run` bytes, which do not overlap.
 void tw_copy_rows(void *to, const void *from, tw_copy_axis rows, size_t run);
 

@@ -11,21 +11,21 @@ static bool gather_accepts(const tw_node *node, const tw_cpu *cpu) {
          tw_type_in(node->out[0]->type, TW_MOVABLE);
 }
 
-static bool gather_resize(tw_job *job) {
-  tw_gather_loops *loops = job->state;
-  *loops = tw_gather_loops_of(&job->node);
-  loops->width *= tw_type_size(job->node.out[0]->type);
-  job->scratch_bytes = tw_size_mul(loops->picks, sizeof(size_t));
+static bool gather_resize(tw_step *step) {
+  tw_gather_loops *loops = step->state;
+  *loops = tw_gather_loops_of(&step->node);
+  loops->width *= tw_type_size(step->node.out[0]->type);
+  step->scratch_bytes = tw_size_mul(loops->picks, sizeof(size_t));
   return true;
 }
 
-static twite_status gather_compute(const tw_job *job, twite_error *error) {
-  const tw_gather_attrs *attrs = job->node.attrs;
-  const tw_gather_loops loops = *(const tw_gather_loops *)job->state;
-  const tw_tensor *indices = job->node.in[1];
-  const char *from = job->node.in[0]->data;
-  char *to = job->node.out[0]->data;
-  size_t *rows = job->node.scratch;
+static twite_status gather_compute(const tw_step *step, twite_error *error) {
+  const tw_gather_attrs *attrs = step->node.attrs;
+  const tw_gather_loops loops = *(const tw_gather_loops *)step->state;
+  const tw_tensor *indices = step->node.in[1];
+  const char *from = step->node.in[0]->data;
+  char *to = step->node.out[0]->data;
+  size_t *rows = step->node.scratch;
   for (size_t batch = 0, at = 0; batch < loops.batches; batch++) {
     for (size_t pick = 0; pick < loops.picks; pick++, at++) {
       const int64_t index = indices->type == TWITE_I32 ? ((const int32_t *)indices->data)[at]
@@ -71,15 +71,15 @@ typedef struct coordinates_state {
   size_t first, slice_run;
 } coordinates_state;
 
-static inline twite_status find_row(const tw_job *job, size_t set, size_t *row,
+static inline twite_status find_row(const tw_step *step, size_t set, size_t *row,
                                     twite_error *error) {
-  const coordinates_state *s = job->state;
-  const tw_tensor *indices = job->node.in[1];
+  const coordinates_state *s = step->state;
+  const tw_tensor *indices = step->node.in[1];
   *row = 0;
   for (size_t axis = 0, at = set * (size_t)s->depth; axis < (size_t)s->depth; axis++, at++) {
     const int64_t index = indices->type == TWITE_I64 ? ((const int64_t *)indices->data)[at]
                                                      : ((const int32_t *)indices->data)[at];
-    const size_t length = (size_t)job->node.in[0]->shape.dims[axis];
+    const size_t length = (size_t)step->node.in[0]->shape.dims[axis];
     size_t place = (size_t)index;
     if ((uint64_t)index >= length) TW_TRY(tw_resolve_index(index, length, s->wraps, &place, error));
     *row = *row * length + place;
@@ -87,47 +87,46 @@ static inline twite_status find_row(const tw_job *job, size_t set, size_t *row,
   return TWITE_OK;
 }
 
-static void find_slice(const tw_job *job, coordinates_state *s) {
-  size_t first = 0, length = s->count, step = 0; // In rows.
+static void find_slice(const tw_step *step, coordinates_state *s) {
+  size_t first = 0, length = s->count, pitch = 0; // In rows.
   for (size_t set = 0, row; set < s->count; set++) {
-    if (find_row(job, set, &row, NULL)) return;
+    if (find_row(step, set, &row, NULL)) return;
     if (set == 0) first = row;
-    if (!step && row > first + set) {
+    if (!pitch && row > first + set) {
       length = set;
-      step = row - first;
+      pitch = row - first;
     }
-    if (row != first + set / length * step + set % length) return;
+    if (row != first + set / length * pitch + set % length) return;
   }
   if (s->count == 0 || s->count % length) return;
-  const ptrdiff_t dense = (ptrdiff_t)(length * s->run), spaced = (ptrdiff_t)(step * s->run);
+  const ptrdiff_t dense = (ptrdiff_t)(length * s->run), spaced = (ptrdiff_t)(pitch * s->run);
   s->rows = (tw_copy_axis){(ptrdiff_t)(s->count / length), s->gathers ? spaced : dense,
                            s->gathers ? dense : spaced};
   s->first = first * s->run;
   s->slice_run = length * s->run;
 }
 
-static bool coordinates_resize(tw_job *job) {
-  const tw_node *node = &job->node;
+static bool coordinates_resize(tw_step *step) {
+  const tw_node *node = &step->node;
   const tw_shape *data = &node->in[0]->shape, *indices = &node->in[1]->shape;
-  coordinates_state *s = job->state;
+  coordinates_state *s = step->state;
   *s = (coordinates_state){node->op == &tw_op_gather_nd};
   if (!s->gathers && node->in[2]->shape.rank == 0) return false;
-  if (!s->gathers) job->overwrites = node->in[0];
   s->wraps = s->gathers ? ((const tw_gather_attrs *)node->attrs)->wraps
                         : ((const tw_scatter_attrs *)node->attrs)->wraps;
   s->depth = (int)indices->dims[indices->rank - 1];
   s->count = tw_count_before(indices, indices->rank - 1);
   s->run = tw_count_between(data, s->depth, data->rank) * tw_type_size(node->in[0]->type);
-  if (node->in[1]->timing != TW_AT_RUN && node->in[1]->data && s->run) find_slice(job, s);
+  if (node->in[1]->timing != TW_AT_RUN && node->in[1]->data && s->run) find_slice(step, s);
   return true;
 }
 
-static twite_status coordinates_compute(const tw_job *job, twite_error *error) {
-  const coordinates_state *s = job->state;
-  const tw_tensor *data = job->node.in[0];
+static twite_status coordinates_compute(const tw_step *step, twite_error *error) {
+  const coordinates_state *s = step->state;
+  const tw_tensor *data = step->node.in[0];
   const bool gathers = s->gathers;
-  const char *from = gathers ? data->data : job->node.in[2]->data;
-  char *to = job->node.out[0]->data;
+  const char *from = gathers ? data->data : step->node.in[2]->data;
+  char *to = step->node.out[0]->data;
   if (!gathers && to != data->data) memcpy(to, data->data, tw_bytes(data));
   if (s->rows.count) {
     tw_copy_rows(to + (gathers ? 0 : s->first), from + (gathers ? s->first : 0), s->rows,
@@ -135,7 +134,7 @@ static twite_status coordinates_compute(const tw_job *job, twite_error *error) {
     return TWITE_OK;
   }
   for (size_t set = 0, row, run = s->run; set < s->count; set++) {
-    TW_TRY(find_row(job, set, &row, error));
+    TW_TRY(find_row(step, set, &row, error));
     tw_copy_bytes(to + (gathers ? set : row) * run, from + (gathers ? row : set) * run, run);
   }
   return TWITE_OK;

@@ -7,7 +7,7 @@ enum { PLANNED = 5 }; // Enough to pad an image. Longer lists are planned as the
 enum { FROM_OUTPUT = TW_FROM_ZERO_POINT - 1 };
 
 typedef struct plan {
-  tw_job *job; // Only while it is being made.
+  tw_step *step; // Only while it is being made.
   size_t count;
   tw_copy copies[PLANNED];
 } plan;
@@ -71,53 +71,56 @@ static bool move_accepts(const tw_node *node, const tw_cpu *cpu) {
          tw_type_in(node->out[0]->type, TW_MOVABLE);
 }
 
-// Such as a transpose that moves only axes of extent 1.
-static bool leaves_in_place(const tw_node *node, const tw_move *move) {
+// Whether the move's source is one run of the first input, in order: a slice along the outermost
+// axis, say, or a transpose that moves only axes of extent 1.
+static bool is_view(const tw_node *node, const tw_move *move) {
   size_t count = 1;
   for (int i = 0; i < move->rank; i++) {
     if (move->axes[i].count > 1 && move->axes[i].from != move->axes[i].to) return false;
     count *= (size_t)move->axes[i].count;
   }
-  return move->source == 0 && move->from == move->to && count == tw_elements(node->in[0]) &&
-         count == tw_elements(node->out[0]);
+  return move->source == 0 && move->to == 0 && count == tw_elements(node->out[0]);
 }
 
 static void keep(void *context, const tw_move *move) {
   plan *p = context;
-  p->job->is_view = p->count == 0 && leaves_in_place(&p->job->node, move);
-  if (p->count < PLANNED)
-    tw_copy_plan(p->job, move, tw_type_size(p->job->node.out[0]->type), &p->copies[p->count]);
+  tw_step *step = p->step;
+  const size_t size = tw_type_size(step->output->type);
+  step->alias = (tw_alias){.kind = p->count == 0 && is_view(&step->node, move) ? TW_ALIAS_VIEW
+                                                                               : TW_ALIAS_NONE,
+                           .offset = (size_t)move->from * size};
+  if (p->count < PLANNED) tw_copy_plan(step, move, size, &p->copies[p->count]);
   p->count++;
 }
 
-static bool move_resize(tw_job *job) {
-  const tw_mover *mover = tw_mover_of(&job->node);
-  if (!mover && !pad_is_plain(&job->node)) return false;
-  plan *p = job->state;
-  p->job = job;
+static bool move_resize(tw_step *step) {
+  const tw_mover *mover = tw_mover_of(&step->node);
+  if (!mover && !pad_is_plain(&step->node)) return false;
+  plan *p = step->state;
+  p->step = step;
   p->count = mover && mover->follows_data ? SIZE_MAX : 0;
-  return p->count || walk(&job->node, &(tw_move_sink){keep, p}, NULL) == TWITE_OK;
+  return p->count || walk(&step->node, &(tw_move_sink){keep, p}, NULL) == TWITE_OK;
 }
 
-static void run_copy(const tw_job *job, const tw_copy *copy) {
+static void run_copy(const tw_step *step, const tw_copy *copy) {
   int64_t spare;
-  void *output = job->node.out[0]->data;
-  tw_copy_run(job, copy, output,
+  void *output = step->node.out[0]->data;
+  tw_copy_run(step, copy, output,
               copy->source == FROM_OUTPUT ? output
-                                          : tw_move_source(&job->node, copy->source, &spare));
+                                          : tw_move_source(&step->node, copy->source, &spare));
 }
 
-static void plan_and_run(void *job, const tw_move *move) {
+static void plan_and_run(void *step, const tw_move *move) {
   tw_copy copy;
-  tw_copy_plan(job, move, tw_type_size(((tw_job *)job)->node.out[0]->type), &copy);
-  run_copy(job, &copy);
+  tw_copy_plan(step, move, tw_type_size(((tw_step *)step)->node.out[0]->type), &copy);
+  run_copy(step, &copy);
 }
 
-static twite_status move_compute(const tw_job *job, twite_error *error) {
-  const plan *p = job->state;
+static twite_status move_compute(const tw_step *step, twite_error *error) {
+  const plan *p = step->state;
   if (p->count > PLANNED)
-    return walk(&job->node, &(tw_move_sink){plan_and_run, (void *)job}, error);
-  for (size_t i = 0; i < p->count; i++) run_copy(job, &p->copies[i]);
+    return walk(&step->node, &(tw_move_sink){plan_and_run, (void *)step}, error);
+  for (size_t i = 0; i < p->count; i++) run_copy(step, &p->copies[i]);
   return TWITE_OK;
 }
 

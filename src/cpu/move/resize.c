@@ -12,7 +12,7 @@ typedef struct layout {
 } layout;
 
 typedef struct work {
-  const tw_job *job;
+  const tw_step *step;
   tw_resize_row row;
   size_t pixel; // In bytes.
 } work;
@@ -27,17 +27,17 @@ static bool resize_accepts(const tw_node *node, const tw_cpu *cpu) {
          (!is_linear(node) || tw_type_in(node->in[0]->type, TW_TYPE(F32) | TW_BYTES));
 }
 
-static bool resize_resize(tw_job *job) {
-  layout *l = job->state;
+static bool resize_resize(tw_step *step) {
+  layout *l = step->state;
   *l = (layout){0};
-  if (!tw_resize_is_planar(&job->node)) return tw_separable_resize(job, &l->separable);
-  const tw_shape *out = &job->node.out[0]->shape;
+  if (!tw_resize_is_planar(&step->node)) return tw_separable_resize(step, &l->separable);
+  const tw_shape *out = &step->node.out[0]->shape;
   l->tap_bytes =
       tw_round_up(tw_size_mul((size_t)out->dims[2], sizeof(tw_resize_tap)), TW_ALIGNMENT);
   l->row_bytes = tw_size_mul(tw_round_up(tw_count_after(out, 1), TW_ALIGNMENT), sizeof(float));
-  l->tasks = tw_min(tw_count_before(out, 2), tw_task_count(job, tw_count(out) / 4));
-  const size_t rows = is_linear(&job->node) ? 1 + 2 * tw_pool_size(job->pool) : 0;
-  job->scratch_bytes = tw_size_add(l->tap_bytes, tw_size_mul(rows, l->row_bytes));
+  l->tasks = tw_min(tw_count_before(out, 2), tw_task_count(step, tw_count(out) / 4));
+  const size_t rows = is_linear(&step->node) ? 1 + 2 * tw_pool_size(step->pool) : 0;
+  step->scratch_bytes = tw_size_add(l->tap_bytes, tw_size_mul(rows, l->row_bytes));
   return true;
 }
 
@@ -64,10 +64,10 @@ static const char *stretched(const work *w, const tw_resize_pair *pair, cache *c
 
 static void resize_rows(const void *context, size_t task, size_t worker) {
   const work *w = context;
-  const tw_node *node = &w->job->node;
-  const layout *l = w->job->state;
+  const tw_node *node = &w->step->node;
+  const layout *l = w->step->state;
   const tw_tensor *in = node->in[0], *out = node->out[0];
-  const struct tw_resize_routines *all = w->job->isa->resize;
+  const struct tw_resize_routines *all = w->step->isa->resize;
   const tw_resize_pair *pair = in->type == TWITE_F32  ? &all->f32
                                : in->type == TWITE_I8 ? &all->i8
                                                       : &all->u8;
@@ -95,12 +95,12 @@ static void resize_rows(const void *context, size_t task, size_t worker) {
   }
 }
 
-static twite_status resize_compute(const tw_job *job, twite_error *error) {
+static twite_status resize_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const tw_node *node = &job->node;
-  const layout *l = job->state;
+  const tw_node *node = &step->node;
+  const layout *l = step->state;
   if (l->separable.count) {
-    tw_separable_run(job, &l->separable);
+    tw_separable_run(step, &l->separable);
     return TWITE_OK;
   }
   const tw_tensor *out = node->out[0];
@@ -113,8 +113,8 @@ static twite_status resize_compute(const tw_job *job, twite_error *error) {
     for (size_t x = 0; x < columns; x++)
       for (size_t c = 0; c < channels; c++) weights[x * channels + c] = taps[x].weight;
   }
-  const work w = {job, {taps, weights, columns, channels}, channels * tw_type_size(out->type)};
-  tw_parallel_for(job->pool, l->tasks, resize_rows, &w);
+  const work w = {step, {taps, weights, columns, channels}, channels * tw_type_size(out->type)};
+  tw_parallel_for(step->pool, l->tasks, resize_rows, &w);
   return TWITE_OK;
 }
 

@@ -9,8 +9,8 @@ static double growth(const tw_node *node, int axis) {
 }
 
 // The axes that shrink go first, so nothing between is larger than both the input and the output.
-bool tw_separable_resize(tw_job *job, tw_separable *s) {
-  const tw_node *node = &job->node;
+bool tw_separable_resize(tw_step *step, tw_separable *s) {
+  const tw_node *node = &step->node;
   if (node->in[0]->type != TWITE_F32 ||
       ((const tw_resize_attrs *)node->attrs)->grid == TW_GRID_REGION)
     return false;
@@ -31,16 +31,16 @@ bool tw_separable_resize(tw_job *job, tw_separable *s) {
     between[i % 2] = tw_max(between[i % 2], tw_count(&shape));
   }
   if (s->count == 0) return false;
-  tw_lay_out(&job->scratch_bytes, tw_size_mul(s->tap_room, tw_pool_size(job->pool)),
+  tw_lay_out(&step->scratch_bytes, tw_size_mul(s->tap_room, tw_pool_size(step->pool)),
              sizeof(tw_resample_tap));
   for (size_t i = 0; i < 2; i++)
-    s->between_at[i] = tw_lay_out(&job->scratch_bytes, between[i], sizeof(float));
+    s->between_at[i] = tw_lay_out(&step->scratch_bytes, between[i], sizeof(float));
   return true;
 }
 
 // From [outer, in, inner] to [outer, out, inner].
 typedef struct pass {
-  const tw_job *job;
+  const tw_step *step;
   int axis;
   size_t outer, in, out, inner, tasks, tap_room;
   const float *from;
@@ -71,12 +71,12 @@ static const tw_resample_tap *blend(const tw_resample_tap *taps, const float *fr
 
 static void run_part(const void *context, size_t task, size_t worker) {
   const pass p = *(const pass *)context;
-  tw_resample_tap *taps = (tw_resample_tap *)p.job->node.scratch + worker * p.tap_room;
-  const size_t at_once = p.tap_room / (tw_resample_most_taps(&p.job->node, p.axis) + 1);
+  tw_resample_tap *taps = (tw_resample_tap *)p.step->node.scratch + worker * p.tap_room;
+  const size_t at_once = p.tap_room / (tw_resample_most_taps(&p.step->node, p.axis) + 1);
   for (size_t first = tw_part(p.out, p.tasks, task), end = tw_part(p.out, p.tasks, task + 1);
        first < end; first += at_once) {
     const size_t count = tw_min(at_once, end - first);
-    tw_resample_taps(&p.job->node, p.axis, first, first + count, taps);
+    tw_resample_taps(&p.step->node, p.axis, first, first + count, taps);
     for (size_t outer = 0; outer < p.outer; outer++) {
       const tw_resample_tap *next = taps;
       const float *from = p.from + outer * p.in * p.inner;
@@ -86,27 +86,27 @@ static void run_part(const void *context, size_t task, size_t worker) {
   }
 }
 
-void tw_separable_run(const tw_job *job, const tw_separable *s) {
-  const tw_tensor *out = job->node.out[0];
-  tw_shape shape = job->node.in[0]->shape;
-  const float *from = job->node.in[0]->data;
+void tw_separable_run(const tw_step *step, const tw_separable *s) {
+  const tw_tensor *out = step->node.out[0];
+  tw_shape shape = step->node.in[0]->shape;
+  const float *from = step->node.in[0]->data;
   for (size_t i = 0; i < s->count; i++) {
     const int axis = s->axes[i];
     float *to =
-        i + 1 == s->count ? out->data : (void *)((char *)job->node.scratch + s->between_at[i % 2]);
+        i + 1 == s->count ? out->data : (void *)((char *)step->node.scratch + s->between_at[i % 2]);
     const size_t before = (size_t)shape.dims[axis], after = (size_t)out->shape.dims[axis];
     shape.dims[axis] = (int64_t)after;
-    const pass p = {job,
+    const pass p = {step,
                     axis,
                     tw_count_before(&shape, axis),
                     before,
                     after,
                     tw_count_after(&shape, axis),
-                    tw_min(after, tw_task_count(job, 2 * (uint64_t)tw_count(&shape))),
+                    tw_min(after, tw_task_count(step, 2 * (uint64_t)tw_count(&shape))),
                     s->tap_room,
                     from,
                     to};
-    tw_parallel_for(job->pool, p.tasks, run_part, &p);
+    tw_parallel_for(step->pool, p.tasks, run_part, &p);
     from = to;
   }
 }

@@ -11,5 +11,5 @@ typedef struct tw_separable {
 } tw_separable;
 
 // False if the node is left to the reference.
-bool tw_separable_resize(tw_job *job, tw_separable *s);
-void tw_separable_run(const tw_job *job, const tw_separable *s);
+bool tw_separable_resize(tw_step *step, tw_separable *s);
+void tw_separable_run(const tw_step *step, const tw_separable *s);

@@ -10,10 +10,10 @@
 #include <string.h>
 
 // These kernels' state is the tw_lines of their input.
-static const tw_lines *lines_of(const tw_job *job) { return job->state; }
+static const tw_lines *lines_of(const tw_step *step) { return step->state; }
 
-static twite_status share_lines(const tw_job *job, uint64_t cycles_each, tw_range_fn *run) {
-  tw_share_range(job, lines_of(job)->count, tw_elements(job->node.in[0]) * cycles_each, run);
+static twite_status share_lines(const tw_step *step, uint64_t cycles_each, tw_range_fn *run) {
+  tw_share_range(step, lines_of(step)->count, tw_elements(step->node.in[0]) * cycles_each, run);
   return TWITE_OK;
 }
 
@@ -35,27 +35,27 @@ static twite_status softmax_prepare(const tw_node *node, const tw_preparation *c
   return TWITE_OK;
 }
 
-static bool softmax_resize(tw_job *job) {
-  const tw_softmax_attrs *attrs = job->node.attrs;
-  *(tw_lines *)job->state = tw_lines_along(&job->node.in[0]->shape, attrs->axis);
-  return job->node.in[0]->type != TWITE_F32 || lines_of(job)->step == 1;
+static bool softmax_resize(tw_step *step) {
+  const tw_softmax_attrs *attrs = step->node.attrs;
+  *(tw_lines *)step->state = tw_lines_along(&step->node.in[0]->shape, attrs->axis);
+  return step->node.in[0]->type != TWITE_F32 || lines_of(step)->step == 1;
 }
 
-static void softmax_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+static void softmax_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  const tw_node *node = &job->node;
-  const size_t length = lines_of(job)->length;
+  const tw_node *node = &step->node;
+  const size_t length = lines_of(step)->length;
   if (node->in[0]->type == TWITE_F32)
-    job->isa->lines->softmax((const float *)node->in[0]->data + first * length, end - first, length,
-                             ((const tw_softmax_attrs *)node->attrs)->beta,
-                             (float *)node->out[0]->data + first * length);
+    step->isa->lines->softmax((const float *)node->in[0]->data + first * length, end - first,
+                              length, ((const tw_softmax_attrs *)node->attrs)->beta,
+                              (float *)node->out[0]->data + first * length);
   else
-    tw_softmax_fixed_point(node, job->prepared, first, end);
+    tw_softmax_fixed_point(node, step->prepared, first, end);
 }
 
-static twite_status softmax_compute(const tw_job *job, twite_error *error) {
+static twite_status softmax_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  return share_lines(job, job->node.in[0]->type == TWITE_F32 ? 2 : 5, softmax_range);
+  return share_lines(step, step->node.in[0]->type == TWITE_F32 ? 2 : 5, softmax_range);
 }
 
 const tw_kernel tw_kernel_softmax = {.name = "softmax",
@@ -74,10 +74,10 @@ static bool reduce_accepts(const tw_node *node, const tw_cpu *cpu) {
 }
 
 // Takes the reduced axes if no other axis longer than 1 lies between them.
-static bool reduce_resize(tw_job *job) {
-  const tw_shape *shape = &job->node.in[0]->shape;
-  const unsigned axes = tw_reduced_axes(&job->node);
-  tw_lines lines = {tw_elements(job->node.out[0]), 1, 1};
+static bool reduce_resize(tw_step *step) {
+  const tw_shape *shape = &step->node.in[0]->shape;
+  const unsigned axes = tw_reduced_axes(&step->node);
+  tw_lines lines = {tw_elements(step->node.out[0]), 1, 1};
   for (int axis = 0; axis < shape->rank; axis++) {
     const size_t extent = (size_t)shape->dims[axis];
     if (extent == 1) continue;
@@ -88,19 +88,19 @@ static bool reduce_resize(tw_job *job) {
       lines.step *= extent;
     }
   }
-  *(tw_lines *)job->state = lines;
+  *(tw_lines *)step->state = lines;
   return true;
 }
 
-static void reduce_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+static void reduce_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  const tw_op *op = job->node.op;
-  const tw_lines lines = *lines_of(job);
-  const struct tw_lines_routines *routines = job->isa->lines;
+  const tw_op *op = step->node.op;
+  const tw_lines lines = *lines_of(step);
+  const struct tw_lines_routines *routines = step->isa->lines;
   const bool is_max = op == &tw_op_reduce_max, sums = !is_max && op != &tw_op_reduce_min;
   const double divisor = op == &tw_op_reduce_mean ? (double)lines.length : 1;
-  const float *in = job->node.in[0]->data;
-  float *out = job->node.out[0]->data;
+  const float *in = step->node.in[0]->data;
+  float *out = step->node.out[0]->data;
   for (size_t line = first, width = 1; line < end; line += width) {
     if (lines.step == 1) {
       const float *row = in + line * lines.length;
@@ -117,12 +117,12 @@ static void reduce_range(const tw_job *job, size_t first, size_t end, size_t wor
   }
 }
 
-static twite_status reduce_compute(const tw_job *job, twite_error *error) {
-  const tw_tensor *in = job->node.in[0];
-  if (((const tw_reduce_attrs *)job->node.attrs)->keeps_nan &&
-      isnan(job->isa->lines->sum_row(in->data, tw_elements(in))))
-    return job->node.op->reference(&job->node, error);
-  tw_share_range(job, lines_of(job)->count, tw_elements(in) / 4, reduce_range);
+static twite_status reduce_compute(const tw_step *step, twite_error *error) {
+  const tw_tensor *in = step->node.in[0];
+  if (((const tw_reduce_attrs *)step->node.attrs)->keeps_nan &&
+      isnan(step->isa->lines->sum_row(in->data, tw_elements(in))))
+    return step->node.op->reference(&step->node, error);
+  tw_share_range(step, lines_of(step)->count, tw_elements(in) / 4, reduce_range);
   return TWITE_OK;
 }
 
@@ -138,10 +138,11 @@ static bool arg_accepts(const tw_node *node, const tw_cpu *cpu) {
          tw_type_in(node->in[0]->type, TW_TYPE(F32) | TW_BYTES);
 }
 
-static bool arg_resize(tw_job *job) {
-  *(tw_lines *)job->state = tw_lines_along(&job->node.in[0]->shape, tw_int_at(job->node.in[1], 0));
-  return (lines_of(job)->step == 1 || job->node.in[0]->type != TWITE_F32) &&
-         lines_of(job)->length < 1 << 24;
+static bool arg_resize(tw_step *step) {
+  *(tw_lines *)step->state =
+      tw_lines_along(&step->node.in[0]->shape, tw_int_at(step->node.in[1], 0));
+  return (lines_of(step)->step == 1 || step->node.in[0]->type != TWITE_F32) &&
+         lines_of(step)->length < 1 << 24;
 }
 
 // With the value above the index counted down, the largest key is the first best.
@@ -154,30 +155,30 @@ static size_t best_byte(const uint8_t *in, size_t length, size_t step, uint8_t f
   return ~best & 0xFFFFFF;
 }
 
-static void arg_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+static void arg_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  const tw_tensor *in = job->node.in[0];
-  const size_t length = lines_of(job)->length;
-  const bool least = job->node.op == &tw_op_arg_min;
+  const tw_tensor *in = step->node.in[0];
+  const size_t length = lines_of(step)->length;
+  const bool least = step->node.op == &tw_op_arg_min;
   const uint8_t flip = (uint8_t)((in->type == TWITE_I8 ? 0x80 : 0) ^ (least ? 0xFF : 0));
   for (size_t line = first; line < end; line++) {
     size_t index = 0;
     if (in->type == TWITE_F32) {
       const float *row = (const float *)in->data + line * length;
-      const float best = job->isa->lines->extreme_of_row(!least, row, length);
+      const float best = step->isa->lines->extreme_of_row(!least, row, length);
       while (index < length && row[index] != best) index++;
     } else {
-      const size_t step = lines_of(job)->step,
-                   start = step == 1 ? line * length : tw_line_start(*lines_of(job), line);
-      index = best_byte((const uint8_t *)in->data + start, length, step, flip);
+      const size_t stride = lines_of(step)->step,
+                   start = stride == 1 ? line * length : tw_line_start(*lines_of(step), line);
+      index = best_byte((const uint8_t *)in->data + start, length, stride, flip);
     }
-    tw_set_int(job->node.out[0], line, index < length ? (int64_t)index : 0);
+    tw_set_int(step->node.out[0], line, index < length ? (int64_t)index : 0);
   }
 }
 
-static twite_status arg_compute(const tw_job *job, twite_error *error) {
+static twite_status arg_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  return share_lines(job, 2, arg_range);
+  return share_lines(step, 2, arg_range);
 }
 
 const tw_kernel tw_kernel_arg = {.name = "arg",
@@ -194,11 +195,11 @@ static bool top_k_accepts(const tw_node *node, const tw_cpu *cpu) {
          !((const tw_top_k_attrs *)node->attrs)->smallest;
 }
 
-static bool top_k_resize(tw_job *job) {
-  *(tw_lines *)job->state =
-      tw_lines_along(&job->node.in[0]->shape, ((const tw_top_k_attrs *)job->node.attrs)->axis);
-  return lines_of(job)->step == 1 && lines_of(job)->length <= UINT32_MAX &&
-         tw_int_at(job->node.in[1], 0) <= MOST_RANKED;
+static bool top_k_resize(tw_step *step) {
+  *(tw_lines *)step->state =
+      tw_lines_along(&step->node.in[0]->shape, ((const tw_top_k_attrs *)step->node.attrs)->axis);
+  return lines_of(step)->step == 1 && lines_of(step)->length <= UINT32_MAX &&
+         tw_int_at(step->node.in[1], 0) <= MOST_RANKED;
 }
 
 // The value's order above the index counted down. NaN comes last, and the two zeros tie.
@@ -220,28 +221,28 @@ static void insert_key(uint64_t *keys, size_t count, uint64_t key) {
   keys[place] = key;
 }
 
-static void top_k_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+static void top_k_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  const size_t length = lines_of(job)->length, k = (size_t)tw_int_at(job->node.in[1], 0);
+  const size_t length = lines_of(step)->length, k = (size_t)tw_int_at(step->node.in[1], 0);
   uint64_t keys[MOST_RANKED] = {0};
   for (size_t line = first; line < end; line++) {
-    const float *in = (const float *)job->node.in[0]->data + line * length;
-    float *best = (float *)job->node.out[0]->data + line * k;
+    const float *in = (const float *)step->node.in[0]->data + line * length;
+    float *best = (float *)step->node.out[0]->data + line * k;
     for (size_t i = 0; i < k; i++) insert_key(keys, i + 1, rank_key(in[i], i));
     for (size_t i = k; i < length; i++) {
-      i += job->isa->lines->first_above(in + i, length - i, in[index_of(keys[k - 1])]);
+      i += step->isa->lines->first_above(in + i, length - i, in[index_of(keys[k - 1])]);
       if (i < length && rank_key(in[i], i) > keys[k - 1]) insert_key(keys, k, rank_key(in[i], i));
     }
     for (size_t i = 0; i < k; i++) {
       best[i] = in[index_of(keys[i])];
-      tw_set_int(job->node.out[1], line * k + i, index_of(keys[i]));
+      tw_set_int(step->node.out[1], line * k + i, index_of(keys[i]));
     }
   }
 }
 
-static twite_status top_k_compute(const tw_job *job, twite_error *error) {
+static twite_status top_k_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  return share_lines(job, 1, top_k_range);
+  return share_lines(step, 1, top_k_range);
 }
 
 const tw_kernel tw_kernel_top_k = {.name = "top k",
@@ -255,10 +256,10 @@ static bool magnitude_accepts(const tw_node *node, const tw_cpu *cpu) {
   return node->op == &tw_op_magnitude;
 }
 
-static twite_status magnitude_compute(const tw_job *job, twite_error *error) {
+static twite_status magnitude_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const tw_tensor *out = job->node.out[0];
-  job->isa->lines->magnitudes(job->node.in[0]->data, tw_elements(out), out->data);
+  const tw_tensor *out = step->node.out[0];
+  step->isa->lines->magnitudes(step->node.in[0]->data, tw_elements(out), out->data);
   return TWITE_OK;
 }
 

@@ -32,14 +32,14 @@ static bool ends_at(const tw_tensor *term, const tw_shape *data, int end) {
   return count == tw_elements(term);
 }
 
-static bool norm_resize(tw_job *job) {
-  const tw_node *node = &job->node;
+static bool norm_resize(tw_step *step) {
+  const tw_node *node = &step->node;
   const tw_shape *shape = &node->in[0]->shape;
   const bool instance = node->op == &tw_op_instance_norm;
   const int given = instance ? 1 : ((const tw_norm_attrs *)node->attrs)->axis;
   const int first = given < 0 ? given + shape->rank : given;
   const size_t length = tw_count_between(shape, first, shape->rank - instance);
-  plan *p = job->state;
+  plan *p = step->state;
   p->lines = (tw_lines){tw_count(shape) / length, length,
                         instance ? (size_t)shape->dims[shape->rank - 1] : 1};
   for (size_t i = 0; i < 2; i++) {
@@ -52,52 +52,52 @@ static bool norm_resize(tw_job *job) {
     else if (instance || !ends_at(term, shape, first))
       return false;
   }
-  job->overwrites = node->in[0];
+  step->alias = (tw_alias){.kind = TW_ALIAS_OVERWRITE, .input = node->in[0]};
   return true;
 }
 
-static tw_norm_term term_of(const tw_job *job, size_t which, size_t line) {
+static tw_norm_term term_of(const tw_step *step, size_t which, size_t line) {
   static const float absent[] = {1, 0};
-  const plan *p = job->state;
-  const tw_tensor *term = job->node.in[which + 1];
+  const plan *p = step->state;
+  const tw_tensor *term = step->node.in[which + 1];
   const size_t period = p->period[which];
   const float *values = term ? term->data : &absent[which];
   return (tw_norm_term){values + line % (period ? period : p->lines.step), period > 0};
 }
 
 // Threads share columns in whole vectors.
-static size_t piece_width(const tw_job *job) {
-  return tw_min(((const plan *)job->state)->lines.step, job->isa->lanes);
+static size_t piece_width(const tw_step *step) {
+  return tw_min(((const plan *)step->state)->lines.step, step->isa->lanes);
 }
 
-static void norm_range(const tw_job *job, size_t first, size_t end, size_t worker) {
+static void norm_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  const tw_node *node = &job->node;
-  const tw_lines lines = ((const plan *)job->state)->lines;
-  const size_t width = piece_width(job), across = tw_div_up(lines.step, width);
+  const tw_node *node = &step->node;
+  const tw_lines lines = ((const plan *)step->state)->lines;
+  const size_t width = piece_width(step), across = tw_div_up(lines.step, width);
   for (size_t piece = first; piece < end; piece++) {
     const size_t column = piece % across * width, line = piece / across * lines.step + column;
     const size_t at = tw_line_start(lines, line);
     const tw_norm_call call = {(const float *)node->in[0]->data + at,
                                (float *)node->out[0]->data + at,
                                lines.length,
-                               term_of(job, 0, line),
-                               term_of(job, 1, line),
+                               term_of(step, 0, line),
+                               term_of(step, 1, line),
                                ((const tw_norm_attrs *)node->attrs)->epsilon,
                                node->op != &tw_op_rms_norm,
                                node->clamp};
     if (lines.step == 1)
-      job->isa->norm->row(&call);
+      step->isa->norm->row(&call);
     else
-      job->isa->norm->columns(&call, tw_min(width, lines.step - column), lines.step);
+      step->isa->norm->columns(&call, tw_min(width, lines.step - column), lines.step);
   }
 }
 
-static twite_status norm_compute(const tw_job *job, twite_error *error) {
+static twite_status norm_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const tw_lines lines = ((const plan *)job->state)->lines;
-  tw_share_range(job, lines.count / lines.step * tw_div_up(lines.step, piece_width(job)),
-                 tw_elements(job->node.out[0]) / 2, norm_range);
+  const tw_lines lines = ((const plan *)step->state)->lines;
+  tw_share_range(step, lines.count / lines.step * tw_div_up(lines.step, piece_width(step)),
+                 tw_elements(step->node.out[0]) / 2, norm_range);
   return TWITE_OK;
 }
 

@@ -31,11 +31,11 @@ static bool has_empty_window(const tw_span *span) {
   return false;
 }
 
-static bool pool_resize(tw_job *job) {
-  const tw_node *node = &job->node;
+static bool pool_resize(tw_step *step) {
+  const tw_node *node = &step->node;
   const tw_tensor *out = node->out[0];
   const size_t channels = (size_t)out->shape.dims[3];
-  pool_state *s = job->state;
+  pool_state *s = step->state;
   *s = (pool_state){tw_pool_span(node, 0), tw_pool_span(node, 1)};
   s->window = (tw_pool_window){out->type,
                                .row_stride = (size_t)(s->y.dilation * s->x.in) * channels,
@@ -47,17 +47,17 @@ static bool pool_resize(tw_job *job) {
   return !has_empty_window(&s->y) && !has_empty_window(&s->x);
 }
 
-static void pool_rows(const tw_job *job, size_t first, size_t end, size_t worker) {
+static void pool_rows(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  const pool_state *s = job->state;
-  const tw_pool_routines *routines = job->isa->pool;
+  const pool_state *s = step->state;
+  const tw_pool_routines *routines = step->isa->pool;
   tw_pool_window window = s->window;
   const size_t pixel_bytes = window.channels * tw_type_size(window.type);
-  char *out = (char *)job->node.out[0]->data + first * (size_t)s->x.out * pixel_bytes;
+  char *out = (char *)step->node.out[0]->data + first * (size_t)s->x.out * pixel_bytes;
   for (int64_t row = (int64_t)first; row < (int64_t)end; row++) {
     const tw_taps down = tw_span_taps(&s->y, row % s->y.out, 0, s->y.in);
     const int64_t iy = row / s->y.out * s->y.in + tw_span_at(&s->y, row % s->y.out, down.first);
-    const char *line = (const char *)job->node.in[0]->data + (size_t)(iy * s->x.in) * pixel_bytes;
+    const char *line = (const char *)step->node.in[0]->data + (size_t)(iy * s->x.in) * pixel_bytes;
     window.height = (size_t)(down.end - down.first);
     for (int64_t ox = 0; ox < s->x.out; ox++, out += pixel_bytes) {
       const bool is_inside =
@@ -67,17 +67,17 @@ static void pool_rows(const tw_job *job, size_t first, size_t end, size_t worker
       window.first = line + (size_t)tw_span_at(&s->x, ox, across.first) * pixel_bytes;
       window.width = (size_t)(across.end - across.first);
       window.divisor = window.height * window.width;
-      (job->node.op == &tw_op_max_pool ? routines->max : routines->mean)(&window, out);
+      (step->node.op == &tw_op_max_pool ? routines->max : routines->mean)(&window, out);
     }
   }
 }
 
-static twite_status pool_compute(const tw_job *job, twite_error *error) {
+static twite_status pool_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const pool_state *s = job->state;
-  const tw_tensor *out = job->node.out[0];
+  const pool_state *s = step->state;
+  const tw_tensor *out = step->node.out[0];
   const uint64_t cycles = (uint64_t)tw_bytes(out) * (uint64_t)s->y.size * (uint64_t)s->x.size / 16;
-  tw_share_range(job, tw_count_before(&out->shape, 2), cycles, pool_rows);
+  tw_share_range(step, tw_count_before(&out->shape, 2), cycles, pool_rows);
   return TWITE_OK;
 }
 
@@ -102,21 +102,21 @@ static bool mean_accepts(const tw_node *node, const tw_cpu *cpu) {
          tw_is_quantized(node->in[0]) && tw_is_quantized(node->out[0]);
 }
 
-static bool mean_resize(tw_job *job) {
-  const tw_shape *in = &job->node.in[0]->shape;
-  const unsigned axes = tw_reduced_axes(&job->node);
+static bool mean_resize(tw_step *step) {
+  const tw_shape *in = &step->node.in[0]->shape;
+  const unsigned axes = tw_reduced_axes(&step->node);
   if (axes == 0 || tw_count(in) == 0) return false;
   const int first = __builtin_ctz(axes), end = 32 - __builtin_clz(axes);
-  mean_state *s = job->state;
+  mean_state *s = step->state;
   *s = (mean_state){tw_count_between(in, first, end), tw_count_between(in, end, in->rank)};
-  s->factor = tw_reduce_factor(&job->node, s->length);
+  s->factor = tw_reduce_factor(&step->node, s->length);
   return __builtin_popcount(axes) == end - first && s->length < 1 << 23;
 }
 
-static void mean_blocks(const tw_job *job, size_t first, size_t end, size_t worker) {
+static void mean_blocks(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  const mean_state *s = job->state;
-  const tw_tensor *in = job->node.in[0], *out = job->node.out[0];
+  const mean_state *s = step->state;
+  const tw_tensor *in = step->node.in[0], *out = step->node.out[0];
   const size_t blocks = tw_div_up(s->inner, COLUMNS);
   const int64_t zero = tw_zero_point(out), low = tw_type_min(out->type),
                 high = tw_type_max(out->type);
@@ -128,7 +128,7 @@ static void mean_blocks(const tw_job *job, size_t first, size_t end, size_t work
     for (size_t row = 0; row < s->length; row += ROWS) {
       window.first = (const char *)in->data + (outer * s->length + row) * s->inner + column;
       window.width = tw_min(ROWS, s->length - row);
-      job->isa->pool->sum(&window, sums);
+      step->isa->pool->sum(&window, sums);
       for (size_t c = 0; c < COLUMNS; c++) totals[c] += sums[c];
     }
     uint8_t *to = (uint8_t *)out->data + outer * s->inner + column;
@@ -138,11 +138,11 @@ static void mean_blocks(const tw_job *job, size_t first, size_t end, size_t work
   }
 }
 
-static twite_status mean_compute(const tw_job *job, twite_error *error) {
+static twite_status mean_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const mean_state *s = job->state;
-  tw_share_range(job, tw_elements(job->node.out[0]) / s->inner * tw_div_up(s->inner, COLUMNS),
-                 tw_elements(job->node.in[0]) / 6, mean_blocks);
+  const mean_state *s = step->state;
+  tw_share_range(step, tw_elements(step->node.out[0]) / s->inner * tw_div_up(s->inner, COLUMNS),
+                 tw_elements(step->node.in[0]) / 6, mean_blocks);
   return TWITE_OK;
 }
 

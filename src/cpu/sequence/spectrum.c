@@ -22,31 +22,31 @@ static twite_status rfft_prepare(const tw_node *node, const tw_preparation *cont
   return TWITE_OK;
 }
 
-static size_t length_of(const tw_job *job) { return (size_t)tw_int_at(job->node.in[1], 1); }
+static size_t length_of(const tw_step *step) { return (size_t)tw_int_at(step->node.in[1], 1); }
 
-static size_t work_bytes(const tw_job *job) {
-  return tw_size_mul(length_of(job), job->isa->lanes * sizeof(float));
+static size_t work_bytes(const tw_step *step) {
+  return tw_size_mul(length_of(step), step->isa->lanes * sizeof(float));
 }
 
-static bool rfft_resize(tw_job *job) {
-  const tw_shape *shape = &job->node.in[0]->shape;
+static bool rfft_resize(tw_step *step) {
+  const tw_shape *shape = &step->node.in[0]->shape;
   if (shape->dims[shape->rank - 2] != 1 || tw_count(shape) == 0) return false;
-  job->scratch_bytes = tw_size_mul(work_bytes(job), tw_pool_size(job->pool));
+  step->scratch_bytes = tw_size_mul(work_bytes(step), tw_pool_size(step->pool));
   return true;
 }
 
-static void rfft_range(const tw_job *job, size_t first, size_t end, size_t worker) {
-  const tw_tensor *in = job->node.in[0];
-  const size_t given = (size_t)in->shape.dims[in->shape.rank - 1], length = length_of(job);
-  job->isa->spectrum->rows((const float *)in->data + first * given, end - first, given, length,
-                           job->prepared, (char *)job->node.scratch + worker * work_bytes(job),
-                           (float *)job->node.out[0]->data + first * (length + 2));
+static void rfft_range(const tw_step *step, size_t first, size_t end, size_t worker) {
+  const tw_tensor *in = step->node.in[0];
+  const size_t given = (size_t)in->shape.dims[in->shape.rank - 1], length = length_of(step);
+  step->isa->spectrum->rows((const float *)in->data + first * given, end - first, given, length,
+                            step->prepared, (char *)step->node.scratch + worker * work_bytes(step),
+                            (float *)step->node.out[0]->data + first * (length + 2));
 }
 
-static twite_status rfft_compute(const tw_job *job, twite_error *error) {
+static twite_status rfft_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const tw_shape *shape = &job->node.out[0]->shape;
-  tw_share_range(job, tw_count_before(shape, shape->rank - 2), tw_count(shape) * 8ULL, rfft_range);
+  const tw_shape *shape = &step->node.out[0]->shape;
+  tw_share_range(step, tw_count_before(shape, shape->rank - 2), tw_count(shape) * 8ULL, rfft_range);
   return TWITE_OK;
 }
 
