@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/base/half.h"
 #include "text.h"
+#include <twite/half.h>
 
 static const element elements[] = {
     [TWITE_F32] = {'f', 4}, [TWITE_F16] = {'f', 2},  [TWITE_BF16] = {'V', 2},
@@ -98,8 +98,8 @@ double array_number(const array *values, size_t index) {
   switch (type) {
   case TWITE_F32: return value.f32;
   case TWITE_F64: return value.f64;
-  case TWITE_F16: return tw_f16_to_f32((uint16_t)value.bits);
-  case TWITE_BF16: return tw_bf16_to_f32((uint16_t)value.bits);
+  case TWITE_F16: return twite_f16_to_f32((uint16_t)value.bits);
+  case TWITE_BF16: return twite_bf16_to_f32((uint16_t)value.bits);
   default: break;
   }
   if (form.kind != 'i') return (double)value.bits;

@@ -56,7 +56,7 @@ bool convert_command(const request *asked, runner *model) {
   const bool done =
       check_first(&graph_only) && runner_open(model, &graph_only) &&
       runner_graph(model, convert, &work) &&
-      save_files(&(tw_new_file){asked->target, {{work.file.bytes, work.file.size}}}, 1);
+      save_files(&(twite_new_file){asked->target, {{work.file.bytes, work.file.size}}}, 1);
   free(work.file.bytes);
   return done;
 }

@@ -12,7 +12,7 @@
 
 // The outputs' files, and then the earlier results that are to be removed.
 typedef struct plan {
-  tw_new_file *files;
+  twite_new_file *files;
   size_t outputs, count;
 } plan;
 
@@ -20,9 +20,9 @@ static char *path_of(const char *folder, size_t index) {
   return formatted("%s/out%zu.npy", folder, index);
 }
 
-static tw_new_file *add_file(plan *p, const char *folder, size_t index) {
+static twite_new_file *add_file(plan *p, const char *folder, size_t index) {
   p->files = must(reallocarray(p->files, p->count + 1, sizeof *p->files));
-  p->files[p->count] = (tw_new_file){path_of(folder, index)};
+  p->files[p->count] = (twite_new_file){path_of(folder, index)};
   return &p->files[p->count++];
 }
 
@@ -73,7 +73,7 @@ static bool make_plan(const request *asked, const runner *model, plan *p) {
 // The folder is made now, as only then can another output's name be seen to lead into it.
 bool out_dir_check(const request *asked, const runner *model) {
   char *inside = formatted("%s/", asked->out_dir);
-  tw_make_folders(inside);
+  twite_make_folders(inside);
   struct stat facts;
   plan p = {0};
   const bool sound = (stat(inside, &facts) == 0 || mkdir(asked->out_dir, 0777) == 0 ||
@@ -92,8 +92,8 @@ bool out_dir_write(const request *asked, const runner *model) {
   for (size_t i = 0; sound && i < p.outputs; i++) {
     arrays[i] = array_of(runner_output(model, i));
     headers[i] = npy_header_for(&arrays[i]);
-    p.files[i].pieces[0] = (tw_piece){headers[i].bytes, headers[i].size};
-    p.files[i].pieces[1] = (tw_piece){arrays[i].data, array_bytes(&arrays[i])};
+    p.files[i].pieces[0] = (twite_piece){headers[i].bytes, headers[i].size};
+    p.files[i].pieces[1] = (twite_piece){arrays[i].data, array_bytes(&arrays[i])};
   }
   sound = sound && save_files(p.files, p.count);
   for (size_t i = 0; i < p.outputs; i++) array_free(&arrays[i]);

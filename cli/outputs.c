@@ -26,8 +26,8 @@ static bool is_same_file(const struct stat *a, const struct stat *b) {
 
 // What goes to a device or a pipe replaces nothing, so those are left out.
 static void add_output(output_list *list, const char *name) {
-  tw_destination to;
-  if (!name || !tw_find_destination(name, &to)) return; // It will fail when it is written.
+  twite_destination to;
+  if (!name || !twite_find_destination(name, &to)) return; // It will fail when it is written.
   output next = {name};
   next.exists = stat(name, &next.file) == 0;
   if (next.exists && !S_ISREG(next.file.st_mode)) return;
@@ -82,7 +82,7 @@ static bool check_inputs(output_list *list, const request *asked, const runner *
   return sound && (!model || runner_each_file(model, check_input, list));
 }
 
-bool check_outputs(const request *asked, const runner *model, const tw_new_file *more,
+bool check_outputs(const request *asked, const runner *model, const twite_new_file *more,
                    size_t count) {
   const char *const named[] = {asked->report, asked->trace, asked->png, asked->target};
   const size_t named_count = sizeof named / sizeof *named;
@@ -101,10 +101,10 @@ bool check_not_standard_output(const char *input) {
   return !find_standard_output(&only) || check_input(&(output_list){&only, 1}, input);
 }
 
-bool save_files(const tw_new_file *files, size_t count) {
+bool save_files(const twite_new_file *files, size_t count) {
   twite_error error;
   fflush(stdout); // One of them may be /dev/stdout.
-  return !tw_save(files, count, &error) || fail("%s", error.message);
+  return !twite_save(files, count, &error) || fail("%s", error.message);
 }
 
 FILE *draft_begin(draft *d) { return d->to = must(open_memstream(&d->bytes, &d->size)); }
@@ -112,7 +112,7 @@ FILE *draft_begin(draft *d) { return d->to = must(open_memstream(&d->bytes, &d->
 bool draft_save(draft *d, const char *path) {
   const bool is_whole = !ferror(d->to);
   if (fclose(d->to) || !is_whole) must(NULL);
-  const bool saved = save_files(&(tw_new_file){path, {{d->bytes, d->size}}}, 1);
+  const bool saved = save_files(&(twite_new_file){path, {{d->bytes, d->size}}}, 1);
   free(d->bytes);
   return saved;
 }

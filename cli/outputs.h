@@ -4,17 +4,17 @@
 #include <stdio.h>
 
 #include "runner.h"
-#include "src/base/save.h"
+#include <twite/save.h>
 
 // Refuses a command whose outputs, standard output among them, would replace one of its inputs or
 // one another, under any name. `more` lists further files that it writes or removes. Before the
 // model is open, only its own path is known among its files.
-bool check_outputs(const request *asked, const runner *model, const tw_new_file *more,
+bool check_outputs(const request *asked, const runner *model, const twite_new_file *more,
                    size_t count);
 // Refuses a command whose standard output is this input.
 bool check_not_standard_output(const char *input);
 
-bool save_files(const tw_new_file *files, size_t count);
+bool save_files(const twite_new_file *files, size_t count);
 
 // Text that is gathered in memory, and then saved. It must not move between the two calls.
 typedef struct draft {

@@ -21,15 +21,15 @@ foreach(format tflite onnx ms)
 endforeach()
 # What a build leaves out of base/ has a stand-in there.
 if(TWITE_THREADS)
-  list(FILTER sources EXCLUDE REGEX /base/no_pool.c$)
+  list(FILTER sources EXCLUDE REGEX /base/os/no_pool.c$)
 else()
-  list(FILTER sources EXCLUDE REGEX /base/pool.c$)
+  list(FILTER sources EXCLUDE REGEX /base/os/pool.c$)
   target_compile_definitions(twite_internal INTERFACE TW_WITHOUT_THREADS)
 endif()
 if(TWITE_FILES)
-  list(FILTER sources EXCLUDE REGEX /base/no_files.c$)
+  list(FILTER sources EXCLUDE REGEX /base/os/no_files.c$)
 else()
-  list(FILTER sources EXCLUDE REGEX "/base/(files|save).c$")
+  list(FILTER sources EXCLUDE REGEX "/base/os/(files|save).c$")
 endif()
 # This code runs once for each node of a model, so its size matters more than its speed.
 set(cold ${sources})
@@ -37,7 +37,7 @@ list(FILTER cold INCLUDE REGEX "/(formats(/tflite|/onnx|/ms)?|passes|delegate)/[
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # Most of this is checks and references, which padding for alignment would only lengthen.
 set(plain ${sources})
-list(FILTER plain INCLUDE REGEX "/ops/[^/]*$")
+list(FILTER plain INCLUDE REGEX /src/ops/)
 set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS
   "$<$<C_COMPILER_ID:GNU>:-falign-functions=1;-falign-jumps=1;-falign-labels=1;-freorder-blocks-algorithm=simple>")
 add_library(twite_core OBJECT ${sources})

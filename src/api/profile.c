@@ -1,8 +1,8 @@
 // What a session tells about its threads, memory and steps.
 #include "runtime/session.h"
 
-#include "ops/gather.h"
-#include "ops/product.h"
+#include "ops/linear/product.h"
+#include "ops/move/gather.h"
 
 #include <string.h>
 

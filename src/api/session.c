@@ -1,7 +1,7 @@
 #include "runtime/session.h"
 
 #include "api/options.h"
-#include "ops/random.h"
+#include "ops/control/random.h"
 #include "ops/verify.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 // Tensors, and the nodes that a program's own operators see.
-#include "ops/custom.h"
+#include "ops/control/custom.h"
 
 const char *twite_tensor_name(const twite_tensor *tensor) { return tensor->name; }
 twite_type twite_tensor_type(const twite_tensor *tensor) { return tensor->type; }

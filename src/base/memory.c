@@ -1,9 +1,9 @@
 #include "base/memory.h"
 
 #include "base/arith.h"
+#include "base/os/quota.h"
+#include "base/os/system.h"
 #include "base/poison.h"
-#include "base/quota.h"
-#include "base/system.h"
 
 #include <string.h>
 

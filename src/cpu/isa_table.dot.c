@@ -1,6 +1,6 @@
 // Gathers one instruction set's routines. The build names the set, the set that it extends (itself,
 // if none) and the CPU features that it needs.
-#include "base/system.h"
+#include "base/os/system.h"
 #include "cpu/gemm/format.h"
 #include "cpu/simd/vector.h"
 

@@ -1,7 +1,7 @@
 #include "cpu/tuning.h"
 
 #include "base/arith.h"
-#include "base/system.h"
+#include "base/os/system.h"
 
 // The rates were measured on AMD's Zen 3, and stand in for the cores that have not been timed. The
 // cache sizes serve where the system reports none.

@@ -1,16 +1,16 @@
 // Expressions that many builders need.
 #include "formats/builder.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/concat.h"
-#include "ops/convert.h"
-#include "ops/gather.h"
-#include "ops/generate.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/convert.h"
+#include "ops/move/concat.h"
+#include "ops/move/gather.h"
+#include "ops/move/generate.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/reshape.h"
+#include "ops/move/slice.h"
+#include "ops/reduce/reduce.h"
 
 tw_tensor *tw_build_by(tw_builder *op, const tw_op *binary, tw_tensor *x, double value) {
   tw_tensor *number = tw_build_scalar(op, x->type, value);

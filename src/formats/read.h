@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "ops/custom.h"
+#include "ops/control/custom.h"
 
 typedef struct tw_source {
   const unsigned char *bytes; // The module's constants go on pointing into them.

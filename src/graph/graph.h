@@ -1,7 +1,7 @@
 // What a reader builds: graphs of nodes in running order, their signatures and their variables.
 #pragma once
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "graph/limits.h"
 #include "graph/node.h"
 

@@ -66,8 +66,8 @@ int64_t tw_int_at(const tw_tensor *tensor, size_t index) {
 double tw_float_at(const tw_tensor *tensor, size_t index) {
   switch (tw_stored_type(tensor)) {
   case TWITE_F32: return ELEMENT(float);
-  case TWITE_F16: return tw_f16_to_f32(ELEMENT(uint16_t));
-  case TWITE_BF16: return tw_bf16_to_f32(ELEMENT(uint16_t));
+  case TWITE_F16: return twite_f16_to_f32(ELEMENT(uint16_t));
+  case TWITE_BF16: return twite_bf16_to_f32(ELEMENT(uint16_t));
   case TWITE_F64: return ELEMENT(double);
   case TWITE_C64: index *= 2; return ELEMENT(float);
   case TWITE_U64: return (double)ELEMENT(uint64_t);
@@ -104,8 +104,8 @@ void tw_set_int(const tw_tensor *tensor, size_t index, int64_t value) {
 void tw_set_float(const tw_tensor *tensor, size_t index, double value) {
   switch (tensor->type) {
   case TWITE_F32: ELEMENT(float) = (float)value; break;
-  case TWITE_F16: ELEMENT(uint16_t) = tw_f32_to_f16((float)value); break;
-  case TWITE_BF16: ELEMENT(uint16_t) = tw_f32_to_bf16((float)value); break;
+  case TWITE_F16: ELEMENT(uint16_t) = twite_f32_to_f16((float)value); break;
+  case TWITE_BF16: ELEMENT(uint16_t) = twite_f32_to_bf16((float)value); break;
   case TWITE_F64: ELEMENT(double) = value; break;
   case TWITE_C64: memcpy((float *)tensor->data + index * 2, (float[]){(float)value, 0}, 8); break;
   case TWITE_BOOL: ELEMENT(uint8_t) = value != 0; break;

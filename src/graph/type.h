@@ -1,7 +1,7 @@
 // Element types, and sets of them.
 #pragma once
 
-#include "base/half.h"
+#include <twite/half.h>
 
 #include <twite/twite.h>
 

@@ -1,7 +1,7 @@
 #include "ops/verify.h"
 
 #include "base/arith.h"
-#include "ops/custom.h"
+#include "ops/control/custom.h"
 #include "ops/work.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "ops/work.h"
 
-#include "ops/control.h"
-#include "ops/generate.h"
+#include "ops/control/control.h"
+#include "ops/move/generate.h"
 
 // A kernel may still go round the other axes of an empty tensor.
 static double places(const tw_tensor *tensor) {

@@ -2,8 +2,8 @@
 // transposes round them.
 #include "passes/rewrite.h"
 
-#include "ops/attention.h"
-#include "ops/matmul.h"
+#include "ops/linear/matmul.h"
+#include "ops/sequence/attention.h"
 
 static bool swaps_last_axes(const tw_tensor *tensor) {
   tw_order order;

@@ -5,7 +5,7 @@
 #include "passes/passes.h"
 
 #include "base/arith.h"
-#include "ops/convert.h"
+#include "ops/elementwise/convert.h"
 #include "ops/verify.h"
 #include "ops/work.h"
 

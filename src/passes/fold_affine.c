@@ -2,8 +2,8 @@
 // into its weights and bias.
 #include "passes/rewrite.h"
 
-#include "ops/conv.h"
-#include "ops/matmul.h"
+#include "ops/linear/matmul.h"
+#include "ops/spatial/conv.h"
 #include "ops/work.h"
 
 // The weights' elements come in runs of `run`, each for one channel. Those take turns within a

@@ -2,13 +2,13 @@
 // and masks that lie between them.
 #include "passes/rewrite.h"
 
-#include "ops/attention.h"
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/matmul.h"
-#include "ops/reshape.h"
-#include "ops/softmax.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/unary.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/reshape.h"
+#include "ops/reduce/softmax.h"
+#include "ops/sequence/attention.h"
 
 typedef struct pattern {
   tw_tensor *operands[3], *added;

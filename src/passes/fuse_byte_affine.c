@@ -1,8 +1,8 @@
 // Constant factors and offsets between Dequantize and Quantize become one node on the bytes.
 #include "passes/rewrite.h"
 
-#include "ops/byte_affine.h"
-#include "ops/convert.h"
+#include "ops/elementwise/byte_affine.h"
+#include "ops/elementwise/convert.h"
 
 enum { MAX_STEPS = 4 };
 

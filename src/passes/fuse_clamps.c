@@ -1,8 +1,8 @@
 // A ReLU or clip becomes the fused activation of the node before it.
 #include "passes/rewrite.h"
 
+#include "ops/elementwise/unary.h"
 #include "ops/fixed_point.h"
-#include "ops/unary.h"
 
 twite_status tw_fuse_clamps(tw_graph *graph, twite_error *error) {
   (void)error;

@@ -1,8 +1,8 @@
 // A convolution between SpaceToBatch and BatchToSpace is how TensorFlow writes a dilated one.
 #include "passes/rewrite.h"
 
-#include "ops/blocks.h"
-#include "ops/conv.h"
+#include "ops/move/blocks.h"
+#include "ops/spatial/conv.h"
 
 enum { MAX_AMOUNT = 1 << 16 };
 

@@ -4,12 +4,12 @@
 // Views and transposes may stand on either side of the product.
 #include "passes/rewrite.h"
 
-#include "ops/binary.h"
-#include "ops/conv.h"
-#include "ops/convert.h"
-#include "ops/matmul.h"
-#include "ops/rearrange.h"
-#include "ops/reshape.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/convert.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/reshape.h"
+#include "ops/spatial/conv.h"
 
 typedef struct pattern {
   tw_node *narrow, *whole, *product; // The two casts, last first.

@@ -2,8 +2,8 @@
 // the factors in many ways, so each product is first flattened.
 #include "passes/rewrite.h"
 
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 enum { MAX_FACTORS = 3, MAX_NODES = 6 };
 

@@ -2,10 +2,10 @@
 // its mean taken away. A constant gain and offset after either then join it.
 #include "passes/rewrite.h"
 
-#include "ops/binary.h"
-#include "ops/norm.h"
-#include "ops/reduce.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/reduce/norm.h"
+#include "ops/reduce/reduce.h"
 
 // If the tensor is a mean over the last `*axes` axes, which it keeps: of what.
 static tw_tensor *averaged(const tw_tensor *tensor, int *axes) {

@@ -1,8 +1,8 @@
 // Zeros padded round an image become the padding of the convolutions that read it.
 #include "passes/rewrite.h"
 
-#include "ops/conv.h"
-#include "ops/pad.h"
+#include "ops/move/pad.h"
+#include "ops/spatial/conv.h"
 
 enum { MAX_AMOUNT = 1 << 16 };
 

@@ -1,8 +1,8 @@
 // x × logistic(x) on floats becomes one node.
 #include "passes/rewrite.h"
 
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 twite_status tw_fuse_silu(tw_graph *graph, twite_error *error) {
 

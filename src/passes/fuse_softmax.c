@@ -2,10 +2,10 @@
 // quicker, it keeps the digits that log(1 + a little) loses.
 #include "passes/rewrite.h"
 
-#include "ops/binary.h"
-#include "ops/reduce.h"
-#include "ops/softmax.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/softmax.h"
 
 // What is reduced to give `tensor`, if that is along one axis, which stays.
 static tw_tensor *reduced(const tw_tensor *tensor, const tw_op *how, int64_t *axis) {

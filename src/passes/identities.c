@@ -1,10 +1,10 @@
 // Readers go round nodes that change nothing, and a power of 2 becomes a square.
 #include "passes/rewrite.h"
 
-#include "ops/binary.h"
-#include "ops/convert.h"
-#include "ops/reshape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/convert.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/reshape.h"
 
 static bool changes_nothing(const tw_node *node) {
   return node && (node->op == &tw_op_identity || node->op == &tw_op_cast) &&

@@ -1,11 +1,11 @@
 #include "passes/reorder.h"
 
-#include "ops/concat.h"
-#include "ops/pad.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
-#include "ops/softmax.h"
+#include "ops/move/concat.h"
+#include "ops/move/pad.h"
+#include "ops/move/reshape.h"
+#include "ops/move/slice.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/softmax.h"
 
 typedef bool reorder_fn(tw_sweep *s, const tw_order *order, tw_order *after);
 

@@ -3,11 +3,11 @@
 // to be made of the tensor's own extents.
 #include "passes/rewrite.h"
 
-#include "ops/concat.h"
-#include "ops/generate.h"
-#include "ops/rearrange.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
+#include "ops/move/concat.h"
+#include "ops/move/generate.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/reshape.h"
+#include "ops/move/slice.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "passes/rewrite.h"
 
-#include "ops/binary.h"
-#include "ops/rearrange.h"
+#include "ops/elementwise/binary.h"
+#include "ops/move/rearrange.h"
 
 #include <string.h>
 

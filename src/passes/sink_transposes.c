@@ -4,10 +4,10 @@
 // transpose after it gives its old result. Transposes that lose their readers die afterwards.
 #include "passes/reorder.h"
 
-#include "ops/gather.h"
-#include "ops/generate.h"
-#include "ops/rearrange.h"
-#include "ops/reshape.h"
+#include "ops/move/gather.h"
+#include "ops/move/generate.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/reshape.h"
 
 // How a tensor is read: in its own order, or through a transpose.
 enum { PLAIN = 1, TURNED = 2, PLAIN_AT_ONCE = 4 };

@@ -3,7 +3,7 @@
 // exact.
 #include "passes/rewrite.h"
 
-#include "ops/lookup.h"
+#include "ops/elementwise/lookup.h"
 
 enum { ENTRIES = 256, MAX_INPUTS = 2 };
 

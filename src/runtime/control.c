@@ -1,7 +1,7 @@
 // Subgraphs and variables.
 #include "runtime/session.h"
 
-#include "ops/control.h"
+#include "ops/control/control.h"
 #include "ops/verify.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 // can be unmapped, and nothing that is done to them afterwards can matter.
 #include "runtime/model.h"
 
-#include "ops/custom.h"
+#include "ops/control/custom.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // Running a frame.
 #include "runtime/session.h"
 
-#include "ops/control.h"
+#include "ops/control/control.h"
 #include "runtime/fence.h"
 
 static twite_status compute(twite_session *session, const tw_step *step, twite_error *error) {

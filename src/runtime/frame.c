@@ -1,7 +1,7 @@
 // Building and freeing a frame.
 #include "runtime/session.h"
 
-#include "ops/control.h"
+#include "ops/control/control.h"
 
 #include <string.h>
 

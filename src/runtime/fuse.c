@@ -5,8 +5,8 @@
 // reads. The fused step runs where its last node stood, when all its operands are ready.
 #include "runtime/session.h"
 
-#include "ops/binary.h"
-#include "ops/product.h"
+#include "ops/elementwise/binary.h"
+#include "ops/linear/product.h"
 #include "ops/verify.h"
 
 static void detach(tw_step *step) {

@@ -1,8 +1,8 @@
 #include "runtime/model.h"
 
 #include "cpu/gemm/requantize.h"
-#include "ops/control.h"
-#include "ops/product.h"
+#include "ops/control/control.h"
+#include "ops/linear/product.h"
 #include "ops/verify.h"
 #include "passes/passes.h"
 

@@ -1,10 +1,10 @@
 // An open model: its graphs, and for each node the kernel that runs it.
 #pragma once
 
-#include "base/system.h"
+#include "base/os/system.h"
 #include "cpu/packed.h"
-#include "delegate/host.h"
 #include "formats/read.h"
+#include "runtime/delegate/host.h"
 
 typedef struct tw_choice {
   const tw_kernel *kernel; // Null for the reference.

@@ -4,9 +4,9 @@
 // If the value is then updated or appended to, and assigned back, all that happens in place.
 #include "runtime/model.h"
 
-#include "ops/concat.h"
-#include "ops/control.h"
-#include "ops/move.h"
+#include "ops/control/control.h"
+#include "ops/move/concat.h"
+#include "ops/move/move.h"
 
 #define NEVER SIZE_MAX
 

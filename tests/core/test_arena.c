@@ -1,6 +1,6 @@
 #include "support/recipes.h"
 
-#include "ops/binary.h"
+#include "ops/elementwise/binary.h"
 #include "runtime/arena.h"
 
 static void live_blocks_never_overlap(void **state) {

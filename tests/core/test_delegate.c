@@ -1,11 +1,11 @@
 // The partitioner, the fallback and the cache, against a mock delegate.
 #include "support/mock.h"
 
-#include "delegate/attributes.h"
-#include "ops/binary.h"
-#include "ops/generate.h"
-#include "ops/reshape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/generate.h"
+#include "ops/move/reshape.h"
+#include "runtime/delegate/attributes.h"
 
 #include <glob.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 // Tensors as real numbers, and what a session tells of its steps and memory.
 #include "support/graphs.h"
 
-#include "ops/matmul.h"
-#include "ops/reshape.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/reshape.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // Each fast kernel against the reference, on every instruction set that this CPU has.
-#include "ops/product.h"
+#include "ops/linear/product.h"
 #include "support/recipes.h"
 
 #include <string.h>

@@ -1,10 +1,10 @@
 // Where tensors live: in variables, in the caller's buffers, and inside one another.
-#include "ops/binary.h"
-#include "ops/concat.h"
-#include "ops/control.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
-#include "ops/unary.h"
+#include "ops/control/control.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/concat.h"
+#include "ops/move/reshape.h"
+#include "ops/move/slice.h"
 #include "support/recipes.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 // What depends on the CPU and the width of an address: offsets, sizes, atomics and the float mode.
 #include "driver.h"
 
-#include "base/files.h"
-#include "base/pool.h"
-#include "base/system.h"
+#include "base/os/files.h"
+#include "base/os/pool.h"
+#include "base/os/system.h"
 
 #include <fenv.h>
 #include <string.h>

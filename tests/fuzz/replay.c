@@ -4,7 +4,7 @@
 // Gives the target each file of the folder, and then so many changed copies of it.
 #include "fuzz.h"
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "chance.h"
 
 #include <fcntl.h>

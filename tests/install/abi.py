@@ -86,7 +86,7 @@ def describe_installed(prefix):
             "core": describe(lib / "libtwite.so", headers),
             "sides": describe(sides, headers),
             "tflite": describe(
-                lib / "libtwite_tflite.so", [Path(__file__).parents[2] / "tflite/types.h"]
+                lib / "libtwite_tflite.so", [Path(__file__).parents[2] / "compat/tflite/types.h"]
             ),
         }
 

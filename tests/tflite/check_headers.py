@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-OURS = Path(__file__).resolve().parents[2] / "tflite"
+OURS = Path(__file__).resolve().parents[2] / "compat/tflite"
 # A function that is declared again in another form does not compile.
 START = """
 #include "tflite/c/c_api.h"

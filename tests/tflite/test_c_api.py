@@ -17,7 +17,7 @@ from tests.python import test_files as files
 pytestmark = pytest.mark.in_process
 LIBRARY, DEMO = BUILD / "libtwite_tflite.so", ROOT / "demo/fashion.tflite"
 DECLARED = re.findall(
-    r"^([\w *]+?)\s*TfLite(\w+)\(", (ROOT / "tflite/functions.h").read_text(), re.MULTILINE
+    r"^([\w *]+?)\s*TfLite(\w+)\(", (ROOT / "compat/tflite/functions.h").read_text(), re.MULTILINE
 )
 OK, ERROR, CANCELLED = 0, 1, 8
 TYPES = {1: np.float32, 2: np.int32, 3: np.uint8, 9: np.int8}

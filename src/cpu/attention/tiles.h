@@ -1,7 +1,7 @@
 // Attention for some of one head's queries. Keys and values are read where they lie.
 #pragma once
 
-#include "ops/attention.h"
+#include "ops/sequence/attention.h"
 
 enum { TW_KEY_BLOCK = 64, TW_MAX_QUERY_BLOCK = 64 };
 

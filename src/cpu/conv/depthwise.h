@@ -5,7 +5,7 @@
 #include "cpu/conv/depthwise_rows.h"
 #include "cpu/gemm/requantizer.h"
 #include "cpu/kernel.h"
-#include "ops/window.h"
+#include "ops/spatial/window.h"
 
 bool tw_depthwise_accepts(const tw_node *node, const tw_cpu *cpu);
 

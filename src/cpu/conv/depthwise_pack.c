@@ -2,7 +2,7 @@
 
 #include "cpu/conv/depthwise_dot.h"
 #include "cpu/gemm/weights.h"
-#include "ops/conv.h"
+#include "ops/spatial/conv.h"
 
 #include <string.h>
 

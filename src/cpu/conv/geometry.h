@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arith.h"
-#include "ops/conv.h"
+#include "ops/spatial/conv.h"
 
 typedef struct tw_conv_geometry {
   tw_span z, y, x;

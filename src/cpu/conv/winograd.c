@@ -4,8 +4,8 @@
 
 #include "cpu/conv/winograd_filter.h"
 #include "cpu/kernel.h"
-#include "ops/conv.h"
 #include "ops/fixed_point.h"
+#include "ops/spatial/conv.h"
 
 #include <string.h>
 

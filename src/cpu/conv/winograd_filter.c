@@ -3,7 +3,7 @@
 #include "cpu/conv/conv.h"
 #include "cpu/conv/winograd_transforms.h"
 #include "cpu/gemm/pack.h"
-#include "ops/conv.h"
+#include "ops/spatial/conv.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // The kernel for a gain and an offset on each channel of bytes.
-#include "ops/byte_affine.h"
+#include "ops/elementwise/byte_affine.h"
 
 #include "cpu/elementwise/chain.h"
 #include "cpu/elementwise/convert.h"

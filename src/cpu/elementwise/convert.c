@@ -2,7 +2,7 @@
 #include "cpu/elementwise/convert.h"
 
 #include "cpu/elementwise/chain.h"
-#include "ops/convert.h"
+#include "ops/elementwise/convert.h"
 
 static bool convert_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;

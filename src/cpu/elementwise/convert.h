@@ -21,7 +21,7 @@ struct tw_convert_routines {
   void (*dequantize)(const void *in, size_t count, float scale, int32_t zero, twite_type type,
                      float *out);
   void (*widen)(const void *f16, size_t count,
-                float *out); // As tw_f16_to_f32, at any alignment.
+                float *out); // As twite_f16_to_f32, at any alignment.
   // `in` and `out` are at the tensor's element `first`.
   void (*affine)(const tw_byte_affine *how, size_t first, const void *in, size_t count, void *out);
 };

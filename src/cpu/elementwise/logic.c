@@ -2,10 +2,10 @@
 // loops along the longest row that all operands step through evenly.
 #include "cpu/kernel.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/convert.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/convert.h"
+#include "ops/elementwise/unary.h"
 #include "ops/walk.h"
 
 // Each step is 1, or 0 for an operand that repeats. The output may be where an input is.

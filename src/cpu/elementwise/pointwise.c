@@ -3,8 +3,8 @@
 
 #include "cpu/elementwise/chain.h"
 #include "cpu/move/copy.h"
-#include "ops/lookup.h"
-#include "ops/unary.h"
+#include "ops/elementwise/lookup.h"
+#include "ops/elementwise/unary.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // Loops over elements. The output may be where an input is.
 #pragma once
 
-#include "ops/binary.h"
+#include "ops/elementwise/binary.h"
 
 typedef enum tw_unary {
   TW_UNARY_CLAMP, // To [first, second].

@@ -4,10 +4,10 @@
 // the format that ranks highest for it, once, and the loop nest of gemm.c runs any of them.
 #pragma once
 
-#include "base/pool.h"
+#include "base/os/pool.h"
 #include "cpu/gemm/requantizer.h"
 #include "cpu/tuning.h"
-#include "ops/product.h"
+#include "ops/linear/product.h"
 
 // A matrix among a product node's weights, which are read as they are stored. Its depth runs over
 // the taps in row-major order, and within each tap over `ins`. Strides are in elements.

@@ -1,5 +1,5 @@
 // The kernel for matrix products.
-#include "ops/matmul.h"
+#include "ops/linear/matmul.h"
 
 #include "cpu/gemm/product.h"
 #include "cpu/move/copy.h"

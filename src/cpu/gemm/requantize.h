@@ -1,8 +1,8 @@
 // From a block of int32 sums to outputs: the end of every integer product.
 #pragma once
 
-#include "ops/dynamic_range.h"
 #include "ops/fixed_point.h"
+#include "ops/linear/dynamic_range.h"
 
 // Rows of sums and of outputs, with strides in elements. Each row of sums is whole vectors, and one
 // more sum than the last row's can be read.

@@ -1,6 +1,6 @@
 #include "cpu/gemm/requantizer.h"
 
-#include "ops/product.h"
+#include "ops/linear/product.h"
 
 #include <math.h>
 #include <string.h>

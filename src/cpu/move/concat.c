@@ -1,5 +1,5 @@
 // Concat and Split.
-#include "ops/concat.h"
+#include "ops/move/concat.h"
 
 #include "cpu/move/copy.h"
 

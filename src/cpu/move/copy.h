@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/kernel.h"
-#include "ops/move.h"
+#include "ops/move/move.h"
 
 typedef struct tw_copy_axis {
   ptrdiff_t count, from, to; // The steps are in bytes.

@@ -1,7 +1,7 @@
-#include "ops/gather.h"
+#include "ops/move/gather.h"
 
 #include "cpu/move/copy.h"
-#include "ops/scatter.h"
+#include "ops/move/scatter.h"
 
 #include <string.h>
 

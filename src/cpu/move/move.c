@@ -1,7 +1,7 @@
-// Kernels that are a list of strided copies: every operator of ops/move.h, and padding.
+// Kernels that are a list of strided copies: every operator of ops/move/move.h, and padding.
 #include "cpu/move/copy.h"
 
-#include "ops/pad.h"
+#include "ops/move/pad.h"
 
 enum { PLANNED = 5 }; // Enough to pad an image. Longer lists are planned as they run.
 enum { FROM_OUTPUT = TW_FROM_ZERO_POINT - 1 };

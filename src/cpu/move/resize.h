@@ -1,7 +1,7 @@
 // Bilinear resizing: input rows are stretched to the output's width, and then blended in pairs.
 #pragma once
 
-#include "ops/resize.h"
+#include "ops/spatial/resize.h"
 
 typedef struct tw_resize_row {
   const tw_resize_tap *taps; // For each output column.

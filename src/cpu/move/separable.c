@@ -1,6 +1,6 @@
 #include "cpu/move/separable.h"
 
-#include "ops/resample.h"
+#include "ops/spatial/resample.h"
 
 enum { USUAL_TAPS = 2048 };
 

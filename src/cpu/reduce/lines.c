@@ -1,10 +1,10 @@
 // Softmax, reductions and arg max: each thread takes a range of lines.
 #include "cpu/reduce/lines.h"
 
-#include "ops/rank.h"
-#include "ops/reduce.h"
-#include "ops/signal.h"
-#include "ops/softmax.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/softmax.h"
+#include "ops/reduce/top_k.h"
+#include "ops/sequence/signal.h"
 #include "ops/walk.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "cpu/reduce/norm.h"
 
 #include "cpu/reduce/lines.h"
-#include "ops/norm.h"
+#include "ops/reduce/norm.h"
 #include "ops/walk.h"
 
 typedef struct plan {

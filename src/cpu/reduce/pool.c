@@ -2,8 +2,8 @@
 #include "cpu/reduce/pool.h"
 
 #include "cpu/kernel.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
+#include "ops/reduce/reduce.h"
+#include "ops/spatial/pool.h"
 
 typedef struct pool_state {
   tw_span y, x;

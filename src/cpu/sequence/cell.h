@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/kernel.h"
-#include "ops/recurrent.h"
+#include "ops/sequence/recurrent.h"
 
 // Columns `first` up to `end` of the product that tw_cell_math describes. A step has few rows and
 // is bound by reading the weights, so they are used as the file has them, [columns, depth].

@@ -2,7 +2,7 @@
 #include "cpu/sequence/spectrum.h"
 
 #include "cpu/reduce/lines.h"
-#include "ops/signal.h"
+#include "ops/sequence/signal.h"
 
 // This comes before the shape rule, so it bounds the table itself.
 static bool rfft_accepts(const tw_node *node, const tw_cpu *cpu) {

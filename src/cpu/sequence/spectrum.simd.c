@@ -4,7 +4,7 @@
 
 typedef double vf64 __attribute__((vector_size(TW_VECTOR_BYTES)));
 #define TW_FFT_REAL vf64
-#include "ops/fft.h"
+#include "ops/sequence/fft.h"
 
 enum { ROWS = LANES / 2 };
 

@@ -3,7 +3,7 @@
 // by calling the head again, and the rest of the model.
 #include "formats/ms/scope.h"
 
-#include "ops/control.h"
+#include "ops/control/control.h"
 
 enum {
   SUBGRAPH_NAME, // Harmless.

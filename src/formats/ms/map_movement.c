@@ -1,19 +1,19 @@
 // Shapes, and operators that move or make elements.
 #include "formats/ms/mapping.h"
 
-#include "ops/binary.h"
-#include "ops/blocks.h"
-#include "ops/compare.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/generate.h"
-#include "ops/pad.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/scatter.h"
-#include "ops/slice.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/blocks.h"
+#include "ops/move/concat.h"
+#include "ops/move/gather.h"
+#include "ops/move/generate.h"
+#include "ops/move/pad.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/reshape.h"
+#include "ops/move/scatter.h"
+#include "ops/move/slice.h"
+#include "ops/reduce/reduce.h"
 
 #include <string.h>
 

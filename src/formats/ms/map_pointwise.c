@@ -1,15 +1,15 @@
 // Activations, arithmetic, casts and reductions.
 #include "formats/ms/mapping.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/convert.h"
-#include "ops/gather.h"
-#include "ops/rank.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/softmax.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/convert.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/gather.h"
+#include "ops/move/reshape.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/softmax.h"
+#include "ops/reduce/top_k.h"
 
 #include <float.h>
 

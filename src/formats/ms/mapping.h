@@ -6,7 +6,7 @@
 
 #include "formats/builder.h"
 #include "formats/wire/flatbuffer.h"
-#include "ops/window.h"
+#include "ops/spatial/window.h"
 
 // Whether a builder gets quantised inputs as they are. If not, it gets them dequantised, and its
 // results are quantised again.

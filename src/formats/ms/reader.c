@@ -1,8 +1,8 @@
 // A MindSpore Lite file: its nodes in order, each built by its row.
 #include "formats/ms/scope.h"
 #include "formats/read.h"
-#include "ops/convert.h"
-#include "ops/reshape.h"
+#include "ops/elementwise/convert.h"
+#include "ops/move/reshape.h"
 #include "ops/verify.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "formats/onnx/control.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/control.h"
-#include "ops/gather.h"
+#include "ops/control/control.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/move/gather.h"
 
 typedef struct list {
   tw_tensor **items;

@@ -1,14 +1,14 @@
 // Activations, the softmax family, and the losses.
 #include "formats/onnx/mapping.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/gather.h"
-#include "ops/generate.h"
-#include "ops/rank.h"
-#include "ops/reduce.h"
-#include "ops/softmax.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/gather.h"
+#include "ops/move/generate.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/softmax.h"
+#include "ops/reduce/top_k.h"
 
 static tw_tensor *clamp(tw_builder *op, tw_tensor *x, float low, float high) {
   return TW_DO_WITH(op, clamp, (&(tw_range){low, high}), x);

@@ -1,14 +1,14 @@
 // Matrix products, Einstein sums and determinants.
 #include "formats/onnx/scope.h"
 
-#include "ops/binary.h"
-#include "ops/determinant.h"
-#include "ops/gather.h"
-#include "ops/matmul.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
+#include "ops/elementwise/binary.h"
+#include "ops/linear/determinant.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/gather.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/reshape.h"
+#include "ops/move/slice.h"
+#include "ops/reduce/reduce.h"
 
 #include <string.h>
 

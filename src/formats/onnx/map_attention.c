@@ -1,17 +1,17 @@
 // Attention and rotary positions, in the default domain's forms and com.microsoft's.
 #include "formats/onnx/networks.h"
 
-#include "ops/attention.h"
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/matmul.h"
-#include "ops/pad.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/rotary.h"
-#include "ops/slice.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/concat.h"
+#include "ops/move/gather.h"
+#include "ops/move/pad.h"
+#include "ops/move/reshape.h"
+#include "ops/move/slice.h"
+#include "ops/reduce/reduce.h"
+#include "ops/sequence/attention.h"
+#include "ops/sequence/rotary.h"
 
 #include <float.h>
 

@@ -1,9 +1,9 @@
 // If, Loop and Scan.
 #include "formats/onnx/control.h"
 
-#include "ops/binary.h"
-#include "ops/control.h"
-#include "ops/rearrange.h"
+#include "ops/control/control.h"
+#include "ops/elementwise/binary.h"
+#include "ops/move/rearrange.h"
 
 static void take_results(tw_builder *op, const tw_onnx_value *results) {
   for (size_t i = 0; results && i < op->out_count; i++) {

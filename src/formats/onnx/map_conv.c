@@ -1,13 +1,13 @@
 // Convolutions, pools, and the operators that sample images.
 #include "formats/onnx/networks.h"
 
-#include "ops/binary.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/sample.h"
-#include "ops/scatter.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/reshape.h"
+#include "ops/move/scatter.h"
+#include "ops/reduce/reduce.h"
+#include "ops/spatial/pool.h"
+#include "ops/spatial/sample.h"
 
 #include <inttypes.h>
 #include <string.h>

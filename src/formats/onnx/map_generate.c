@@ -1,13 +1,13 @@
 // Constants, patterns and random numbers.
 #include "formats/onnx/scope.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/control.h"
-#include "ops/gather.h"
-#include "ops/generate.h"
-#include "ops/random.h"
-#include "ops/reshape.h"
+#include "ops/control/control.h"
+#include "ops/control/random.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/move/gather.h"
+#include "ops/move/generate.h"
+#include "ops/move/reshape.h"
 
 #include <string.h>
 

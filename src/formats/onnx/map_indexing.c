@@ -1,15 +1,15 @@
 // Operators that read or write at indices, or that find indices.
 #include "formats/onnx/mapping.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/generate.h"
-#include "ops/rank.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/scatter.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/move/concat.h"
+#include "ops/move/gather.h"
+#include "ops/move/generate.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/scatter.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/top_k.h"
 
 static tw_tensor *gather(tw_builder *op, tw_tensor *table, tw_tensor *indices, int32_t axis) {
   return TW_DO_WITH(op, gather, (&(tw_gather_attrs){axis, .wraps = true}), table, indices);

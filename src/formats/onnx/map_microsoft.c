@@ -1,19 +1,19 @@
 // The fused and quantised operators that ONNX Runtime's tools write, apart from attention.
 #include "formats/onnx/networks.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/matmul.h"
-#include "ops/norm.h"
-#include "ops/pad.h"
-#include "ops/pool.h"
-#include "ops/recurrent.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/softmax.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/unary.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/concat.h"
+#include "ops/move/gather.h"
+#include "ops/move/pad.h"
+#include "ops/move/reshape.h"
+#include "ops/reduce/norm.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/softmax.h"
+#include "ops/sequence/recurrent.h"
+#include "ops/spatial/pool.h"
 
 static tw_tensor *plus(tw_builder *op, tw_tensor *x, tw_tensor *optional) {
   return optional ? TW_DO(op, add, x, optional) : x;

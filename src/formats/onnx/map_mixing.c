@@ -1,13 +1,13 @@
 // Other ways than plain attention to mix a sequence's steps.
 #include "formats/onnx/control.h"
 
-#include "ops/binary.h"
-#include "ops/gather.h"
-#include "ops/matmul.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
-#include "ops/softmax.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/gather.h"
+#include "ops/move/reshape.h"
+#include "ops/move/slice.h"
+#include "ops/reduce/softmax.h"
 
 static tw_tensor *zeros(tw_builder *op, twite_type type, tw_tensor *shape) {
   return tw_build_expand(op, tw_build_scalar(op, type, 0), shape);

@@ -1,16 +1,16 @@
 // Operators that move elements, or their bits, in a regular pattern.
 #include "formats/onnx/mapping.h"
 
-#include "ops/binary.h"
-#include "ops/blocks.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/generate.h"
-#include "ops/pad.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/scatter.h"
-#include "ops/slice.h"
+#include "ops/elementwise/binary.h"
+#include "ops/move/blocks.h"
+#include "ops/move/concat.h"
+#include "ops/move/gather.h"
+#include "ops/move/generate.h"
+#include "ops/move/pad.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/scatter.h"
+#include "ops/move/slice.h"
+#include "ops/reduce/reduce.h"
 
 static tw_tensor *build_transpose(tw_builder *op) {
   tw_tensor *x = op->in[0], *order = tw_onnx_attribute(op, "perm", TW_ONNX_INTS);

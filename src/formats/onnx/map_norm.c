@@ -1,12 +1,12 @@
 // Normalisations.
 #include "formats/onnx/networks.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/norm.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/reshape.h"
+#include "ops/reduce/norm.h"
+#include "ops/reduce/reduce.h"
 
 tw_tensor *tw_onnx_along(tw_builder *op, tw_tensor *list, int axis, int rank) {
   const int64_t dims[TWITE_MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};

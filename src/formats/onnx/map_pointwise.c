@@ -1,11 +1,11 @@
 // Element-wise arithmetic, comparisons, logic and changes of type.
 #include "formats/onnx/scope.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/convert.h"
-#include "ops/reshape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/convert.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/reshape.h"
 
 #define UNSIGNED (TW_TYPE(U8) | TW_TYPE(U16) | TW_TYPE(U32) | TW_TYPE(U64))
 

@@ -2,12 +2,12 @@
 // that needs one gets a view that carries it. Scales that are not constant become arithmetic.
 #include "formats/onnx/networks.h"
 
-#include "ops/binary.h"
-#include "ops/convert.h"
-#include "ops/gather.h"
-#include "ops/matmul.h"
-#include "ops/reshape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/convert.h"
+#include "ops/elementwise/unary.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/gather.h"
+#include "ops/move/reshape.h"
 
 #include <float.h>
 

@@ -1,12 +1,12 @@
 // RNN, GRU and LSTM: a canonical layer for each direction, on parts of the stacked weights.
 #include "formats/onnx/networks.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/recurrent.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/concat.h"
+#include "ops/move/gather.h"
+#include "ops/sequence/recurrent.h"
 
 #include <strings.h>
 

@@ -1,14 +1,14 @@
 // Reductions, running totals and rankings.
 #include "formats/onnx/scope.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/generate.h"
-#include "ops/rank.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/generate.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/reshape.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/top_k.h"
 
 enum { PLAIN, L1, L2, SUM_SQUARE, LOG_SUM };
 

@@ -1,7 +1,7 @@
 // Resize, and its forerunner Upsample.
 #include "formats/onnx/networks.h"
 
-#include "ops/resize.h"
+#include "ops/spatial/resize.h"
 
 enum { SCALES_ONLY, FULL };
 

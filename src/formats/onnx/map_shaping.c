@@ -1,11 +1,11 @@
 // Operators that measure a tensor, or give it on under another shape.
 #include "formats/onnx/scope.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/generate.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/move/generate.h"
+#include "ops/move/reshape.h"
+#include "ops/reduce/reduce.h"
 
 static tw_tensor *build_identity(tw_builder *op) { return op->in[0]; }
 

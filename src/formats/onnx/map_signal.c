@@ -1,13 +1,13 @@
 // Spectra and their windows, and the suppression of overlapping detections.
 #include "formats/onnx/mapping.h"
 
-#include "ops/binary.h"
-#include "ops/detection.h"
-#include "ops/gather.h"
-#include "ops/reshape.h"
-#include "ops/slice.h"
-#include "ops/spectrum.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/gather.h"
+#include "ops/move/reshape.h"
+#include "ops/move/slice.h"
+#include "ops/sequence/spectrum.h"
+#include "ops/spatial/detection.h"
 
 static tw_tensor *dft(tw_builder *op) {
   const tw_dft_attrs attrs = {tw_onnx_flag(op, "inverse", false),

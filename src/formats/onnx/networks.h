@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/onnx/mapping.h"
-#include "ops/conv.h"
+#include "ops/spatial/conv.h"
 
 // ---- map_conv.c. The canonical operators take one spatial axis as the second of two.
 

@@ -1,7 +1,7 @@
 // ONNX's tensors: their types, their declared shapes, and the places where their data may lie.
 #include "formats/onnx/scope.h"
 
-#include "ops/gather.h"
+#include "ops/move/gather.h"
 
 #include <inttypes.h>
 #include <string.h>

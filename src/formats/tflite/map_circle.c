@@ -1,13 +1,13 @@
 // The operators that Circle adds to TFLite's.
 #include "formats/tflite/scope.h"
 
-#include "ops/cached_attention.h"
-#include "ops/concat.h"
-#include "ops/control.h"
-#include "ops/matmul.h"
-#include "ops/norm.h"
-#include "ops/recurrent.h"
-#include "ops/rotary.h"
+#include "ops/control/control.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/concat.h"
+#include "ops/reduce/norm.h"
+#include "ops/sequence/cached_attention.h"
+#include "ops/sequence/recurrent.h"
+#include "ops/sequence/rotary.h"
 
 static float epsilon_or(const tw_tflite_op *op, float usual) {
   const float epsilon = tw_fb_f32(op->options, 0, 0);

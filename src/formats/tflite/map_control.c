@@ -1,8 +1,8 @@
 // Subgraphs and resource variables.
 #include "formats/tflite/scope.h"
 
-#include "ops/control.h"
-#include "ops/reshape.h"
+#include "ops/control/control.h"
+#include "ops/move/reshape.h"
 
 #include <string.h>
 

@@ -1,13 +1,13 @@
 // Operators that move, pick and make elements without arithmetic on them.
 #include "formats/tflite/mapping.h"
 
-#include "ops/blocks.h"
-#include "ops/concat.h"
-#include "ops/gather.h"
-#include "ops/generate.h"
-#include "ops/rearrange.h"
-#include "ops/scatter.h"
-#include "ops/slice.h"
+#include "ops/move/blocks.h"
+#include "ops/move/concat.h"
+#include "ops/move/gather.h"
+#include "ops/move/generate.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/scatter.h"
+#include "ops/move/slice.h"
 
 static int32_t option(const tw_tflite_op *op, size_t slot) {
   return tw_fb_i32(op->options, slot, 0);

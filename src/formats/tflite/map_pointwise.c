@@ -1,10 +1,10 @@
 // Operators that work element by element.
 #include "formats/tflite/mapping.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/convert.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/convert.h"
+#include "ops/elementwise/unary.h"
 
 static twite_status add_clamp(const tw_tflite_op *op, float low, float high) {
   return tw_tflite_add(op, (tw_node){.attrs = &(tw_range){low, high}});

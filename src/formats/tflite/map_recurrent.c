@@ -2,12 +2,12 @@
 #include "formats/tflite/mapping.h"
 
 #include "base/arith.h"
-#include "ops/binary.h"
-#include "ops/concat.h"
-#include "ops/convert.h"
-#include "ops/matmul.h"
-#include "ops/recurrent.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/convert.h"
+#include "ops/elementwise/unary.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/concat.h"
+#include "ops/sequence/recurrent.h"
 
 // One direction of a layer.
 typedef struct layer {

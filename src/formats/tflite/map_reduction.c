@@ -1,10 +1,10 @@
 // Operators that work along axes: reductions, softmax, ranking and norms.
 #include "formats/tflite/mapping.h"
 
-#include "ops/norm.h"
-#include "ops/rank.h"
-#include "ops/reduce.h"
-#include "ops/softmax.h"
+#include "ops/reduce/norm.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/softmax.h"
+#include "ops/reduce/top_k.h"
 
 static twite_status build_softmax(tw_tflite_op *op) {
   const float beta = op->row->op == &tw_op_softmax ? tw_fb_f32(op->options, 0, 0) : 1;

@@ -2,8 +2,8 @@
 #include "formats/tflite/mapping.h"
 
 #include "base/arith.h"
-#include "ops/pad.h"
-#include "ops/reshape.h"
+#include "ops/move/pad.h"
+#include "ops/move/reshape.h"
 
 // A list of int32 from the options, as a constant.
 static twite_status add_list(const tw_tflite_op *op, tw_fb_vector list, tw_tensor **tensor) {

@@ -1,9 +1,9 @@
 // Spectra, complex numbers and random numbers.
 #include "formats/tflite/mapping.h"
 
-#include "ops/control.h"
-#include "ops/random.h"
-#include "ops/signal.h"
+#include "ops/control/control.h"
+#include "ops/control/random.h"
+#include "ops/sequence/signal.h"
 
 // The count of blocks drawn is a variable, so resetting a session restarts the sequence.
 static twite_status build_random(tw_tflite_op *op) {

@@ -2,8 +2,8 @@
 #include "formats/tflite/scope.h"
 
 #include "base/arith.h"
-#include "ops/patches.h"
-#include "ops/slice.h"
+#include "ops/move/slice.h"
+#include "ops/spatial/patches.h"
 
 #include <string.h>
 

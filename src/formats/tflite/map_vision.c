@@ -3,10 +3,10 @@
 
 #include "base/arith.h"
 #include "formats/wire/flexbuffer.h"
-#include "ops/conv.h"
-#include "ops/detection.h"
-#include "ops/pool.h"
-#include "ops/resize.h"
+#include "ops/spatial/conv.h"
+#include "ops/spatial/detection.h"
+#include "ops/spatial/pool.h"
+#include "ops/spatial/resize.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 // Convolutions and matrix products.
 #include "formats/tflite/scope.h"
 
-#include "ops/conv.h"
-#include "ops/convert.h"
-#include "ops/matmul.h"
+#include "ops/elementwise/convert.h"
+#include "ops/linear/matmul.h"
+#include "ops/spatial/conv.h"
 
 static const tw_filter_axes OHWI = {.out = 0, .in = 3, .spatial = 1};
 

@@ -3,7 +3,7 @@
 
 #include "formats/wire/flatbuffer.h"
 #include "graph/graph.h"
-#include "ops/window.h"
+#include "ops/spatial/window.h"
 
 // What a builder has made use of. Once it is done, anything else that the operator has is refused,
 // unless usage.c lists it as harmless.

@@ -3,8 +3,8 @@
 
 #include "base/arith.h"
 #include "formats/read.h"
-#include "ops/control.h"
-#include "ops/unary.h"
+#include "ops/control/control.h"
+#include "ops/elementwise/unary.h"
 
 #include <string.h>
 

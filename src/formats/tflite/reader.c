@@ -1,7 +1,7 @@
 // The model table of a TFLite or Circle file: its subgraphs and signatures.
 #include "formats/tflite/scope.h"
 
-#include "ops/reshape.h"
+#include "ops/move/reshape.h"
 
 #include <string.h>
 

@@ -147,7 +147,7 @@ twite_status tw_circle_unpack_blocks(tw_tflite_reader *reader, tw_fb_vector byte
   uint8_t *to = tensor->data;
   for (size_t block = 0; block < blocks; block++, from += 2 + payload, to += payload) {
     const uint8_t *values = from + 2;
-    scales[block] = tw_f16_to_f32((uint16_t)(from[0] | from[1] << 8));
+    scales[block] = twite_f16_to_f32((uint16_t)(from[0] | from[1] << 8));
     if (tensor->type == TWITE_I8) memcpy(to, values, payload);
     for (size_t i = 0; tensor->type == TWITE_I4 && i < payload / 2; i++) {
       const unsigned even = values[2 * i] ^ 0x88U, odd = values[2 * i + 1] ^ 0x88U;

@@ -1,7 +1,7 @@
 // Builds seeded graphs directly from canonical operators, and runs them through the API.
 #pragma once
 
-#include "ops/conv.h"
+#include "ops/spatial/conv.h"
 #include "runtime/model.h"
 
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 // An allocator that counts what is held, from any thread.
 #pragma once
 
-#include "base/system.h"
+#include "base/os/system.h"
 
 #include <stdatomic.h>
 

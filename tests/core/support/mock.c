@@ -1,11 +1,11 @@
 #include "mock.h"
 
-#include "ops/binary.h"
-#include "ops/concat.h"
-#include "ops/control.h"
-#include "ops/generate.h"
-#include "ops/reshape.h"
-#include "ops/unary.h"
+#include "ops/control/control.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/concat.h"
+#include "ops/move/generate.h"
+#include "ops/move/reshape.h"
 
 #include <sched.h>
 #include <stdio.h>

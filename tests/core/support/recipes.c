@@ -1,19 +1,19 @@
 // Graphs for the kernels that have no window and no weights.
 #include "recipes.h"
 
-#include "ops/attention.h"
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/convert.h"
-#include "ops/gather.h"
-#include "ops/norm.h"
-#include "ops/rank.h"
-#include "ops/rearrange.h"
-#include "ops/reduce.h"
-#include "ops/scatter.h"
-#include "ops/signal.h"
-#include "ops/softmax.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/convert.h"
+#include "ops/elementwise/unary.h"
+#include "ops/move/gather.h"
+#include "ops/move/rearrange.h"
+#include "ops/move/scatter.h"
+#include "ops/reduce/norm.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/softmax.h"
+#include "ops/reduce/top_k.h"
+#include "ops/sequence/attention.h"
+#include "ops/sequence/signal.h"
 
 #include <string.h>
 

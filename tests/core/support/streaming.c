@@ -1,8 +1,8 @@
 #include "recipes.h"
 
-#include "ops/binary.h"
-#include "ops/compare.h"
-#include "ops/control.h"
+#include "ops/control/control.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
 
 // A subgraph of the loop below: it takes a count and a row.
 static builder begin_subgraph(builder *outer) {

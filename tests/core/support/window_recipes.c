@@ -1,10 +1,10 @@
 // Graphs of convolutions, matrix products and pools.
 #include "recipes.h"
 
-#include "ops/binary.h"
-#include "ops/matmul.h"
-#include "ops/pool.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/linear/matmul.h"
+#include "ops/spatial/pool.h"
 
 static tw_window some_window(builder *b, int64_t max_dilation) {
   tw_window window = {2, one_in(b, 2)};

@@ -2,10 +2,10 @@
 // metadata, and the delegates' cache.
 #include "../fuzz.h"
 
-#include "delegate/host.h"
 #include "labels.h"
 #include "media.h"
 #include "npy.h"
+#include "runtime/delegate/host.h"
 
 #include <glob.h>
 #include <limits.h>

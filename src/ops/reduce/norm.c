@@ -1,0 +1,138 @@
+#include "ops/reduce/norm.h"
+
+#include "ops/check.h"
+#include "ops/fixed_math.h"
+#include "ops/quantized.h"
+#include "ops/walk.h"
+
+static const tw_norm_attrs *attrs_of(const tw_node *node) { return node->attrs; }
+
+static twite_status norm_check(const tw_node *node, twite_error *error) {
+  if (!tw_is_float(node->in[0])) TW_TRY(tw_need_quantized(node->out[0], error));
+  for (size_t i = 0; i < node->in_count; i++) {
+    const tw_tensor *in = node->in[i];
+    TW_TRY(tw_need_type(in, TW_FLOATS | TW_QUANTIZABLE, error));
+    if (in && !tw_is_float(in)) TW_TRY(tw_need_quantized(in, error));
+  }
+  return tw_check_keeps_type(node, error);
+}
+
+static twite_status norm_shape(const tw_node *node, twite_error *error) {
+  const tw_shape *in = &node->in[0]->shape;
+  int axis;
+  TW_TRY(
+      tw_axis(node->op == &tw_op_instance_norm ? 1 : attrs_of(node)->axis, in->rank, &axis, error));
+  return tw_shape_of_first_broadcast(node, error);
+}
+
+// Splits the data's shape into the axes that are normalised together and the others.
+static void split_shape(const tw_node *node, tw_shape *outer, tw_shape *inner) {
+  *outer = *inner = node->in[0]->shape;
+  const bool instance = node->op == &tw_op_instance_norm;
+  const int given = attrs_of(node)->axis, rank = outer->rank;
+  const int first = instance ? 1 : given < 0 ? given + rank : given, end = rank - instance;
+  for (int axis = 0; axis < rank; axis++)
+    (axis >= first && axis < end ? outer : inner)->dims[axis] = 1;
+}
+
+static void l2_norm_of_bytes(const tw_tensor *in, const tw_tensor *out, size_t first, size_t end) {
+  int64_t squares = 0;
+  for (size_t i = first; i < end; i++) squares += (int64_t)tw_steps_at(in, i) * tw_steps_at(in, i);
+  const tw_factor inverse = tw_fixed_rsqrt((int32_t)tw_saturate(squares, TWITE_I32));
+  for (size_t i = first; i < end; i++) {
+    const int32_t x = tw_steps_at(in, i); // The two types round at different places.
+    const int32_t y = in->type == TWITE_U8 ? 128 + tw_rescale(128 * x, inverse)
+                                           : tw_rescale_shifted(x, inverse, 7);
+    tw_set_int(out, i, tw_saturate(y, out->type));
+  }
+}
+
+static twite_status norm_reference(const tw_node *node, twite_error *error) {
+  (void)error;
+  const tw_tensor *in = node->in[0], *gain = node->in[1], *offset = node->in[2];
+  const bool l2 = node->op == &tw_op_l2_norm, centred = !l2 && node->op != &tw_op_rms_norm;
+  const tw_shape *gains = gain ? &gain->shape : NULL, *offsets = offset ? &offset->shape : NULL;
+  tw_shape outer, inner;
+  split_shape(node, &outer, &inner);
+  tw_walk group = tw_walk_broadcast(&outer, &in->shape, gains, offsets);
+  tw_walk item = tw_walk_broadcast(&inner, &in->shape, gains, offsets);
+  const size_t count = tw_count(&inner);
+  for (size_t left = tw_count(&outer); left > 0; left--, tw_walk_next(&group)) {
+    const size_t first = group.at[0];
+    if (l2 && tw_type_in(in->type, TW_BYTES) && !gain && !offset) {
+      l2_norm_of_bytes(in, node->out[0], first, first + count);
+      continue;
+    }
+    double sum = 0, squares = 0;
+    for (size_t i = 0; centred && i < count; i++, tw_walk_next(&item))
+      sum += tw_real_at(in, first + item.at[0]);
+    const double mean = sum / (double)count, epsilon = attrs_of(node)->epsilon;
+    for (size_t i = 0; i < count; i++, tw_walk_next(&item)) {
+      const double x = tw_real_at(in, first + item.at[0]) - mean;
+      squares += x * x;
+    }
+    const double size = l2 ? fmax(sqrt(squares), epsilon) : sqrt(squares / (double)count + epsilon);
+    for (size_t i = 0; i < count; i++, tw_walk_next(&item)) {
+      double y = (tw_real_at(in, first + item.at[0]) - mean) / size;
+      if (gain) y *= tw_real_at(gain, group.at[1] + item.at[1]);
+      if (offset) y += tw_real_at(offset, group.at[2] + item.at[2]);
+      tw_set_real(node->out[0], first + item.at[0], l2 ? y : tw_clamp_real(y, node->clamp));
+    }
+  }
+  return TWITE_OK;
+}
+
+#define NORM(id, title, its_flags)                                                                 \
+  const tw_op tw_op_##id = {.name = (title),                                                       \
+                            .attrs_size = sizeof(tw_norm_attrs),                                   \
+                            .inputs = 1,                                                           \
+                            .max_inputs = 3,                                                       \
+                            .outputs = 1,                                                          \
+                            .types = TW_FLOATS | TW_QUANTIZABLE,                                   \
+                            .flags = (its_flags),                                                  \
+                            .check = norm_check,                                                   \
+                            .shape = norm_shape,                                                   \
+                            .reference = norm_reference}
+NORM(layer_norm, "LayerNorm", TW_OP_CLAMPS);
+NORM(rms_norm, "RmsNorm", TW_OP_CLAMPS);
+NORM(instance_norm, "InstanceNorm", TW_OP_CLAMPS);
+NORM(l2_norm, "L2Norm", 0);
+
+static twite_status local_norm_check(const tw_node *node, twite_error *error) {
+  const tw_local_norm_attrs *attrs = node->attrs;
+  if (attrs->before < 0 || attrs->after < 0)
+    return tw_fail(error, TWITE_INVALID, "the radius is negative");
+  return tw_check_keeps_type(node, error);
+}
+
+static twite_status local_norm_reference(const tw_node *node, twite_error *error) {
+  (void)error;
+  const tw_local_norm_attrs *attrs = node->attrs;
+  const tw_tensor *in = node->in[0];
+  const size_t depth = in->shape.rank ? (size_t)in->shape.dims[in->shape.rank - 1] : 1;
+  for (size_t i = 0, count = tw_elements(in); i < count; i++) {
+    const size_t first = i - tw_min(i % depth, (size_t)attrs->before);
+    const size_t last = i + tw_min(depth - 1 - i % depth, (size_t)attrs->after);
+    double squares = 0;
+    for (size_t k = first; k <= last; k++) squares += tw_float_at(in, k) * tw_float_at(in, k);
+    tw_set_float(node->out[0], i,
+                 tw_float_at(in, i) * pow(attrs->bias + attrs->alpha * squares, -attrs->beta));
+  }
+  return TWITE_OK;
+}
+
+static double local_norm_work(const tw_node *node) {
+  const tw_local_norm_attrs *attrs = node->attrs;
+  const double count = (double)tw_elements(node->in[0]);
+  return count * fmin((double)attrs->before + attrs->after, count);
+}
+
+const tw_op tw_op_local_norm = {.name = "LocalResponseNorm",
+                                .attrs_size = sizeof(tw_local_norm_attrs),
+                                .inputs = 1,
+                                .outputs = 1,
+                                .types = TW_FLOATS,
+                                .check = local_norm_check,
+                                .shape = tw_shape_of_input,
+                                .reference = local_norm_reference,
+                                .work = local_norm_work};

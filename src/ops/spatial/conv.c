@@ -1,0 +1,209 @@
+#include "ops/spatial/conv.h"
+
+#include "ops/check.h"
+
+#include <inttypes.h>
+
+static bool is_transposed(const tw_node *node) { return node->op == &tw_op_conv_transpose; }
+
+tw_filter tw_conv_filter(const tw_node *node) {
+  const tw_conv_attrs *attrs = node->attrs;
+  const tw_shape *shape = &node->in[TW_WEIGHTS]->shape;
+  const tw_filter_axes axes = attrs->filter;
+  const int rank = attrs->window.rank;
+  tw_filter filter = {.groups = (size_t)attrs->groups,
+                      .outs = (size_t)shape->dims[axes.out],
+                      .ins = (size_t)shape->dims[axes.in],
+                      .size = {1, 1, 1},
+                      .out_stride = tw_count_after(shape, axes.out),
+                      .in_stride = tw_count_after(shape, axes.in),
+                      .tap_stride = tw_count_after(shape, axes.spatial + rank - 1)};
+  for (int axis = 0; axis < rank; axis++)
+    filter.size[TW_MAX_SPATIAL - rank + axis] = (size_t)shape->dims[axes.spatial + axis];
+  if (is_transposed(node)) {
+    filter.ins /= filter.groups;
+    filter.group_stride = filter.ins * filter.in_stride;
+  } else {
+    filter.outs /= filter.groups;
+    filter.group_stride = filter.outs * filter.out_stride;
+  }
+  return filter;
+}
+
+void tw_conv_spans(const tw_node *node, tw_span spans[TW_MAX_SPATIAL]) {
+  const tw_conv_attrs *attrs = node->attrs;
+  const tw_shape *in = &node->in[TW_DATA]->shape, *out = &node->out[0]->shape;
+  const tw_shape *wide = is_transposed(node) ? out : in, *narrow = is_transposed(node) ? in : out;
+  const int64_t *sizes = node->in[TW_WEIGHTS]->shape.dims + attrs->filter.spatial;
+  const int missing = TW_MAX_SPATIAL - attrs->window.rank;
+  for (int axis = 0; axis < missing; axis++) spans[axis] = (tw_span){1, 1, 1, 1, 1, 0};
+  for (int axis = 0; axis < attrs->window.rank; axis++) {
+    spans[missing + axis] = tw_window_span(&attrs->window, axis, wide->dims[axis + 1], sizes[axis]);
+    spans[missing + axis].out = narrow->dims[axis + 1];
+    if (!attrs->crops_to_fit) continue;
+    tw_span *span = &spans[missing + axis];
+    const int64_t excess = (span->out - 1) * span->stride + (span->size - 1) * span->dilation + 1 +
+                           attrs->output_padding[axis] - span->in;
+    span->before = excess > 0 ? (excess + attrs->window.odd_first) / 2 : 0;
+  }
+}
+
+static twite_status filter_fits(const tw_node *node, twite_error *error) {
+  const tw_conv_attrs *attrs = node->attrs;
+  const tw_tensor *weights = node->in[TW_WEIGHTS];
+  TW_TRY(tw_need_rank(weights, attrs->window.rank + 2, error));
+  const int grouped = is_transposed(node) ? attrs->filter.in : attrs->filter.out;
+  if (attrs->groups < 1 || weights->shape.dims[grouped] % attrs->groups || !tw_elements(weights))
+    return tw_fail(error, TWITE_INVALID, "a filter of %s cannot have %d groups",
+                   tw_shape_text(&weights->shape).text, attrs->groups);
+  const tw_filter filter = tw_conv_filter(node);
+  return tw_product_fits(node, attrs->filter.out, filter.groups * filter.outs, error);
+}
+
+static twite_status conv_check(const tw_node *node, twite_error *error) {
+  const tw_conv_attrs *attrs = node->attrs;
+  TW_TRY(tw_product_check(node, error));
+  TW_TRY(tw_window_check(&attrs->window, error));
+  if (is_transposed(node)) TW_TRY(tw_need_type(node->in[TW_OUTPUT_SHAPE], TW_INDICES, error));
+  // Constant weights are packed before any shape rule has run.
+  return tw_product_is_fixed(node) ? filter_fits(node, error) : TWITE_OK;
+}
+
+// Checks the data against the filter, and gives the number of output channels.
+static twite_status channels_fit(const tw_node *node, int64_t *channels, twite_error *error) {
+  const tw_conv_attrs *attrs = node->attrs;
+  const tw_tensor *data = node->in[TW_DATA];
+  TW_TRY(filter_fits(node, error));
+  TW_TRY(tw_need_rank(data, attrs->window.rank + 2, error));
+  const tw_filter filter = tw_conv_filter(node);
+  *channels = (int64_t)(filter.groups * filter.outs);
+  if (data->shape.dims[data->shape.rank - 1] == (int64_t)(filter.groups * filter.ins))
+    return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID, "the input is %s, but the filter takes %zu channels",
+                 tw_shape_text(&data->shape).text, filter.groups * filter.ins);
+}
+
+static twite_status conv_shape(const tw_node *node, twite_error *error) {
+  const tw_conv_attrs *attrs = node->attrs;
+  tw_shape *out = &node->out[0]->shape;
+  int64_t channels;
+  TW_TRY(channels_fit(node, &channels, error));
+  const int64_t *sizes = node->in[TW_WEIGHTS]->shape.dims + attrs->filter.spatial;
+  TW_TRY(tw_window_shape(&attrs->window, node->in[TW_DATA], sizes, out, error));
+  out->dims[out->rank - 1] = channels;
+  return TWITE_OK;
+}
+
+static twite_status conv_transpose_shape(const tw_node *node, twite_error *error) {
+  const tw_conv_attrs *attrs = node->attrs;
+  const tw_window *window = &attrs->window;
+  const tw_shape *in = &node->in[TW_DATA]->shape;
+  const tw_tensor *given = node->in[TW_OUTPUT_SHAPE];
+  int64_t channels;
+  TW_TRY(channels_fit(node, &channels, error));
+  TW_TRY(tw_need_count(given, (size_t)in->rank, error));
+  tw_shape out = *in;
+  out.dims[out.rank - 1] = channels;
+  for (int axis = 0; axis < window->rank; axis++) {
+    const int64_t size = node->in[TW_WEIGHTS]->shape.dims[attrs->filter.spatial + axis];
+    const int64_t reach = (size - 1) * window->dilation[axis] + 1, stride = window->stride[axis];
+    if (reach > INT32_MAX)
+      return tw_fail(error, TWITE_LIMIT, "a window of %" PRId64 " is too wide", reach);
+    const int64_t rest =
+        window->same ? 0 : reach - stride - window->before[axis] - window->after[axis];
+    out.dims[axis + 1] = given ? tw_int_at(given, (size_t)axis + 1)
+                               : in->dims[axis + 1] * stride + rest + attrs->output_padding[axis];
+    if (attrs->crops_to_fit)
+      out.dims[axis + 1] =
+          attrs->output_size[axis] ? attrs->output_size[axis] : in->dims[axis + 1] * stride;
+  }
+  node->out[0]->shape = out;
+  return TWITE_OK;
+}
+
+// The input position that a tap of an output position reads, or −1 for none.
+static int64_t source(const tw_span *span, bool transposed, int64_t out, int64_t tap) {
+  if (!transposed) {
+    const int64_t at = tw_span_at(span, out, tap);
+    return tw_span_holds(span, at) ? at : -1;
+  }
+  const int64_t moved = out - tw_span_at(span, 0, tap);
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): shape inference refuses a stride below 1.
+  if (moved < 0 || moved % span->stride || moved / span->stride >= span->out) return -1;
+  return moved / span->stride;
+}
+
+// The sum for one output channel at one position of the image whose first element is `image`.
+static double window_sum(const tw_product *product, const tw_filter *filter, const tw_span *spans,
+                         size_t image, const int64_t *position, size_t channel) {
+  const bool transposed = is_transposed(product->node);
+  const size_t group = channel / filter->outs, channels = filter->groups * filter->ins;
+  const tw_shape taps = {3, {spans[0].size, spans[1].size, spans[2].size}};
+  size_t weight = group * filter->group_stride + channel % filter->outs * filter->out_stride;
+  int64_t tap[TWITE_MAX_RANK] = {0};
+  double sum = 0;
+  do {
+    int64_t pixel = 0;
+    for (int axis = 0; axis < TW_MAX_SPATIAL && pixel >= 0; axis++) {
+      const int64_t at = source(&spans[axis], transposed, position[axis], tap[axis]);
+      pixel = at < 0 ? -1 : pixel * (transposed ? spans[axis].out : spans[axis].in) + at;
+    }
+    if (pixel >= 0)
+      sum += tw_product_sum(product,
+                            (tw_line){image + (size_t)pixel * channels + group * filter->ins, 1},
+                            (tw_line){weight, filter->in_stride}, filter->ins, channel);
+    weight += filter->tap_stride;
+  } while (tw_index_next(&taps, tap));
+  return sum;
+}
+
+static twite_status conv_reference(const tw_node *node, twite_error *error) {
+  (void)error;
+  const tw_filter filter = tw_conv_filter(node);
+  const tw_shape *in = &node->in[TW_DATA]->shape;
+  tw_span spans[TW_MAX_SPATIAL] = {0};
+  tw_conv_spans(node, spans);
+  tw_shape positions = {.rank = TW_MAX_SPATIAL};
+  for (int axis = 0; axis < TW_MAX_SPATIAL; axis++)
+    positions.dims[axis] = is_transposed(node) ? spans[axis].in : spans[axis].out;
+  tw_product product = tw_product_begin(node);
+  const size_t image_size = tw_count_after(in, 0);
+  size_t out_index = 0;
+  for (size_t image = 0; image < (size_t)in->dims[0]; image++) {
+    tw_product_row(&product, (tw_line){image * image_size, 1}, image_size);
+    int64_t position[TWITE_MAX_RANK] = {0};
+    do {
+      for (size_t channel = 0; channel < filter.groups * filter.outs; channel++)
+        tw_product_finish(
+            &product, window_sum(&product, &filter, spans, image * image_size, position, channel),
+            channel, out_index++);
+    } while (tw_index_next(&positions, position));
+  }
+  return TWITE_OK;
+}
+
+static uint64_t conv_multiplies(const tw_node *node) {
+  const tw_shape *sparse = is_transposed(node) ? &node->in[TW_DATA]->shape : &node->out[0]->shape;
+  return (uint64_t)tw_count_before(sparse, sparse->rank - 1) * tw_elements(node->in[TW_WEIGHTS]);
+}
+
+// The reference tries every tap for every output.
+static double conv_transpose_work(const tw_node *node) {
+  const tw_filter filter = tw_conv_filter(node);
+  return (double)tw_elements(node->out[0]) *
+         (double)(filter.size[0] * filter.size[1] * filter.size[2]);
+}
+
+#define CONV_ROW                                                                                   \
+  .attrs_size = sizeof(tw_conv_attrs), .inputs = 2, .outputs = 1,                                  \
+  .flags = TW_OP_CLAMPS | TW_OP_PER_CHANNEL, .types = TW_FLOATS | TW_QUANTIZABLE,                  \
+  .weight_inputs = TW_INPUT(TW_WEIGHTS), .check = conv_check, .reference = conv_reference,         \
+  .multiplies = conv_multiplies
+
+const tw_op tw_op_conv = {.name = "Conv", CONV_ROW, .max_inputs = 3, .shape = conv_shape};
+const tw_op tw_op_conv_transpose = {.name = "ConvTranspose",
+                                    CONV_ROW,
+                                    .max_inputs = 4,
+                                    .shape_inputs = TW_INPUT(TW_OUTPUT_SHAPE),
+                                    .shape = conv_transpose_shape,
+                                    .work = conv_transpose_work};
