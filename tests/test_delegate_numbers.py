@@ -91,6 +91,13 @@ def test_comparisons_and_extremes_of_values_that_are_not_finite(run, target):
     assert (got[0].tolist(), got[1].tolist()) == ([False, True], [-np.inf])
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_sign_of_nan_is_nan(run, target):
+    g, x = OnnxGraph(), np.float32([np.nan, 0, np.inf, -3, 1e-30])
+    (got,) = run(target, g.finish(g.Sign(g.Neg(g.input(x.shape)))), x)
+    assert_same(got, np.sign(-x))
+
+
 @pytest.mark.parametrize("target", DELEGATES)
 @pytest.mark.parametrize("hidden", [-np.inf, np.finfo(np.float32).min])
 def test_a_masked_key_may_be_nan(run, target, hidden):

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from harness.command import run_twite
+from harness.data import storage
 
+from tests.onnx.nodes import Fed, single
 from tests.onnx.texts import agree, floats, ints, parse
 
 ANY = "float[]"
@@ -118,6 +120,14 @@ def test_half_precision_keeps_its_types_and_its_casts():
     y, z = run_twite(model.SerializeToString(), [x, v])
     np.testing.assert_array_equal(y, x * x, strict=True)
     np.testing.assert_array_equal(z, v.astype(np.float16).astype(np.float32), strict=True)
+
+
+@pytest.mark.parametrize("kind", ["float32", "float64", "float16", "bfloat16"])
+def test_the_sign_of_nan_is_nan(kind):
+    """ONNX's reference is NumPy's sign. ONNX Runtime agrees, but for a 16-bit NaN it gives 0."""
+    x = np.array([np.nan, 0, np.inf, -3, 0.5], storage(kind))
+    net = single("Sign", Fed(x))
+    net.check([np.sign(x)] if x.itemsize == 2 else None)
 
 
 def test_random_numbers_have_their_distributions():

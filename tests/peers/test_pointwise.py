@@ -28,6 +28,12 @@ def test_float_function(op):
     check(single(op, [x]), kernels="optimised" if op in ("CEIL", "ROUND", "ELU") else "reference")
 
 
+@pytest.mark.parametrize("kind", ["float32", "float64"])  # LiteRT has no others.
+def test_the_sign_of_nan_is_nan(kind):
+    (peer,) = check(single("SIGN", [np.array([np.nan, -0.0, np.inf, -3], kind)]))
+    assert np.isnan(peer[0])
+
+
 def test_float_functions_with_options():
     m = Model()
     x = m.feed(random("float32", [3, 41], -5, 5))

@@ -55,7 +55,7 @@ INLINE float of_one(float x, int function, float alpha) {
   case GPU_SQUARE: return x * x;
   case GPU_NEG: return -x;
   case GPU_ABS: return fabs(x);
-  case GPU_SIGN: return x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : 0.0f;
+  case GPU_SIGN: return x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : x == 0.0f ? 0.0f : x;
   case GPU_ERF: return erf(x);
   case GPU_FLOOR: return floor(x);
   case GPU_CEIL: return ceil(x);

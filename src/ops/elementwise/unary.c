@@ -180,7 +180,7 @@ WHOLE(not, !x)
 
 static double square(double x) { return x * x; }
 static double negate(double x) { return -x; }
-static double sign(double x) { return (x > 0) - (x < 0); }
+static double sign(double x) { return isnan(x) ? x : (x > 0) - (x < 0); }
 UNARY(square, "Square", SIGNED, 0, square, .whole = square_whole, .quantized = element_by_element);
 UNARY(neg, "Neg", SIGNED, 0, negate, .whole = neg_whole, .quantized = element_by_element);
 UNARY(abs, "Abs", SIGNED, 0, fabs, .whole = abs_whole, .quantized = tw_quantized_abs);
