@@ -20,7 +20,7 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 
 option(TWITE_CLI "Build the twite command, which needs the Makefile's BUILD_PACKAGES" ${is_top})
-option(TWITE_MEDIA "Build picture preparation for apps, which needs libzip" ${TWITE_CLI})
+option(TWITE_MEDIA "Build pictures and labels for apps, which needs libzip" ${TWITE_CLI})
 option(TWITE_PACKAGE "Build nnpackage support, which needs cJSON and libzip" ${TWITE_CLI})
 option(TWITE_DELEGATES "Build the delegate plug-ins" ${TWITE_CLI})
 option(TWITE_PLUGIN "Build libtwite_plugin, which finds and loads plug-ins" ${is_top})

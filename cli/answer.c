@@ -21,12 +21,8 @@ bool reader_open(reader *r, runner *model, const request *asked) {
   *r = (reader){model, asked};
   while (runner_declared(model, model->signature, true, r->outputs)) r->outputs++;
   r->packed = must(calloc(r->outputs + 1, sizeof *r->packed));
-  if (asked->labels) return labels_read(asked->labels, &r->given);
-  size_t room = labels_room(asked);
-  bool sound = true;
-  for (size_t i = 0; sound && i < r->outputs; i++)
-    sound = labels_read_packed(model, i, &room, &r->packed[i]);
-  return sound;
+  return asked->labels ? labels_read(asked->labels, &r->given)
+                       : labels_read_packed(model, r->packed, r->outputs);
 }
 
 void reader_close(reader *r) {

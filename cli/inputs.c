@@ -153,7 +153,6 @@ static bool place_last(const char *file, const char **paths, size_t count) {
 
 static bool load_all(runner *model, const request *asked, const char *file, bool seed_missing,
                      sources *from) {
-  read_metadata(model);
   size_t count = 0;
   while (declared(model, count)) count++;
   const char **paths = must(calloc(count + 1, sizeof *paths));

@@ -1,6 +1,7 @@
 // `twite inspect`: what a model takes, gives and is made of.
 #include <inttypes.h>
 
+#include "metadata.h"
 #include "placement.h"
 
 typedef struct quantization {
@@ -24,6 +25,7 @@ static void print_tensors(const runner *model, size_t signature, bool output) {
     const quantization q = quantization_of(tensor);
     if (q.count == 1) printf(", scale %.9g, zero point %" PRId32, *q.scales, *q.zero_points);
     if (q.count > 1) printf(", %zu scales along axis %zu", q.count, q.axis);
+    print_tensor_metadata(runner_tensor_metadata(model, signature, output, i), tensor);
     putchar('\n');
   }
 }
@@ -31,6 +33,7 @@ static void print_tensors(const runner *model, size_t signature, bool output) {
 static void print_text(const runner *model, const twite_error *unplanned) {
   const runner_facts facts = runner_describe(model);
   printf("format: %s\n", facts.format);
+  print_metadata(model);
   for (size_t signature = 0; signature < facts.signatures; signature++) {
     const char *name = runner_signature_name(model, signature);
     fputs(*name ? "signature \"" : "main graph", stdout);
@@ -99,6 +102,7 @@ static void add_tensors(cJSON *parent, const runner *model, size_t signature, bo
         cJSON_AddItemToArray(free_axes, cJSON_CreateNumber((double)axis));
     const quantization q = quantization_of(tensor);
     if (q.count) add_quantization(cJSON_AddObjectToObject(item, "quantization"), q);
+    json_add_tensor_metadata(item, runner_tensor_metadata(model, signature, output, i), tensor);
   }
 }
 
@@ -107,6 +111,7 @@ static void print_json(const runner *model, const twite_error *unplanned) {
   cJSON *root = json_begin();
   json_add_text(root, "format", facts.format);
   json_add_text(root, "isa", facts.isa);
+  json_add_metadata(root, model);
   add_tensors(root, model, model->signature, false);
   add_tensors(root, model, model->signature, true);
   cJSON *signatures = cJSON_AddArrayToObject(root, "signatures");
@@ -148,6 +153,7 @@ static void print_json(const runner *model, const twite_error *unplanned) {
 bool inspect_command(const request *asked, runner *model) {
   request lenient = *asked;
   lenient.may_describe = lenient.sizes_only = true;
+  lenient.keep_metadata = !asked->memory_limit; // Under a limit, that memory is for the model.
   if (!runner_open(model, &lenient)) return false;
   // A model with free dimensions need not run with them at 1, and is still worth describing.
   twite_error error;

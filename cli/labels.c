@@ -77,25 +77,52 @@ bool labels_read(const char *path, labels *list) {
   return list->count || fail("%s holds no labels", path);
 }
 
-size_t labels_room(const request *asked) {
-  return asked->memory_limit && asked->memory_limit < MOST_BYTES ? asked->memory_limit : MOST_BYTES;
-}
-
-bool labels_read_packed(runner *model, size_t output, size_t *room, labels *list) {
-  const tw_metadata found = metadata_of(model, true, output);
-  if (!*found.labels_file) return true;
+// The labels take their memory from `*room`.
+static bool unpack(const runner *model, const twite_model *holder, const char *name, size_t *room,
+                   labels *list) {
+  twite_error error;
   size_t size;
-  list->text = tw_read_packed_file(model->path, found.labels_file, *room, &size);
+  const twite_status status =
+      twite_model_packed_file(holder, name, *room, &list->text, &size, &error);
   if (list->text) size += most_lines(list->text) * sizeof *list->names;
   if (size > *room)
     return fail("%s: its labels, %s, need at least %zu bytes, and the memory limit for them is %zu",
-                model->path, found.labels_file, size, *room);
+                model->path, name, size, *room);
+  if (status == TWITE_NO_MEMORY) return runner_fail(model, &error);
   *room -= size;
   if (list->text)
     split(list);
   else
-    fail("warning: the metadata names %s, which the model does not hold", found.labels_file);
+    fail("warning: the labels that the metadata names cannot be read: %s", error.message);
   return true;
+}
+
+// A large archive is not kept with the model. This opens the file again, and copies none of it.
+static bool map_archive(const runner *model, twite_model **mapped) {
+  const twite_model_options options = {.size = sizeof options,
+                                       .memory_limit = model->asked.memory_limit,
+                                       .describe_only = true,
+                                       .keep_mapped = true,
+                                       .keep_metadata = true};
+  twite_error error;
+  if (twite_model_open(model->path, &options, mapped, &error)) return runner_fail(model, &error);
+  return runner_check_unchanged(model);
+}
+
+bool labels_read_packed(runner *model, labels *lists, size_t count) {
+  const size_t limit = model->asked.memory_limit;
+  size_t room = limit && limit < MOST_BYTES ? limit : MOST_BYTES; // For all of them together.
+  twite_model *mapped = NULL;
+  bool sound = true;
+  for (size_t i = 0; sound && i < count; i++) {
+    const char *name = metadata_of(model, true, i).labels_file;
+    if (!name) continue;
+    const twite_archive *archive = twite_model_archive(model->model);
+    if (archive && !archive->bytes && !mapped) sound = map_archive(model, &mapped);
+    sound = sound && unpack(model, mapped ? mapped : model->model, name, &room, &lists[i]);
+  }
+  twite_model_free(mapped);
+  return sound;
 }
 
 void labels_free(labels *list) {

@@ -41,25 +41,14 @@ file_kind kind_of_file(const char *path) {
   return named;
 }
 
-void read_metadata(runner *model) {
-  if (model->metadata[0] || !model->model || model->signature ||
-      strcmp(twite_model_format(model->model), "tflite") != 0)
-    return;
-  for (int output = 0; output < 2; output++) {
-    const size_t count =
-        (output ? twite_model_output_count : twite_model_input_count)(model->model, 0);
-    model->metadata[output] = must(calloc(count + 1, sizeof(tw_metadata)));
-    for (size_t i = 0; i < count; i++)
-      model->has_damaged_metadata |=
-          tw_read_metadata(model->path, output, i, &model->metadata[output][i], NULL) != TWITE_OK;
-  }
-}
-
-tw_metadata metadata_of(runner *model, bool output, size_t index) {
-  read_metadata(model);
-  if (model->has_damaged_metadata) fail("warning: the model's metadata is damaged");
-  model->has_damaged_metadata = false;
-  return model->metadata[output] ? model->metadata[output][index] : (tw_metadata){0};
+twite_tensor_metadata metadata_of(runner *model, bool output, size_t index) {
+  if (!model->model || model->signature || strcmp(twite_model_format(model->model), "tflite") != 0)
+    return (twite_tensor_metadata){0};
+  twite_error damage;
+  if (!model->has_checked_metadata && twite_model_check_metadata(model->model, &damage))
+    fail("warning: %s", damage.message);
+  model->has_checked_metadata = true;
+  return *runner_tensor_metadata(model, 0, output, index);
 }
 
 // One input, and the file that it is to be made from.
@@ -69,7 +58,7 @@ typedef struct job {
   size_t index; // In the session.
   const twite_tensor *input;
   const char *path;
-  tw_metadata metadata;
+  twite_tensor_metadata metadata;
 } job;
 
 static bool refuse(const job *j, const char *reason) {
@@ -106,15 +95,28 @@ static void tell_picture(const job *j, const twite_picture *p, tw_picture_axes a
        values);
 }
 
+// One number stands for every channel.
+static void normalise_by_metadata(const twite_tensor_metadata *metadata, twite_picture *picture) {
+  if (metadata->mean_count == 2 || metadata->std_count == 2) {
+    fail("warning: the model's metadata normalises 2 channels, which no picture has");
+    return;
+  }
+  for (size_t c = 0; metadata->mean_count && c < 3; c++) {
+    picture->mean[c] = metadata->mean[metadata->mean_count == 1 ? 0 : c];
+    picture->std[c] = metadata->std[metadata->std_count == 1 ? 0 : c];
+  }
+}
+
 static bool give_picture(const job *j, sources *from) {
   photo read;
   if (!photo_read(j->path, &read)) return false;
   twite_picture picture = {sizeof picture, read.rgb,    TWITE_RGB,
                            read.width,     read.height, .model_is_bgr = j->asked->bgr};
-  // Metadata gives the real values, which plain integers cannot hold.
-  if (j->asked->std[0] || !tw_is_plain_integer(j->input)) {
-    memcpy(picture.mean, j->asked->std[0] ? j->asked->mean : j->metadata.mean, sizeof picture.mean);
-    memcpy(picture.std, j->asked->std[0] ? j->asked->std : j->metadata.std, sizeof picture.std);
+  if (j->asked->std[0]) {
+    memcpy(picture.mean, j->asked->mean, sizeof picture.mean);
+    memcpy(picture.std, j->asked->std, sizeof picture.std);
+  } else if (!tw_is_plain_integer(j->input)) { // Those cannot hold the real values that it gives.
+    normalise_by_metadata(&j->metadata, &picture);
   }
   twite_error error;
   tw_picture_axes axes = {0};

@@ -22,8 +22,6 @@ typedef struct sources {
 
 bool prepare_input(runner *model, const request *asked, size_t index, const char *path,
                    file_kind kind, sources *from);
-// Reads all of the model's metadata, once. It is called as soon as the model is open, so that a
-// later change to the file cannot matter.
-void read_metadata(runner *model);
-// Warns of damaged metadata, and then gives none.
-tw_metadata metadata_of(runner *model, bool output, size_t index);
+// What guides the preparing of an input and the explaining of an output: the metadata of a .tflite
+// file's main graph, and otherwise nothing. The first call warns if that is damaged.
+twite_tensor_metadata metadata_of(runner *model, bool output, size_t index);

@@ -89,10 +89,13 @@ static bool open_file(runner *r, const request *asked) {
                                        .kept_tensor_count = length_of(asked->kept),
                                        .threads = (size_t)asked->threads,
                                        .keep_graph = asked->keep_graph,
-                                       .resizable = r->asked.resizable};
+                                       .resizable = r->asked.resizable,
+                                       .keep_metadata = asked->keep_metadata};
   if (!open_with(r, &options, &error)) return true;
-  const twite_model_options describing = {
-      .size = sizeof describing, .memory_limit = asked->memory_limit, .describe_only = true};
+  const twite_model_options describing = {.size = sizeof describing,
+                                          .memory_limit = asked->memory_limit,
+                                          .describe_only = true,
+                                          .keep_metadata = asked->keep_metadata};
   const bool is_sound = error.status == TWITE_UNSUPPORTED || error.status == TWITE_NO_MEMORY;
   if (!asked->may_describe || !is_sound || open_with(r, &describing, NULL))
     return runner_fail(r, &error);
@@ -210,8 +213,6 @@ void runner_close(runner *r) {
   twite_package_free(r->package);
   twite_session_free(r->session);
   twite_model_free(r->model);
-  free(r->metadata[0]);
-  free(r->metadata[1]);
 }
 
 const char *runner_signature_name(const runner *r, size_t signature) {
@@ -223,6 +224,17 @@ const twite_tensor *runner_declared(const runner *r, size_t signature, bool outp
   const twite_port port = port_of(r, output, index);
   return (output ? twite_model_output : twite_model_input)(model_at(r, port.model), signature,
                                                            port.index);
+}
+
+const twite_tensor_metadata *runner_tensor_metadata(const runner *r, size_t signature, bool output,
+                                                    size_t index) {
+  const twite_port port = port_of(r, output, index);
+  return (output ? twite_model_output_metadata
+                 : twite_model_input_metadata)(model_at(r, port.model), signature, port.index);
+}
+
+const twite_model *runner_only_model(const runner *r) {
+  return model_at(r, 1) ? NULL : model_at(r, 0);
 }
 
 // How many nodes of one kind the models from `first` up to, but without, `end` have.

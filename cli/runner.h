@@ -1,8 +1,8 @@
 // An open model or package and its sessions: the one place that knows how a file is opened and run.
 #pragma once
 
-#include <media.h>
 #include <twite/extend.h>
+#include <twite/metadata.h>
 #include <twite/package.h>
 
 #include "commands.h"
@@ -20,8 +20,7 @@ typedef struct runner {
   twite_error refusal;       // Why it is only described, if it is.
   uint64_t other_multiplies; // Of the steps that its session holds for another signature.
   uint64_t stamp;            // Of its files' sizes and times, when it was opened.
-  tw_metadata *metadata[2];  // Of its inputs and its outputs, once prepare.c has read it.
-  bool has_damaged_metadata; // And that has not been told yet.
+  bool has_checked_metadata; // Any damage in it has been told.
 } runner;
 
 // What `inspect` and `bench` tell of the whole. Without a session, what needs one is 0.
@@ -49,6 +48,8 @@ void runner_set_seed(runner *r, uint64_t seed);
 const char *runner_signature_name(const runner *r, size_t signature);
 // An input or output as the file declares it.
 const twite_tensor *runner_declared(const runner *r, size_t signature, bool output, size_t index);
+const twite_tensor_metadata *runner_tensor_metadata(const runner *r, size_t signature, bool output,
+                                                    size_t index);
 const char *runner_operator(const runner *r, size_t index, size_t *nodes);
 const char *runner_unsupported(const runner *r, size_t index, size_t *nodes, const char **reason);
 const twite_tensor *runner_input(const runner *r, size_t index);
@@ -58,6 +59,8 @@ const twite_tensor *runner_output(const runner *r, size_t index);
 bool runner_step(const runner *r, size_t index, twite_step *step);
 bool runner_block(const runner *r, size_t index, twite_block *block);
 bool runner_placement(const runner *r, size_t index, twite_placement *placement);
+// Null for a package of several models.
+const twite_model *runner_only_model(const runner *r);
 runner_facts runner_describe(const runner *r);
 const twite_device *runner_device(const runner *r);
 // A package that lists its own inputs and outputs has no signatures to choose from.

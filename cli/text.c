@@ -92,8 +92,15 @@ static bool moves_the_cursor(uint32_t code) {
          (code >= 0x2066 && code <= 0x2069);
 }
 
-static void print_text(FILE *to, const char *text, const char *markup) {
-  while (*text) {
+bool is_utf8(const char *text) {
+  uint32_t code;
+  for (size_t length; *text; text += length)
+    if (!(length = decode(text, &code))) return false;
+  return true;
+}
+
+static void print_text(FILE *to, const char *text, size_t size, const char *markup) {
+  for (const char *end = text + size; text < end;) {
     uint32_t code;
     const size_t length = decode(text, &code);
     if (!length || moves_the_cursor(code)) {
@@ -107,8 +114,11 @@ static void print_text(FILE *to, const char *text, const char *markup) {
   }
 }
 
-void print_escaped(FILE *to, const char *text) { print_text(to, text, ""); }
-void print_html(FILE *to, const char *text) { print_text(to, text, "&<>\"'"); }
+void print_escaped_bytes(FILE *to, const char *text, size_t size) {
+  print_text(to, text, size, "");
+}
+void print_escaped(FILE *to, const char *text) { print_escaped_bytes(to, text, strlen(text)); }
+void print_html(FILE *to, const char *text) { print_text(to, text, strlen(text), "&<>\"'"); }
 
 amount_text describe_amount(double amount) {
   static const char *const prefixes[] = {"n", "µ", "m", "", "k", "M", "G", "T"};
@@ -154,16 +164,21 @@ cJSON *json_begin(void) {
   return cJSON_CreateObject();
 }
 
-void json_add_text(cJSON *object, const char *key, const char *text) {
-  char *clean = must(calloc(strlen(text) + 1, 3)), *at = clean;
-  while (*text) {
+cJSON *json_text(const char *text, size_t size) {
+  char *clean = must_allocate(size + 1, 3), *at = clean;
+  for (const char *end = text + size; text < end;) {
     uint32_t code;
-    const size_t length = decode(text, &code);
+    const size_t length = *text ? decode(text, &code) : 0;
     at = length ? stpncpy(at, text, length) : stpcpy(at, "\xEF\xBF\xBD");
     text += length ? length : 1;
   }
-  cJSON_AddStringToObject(object, key, clean);
+  cJSON *item = cJSON_CreateString(clean);
   free(clean);
+  return item;
+}
+
+void json_add_text(cJSON *object, const char *key, const char *text) {
+  cJSON_AddItemToObject(object, key, json_text(text, strlen(text)));
 }
 
 void json_add_tensor(cJSON *object, const twite_tensor *tensor) {

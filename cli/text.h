@@ -22,13 +22,17 @@ __attribute__((format(printf, 1, 2), returns_nonnull)) char *formatted(const cha
 // Reads up to `most` bytes and one more, and puts a zero byte after them. Null after a failure.
 char *read_file(const char *path, size_t most, size_t *size);
 
+bool is_utf8(const char *text);
 // Writes as \xNN each byte that is not UTF-8 or that a terminal might act on.
 void print_escaped(FILE *to, const char *text);
+// The same for the first `size` bytes of a terminated text, which may have zero bytes inside it.
+void print_escaped_bytes(FILE *to, const char *text, size_t size);
 
-// The same, and with markup as character references: for HTML's text and its quoted attributes.
+// As print_escaped, and with markup as character references: for HTML's text and its quoted
+// attributes.
 void print_html(FILE *to, const char *text);
 
-typedef void text_printer(FILE *to, const char *text); // Either of those.
+typedef void text_printer(FILE *to, const char *text); // print_escaped or print_html.
 
 // "3.5 M", for a unit to follow.
 typedef struct amount_text {
@@ -48,7 +52,8 @@ shape_text describe_declared(const twite_tensor *tensor);
 
 // An object to add to. From here on, running out of memory for JSON exits.
 cJSON *json_begin(void);
-// Bytes that are not UTF-8 become U+FFFD.
+// In these two, bytes that are zero or not UTF-8 become U+FFFD. The text must be terminated.
+cJSON *json_text(const char *text, size_t size);
 void json_add_text(cJSON *object, const char *key, const char *text);
 void json_add_tensor(cJSON *object, const twite_tensor *tensor); // Name, type and shape.
 void json_add_step(cJSON *object, const twite_step *step);       // All but its times.

@@ -92,8 +92,12 @@ def test_inspect_describes_an_onnx_model_that_cannot_run():
     model = parse("""(float[n, 3] x) => (int64[n] y) <float[3] w = {1, 2, 3}>
         { a = Add (x, w)  b = local.Guess (a)  y = ArgMax <axis = 1, keepdims = 0> (b) }""")
     facts = answer("inspect", save(model), status=1)
-    assert facts["inputs"] == [{"name": "x", "type": "float32", "shape": [1, 3], "free_axes": [0]}]
-    assert facts["outputs"] == [{"name": "y", "type": "int64", "shape": [1], "free_axes": [0]}]
+    assert facts["inputs"] == [
+        {"name": "x", "type": "float32", "shape": [1, 3], "free_axes": [0], "dim_names": ["n", ""]}
+    ]
+    assert facts["outputs"] == [
+        {"name": "y", "type": "int64", "shape": [1], "free_axes": [0], "dim_names": ["n"]}
+    ]
     assert [kind["name"] for kind in facts["unsupported"]] == ["local.Guess of opset 1"]
     assert facts["weight_bytes"] == 12 and "local.Guess" in facts["error"]
 

@@ -6,6 +6,7 @@ import onnx
 import pytest
 from harness import BUILD, Model, random
 
+from tests.metadata import appended, described
 from tests.ms.test_ms import counting_loop
 from tests.networks import small_network
 from tests.onnx.texts import floats, parse
@@ -50,6 +51,7 @@ MODELS = {
     "tflite": lambda: small_network("int8-per-channel"),
     "tflite loop": lambda: loop(BODIES["grow"][0]),
     "tflite variable": accumulator,
+    "tflite metadata": lambda: appended(described(), {"labels": "a"}),
     "circle signatures": signatures,
     "ms loop": lambda: counting_loop(floats(3), 2),
     "onnx": onnx_layers,

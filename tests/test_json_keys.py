@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from harness import BUILD, ROOT, Model, random, twite
 
+from tests.metadata import FILES, NORMALIZATION, SOUND, appended, described, tflite
+
 DEMO, PICTURE = ROOT / "demo/fashion.tflite", ROOT / "demo/picture.png"
 LABELS = "--labels", ROOT / "demo/labels.txt"
 DELEGATE = "--delegate", BUILD / "delegates/twite-opencl.so"
@@ -25,6 +27,11 @@ TENSOR = texts("name type") | {"shape": [float]}
 END = TENSOR | {
     "free_axes": [float],
     "quantization": {"scales": [float], "zero_points": [float], "axis": float},
+    "dim_names": [str],
+    "mean": [float],
+    "std": [float],
+    "sample_rate": float,
+    "labels_file": str,
 }
 ENDS = {"inputs": [END], "outputs": [END]}
 CLASS = numbers("index score") | texts("label")
@@ -40,8 +47,9 @@ STEP = (
 )
 
 INSPECT = {
-    **texts("format isa arena_error error"),
-    **numbers("variables arena_bytes weight_bytes multiplies"),
+    **texts("format isa arena_error error metadata_error"),
+    **numbers("variables arena_bytes weight_bytes multiplies archive_bytes"),
+    "metadata": [texts("key text") | numbers("bytes") | {"custom": bool}],
     **ENDS,
     "signatures": [texts("name") | ENDS],
     "operators": [texts("name") | numbers("nodes")],
@@ -107,7 +115,10 @@ def test_inspect():
         scaled.output(scaled.input("int8", [1, 2], signature=[-1, 2], **kind))
     odd.output(odd.op("RESHAPE", [odd.input("float32", [1], signature=[-1]), [2, 2]]))
     custom.output(custom.custom("Mine", [custom.input("float32", [1])]))
-    models = {"scaled": scaled, "odd": odd, "custom": custom}
+    port = {2: ["batch", ""], 3: SOUND, 4: [NORMALIZATION], 6: FILES}
+    labelled = appended(described({3: [{2: [port], 3: [port]}]}), {"labels": ""})
+    damaged = tflite(("TFLITE_METADATA", b"?"))
+    models = {"scaled": scaled, "odd": odd, "custom": custom, "full": labelled, "bad": damaged}
     pinned(
         INSPECT,
         *(["inspect", save(*item)] for item in models.items()),

@@ -99,5 +99,6 @@ def test_links():
 
 
 def test_the_c_reference_has_every_call():
-    calls = set(re.findall(r"\b(twite_\w+)\(", (ROOT / "include/twite/twite.h").read_text()))
+    headers = (ROOT / f"include/twite/{name}.h" for name in ("twite", "metadata", "media"))
+    calls = set(re.findall(r"\b(twite_\w+)\(", "".join(path.read_text() for path in headers)))
     assert calls <= set(re.findall(r"`(twite_\w+)`", (ROOT / "docs/c-api.md").read_text()))

@@ -20,8 +20,8 @@ endif()
 set(package ${PROJECT_BINARY_DIR}/python/twite)
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 add_library(twite_python MODULE ${sources})
-target_link_libraries(twite_python PRIVATE twite_package twite_plugin Python::Module Python::NumPy)
-target_include_directories(twite_python PRIVATE ${PROJECT_SOURCE_DIR}/src) # See scripts/check_layers.py.
+target_link_libraries(twite_python PRIVATE twite_media twite_package twite_plugin
+                      Python::Module Python::NumPy)
 # Another Twite in the process must not answer this one's calls.
 target_link_options(twite_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(twite_python PROPERTIES

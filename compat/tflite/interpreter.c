@@ -21,10 +21,9 @@ TfLiteInterpreter *TfLiteInterpreterCreate(const TfLiteModel *model,
                                            const TfLiteInterpreterOptions *options) {
   TfLiteInterpreter *it = model ? malloc(sizeof *it) : NULL;
   if (!it) return NULL;
-  *it = (TfLiteInterpreter){(TfLiteModel *)model, .file = model->file, .region.heap = &it->heap};
+  *it = (TfLiteInterpreter){.model = (TfLiteModel *)model};
   if (options) it->options = *options;
   it->model->owners++;
-  tw_heap_init(&it->heap, NULL, 0);
   if (start(it) == kTfLiteOk) return it;
   TfLiteInterpreterDelete(it);
   return NULL;
@@ -33,8 +32,8 @@ TfLiteInterpreter *TfLiteInterpreterCreate(const TfLiteModel *model,
 void TfLiteInterpreterDelete(TfLiteInterpreter *it) {
   if (!it) return;
   for (subgraph *graph = it->main; graph; graph = graph->next)
-    for (int i = 0; i < graph->outputs->size; i++) tw_buffer_free(&graph->results[i], &it->heap);
-  tw_region_free(&it->region);
+    for (size_t i = 0; i < graph->tensor_count; i++) free(graph->buffers[i].bytes);
+  tflite_free_allocations(it);
   twite_session_free(it->session);
   TfLiteModelDelete(it->model);
   free(it);

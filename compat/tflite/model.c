@@ -1,8 +1,6 @@
 // Models, options and the reporting of errors.
 #include "objects.h"
 
-#include "formats/tflite/tables.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,61 +33,35 @@ TfLiteStatus tflite_status(reporter to, twite_status status, const twite_error *
   return status == TWITE_CANCELLED ? kTfLiteCancelled : kTfLiteError;
 }
 
-static twite_status open_copy(TfLiteModel *model, const tw_mapping *mapping, twite_error *error) {
-  model->copy = calloc(mapping->size + 1, 1);
-  if (!model->copy) return tw_no_memory(error);
-  model->file = (tw_fb){model->copy, mapping->size};
-  model->stamp = mapping->stamp;
-  if (mapping->size > TW_SMALL_FILE) {
-    tw_tflite_copy_tables((tw_fb){mapping->bytes, mapping->size}, model->copy);
-    return twite_model_open_descriptor(model->descriptor, 0, 0, NULL, &model->model, error);
-  }
-  const bool is_read = tw_read_at(model->descriptor, 0, model->copy, mapping->size);
-  tw_close_file(model->descriptor);
-  model->descriptor = -1;
-  if (!is_read) return tw_fail(error, TWITE_SYSTEM, "the file could not be read to its end");
-  return twite_model_open_memory(model->copy, mapping->size, NULL, &model->model, error);
-}
-
-static twite_status open_path(TfLiteModel *model, const char *path, twite_error *error) {
-  tw_mapping mapping;
-  TW_TRY(tw_open_file(path, &model->descriptor, error));
-  TW_TRY(tw_map_descriptor(model->descriptor, 0, 0, &mapping, error));
-  const twite_status status = open_copy(model, &mapping, error);
-  tw_unmap(&mapping);
-  return status;
-}
-
-static twite_status load(TfLiteModel *model, const char *path, twite_error *error) {
-  TW_TRY(path ? open_path(model, path, error)
-              : twite_model_open_memory(model->file.bytes, model->file.size, NULL, &model->model,
-                                        error));
+static twite_status load(TfLiteModel *model, const char *path, size_t size, twite_error *error) {
+  const twite_model_options options = {.size = sizeof options, .keep_tables = true};
+  TRY(path ? tflite_open_file(model, path, &options, error)
+           : twite_model_open_memory(model->bytes, size, &options, &model->model, error));
   const char *format = twite_model_format(model->model);
   if (strcmp(format, "tflite") == 0 || strcmp(format, "circle") == 0) return TWITE_OK;
-  return tw_fail(error, TWITE_UNSUPPORTED, "the model is %s: open it with twite.h", format);
+  return FAIL(TWITE_UNSUPPORTED, "the model is %s: open it with twite.h", format);
 }
 
-static TfLiteModel *create(const char *path, tw_fb file, reporter to) {
+static TfLiteModel *create(const char *path, const void *bytes, size_t size, reporter to) {
   TfLiteModel *model = malloc(sizeof *model);
   if (!model) return NULL;
-  *model = (TfLiteModel){.owners = 1, .file = file, .descriptor = -1};
+  *model = (TfLiteModel){.owners = 1, .bytes = bytes};
   twite_error error;
-  const twite_status status = load(model, path, &error);
+  const twite_status status = load(model, path, size, &error);
   if (!status) return model;
-  if (path) tw_error_prefix(&error, "%s", path);
-  tflite_status(to, status, &error);
+  tflite_fail(to, "%.1000s%s%s", path ? path : "", path ? ": " : "", error.message);
   TfLiteModelDelete(model);
   return NULL;
 }
 
 TfLiteModel *TfLiteModelCreateWithErrorReporter(const void *bytes, size_t size,
                                                 tflite_reporter *report, void *context) {
-  return create(NULL, (tw_fb){bytes, size}, (reporter){report, context});
+  return create(NULL, bytes, size, (reporter){report, context});
 }
 
 TfLiteModel *TfLiteModelCreateFromFileWithErrorReporter(const char *path, tflite_reporter *report,
                                                         void *context) {
-  return create(path, (tw_fb){0}, (reporter){report, context});
+  return create(path, NULL, 0, (reporter){report, context});
 }
 
 TfLiteModel *TfLiteModelCreate(const void *bytes, size_t size) {
@@ -103,8 +75,7 @@ TfLiteModel *TfLiteModelCreateFromFile(const char *path) {
 void TfLiteModelDelete(TfLiteModel *model) {
   if (!model || --model->owners) return;
   twite_model_free(model->model);
-  if (model->descriptor >= 0) tw_close_file(model->descriptor);
-  free(model->copy);
+  tflite_close_file(model->file);
   free(model);
 }
 

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIAS_NAME, ALIAS_TENSOR };
-
 typedef struct alias {
   const char *name;
   int32_t tensor;
@@ -21,37 +19,49 @@ struct TfLiteSignatureRunner {
   aliases inputs, outputs;
 };
 
-static tw_fb_vector signatures(const TfLiteInterpreter *it) {
-  return tw_fb_list(tw_fb_root((tw_fb *)&it->file), MODEL_SIGNATURES, 4);
+static const twite_tflite_signature *signature_at(const TfLiteInterpreter *it, int32_t index) {
+  return twite_model_tflite_signature(it->model->model, (size_t)index);
 }
 
 int32_t TfLiteInterpreterGetSignatureCount(const TfLiteInterpreter *it) {
-  return (int32_t)signatures(it).count;
+  int32_t count = 0;
+  while (signature_at(it, count)) count++;
+  return count;
 }
 
 const char *TfLiteInterpreterGetSignatureKey(const TfLiteInterpreter *it, int32_t index) {
-  if ((size_t)index >= signatures(it).count) return NULL;
-  return tw_fb_text(tw_fb_table_at(signatures(it), (size_t)index), SIGNATURE_KEY);
+  return signature_at(it, index) ? signature_at(it, index)->key : NULL;
+}
+
+// The first of that key, or null.
+static const twite_tflite_signature *find_signature(const TfLiteInterpreter *it, const char *key) {
+  const twite_tflite_signature *signature;
+  for (int32_t i = 0; (signature = signature_at(it, i)); i++)
+    if (strcmp(signature->key, key) == 0) break;
+  return signature;
 }
 
 static int by_name(const void *a, const void *b) {
   return strcmp(((const alias *)a)->name, ((const alias *)b)->name);
 }
 
-// Without a signature's table, the tensors answer to their own names, in their own order.
-static bool read_aliases(const subgraph *graph, tw_fb_table table, bool outputs, aliases *to) {
+// Without a signature, the tensors answer to their own names, in their own order.
+static bool list_aliases(const subgraph *graph, const twite_tflite_signature *signature,
+                         bool outputs, aliases *to) {
   const TfLiteIntArray *own = outputs ? graph->outputs : graph->inputs;
-  const tw_fb_vector listed = tw_fb_list(table, outputs ? SIGNATURE_OUTPUTS : SIGNATURE_INPUTS, 4);
-  to->count = table.position ? listed.count : (size_t)own->size;
+  twite_tflite_ints tensors = {.items = own->data, .count = (size_t)own->size};
+  const char *const *names = NULL;
+  if (signature) {
+    tensors = outputs ? signature->outputs : signature->inputs;
+    names = outputs ? signature->output_names : signature->input_names;
+  }
+  to->count = tensors.count;
   to->items = calloc(to->count + 1, sizeof *to->items);
   if (!to->items) return false;
-  for (size_t i = 0; i < to->count; i++) {
-    const tw_fb_table entry = table.position ? tw_fb_table_at(listed, i) : table;
-    to->items[i] = table.position
-                       ? (alias){tw_fb_text(entry, ALIAS_NAME), tw_fb_i32(entry, ALIAS_TENSOR, 0)}
-                       : (alias){graph->tensors[own->data[i]].name, own->data[i]};
-  }
-  if (table.position) qsort(to->items, to->count, sizeof *to->items, by_name);
+  for (size_t i = 0; i < to->count; i++)
+    to->items[i] = (alias){.name = names ? names[i] : graph->tensors[tensors.items[i]].name,
+                           .tensor = tensors.items[i]};
+  if (signature) qsort(to->items, to->count, sizeof *to->items, by_name);
   return true;
 }
 
@@ -60,21 +70,17 @@ TfLiteSignatureRunner *TfLiteInterpreterGetSignatureRunner(const TfLiteInterpret
                                                            const char *key) {
   const char *first = twite_model_signature_name(it->model->model, 0);
   if (!key && *first) key = first;
-  tw_fb_table table = {.file = (tw_fb *)&it->file};
-  for (int32_t i = TfLiteInterpreterGetSignatureCount(it); key && i-- > 0;)
-    if (strcmp(TfLiteInterpreterGetSignatureKey(it, i), key) == 0)
-      table = tw_fb_table_at(signatures(it), (size_t)i);
-  size_t signature = 0;
-  if (key &&
-      (!table.position || twite_model_find_signature(it->model->model, key, &signature, NULL)))
+  const twite_tflite_signature *signature = key ? find_signature(it, key) : NULL;
+  size_t number = 0;
+  if (key && (!signature || twite_model_find_signature(it->model->model, key, &number, NULL)))
     return NULL;
   subgraph *graph =
-      tflite_subgraph((TfLiteInterpreter *)it, tw_fb_i32(table, SIGNATURE_SUBGRAPH, 0), signature);
+      tflite_subgraph((TfLiteInterpreter *)it, signature ? signature->subgraph : 0, number);
   TfLiteSignatureRunner *runner = graph ? calloc(1, sizeof *runner) : NULL;
   if (!runner) return NULL;
   runner->graph = graph;
-  if (read_aliases(graph, table, false, &runner->inputs) &&
-      read_aliases(graph, table, true, &runner->outputs))
+  if (list_aliases(graph, signature, false, &runner->inputs) &&
+      list_aliases(graph, signature, true, &runner->outputs))
     return runner;
   TfLiteSignatureRunnerDelete(runner);
   return NULL;

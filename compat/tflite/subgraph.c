@@ -12,48 +12,40 @@ static twite_status show_shape(TfLiteTensor *shown, const twite_tensor *tensor,
   shown->dims->size = (int)twite_tensor_rank(tensor);
   for (int axis = 0; axis < shown->dims->size; axis++) {
     if (twite_tensor_dims(tensor)[axis] > INT_MAX)
-      return tw_fail(error, TWITE_LIMIT, "an extent of \"%.200s\" is too large for an int",
-                     shown->name);
+      return FAIL(TWITE_LIMIT, "an extent of \"%.200s\" is too large for an int", shown->name);
     shown->dims->data[axis] = (int)twite_tensor_dims(tensor)[axis];
   }
   return TWITE_OK;
 }
 
-// The two readings of the file must agree, since the core's has been verified and this has not.
-static bool lists_tensors(const subgraph *graph, const TfLiteIntArray *list, size_t count) {
-  for (int i = 0; i < list->size; i++)
-    if ((size_t)list->data[i] >= graph->tensor_count) return false;
-  return (size_t)list->size == count;
-}
-
+// The core has checked the numbers of an entry point's inputs and outputs.
 static twite_status start(subgraph *graph, twite_error *error) {
-  TfLiteInterpreter *it = graph->owner;
-  const twite_model *model = it->model->model;
+  const twite_model *model = graph->owner->model->model;
   const size_t inputs = twite_model_input_count(model, graph->signature);
   const size_t outputs = twite_model_output_count(model, graph->signature);
-  graph->results = TW_NEW(&it->region, tw_buffer, outputs);
-  if (!tflite_read_tensors(graph) || !lists_tensors(graph, graph->inputs, inputs) ||
-      !lists_tensors(graph, graph->outputs, outputs))
-    return it->region.exhausted ? tw_no_memory(error)
-                                : tw_fail(error, TWITE_INVALID, "the model's tensors are damaged");
+  TRY(tflite_describe_tensors(graph, error));
   for (size_t i = 0; i < outputs; i++)
-    TW_TRY(show_shape(&graph->tensors[graph->outputs->data[i]],
-                      twite_model_output(model, graph->signature, i), error));
+    TRY(show_shape(&graph->tensors[graph->outputs->data[i]],
+                   twite_model_output(model, graph->signature, i), error));
   for (size_t i = 0; i < inputs; i++)
-    TW_TRY(show_shape(&graph->tensors[graph->inputs->data[i]],
-                      twite_model_input(model, graph->signature, i), error));
+    TRY(show_shape(&graph->tensors[graph->inputs->data[i]],
+                   twite_model_input(model, graph->signature, i), error));
   return TWITE_OK;
 }
 
-subgraph *tflite_subgraph(TfLiteInterpreter *it, int32_t index, size_t signature) {
+subgraph *tflite_subgraph(TfLiteInterpreter *it, size_t index, size_t signature) {
   subgraph **place = &it->main;
   for (; *place; place = &(*place)->next)
     if ((*place)->index == index) return *place;
-  subgraph *graph = TW_NEW(&it->region, subgraph, 1);
-  if (graph) *graph = (subgraph){.owner = it, .index = index, .signature = signature};
+  subgraph *graph = tflite_allocate_zeros(it, 1, sizeof *graph);
+  if (!graph) {
+    tflite_fail(it->options.reporter, "out of memory");
+    return NULL;
+  }
+  *graph = (subgraph){.owner = it, .index = index, .signature = signature};
   twite_error error;
-  const twite_status status = graph ? start(graph, &error) : tw_no_memory(&error);
-  return tflite_status(it->options.reporter, status, &error) ? NULL : (*place = graph);
+  return tflite_status(it->options.reporter, start(graph, &error), &error) ? NULL
+                                                                           : (*place = graph);
 }
 
 static bool keeps_fixed_dims(const TfLiteTensor *tensor, const int *dims, int32_t rank) {
@@ -68,13 +60,13 @@ static twite_status resize(subgraph *graph, int32_t input, const int *dims, int3
                            bool strict, twite_error *error) {
   twite_session *session = graph->owner->session;
   if (input < 0 || input >= graph->inputs->size)
-    return tw_fail(error, TWITE_INVALID, "there is no such input");
+    return FAIL(TWITE_INVALID, "there is no such input");
   if (rank < 0 || rank > TWITE_MAX_RANK)
-    return tw_fail(error, TWITE_LIMIT, "rank %d is not from 0 to %d", (int)rank, TWITE_MAX_RANK);
+    return FAIL(TWITE_LIMIT, "rank %d is not from 0 to %d", (int)rank, TWITE_MAX_RANK);
   TfLiteTensor *tensor = &graph->tensors[graph->inputs->data[input]];
   if (strict && !keeps_fixed_dims(tensor, dims, rank))
-    return tw_fail(error, TWITE_INVALID,
-                   "a signature may resize only the open dimensions of \"%.200s\"", tensor->name);
+    return FAIL(TWITE_INVALID, "a signature may resize only the open dimensions of \"%.200s\"",
+                tensor->name);
   int64_t wide[TWITE_MAX_RANK];
   bool is_same = rank == tensor->dims->size;
   for (int axis = 0; axis < rank; axis++) {
@@ -82,8 +74,8 @@ static twite_status resize(subgraph *graph, int32_t input, const int *dims, int3
     is_same = is_same && dims[axis] == tensor->dims->data[axis];
   }
   if (is_same) return TWITE_OK;
-  TW_TRY(twite_session_select(session, graph->signature, error));
-  TW_TRY(twite_session_resize_input(session, (size_t)input, wide, (size_t)rank, error));
+  TRY(twite_session_select(session, graph->signature, error));
+  TRY(twite_session_resize_input(session, (size_t)input, wide, (size_t)rank, error));
   graph->is_allocated = false;
   return show_shape(tensor, twite_session_input(session, (size_t)input), error);
 }
@@ -99,9 +91,10 @@ static twite_status show_outputs(subgraph *graph, twite_error *error) {
     if (is_input(graph, graph->outputs->data[i])) continue;
     const twite_tensor *output = twite_session_output(graph->owner->session, (size_t)i);
     TfLiteTensor *shown = &graph->tensors[graph->outputs->data[i]];
-    TW_TRY(show_shape(shown, output, error));
-    TW_TRY(tw_buffer_reserve(&graph->results[i], &graph->owner->heap, shown->bytes, error));
-    shown->data = graph->results[i].bytes;
+    TRY(show_shape(shown, output, error));
+    buffer *room = &graph->buffers[graph->outputs->data[i]];
+    TRY(tflite_reserve(room, shown->bytes, error));
+    shown->data = room->bytes;
     if (twite_tensor_data(output))
       memcpy(shown->data, twite_tensor_data(output), shown->bytes);
     else
@@ -113,10 +106,10 @@ static twite_status show_outputs(subgraph *graph, twite_error *error) {
 static twite_status allocate(subgraph *graph, twite_error *error) {
   twite_session *session = graph->owner->session;
   if (graph->is_allocated) return TWITE_OK;
-  TW_TRY(twite_session_select(session, graph->signature, error));
-  TW_TRY(twite_session_prepare(session, error));
-  if (graph->has_variables) TW_TRY(twite_session_reset(session, error)); // As TensorFlow Lite does.
-  TW_TRY(show_outputs(graph, error));
+  TRY(twite_session_select(session, graph->signature, error));
+  TRY(twite_session_prepare(session, error));
+  if (graph->has_variables) TRY(twite_session_reset(session, error)); // As TensorFlow Lite does.
+  TRY(show_outputs(graph, error));
   for (int i = 0; i < graph->inputs->size; i++)
     graph->tensors[graph->inputs->data[i]].data = twite_session_input_data(session, (size_t)i);
   graph->is_allocated = true;
@@ -125,9 +118,9 @@ static twite_status allocate(subgraph *graph, twite_error *error) {
 
 static twite_status invoke(subgraph *graph, twite_error *error) {
   if (!graph->is_allocated)
-    return tw_fail(error, TWITE_INVALID, "the tensors must be allocated before a run");
-  TW_TRY(twite_session_select(graph->owner->session, graph->signature, error));
-  TW_TRY(twite_session_run(graph->owner->session, error));
+    return FAIL(TWITE_INVALID, "the tensors must be allocated before a run");
+  TRY(twite_session_select(graph->owner->session, graph->signature, error));
+  TRY(twite_session_run(graph->owner->session, error));
   return show_outputs(graph, error);
 }
 

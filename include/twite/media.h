@@ -1,5 +1,5 @@
-// Gives a model a picture, as `twite run` does. Link twite_media, then the static twite. The
-// conventions are those of twite.h.
+// Gives a model a picture and reads its labels, as `twite run` does. Link twite_media, then twite
+// and libzip. The conventions are those of twite.h.
 #ifndef TWITE_MEDIA_H
 #define TWITE_MEDIA_H
 
@@ -36,6 +36,13 @@ typedef struct twite_picture {
 // an input of 1 or 3 channels, first or last. A free height or width becomes the picture's.
 TWITE_API twite_status twite_session_set_picture(twite_session *session, size_t index,
                                                  const twite_picture *picture, twite_error *error);
+
+// Unpacks a file, such as an output's `labels_file`, from the archive of twite/metadata.h. `*bytes`
+// has a zero byte after its `*size` bytes, and is the caller's to pass to free(). A file of more
+// than `limit` bytes gives TWITE_LIMIT, and `*size` then still tells its size.
+TWITE_API twite_status twite_model_packed_file(const twite_model *model, const char *name,
+                                               size_t limit, char **bytes, size_t *size,
+                                               twite_error *error);
 
 #ifdef __cplusplus
 }

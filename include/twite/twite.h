@@ -132,6 +132,9 @@ typedef struct twite_model_options {
   // processes share them and only the pages in use take memory. The files must then not change
   // until the model is freed: that would change its answers, or crash.
   bool keep_mapped;
+  // These keep more of the file in memory, for twite/metadata.h: its large values and archive, and
+  // a TFLite or Circle file's own tables.
+  bool keep_metadata, keep_tables;
 } twite_model_options;
 
 // The file's content tells its format. Once this returns, the file may be changed or removed.

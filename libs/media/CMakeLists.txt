@@ -1,7 +1,9 @@
-# Pictures for apps and the command, and TFLite metadata for the command.
-add_library(twite_media STATIC metadata.c picture.c resize.c)
+# Pictures, and the files that are packed in a model, on the public API alone.
+add_library(twite_media STATIC archive.c picture.c resize.c)
 target_include_directories(twite_media INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-target_link_libraries(twite_media PUBLIC twite_static PRIVATE $<BUILD_INTERFACE:twite_internal> zip)
-# It calls functions of the core that the shared library does not export.
-twite_offer_library(twite_media media PKG_CONFIG twite-media ABOUT "Gives pictures to Twite's models"
-                    LIBS "-ltwite_media -l:libtwite.a ${system_flags}")
+# Contraction would make a resized picture depend on the compiler.
+target_compile_options(twite_media PRIVATE -ffp-contract=off -fno-math-errno)
+target_link_libraries(twite_media PUBLIC twite_static PRIVATE zip)
+twite_offer_library(twite_media media PKG_CONFIG twite-media
+                    ABOUT "Gives pictures to Twite's models, and reads their labels"
+                    LIBS "-ltwite_media -ltwite -lzip -lm" STATIC_LIBS ${system_flags})

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/error.h"
+#include "../common/failure.h"
 #include "media.h"
 
 enum { MOST_PIXELS = 1 << 27, LONGEST_SIDE = 1 << 16 };
@@ -50,19 +50,17 @@ static bool normalises(const twite_picture *p) { return p->std[0] || p->std[1] |
 
 static twite_status check(const twite_picture *p, size_t channels, twite_error *error) {
   if (!p || p->size < sizeof *p || !p->pixels || p->format < TWITE_GREY || p->format > TWITE_BGRA)
-    return tw_fail(error, TWITE_INVALID, "a picture needs its size, pixels and format set");
+    return FAIL(TWITE_INVALID, "a picture needs its size, pixels and format set");
   if (!is_in_range(p->width, p->height))
-    return tw_fail(error, TWITE_INVALID, "a picture of %zu×%zu is empty or too large", p->width,
-                   p->height);
+    return FAIL(TWITE_INVALID, "a picture of %zu×%zu is empty or too large", p->width, p->height);
   if (p->stride &&
       (p->stride < p->width * formats[p->format].bytes || p->stride > SIZE_MAX / p->height))
-    return tw_fail(error, TWITE_INVALID, "a stride of %zu bytes does not fit rows of %zu pixels",
-                   p->stride, p->width);
+    return FAIL(TWITE_INVALID, "a stride of %zu bytes does not fit rows of %zu pixels", p->stride,
+                p->width);
   for (size_t c = 0; c < channels; c++)
     if (!isfinite(p->mean[c]) || !isfinite(p->std[c]) ||
         (!p->std[c] && (normalises(p) || p->mean[c])))
-      return tw_fail(error, TWITE_INVALID,
-                     "channel %zu needs a finite mean, and a std that is not 0", c);
+      return FAIL(TWITE_INVALID, "channel %zu needs a finite mean, and a std that is not 0", c);
   return TWITE_OK;
 }
 
@@ -81,7 +79,7 @@ static twite_status write_pixels(twite_session *session, size_t index, const twi
   const bool is_bytes = type == TWITE_U8 || type == TWITE_I8;
   const bool stored = !normalises(p) && (is_bytes || tw_is_plain_integer(input));
   float *reals = calloc(count * axes.channels, sizeof *reals);
-  if (!reals) return tw_fail(error, TWITE_NO_MEMORY, "out of memory");
+  if (!reals) return NO_MEMORY();
   for (size_t c = 0; c < axes.channels; c++) {
     const float mean = stored && type == TWITE_I8 ? 128 : p->mean[c];
     const float std = stored ? 1 : normalises(p) ? p->std[c] : 255;
@@ -104,10 +102,10 @@ twite_status twite_session_set_picture(twite_session *session, size_t index,
                                        const twite_picture *picture, twite_error *error) {
   const twite_tensor *input = twite_session_input(session, index);
   tw_picture_axes axes;
-  if (!input) return tw_fail(error, TWITE_INVALID, "there is no input %zu", index);
+  if (!input) return FAIL(TWITE_INVALID, "there is no input %zu", index);
   if (!tw_find_picture_axes(input, &axes))
-    return tw_fail(error, TWITE_INVALID, "its shape is not one picture's, of 1 or 3 channels");
-  TW_TRY(check(picture, axes.channels, error));
+    return FAIL(TWITE_INVALID, "its shape is not one picture's, of 1 or 3 channels");
+  TRY(check(picture, axes.channels, error));
 
   const size_t rank = twite_tensor_rank(input);
   int64_t dims[TWITE_MAX_RANK] = {0};
@@ -117,15 +115,15 @@ twite_status twite_session_set_picture(twite_session *session, size_t index,
                  : axis == axes.width                   ? (int64_t)picture->width
                                                         : 1;
   if (!is_in_range((uint64_t)dims[axes.width], (uint64_t)dims[axes.height]))
-    return tw_fail(error, TWITE_LIMIT, "the input is empty, or too large for a picture");
-  TW_TRY(twite_session_resize_input(session, index, dims, rank, error));
+    return FAIL(TWITE_LIMIT, "the input is empty, or too large for a picture");
+  TRY(twite_session_resize_input(session, index, dims, rank, error));
 
   const size_t width = (size_t)dims[axes.width], height = (size_t)dims[axes.height];
   const size_t bytes = formats[picture->format].bytes;
   uint8_t *resized = tw_resize_pixels(picture, bytes, width, height);
   const twite_status status =
       resized ? write_pixels(session, index, picture, resized, width * height, axes, error)
-              : tw_fail(error, TWITE_NO_MEMORY, "out of memory");
+              : NO_MEMORY();
   free(resized);
   return status;
 }

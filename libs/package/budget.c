@@ -1,6 +1,6 @@
 #include "budget.h"
 
-#include "failure.h"
+#include "../common/failure.h"
 
 #include <stdlib.h>
 

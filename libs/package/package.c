@@ -1,7 +1,7 @@
 // Reads a manifest, opens its models and checks how they are connected.
 #include "package.h"
 
-#include "failure.h"
+#include "../common/failure.h"
 
 #include <cjson/cJSON.h>
 #include <stdlib.h>

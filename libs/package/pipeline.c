@@ -1,5 +1,5 @@
 // Runs a package's models in turn, handing outputs on to inputs.
-#include "failure.h"
+#include "../common/failure.h"
 #include "package.h"
 
 #include <stdlib.h>
@@ -13,8 +13,7 @@ struct twite_pipeline {
 static twite_status blame(const twite_package *package, size_t model, twite_status status,
                           twite_error *error) {
   tw_budget *budget = (tw_budget *)&package->budget; // Its counts are atomic.
-  return tw_package_blame(package->members[model].name, tw_budget_explain(budget, status, error),
-                          error);
+  return blame_file(package->members[model].name, tw_budget_explain(budget, status, error), error);
 }
 
 // Null stays null. The large odd factor keeps neighbouring seeds from sharing streams.

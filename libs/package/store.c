@@ -1,6 +1,6 @@
 #include "store.h"
 
-#include "failure.h"
+#include "../common/failure.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -144,7 +144,7 @@ twite_status tw_store_read(tw_store *store, const char *name, uint64_t limit, tw
                 facts.size, limit);
   store->budget -= facts.size;
   const size_t size = (size_t)facts.size;
-  TRY(tw_package_blame(name, twite_check_memory(size, error), error));
+  TRY(blame_file(name, twite_check_memory(size, error), error));
   if (!tw_content_allocate(content, &store->allocator, size))
     return FAIL(TWITE_NO_MEMORY, "no memory to unpack \"%.200s\"", name);
   if (read_whole(store, path, content->bytes, size)) return TWITE_OK;
@@ -156,7 +156,7 @@ twite_status tw_store_open_model(tw_store *store, const char *name,
                                  tw_content *content, twite_error *error) {
   if (store->zip) {
     TRY(tw_store_read(store, name, PTRDIFF_MAX - 1, content, error));
-    return tw_package_blame(
+    return blame_file(
         name, twite_model_open_memory(content->bytes, content->size, options, model, error), error);
   }
   char path[PATH_MAX];

@@ -65,15 +65,17 @@ static twite_status read_model(twite_model *model, const origin *from,
     TW_TRY(
         tw_map_descriptor(*from->descriptor, from->offset, from->length, &model->mapping, error));
   const tw_mapping *file = model->mapping.bytes ? &model->mapping : &from->memory;
-  const tw_source source = {file->bytes,
-                            file->size,
-                            {options->operators, options->operator_count},
-                            from->path,
-                            options->external_data,
-                            options->external_data_context,
-                            options->kept_tensors,
-                            options->kept_tensor_count,
-                            options->resizable};
+  const tw_source source = {.bytes = file->bytes,
+                            .size = file->size,
+                            .customs = {options->operators, options->operator_count},
+                            .path = from->path,
+                            .external_data = options->external_data,
+                            .external_data_context = options->external_data_context,
+                            .kept = options->kept_tensors,
+                            .kept_count = options->kept_tensor_count,
+                            .resizable = options->resizable,
+                            .keep_metadata = options->keep_metadata,
+                            .keep_tables = options->keep_tables};
   TW_TRY(tw_read(&source, &model->module, error));
   TW_TRY(tw_detach_descriptions(model, error));
   TW_TRY(tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error));

@@ -3,6 +3,7 @@
 
 #include "base/os/files.h"
 #include "graph/limits.h"
+#include "graph/metadata.h"
 #include "graph/node.h"
 
 #include <math.h>
@@ -76,6 +77,8 @@ typedef struct tw_module {
   uint64_t file_bytes; // Of all its files, which graph/limits.h goes by.
   uint64_t steps_left; // For reading it, and then for folding its constants.
   bool has_fixed_dims; // An input may be resized only where the file leaves it open.
+  tw_metadata metadata;
+  tw_tables tables;
 } tw_module;
 
 void tw_module_free(tw_module *module);

@@ -63,6 +63,18 @@ static void note_node(collector *c, const tw_node *node) {
   note(c, (const void *)&attrs->options, attrs->options_size);
 }
 
+static void note_tables(collector *c, const tw_tables *tables) {
+  for (size_t g = 0; g < tables->subgraph_count; g++)
+    for (size_t t = 0; t < tables->subgraphs[g].subgraph.tensor_count; t++)
+      note_text(c, &tables->subgraphs[g].tensors[t].name);
+  for (size_t s = 0; s < tables->signature_count; s++) {
+    const twite_tflite_signature *signature = &tables->signatures[s];
+    note_text(c, &signature->key);
+    for (size_t i = 0; i < signature->inputs.count; i++) note_text(c, &signature->input_names[i]);
+    for (size_t i = 0; i < signature->outputs.count; i++) note_text(c, &signature->output_names[i]);
+  }
+}
+
 static void note_descriptions(collector *c) {
   const tw_module *module = &c->model->module;
   for (size_t g = 0; g < module->graph_count; g++) {
@@ -81,6 +93,8 @@ static void note_descriptions(collector *c) {
   for (size_t i = 0; i < module->variable_count; i++)
     note_description(c, &module->variables[i].like);
   for (size_t i = 0; i < module->tally_count; i++) note_text(c, &module->tallies[i].name);
+  note(c, (const void *)&module->metadata.archive.bytes, module->metadata.archive.size);
+  note_tables(c, &module->tables);
 }
 
 static void note_constants(collector *c) {

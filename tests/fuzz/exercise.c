@@ -6,6 +6,7 @@
 #include <math.h>
 #include <sanitizer/asan_interface.h>
 #include <string.h>
+#include <twite/metadata.h>
 
 enum { MOST_SIGNATURES = 3, MOST_FILLED = 1 << 10 };
 
@@ -22,6 +23,28 @@ static void look_at(const twite_tensor *tensor) {
   touch(zero_points, count * sizeof *zero_points);
   touch(twite_tensor_name(tensor), strlen(twite_tensor_name(tensor)) + 1);
   if (twite_tensor_data(tensor)) touch(twite_tensor_data(tensor), twite_tensor_bytes(tensor));
+}
+
+static void look_at_tensor_metadata(const twite_tensor_metadata *tensor) {
+  if (!tensor) return;
+  touch(tensor->dims, tensor->rank * sizeof *tensor->dims);
+  for (size_t axis = 0; axis < tensor->rank; axis++)
+    touch(tensor->dim_names[axis], strlen(tensor->dim_names[axis]) + 1);
+  touch(tensor->mean, tensor->mean_count * sizeof(float));
+  touch(tensor->std, tensor->std_count * sizeof(float));
+  if (tensor->labels_file) touch(tensor->labels_file, strlen(tensor->labels_file) + 1);
+}
+
+static void look_at_metadata(const twite_model *model) {
+  const twite_metadata *entry;
+  for (size_t i = 0; (entry = twite_model_metadata(model, i)); i++) {
+    touch(entry->key, entry->key_bytes + 1);
+    if (entry->value) touch(entry->value, entry->value_bytes + 1);
+  }
+  const twite_archive *archive = twite_model_archive(model);
+  if (archive && archive->bytes) touch(archive->bytes, archive->size);
+  look_at_tensor_metadata(twite_model_input_metadata(model, 0, 0));
+  look_at_tensor_metadata(twite_model_output_metadata(model, 0, 0));
 }
 
 // Mostly small numbers, which can serve as indices and extents. A large input repeats its start.
@@ -99,6 +122,7 @@ void exercise(const uint8_t *bytes, size_t size, const char *path) {
   if (path ? twite_model_open(path, &options, &model, &error)
            : twite_model_open_memory(bytes, size, &options, &model, &error))
     return;
+  look_at_metadata(model);
   if (twite_session_create(model, &threads, &session, &error) == TWITE_OK)
     for (size_t s = 0; s < tw_min(twite_model_signature_count(model), MOST_SIGNATURES); s++)
       use_signature(&c, model, session, s);

@@ -10,6 +10,7 @@ import zipfile
 import flatbuffers
 import numpy as np
 import onnx
+from ai_edge_litert import schema_py_generated as schema
 from harness import single
 from harness.command import SEED_BYTES, keep_seed, twite
 from harness.ms import MsModel, longs, write
@@ -198,13 +199,12 @@ def with_metadata():
     builder = flatbuffers.Builder()
     unit = {0: np.uint8(1), 1: {0: reals(1), 1: reals(1, 2, 3)}}
     sound = {0: np.uint8(4), 1: {0: np.int32(16000)}}
-    tensor = {3: sound, 4: [unit], 6: [{0: "labels", 2: np.uint8(2)}]}
-    builder.Finish(write(builder, {3: [{2: [tensor], 3: [tensor]}]}))
-    entry = {0: "TFLITE_METADATA", 1: np.int32(0)}
-    model = {4: [{0: np.frombuffer(builder.Output(), np.uint8)}], 6: [entry]}
-    builder = flatbuffers.Builder()
-    builder.Finish(write(builder, model))
-    return zipped({"labels": "cat\ndog\n"}, bytes(builder.Output()))
+    tensor = {2: ["batch"], 3: sound, 4: [unit], 6: [{0: "labels", 2: np.uint8(2)}]}
+    builder.Finish(write(builder, {0: "name", 3: [{2: [tensor], 3: [tensor]}]}))
+    m = single("NEG", [X])
+    m.file.metadata = [schema.MetadataT("TFLITE_METADATA", len(m.file.buffers))]
+    m.file.buffers.append(schema.BufferT(np.frombuffer(builder.Output(), np.uint8)))
+    return zipped({"labels": "cat\ndog\n"}, bytes(m))
 
 
 def small_files():

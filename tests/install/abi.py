@@ -23,6 +23,8 @@ PLAINLY += [
 MADE_BY_TWITE = {
     f"twite_{n}" for n in ("value", "attribute", "operation", "partition", "setup", "cache")
 }
+MADE_BY_TWITE |= {f"twite_{n}" for n in ("metadata", "tensor_metadata", "archive")}
+MADE_BY_TWITE |= {f"twite_tflite_{n}" for n in ("tensor", "subgraph", "signature")}
 
 
 def make_opaque(corpus, headers):

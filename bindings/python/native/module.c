@@ -2,7 +2,6 @@
 #define IMPORTS_NUMPY
 #include "native.h"
 
-#include "formats/tflite/tables.h"
 #include <twite/save.h>
 
 #include <pthread.h>
@@ -39,16 +38,26 @@ static PyObject *save_file(PyObject *module, PyObject *arguments) {
 }
 
 static PyMethodDef functions[] = {
-    {"open", open_weights, METH_VARARGS},       {"describe", describe_weights, METH_O},
-    {"list_files", list_files, METH_O},         {"find_input", find_input, METH_VARARGS},
-    {"create_pool", create_pool, METH_VARARGS}, {"reset", reset_state, METH_O},
-    {"set_seed", set_seed, METH_VARARGS},       {"get_state", get_state, METH_O},
-    {"set_state", set_state, METH_VARARGS},     {"find_delegate", find_delegate, METH_O},
-    {"list_devices", list_devices, METH_O},     {"device", get_device, METH_O},
-    {"placement", get_placement, METH_O},       {"set_main_thread", set_main_thread, METH_O},
-    {"read_root", read_root, METH_VARARGS},     {"read_slot", read_slot, METH_VARARGS},
-    {"read_fields", read_fields, METH_VARARGS}, {"copy_tables", copy_tables, METH_VARARGS},
-    {"save", save_file, METH_VARARGS},          {0},
+    {"open", open_weights, METH_VARARGS},
+    {"describe", describe_weights, METH_O},
+    {"list_files", list_files, METH_O},
+    {"find_input", find_input, METH_VARARGS},
+    {"create_pool", create_pool, METH_VARARGS},
+    {"reset", reset_state, METH_O},
+    {"set_seed", set_seed, METH_VARARGS},
+    {"get_state", get_state, METH_O},
+    {"set_state", set_state, METH_VARARGS},
+    {"find_delegate", find_delegate, METH_O},
+    {"list_devices", list_devices, METH_O},
+    {"device", get_device, METH_O},
+    {"placement", get_placement, METH_O},
+    {"set_main_thread", set_main_thread, METH_O},
+    {"metadata", get_metadata, METH_O},
+    {"packed_file", read_packed_file, METH_VARARGS},
+    {"tflite_outline", get_tflite_outline, METH_O},
+    {"tflite_subgraph", get_tflite_subgraph, METH_VARARGS},
+    {"save", save_file, METH_VARARGS},
+    {0},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "twite._native", .m_size = -1,
@@ -61,7 +70,6 @@ PyMODINIT_FUNC PyInit__native(void) {
   PyObject *module = PyModule_Create(&definition);
   PyObject *entry = module ? PyType_FromSpec(&entry_spec) : NULL;
   if (!entry || PyModule_AddObjectRef(module, "Entry", entry) ||
-      PyModule_AddIntConstant(module, "SMALL_FILE", TW_SMALL_FILE) ||
       PyModule_AddStringConstant(module, "version", twite_version()))
     Py_CLEAR(module);
   Py_XDECREF(entry);

@@ -12,6 +12,7 @@
 #endif
 #include <numpy/arrayobject.h>
 #include <twite/extend.h>
+#include <twite/metadata.h>
 #include <twite/package.h>
 
 // ---- module.c
@@ -125,12 +126,13 @@ PyObject *set_main_thread(PyObject *module, PyObject *identity);
 bool interrupt_watch(runner *running, bool has_state);
 void interrupt_unwatch(void);
 
-// ---- wire.c
+// ---- metadata.c
 
-PyObject *read_root(PyObject *module, PyObject *arguments);
-PyObject *read_slot(PyObject *module, PyObject *arguments);
-PyObject *read_fields(PyObject *module, PyObject *arguments);
-PyObject *copy_tables(PyObject *module, PyObject *arguments);
+PyObject *describe_tensor_metadata(const twite_tensor_metadata *from);
+PyObject *get_metadata(PyObject *module, PyObject *capsule);
+PyObject *read_packed_file(PyObject *module, PyObject *arguments);
+PyObject *get_tflite_outline(PyObject *module, PyObject *capsule);
+PyObject *get_tflite_subgraph(PyObject *module, PyObject *arguments);
 
 // ---- entry.c
 

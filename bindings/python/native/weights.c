@@ -26,17 +26,20 @@ static twite_status load(weights *open, const char *source, size_t size, bool is
 PyObject *open_weights(PyObject *module, PyObject *arguments) {
   (void)module;
   PyObject *source, *delegate, *kept;
-  int is_path, reference, resizable, keep_mapped;
+  int is_path, reference, resizable, keep_mapped, keep_metadata, keep_tables;
   Py_ssize_t threads, memory_limit;
-  if (!PyArg_ParseTuple(arguments, "SpppOO!nnp", &source, &is_path, &reference, &resizable,
-                        &delegate, &PyTuple_Type, &kept, &threads, &memory_limit, &keep_mapped))
+  if (!PyArg_ParseTuple(arguments, "SpppOO!nnppp", &source, &is_path, &reference, &resizable,
+                        &delegate, &PyTuple_Type, &kept, &threads, &memory_limit, &keep_mapped,
+                        &keep_metadata, &keep_tables))
     return NULL;
   twite_model_options options = {.size = sizeof options,
                                  .reference = reference,
                                  .threads = (size_t)threads,
                                  .memory_limit = (size_t)memory_limit,
                                  .resizable = resizable,
-                                 .keep_mapped = keep_mapped};
+                                 .keep_mapped = keep_mapped,
+                                 .keep_metadata = keep_metadata,
+                                 .keep_tables = keep_tables};
   delegation delegated;
   if (delegate != Py_None) {
     if (!read_delegation(delegate, &delegated)) return NULL;
@@ -87,7 +90,8 @@ const twite_tensor *weights_port(const weights *from, size_t signature, bool out
                                                            signature, port->index);
 }
 
-static PyObject *describe_tensor(const twite_tensor *tensor) {
+static PyObject *describe_tensor(const twite_tensor *tensor,
+                                 const twite_tensor_metadata *metadata) {
   const float *scales;
   const int32_t *zero_points;
   size_t axis;
@@ -99,16 +103,21 @@ static PyObject *describe_tensor(const twite_tensor *tensor) {
   for (size_t i = 0; pairs && i < count; i++)
     append(&pairs, Py_BuildValue("di", (double)scales[i], (int)zero_points[i]));
   const twite_type type = twite_tensor_type(tensor);
-  return Py_BuildValue("ysNNINn", twite_tensor_name(tensor), twite_type_name(type), dtype_of(type),
-                       shape_of(tensor), free_dims, pairs, (Py_ssize_t)axis);
+  return Py_BuildValue("ysNNINnN", twite_tensor_name(tensor), twite_type_name(type), dtype_of(type),
+                       shape_of(tensor), free_dims, pairs, (Py_ssize_t)axis,
+                       describe_tensor_metadata(metadata));
 }
 
 static PyObject *describe_ports(const weights *from, size_t signature, bool output) {
   PyObject *list = PyList_New(0);
   const twite_tensor *tensor;
   twite_port port;
-  for (size_t i = 0; list && (tensor = weights_port(from, signature, output, i, &port)); i++)
-    append(&list, describe_tensor(tensor));
+  for (size_t i = 0; list && (tensor = weights_port(from, signature, output, i, &port)); i++) {
+    const twite_tensor_metadata *metadata =
+        (output ? twite_model_output_metadata : twite_model_input_metadata)(
+            weights_model(from, port.model), signature, port.index);
+    append(&list, describe_tensor(tensor, metadata));
+  }
   return list;
 }
 

@@ -10,6 +10,7 @@ twite.litert and twite.onnxruntime stand in for those runtimes' modules. twite.d
 from . import _native
 from ._delegates import Delegate, Device, Placement, devices
 from ._errors import Error, InvalidError, UnsupportedError
+from ._metadata import Metadata
 from ._model import Model, load
 from ._tensors import Quantization, TensorInfo
 
@@ -19,6 +20,7 @@ __all__ = [
     "Device",
     "Error",
     "InvalidError",
+    "Metadata",
     "Model",
     "Placement",
     "Quantization",

@@ -15,6 +15,7 @@ import numpy as np
 from . import _native
 from ._delegates import Delegate, Device, Placement, as_delegate
 from ._errors import InvalidError, decode, printable
+from ._metadata import Metadata, metadata_of
 from ._source import Source, source_of
 from ._tensors import Array, TensorInfo, describe, fit
 
@@ -24,14 +25,18 @@ os.register_at_fork(after_in_child=lambda: _native.set_main_thread(threading.get
 
 @dataclass(frozen=True)
 class Options:
-    threads: int
-    resizable: bool
-    reference: bool
-    delegate: Delegate | None
-    keep: tuple[str, ...]
-    seed: int | None
-    memory_limit: int
-    keep_mapped: bool
+    """The arguments of `load`, once checked. Only twite.litert needs `keep_tables`."""
+
+    threads: int = 0
+    resizable: bool = False
+    reference: bool = False
+    delegate: Delegate | None = None
+    keep: tuple[str, ...] = ()
+    seed: int | None = None
+    memory_limit: int = 0
+    keep_mapped: bool = False
+    keep_metadata: bool = False
+    keep_tables: bool = False
 
 
 class Opened:
@@ -51,6 +56,8 @@ class Opened:
                 options.threads,
                 options.memory_limit,
                 options.keep_mapped,
+                options.keep_metadata,
+                options.keep_tables,
             )
         source.remember(self.weights)
         self.format, self.variables, signatures = _native.describe(self.weights)
@@ -95,6 +102,16 @@ class Model(_native.Entry):
     def format(self) -> str:
         """One of tflite, circle, onnx, ms and nnpackage."""
         return self._opened.format
+
+    @property
+    def metadata(self) -> Metadata:
+        """What the file says of itself. What it says of an input or output is in its TensorInfo."""
+        return metadata_of(self._opened.weights)
+
+    def packed_file(self, name: str) -> bytes:
+        """A file that is packed into a TFLite model, such as an output's `labels_file`."""
+        limit = self._opened.options.memory_limit or sys.maxsize
+        return _native.packed_file(self._opened.weights, name.encode(), limit)
 
     @property
     def device(self) -> Device | None:
@@ -213,6 +230,7 @@ def load(
     seed: int | None = None,
     memory_limit: int | None = None,
     keep_mapped: bool = False,
+    keep_metadata: bool = False,
 ) -> Model:
     """Opens a model from its path or its bytes. The content tells the format.
 
@@ -226,6 +244,7 @@ def load(
         draws a fresh one.
     memory_limit: bytes for the model and all its calls. By default, what the machine has.
     keep_mapped: leaves tables that are not packed in the file, which must then never change.
+    keep_metadata: also keeps the metadata's values, and its packed files, that are over 256 KiB.
     """
     delegate = None if delegate is None else as_delegate(delegate)
     if threads is not None and operator.index(threads) < 1:
@@ -243,5 +262,6 @@ def load(
         checked_seed(seed),
         limit,
         keep_mapped,
+        keep_metadata,
     )
     return Model(Opened(source_of(model), options), 0)

@@ -5,16 +5,24 @@ from numpy.typing import NDArray
 
 Weights = NewType("Weights", object)
 Pool = NewType("Pool", object)
-# Name, type, dtype, shape, a bit for each free axis, scales with zero points, and their axis.
+# The declared extents with their names, mean, std, sample rate and the labels' file.
+PortMetadata: TypeAlias = tuple[
+    list[tuple[int, bytes]], list[float], list[float], int, bytes | None
+]
+# Name, type, dtype, shape, a bit for each free axis, scales with zero points, their axis, metadata.
 Port: TypeAlias = tuple[
-    bytes, str, np.dtype[Any], tuple[int, ...], int, list[tuple[float, int]], int
+    bytes, str, np.dtype[Any], tuple[int, ...], int, list[tuple[float, int]], int, PortMetadata
 ]
 Signature: TypeAlias = tuple[bytes, list[Port], list[Port]]
 Delegation: TypeAlias = tuple[bytes, tuple[bytes, ...], bytes | None, bool, bool]
-Table: TypeAlias = tuple[int, int, int]
+# The members of twite_tflite_tensor, with the scales and the zero points as raw bytes.
+FileTensor: TypeAlias = tuple[
+    bytes, int, list[int], list[int], bytes, bytes, int, bool, bool, int, int
+]
+# Key, subgraph, and the names and tensors of the inputs and of the outputs.
+FileSignature: TypeAlias = tuple[bytes, int, list[tuple[bytes, int]], list[tuple[bytes, int]]]
 
 version: str
-SMALL_FILE: int
 
 def open(
     source: bytes,
@@ -26,6 +34,8 @@ def open(
     threads: int,
     memory_limit: int,
     keep_mapped: bool,
+    keep_metadata: bool,
+    keep_tables: bool,
     /,
 ) -> Weights: ...
 
@@ -45,14 +55,18 @@ def list_devices(delegation: Delegation, /) -> list[tuple[bytes, bytes, bytes]]:
 def device(weights: Weights, /) -> tuple[bytes, bytes, bytes] | None: ...
 def placement(pool: Pool, /) -> list[tuple[bytes, bytes, int, bytes, bool]]: ...
 def set_main_thread(identity: int | None, /) -> None: ...
-def read_root(data: memoryview, /) -> Table: ...
 
-# `kind` is number, numbers, table or tables, and `size` that of one item.
-def read_slot(data: memoryview, table: Table, slot: int, kind: str, size: int, /) -> Any: ...
+# Each entry's key, its value, and whether it is custom; and whether the metadata is damaged.
+def metadata(weights: Weights, /) -> tuple[list[tuple[bytes, bytes | None, bool]], bool]: ...
+def packed_file(weights: Weights, name: bytes, limit: int, /) -> bytes: ...
 
-# Each field's number, then its value, or else the start and size of its bytes.
-def read_fields(data: memoryview, /) -> list[tuple[int, int, int, int]]: ...
-def copy_tables(data: memoryview, copy: memoryview, /) -> None: ...
+# The number of subgraphs, and the signatures.
+def tflite_outline(weights: Weights, /) -> tuple[int, list[FileSignature]]: ...
+
+# Its tensors, inputs and outputs.
+def tflite_subgraph(
+    weights: Weights, index: int, /
+) -> tuple[list[FileTensor], list[int], list[int]]: ...
 
 # Writes a file whole or not at all, and makes its folder if need be.
 def save(path: bytes, content: bytes, /) -> None: ...

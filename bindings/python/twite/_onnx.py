@@ -1,15 +1,14 @@
-"""What an ONNX file records of itself and of its inputs and outputs."""
+"""A model's metadata, inputs and outputs, in the forms that ONNX Runtime gives them."""
 
 from dataclasses import dataclass
 
+from . import _native
+from ._errors import decode
+from ._metadata import Metadata
 from ._tensors import TensorInfo
-from ._wire import Message
 
-PRODUCER, DOMAIN, VERSION, DESCRIPTION, GRAPH, METADATA = 2, 4, 5, 6, 7, 14
-GRAPH_NAME, GRAPH_DESCRIPTION, GRAPH_INPUTS, GRAPH_OUTPUTS = 2, 10, 11, 12
-NAME, TYPE, OF_TENSOR, SHAPE, DIMS, DIM_VALUE, DIM_NAME = 1, 2, 1, 2, 1, 1, 2
-KEY, VALUE = 1, 2
 TYPE_NAMES = {"float32": "float", "float64": "double"}
+NO_VERSION = 2**63 - 1
 
 
 @dataclass
@@ -34,40 +33,29 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
-def extent_of(dim: Message, known: int | None) -> int | str | None:
-    declared = dim.numbers.get(DIM_VALUE, -1)
-    return declared if declared >= 0 else dim.text(DIM_NAME) or known
-
-
-def node_arg(info: TensorInfo, declaration: Message) -> NodeArg:
-    tensor = declaration.child(TYPE).child(OF_TENSOR)
-    dims = list(tensor.child(SHAPE).children(DIMS))
+def node_arg(info: TensorInfo, port: "_native.Port") -> NodeArg:
+    """With the name and the shape that the file declares, which `info` may have amended."""
+    name, declared = port[0], port[-1][0]
     # What Twite has worked out fills the gaps in what the file declares.
-    known = info.shape if len(info.shape) == len(dims) else [None] * len(dims)
-    shape = list(map(extent_of, dims, known)) or list(info.shape)
-    return NodeArg(declaration.text(NAME), f"tensor({TYPE_NAMES.get(info.type, info.type)})", shape)
+    known = info.shape if len(info.shape) == len(declared) else [None] * len(declared)
+    shape = [
+        extent if extent >= 0 else decode(dim_name) or worked_out
+        for (extent, dim_name), worked_out in zip(declared, known, strict=True)
+    ]
+    kind = f"tensor({TYPE_NAMES.get(info.type, info.type)})"
+    return NodeArg(decode(name), kind, shape or list(info.shape))
 
 
-class File:
-    def __init__(self, content: memoryview) -> None:
-        self._model = Message(content)
-        self._graph = self._model.child(GRAPH)
+def model_metadata(metadata: Metadata) -> ModelMetadata:
+    def text(key: str) -> str:
+        return metadata.fields.get(key) or ""
 
-    def inputs(self, infos: tuple[TensorInfo, ...]) -> list[NodeArg]:
-        declared = {value.text(NAME): value for value in self._graph.children(GRAPH_INPUTS)}
-        return [node_arg(info, declared[info.name]) for info in infos]
-
-    def outputs(self, infos: tuple[TensorInfo, ...]) -> list[NodeArg]:
-        return list(map(node_arg, infos, self._graph.children(GRAPH_OUTPUTS)))
-
-    def metadata(self) -> ModelMetadata:
-        model, graph = self._model, self._graph
-        return ModelMetadata(
-            model.text(PRODUCER),
-            graph.text(GRAPH_NAME),
-            model.text(DOMAIN),
-            model.text(DESCRIPTION),
-            graph.text(GRAPH_DESCRIPTION),
-            model.numbers.get(VERSION, 2**63 - 1),  # ONNX Runtime's mark for none.
-            {pair.text(KEY): pair.text(VALUE) for pair in model.children(METADATA)},
-        )
+    return ModelMetadata(
+        producer_name=text("producer"),
+        graph_name=text("graph_name"),
+        domain=text("domain"),
+        description=text("description"),
+        graph_description=text("graph_description"),
+        version=int(text("version") or NO_VERSION),
+        custom_metadata_map={key: decode(value or b"") for key, value in metadata.custom.items()},
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import tempfile
 import time
@@ -15,6 +14,7 @@ from . import _native
 from ._errors import Error, printable
 
 MAIN = "twite-model"  # Not the file's own name, so that equal content pickles alike.
+SMALL_FILES = 8 << 20  # Up to this many bytes of a model's files are copied as it is loaded.
 
 
 def is_relative(name: str) -> bool:
@@ -28,17 +28,9 @@ class Source:
         self.main = main
         self._files = files
 
-    def content(self) -> memoryview:
-        """The main file, to be looked at straight after loading and not kept."""
-        return memoryview(self._files[self.main])
-
-    def tables(self) -> memoryview:
-        """A TFLite file that may be kept, and may lack its constants: `part` gives those."""
-        return self.content()
-
     def part(self, start: int, size: int) -> bytes | memoryview:
         """Of the main file."""
-        return self.content()[start : start + size]
+        return memoryview(self._files[self.main])[start : start + size]
 
     def files(self) -> dict[str, bytes]:
         """By relative path."""
@@ -54,7 +46,7 @@ class Source:
     @contextmanager
     def opening(self) -> Iterator[tuple[bytes, bool]]:
         """What to give the core, and whether that is a path."""
-        if list(self._files) == [self.main] and bytes(self.content()[:4]) != b"PK\3\4":
+        if list(self._files) == [self.main] and not self._files[self.main].startswith(b"PK\3\4"):
             yield self._files[self.main], False
             return
         # The core needs the files only while it opens them.
@@ -141,13 +133,6 @@ class LoadedFile:
                 start, size = start + len(piece), size - len(piece)
         return b"".join(pieces)
 
-    def view(self) -> memoryview:
-        """Without a copy this maps the file, so the result must not be kept."""
-        if self.copy is not None:
-            return memoryview(self.copy)
-        with self._unchanged() as descriptor:
-            return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
-
 
 class FileSource(Source):
     """A path. A small model's files are copied, and a larger one's are watched for changes."""
@@ -172,22 +157,11 @@ class FileSource(Source):
                 yield name.parent / location, folder / location
 
     def remember(self, weights: _native.Weights) -> None:
-        room = _native.SMALL_FILE
+        room = SMALL_FILES
         for name, path in dict(self._paths(weights)).items():
             file = LoadedFile(path, self._loaded_at, room, stays_open=str(name) == self.main)
             self._loaded[str(name)] = file
             room -= len(file.copy or b"")
-
-    def content(self) -> memoryview:
-        return self._loaded[self.main].view()
-
-    def tables(self) -> memoryview:
-        file = self._loaded[self.main]
-        if file.copy is not None:
-            return file.view()
-        copy = memoryview(mmap.mmap(-1, file.size, mmap.MAP_PRIVATE))
-        _native.copy_tables(file.view(), copy)
-        return copy.toreadonly()
 
     def part(self, start: int, size: int) -> bytes:
         return self._loaded[self.main].read(start, size)

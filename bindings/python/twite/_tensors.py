@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -35,6 +35,9 @@ class TensorInfo:
 
     `type` is the tensor's own, and `dtype` that of its arrays. They differ for int4 and uint4,
     which take a byte each, and for bfloat16, which is two raw bytes.
+
+    The members from `dim_names` on come from the file's metadata, and are None where it is silent.
+    The model expects (value - mean) / std, and `labels_file` is a name for Model.packed_file.
     """
 
     name: str
@@ -42,6 +45,11 @@ class TensorInfo:
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...]
     quantization: Quantization | None
+    dim_names: tuple[str | None, ...] = field(default=(), repr=False, compare=False)
+    mean: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
+    std: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
+    sample_rate: int | None = field(default=None, repr=False, compare=False)
+    labels_file: str | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         return f'"{printable(self.name)}" ({self.type} {shape_text(self.shape)})'
@@ -54,7 +62,7 @@ def shape_text(shape: tuple[int | None, ...]) -> str:
 def describe(ports: list[Port]) -> tuple[TensorInfo, ...]:
     """A name that was already taken gains "#2", "#3" and so on, so that each can be a key."""
     found: dict[str, TensorInfo] = {}
-    for raw_name, kind, dtype, dims, free, pairs, axis in ports:
+    for raw_name, kind, dtype, dims, free, pairs, axis, metadata in ports:
         name, turn = decode(raw_name), 1
         while name in found:
             turn += 1
@@ -62,7 +70,21 @@ def describe(ports: list[Port]) -> tuple[TensorInfo, ...]:
         shape = tuple(None if free >> i & 1 else extent for i, extent in enumerate(dims))
         scales, zero_points = tuple(s for s, _ in pairs), tuple(z for _, z in pairs)
         quantization = Quantization(scales, zero_points, axis) if pairs else None
-        found[name] = TensorInfo(name, kind, dtype, shape, quantization)
+        declared, mean, std, sample_rate, labels_file = metadata
+        # Names that were declared for another rank belong to none of these axes.
+        names = [text for _, text in declared] if len(declared) == len(dims) else [b""] * len(dims)
+        found[name] = TensorInfo(
+            name,
+            kind,
+            dtype,
+            shape,
+            quantization,
+            dim_names=tuple(decode(text) or None for text in names),
+            mean=tuple(mean) or None,
+            std=tuple(std) or None,
+            sample_rate=sample_rate or None,
+            labels_file=decode(labels_file) if labels_file else None,
+        )
     return tuple(found.values())
 
 

@@ -4,10 +4,10 @@ from twite.litert import Interpreter
 """
 
 import enum
-import functools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ import numpy as np
 from . import _native, _tflite
 from ._delegates import Delegate
 from ._errors import Error, printable
-from ._model import Model, load
+from ._model import Model, Opened, Options
+from ._source import source_of
 from ._tensors import Array
 
 __all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
@@ -199,26 +200,28 @@ class Interpreter:
         delegates = list(experimental_delegates or [])
         if len(delegates) > 1 or not all(isinstance(item, Delegate) for item in delegates):
             raise ValueError("Twite takes one delegate, from twite.litert.load_delegate")
-        opener = functools.partial(
-            load,
+        options = Options(
             threads=num_threads or 1,
             resizable=True,
             reference=experimental_op_resolver_type is OpResolverType.BUILTIN_REF,
             delegate=delegates[0] if delegates else None,
+            keep_tables=True,
         )
         try:
-            self._model = opener(os.fsdecode(model_path) if model_path else source)
+            given = source_of(os.fsdecode(model_path) if model_path else source)
+            self._model = Model(Opened(given, options), 0)
         except OSError as error:
             raise ValueError(f"Could not open {model_path!r}: {error.strerror}") from error
         if self._model.format not in ("tflite", "circle"):
             raise ValueError(f"The model is {self._model.format}: open it with twite.load")
-        self._file = _tflite.File(self._model._opened.source)
+        self._file = _tflite.File(given, self._model._opened.weights)
         self._subgraphs: dict[int, _Subgraph] = {}
         self._main = self._subgraph(0)
         if experimental_preserve_all_tensors:
             inner = self._main.graph.inner_tensors()
-            names = [tensor.name for tensor in inner]
-            self._model = self._main.model = opener(self._file.source.again(), keep=names)
+            options = replace(options, keep=tuple(tensor.name for tensor in inner))
+            self._model = self._main.model = Model(Opened(given.again(), options), 0)
+            self._file.weights = self._model._opened.weights  # So that the first can be freed.
             self._main.results += [tensor.index for tensor in inner]
 
     def _subgraph(self, index: int) -> _Subgraph:
@@ -227,13 +230,13 @@ class Interpreter:
         if index not in self._subgraphs:
             keys = [key for key, s in self._file.signatures.items() if s.subgraph == index]
             model = self._model if index == 0 else self._model.signature(keys[0]) if keys else None
-            graph = _tflite.Graph(self._file, self._file.subgraphs[index])
+            graph = _tflite.Graph(self._file, index)
             self._subgraphs[index] = _Subgraph(graph, model)
         return self._subgraphs[index]
 
     def num_subgraphs(self) -> int:
         """How many the file has."""
-        return len(self._file.subgraphs)
+        return self._file.subgraph_count
 
     def allocate_tensors(self) -> None:
         """Plans for the inputs' shapes. It must follow opening, and each resize."""

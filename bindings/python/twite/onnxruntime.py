@@ -235,10 +235,13 @@ class InferenceSession:
         self.set_providers(providers, provider_options)
         if self._model.format != "onnx":
             raise InvalidProtobuf(f"the model is {self._model.format}: open it with twite.load")
-        file = _onnx.File(self._model._opened.source.content())
-        self._inputs = file.inputs(self._model.inputs)
-        self._outputs = file.outputs(self._model.outputs)
-        self._metadata = file.metadata()
+        metadata = self._model.metadata
+        if metadata.is_damaged:
+            raise InvalidProtobuf("the model's metadata is damaged: open it with twite.load")
+        self._metadata = _onnx.model_metadata(metadata)
+        _, _, [(_, inputs, outputs)] = _native.describe(self._model._opened.weights)
+        self._inputs = list(map(_onnx.node_arg, self._model.inputs, inputs))
+        self._outputs = list(map(_onnx.node_arg, self._model.outputs, outputs))
         self._positions = {output.name: i for i, output in enumerate(self._outputs)}
 
     def _load(self, delegate: Delegate | None) -> Model:
@@ -249,6 +252,7 @@ class InferenceSession:
                 threads=threads if threads > 0 else None,
                 delegate=delegate,
                 seed=self._seed,
+                keep_metadata=True,
             )
         except FileNotFoundError:
             raise NoSuchFile(f"there is no file {printable(self._given)}") from None

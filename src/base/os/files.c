@@ -15,22 +15,6 @@
 
 static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
-twite_status tw_open_file(const char *path, int *file, twite_error *error) {
-  *file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // A pipe must not hang us.
-  return *file < 0 ? tw_fail(error, TWITE_SYSTEM, "%s", strerror(errno)) : TWITE_OK;
-}
-
-void tw_close_file(int file) { close(file); }
-
-bool tw_read_at(int file, uint64_t offset, void *bytes, size_t size) {
-  for (size_t done = 0; done < size;) {
-    const ssize_t got = pread(file, (char *)bytes + done, size - done, (off_t)(offset + done));
-    if (got == 0 || (got < 0 && errno != EINTR)) return false;
-    if (got > 0) done += (size_t)got;
-  }
-  return true;
-}
-
 static tw_stamp stamp_of(const struct stat *info) {
 #ifdef __APPLE__
   const struct timespec written = info->st_mtimespec;
@@ -67,8 +51,8 @@ twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_ma
 
 twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *error) {
   *mapping = (tw_mapping){0};
-  int file;
-  TW_TRY(tw_open_file(path, &file, error));
+  const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // A pipe must not hang us.
+  if (file < 0) return tw_fail(error, TWITE_SYSTEM, "%s", strerror(errno));
   const twite_status status = tw_map_descriptor(file, 0, 0, mapping, error);
   close(file);
   return status;

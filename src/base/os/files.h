@@ -18,11 +18,6 @@ static inline bool tw_mapping_holds(const tw_mapping *mapping, const void *addre
   return (uintptr_t)address - (uintptr_t)mapping->bytes < mapping->size;
 }
 
-twite_status tw_open_file(const char *path, int *file, twite_error *error); // For reading.
-void tw_close_file(int file);
-// False if the file ends first, or cannot be read.
-bool tw_read_at(int file, uint64_t offset, void *bytes, size_t size);
-
 twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *error);
 // The offset need not be aligned. A length of 0 is the rest of the file.
 twite_status tw_map_descriptor(int file, uint64_t offset, uint64_t length, tw_mapping *mapping,

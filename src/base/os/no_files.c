@@ -11,14 +11,6 @@ static twite_status refuse(twite_error *error) {
                  "this build uses no files: it was made with TWITE_FILES=OFF");
 }
 
-twite_status tw_open_file(const char *path, int *file, twite_error *error) {
-  *file = -1;
-  return refuse(error);
-}
-
-void tw_close_file(int file) {}
-bool tw_read_at(int file, uint64_t offset, void *bytes, size_t size) { return false; }
-
 twite_status tw_map_file(const char *path, tw_mapping *mapping, twite_error *error) {
   return tw_map_descriptor(-1, 0, 0, mapping, error);
 }

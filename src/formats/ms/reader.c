@@ -1,6 +1,6 @@
 // A MindSpore Lite file: its nodes in order, each built by its row.
+#include "formats/metadata.h"
 #include "formats/ms/scope.h"
-#include "formats/read.h"
 #include "ops/elementwise/convert.h"
 #include "ops/move/reshape.h"
 #include "ops/verify.h"
@@ -8,9 +8,9 @@
 #include <string.h>
 
 enum {
-  MODEL_NAME, // Harmless, as are the next two.
+  MODEL_NAME,
   MODEL_VERSION,
-  MODEL_SOURCE_FRAMEWORK,
+  MODEL_SOURCE_FRAMEWORK, // Harmless.
   MODEL_INPUTS,
   MODEL_OUTPUTS,
   MODEL_POOL_SIZE, // Harmless.
@@ -300,6 +300,16 @@ static twite_status read_model(tw_ms_reader *r, tw_module *module) {
   return TWITE_OK;
 }
 
+static void read_metadata(const tw_source *source, tw_module *module) {
+  tw_fb view = {.bytes = source->bytes, .size = source->size};
+  const tw_fb_table model = tw_fb_root(&view);
+  const tw_fb_vector name = tw_fb_list(model, MODEL_NAME, 1);
+  const tw_fb_vector version = tw_fb_list(model, MODEL_VERSION, 1);
+  tw_add_metadata_field(source, module, "name", name.items, name.count);
+  tw_add_metadata_field(source, module, "version", version.items, version.count);
+  module->metadata.is_damaged = view.damaged;
+}
+
 twite_status tw_read_ms(const tw_source *source, tw_module *module, twite_error *error) {
   twite_error own; // A builder's reason for refusing is needed even if the caller wants none.
   tw_ms_reader r = {{source->bytes, source->size, .steps_left = &module->steps_left},
@@ -309,7 +319,9 @@ twite_status tw_read_ms(const tw_source *source, tw_module *module, twite_error 
   const twite_status status = read_model(&r, module);
   tw_forget_hints(module);
   tw_region_free(&r.work.temporary);
-  return r.file.damaged ? tw_fb_intact(&r.file, r.error) : status;
+  TW_TRY(r.file.damaged ? tw_fb_intact(&r.file, r.error) : status);
+  read_metadata(source, module);
+  return module->region.exhausted ? tw_no_memory(error) : TWITE_OK;
 }
 
 int32_t tw_ms_int(tw_builder *op, const tw_ms_node *node, size_t slot, int32_t absent) {

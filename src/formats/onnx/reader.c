@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MODEL_GRAPH = 7, MODEL_OPSETS, MODEL_FUNCTIONS = 25 };
+enum { MODEL_FUNCTIONS = 25 };
 enum { GRAPH_NODES = 1, GRAPH_WEIGHTS = 5, GRAPH_DECLARATIONS = 13, GRAPH_SPARSE_WEIGHTS = 15 };
 enum { DECLARED_NAME = 1 };
 
@@ -20,12 +20,11 @@ tw_onnx_scope tw_onnx_inner_scope(const tw_builder *op, tw_pb message, tw_graph 
 }
 
 twite_status tw_onnx_read_opsets(tw_onnx_scope *scope, tw_pb message, unsigned field) {
-  enum { DOMAIN = 1, VERSION };
   for (tw_pb opset; tw_pb_next_child(&message, field, &opset);) {
     TW_TRY(tw_onnx_check_fields(opset, TW_ONNX_OPSET_PROTO, scope->reader->error));
-    tw_pb domain = tw_pb_child(opset, DOMAIN);
+    tw_pb domain = tw_pb_child(opset, TW_ONNX_OPSET_DOMAIN);
     if (tw_pb_is(domain, "ai.onnx")) domain.size = 0;
-    const int version = (int)tw_clamp(tw_pb_int(opset, VERSION), 0, INT32_MAX);
+    const int version = (int)tw_clamp(tw_pb_int(opset, TW_ONNX_OPSET_VERSION), 0, INT32_MAX);
     TW_TRY(tw_onnx_table_put(scope->reader, &scope->opsets, domain, &version, sizeof version));
   }
   return TWITE_OK;
@@ -93,6 +92,7 @@ twite_status tw_onnx_read_subgraph(tw_onnx_scope *scope, const tw_onnx_value *in
 // declares them, since a resizable model is read as if all were free.
 static twite_status read_inputs(tw_onnx_scope *scope, uint8_t *free_dims) {
   tw_graph *graph = scope->graph;
+  tw_tensor_metadata_list *described = &graph->module->metadata.inputs;
   twite_error *error = scope->reader->error;
   tw_pb rest = scope->message;
   for (tw_pb declaration; tw_pb_next_child(&rest, TW_ONNX_INPUTS, &declaration);) {
@@ -105,6 +105,7 @@ static twite_status read_inputs(tw_onnx_scope *scope, uint8_t *free_dims) {
     const twite_status status = tw_onnx_read_declaration(declaration, input, error);
     if (status) tw_error_prefix(error, "input \"%.200s\"", node.label.name);
     TW_TRY(status);
+    tw_onnx_read_dim_names(scope->reader, declaration, &described->items[described->count++]);
     *free_dims++ = input->free_dims;
     if (scope->reader->source->resizable) tw_build_loosen(input);
     tw_builder op = tw_onnx_builder(scope, &node);
@@ -119,6 +120,7 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
                                  tw_signature *signature) {
   const char **names = signature->output_names;
   tw_graph *graph = scope->graph;
+  tw_tensor_metadata_list *described = &graph->module->metadata.outputs;
   tw_pb rest = scope->message, declaration;
   for (size_t i = 0; i < count && tw_pb_next_child(&rest, TW_ONNX_OUTPUTS, &declaration); i++) {
     names[i] = tw_onnx_copy_text(&graph->module->region, tw_pb_child(declaration, DECLARED_NAME));
@@ -130,6 +132,7 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
     if (status == TWITE_UNSUPPORTED)
       return tw_fail(op.error, status, "output \"%.200s\": %.200s", names[i], why.message);
     if (!status) signature->declared_outputs[i] = declared;
+    tw_onnx_read_dim_names(scope->reader, declaration, &described->items[described->count++]);
     if (scope->reader->work.refused) {
       output = graph->outputs[graph->output_count++] = tw_graph_add_like(graph, &declared);
       if (!output) return tw_no_memory(op.error);
@@ -175,8 +178,9 @@ static twite_status read_functions(tw_onnx_reader *reader, tw_pb model) {
 static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   tw_module *module = reader->module;
   tw_region *region = &module->region;
-  tw_onnx_scope scope = {reader, tw_module_add_graph(module), tw_pb_child(model, MODEL_GRAPH)};
-  TW_TRY(tw_onnx_read_opsets(&scope, model, MODEL_OPSETS));
+  tw_onnx_scope scope = {reader, tw_module_add_graph(module),
+                         tw_pb_child(model, TW_ONNX_MAIN_GRAPH)};
+  TW_TRY(tw_onnx_read_opsets(&scope, model, TW_ONNX_OPSETS));
   if (!scope.message.bytes || !scope.opsets.count)
     return tw_fail(reader->error, TWITE_INVALID,
                    "it starts as an ONNX model but has no %s: it may be truncated",
@@ -192,6 +196,8 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   module->signature_count = 1;
   scope.graph->inputs = TW_NEW(region, tw_tensor *, inputs);
   scope.graph->outputs = TW_NEW(region, tw_tensor *, outputs);
+  module->metadata.inputs.items = TW_NEW(region, twite_tensor_metadata, inputs);
+  module->metadata.outputs.items = TW_NEW(region, twite_tensor_metadata, outputs);
   uint8_t *free_dims = TW_NEW(&reader->work.temporary, uint8_t, inputs);
   if (region->exhausted || !free_dims) return tw_no_memory(reader->error);
   tw_onnx_value *results;
@@ -203,6 +209,7 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   TW_TRY(read_outputs(&scope, results, outputs, signature));
   for (size_t i = 0; i < scope.graph->input_count; i++)
     scope.graph->inputs[i]->free_dims = free_dims[i];
+  tw_onnx_read_metadata(reader, model);
   return TWITE_OK;
 }
 

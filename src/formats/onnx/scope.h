@@ -6,7 +6,14 @@
 #include "formats/wire/protobuf.h"
 
 enum { TW_ONNX_NEWEST_OPSET = 29 };
-enum { TW_ONNX_INPUTS = 11, TW_ONNX_OUTPUTS = 12 }; // A graph's fields.
+// The fields that several files read.
+enum { TW_ONNX_MAIN_GRAPH = 7, TW_ONNX_OPSETS };          // Of a model.
+enum { TW_ONNX_OPSET_DOMAIN = 1, TW_ONNX_OPSET_VERSION }; // Of an opset.
+enum { TW_ONNX_INPUTS = 11, TW_ONNX_OUTPUTS = 12 };       // Of a graph.
+enum { TW_ONNX_PAIR_KEY = 1, TW_ONNX_PAIR_VALUE };        // Of a pair of strings.
+// Each of these lies in the one before it, from a value's declaration down to a dimension.
+enum { TW_ONNX_DECLARED_TYPE = 2, TW_ONNX_OF_TENSOR = 1, TW_ONNX_SHAPE = 2, TW_ONNX_DIMS = 1 };
+enum { TW_ONNX_DIM_VALUE = 1, TW_ONNX_DIM_NAME };
 
 // For a message: "%.*s".
 #define TW_QUOTE(string)                                                                           \
@@ -71,6 +78,12 @@ static inline bool tw_onnx_is_narrow(twite_type type) {
   return type == TWITE_F16 || type == TWITE_BF16;
 }
 
+// The extent that a declared dimension has, or -1 if it is free.
+static inline int64_t tw_onnx_declared_extent(tw_pb dim) {
+  const tw_pb_field extent = tw_pb_find(dim, TW_ONNX_DIM_VALUE);
+  return extent.number && (int64_t)extent.value >= 0 ? (int64_t)extent.value : -1;
+}
+
 // names.c
 void *tw_onnx_table_find(const tw_onnx_table *table, tw_pb name);
 // Copies the item. A later one hides an earlier one of the same name.
@@ -124,6 +137,11 @@ twite_status tw_onnx_check_external_key(tw_pb key, twite_error *error);
 void tw_onnx_refuse_unread_attributes(tw_builder *op);
 // `names` is as a row's `refused_inputs`, and may be null.
 void tw_onnx_refuse_inputs_from(tw_builder *op, size_t first, const char *names);
+
+// metadata.c. If memory runs out, the module's region is left `exhausted`.
+void tw_onnx_read_metadata(const tw_onnx_reader *reader, tw_pb model);
+void tw_onnx_read_dim_names(const tw_onnx_reader *reader, tw_pb declaration,
+                            twite_tensor_metadata *tensor);
 
 // operator.c
 twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field);

@@ -20,7 +20,6 @@ enum {
   TENSOR_LOCATION,
 };
 enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
-enum { PAIR_KEY = 1, PAIR_VALUE };
 
 twite_type tw_onnx_type_of(int64_t code) {
   static const twite_type types[] = {
@@ -31,9 +30,10 @@ twite_type tw_onnx_type_of(int64_t code) {
 }
 
 twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_error *error) {
-  enum { INFO_TYPE = 2, OF_TENSOR = 1, ELEMENT_TYPE = 1, SHAPE = 2, DIMS = 1, DIM_VALUE = 1 };
-  const tw_pb any_type = tw_pb_child(message, INFO_TYPE), type = tw_pb_child(any_type, OF_TENSOR);
-  tw_pb dims = tw_pb_child(type, SHAPE);
+  enum { ELEMENT_TYPE = 1 };
+  const tw_pb any_type = tw_pb_child(message, TW_ONNX_DECLARED_TYPE);
+  const tw_pb type = tw_pb_child(any_type, TW_ONNX_OF_TENSOR);
+  tw_pb dims = tw_pb_child(type, TW_ONNX_SHAPE);
   TW_TRY(tw_onnx_check_fields(message, TW_ONNX_VALUE_INFO_PROTO, error));
   TW_TRY(tw_onnx_check_fields(any_type, TW_ONNX_TYPE_PROTO, error));
   TW_TRY(tw_onnx_check_fields(type, TW_ONNX_TENSOR_TYPE_PROTO, error));
@@ -42,12 +42,12 @@ twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_er
   tensor->free_rank = !dims.bytes;
   tensor->free_dims = 0;
   tw_shape shape = {0};
-  for (tw_pb dim; tw_pb_next_child(&dims, DIMS, &dim); shape.rank++) {
+  for (tw_pb dim; tw_pb_next_child(&dims, TW_ONNX_DIMS, &dim); shape.rank++) {
     TW_TRY(tw_rank_check((size_t)shape.rank + 1, error));
     TW_TRY(tw_onnx_check_fields(dim, TW_ONNX_DIMENSION_PROTO, error));
-    const tw_pb_field extent = tw_pb_find(dim, DIM_VALUE);
-    const bool is_free = !extent.number || (int64_t)extent.value < 0;
-    shape.dims[shape.rank] = is_free ? 1 : (int64_t)extent.value;
+    const int64_t extent = tw_onnx_declared_extent(dim);
+    const bool is_free = extent < 0;
+    shape.dims[shape.rank] = is_free ? 1 : extent;
     tensor->free_dims |= (uint8_t)(is_free << shape.rank);
   }
   TW_TRY(tw_shape_check(&shape, error));
@@ -124,7 +124,8 @@ static twite_status read_external(tw_onnx_reader *reader, tw_pb message, tw_tens
   tw_pb location = {.file = message.file};
   uint64_t offset = 0, length = 0;
   for (tw_pb pair; tw_pb_next_child(&message, TENSOR_EXTERNAL, &pair);) {
-    const tw_pb key = tw_pb_child(pair, PAIR_KEY), value = tw_pb_child(pair, PAIR_VALUE);
+    const tw_pb key = tw_pb_child(pair, TW_ONNX_PAIR_KEY),
+                value = tw_pb_child(pair, TW_ONNX_PAIR_VALUE);
     if (tw_pb_is(key, "location"))
       location = value;
     else if (tw_pb_is(key, "offset"))

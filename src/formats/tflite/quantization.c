@@ -5,16 +5,6 @@
 
 #include <string.h>
 
-enum {
-  QUANT_MIN, // Harmless, as is the maximum: the converter made the scale from these.
-  QUANT_MAX,
-  QUANT_SCALES,
-  QUANT_ZERO_POINTS,
-  QUANT_DETAILS_TAG,
-  QUANT_DETAILS,
-  QUANT_AXIS,
-  QUANT_FIELDS,
-};
 enum { BLOCKS_SCALES, BLOCKS_ZERO_POINTS, BLOCKS_SIZE, BLOCKS_SHAPE, BLOCKS_FIELDS };
 
 // Room for `count` scales, and as many zero points of 0.

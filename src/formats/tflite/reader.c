@@ -5,31 +5,6 @@
 
 #include <string.h>
 
-enum {
-  MODEL_VERSION,
-  MODEL_CODES,
-  MODEL_SUBGRAPHS,
-  MODEL_DESCRIPTION, // Harmless.
-  MODEL_BUFFERS,
-  MODEL_OLD_METADATA, // Harmless.
-  MODEL_METADATA,
-  MODEL_SIGNATURES,
-  CIRCLE_MODEL_FIELDS,
-  // Harmless, as a tensor that refers to these is refused.
-  MODEL_EXTERNAL_GROUPS = CIRCLE_MODEL_FIELDS,
-  MODEL_EXTERNAL_BUFFERS,
-  MODEL_FIELDS,
-};
-enum { METADATA_NAME, METADATA_BUFFER, METADATA_FIELDS };
-enum {
-  SIGNATURE_INPUTS,
-  SIGNATURE_OUTPUTS,
-  SIGNATURE_NAME,
-  SIGNATURE_RETIRED_TAG, // Harmless.
-  SIGNATURE_SUBGRAPH,
-  SIGNATURE_FIELDS,
-};
-enum { ALIAS_NAME, ALIAS_TENSOR, ALIAS_FIELDS };
 enum { CIRCLE_CHANNELS_FIRST = GRAPH_DEBUG_INDEX };
 
 twite_status tw_tflite_intact(const tw_tflite_reader *reader) {
@@ -222,5 +197,8 @@ twite_status tw_read_tflite(const tw_source *source, bool is_circle, tw_module *
   const twite_status status = read_model(&reader, &source->customs);
   tw_region_free(&reader.temporary);
   // Whatever else went wrong in a damaged file only followed from the damage.
-  return reader.file.damaged ? tw_tflite_intact(&reader) : status;
+  TW_TRY(reader.file.damaged ? tw_tflite_intact(&reader) : status);
+  tw_tflite_read_metadata(source, is_circle, module);
+  if (source->keep_tables) tw_tflite_read_tables(source, module);
+  return module->region.exhausted ? tw_no_memory(error) : TWITE_OK;
 }

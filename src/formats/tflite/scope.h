@@ -3,33 +3,7 @@
 
 #include "formats/read.h"
 #include "formats/tflite/mapping.h"
-
-enum {
-  GRAPH_TENSORS,
-  GRAPH_INPUTS,
-  GRAPH_OUTPUTS,
-  GRAPH_OPERATORS,
-  GRAPH_NAME,        // Harmless.
-  GRAPH_DEBUG_INDEX, // Harmless. Circle has a flag in this slot, and the index in the next.
-  GRAPH_FIELDS,
-};
-enum {
-  OPERATOR_CODE,
-  OPERATOR_INPUTS,
-  OPERATOR_OUTPUTS,
-  OPERATOR_OPTIONS_TAG,
-  OPERATOR_OPTIONS,
-  OPERATOR_CUSTOM_OPTIONS,
-  OPERATOR_CUSTOM_FORMAT,
-  OPERATOR_MUTATED_INPUTS, // Harmless: it repeats which of the inputs are variable tensors.
-  OPERATOR_INTERMEDIATES,
-  OPERATOR_CUSTOM_OFFSET,
-  OPERATOR_CUSTOM_SIZE,
-  OPERATOR_OPTIONS_2_TAG,
-  OPERATOR_OPTIONS_2,
-  OPERATOR_DEBUG_INDEX, // Harmless.
-  OPERATOR_FIELDS,
-};
+#include "formats/tflite/slots.h"
 
 // An entry of the file's list of operator codes.
 typedef struct tw_tflite_code {
@@ -113,6 +87,11 @@ twite_status tw_tflite_densify(tw_tflite_reader *reader, tw_fb_table sparsity, t
                                tw_tensor *tensor);
 twite_status tw_circle_unpack_blocks(tw_tflite_reader *reader, tw_fb_vector bytes,
                                      tw_tensor *tensor);
+
+// metadata.c and tables.c: these follow the reading of the graphs. If memory runs out, the module's
+// region is `exhausted`.
+void tw_tflite_read_metadata(const tw_source *source, bool is_circle, tw_module *module);
+void tw_tflite_read_tables(const tw_source *source, tw_module *module);
 
 // names.c: not terminated, and empty for an unknown code.
 const char *tw_tflite_builtin_name(int32_t code, size_t *length);

@@ -2,24 +2,9 @@
 #include "formats/tflite/scope.h"
 
 #include "base/arith.h"
-#include "formats/tflite/buffer.h"
 
 #include <inttypes.h>
 
-enum {
-  TENSOR_SHAPE,
-  TENSOR_TYPE,
-  TENSOR_BUFFER,
-  TENSOR_NAME,
-  TENSOR_QUANT,
-  TENSOR_IS_VARIABLE,
-  TENSOR_SPARSITY,
-  TENSOR_SIGNATURE,
-  TENSOR_HAS_RANK,
-  TENSOR_VARIANT_TYPES,    // Harmless, as variants are refused.
-  TENSOR_STORED_ELSEWHERE, // TFLite's external buffer, and Circle's compression.
-  TENSOR_FIELDS,
-};
 enum { CIRCLE_U4 = -1, CIRCLE_Q4_0 = -2, CIRCLE_Q8_0 = -4 };
 
 twite_type tw_tflite_type(int8_t code) {

@@ -98,15 +98,19 @@ tw_fb_table tw_fb_child(tw_fb_table table, size_t slot) {
   return table_at(table.file, follow(table.file, position));
 }
 
-tw_fb_vector tw_fb_list(tw_fb_table table, size_t slot, size_t item_size) {
-  tw_fb_vector vector = {.file = table.file, .item_size = item_size};
-  const uint64_t position = field(table, slot);
-  if (!position) return vector;
-  const uint64_t start = follow(table.file, position), count = unsigned_at(table.file, start, 4);
-  if (!holds(table.file, start + 4, count * item_size)) return vector;
-  vector.items = table.file->bytes + start + 4;
+static tw_fb_vector vector_at(tw_fb *file, uint64_t start, size_t item_size) {
+  tw_fb_vector vector = {.file = file, .item_size = item_size};
+  const uint64_t count = unsigned_at(file, start, 4);
+  if (!holds(file, start + 4, count * item_size)) return vector;
+  vector.items = file->bytes + start + 4;
   vector.count = (size_t)count;
   return vector;
+}
+
+tw_fb_vector tw_fb_list(tw_fb_table table, size_t slot, size_t item_size) {
+  const uint64_t position = field(table, slot);
+  if (!position) return (tw_fb_vector){.file = table.file, .item_size = item_size};
+  return vector_at(table.file, follow(table.file, position), item_size);
 }
 
 tw_fb_vector tw_fb_range(tw_fb *file, uint64_t offset, uint64_t size) {
@@ -135,6 +139,10 @@ float tw_fb_f32_at(tw_fb_vector vector, size_t index) {
 
 tw_fb_table tw_fb_table_at(tw_fb_vector vector, size_t index) {
   return table_at(vector.file, follow(vector.file, item(vector, index)));
+}
+
+tw_fb_vector tw_fb_bytes_at(tw_fb_vector vector, size_t index) {
+  return vector_at(vector.file, follow(vector.file, item(vector, index)), 1);
 }
 
 const char *tw_fb_text(tw_fb_table table, size_t slot) {

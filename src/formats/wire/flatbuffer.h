@@ -56,6 +56,7 @@ int64_t tw_fb_int_at(tw_fb_vector vector, size_t index);   // Signed, of the vec
 uint64_t tw_fb_uint_at(tw_fb_vector vector, size_t index); // Unsigned.
 float tw_fb_f32_at(tw_fb_vector vector, size_t index);
 tw_fb_table tw_fb_table_at(tw_fb_vector vector, size_t index);
+tw_fb_vector tw_fb_bytes_at(tw_fb_vector vector, size_t index); // Of a vector of strings.
 
 // Bytes that the file gives by offset and size.
 tw_fb_vector tw_fb_range(tw_fb *file, uint64_t offset, uint64_t size);

@@ -1,9 +1,8 @@
-// Each input goes to every small parser: .npy, labels, an nnpackage's manifest and its zip, TFLite
-// metadata, and the delegates' cache.
+// Each input goes to every small parser: .npy, labels, an nnpackage's manifest and its zip, the
+// files that are packed in a TFLite model, and the delegates' cache.
 #include "../fuzz.h"
 
 #include "labels.h"
-#include "media.h"
 #include "npy.h"
 #include "runtime/delegate/host.h"
 
@@ -12,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <twite/media.h>
 #include <twite/package.h>
 
 static void read_array(const char *path) {
@@ -28,12 +28,15 @@ static void read_labels(const char *path) {
   labels_free(&list);
 }
 
-static void read_metadata(const char *path) {
-  tw_metadata found;
+static void read_packed_labels(const char *path) {
+  twite_model *model;
+  if (twite_model_open(path, NULL, &model, NULL)) return;
+  char *text;
   size_t size;
-  for (int output = 0; output < 2; output++)
-    if (tw_read_metadata(path, output, 0, &found, NULL) == TWITE_OK && *found.labels_file)
-      free(tw_read_packed_file(path, found.labels_file, 1 << 20, &size));
+  if (twite_model_packed_file(model, "labels", 1 << 20, &text, &size, NULL) == TWITE_OK)
+    touch(text, size + 1);
+  free(text);
+  twite_model_free(model);
 }
 
 static void run_package(const char *path) {
@@ -93,7 +96,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   const char *path = place_file("metadata/MANIFEST", bytes, size);
   read_array(path);
   read_labels(path);
-  read_metadata(path);
+  read_packed_labels(path);
   run_package(path);
   run_package(own_folder());
   return 0;

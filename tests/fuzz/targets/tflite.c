@@ -1,4 +1,4 @@
-// TFLite and Circle files, damaged in any way. TensorFlow Lite's C API reads their tables too.
+// TFLite and Circle files, damaged in any way. TensorFlow Lite's C API has their tables kept too.
 #include "../fuzz.h"
 #include "../tree.h"
 
