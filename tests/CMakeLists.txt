@@ -35,6 +35,18 @@ if(TARGET twite_media)
   target_link_libraries(test_picture PRIVATE twite_media)
 endif()
 
+# This test compares the manual with every operator's row.
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/ops/*/*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+foreach(header ${headers})
+  file(READ ${header} text)
+  string(REGEX MATCHALL "tw_op_[a-z0-9_]+" rows "${text}")
+  list(APPEND operators ${rows})
+endforeach()
+list(REMOVE_DUPLICATES operators)
+list(JOIN operators ")X(" operators)
+set_source_files_properties(core/test_delegate.c PROPERTIES COMPILE_DEFINITIONS "OPERATORS=X(${operators})")
+
 # This test sees every call of these that the library makes.
 foreach(function malloc calloc realloc free posix_memalign pthread_mutex_lock)
   target_link_options(test_realtime PRIVATE LINKER:--wrap=${function})

@@ -188,6 +188,32 @@ TWITE_API twite_status twite_model_find_output(const twite_model *model, size_t 
 // Variables carry state from one run to the next.
 TWITE_API size_t twite_model_variable_count(const twite_model *model);
 
+// ---- Pools
+
+// Threads that any number of sessions share, of any models, at the same time or in turn. It must
+// outlive them. A session that is given none has a pool of its own.
+typedef struct twite_pool twite_pool;
+
+// The program's own way to run a loop. It calls task(argument, i) once for each i below `count`, on
+// any threads, and returns when all have returned. The calls never wait for one another.
+typedef void twite_parallel_for(void *context, size_t count,
+                                void (*task)(void *argument, size_t index), void *argument);
+
+// Start from {.size = sizeof options}; zero is every field's default.
+typedef struct twite_pool_options {
+  size_t size;
+  size_t threads; // These two are as in twite_session_options.
+  int64_t spin_microseconds;
+  // With this, Twite starts no threads, and `threads` is the most calls that a loop is cut into.
+  twite_parallel_for *parallel_for;
+  void *context;
+  const twite_allocator *allocator; // It is copied.
+} twite_pool_options;
+
+TWITE_API twite_status twite_pool_create(const twite_pool_options *options, twite_pool **pool,
+                                         twite_error *error);
+TWITE_API void twite_pool_free(twite_pool *pool);
+
 // ---- Sessions
 
 // One thread's use of a model. Sessions share the model's weights and nothing else.
@@ -196,8 +222,10 @@ typedef struct twite_session twite_session;
 // Start from {.size = sizeof options}; zero is every field's default.
 typedef struct twite_session_options {
   size_t size;
-  size_t threads; // With the caller's. By default the CPUs that the process may use, up to 4.
-  bool profile;   // Time each step; see twite_session_step.
+  // With the caller's. By default the CPUs that the process may use, up to 4. Work is cut up for
+  // this many, but no more threads run than there are CPUs.
+  size_t threads;
+  bool profile; // Time each step; see twite_session_step.
   // How long an idle thread waits awake for more work. By default 200, and at most a second;
   // negative for not at all.
   int64_t spin_microseconds;
@@ -205,6 +233,10 @@ typedef struct twite_session_options {
   const uint64_t *seed;
   // Only work out shapes, steps and the arena's size, with no memory for tensors. It cannot run.
   bool sizes_only;
+  twite_pool *pool; // In place of `threads` and `spin_microseconds`.
+  // Has a run begin with twite_session_trim once several in a row have needed a small part of the
+  // memory that the session holds.
+  bool trims_itself;
 } twite_session_options;
 
 TWITE_API twite_status twite_session_create(const twite_model *model,

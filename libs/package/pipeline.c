@@ -7,6 +7,7 @@
 struct twite_pipeline {
   const twite_package *package;
   twite_session *sessions[TW_MAX_MODELS];
+  twite_pool *pool; // For all its sessions, unless the caller gave one.
   tw_content reals; // Room for a tensor that is being requantised.
 };
 
@@ -27,6 +28,13 @@ static twite_status create_sessions(twite_pipeline *pipeline, twite_session_opti
                                     twite_error *error) {
   const twite_package *package = pipeline->package;
   const uint64_t *const seed = options.seed;
+  if (!options.pool) {
+    const twite_pool_options shared = {.size = sizeof shared,
+                                       .threads = options.threads,
+                                       .spin_microseconds = options.spin_microseconds};
+    TRY(twite_pool_create(&shared, &pipeline->pool, error));
+    options.pool = pipeline->pool;
+  }
   size_t arenas = 0;
   for (size_t i = 0; i < package->count; i++) {
     uint64_t own;
@@ -60,6 +68,7 @@ twite_status twite_pipeline_create(const twite_package *package, const twite_ses
 void twite_pipeline_free(twite_pipeline *pipeline) {
   if (!pipeline) return;
   for (size_t i = 0; i < pipeline->package->count; i++) twite_session_free(pipeline->sessions[i]);
+  twite_pool_free(pipeline->pool);
   tw_content_free(&pipeline->reals, &pipeline->package->allocator);
   free(pipeline);
 }

@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 
-enum { DEFAULT_THREADS = 4 }; // Phones have about this many fast cores.
-
 static twite_status check_index(const char *what, size_t index, size_t count, twite_error *error) {
   if (index < count) return TWITE_OK;
   return tw_fail(error, TWITE_INVALID, "%s %zu is out of range: the model has %zu", what, index,
@@ -92,10 +90,30 @@ void twite_session_set_seed(twite_session *session, const uint64_t *seed) {
   start_generators(session);
 }
 
+// Whether the plans of the last runs have left most of the session's memory unused. Each time that
+// they have, it waits twice as long, since a large run has followed small ones before.
+static bool should_trim(twite_session *session) {
+  enum { WORTH_TRIMMING = 4 << 20, FIRST_WAIT = 4, MOST_DOUBLINGS = 6 };
+  if (session->has_new_plan) {
+    size_t held = 0, used = 0;
+    for (size_t g = 0; g < session->model->module.graph_count; g++) {
+      held += tw_frame_bytes(&session->frames[g]);
+      used += tw_frame_bytes_in_use(&session->frames[g]);
+    }
+    session->is_oversized = held - used >= WORTH_TRIMMING && used <= held / 4;
+    session->has_new_plan = false;
+  }
+  session->small_runs = session->is_oversized ? session->small_runs + 1 : 0;
+  if (session->small_runs < (unsigned)FIRST_WAIT << session->trims) return false;
+  session->trims += session->trims < MOST_DOUBLINGS;
+  return true;
+}
+
 twite_status twite_session_run(twite_session *session, twite_error *error) {
   TW_TRY(check_has_memory(session, error));
   if (session->seeded_in && session->seeded_in != tw_process_id()) start_generators(session);
   atomic_store_explicit(&session->cancelled, false, memory_order_relaxed);
+  if (session->trims_itself && should_trim(session)) twite_session_trim(session);
   twite_status status = tw_check_bindings(session->frame, error);
   if (!status) status = call(session, tw_frame_run, error);
   show(session->frame, status == TWITE_OK);
@@ -229,10 +247,11 @@ static twite_status session_init(twite_session *session, const twite_session_opt
   const tw_host *host = session->model->host;
   session->offloads = TW_NEW(&session->region, tw_offload, host ? host->partition_count : 0);
   if (!session->frames || !session->variables || !session->offloads) return tw_no_memory(error);
-  const size_t threads =
-      options->threads ? options->threads : tw_min(tw_cpu_count(), DEFAULT_THREADS);
-  TW_TRY(tw_pool_create(tw_session_heap(session), threads, options->spin_microseconds,
-                        &session->pool, error));
+  const twite_pool_options own = {.threads = options->threads,
+                                  .spin_microseconds = options->spin_microseconds};
+  if (!options->pool)
+    TW_TRY(tw_pool_open(&session->own_pool, &own, 1, tw_session_heap(session), error));
+  session->pool = options->pool ? options->pool : &session->own_pool;
   session->steps_left = tw_folding_limit(module->file_bytes);
   TW_TRY(twite_session_reset(session, error));
   TW_TRY(plan_before_inputs(session, error));
@@ -257,6 +276,7 @@ twite_status twite_session_create(const twite_model *model, const twite_session_
                              .region.heap = heap,
                              .profile = options.profile,
                              .sizes_only = options.sizes_only,
+                             .trims_itself = options.trims_itself,
                              .has_seed = options.seed,
                              .seed = options.seed ? *options.seed : 0};
   const twite_status status = tw_heap_explain(heap, session_init(session, &options, error), error);
@@ -288,7 +308,7 @@ void twite_session_free(twite_session *session) {
   if (!session) return;
   const tw_module *module = &session->model->module;
   tw_heap *heap = tw_session_heap(session);
-  tw_pool_free(session->pool);
+  tw_pool_close(&session->own_pool);
   free_instances(session);
   for (size_t g = 0; session->frames && g < module->graph_count; g++)
     tw_frame_free(&session->frames[g]);

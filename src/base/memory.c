@@ -92,7 +92,8 @@ void tw_heap_release(tw_heap *heap, void *memory, size_t size) {
 
 static size_t fitting_capacity(size_t size) { return tw_round_up(tw_max(size, 1), TW_ALIGNMENT); }
 
-static twite_status use_only(const tw_buffer *buffer, size_t size) {
+static twite_status use_only(tw_buffer *buffer, size_t size) {
+  buffer->size = size;
   tw_poison(buffer->bytes, buffer->capacity);
   tw_unpoison(buffer->bytes, size);
   return TWITE_OK;
@@ -110,7 +111,7 @@ twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, tw
   unsigned char *bytes = tw_heap_allocate(heap, capacity);
   if (!bytes) return no_memory_for(heap, size, error);
   tw_buffer_free(buffer, heap);
-  *buffer = (tw_buffer){bytes, capacity};
+  *buffer = (tw_buffer){.bytes = bytes, .capacity = capacity};
   return use_only(buffer, size);
 }
 

@@ -39,7 +39,7 @@ static inline size_t tw_lay_out(size_t *size, size_t count, size_t item_size) {
 // A block that keeps its room. All zero is an empty one.
 typedef struct tw_buffer {
   unsigned char *bytes;
-  size_t capacity;
+  size_t capacity, size; // `size` was last asked for.
 } tw_buffer;
 
 // Growing loses the content; a failure leaves the buffer as it was. With no heap the buffer gets

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arith.h"
-#include "base/os/pool.h"
+#include "base/pool.h"
 #include "cpu/tuning.h"
 #include "graph/graph.h"
 

@@ -5,19 +5,9 @@
 // Values are facts in a constant; any other tensor's `data` is a hint that goes after the reading.
 #include "formats/builder.h"
 
+#include "ops/check.h"
 #include "ops/control/custom.h"
-#include "ops/control/random.h"
-#include "ops/elementwise/compare.h"
 #include "ops/elementwise/convert.h"
-#include "ops/linear/determinant.h"
-#include "ops/linear/matmul.h"
-#include "ops/move/concat.h"
-#include "ops/move/gather.h"
-#include "ops/move/generate.h"
-#include "ops/move/rearrange.h"
-#include "ops/move/reshape.h"
-#include "ops/reduce/reduce.h"
-#include "ops/reduce/top_k.h"
 #include "ops/verify.h"
 #include "ops/work.h"
 
@@ -25,7 +15,6 @@
 #include <stdio.h>
 
 enum { SMALL_ELEMENTS = 1024, SMALL_WORK = 1 << 17 };
-enum { UNKNOWN = -64 }; // A sum of ranks with UNKNOWN in it is negative.
 
 static tw_tensor *harmless(const tw_builder *op) {
   tw_workspace *work = op->workspace;
@@ -108,80 +97,6 @@ tw_tensor *tw_build_result(tw_builder *op, twite_type type, int rank) {
   return result;
 }
 
-static int rank_of(const tw_tensor *tensor) {
-  return tensor && !tensor->free_rank ? tensor->shape.rank : UNKNOWN;
-}
-
-static int length_of(const tw_tensor *list) {
-  const bool is_known = list && tw_build_is_fixed(list) && tw_elements(list) <= TWITE_MAX_RANK;
-  return is_known ? (int)tw_elements(list) : UNKNOWN;
-}
-
-static int larger(int a, int b) { return a < 0 || b < 0 ? UNKNOWN : a > b ? a : b; }
-
-static bool is_reduction(const tw_op *op) { return op->shape == tw_op_reduce_sum.shape; }
-
-// For operators whose rank follows from the length of a list. Gives false for any other.
-static bool rank_by_list(const tw_node *node, int *rank) {
-  const tw_op *op = node->op;
-  if (node->in_count < 2) return false;
-  const int data = rank_of(node->in[0]), list = length_of(node->in[1]);
-  if (op == &tw_op_reshape || (op == &tw_op_transpose && node->in[1])) {
-    *rank = op == &tw_op_transpose && data >= 0 ? data : list;
-  } else if (op == &tw_op_broadcast_to) {
-    *rank = larger(data, list);
-  } else if (op == &tw_op_unsqueeze) {
-    *rank = data + list;
-  } else if (op == &tw_op_squeeze) {
-    *rank = list < 0 ? UNKNOWN : data - list;
-  } else if (is_reduction(op) && !((const tw_reduce_attrs *)node->attrs)->keep_dims) {
-    *rank = !node->in[1] ? 0 : list < 0 ? UNKNOWN : data - list;
-  } else if (op == &tw_op_random_uniform || op == &tw_op_random_normal) {
-    *rank = length_of(node->in[0]);
-  } else if (op == &tw_op_gather_nd && node->in[1]) {
-    const tw_tensor *indices = node->in[1];
-    const int last = rank_of(indices) - 1;
-    const bool is_known = last >= 0 && !(indices->free_dims >> last & 1) &&
-                          indices->shape.dims[last] <= TWITE_MAX_RANK;
-    const int batch = (int)tw_clamp(((const tw_gather_attrs *)node->attrs)->batch_axes, 0, 8);
-    *rank = is_known ? data + last - batch - (int)indices->shape.dims[last] : UNKNOWN;
-  } else {
-    return false;
-  }
-  return true;
-}
-
-// The rank where the shape rule cannot tell. By default an operator keeps its first input's.
-static int rank_by_rule(const tw_node *node) {
-  const tw_op *op = node->op;
-  const int first = node->in_count ? rank_of(node->in[0]) : UNKNOWN;
-  const int second = node->in_count > 1 ? rank_of(node->in[1]) : UNKNOWN;
-  int rank = first;
-  if (rank_by_list(node, &rank)) return rank;
-  if (tw_has(node, TW_OP_EFFECTS)) return UNKNOWN;
-  if (op == &tw_op_rank) return 0;
-  if (op == &tw_op_shape || op == &tw_op_range || op == &tw_op_unique) return 1;
-  if (op == &tw_op_non_zero) return 2;
-  if (op == &tw_op_determinant) return first - 2;
-  if (op == &tw_op_one_hot || op == &tw_op_diagonal) return first + 1;
-  if (op == &tw_op_gather)
-    return first + second - 1 - ((const tw_gather_attrs *)node->attrs)->batch_axes;
-  if (op == &tw_op_arg_max || op == &tw_op_arg_min)
-    return first - !((const tw_arg_attrs *)node->attrs)->keep_dims;
-  if (op == &tw_op_split) return first - ((const tw_concat_attrs *)node->attrs)->new_axis;
-  if (op == &tw_op_matmul) {
-    if (((const tw_matmul_attrs *)node->attrs)->rows == TW_MATMUL_FLATTENED) return 2;
-    return larger(first, second) - (first == 1 || second == 1);
-  }
-  if (op == &tw_op_concat) {
-    for (size_t i = 0; i < node->in_count && rank < 0; i++) rank = rank_of(node->in[i]);
-    return rank + (((const tw_concat_attrs *)node->attrs)->new_axis || rank == 0);
-  }
-  for (size_t i = 0; tw_has(node, TW_OP_POINTWISE) && i < node->in_count; i++)
-    if (node->in[i]) rank = larger(rank, rank_of(node->in[i]));
-  return rank;
-}
-
 static bool every(const tw_node *node, uint32_t inputs, bool (*test)(const tw_tensor *)) {
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && tw_input_in(i, inputs) && !test(node->in[i])) return false;
@@ -191,55 +106,14 @@ static bool every(const tw_node *node, uint32_t inputs, bool (*test)(const tw_te
 static bool has_values(const tw_tensor *tensor) { return tensor->data; }
 static bool has_rank(const tw_tensor *tensor) { return !tensor->free_rank; }
 
-// Whether the extents that the shape rule gave would be the same for any inputs.
-static bool gives_facts(const tw_node *node) {
-  if (node->op == &tw_op_shape) return has_rank(node->in[0]);
-  if (!every(node, node->op->shape_inputs, tw_is_constant)) return false;
-  if (node->op == &tw_op_reshape) {
-    bool spelt_out = true;
-    for (size_t i = 0; i < tw_elements(node->in[1]); i++)
-      spelt_out &= tw_int_at(node->in[1], i) > 0;
-    if (spelt_out) return true;
-  }
-  return every(node, TW_ALL_INPUTS, tw_build_is_fixed);
-}
-
-static bool is_fact(const tw_tensor *tensor, int axis) {
-  return !tensor->free_rank && axis < tensor->shape.rank && !(tensor->free_dims >> axis & 1);
-}
-
-// One extent of a result whose others may be open, or UNKNOWN. Coordinates for a GatherND are made
-// by these operators, and its rank depends on how many there are.
-static int64_t extent_by_rule(const tw_node *node, int axis) {
-  const int rank = node->out[0]->shape.rank;
-  int named = 0;
-  if (node->op == &tw_op_non_zero) return axis == 1 ? rank_of(node->in[0]) : UNKNOWN;
-  if (node->op == &tw_op_concat) {
-    const tw_concat_attrs *attrs = node->attrs;
-    if (attrs->new_axis || tw_axis(attrs->axis, rank, &named, NULL) || named != axis)
-      return UNKNOWN;
-    int64_t sum = 0;
-    for (size_t i = 0; i < node->in_count; i++) {
-      if (!is_fact(node->in[i], axis)) return UNKNOWN;
-      sum += node->in[i]->shape.dims[axis];
-    }
-    return sum;
-  }
-  const bool permutes = node->op == &tw_op_transpose;
-  const tw_tensor *list = permutes || node->op == &tw_op_unsqueeze ? node->in[1] : NULL;
-  for (int i = 0; list && tw_is_constant(list) && i < length_of(list); i++) {
-    if (tw_axis(tw_int_at(list, (size_t)i), rank, &named, NULL)) break;
-    if (!permutes && named == axis) return 1;
-    if (permutes && i == axis && is_fact(node->in[0], named)) return node->in[0]->shape.dims[named];
-  }
-  return UNKNOWN;
-}
-
-static void infer_short_extents(const tw_node *node) {
+// Makes facts of the extents that the operator's rule can tell. Unless the shape rule has passed
+// them, only short ones are taken: the lengths of lists, on which later ranks depend.
+static void infer_extents(const tw_node *node, bool are_checked) {
   tw_tensor *out = node->out[0];
-  for (int axis = 0; axis < rank_of(out); axis++) {
-    const int64_t extent = is_fact(out, axis) ? UNKNOWN : extent_by_rule(node, axis);
-    if (extent < 0 || extent > TWITE_MAX_RANK) continue;
+  for (int axis = 0; axis < tw_known_rank(out); axis++) {
+    const int64_t extent =
+        tw_known_extent(out, axis) < 0 ? node->op->extent(node, axis) : TW_UNKNOWN;
+    if (extent < 0 || (extent > TWITE_MAX_RANK && !are_checked)) continue;
     out->shape.dims[axis] = extent;
     out->free_dims &= (uint8_t) ~(1U << axis);
   }
@@ -252,24 +126,24 @@ static bool affords(const tw_builder *op, double work) {
 
 // True if the shape rule could run. `given` is room for a rank for each output.
 static bool infer_shapes(const tw_builder *op, const tw_node *node, int *given) {
-  for (size_t i = 0; i < node->out_count; i++) given[i] = rank_of(node->out[i]);
+  for (size_t i = 0; i < node->out_count; i++) given[i] = tw_known_rank(node->out[i]);
   const bool ran = !tw_has(node, TW_OP_EFFECTS) && every(node, TW_ALL_INPUTS, has_rank) &&
                    every(node, node->op->shape_inputs, has_values) &&
                    affords(op, tw_shape_rule_work(node)) && tw_node_resize(node, NULL) == TWITE_OK;
-  const bool are_facts = ran && gives_facts(node);
-  int listed = 0;
-  const bool by_list = rank_by_list(node, &listed);
+  const bool are_facts = ran && every(node, node->op->shape_inputs, tw_is_constant) &&
+                         every(node, TW_ALL_INPUTS, tw_build_is_fixed);
+  const int rank = tw_result_rank(node);
   for (size_t i = 0; i < node->out_count; i++) {
     tw_tensor *out = node->out[i];
     if (!ran) {
-      set_rank(out, given[i] >= 0 ? given[i] : rank_by_rule(node));
+      set_rank(out, given[i] >= 0 ? given[i] : rank);
       continue;
     }
     tw_build_loosen(out);
     if (are_facts) out->free_dims = 0;
-    out->free_rank = !are_facts && by_list && listed < 0 && given[i] < 0;
+    out->free_rank = !are_facts && rank < 0 && given[i] < 0;
   }
-  if (node->out_count == 1) infer_short_extents(node);
+  if (node->op->extent) infer_extents(node, ran);
   return ran;
 }
 
@@ -298,7 +172,7 @@ static twite_status infer_values(tw_builder *op, const tw_node *node) {
   const bool measures = tw_has(node, TW_OP_READS_SHAPES);
   const bool are_facts =
       every(node, TW_ALL_INPUTS, measures ? tw_build_is_fixed : tw_is_constant) ||
-      (node->op == &tw_op_rank && has_rank(node->in[0]));
+      (tw_has(node, TW_OP_READS_RANK) && has_rank(node->in[0]));
   // Passes look for the quantised form of weights.
   if (node->out_count == 0 || node->op == &tw_op_dequantize) return TWITE_OK;
   if (are_facts && tw_has(node, TW_OP_VIEW) && !node->in[0]->owned.bytes) {
@@ -337,13 +211,13 @@ tw_tensor *tw_build_add(tw_builder *op, tw_node node) {
 }
 
 static twite_type usual_type(const tw_node *node) {
-  if (node->op->check == tw_op_equal.check) return TWITE_BOOL;
-  const size_t typed = node->op == &tw_op_select;
+  if (node->op->result_type) return node->op->result_type;
+  const size_t typed = node->op->typed_by;
   return typed < node->in_count && node->in[typed] ? node->in[typed]->type : TW_NO_TYPE;
 }
 
 tw_tensor *tw_build_apply(tw_builder *op, twite_type type, tw_node node) {
-  tw_tensor *result = tw_build_result(op, type ? type : usual_type(&node), UNKNOWN);
+  tw_tensor *result = tw_build_result(op, type ? type : usual_type(&node), TW_UNKNOWN);
   node.out = &result;
   node.out_count = 1;
   return tw_build_add(op, node);

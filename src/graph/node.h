@@ -1,6 +1,7 @@
 // A node, and the row that describes its operator.
 #pragma once
 
+#include "graph/field.h"
 #include "graph/tensor.h"
 
 typedef struct tw_range {
@@ -36,11 +37,21 @@ enum tw_op_flags {
   // The output is the first input with some elements changed. It may lie where that does, and then
   // costs only what changes.
   TW_OP_UPDATES = 1 << 8,
+  TW_OP_READS_RANK = 1 << 9, // With TW_OP_READS_SHAPES: uses only how many axes there are.
+  TW_OP_COMMUTES = 1 << 10,  // Its two inputs may change places.
+  TW_OP_PRODUCT = 1 << 11,   // Data times weights, plus a bias; see ops/linear/product.h.
+  TW_OP_MOVES = 1 << 12,     // It only moves elements; see ops/move/move.h.
+  TW_OP_CUSTOM = 1 << 13,    // The program's own.
+  // How it treats tiny floats, for passes/subnormals.c. Any other operator may magnify them.
+  TW_OP_STEADY = 1 << 14,       // A tiny change in an operand changes the result as little.
+  TW_OP_ABSORBS_TINY = 1 << 15, // A subnormal operand gives the result that zero gives.
+  TW_OP_UNDERFLOWS = 1 << 16,   // Ordinary operands can give a subnormal.
 };
 
 #define TW_INPUT(index) ((uint32_t)1 << (index)) // Bit 31 stands for all later inputs too.
 #define TW_ALL_INPUTS UINT32_MAX
 enum { TW_MANY = UINT16_MAX };
+enum { TW_UNKNOWN = -64 }; // A rank or an extent. A sum of ranks with this in it is negative too.
 
 // A function's error names only the cause: its caller adds the node.
 typedef twite_status tw_node_fn(const tw_node *node, twite_error *error);
@@ -48,11 +59,19 @@ typedef twite_status tw_node_fn(const tw_node *node, twite_error *error);
 typedef struct tw_op {
   const char *name;
   size_t attrs_size;
+  // The attributes by name, but for those that only choose how integers round. If this is null, the
+  // operator has no public form, and is not offered to delegates.
+  const tw_field *fields;
+  // After `shape`: writes the further attributes that follow from the shapes, and counts them.
+  size_t (*sized_fields)(const tw_node *node, twite_attribute *list);
   // The first `inputs` must be present. Up to `max_inputs` (0 for no more) may follow, and may be
   // omitted unless that is TW_MANY. Outputs count likewise, and are never omitted.
   size_t inputs, max_inputs, outputs, max_outputs;
   unsigned flags;
   tw_types types; // What the first input may be, or the first output if there is no input.
+  // The first output's type, unless a reader chooses: this, or else that of the input `typed_by`.
+  twite_type result_type;
+  uint8_t typed_by;
   // Inputs whose values `shape` reads. One that is known only at run time ends a planned stretch.
   uint32_t shape_inputs;
   uint32_t weight_inputs; // Inputs that a fast kernel may pack, so they are settled only if not.
@@ -64,7 +83,12 @@ typedef struct tw_op {
   // Whenever input shapes change: refuses all that `reference` could not run safely, then sets the
   // outputs' shapes. The caller passes those through tw_shape_check.
   tw_node_fn *shape;
-  size_t (*scratch)(const tw_node *node); // After `shape`. Optional.
+  // While a file is read, shapes may be open. These two tell what holds for any inputs, or else
+  // give a negative number. By default the rank is the first input's, or a pointwise operator's
+  // highest.
+  int (*rank)(const tw_node *node);
+  int64_t (*extent)(const tw_node *node, int axis); // Of a single output. Optional.
+  size_t (*scratch)(const tw_node *node);           // After `shape`. Optional.
   // Not called if every output is empty. It allocates nothing, and fails only for bad data.
   tw_node_fn *reference;
   uint64_t (*multiplies)(const tw_node *node); // For the profile and for threading. Optional.

@@ -64,3 +64,30 @@ twite_status tw_shape_of_first_broadcast(const tw_node *node, twite_error *error
   return tw_fail(error, TWITE_INVALID, "an operand is larger than the data, %s",
                  tw_shape_text(&node->in[0]->shape).text);
 }
+
+int tw_known_rank(const tw_tensor *tensor) {
+  return tensor && !tensor->free_rank ? tensor->shape.rank : TW_UNKNOWN;
+}
+
+int64_t tw_known_extent(const tw_tensor *tensor, int axis) {
+  const bool is_known =
+      axis >= 0 && axis < tw_known_rank(tensor) && !(tensor->free_dims >> axis & 1);
+  return is_known ? tensor->shape.dims[axis] : TW_UNKNOWN;
+}
+
+int tw_known_length(const tw_tensor *list) {
+  const bool is_known =
+      tw_known_rank(list) >= 0 && !list->free_dims && tw_elements(list) <= TWITE_MAX_RANK;
+  return is_known ? (int)tw_elements(list) : TW_UNKNOWN;
+}
+
+int tw_rank_one_higher(const tw_node *node) { return tw_known_rank(node->in[0]) + 1; }
+
+int tw_result_rank(const tw_node *node) {
+  if (node->op->rank) return node->op->rank(node);
+  if (tw_has(node, TW_OP_EFFECTS) || !node->in_count) return TW_UNKNOWN;
+  int rank = tw_known_rank(node->in[0]);
+  for (size_t i = 1; tw_has(node, TW_OP_POINTWISE) && i < node->in_count; i++)
+    if (node->in[i]) rank = tw_higher_rank(rank, tw_known_rank(node->in[i]));
+  return rank;
+}

@@ -21,3 +21,16 @@ twite_status tw_shape_of_input(const tw_node *node, twite_error *error);
 twite_status tw_shape_of_broadcast(const tw_node *node, twite_error *error);
 // The first input's shape, to which the others must broadcast.
 twite_status tw_shape_of_first_broadcast(const tw_node *node, twite_error *error);
+
+// ---- For `rank` and `extent` rules. Each gives TW_UNKNOWN for what only a run can tell, and for
+// an omitted tensor.
+
+int tw_known_rank(const tw_tensor *tensor);
+int64_t tw_known_extent(const tw_tensor *tensor, int axis);
+int tw_known_length(const tw_tensor *list); // Of a shape, or a list of axes.
+static inline int tw_higher_rank(int a, int b) {
+  return a < 0 || b < 0 ? TW_UNKNOWN : a > b ? a : b;
+}
+int tw_rank_one_higher(const tw_node *node); // Than the first input's.
+// The operator's rule, or the default.
+int tw_result_rank(const tw_node *node);

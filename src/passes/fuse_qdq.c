@@ -102,10 +102,6 @@ static bool accepts(const tw_node *node, tw_tensor **in, size_t count, tw_tensor
          node->op->check(&trial, NULL) == TWITE_OK;
 }
 
-static bool is_product(const tw_node *node) {
-  return node->op == &tw_op_conv || node->op == &tw_op_conv_transpose || node->op == &tw_op_matmul;
-}
-
 // How far a stored value can lie from its zero point.
 static double reach_of(const tw_tensor *tensor) {
   double reach = 0;
@@ -248,7 +244,7 @@ static bool fuse_node(group *g, const tw_node *quantize) {
   const tw_node *node = g->node;
   const tw_op *op = node->op;
   if (node->in_count == 0 || node->in_count > MAX_OPERANDS || tw_is_clamped(node)) return false;
-  if (is_product(node)) return fuse_product(g, g->node, node->in[TW_BIAS]);
+  if (tw_has(node, TW_OP_PRODUCT)) return fuse_product(g, g->node, node->in[TW_BIAS]);
   if (op == &tw_op_add && (fuse_biased_product(g, 0) || fuse_biased_product(g, 1))) return true;
   if (op == &tw_op_add || op == &tw_op_sub || op == &tw_op_mul || op == &tw_op_concat)
     return fuse_arithmetic(g, node->in_count);
@@ -283,7 +279,7 @@ static void keep_scale(tw_node *view) {
 
 // Grouped convolutions have no kernel for quantised weights, and few weights.
 static twite_status keep_weights(tw_graph *graph, tw_node *node, twite_error *error) {
-  if (!is_product(node) || node->in[TW_DATA]->type != TWITE_F32 ||
+  if (!tw_has(node, TW_OP_PRODUCT) || node->in[TW_DATA]->type != TWITE_F32 ||
       (node->op != &tw_op_matmul && ((const tw_conv_attrs *)node->attrs)->groups != 1) ||
       ((const tw_product_attrs *)node->attrs)->rows != TW_ROWS_FLOAT)
     return TWITE_OK;

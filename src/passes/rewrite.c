@@ -16,7 +16,7 @@ bool tw_is_number(const tw_tensor *tensor, const tw_tensor *beside, double *valu
 tw_tensor *tw_beside_number(const tw_node *node, double *value) {
   if (!node) return NULL;
   if (tw_is_number(node->in[1], node->in[0], value)) return node->in[0];
-  const bool commutes = node->op == &tw_op_add || node->op == &tw_op_mul;
+  const bool commutes = tw_has(node, TW_OP_COMMUTES);
   return commutes && tw_is_number(node->in[0], node->in[1], value) ? node->in[1] : NULL;
 }
 

@@ -1,11 +1,10 @@
 // What passes share: looking at a node's sources, and changing or adding nodes.
 #pragma once
 
+#include "ops/check.h"
 #include "passes/passes.h"
 
 // ---- Looking
-
-static inline int tw_known_rank(const tw_tensor *t) { return t->free_rank ? -1 : t->shape.rank; }
 
 static inline bool tw_is_scaled_bytes(const tw_tensor *tensor) {
   return tw_type_in(tensor->type, TW_BYTES) && tensor->quant.count == 1;

@@ -4,28 +4,15 @@
 // nodes that no such node depends on.
 #include "passes/passes.h"
 
-#include "base/arith.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/convert.h"
 #include "ops/elementwise/unary.h"
 #include "ops/linear/product.h"
-#include "ops/move/concat.h"
-#include "ops/move/gather.h"
-#include "ops/move/move.h"
 #include "ops/reduce/norm.h"
-#include "ops/reduce/reduce.h"
-#include "ops/reduce/softmax.h"
-#include "ops/sequence/attention.h"
-#include "ops/sequence/recurrent.h"
-#include "ops/spatial/pool.h"
-#include "ops/spatial/resize.h"
+
+#include <math.h>
 
 static const float NEGLIGIBLE = 0x1p-100F; // Beside this, a subnormal is lost in rounding.
-
-static bool is_among(const tw_op *op, const tw_op *const *ops, size_t count) {
-  while (count > 0 && ops[count - 1] != op) count--;
-  return count > 0;
-}
 
 // Whether the size of every element of a float constant lies from `least` up to `most`.
 static bool sizes_are_within(const tw_tensor *tensor, double least, double most) {
@@ -46,40 +33,27 @@ static bool is_norm(const tw_op *op) {
 
 // Whether the node's result is the same for a subnormal operand as for zero.
 static bool hides_subnormals(const tw_node *node) {
-  static const tw_op *const ops[] = {&tw_op_exp,     &tw_op_logistic,    &tw_op_softplus,
-                                     &tw_op_softmax, &tw_op_log_softmax, &tw_op_cos};
   const tw_op *op = node->op;
-  if (is_among(op, ops, TW_LENGTH(ops)) || tw_has(node, TW_OP_READS_SHAPES)) return true;
+  if (tw_has(node, TW_OP_ABSORBS_TINY | TW_OP_READS_SHAPES)) return true;
   if (op == &tw_op_quantize)
     return node->out[0]->quant.count == 1 && tw_scale(*node->out) > NEGLIGIBLE;
   if (op == &tw_op_add || op == &tw_op_sub)
     return sizes_are_within(node->in[0], NEGLIGIBLE, INFINITY) ||
            sizes_are_within(node->in[1], NEGLIGIBLE, INFINITY);
-  return op->weight_inputs == TW_INPUT(TW_WEIGHTS) && node->in[TW_WEIGHTS] &&
-         !node->in[TW_WEIGHTS]->is_huge &&
+  return tw_has(node, TW_OP_PRODUCT) && node->in[TW_WEIGHTS] && !node->in[TW_WEIGHTS]->is_huge &&
          sizes_are_within(node->in[TW_BIAS], NEGLIGIBLE, INFINITY);
 }
 
 // Whether a tiny change in an operand makes only a tiny change in the result.
 static bool is_steady(const tw_node *node) {
-  static const tw_op *const ops[] = {
-      &tw_op_add,         &tw_op_sub,        &tw_op_maximum,      &tw_op_minimum,
-      &tw_op_prelu,       &tw_op_clamp,      &tw_op_leaky_relu,   &tw_op_elu,
-      &tw_op_gelu,        &tw_op_silu,       &tw_op_hard_swish,   &tw_op_tanh,
-      &tw_op_erf,         &tw_op_sin,        &tw_op_square,       &tw_op_neg,
-      &tw_op_abs,         &tw_op_concat,     &tw_op_split,        &tw_op_gather,
-      &tw_op_resize,      &tw_op_max_pool,   &tw_op_average_pool, &tw_op_reduce_sum,
-      &tw_op_reduce_mean, &tw_op_reduce_max, &tw_op_attention,    &tw_op_lstm,
-      &tw_op_gru,         &tw_op_rnn};
   const tw_op *op = node->op;
   if (op == &tw_op_mul) return !is_huge_factor(node->in[0]) && !is_huge_factor(node->in[1]);
   if (op == &tw_op_div) return sizes_are_within(node->in[1], 1 / TW_HUGE_FACTOR, INFINITY);
   if (is_norm(op))
     return ((const tw_norm_attrs *)node->attrs)->epsilon > 1 / TW_HUGE_FACTOR / TW_HUGE_FACTOR &&
            !is_huge_factor(node->in[1]);
-  if (op->weight_inputs == TW_INPUT(TW_WEIGHTS)) return !node->in[TW_WEIGHTS]->is_huge;
-  return is_among(op, ops, TW_LENGTH(ops)) || tw_mover_of(node) ||
-         (tw_has(node, TW_OP_VIEW) && node->in[0]->type == node->out[0]->type);
+  if (tw_has(node, TW_OP_PRODUCT)) return !node->in[TW_WEIGHTS]->is_huge;
+  return tw_has(node, TW_OP_STEADY);
 }
 
 static void visit(tw_node *node) {
@@ -110,8 +84,7 @@ static bool has_pole_at(const tw_node *node, size_t input) {
 
 // Whether its result can be as tiny as its one computed operand.
 static bool hands_on(const tw_node *node) {
-  if (node->op->weight_inputs == TW_INPUT(TW_WEIGHTS) || hides_subnormals(node) || !is_steady(node))
-    return false;
+  if (tw_has(node, TW_OP_PRODUCT) || hides_subnormals(node) || !is_steady(node)) return false;
   size_t computed = 0;
   for (size_t i = 0; i < node->in_count; i++)
     computed += node->in[i] && !tw_is_constant(node->in[i]);
@@ -126,14 +99,13 @@ static bool holds_a_subnormal(const tw_tensor *tensor) {
 
 // Whether it can make a subnormal of ordinary operands, or is given one.
 static bool gives_subnormals(const tw_node *node) {
-  static const tw_op *const ops[] = {&tw_op_exp, &tw_op_logistic, &tw_op_softplus, &tw_op_softmax};
   for (size_t i = 0; i < node->in_count; i++) {
     const tw_tensor *in = node->in[i];
     if (in && (tw_is_constant(in) ? !node->op->multiplies && holds_a_subnormal(in)
                                   : in->needs_subnormals && hands_on(node)))
       return true;
   }
-  return is_among(node->op, ops, TW_LENGTH(ops));
+  return tw_has(node, TW_OP_UNDERFLOWS);
 }
 
 void tw_find_needed_subnormals(const tw_graph *graph) {

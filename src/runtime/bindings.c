@@ -30,6 +30,7 @@ twite_status tw_session_own_input(twite_session *session, size_t index, bool kee
 }
 
 void tw_bind_output(tw_frame *frame, size_t output, void *data, size_t capacity) {
+  if (!data && !frame->bindings[output].data) return;
   frame->bindings[output] = (tw_binding){.data = data, .capacity = data ? capacity : 0};
   frame->has_bindings = frame->needs_overlap_check = true;
   tw_tensor *holder = tw_frame_holder(frame, output);
@@ -53,22 +54,31 @@ static bool is_in_an_arena(const tw_frame *frame, const void *data, size_t size)
   return false;
 }
 
+// The memory of an input, or of a bound output, by its place in `shown`.
+static tw_binding memory_at(const tw_frame *frame, size_t place) {
+  const size_t inputs = frame->graph->input_count;
+  if (place >= inputs) return frame->bindings[place - inputs];
+  const tw_tensor *input = tw_frame_input(frame, place);
+  return (tw_binding){.data = input->data, .capacity = tw_bytes(input)};
+}
+
 twite_status tw_check_bindings(tw_frame *frame, twite_error *error) {
   if (!frame->needs_overlap_check) return TWITE_OK;
   const size_t inputs = frame->graph->input_count;
   for (size_t i = 0; i < inputs + frame->graph->output_count; i++) {
-    const tw_tensor *input = i < inputs ? tw_frame_input(frame, i) : NULL;
-    const tw_binding own =
-        input ? (tw_binding){input->data, tw_bytes(input)} : frame->bindings[i - inputs];
+    const tw_binding own = memory_at(frame, i);
+    if (!own.data) continue;
     if (is_in_an_arena(frame, own.data, own.capacity))
       return tw_fail(error, TWITE_INVALID,
                      "\"%.200s\" is bound to an output of its own session; feed that back instead",
                      frame->shown[i].name);
-    for (size_t o = input ? 0 : i - inputs + 1; o < frame->graph->output_count; o++)
-      if (overlap(own.data, own.capacity, frame->bindings[o].data, frame->bindings[o].capacity))
+    for (size_t earlier = 0; i >= inputs && earlier < i; earlier++) {
+      const tw_binding other = memory_at(frame, earlier);
+      if (overlap(own.data, own.capacity, other.data, other.capacity))
         return tw_fail(error, TWITE_INVALID,
                        "the buffer of output \"%.200s\" overlaps that of \"%.200s\"",
-                       frame->shown[inputs + o].name, frame->shown[i].name);
+                       frame->shown[i].name, frame->shown[earlier].name);
+    }
   }
   frame->needs_overlap_check = false;
   return TWITE_OK;

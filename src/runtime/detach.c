@@ -58,7 +58,7 @@ static void note_description(collector *c, const tw_tensor *tensor) {
 
 static void note_node(collector *c, const tw_node *node) {
   note_text(c, &node->origin);
-  if (!tw_is_custom(node)) return;
+  if (!tw_has(node, TW_OP_CUSTOM)) return;
   const tw_custom_attrs *attrs = node->attrs;
   note(c, (const void *)&attrs->options, attrs->options_size);
 }

@@ -76,13 +76,14 @@ static inline tw_tensor_plan *tw_plan_of(const tw_frame *frame, const tw_tensor 
   return &frame->plans[tensor->id];
 }
 
-// frame.c. The frame starts zeroed, and may be freed half built.
+// build_frame.c. The frame starts zeroed, and may be freed half built.
 twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_graph *graph,
                            twite_error *error);
 void tw_frame_free(tw_frame *frame);
 // Drops the plans and all memory, but for the values of a signature's inputs.
 void tw_frame_trim(tw_frame *frame);
 size_t tw_frame_bytes(const tw_frame *frame);
+size_t tw_frame_bytes_in_use(const tw_frame *frame); // The part that its last plan needs.
 void tw_frame_set_shape(tw_frame *frame, tw_tensor *input, const tw_shape *shape);
 // The computed tensor whose memory an output shows, or null.
 tw_tensor *tw_frame_holder(const tw_frame *frame, size_t output);

@@ -209,6 +209,7 @@ twite_status tw_plan_memory(tw_frame *frame, tw_stretch *stretch, twite_error *e
                .block_count = stretch == frame->stretches ? 0 : stretch[-1].end_block};
   const bool has_same_start = stretch->first_block == p.block_count;
   stretch->first_block = p.block_count;
+  frame->session->has_new_plan = true;
   for (size_t s = stretch->step_count; s-- > 0;)
     if (stretch->steps[s]->alias.kind == TW_ALIAS_JOIN)
       find_parts(frame, stretch, stretch->steps[s]);

@@ -6,18 +6,9 @@
 #include "ops/verify.h"
 #include "passes/passes.h"
 
-static bool reads_run_values(const tw_node *node, uint32_t inputs) {
-  for (size_t i = 0; i < node->in_count; i++)
-    if (node->in[i] && tw_input_in(i, inputs) && node->in[i]->timing == TW_AT_RUN) return true;
-  return false;
-}
-
-bool tw_node_is_dynamic(const tw_node *node) {
-  return tw_has(node, TW_OP_SIZES_ITSELF) || reads_run_values(node, node->op->shape_inputs);
-}
-
 static void set_timing(const tw_node *node) {
-  const bool is_early = tw_has(node, TW_OP_READS_SHAPES) || !reads_run_values(node, TW_ALL_INPUTS);
+  const bool is_early =
+      tw_has(node, TW_OP_READS_SHAPES) || !tw_reads_run_values(node, TW_ALL_INPUTS);
   for (size_t i = 0; i < node->out_count; i++)
     node->out[i]->timing = is_early && !tw_has(node, TW_OP_EFFECTS) ? TW_AT_RESIZE : TW_AT_RUN;
 }
@@ -82,9 +73,9 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && !tw_input_in(i, packed)) TW_TRY(settle(model, node->in[i], error));
   choice->kernel = kernel;
-  if (model->flushes && node->op->weight_inputs == TW_INPUT(TW_WEIGHTS))
+  if (model->flushes && tw_has(node, TW_OP_PRODUCT))
     measure_weights(model->cpu.isa, node->in[TW_WEIGHTS]);
-  const tw_preparation context = {&model->cpu, &model->module.region, error, model->packers,
+  const tw_preparation context = {&model->cpu, &model->module.region, error, &model->packers,
                                   &model->packed};
   if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &context, &choice->prepared));
   for (size_t i = 0; i < node->in_count; i++)
@@ -114,8 +105,9 @@ static twite_status prepare_kernels(twite_model *model, bool reference, twite_er
   tw_module *module = &model->module;
   const size_t bytes = reference ? 0 : weight_bytes(module);
   tw_region_expect(&module->region, bytes); // Page faults are most of the time that packing takes.
-  if (bytes >= WORTH_THREADS)
-    TW_TRY(tw_pool_create(&model->heap, model->packing_threads, 0, &model->packers, error));
+  const twite_pool_options packers = {.threads = model->packing_threads};
+  if (bytes >= WORTH_THREADS && packers.threads)
+    TW_TRY(tw_pool_open(&model->packers, &packers, 1, &model->heap, error));
   model->packed.region.heap = &model->heap;
   model->choices = TW_NEW(&module->region, tw_choice *, module->graph_count);
   if (!model->choices) return tw_no_memory(error);
@@ -213,8 +205,7 @@ twite_status tw_model_build(twite_model *model, bool reference, twite_error *err
   const twite_status status = prepare_kernels(model, is_plain, error);
   if (!status && model->flushes) tw_find_flushable_nodes(&model->module);
   tw_region_free(&model->packed.region);
-  tw_pool_free(model->packers);
-  model->packers = NULL;
+  tw_pool_close(&model->packers);
   return status;
 }
 

@@ -22,7 +22,7 @@ struct twite_model {
   tw_host *host; // Null without a delegation.
   size_t packing_threads;
   tw_packed_table packed; // Only while it is being opened.
-  tw_pool *packers;       // Only while it is being opened.
+  tw_pool packers;        // Only while it is being opened.
   bool flushes;           // The CPU is slow with subnormals, so some steps take them for zero.
   bool keeps_graph;    // It stays as a delegate would see it, and so runs on the reference kernels.
   bool keeps_mapped;   // Otherwise its files are mapped only while it is being opened.
@@ -50,8 +50,15 @@ twite_status tw_choose_storage(tw_graph *graph, bool in_place, twite_error *erro
 // partition.c: gives nodes to the delegate, and puts each partition's together.
 twite_status tw_partition_module(tw_host *host, tw_module *module, twite_error *error);
 
+static inline bool tw_reads_run_values(const tw_node *node, uint32_t inputs) {
+  for (size_t i = 0; i < node->in_count; i++)
+    if (node->in[i] && tw_input_in(i, inputs) && node->in[i]->timing == TW_AT_RUN) return true;
+  return false;
+}
 // Whether only the run can tell the shapes of its outputs. Such a node opens a stretch.
-bool tw_node_is_dynamic(const tw_node *node);
+static inline bool tw_node_is_dynamic(const tw_node *node) {
+  return tw_has(node, TW_OP_SIZES_ITSELF) || tw_reads_run_values(node, node->op->shape_inputs);
+}
 // Whether its outputs depend on nothing but shapes and constants.
 static inline bool tw_node_runs_at_resize(const tw_node *node) {
   return node->out_count && node->out[0]->timing == TW_AT_RESIZE;

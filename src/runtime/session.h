@@ -16,10 +16,10 @@ typedef struct tw_offload {
 struct twite_session {
   const twite_model *model;
   tw_region region;
-  tw_pool *pool;
-  tw_frame *frames;     // By graph; each is built when it is first needed.
-  tw_tensor *variables; // One that is unset has no data.
-  tw_offload *offloads; // By partition.
+  tw_pool *pool, own_pool; // The first is the second, or one that the program shares.
+  tw_frame *frames;        // By graph; each is built when it is first needed.
+  tw_tensor *variables;    // One that is unset has no data.
+  tw_offload *offloads;    // By partition.
   atomic_bool cancelled;
   bool profile;
   bool sizes_only;     // It plans, but its tensors have no memory, and it cannot run.
@@ -28,6 +28,9 @@ struct twite_session {
   uint64_t seed;
   long seeded_in;    // The process that drew a fresh seed for it, or 0 if none did.
   uint64_t profiled; // The nanoseconds given to steps so far, so that a loop can omit its body's.
+  // For a session that trims itself.
+  bool trims_itself, has_new_plan, is_oversized;
+  unsigned small_runs, trims;
 
   size_t signature;
   tw_frame *frame; // The signature's.
@@ -42,7 +45,7 @@ static inline tw_heap *tw_tensor_heap(const twite_session *session) {
   return session->sizes_only ? NULL : tw_session_heap(session);
 }
 
-// Null unless the step's step runs on the delegate.
+// Null unless the step runs on the delegate.
 static inline tw_offload *tw_offload_of(const twite_session *session, const tw_step *step) {
   tw_offload *offload =
       step->node.partition ? &session->offloads[step->node.partition->index] : NULL;

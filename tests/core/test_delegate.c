@@ -1,11 +1,11 @@
 // The partitioner, the fallback and the cache, against a mock delegate.
+#include "ops/spatial/conv.h"
 #include "support/mock.h"
 
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/move/generate.h"
 #include "ops/move/reshape.h"
-#include "runtime/delegate/attributes.h"
 
 #include <glob.h>
 #include <stdio.h>
@@ -323,6 +323,22 @@ static void assert_documented(const char *page, const tw_field *field) {
   }
 }
 
+// OPERATORS has each name that a header of src/ops declares.
+#define X(row) extern const tw_op row;
+OPERATORS
+#undef X
+#define X(row) &(row),
+static const tw_op *const operators[] = {OPERATORS NULL};
+
+static const tw_field *fields_named(const char *name) {
+  for (const tw_op *const *op = operators; *op; op++)
+    if ((*op)->fields && strcmp((*op)->name, name) == 0) return (*op)->fields;
+  fail_msg("no operator is named %s", name);
+  return NULL;
+}
+
+TW_FIELDS(window_fields, TW_WINDOW_FIELDS(tw_conv_attrs));
+
 static void the_manual_lists_each_operator_with_its_attributes(void **state) {
   (void)state;
   static char page[1 << 15], rows[sizeof page];
@@ -331,7 +347,7 @@ static void the_manual_lists_each_operator_with_its_attributes(void **state) {
   assert_true(fread(page, 1, sizeof page - 1, file) < sizeof page - 1);
   fclose(file);
   char expected[512] = "";
-  append_names(expected, sizeof expected, tw_window_fields);
+  append_names(expected, sizeof expected, window_fields);
   expected[strlen(expected) - 1] = 0;
   assert_non_null(strstr(page, expected));
 
@@ -343,17 +359,17 @@ static void the_manual_lists_each_operator_with_its_attributes(void **state) {
     for (size_t i = 0; i < TW_LENGTH(cells); i++) cells[i] = strsep(&line, "|");
     for (char *name; (name = strsep(&cells[1], " "));) {
       if (!*name) continue;
-      const tw_family *family = tw_family_of(&(tw_op){name});
-      if (!family) fail_msg("no operator is named %s", name);
-      snprintf(expected, sizeof expected, family->window < 0 ? " " : " WINDOW ");
-      append_names(expected, sizeof expected, family->fields);
+      const tw_field *fields = fields_named(name);
+      const bool has_window = fields->name && strcmp(fields->name, window_fields->name) == 0;
+      snprintf(expected, sizeof expected, has_window ? " WINDOW " : " ");
+      append_names(expected, sizeof expected,
+                   fields + (has_window ? TW_LENGTH(window_fields) - 1 : 0));
       assert_string_equal(cells[3], expected);
-      assert_documented(page, family->fields);
+      assert_documented(page, fields);
       listed++;
     }
   }
-  for (const tw_family *family = tw_families; family->operators; family++)
-    for (const char *at = family->operators; at; at = strchr(at + 1, ' ')) listed--;
+  for (const tw_op *const *op = operators; *op; op++) listed -= (*op)->fields != NULL;
   assert_int_equal(listed, 0);
 }
 

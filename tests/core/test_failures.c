@@ -234,6 +234,7 @@ static void make_wide(builder *b) {
 
 static void each_thread_may_fail_to_start(void **state) {
   (void)state;
+  if (tw_cpu_count() < 2) skip();
   fail_each(&RECIPE(make_wide, .threads = 4), &thread_fault, TWITE_SYSTEM);
 }
 

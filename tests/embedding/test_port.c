@@ -2,8 +2,8 @@
 #include "driver.h"
 
 #include "base/os/files.h"
-#include "base/os/pool.h"
 #include "base/os/system.h"
+#include "base/pool.h"
 
 #include <fenv.h>
 #include <string.h>
@@ -74,10 +74,10 @@ static void the_pool_takes_more_tasks_than_16_bits_count(void) {
   static uint8_t marks[140000];
   tw_heap heap;
   tw_heap_init(&heap, NULL, 0);
-  tw_pool *pool;
-  need(!tw_pool_create(&heap, 3, 0, &pool, NULL), "start a pool");
-  tw_parallel_for(pool, sizeof marks, mark, marks);
-  tw_pool_free(pool);
+  tw_pool pool;
+  need(!tw_pool_open(&pool, &(twite_pool_options){.threads = 3}, 1, &heap, NULL), "start a pool");
+  tw_parallel_for(&pool, sizeof marks, mark, marks);
+  tw_pool_close(&pool);
   for (size_t i = 0; i < sizeof marks; i++) need(marks[i] == 1, "run each task once");
 }
 

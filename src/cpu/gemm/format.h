@@ -4,7 +4,7 @@
 // the format that ranks highest for it, once, and the loop nest of gemm.c runs any of them.
 #pragma once
 
-#include "base/os/pool.h"
+#include "base/pool.h"
 #include "cpu/gemm/requantizer.h"
 #include "cpu/tuning.h"
 #include "ops/linear/product.h"

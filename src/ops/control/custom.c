@@ -27,7 +27,8 @@ static twite_status custom_run(const tw_node *node, twite_error *error) {
 // The program's code may keep state of its own, so these are never folded.
 #define CUSTOM_ROW                                                                                 \
   .name = "Custom", .attrs_size = sizeof(tw_custom_attrs), .max_inputs = TW_MANY,                  \
-  .max_outputs = TW_MANY, .flags = TW_OP_EFFECTS | TW_OP_PER_CHANNEL | TW_OP_ANY_INPUTS,           \
+  .max_outputs = TW_MANY,                                                                          \
+  .flags = TW_OP_CUSTOM | TW_OP_EFFECTS | TW_OP_PER_CHANNEL | TW_OP_ANY_INPUTS,                    \
   .types = TW_MOVABLE | TW_NIBBLES, .shape = custom_shape, .reference = custom_run
 
 const tw_op *tw_custom_op(const twite_operator *implementation) {
@@ -35,8 +36,6 @@ const tw_op *tw_custom_op(const twite_operator *implementation) {
                      by_data = {CUSTOM_ROW, .shape_inputs = TW_ALL_INPUTS};
   return implementation->shape_reads_data ? &by_data : &by_shapes;
 }
-
-bool tw_is_custom(const tw_node *node) { return node->op->reference == custom_run; }
 
 const tw_op tw_op_opaque = {.name = "Opaque",
                             .attrs_size = sizeof(tw_opaque_attrs),

@@ -19,7 +19,6 @@ typedef struct tw_customs {
 
 const twite_operator *tw_find_custom(const tw_customs *customs, const char *name);
 const tw_op *tw_custom_op(const twite_operator *implementation);
-bool tw_is_custom(const tw_node *node);
 
 // Stands in for a node that cannot run, so that the verifier can list them all at once.
 typedef struct tw_opaque_attrs {

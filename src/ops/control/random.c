@@ -101,6 +101,8 @@ static twite_status random_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static int random_rank(const tw_node *node) { return tw_known_length(node->in[0]); }
+
 #define RANDOM(id, title)                                                                          \
   const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_random_attrs),                                 \
@@ -110,7 +112,8 @@ static twite_status random_reference(const tw_node *node, twite_error *error) {
                             .shape_inputs = TW_INPUT(0),                                           \
                             .check = random_check,                                                 \
                             .shape = random_shape,                                                 \
-                            .reference = random_reference}
+                            .reference = random_reference,                                         \
+                            .rank = random_rank}
 RANDOM(random_uniform, "RandomUniform");
 RANDOM(random_normal, "RandomNormal");
 

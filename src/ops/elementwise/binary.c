@@ -247,15 +247,16 @@ static int64_t pow_whole(int64_t a, int64_t b, twite_type type) {
                             .variant = &(const function){__VA_ARGS__},                             \
                             .check = binary_check,                                                 \
                             .shape = tw_shape_of_broadcast,                                        \
-                            .reference = binary_reference}
+                            .reference = binary_reference,                                         \
+                            .fields = tw_no_fields}
 #define BITS (TW_INTEGERS | TW_TYPE(BOOL))
 
-BINARY(add, "Add", TW_NUMBERS, TW_OP_CLAMPS, sizeof(tw_add_attrs), add_real, add_whole,
-       tw_add_params, add_steps);
-BINARY(sub, "Sub", TW_NUMBERS, TW_OP_CLAMPS, sizeof(tw_add_attrs), sub_real, sub_whole,
-       tw_add_params, sub_steps);
-BINARY(mul, "Mul", TW_MOVABLE, TW_OP_CLAMPS, sizeof(tw_mul_attrs), mul_real, mul_whole,
-       tw_mul_params, mul_steps);
+BINARY(add, "Add", TW_NUMBERS, TW_OP_CLAMPS | TW_OP_COMMUTES | TW_OP_STEADY, sizeof(tw_add_attrs),
+       add_real, add_whole, tw_add_params, add_steps);
+BINARY(sub, "Sub", TW_NUMBERS, TW_OP_CLAMPS | TW_OP_STEADY, sizeof(tw_add_attrs), sub_real,
+       sub_whole, tw_add_params, sub_steps);
+BINARY(mul, "Mul", TW_MOVABLE, TW_OP_CLAMPS | TW_OP_COMMUTES, sizeof(tw_mul_attrs), mul_real,
+       mul_whole, tw_mul_params, mul_steps);
 BINARY(div, "Div", TW_NUMBERS, TW_OP_CLAMPS, 0, div_real, div_whole, div_params, div_steps,
        .divides = true);
 BINARY(floor_div, "FloorDiv", TW_NUMBERS, 0, 0, floor_div_real, floor_div_whole,
@@ -264,13 +265,14 @@ BINARY(floor_mod, "FloorMod", TW_NUMBERS, 0, 0, floor_mod_real, floor_mod_whole,
        .ignores_scales = true, .divides = true);
 BINARY(remainder, "Remainder", TW_NUMBERS, 0, 0, fmod, remainder_whole, .ignores_scales = true,
        .divides = true);
-BINARY(maximum, "Maximum", TW_FLOATS | BITS, 0, 0, maximum_real, maximum_whole,
+BINARY(maximum, "Maximum", TW_FLOATS | BITS, TW_OP_STEADY, 0, maximum_real, maximum_whole,
        .ignores_scales = true);
-BINARY(minimum, "Minimum", TW_FLOATS | BITS, 0, 0, minimum_real, minimum_whole,
+BINARY(minimum, "Minimum", TW_FLOATS | BITS, TW_OP_STEADY, 0, minimum_real, minimum_whole,
        .ignores_scales = true);
 BINARY(squared_difference, "SquaredDifference", TW_NUMBERS, 0, 0, squared_difference_real,
        squared_difference_whole, squared_difference_params, squared_difference_steps);
-BINARY(prelu, "Prelu", TW_NUMBERS, 0, 0, prelu_real, prelu_whole, prelu_params, prelu_steps);
+BINARY(prelu, "Prelu", TW_NUMBERS, TW_OP_STEADY, 0, prelu_real, prelu_whole, prelu_params,
+       prelu_steps);
 BINARY(pow, "Pow", TW_NUMBERS, 0, 0, pow, pow_whole);
 BINARY(atan2, "Atan2", TW_FLOATS, 0, 0, atan2);
 BINARY(and, "And", BITS, 0, 0, .whole = and_whole, .ignores_scales = true);

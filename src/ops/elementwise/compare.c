@@ -54,7 +54,9 @@ static twite_status compare_reference(const tw_node *node, twite_error *error) {
                             .variant = &(const int){orders},                                       \
                             .check = compare_check,                                                \
                             .shape = tw_shape_of_broadcast,                                        \
-                            .reference = compare_reference}
+                            .reference = compare_reference,                                        \
+                            .fields = tw_no_fields,                                                \
+                            .result_type = TWITE_BOOL}
 COMPARISON(equal, "Equal", SAME);
 COMPARISON(not_equal, "NotEqual", BELOW | ABOVE | UNORDERED);
 COMPARISON(less, "Less", BELOW);
@@ -104,7 +106,9 @@ static twite_status select_reference(const tw_node *node, twite_error *error) {
                             .types = TW_TYPE(BOOL),                                                \
                             .check = select_check,                                                 \
                             .shape = select_shape,                                                 \
-                            .reference = select_reference}
+                            .reference = select_reference,                                         \
+                            .fields = tw_no_fields,                                                \
+                            .typed_by = 1}
 SELECT(select, "Select", TW_OP_POINTWISE);
 SELECT(select_rows, "SelectRows", 0);
 
@@ -139,4 +143,5 @@ const tw_op tw_op_bucketize = {.name = "Bucketize",
                                .types = TW_FLOATS | TW_INDICES,
                                .check = bucketize_check,
                                .shape = tw_shape_of_input,
-                               .reference = bucketize_reference};
+                               .reference = bucketize_reference,
+                               .fields = tw_no_fields};

@@ -47,7 +47,8 @@ const tw_op tw_op_cast = {.weight_inputs = TW_INPUT(0),
                           .types = TW_MOVABLE | TW_NIBBLES,
                           .check = cast_check,
                           .shape = tw_shape_of_input,
-                          .reference = cast_reference};
+                          .reference = cast_reference,
+                          .fields = tw_no_fields};
 
 static twite_status quantize_check(const tw_node *node, twite_error *error) {
   const tw_tensor *in = node->in[0], *out = node->out[0];
@@ -87,7 +88,8 @@ const tw_op tw_op_quantize = {.name = "Quantize",
                               .types = TW_FLOATS | STORED_INTEGERS,
                               .check = quantize_check,
                               .shape = tw_shape_of_input,
-                              .reference = quantize_reference};
+                              .reference = quantize_reference,
+                              .fields = tw_no_fields};
 
 static twite_status dequantize_check(const tw_node *node, twite_error *error) {
   if (!tw_is_quantized(node->in[0])) return tw_need_quantized(node->in[0], error);
@@ -112,7 +114,8 @@ const tw_op tw_op_dequantize = {.name = "Dequantize",
                                 .types = STORED_INTEGERS,
                                 .check = dequantize_check,
                                 .shape = tw_shape_of_input,
-                                .reference = dequantize_reference};
+                                .reference = dequantize_reference,
+                                .fields = tw_no_fields};
 
 static twite_status fit_check(const tw_node *node, twite_error *error) {
   for (size_t i = 0; i < node->out_count; i++)
@@ -143,4 +146,5 @@ const tw_op tw_op_quantize_to_fit = {.name = "QuantizeToFit",
                                      .types = TW_TYPE(F32),
                                      .check = fit_check,
                                      .shape = fit_shape,
-                                     .reference = fit_reference};
+                                     .reference = fit_reference,
+                                     .fields = tw_no_fields};

@@ -43,17 +43,26 @@ static twite_status unary_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
-#define UNARY(id, title, type_set, attrs_bytes, ...)                                               \
+#define UNARY_WITH(id, title, type_set, traits, attrs_bytes, its_fields, ...)                      \
   const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = (attrs_bytes),                                           \
+                            .fields = (its_fields),                                                \
                             .inputs = 1,                                                           \
                             .outputs = 1,                                                          \
-                            .flags = TW_OP_POINTWISE,                                              \
+                            .flags = TW_OP_POINTWISE | (traits),                                   \
                             .types = (type_set),                                                   \
                             .variant = &(const function){__VA_ARGS__},                             \
                             .check = unary_check,                                                  \
                             .shape = tw_shape_of_input,                                            \
                             .reference = unary_reference}
+#define UNARY(id, title, type_set, traits, ...)                                                    \
+  UNARY_WITH(id, title, type_set, traits, 0, tw_no_fields, __VA_ARGS__)
+#define LIKE_EXP (TW_OP_ABSORBS_TINY | TW_OP_UNDERFLOWS)
+
+TW_FIELDS(slope_fields, TW_FIELD(tw_slope_attrs, alpha));
+TW_FIELDS(gelu_fields, TW_FIELD(tw_gelu_attrs, approximate));
+TW_FIELDS(fake_quant_fields, TW_ARRAY(tw_fake_quant_attrs, "range", range.low, 2),
+          TW_FIELD(tw_fake_quant_attrs, bits), TW_FIELD(tw_fake_quant_attrs, narrow));
 #define REALS (TW_FLOATS | TW_QUANTIZABLE)
 #define SIGNED (REALS | TW_INDICES)
 
@@ -69,19 +78,20 @@ static int64_t clamp_whole(int64_t x, const void *range) {
 static void clamp_quantized(const tw_node *node) {
   tw_quantized_bent(node, 1, *(const tw_range *)node->attrs);
 }
-UNARY(clamp, "Clamp", TW_NUMBERS & ~TW_TYPE(U64), sizeof(tw_range), .with_attrs = clamp,
-      .whole = clamp_whole, .quantized = clamp_quantized);
+UNARY_WITH(clamp, "Clamp", TW_NUMBERS & ~TW_TYPE(U64), TW_OP_STEADY, sizeof(tw_range), tw_no_fields,
+           .with_attrs = clamp, .whole = clamp_whole, .quantized = clamp_quantized);
 
 static float alpha(const void *attrs) { return ((const tw_slope_attrs *)attrs)->alpha; }
 static double leaky_relu(double x, const void *attrs) { return x < 0 ? x * alpha(attrs) : x; }
 static void leaky_relu_quantized(const tw_node *node) {
   tw_quantized_bent(node, alpha(node->attrs), TW_NO_CLAMP);
 }
-UNARY(leaky_relu, "LeakyRelu", REALS, sizeof(tw_slope_attrs), .with_attrs = leaky_relu,
-      .quantized = leaky_relu_quantized);
+UNARY_WITH(leaky_relu, "LeakyRelu", REALS, TW_OP_STEADY, sizeof(tw_slope_attrs), slope_fields,
+           .with_attrs = leaky_relu, .quantized = leaky_relu_quantized);
 
 static double elu(double x, const void *attrs) { return x < 0 ? expm1(x) * alpha(attrs) : x; }
-UNARY(elu, "Elu", REALS, sizeof(tw_slope_attrs), .with_attrs = elu);
+UNARY_WITH(elu, "Elu", REALS, TW_OP_STEADY, sizeof(tw_slope_attrs), slope_fields,
+           .with_attrs = elu);
 
 #define ROOT_TWO_OVER_PI (M_2_SQRTPI * M_SQRT1_2)
 static double gelu(double x, const void *attrs) {
@@ -94,7 +104,8 @@ static float gelu_sample(const tw_node *node, float x) {
   return x / 2 * (1 + (float)tanh((double)((float)ROOT_TWO_OVER_PI * (x + 0.044715F * x * x * x))));
 }
 static void gelu_quantized(const tw_node *node) { tw_quantized_sampled(node, gelu_sample); }
-UNARY(gelu, "Gelu", REALS, sizeof(tw_gelu_attrs), .with_attrs = gelu, .quantized = gelu_quantized);
+UNARY_WITH(gelu, "Gelu", REALS, TW_OP_STEADY, sizeof(tw_gelu_attrs), gelu_fields,
+           .with_attrs = gelu, .quantized = gelu_quantized);
 
 static double logistic(double x) { return 1 / (1 + exp(-x)); }
 static float logistic_sample(const tw_node *node, float x) {
@@ -105,22 +116,22 @@ static void logistic_quantized(const tw_node *node) {
   tw_is_q15_sigmoid(node) ? tw_q15_sigmoid(node, false)
                           : tw_quantized_sampled(node, logistic_sample);
 }
-UNARY(logistic, "Logistic", REALS, 0, logistic, .quantized = logistic_quantized);
+UNARY(logistic, "Logistic", REALS, LIKE_EXP, logistic, .quantized = logistic_quantized);
 
 static void tanh_quantized(const tw_node *node) {
   tw_is_q15_sigmoid(node) ? tw_q15_sigmoid(node, true) : tw_quantized_sampled(node, sample);
 }
-UNARY(tanh, "Tanh", REALS, 0, tanh, .quantized = tanh_quantized);
+UNARY(tanh, "Tanh", REALS, TW_OP_STEADY, tanh, .quantized = tanh_quantized);
 
 static double hard_swish(double x) { return x * tw_clamp_real(x + 3, (tw_range){0, 6}) / 6; }
 static void hard_swish_quantized(const tw_node *node) {
   node->in[0]->type == TWITE_I16 ? tw_quantized_sampled(node, sample)
                                  : tw_quantized_hard_swish(node);
 }
-UNARY(hard_swish, "HardSwish", REALS, 0, hard_swish, .quantized = hard_swish_quantized);
+UNARY(hard_swish, "HardSwish", REALS, TW_OP_STEADY, hard_swish, .quantized = hard_swish_quantized);
 
 static double silu(double x) { return x * logistic(x); }
-UNARY(silu, "Silu", TW_FLOATS, 0, silu);
+UNARY(silu, "Silu", TW_FLOATS, TW_OP_STEADY, silu);
 
 static float output_value(const tw_node *node, int64_t stored) {
   return (float)(stored - tw_zero_point(node->out[0])) * tw_scale(node->out[0]);
@@ -141,9 +152,9 @@ static void rsqrt_quantized(const tw_node *node) {
 }
 UNARY(rsqrt, "Rsqrt", REALS, 0, inverse_root, .quantized = rsqrt_quantized);
 UNARY(sqrt, "Sqrt", REALS, 0, sqrt, .quantized = tw_quantized_sqrt);
-UNARY(exp, "Exp", REALS, 0, exp);
-UNARY(sin, "Sin", REALS, 0, sin);
-UNARY(cos, "Cos", REALS, 0, cos);
+UNARY(exp, "Exp", REALS, LIKE_EXP, exp);
+UNARY(sin, "Sin", REALS, TW_OP_STEADY, sin);
+UNARY(cos, "Cos", REALS, TW_OP_ABSORBS_TINY, cos);
 UNARY(tan, "Tan", TW_FLOATS, 0, tan);
 UNARY(asin, "Asin", TW_FLOATS, 0, asin);
 UNARY(acos, "Acos", TW_FLOATS, 0, acos);
@@ -157,8 +168,8 @@ UNARY(log1p, "Log1p", TW_FLOATS, 0, log1p);
 UNARY(expm1, "Expm1", TW_FLOATS, 0, expm1);
 
 static double softplus(double x) { return (x > 0 ? x : 0) + log1p(exp(-fabs(x))); }
-UNARY(softplus, "Softplus", TW_FLOATS, 0, softplus);
-UNARY(erf, "Erf", TW_FLOATS, 0, erf);
+UNARY(softplus, "Softplus", TW_FLOATS, LIKE_EXP, softplus);
+UNARY(erf, "Erf", TW_FLOATS, TW_OP_STEADY, erf);
 
 // A function with corners, which straight pieces would cut.
 static void element_by_element(const tw_node *node) {
@@ -181,9 +192,11 @@ WHOLE(not, !x)
 static double square(double x) { return x * x; }
 static double negate(double x) { return -x; }
 static double sign(double x) { return isnan(x) ? x : (x > 0) - (x < 0); }
-UNARY(square, "Square", SIGNED, 0, square, .whole = square_whole, .quantized = element_by_element);
-UNARY(neg, "Neg", SIGNED, 0, negate, .whole = neg_whole, .quantized = element_by_element);
-UNARY(abs, "Abs", SIGNED, 0, fabs, .whole = abs_whole, .quantized = tw_quantized_abs);
+UNARY(square, "Square", SIGNED, TW_OP_STEADY, square, .whole = square_whole,
+      .quantized = element_by_element);
+UNARY(neg, "Neg", SIGNED, TW_OP_STEADY, negate, .whole = neg_whole,
+      .quantized = element_by_element);
+UNARY(abs, "Abs", SIGNED, TW_OP_STEADY, fabs, .whole = abs_whole, .quantized = tw_quantized_abs);
 UNARY(sign, "Sign", SIGNED, 0, sign, .whole = sign_whole, .quantized = element_by_element);
 UNARY(floor, "Floor", REALS, 0, floor, .quantized = element_by_element);
 UNARY(ceil, "Ceil", REALS, 0, ceil, .quantized = element_by_element);
@@ -200,4 +213,5 @@ static double fake_quant(double x, const void *attributes) {
   const float steps = (tw_clamp_float((float)x, nudged) - nudged.low) * (1 / scale);
   return roundf(steps) * scale + nudged.low;
 }
-UNARY(fake_quant, "FakeQuant", TW_FLOATS, sizeof(tw_fake_quant_attrs), .with_attrs = fake_quant);
+UNARY_WITH(fake_quant, "FakeQuant", TW_FLOATS, 0, sizeof(tw_fake_quant_attrs), fake_quant_fields,
+           .with_attrs = fake_quant);

@@ -55,6 +55,8 @@ static double determinant_work(const tw_node *node) {
   return (double)tw_elements(node->in[0]) * (double)order_of(node);
 }
 
+static int determinant_rank(const tw_node *node) { return tw_known_rank(node->in[0]) - 2; }
+
 const tw_op tw_op_determinant = {.name = "Determinant",
                                  .inputs = 1,
                                  .outputs = 1,
@@ -63,4 +65,6 @@ const tw_op tw_op_determinant = {.name = "Determinant",
                                  .shape = determinant_shape,
                                  .scratch = determinant_scratch,
                                  .reference = determinant_reference,
-                                 .work = determinant_work};
+                                 .work = determinant_work,
+                                 .fields = tw_no_fields,
+                                 .rank = determinant_rank};

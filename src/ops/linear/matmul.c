@@ -121,15 +121,26 @@ static uint64_t matmul_multiplies(const tw_node *node) {
   return (uint64_t)tw_elements(node->out[0]) * tw_matmul_weights(node).depth;
 }
 
+static int matmul_rank(const tw_node *node) {
+  if (((const tw_matmul_attrs *)node->attrs)->rows == TW_MATMUL_FLATTENED) return 2;
+  const int data = tw_known_rank(node->in[TW_DATA]), weights = tw_known_rank(node->in[TW_WEIGHTS]);
+  return tw_higher_rank(data, weights) - (data == 1 || weights == 1);
+}
+
+TW_FIELDS(matmul_fields, TW_ARRAY(tw_matmul_attrs, "flatten", rows, 1),
+          TW_FIELD(tw_matmul_attrs, transpose_data), TW_FIELD(tw_matmul_attrs, transpose_weights));
+
 const tw_op tw_op_matmul = {.name = "MatMul",
                             .attrs_size = sizeof(tw_matmul_attrs),
                             .inputs = 2,
                             .max_inputs = 3,
                             .outputs = 1,
-                            .flags = TW_OP_CLAMPS | TW_OP_PER_CHANNEL,
+                            .flags = TW_OP_PRODUCT | TW_OP_CLAMPS | TW_OP_PER_CHANNEL,
                             .types = TW_NUMBERS & ~TW_TYPE(U16),
                             .weight_inputs = TW_INPUT(TW_WEIGHTS),
                             .check = matmul_check,
                             .shape = matmul_shape,
                             .reference = matmul_reference,
-                            .multiplies = matmul_multiplies};
+                            .multiplies = matmul_multiplies,
+                            .fields = matmul_fields,
+                            .rank = matmul_rank};

@@ -54,14 +54,18 @@ static twite_status swap_depth(const tw_node *node, tw_shape *shape, const tw_mo
   return TWITE_OK;
 }
 
+TW_FIELDS(depth_fields, TW_FIELD(tw_depth_attrs, block), TW_FIELD(tw_depth_attrs, channel_major));
+
 const tw_op tw_op_space_to_depth = {.name = "SpaceToDepth",
                                     .attrs_size = sizeof(tw_depth_attrs),
                                     .inputs = 1,
-                                    TW_MOVER(swap_depth, TW_INPUT(0))};
+                                    TW_MOVER(swap_depth, TW_INPUT(0)),
+                                    .fields = depth_fields};
 const tw_op tw_op_depth_to_space = {.name = "DepthToSpace",
                                     .attrs_size = sizeof(tw_depth_attrs),
                                     .inputs = 1,
-                                    TW_MOVER(swap_depth, TW_INPUT(0))};
+                                    TW_MOVER(swap_depth, TW_INPUT(0)),
+                                    .fields = depth_fields};
 
 // Copies the elements at one place in every block of `wide` to their images in `tall`.
 static tw_move move_place(const tw_node *node, const tw_shape *wide, const tw_shape *tall,
@@ -122,8 +126,10 @@ static twite_status swap_batch(const tw_node *node, tw_shape *shape, const tw_mo
 const tw_op tw_op_space_to_batch = {.name = "SpaceToBatch",
                                     .inputs = 3,
                                     .shape_inputs = TW_INPUT(1) | TW_INPUT(2),
-                                    TW_MOVER(swap_batch, TW_INPUT(0))};
+                                    TW_MOVER(swap_batch, TW_INPUT(0)),
+                                    .fields = tw_no_fields};
 const tw_op tw_op_batch_to_space = {.name = "BatchToSpace",
                                     .inputs = 3,
                                     .shape_inputs = TW_INPUT(1) | TW_INPUT(2),
-                                    TW_MOVER(swap_batch, TW_INPUT(0))};
+                                    TW_MOVER(swap_batch, TW_INPUT(0)),
+                                    .fields = tw_no_fields};

@@ -83,6 +83,29 @@ static twite_status concat_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static int concat_rank(const tw_node *node) {
+  int rank = TW_UNKNOWN;
+  for (size_t i = 0; i < node->in_count && rank < 0; i++) rank = tw_known_rank(node->in[i]);
+  return rank + (((const tw_concat_attrs *)node->attrs)->new_axis || rank == 0);
+}
+
+static int64_t concat_extent(const tw_node *node, int axis) {
+  const tw_concat_attrs *attrs = node->attrs;
+  int joined = 0;
+  if (attrs->new_axis || tw_axis(attrs->axis, node->out[0]->shape.rank, &joined, NULL) ||
+      joined != axis)
+    return TW_UNKNOWN;
+  int64_t sum = 0;
+  for (size_t i = 0; i < node->in_count; i++) {
+    const int64_t part = tw_known_extent(node->in[i], axis);
+    if (part < 0) return TW_UNKNOWN;
+    sum += part;
+  }
+  return sum;
+}
+
+TW_FIELDS(concat_fields, TW_FIELD(tw_concat_attrs, axis), TW_FIELD(tw_concat_attrs, new_axis));
+
 const tw_op tw_op_concat = {.name = "Concat",
                             .attrs_size = sizeof(tw_concat_attrs),
                             .inputs = 1,
@@ -91,7 +114,11 @@ const tw_op tw_op_concat = {.name = "Concat",
                             .types = TW_MOVABLE,
                             .check = concat_check,
                             .shape = concat_shape,
-                            .reference = concat_reference};
+                            .reference = concat_reference,
+                            .flags = TW_OP_STEADY,
+                            .fields = concat_fields,
+                            .rank = concat_rank,
+                            .extent = concat_extent};
 
 static twite_status split_check(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_type(node->in[1], TW_INDICES, error));
@@ -151,6 +178,10 @@ static twite_status split_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static int split_rank(const tw_node *node) {
+  return tw_known_rank(node->in[0]) - ((const tw_concat_attrs *)node->attrs)->new_axis;
+}
+
 const tw_op tw_op_split = {.name = "Split",
                            .attrs_size = sizeof(tw_concat_attrs),
                            .inputs = 1,
@@ -161,4 +192,7 @@ const tw_op tw_op_split = {.name = "Split",
                            .shape_inputs = TW_INPUT(1),
                            .check = split_check,
                            .shape = split_shape,
-                           .reference = split_reference};
+                           .reference = split_reference,
+                           .flags = TW_OP_STEADY,
+                           .fields = concat_fields,
+                           .rank = split_rank};

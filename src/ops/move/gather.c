@@ -126,11 +126,33 @@ static twite_status gather_nd_reference(const tw_node *node, twite_error *error)
   return TWITE_OK;
 }
 
+// The rank of a table in which the indices put `added` axes in place of `picked` ones.
+static int rank_after(const tw_node *node, int added, int picked) {
+  const int batch = added < 0 ? TW_UNKNOWN : batch_axes_of(node);
+  if (batch < 0 || batch > added) return TW_UNKNOWN;
+  return tw_known_rank(node->in[0]) + added - batch - picked;
+}
+
+static int gather_rank(const tw_node *node) {
+  return rank_after(node, tw_known_rank(node->in[1]), 1);
+}
+
+static int gather_nd_rank(const tw_node *node) {
+  const int last = tw_known_rank(node->in[1]) - 1;
+  const int64_t coordinates = tw_known_extent(node->in[1], last);
+  if (coordinates < 0 || coordinates > TWITE_MAX_RANK) return TW_UNKNOWN;
+  return rank_after(node, last, (int)coordinates);
+}
+
+TW_FIELDS(gather_fields, TW_FIELD(tw_gather_attrs, axis), TW_FIELD(tw_gather_attrs, batch_axes),
+          TW_FIELD(tw_gather_attrs, wraps));
+
 #define GATHER(title, prefix)                                                                      \
   {                                                                                                \
     .name = (title), .attrs_size = sizeof(tw_gather_attrs), .inputs = 2, .outputs = 1,             \
-    .flags = TW_OP_PER_CHANNEL, .types = TW_MOVABLE | TW_NIBBLES, .check = gather_check,           \
-    .shape = prefix##_shape, .reference = prefix##_reference                                       \
+    .flags = TW_OP_STEADY | TW_OP_PER_CHANNEL, .types = TW_MOVABLE | TW_NIBBLES,                   \
+    .check = gather_check, .shape = prefix##_shape, .reference = prefix##_reference,               \
+    .fields = gather_fields, .rank = prefix##_rank                                                 \
   }
 
 const tw_op tw_op_gather = GATHER("Gather", gather);

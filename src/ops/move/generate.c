@@ -25,14 +25,29 @@ static twite_status measure_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
-#define MEASURE(title)                                                                             \
-  {                                                                                                \
-    .name = (title), .inputs = 1, .outputs = 1, .flags = TW_OP_READS_SHAPES | TW_OP_PER_CHANNEL,   \
-    .types = TW_MOVABLE | TW_NIBBLES, .check = gives_indices, .shape = measure_shape,              \
-    .reference = measure_reference                                                                 \
-  }
+static int gives_a_scalar(const tw_node *node) {
+  (void)node;
+  return 0;
+}
 
-const tw_op tw_op_shape = MEASURE("Shape"), tw_op_rank = MEASURE("Rank");
+static int gives_a_list(const tw_node *node) {
+  (void)node;
+  return 1;
+}
+
+static int64_t shape_extent(const tw_node *node, int axis) {
+  (void)axis;
+  return tw_known_rank(node->in[0]);
+}
+
+#define MEASURE_ROW(more_flags)                                                                    \
+  .fields = tw_no_fields, .inputs = 1, .outputs = 1,                                               \
+  .flags = TW_OP_READS_SHAPES | TW_OP_PER_CHANNEL | (more_flags),                                  \
+  .types = TW_MOVABLE | TW_NIBBLES, .check = gives_indices, .shape = measure_shape,                \
+  .reference = measure_reference
+const tw_op tw_op_shape = {
+    .name = "Shape", MEASURE_ROW(0), .rank = gives_a_list, .extent = shape_extent};
+const tw_op tw_op_rank = {.name = "Rank", MEASURE_ROW(TW_OP_READS_RANK), .rank = gives_a_scalar};
 
 static twite_status all_of_one_type(const tw_node *node, twite_error *error) {
   for (size_t i = 0; i < node->in_count; i++)
@@ -61,7 +76,8 @@ const tw_op tw_op_broadcast_shapes = {.name = "BroadcastShapes",
                                       .types = TW_INDICES,
                                       .check = all_of_one_type,
                                       .shape = broadcast_shapes_shape,
-                                      .reference = broadcast_shapes_reference};
+                                      .reference = broadcast_shapes_reference,
+                                      .fields = tw_no_fields};
 
 // How many values a range has, or a negative number or NaN if its step leads away from its limit.
 static double range_length(const tw_node *node) {
@@ -112,7 +128,9 @@ const tw_op tw_op_range = {.name = "Range",
                            .shape_inputs = TW_ALL_INPUTS,
                            .check = all_of_one_type,
                            .shape = range_shape,
-                           .reference = range_reference};
+                           .reference = range_reference,
+                           .fields = tw_no_fields,
+                           .rank = gives_a_list};
 
 static twite_status one_hot_check(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_type(node->in[1], TW_INDICES, error));
@@ -152,6 +170,8 @@ static twite_status one_hot_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+TW_FIELDS(one_hot_fields, TW_FIELD(tw_one_hot_attrs, axis));
+
 const tw_op tw_op_one_hot = {.name = "OneHot",
                              .attrs_size = sizeof(tw_one_hot_attrs),
                              .inputs = 4,
@@ -160,7 +180,9 @@ const tw_op tw_op_one_hot = {.name = "OneHot",
                              .shape_inputs = TW_INPUT(1),
                              .check = one_hot_check,
                              .shape = one_hot_shape,
-                             .reference = one_hot_reference};
+                             .reference = one_hot_reference,
+                             .fields = one_hot_fields,
+                             .rank = tw_rank_one_higher};
 
 // A float's bits decide, so that the count is the same whether or not subnormals are flushed.
 static uint64_t key_at(const tw_tensor *tensor, size_t index) {
@@ -192,6 +214,15 @@ static twite_status non_zero_reference(const tw_node *node, twite_error *error) 
   return TWITE_OK;
 }
 
+static int non_zero_rank(const tw_node *node) {
+  (void)node;
+  return 2;
+}
+
+static int64_t non_zero_extent(const tw_node *node, int axis) {
+  return axis == 1 ? tw_known_rank(node->in[0]) : TW_UNKNOWN;
+}
+
 const tw_op tw_op_non_zero = {.name = "NonZero",
                               .inputs = 1,
                               .outputs = 1,
@@ -199,7 +230,10 @@ const tw_op tw_op_non_zero = {.name = "NonZero",
                               .shape_inputs = TW_INPUT(0),
                               .check = gives_indices,
                               .shape = non_zero_shape,
-                              .reference = non_zero_reference};
+                              .reference = non_zero_reference,
+                              .fields = tw_no_fields,
+                              .rank = non_zero_rank,
+                              .extent = non_zero_extent};
 
 // A shape rule has no scratch, so values are told apart a batch at a time in a table on the stack.
 enum { BATCH = 512, SLOT_BITS = 10, SLOTS = 1 << SLOT_BITS };
@@ -280,4 +314,6 @@ const tw_op tw_op_unique = {.name = "Unique",
                             .check = unique_check,
                             .shape = unique_shape,
                             .reference = unique_reference,
-                            .work = unique_work};
+                            .work = unique_work,
+                            .fields = tw_no_fields,
+                            .rank = gives_a_list};

@@ -6,7 +6,7 @@
 #include <string.h>
 
 const tw_mover *tw_mover_of(const tw_node *node) {
-  return node->op->reference == tw_mover_reference ? node->op->variant : NULL;
+  return tw_has(node, TW_OP_MOVES) ? node->op->variant : NULL;
 }
 
 twite_status tw_mover_check(const tw_node *node, twite_error *error) {

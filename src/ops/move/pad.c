@@ -69,6 +69,9 @@ static twite_status pad_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+TW_FIELDS(pad_fields,
+          TW_CHOICE(tw_pad_attrs, "mode", mode, "constant\0reflect\0symmetric\0edge\0wrap\0"));
+
 const tw_op tw_op_pad = {.name = "Pad",
                          .attrs_size = sizeof(tw_pad_attrs),
                          .inputs = 2,
@@ -78,4 +81,5 @@ const tw_op tw_op_pad = {.name = "Pad",
                          .shape_inputs = TW_INPUT(1),
                          .check = pad_check,
                          .shape = pad_shape,
-                         .reference = pad_reference};
+                         .reference = pad_reference,
+                         .fields = pad_fields};

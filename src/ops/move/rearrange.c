@@ -22,11 +22,28 @@ static twite_status transpose(const tw_node *node, tw_shape *shape, const tw_mov
   return TWITE_OK;
 }
 
+static int transpose_rank(const tw_node *node) {
+  const int data = tw_known_rank(node->in[0]);
+  return data >= 0 ? data : tw_known_length(node->in[1]);
+}
+
+static int64_t transpose_extent(const tw_node *node, int axis) {
+  const tw_tensor *order = node->in[1];
+  int from = 0;
+  if (axis >= tw_known_length(order) || !tw_is_constant(order) ||
+      tw_axis(tw_int_at(order, (size_t)axis), node->out[0]->shape.rank, &from, NULL))
+    return TW_UNKNOWN;
+  return tw_known_extent(node->in[0], from);
+}
+
 const tw_op tw_op_transpose = {.name = "Transpose",
                                .inputs = 1,
                                .max_inputs = 2,
                                .shape_inputs = TW_INPUT(1),
-                               TW_MOVER(transpose, TW_INPUT(0))};
+                               TW_MOVER(transpose, TW_INPUT(0)),
+                               .fields = tw_no_fields,
+                               .rank = transpose_rank,
+                               .extent = transpose_extent};
 
 static twite_status tile(const tw_node *node, tw_shape *shape, const tw_move_sink *sink,
                          twite_error *error) {
@@ -44,8 +61,11 @@ static twite_status tile(const tw_node *node, tw_shape *shape, const tw_move_sin
   return TWITE_OK;
 }
 
-const tw_op tw_op_tile = {
-    .name = "Tile", .inputs = 2, .shape_inputs = TW_INPUT(1), TW_MOVER(tile, TW_INPUT(0))};
+const tw_op tw_op_tile = {.name = "Tile",
+                          .inputs = 2,
+                          .shape_inputs = TW_INPUT(1),
+                          TW_MOVER(tile, TW_INPUT(0)),
+                          .fields = tw_no_fields};
 
 static void flip(tw_move *move, int axis) {
   move->from += (move->axes[axis].count - 1) * move->axes[axis].from;
@@ -67,8 +87,11 @@ static twite_status reverse(const tw_node *node, tw_shape *shape, const tw_move_
   return TWITE_OK;
 }
 
-const tw_op tw_op_reverse = {
-    .name = "Reverse", .inputs = 2, .shape_inputs = TW_INPUT(1), TW_MOVER(reverse, TW_INPUT(0))};
+const tw_op tw_op_reverse = {.name = "Reverse",
+                             .inputs = 2,
+                             .shape_inputs = TW_INPUT(1),
+                             TW_MOVER(reverse, TW_INPUT(0)),
+                             .fields = tw_no_fields};
 
 static twite_status broadcast_to(const tw_node *node, tw_shape *shape, const tw_move_sink *sink,
                                  twite_error *error) {
@@ -89,11 +112,19 @@ static twite_status broadcast_to(const tw_node *node, tw_shape *shape, const tw_
   return TWITE_OK;
 }
 
+static int broadcast_to_rank(const tw_node *node) {
+  return tw_higher_rank(tw_known_rank(node->in[0]), tw_known_length(node->in[1]));
+}
+
+TW_FIELDS(broadcast_to_fields, TW_FIELD(tw_broadcast_to_attrs, both_ways));
+
 const tw_op tw_op_broadcast_to = {.name = "BroadcastTo",
                                   .attrs_size = sizeof(tw_broadcast_to_attrs),
                                   .inputs = 2,
                                   .shape_inputs = TW_INPUT(1),
-                                  TW_MOVER(broadcast_to, TW_INPUT(0))};
+                                  TW_MOVER(broadcast_to, TW_INPUT(0)),
+                                  .fields = broadcast_to_fields,
+                                  .rank = broadcast_to_rank};
 
 static twite_status reverse_sequence(const tw_node *node, tw_shape *shape, const tw_move_sink *sink,
                                      twite_error *error) {
@@ -120,11 +151,14 @@ static twite_status reverse_sequence(const tw_node *node, tw_shape *shape, const
   return TWITE_OK;
 }
 
-const tw_op tw_op_reverse_sequence = {
-    .name = "ReverseSequence",
-    .attrs_size = sizeof(tw_reverse_sequence_attrs),
-    .inputs = 2,
-    TW_MOVER(reverse_sequence, TW_INPUT(0), .follows_data = true)};
+TW_FIELDS(reverse_sequence_fields, TW_FIELD(tw_reverse_sequence_attrs, time_axis),
+          TW_FIELD(tw_reverse_sequence_attrs, batch_axis));
+
+const tw_op tw_op_reverse_sequence = {.name = "ReverseSequence",
+                                      .attrs_size = sizeof(tw_reverse_sequence_attrs),
+                                      .inputs = 2,
+                                      TW_MOVER(reverse_sequence, TW_INPUT(0), .follows_data = true),
+                                      .fields = reverse_sequence_fields};
 
 static int64_t diagonal_length(const tw_shape *matrices) {
   const int64_t *dims = matrices->dims + matrices->rank - 2;
@@ -150,7 +184,11 @@ static twite_status diagonal(const tw_node *node, tw_shape *shape, const tw_move
   return TWITE_OK;
 }
 
-const tw_op tw_op_diagonal = {.name = "Diagonal", .inputs = 1, TW_MOVER(diagonal, TW_INPUT(0))};
+const tw_op tw_op_diagonal = {.name = "Diagonal",
+                              .inputs = 1,
+                              TW_MOVER(diagonal, TW_INPUT(0)),
+                              .fields = tw_no_fields,
+                              .rank = tw_rank_one_higher};
 
 static twite_status set_diagonal(const tw_node *node, tw_shape *shape, const tw_move_sink *sink,
                                  twite_error *error) {
@@ -164,5 +202,7 @@ static twite_status set_diagonal(const tw_node *node, tw_shape *shape, const tw_
   return TWITE_OK;
 }
 
-const tw_op tw_op_set_diagonal = {
-    .name = "SetDiagonal", .inputs = 2, TW_MOVER(set_diagonal, TW_INPUT(0) | TW_INPUT(1))};
+const tw_op tw_op_set_diagonal = {.name = "SetDiagonal",
+                                  .inputs = 2,
+                                  TW_MOVER(set_diagonal, TW_INPUT(0) | TW_INPUT(1)),
+                                  .fields = tw_no_fields};

@@ -107,29 +107,70 @@ static twite_status bitcast_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static int reshape_rank(const tw_node *node) { return tw_known_length(node->in[1]); }
+
+static int64_t reshape_extent(const tw_node *node, int axis) {
+  const tw_tensor *shape = node->in[1];
+  if (axis >= tw_known_length(shape) || !tw_is_constant(shape)) return TW_UNKNOWN;
+  const int64_t given = tw_int_at(shape, (size_t)axis);
+  return given > 0 ? given : TW_UNKNOWN;
+}
+
+static int squeeze_rank(const tw_node *node) {
+  const int dropped = tw_known_length(node->in[1]);
+  return dropped < 0 ? TW_UNKNOWN : tw_known_rank(node->in[0]) - dropped;
+}
+
+static int unsqueeze_rank(const tw_node *node) {
+  return tw_known_rank(node->in[0]) + tw_known_length(node->in[1]);
+}
+
+static int64_t unsqueeze_extent(const tw_node *node, int axis) {
+  const tw_tensor *axes = node->in[1];
+  for (int i = 0, added = 0; tw_is_constant(axes) && i < tw_known_length(axes); i++)
+    if (!tw_axis(tw_int_at(axes, (size_t)i), node->out[0]->shape.rank, &added, NULL) &&
+        added == axis)
+      return 1;
+  return TW_UNKNOWN;
+}
+
+TW_FIELDS(reshape_fields, TW_FIELD(tw_reshape_attrs, zero_copies));
+
 #define VIEW_ROW                                                                                   \
-  .outputs = 1, .flags = TW_OP_VIEW | TW_OP_PER_CHANNEL, .types = TW_MOVABLE | TW_NIBBLES,         \
-  .shape_inputs = TW_INPUT(1), .weight_inputs = TW_INPUT(0)
+  .outputs = 1, .flags = TW_OP_VIEW | TW_OP_STEADY | TW_OP_PER_CHANNEL,                            \
+  .types = TW_MOVABLE | TW_NIBBLES, .shape_inputs = TW_INPUT(1), .weight_inputs = TW_INPUT(0)
 
 const tw_op tw_op_identity = {.name = "Identity",
                               VIEW_ROW,
                               .inputs = 1,
                               .check = tw_check_keeps_type,
-                              .shape = tw_shape_of_input};
+                              .shape = tw_shape_of_input,
+                              .fields = tw_no_fields};
 const tw_op tw_op_reshape = {.name = "Reshape",
                              VIEW_ROW,
                              .attrs_size = sizeof(tw_reshape_attrs),
                              .inputs = 2,
                              .check = view_check,
-                             .shape = reshape_shape};
+                             .shape = reshape_shape,
+                             .fields = reshape_fields,
+                             .rank = reshape_rank,
+                             .extent = reshape_extent};
 const tw_op tw_op_squeeze = {.name = "Squeeze",
                              VIEW_ROW,
                              .inputs = 1,
                              .max_inputs = 2,
                              .check = view_check,
-                             .shape = squeeze_shape};
-const tw_op tw_op_unsqueeze = {
-    .name = "Unsqueeze", VIEW_ROW, .inputs = 2, .check = view_check, .shape = unsqueeze_shape};
+                             .shape = squeeze_shape,
+                             .fields = tw_no_fields,
+                             .rank = squeeze_rank};
+const tw_op tw_op_unsqueeze = {.name = "Unsqueeze",
+                               VIEW_ROW,
+                               .inputs = 2,
+                               .check = view_check,
+                               .shape = unsqueeze_shape,
+                               .fields = tw_no_fields,
+                               .rank = unsqueeze_rank,
+                               .extent = unsqueeze_extent};
 // A copy, since the input may not be aligned for the output's type.
 const tw_op tw_op_bitcast = {.name = "Bitcast",
                              .inputs = 1,
@@ -137,4 +178,5 @@ const tw_op tw_op_bitcast = {.name = "Bitcast",
                              .types = TW_NUMBERS | TW_TYPE(C64),
                              .check = bitcast_check,
                              .shape = bitcast_shape,
-                             .reference = bitcast_reference};
+                             .reference = bitcast_reference,
+                             .fields = tw_no_fields};

@@ -94,6 +94,11 @@ static double scatter_work(const tw_node *node) {
          (double)tw_count_between(data, (int)indices.dims[indices.rank - 1], data->rank);
 }
 
+TW_FIELDS(scatter_fields,
+          TW_CHOICE(tw_scatter_attrs, "combiner", combiner,
+                    "replace\0sum\0product\0maximum\0minimum\0"),
+          TW_FIELD(tw_scatter_attrs, wraps), TW_FIELD(tw_scatter_attrs, plain_list));
+
 const tw_op tw_op_scatter_nd = {.name = "ScatterND",
                                 .attrs_size = sizeof(tw_scatter_attrs),
                                 .inputs = 3,
@@ -103,7 +108,8 @@ const tw_op tw_op_scatter_nd = {.name = "ScatterND",
                                 .check = scatter_check,
                                 .shape = scatter_shape,
                                 .reference = scatter_reference,
-                                .work = scatter_work};
+                                .work = scatter_work,
+                                .fields = scatter_fields};
 
 static twite_status segment_check(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_type(node->in[1], TW_INDICES, error));
@@ -161,4 +167,5 @@ const tw_op tw_op_segment = {.name = "Segment",
                              .shape_inputs = TW_INPUT(1) | TW_INPUT(2),
                              .check = segment_check,
                              .shape = segment_shape,
-                             .reference = segment_reference};
+                             .reference = segment_reference,
+                             .fields = scatter_fields};

@@ -124,12 +124,31 @@ void tw_slice_ranges(const tw_node *node, range ranges[TWITE_MAX_RANK]) {
     if (axes[i] >= 0) (void)range_of(node, i, shape->dims[axes[i]], &ranges[axes[i]], NULL);
 }
 
+static size_t slice_sized_fields(const tw_node *node, twite_attribute *list) {
+  static const char *const names[] = {"first", "step", "count"};
+  tw_slice_range ranges[TWITE_MAX_RANK];
+  tw_slice_ranges(node, ranges);
+  for (size_t k = 0; k < TW_LENGTH(names); k++) {
+    list[k] = (twite_attribute){.name = names[k], .count = (size_t)node->in[0]->shape.rank};
+    for (size_t i = 0; i < list[k].count; i++)
+      list[k].numbers[i] = (double)(int64_t[]){ranges[i].start, ranges[i].step, ranges[i].count}[k];
+  }
+  return TW_LENGTH(names);
+}
+
+TW_FIELDS(slice_fields, TW_CHOICE(tw_slice_attrs, "ends", ends, "indices\0offsets\0sizes\0"),
+          TW_FIELD(tw_slice_attrs, open_starts), TW_FIELD(tw_slice_attrs, open_ends),
+          TW_FIELD(tw_slice_attrs, ellipsis), TW_FIELD(tw_slice_attrs, new_axes),
+          TW_FIELD(tw_slice_attrs, dropped_axes));
+
 const tw_op tw_op_slice = {.name = "Slice",
                            .attrs_size = sizeof(tw_slice_attrs),
                            .inputs = 3,
                            .max_inputs = 5,
                            .shape_inputs = TW_ALL_INPUTS & ~TW_INPUT(0),
-                           TW_MOVER(slice, TW_INPUT(0))};
+                           TW_MOVER(slice, TW_INPUT(0)),
+                           .fields = slice_fields,
+                           .sized_fields = slice_sized_fields};
 
 static twite_status update_slice(const tw_node *node, tw_shape *shape, const tw_move_sink *sink,
                                  twite_error *error) {
@@ -154,7 +173,8 @@ static twite_status update_slice(const tw_node *node, tw_shape *shape, const tw_
 const tw_op tw_op_update_slice = {
     .name = "UpdateSlice",
     .inputs = 3,
-    TW_MOVER_WITH(TW_OP_UPDATES, update_slice, TW_INPUT(0) | TW_INPUT(1), .follows_data = true)};
+    TW_MOVER_WITH(TW_OP_UPDATES, update_slice, TW_INPUT(0) | TW_INPUT(1), .follows_data = true),
+    .fields = tw_no_fields};
 
 static twite_status margin_at(const tw_tensor *list, int axis, int64_t *margin,
                               twite_error *error) {
@@ -193,4 +213,5 @@ const tw_op tw_op_dilate = {.name = "Dilate",
                             .inputs = 3,
                             .max_inputs = 5,
                             .shape_inputs = TW_INPUT(1) | TW_INPUT(3) | TW_INPUT(4),
-                            TW_MOVER(dilate, TW_INPUT(0) | TW_INPUT(2))};
+                            TW_MOVER(dilate, TW_INPUT(0) | TW_INPUT(2)),
+                            .fields = tw_no_fields};

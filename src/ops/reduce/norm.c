@@ -82,6 +82,8 @@ static twite_status norm_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+TW_FIELDS(norm_fields, TW_FIELD(tw_norm_attrs, axis), TW_FIELD(tw_norm_attrs, epsilon));
+
 #define NORM(id, title, its_flags)                                                                 \
   const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_norm_attrs),                                   \
@@ -92,7 +94,8 @@ static twite_status norm_reference(const tw_node *node, twite_error *error) {
                             .flags = (its_flags),                                                  \
                             .check = norm_check,                                                   \
                             .shape = norm_shape,                                                   \
-                            .reference = norm_reference}
+                            .reference = norm_reference,                                           \
+                            .fields = norm_fields}
 NORM(layer_norm, "LayerNorm", TW_OP_CLAMPS);
 NORM(rms_norm, "RmsNorm", TW_OP_CLAMPS);
 NORM(instance_norm, "InstanceNorm", TW_OP_CLAMPS);
@@ -127,6 +130,10 @@ static double local_norm_work(const tw_node *node) {
   return count * fmin((double)attrs->before + attrs->after, count);
 }
 
+TW_FIELDS(local_norm_fields, TW_FIELD(tw_local_norm_attrs, before),
+          TW_FIELD(tw_local_norm_attrs, after), TW_FIELD(tw_local_norm_attrs, bias),
+          TW_FIELD(tw_local_norm_attrs, alpha), TW_FIELD(tw_local_norm_attrs, beta));
+
 const tw_op tw_op_local_norm = {.name = "LocalResponseNorm",
                                 .attrs_size = sizeof(tw_local_norm_attrs),
                                 .inputs = 1,
@@ -135,4 +142,5 @@ const tw_op tw_op_local_norm = {.name = "LocalResponseNorm",
                                 .check = local_norm_check,
                                 .shape = tw_shape_of_input,
                                 .reference = local_norm_reference,
-                                .work = local_norm_work};
+                                .work = local_norm_work,
+                                .fields = local_norm_fields};

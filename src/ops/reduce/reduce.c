@@ -143,6 +143,14 @@ static twite_status reduce_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static int reduce_rank(const tw_node *node) {
+  const int data = tw_known_rank(node->in[0]), axes = tw_known_length(node->in[1]);
+  if (((const tw_reduce_attrs *)node->attrs)->keep_dims) return data;
+  return !node->in[1] ? 0 : axes < 0 ? TW_UNKNOWN : data - axes;
+}
+
+TW_FIELDS(reduce_fields, TW_FIELD(tw_reduce_attrs, keep_dims));
+
 #define REDUCTION(id, title, how, more_types)                                                      \
   const tw_op tw_op_reduce_##id = {.name = (title),                                                \
                                    .attrs_size = sizeof(tw_reduce_attrs),                          \
@@ -154,7 +162,10 @@ static twite_status reduce_reference(const tw_node *node, twite_error *error) {
                                    .variant = &(const fold){how},                                  \
                                    .check = reduce_check,                                          \
                                    .shape = reduce_shape,                                          \
-                                   .reference = reduce_reference}
+                                   .reference = reduce_reference,                                  \
+                                   .flags = (how) == PRODUCT ? 0 : TW_OP_STEADY,                   \
+                                   .fields = reduce_fields,                                        \
+                                   .rank = reduce_rank}
 REDUCTION(sum, "ReduceSum", SUM, 0);
 REDUCTION(mean, "ReduceMean", MEAN, 0);
 REDUCTION(prod, "ReduceProd", PRODUCT, 0);
@@ -198,6 +209,8 @@ static twite_status cumsum_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+TW_FIELDS(cumsum_fields, TW_FIELD(tw_cumsum_attrs, exclusive), TW_FIELD(tw_cumsum_attrs, reverse));
+
 #define RUNNING(id, title, how, type_set)                                                          \
   const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_cumsum_attrs),                                 \
@@ -207,7 +220,8 @@ static twite_status cumsum_reference(const tw_node *node, twite_error *error) {
                             .variant = &(const fold){how},                                         \
                             .check = reduce_check,                                                 \
                             .shape = cumsum_shape,                                                 \
-                            .reference = cumsum_reference}
+                            .reference = cumsum_reference,                                         \
+                            .fields = cumsum_fields}
 RUNNING(cumsum, "CumSum", SUM, TW_NUMBERS);
 RUNNING(cumprod, "CumProd", PRODUCT, TW_NUMBERS);
 RUNNING(cumlogsumexp, "CumLogSumExp", LOG_SUM_EXP, TW_FLOATS);

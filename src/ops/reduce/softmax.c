@@ -180,7 +180,9 @@ static twite_status softmax_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
-#define SOFTMAX(id, title)                                                                         \
+TW_FIELDS(softmax_fields, TW_FIELD(tw_softmax_attrs, axis), TW_FIELD(tw_softmax_attrs, beta));
+
+#define SOFTMAX(id, title, traits)                                                                 \
   const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_softmax_attrs),                                \
                             .inputs = 1,                                                           \
@@ -188,6 +190,8 @@ static twite_status softmax_reference(const tw_node *node, twite_error *error) {
                             .types = TW_FLOATS | TW_QUANTIZABLE,                                   \
                             .check = softmax_check,                                                \
                             .shape = softmax_shape,                                                \
-                            .reference = softmax_reference}
-SOFTMAX(softmax, "Softmax");
-SOFTMAX(log_softmax, "LogSoftmax");
+                            .reference = softmax_reference,                                        \
+                            .flags = TW_OP_ABSORBS_TINY | (traits),                                \
+                            .fields = softmax_fields}
+SOFTMAX(softmax, "Softmax", TW_OP_UNDERFLOWS);
+SOFTMAX(log_softmax, "LogSoftmax", 0);

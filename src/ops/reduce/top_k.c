@@ -59,6 +59,12 @@ static twite_status arg_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+static int arg_rank(const tw_node *node) {
+  return tw_known_rank(node->in[0]) - !((const tw_arg_attrs *)node->attrs)->keep_dims;
+}
+
+TW_FIELDS(arg_fields, TW_FIELD(tw_arg_attrs, keep_dims));
+
 #define ARG(id, title)                                                                             \
   const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_arg_attrs),                                    \
@@ -68,7 +74,9 @@ static twite_status arg_reference(const tw_node *node, twite_error *error) {
                             .shape_inputs = TW_INPUT(1),                                           \
                             .check = arg_check,                                                    \
                             .shape = arg_shape,                                                    \
-                            .reference = arg_reference}
+                            .reference = arg_reference,                                            \
+                            .fields = arg_fields,                                                  \
+                            .rank = arg_rank}
 ARG(arg_max, "ArgMax");
 ARG(arg_min, "ArgMin");
 
@@ -144,6 +152,8 @@ static twite_status top_k_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+TW_FIELDS(top_k_fields, TW_FIELD(tw_top_k_attrs, axis), TW_FIELD(tw_top_k_attrs, smallest));
+
 const tw_op tw_op_top_k = {.name = "TopK",
                            .attrs_size = sizeof(tw_top_k_attrs),
                            .inputs = 2,
@@ -153,4 +163,5 @@ const tw_op tw_op_top_k = {.name = "TopK",
                            .check = top_k_check,
                            .shape = top_k_shape,
                            .scratch = top_k_scratch,
-                           .reference = top_k_reference};
+                           .reference = top_k_reference,
+                           .fields = top_k_fields};

@@ -209,6 +209,15 @@ static uint64_t attention_multiplies(const tw_node *node) {
   return (uint64_t)a.batch * a.heads * a.queries * a.keys * (a.size + a.value_size);
 }
 
+#define ORDERS "heads_first\0tokens_first\0tokens_last\0"
+TW_FIELDS(attention_fields, TW_CHOICE(tw_attention_attrs, "query_order", order[0], ORDERS),
+          TW_CHOICE(tw_attention_attrs, "key_order", order[1], ORDERS),
+          TW_CHOICE(tw_attention_attrs, "value_order", order[2], ORDERS),
+          TW_CHOICE(tw_attention_attrs, "output_order", out_order, ORDERS),
+          TW_FIELD(tw_attention_attrs, scale), TW_FIELD(tw_attention_attrs, soft_cap),
+          TW_FIELD(tw_attention_attrs, causal), TW_FIELD(tw_attention_attrs, hides_nan),
+          TW_CHOICE(tw_attention_attrs, "shown", shown, "scaled\0capped\0masked\0normalised\0"));
+
 const tw_op tw_op_attention = {.name = "Attention",
                                .attrs_size = sizeof(tw_attention_attrs),
                                .inputs = 3,
@@ -220,4 +229,6 @@ const tw_op tw_op_attention = {.name = "Attention",
                                .shape = attention_shape,
                                .scratch = attention_scratch,
                                .reference = attention_reference,
-                               .multiplies = attention_multiplies};
+                               .multiplies = attention_multiplies,
+                               .flags = TW_OP_STEADY,
+                               .fields = attention_fields};

@@ -185,7 +185,7 @@ void tw_cell_run_integer(const tw_cell *cell) {
     if (cell->node->in[TW_CELL_WEIGHTS + gate])
       multiply(cell, TW_CELL_WEIGHTS + gate, x->data, tw_zero_point(x), cell->steps * cell->batch,
                cell->input_sums[gate]);
-  if (cell->node->op == &tw_op_svdf) {
+  if (tw_cell_is(cell->node, TW_SVDF)) {
     svdf_step(cell);
     return;
   }

@@ -101,7 +101,7 @@ static void sum_inputs(const tw_cell *cell) {
   operand x = {in[TW_CELL_X]->data, cell->steps * cell->batch};
   for (size_t gate = 0; gate < TW_GATES; gate++) {
     if (!in[TW_CELL_WEIGHTS + gate]) continue;
-    const bool bias_later = in[TW_CELL_NORM + gate] || cell->node->op == &tw_op_svdf;
+    const bool bias_later = in[TW_CELL_NORM + gate] || tw_cell_is(cell->node, TW_SVDF);
     fill_rows(cell->input_sums[gate], x.rows, cell->cells,
               bias_later ? NULL : in[TW_CELL_BIAS + gate]);
     add_product(cell, TW_CELL_WEIGHTS + gate, &x, cell->input_sums[gate]);
@@ -248,16 +248,17 @@ static void undo_padding(const tw_cell *cell, size_t nth) {
 }
 
 void tw_cell_run_real(const tw_cell *cell) {
-  const tw_op *op = cell->node->op;
   float *state = cell->node->out[TW_CELL_STATE]->data;
   sum_inputs(cell);
-  if (op == &tw_op_svdf) {
+  if (tw_cell_is(cell->node, TW_SVDF)) {
     svdf_step(cell, state);
     return;
   }
   for (size_t nth = 0; nth < cell->steps; nth++) {
     if (cell->node->in[TW_CELL_LENGTHS]) keep_states(cell);
-    (op == &tw_op_lstm ? lstm_step : op == &tw_op_gru ? gru_step : rnn_step)(cell, nth, state);
+    (tw_cell_is(cell->node, TW_LSTM)  ? lstm_step
+     : tw_cell_is(cell->node, TW_GRU) ? gru_step
+                                      : rnn_step)(cell, nth, state);
     tw_cell_emit(cell, nth);
     if (cell->node->in[TW_CELL_LENGTHS]) undo_padding(cell, nth);
   }

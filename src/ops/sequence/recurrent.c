@@ -199,20 +199,6 @@ static uint64_t cell_multiplies(const tw_node *node) {
   return weights * cell.steps * cell.batch;
 }
 
-void tw_cell_emit(const tw_cell *cell, size_t nth) {
-  const tw_tensor *out = cell->node->out[0], *state = cell->node->out[TW_CELL_STATE];
-  const size_t size = cell->outputs * tw_type_size(out->type);
-  for (size_t item = 0; item < cell->batch; item++)
-    memcpy((char *)out->data + tw_cell_row(cell, nth, item) * size,
-           (char *)state->data + item * size, size);
-}
-
-void tw_svdf_shift(const tw_cell *cell) {
-  const tw_tensor *state = cell->node->out[TW_CELL_STATE];
-  const size_t size = tw_type_size(state->type);
-  memmove(state->data, (char *)state->data + size, tw_bytes(state) - size);
-}
-
 void tw_cell_run(const tw_node *node, const tw_cell_math *math, void *scratch) {
   tw_cell cell = sizes_of(node);
   cell.math = math;
@@ -272,7 +258,26 @@ static twite_status cell_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
-#define CELL(id, title, output_count, type_set)                                                    \
+#define FUNCTIONS                                                                                  \
+  "linear\0relu\0relu_1\0relu_6\0tanh\0sign_bit\0logistic\0affine\0hard_logistic\0"                \
+  "leaky_relu\0threshold\0scaled_tanh\0elu\0soft_sign\0soft_plus\0"
+TW_FIELDS(cell_fields, TW_CHOICE(tw_cell_attrs, "activation", activation, FUNCTIONS),
+          TW_FIELD(tw_cell_attrs, batch_first), TW_FIELD(tw_cell_attrs, backward),
+          TW_FIELD(tw_cell_attrs, memory_clip), TW_FIELD(tw_cell_attrs, projection_clip),
+          TW_FIELD(tw_cell_attrs, rank),
+          TW_ARRAY(tw_cell_attrs, "gate_scales", gate_scales[0], TW_GATES),
+          TW_FIELD(tw_cell_attrs, hidden_scale), TW_FIELD(tw_cell_attrs, hidden_zero),
+          TW_FIELD(tw_cell_attrs, has_functions),
+          TW_CHOICE(tw_cell_attrs, "gate_function", functions[TW_FOR_GATES].kind, FUNCTIONS),
+          TW_ARRAY(tw_cell_attrs, "gate_parameters", functions[TW_FOR_GATES].alpha, 2),
+          TW_CHOICE(tw_cell_attrs, "candidate_function", functions[TW_FOR_CANDIDATE].kind,
+                    FUNCTIONS),
+          TW_ARRAY(tw_cell_attrs, "candidate_parameters", functions[TW_FOR_CANDIDATE].alpha, 2),
+          TW_CHOICE(tw_cell_attrs, "memory_function", functions[TW_FOR_MEMORY].kind, FUNCTIONS),
+          TW_ARRAY(tw_cell_attrs, "memory_parameters", functions[TW_FOR_MEMORY].alpha, 2),
+          TW_FIELD(tw_cell_attrs, sum_clip), TW_FIELD(tw_cell_attrs, resets_first));
+
+#define CELL(id, title, kind, output_count, type_set)                                              \
   const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_cell_attrs),                                   \
                             .inputs = 1,                                                           \
@@ -283,8 +288,11 @@ static twite_status cell_reference(const tw_node *node, twite_error *error) {
                             .shape = cell_shape,                                                   \
                             .scratch = cell_scratch,                                               \
                             .reference = cell_reference,                                           \
-                            .multiplies = cell_multiplies}
-CELL(rnn, "Rnn", 2, TW_TYPE(F32));
-CELL(gru, "Gru", 2, TW_TYPE(F32));
-CELL(lstm, "Lstm", 3, TW_TYPE(F32) | TW_TYPE(I8));
-CELL(svdf, "Svdf", 2, TW_TYPE(F32) | TW_TYPE(I8));
+                            .multiplies = cell_multiplies,                                         \
+                            .flags = TW_OP_STEADY,                                                 \
+                            .fields = cell_fields,                                                 \
+                            .variant = &(const tw_cell_kind){kind}}
+CELL(rnn, "Rnn", TW_RNN, 2, TW_TYPE(F32));
+CELL(gru, "Gru", TW_GRU, 2, TW_TYPE(F32));
+CELL(lstm, "Lstm", TW_LSTM, 3, TW_TYPE(F32) | TW_TYPE(I8));
+CELL(svdf, "Svdf", TW_SVDF, 2, TW_TYPE(F32) | TW_TYPE(I8));

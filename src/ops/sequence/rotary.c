@@ -32,6 +32,8 @@ static twite_status rotary_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+TW_FIELDS(rotary_fields, TW_FIELD(tw_rotary_attrs, interleaved));
+
 const tw_op tw_op_rotary = {.name = "Rotary",
                             .attrs_size = sizeof(tw_rotary_attrs),
                             .inputs = 3,
@@ -39,4 +41,5 @@ const tw_op tw_op_rotary = {.name = "Rotary",
                             .types = TW_FLOATS,
                             .check = rotary_check,
                             .shape = rotary_shape,
-                            .reference = rotary_reference};
+                            .reference = rotary_reference,
+                            .fields = rotary_fields};

@@ -31,7 +31,8 @@ static twite_status part_reference(const tw_node *node, twite_error *error) {
                             .types = TW_TYPE(C64),                                                 \
                             .check = part_check,                                                   \
                             .shape = tw_shape_of_input,                                            \
-                            .reference = part_reference}
+                            .reference = part_reference,                                           \
+                            .fields = tw_no_fields}
 PART(real, "Real");
 PART(imaginary, "Imaginary");
 PART(magnitude, "Magnitude");
@@ -139,4 +140,5 @@ const tw_op tw_op_rfft2d = {.name = "Rfft2d",
                             .check = rfft2d_check,
                             .shape = rfft2d_shape,
                             .scratch = rfft2d_scratch,
-                            .reference = rfft2d_reference};
+                            .reference = rfft2d_reference,
+                            .fields = tw_no_fields};

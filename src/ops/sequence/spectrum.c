@@ -111,6 +111,8 @@ static double dft_work(const tw_node *node) {
   return (double)tw_elements(node->out[0]) * (length & (length - 1) ? (double)length : 1);
 }
 
+TW_FIELDS(dft_fields, TW_FIELD(tw_dft_attrs, inverse), TW_FIELD(tw_dft_attrs, one_sided));
+
 const tw_op tw_op_dft = {.name = "Dft",
                          .attrs_size = sizeof(tw_dft_attrs),
                          .inputs = 2,
@@ -122,7 +124,8 @@ const tw_op tw_op_dft = {.name = "Dft",
                          .shape = dft_shape,
                          .scratch = dft_scratch,
                          .reference = dft_reference,
-                         .work = dft_work};
+                         .work = dft_work,
+                         .fields = dft_fields};
 
 enum { BANDS, POINTS, RATE, LOWEST, HIGHEST };
 

@@ -194,16 +194,40 @@ static double conv_transpose_work(const tw_node *node) {
          (double)(filter.size[0] * filter.size[1] * filter.size[2]);
 }
 
+// The padding before each axis, as `same` works it out.
+static size_t conv_sized_fields(const tw_node *node, twite_attribute *list) {
+  const int rank = ((const tw_conv_attrs *)node->attrs)->window.rank;
+  tw_span spans[TW_MAX_SPATIAL] = {0};
+  tw_conv_spans(node, spans);
+  *list = (twite_attribute){.name = "offset", .count = (size_t)rank};
+  for (int axis = 0; axis < rank; axis++)
+    list->numbers[axis] = (double)spans[TW_MAX_SPATIAL - rank + axis].before;
+  return 1;
+}
+
+#define FILTER_FIELDS                                                                              \
+  TW_WINDOW_FIELDS(tw_conv_attrs), TW_FIELD(tw_conv_attrs, groups),                                \
+      TW_ARRAY(tw_conv_attrs, "filter_out", filter.out, 1),                                        \
+      TW_ARRAY(tw_conv_attrs, "filter_in", filter.in, 1),                                          \
+      TW_ARRAY(tw_conv_attrs, "filter_spatial", filter.spatial, 1)
+TW_FIELDS(conv_fields, FILTER_FIELDS);
+TW_FIELDS(conv_transpose_fields, FILTER_FIELDS,
+          TW_SPATIAL(tw_conv_attrs, "output_padding", output_padding[0]),
+          TW_FIELD(tw_conv_attrs, crops_to_fit),
+          TW_SPATIAL(tw_conv_attrs, "output_size", output_size[0]));
+
 #define CONV_ROW                                                                                   \
   .attrs_size = sizeof(tw_conv_attrs), .inputs = 2, .outputs = 1,                                  \
-  .flags = TW_OP_CLAMPS | TW_OP_PER_CHANNEL, .types = TW_FLOATS | TW_QUANTIZABLE,                  \
-  .weight_inputs = TW_INPUT(TW_WEIGHTS), .check = conv_check, .reference = conv_reference,         \
-  .multiplies = conv_multiplies
+  .sized_fields = conv_sized_fields, .flags = TW_OP_PRODUCT | TW_OP_CLAMPS | TW_OP_PER_CHANNEL,    \
+  .types = TW_FLOATS | TW_QUANTIZABLE, .weight_inputs = TW_INPUT(TW_WEIGHTS), .check = conv_check, \
+  .reference = conv_reference, .multiplies = conv_multiplies
 
-const tw_op tw_op_conv = {.name = "Conv", CONV_ROW, .max_inputs = 3, .shape = conv_shape};
+const tw_op tw_op_conv = {
+    .name = "Conv", CONV_ROW, .max_inputs = 3, .shape = conv_shape, .fields = conv_fields};
 const tw_op tw_op_conv_transpose = {.name = "ConvTranspose",
                                     CONV_ROW,
                                     .max_inputs = 4,
                                     .shape_inputs = TW_INPUT(TW_OUTPUT_SHAPE),
                                     .shape = conv_transpose_shape,
-                                    .work = conv_transpose_work};
+                                    .work = conv_transpose_work,
+                                    .fields = conv_transpose_fields};

@@ -162,11 +162,26 @@ static double pool_work(const tw_node *node) {
   return work;
 }
 
+// The padding before each axis, as `same` works it out.
+static size_t pool_sized_fields(const tw_node *node, twite_attribute *list) {
+  const int rank = ((const tw_pool_attrs *)node->attrs)->window.rank;
+  *list = (twite_attribute){.name = "offset", .count = (size_t)rank};
+  for (int axis = 0; axis < rank; axis++)
+    list->numbers[axis] = (double)tw_pool_span(node, axis).before;
+  return 1;
+}
+
+TW_FIELDS(pool_fields, TW_WINDOW_FIELDS(tw_pool_attrs), TW_SPATIAL(tw_pool_attrs, "size", size[0]),
+          TW_FIELD(tw_pool_attrs, round_up), TW_FIELD(tw_pool_attrs, count_padding),
+          TW_FIELD(tw_pool_attrs, column_major));
+
 #define POOL(title, kind, allowed)                                                                 \
   {                                                                                                \
     .name = (title), .attrs_size = sizeof(tw_pool_attrs), .inputs = 1, .outputs = 1,               \
-    .flags = TW_OP_CLAMPS, .types = (allowed), .variant = &(const pool_kind){kind},                \
-    .check = pool_check, .shape = pool_shape, .reference = pool_reference, .work = pool_work       \
+    .flags = TW_OP_CLAMPS | ((kind) == AVERAGE || (kind) == MAXIMUM ? TW_OP_STEADY : 0),           \
+    .types = (allowed), .variant = &(const pool_kind){kind}, .check = pool_check,                  \
+    .shape = pool_shape, .reference = pool_reference, .work = pool_work, .fields = pool_fields,    \
+    .sized_fields = pool_sized_fields                                                              \
   }
 
 const tw_op tw_op_average_pool = POOL("AveragePool", AVERAGE, TW_FLOATS | TW_QUANTIZABLE);
@@ -236,4 +251,5 @@ const tw_op tw_op_max_unpool = {.name = "MaxUnpool",
                                 .types = TW_TYPE(F32),
                                 .check = unpool_check,
                                 .shape = unpool_shape,
-                                .reference = unpool_reference};
+                                .reference = unpool_reference,
+                                .fields = pool_fields};

@@ -121,6 +121,19 @@ static double resize_work(const tw_node *node) {
   return is_image(node) ? 0 : tw_resample_work(node);
 }
 
+TW_FIELDS(
+    resize_fields,
+    TW_CHOICE(tw_resize_attrs, "grid", grid,
+              "image\0origin\0ends\0centres\0centres_or_first\0centred\0output_centres\0region\0"),
+    TW_FIELD(tw_resize_attrs, linear), TW_FIELD(tw_resize_attrs, align_corners),
+    TW_FIELD(tw_resize_attrs, half_pixel), TW_FIELD(tw_resize_attrs, axes),
+    TW_CHOICE(tw_resize_attrs, "nearest", nearest,
+              "half_down\0half_up\0floor\0ceiling\0floor_to_grow\0"),
+    TW_CHOICE(tw_resize_attrs, "aspect", aspect, "stretch\0fit_inside\0cover\0"),
+    TW_FIELD(tw_resize_attrs, cubic), TW_FIELD(tw_resize_attrs, antialias),
+    TW_FIELD(tw_resize_attrs, drops_outside), TW_FIELD(tw_resize_attrs, cubic_slope),
+    TW_FIELD(tw_resize_attrs, outside), TW_FIELD(tw_resize_attrs, float_places));
+
 const tw_op tw_op_resize = {.name = "Resize",
                             .attrs_size = sizeof(tw_resize_attrs),
                             .inputs = 2,
@@ -131,4 +144,6 @@ const tw_op tw_op_resize = {.name = "Resize",
                             .check = resize_check,
                             .shape = resize_shape,
                             .reference = resize_reference,
-                            .work = resize_work};
+                            .work = resize_work,
+                            .flags = TW_OP_STEADY,
+                            .fields = resize_fields};

@@ -108,6 +108,11 @@ static twite_status grid_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+TW_FIELDS(grid_fields,
+          TW_CHOICE(tw_grid_sample_attrs, "filtering", filtering, "linear\0nearest\0cubic\0"),
+          TW_CHOICE(tw_grid_sample_attrs, "beyond", beyond, "zeros\0edge\0mirror\0"),
+          TW_FIELD(tw_grid_sample_attrs, align_corners));
+
 const tw_op tw_op_grid_sample = {.name = "GridSample",
                                  .attrs_size = sizeof(tw_grid_sample_attrs),
                                  .inputs = 2,
@@ -115,7 +120,8 @@ const tw_op tw_op_grid_sample = {.name = "GridSample",
                                  .types = TW_FLOATS,
                                  .check = sample_check,
                                  .shape = grid_shape,
-                                 .reference = grid_reference};
+                                 .reference = grid_reference,
+                                 .fields = grid_fields};
 
 // ---- RegionPool
 
@@ -234,6 +240,10 @@ static double region_work(const tw_node *node) {
   return (double)tw_elements(node->out[0]) * samples;
 }
 
+TW_FIELDS(region_fields, TW_ARRAY(tw_region_pool_attrs, "size", size[0], 2),
+          TW_FIELD(tw_region_pool_attrs, samples), TW_FIELD(tw_region_pool_attrs, scale),
+          TW_FIELD(tw_region_pool_attrs, half_pixel), TW_FIELD(tw_region_pool_attrs, maximum));
+
 const tw_op tw_op_region_pool = {.name = "RegionPool",
                                  .attrs_size = sizeof(tw_region_pool_attrs),
                                  .inputs = 3,
@@ -243,7 +253,8 @@ const tw_op tw_op_region_pool = {.name = "RegionPool",
                                  .shape = region_shape,
                                  .scratch = region_scratch,
                                  .reference = region_reference,
-                                 .work = region_work};
+                                 .work = region_work,
+                                 .fields = region_fields};
 
 // ---- DeformedPatches
 

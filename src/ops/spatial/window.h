@@ -44,3 +44,13 @@ static inline bool tw_span_is_whole(const tw_span *span) {
 static inline bool tw_span_is_plain(const tw_span *span) {
   return span->size == 1 && span->stride == 1 && span->before == 0 && span->in == span->out;
 }
+
+// For an operator whose attributes, of `type`, have a member `window`.
+// clang-format off
+#define TW_SPATIAL(type, title, first) \
+  {TW_MEMBER(type, title, first), .count_offset = offsetof(type, window.rank)}
+#define TW_WINDOW_FIELDS(type) \
+  TW_SPATIAL(type, "stride", window.stride[0]), TW_SPATIAL(type, "dilation", window.dilation[0]), \
+  TW_SPATIAL(type, "before", window.before[0]), TW_SPATIAL(type, "after", window.after[0]), \
+  TW_ARRAY(type, "same", window.same, 1), TW_ARRAY(type, "odd_first", window.odd_first, 1)
+// clang-format on

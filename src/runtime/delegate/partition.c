@@ -6,7 +6,6 @@
 #include "runtime/model.h"
 
 #include "ops/verify.h"
-#include "runtime/delegate/attributes.h"
 
 // A partition must do this many operations for each byte that crosses its border.
 enum { WORK_PER_BYTE = 4 };
@@ -67,7 +66,7 @@ static twite_status judge(partitioner *p, const tw_node *node, bool shapes_vary,
     *reason = "control flow, variables and custom operators stay on the CPU";
   else if (tw_node_is_dynamic(node))
     *reason = "its output's shape depends on data";
-  else if (!tw_family_of(node->op))
+  else if (!node->op->fields)
     *reason = "delegates are not offered this operator";
   else if (shapes_vary && p->host->delegate.fixed_shapes)
     *reason = "its shapes depend on data, and the delegate needs fixed ones";

@@ -1,7 +1,6 @@
 #include "runtime/delegate/view.h"
 
 #include "ops/elementwise/unary.h"
-#include "runtime/delegate/attributes.h"
 
 tw_view tw_view_begin(tw_heap *heap, tw_view_stage stage, twite_value **by_id) {
   return (tw_view){.region.heap = heap, .stage = stage, .by_id = by_id};
@@ -57,7 +56,7 @@ const twite_value *const *tw_view_values(tw_view *view, tw_tensor *const *tensor
 }
 
 static const char *name_of(tw_region *region, const tw_node *node) {
-  if (tw_family_of(node->op)) return node->op->name;
+  if (node->op->fields) return node->op->name;
   const size_t length = strlen(node->origin);
   char *name = tw_region_array(region, length + 2, 1);
   if (!name) return NULL;
@@ -69,7 +68,9 @@ static const char *name_of(tw_region *region, const tw_node *node) {
 void tw_view_add(tw_view *view, const tw_node *node) {
   tw_region *region = &view->region;
   twite_attribute read[TW_MAX_ATTRIBUTES];
-  const size_t count = tw_attributes(node, view->stage == TW_VIEW_PLANNED, read);
+  size_t count = node->op->fields ? tw_read_fields(node->op->fields, node->attrs, read) : 0;
+  if (view->stage == TW_VIEW_PLANNED && node->op->sized_fields)
+    count += node->op->sized_fields(node, read + count);
   const twite_attribute *attributes = tw_region_copy(region, read, count * sizeof *read);
   const twite_attribute **list = TW_NEW(region, const twite_attribute *, count);
   twite_operation *operation = TW_NEW(region, twite_operation, 1);

@@ -122,6 +122,11 @@ static size_t measure(tw_buffer *buffer, tw_heap *heap) {
   return buffer->capacity;
 }
 
+static size_t measure_use(tw_buffer *buffer, tw_heap *heap) {
+  (void)heap;
+  return buffer->size;
+}
+
 static size_t release(tw_buffer *buffer, tw_heap *heap) {
   tw_buffer_free(buffer, heap);
   return 0;
@@ -159,6 +164,8 @@ static size_t each_buffer(const tw_frame *frame, visitor *visit) {
 }
 
 size_t tw_frame_bytes(const tw_frame *frame) { return each_buffer(frame, measure); }
+
+size_t tw_frame_bytes_in_use(const tw_frame *frame) { return each_buffer(frame, measure_use); }
 
 void tw_frame_free(tw_frame *frame) {
   (void)each_buffer(frame, release);
