@@ -211,7 +211,7 @@ def test_external_data_travels(tmp_path):
 
 def test_the_memory_limit():
     model = twite.load(models.product().SerializeToString(), threads=1, memory_limit=1 << 20)
-    with pytest.raises(twite.Error, match=r"at least 1[23]\d{5} bytes.* limit is 1048576"):
+    with pytest.raises(twite.Error, match=r"at least 16\d{5} bytes.* limit is 1048576"):
         model(np.ones([100_000, 3], np.float32))
     assert_array_equal(model(A), A @ models.WEIGHTS)
     with pytest.raises(twite.Error, match="limit is 1048576"):

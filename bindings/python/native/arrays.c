@@ -1,8 +1,6 @@
 // Between NumPy's arrays and tensors. A 4-bit value takes a byte, and bfloat16 is two raw bytes.
 #include "native.h"
 
-enum { LONG_COPY_BYTES = 1 << 16 }; // Worth giving up the GIL for.
-
 static const struct {
   char kind;
   unsigned char size;
@@ -83,17 +81,42 @@ bool array_store(PyArrayObject *array, const twite_tensor *tensor, void *data) {
   return stored;
 }
 
-PyObject *array_copy_of(const twite_tensor *tensor) {
-  twite_error error;
-  if (twite_check_memory(twite_tensor_bytes(tensor), &error)) return raise_error(&error);
+bool tensor_is_plain(const twite_tensor *tensor) { return !is_nibbles(twite_tensor_type(tensor)); }
+
+PyArrayObject *array_for(const twite_tensor *tensor) {
+  if (twite_tensor_bytes(tensor) < LARGE_BYTES) return array_like(tensor, NULL);
+  PyObject *ours = result_allocator(), *usual = ours ? PyDataMem_SetHandler(ours) : NULL;
+  if (!usual) return NULL;
   PyArrayObject *array = array_like(tensor, NULL);
+  PyObject *type, *value, *trace;
+  PyErr_Fetch(&type, &value, &trace);
+  Py_XDECREF(PyDataMem_SetHandler(usual));
+  Py_DECREF(usual);
+  PyErr_Restore(type, value, trace);
+  twite_error error;
+  if (!array && twite_check_memory(twite_tensor_bytes(tensor), &error)) {
+    PyErr_Clear();
+    raise_error(&error);
+  }
+  return array;
+}
+
+bool array_has_shape(PyArrayObject *array, const twite_tensor *tensor) {
+  if ((size_t)PyArray_NDIM(array) != twite_tensor_rank(tensor)) return false;
+  for (int axis = 0; axis < PyArray_NDIM(array); axis++)
+    if (PyArray_DIM(array, axis) != twite_tensor_dims(tensor)[axis]) return false;
+  return true;
+}
+
+PyObject *array_copy_of(const twite_tensor *tensor) {
+  PyArrayObject *array = array_for(tensor);
   const size_t bytes = twite_tensor_bytes(tensor);
   if (!array || !bytes) return (PyObject *)array;
   const twite_type type = twite_tensor_type(tensor);
   const unsigned char *from = twite_tensor_data(tensor);
   unsigned char *to = PyArray_DATA(array);
   const npy_intp nibbles = is_nibbles(type) ? PyArray_SIZE(array) : 0;
-  PyThreadState *thread = bytes >= LONG_COPY_BYTES ? PyEval_SaveThread() : NULL;
+  PyThreadState *thread = bytes >= LARGE_BYTES ? PyEval_SaveThread() : NULL;
   for (npy_intp i = 0; i < nibbles; i++) to[i] = widen_nibble(from[i / 2] >> i % 2 * 4, type);
   if (!nibbles) memcpy(to, from, bytes);
   if (thread) PyEval_RestoreThread(thread);

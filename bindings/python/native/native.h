@@ -6,6 +6,7 @@
 #include <Python.h>
 
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_23_API_VERSION
 #define PY_ARRAY_UNIQUE_SYMBOL twite_numpy_api
 #ifndef IMPORTS_NUMPY
 #define NO_IMPORT_ARRAY
@@ -29,8 +30,8 @@ extern unsigned fork_count;
 typedef struct weights {
   twite_model *model; // One of these two.
   twite_package *package;
-  PyObject *borrowed; // The arguments that it points into.
-  bool is_delegated;
+  PyObject *borrowed;            // The arguments that it points into.
+  bool is_delegated, is_limited; // The second: it has a memory limit.
   unsigned fork_count;
   const char *kept[]; // The names of inner tensors that were asked for.
 } weights;
@@ -60,6 +61,8 @@ typedef struct pool {
   PyObject *capsule; // Of the weights.
   weights *weights;
   size_t threads;
+  twite_pool *workers; // Which all its runners share.
+  unsigned workers_fork_count;
   bool has_seed; // The caller has fixed `seed`.
   uint64_t seed;
   bool lost_state; // In a fork, with the thread that was using it.
@@ -107,6 +110,9 @@ PyObject *set_state(PyObject *module, PyObject *arguments);
 
 // ---- arrays.c
 
+// An array of this size is read or written in place. For a smaller one a copy costs less.
+enum { LARGE_BYTES = 1 << 16 };
+
 // A new reference to the type of the arrays that stand for such tensors.
 PyArray_Descr *dtype_of(twite_type type);
 bool array_has_type(PyArrayObject *array, twite_type type);
@@ -115,8 +121,38 @@ bool array_is_plain(PyArrayObject *array, twite_type type);
 void array_dims(PyArrayObject *array, int64_t dims[TWITE_MAX_RANK]);
 // Writes an array that has the tensor's type and shape, in any layout, to the tensor's `data`.
 bool array_store(PyArrayObject *array, const twite_tensor *tensor, void *data);
+// Whether a run can write the tensor straight into an array.
+bool tensor_is_plain(const twite_tensor *tensor);
+PyArrayObject *array_for(const twite_tensor *tensor); // Its values are left as they come.
+bool array_has_shape(PyArrayObject *array, const twite_tensor *tensor);
 PyObject *array_copy_of(const twite_tensor *tensor);
 PyObject *shape_of(const twite_tensor *tensor);
+
+// ---- results.c
+
+PyObject *result_allocator(void); // Borrowed; for PyDataMem_SetHandler.
+void results_end_call(void);
+void results_release_idle(void);
+
+// ---- call.c
+
+typedef struct callee_port {
+  twite_port place;
+  const twite_tensor *declared;
+} callee_port;
+
+// One signature of a model.
+typedef struct callee {
+  pool *pool;
+  size_t signature;
+  Py_ssize_t input_count, output_count;
+  callee_port *ports; // The inputs, then the outputs.
+} callee;
+
+// Each takes a tuple of arrays that suit the inputs, and gives a tuple with an item for each
+// output.
+typedef PyObject *call_fn(const callee *self, runner *on, PyObject *arrays);
+call_fn call_for_results, call_for_shapes;
 
 // ---- interrupt.c
 

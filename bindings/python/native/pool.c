@@ -17,19 +17,30 @@ static bool is_orphan(const pool *owner, const runner *it) {
          (owner->weights->is_delegated || twite_session_threads(runner_session(it, 0)) > 1);
 }
 
-// Freeing an orphan's sessions would wait for threads that do not exist, so they are left.
+// Freeing an orphan's sessions could call a device that does not exist, so those are left.
 static void free_runner(const pool *owner, runner *it) {
-  if (!is_orphan(owner, it)) {
+  if (!is_orphan(owner, it) || !owner->weights->is_delegated) {
     twite_pipeline_free(it->pipeline);
     twite_session_free(it->session);
   }
   PyMem_Free(it);
 }
 
-static runner *create_runner(const pool *owner) {
+// The child of a fork starts its own.
+static bool start_workers(pool *owner) {
+  if (owner->workers && owner->workers_fork_count == fork_count) return true;
+  const twite_pool_options options = {.size = sizeof options, .threads = owner->threads};
+  twite_error error;
+  owner->workers_fork_count = fork_count;
+  return !twite_pool_create(&options, &owner->workers, &error) || raise_error(&error);
+}
+
+static runner *create_runner(pool *owner) {
+  if (!start_workers(owner)) return NULL;
   const weights *from = owner->weights;
   const twite_session_options options = {.size = sizeof options,
-                                         .threads = owner->threads,
+                                         .pool = owner->workers,
+                                         .trims_itself = true,
                                          .seed = owner->has_seed ? &owner->seed : NULL};
   runner *made = PyMem_Malloc(sizeof *made);
   if (!made) return (runner *)PyErr_NoMemory();
@@ -72,7 +83,7 @@ void runner_reseed(const pool *owner, const runner *it) {
     twite_session_set_seed(it->session, seed);
 }
 
-static runner *replace_orphan(const pool *owner, runner *orphan) {
+static runner *replace_orphan(pool *owner, runner *orphan) {
   runner *heir = create_runner(owner);
   twite_error error;
   if (heir && copy_state(orphan, heir, &error)) {
@@ -166,6 +177,8 @@ static void free_pool(pool *it) {
     next = it->idle->next;
     free_runner(it, it->idle);
   }
+  if (it->workers_fork_count == fork_count) twite_pool_free(it->workers);
+  results_release_idle();
   Py_XDECREF(it->acquire);
   Py_XDECREF(it->release);
   Py_DECREF(it->capsule);

@@ -50,6 +50,7 @@ PyObject *open_weights(PyObject *module, PyObject *arguments) {
   if (!open) return PyErr_NoMemory();
   *open = (weights){.borrowed = Py_NewRef(arguments),
                     .is_delegated = options.delegation,
+                    .is_limited = memory_limit,
                     .fork_count = fork_count};
   options.kept_tensors = open->kept;
   for (size_t i = 0; i < options.kept_tensor_count; i++) {
