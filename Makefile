@@ -196,7 +196,7 @@ lint: test-tools
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
-	$(PYTHON) scripts/check_layers.py
+	$(PYTHON) scripts/check_layers.py $(BUILD)
 	$(BUILD)/scripts/list_operators | diff docs/operators.md - || { echo "Run: make docs"; false; }
 	$(PYTHON) scripts/clang_tidy.py $(BUILD)
 

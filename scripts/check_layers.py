@@ -1,10 +1,12 @@
 """Checks that the arrows between the source files all point one way.
 
 A folder of src/ includes only the layers below it, no files include one another in a circle, and
-whatever lies outside src/ sees the public headers alone.
+whatever lies outside src/ sees the public headers alone. The compiled files, in the build folder that
+is its argument, are checked likewise for what they call.
 """
 
 import re
+import subprocess
 import sys
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
@@ -23,6 +25,8 @@ ALLOWED: dict[str, set[str]] = {
     "runtime": LOWER | MIDDLE,
     "api": LOWER | MIDDLE | {"runtime"},
 }
+# Subgraphs make reading and running recursive, so the files of these may call one another.
+RECURSIVE = {"formats", "runtime"}
 CLIENTS = ("bindings", "cli", "compat", "delegates", "examples", "libs")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 SYSTEM = re.compile(r"sys/.*|(unistd|pthread|sched|signal|fcntl|time|dlfcn)\.h")
@@ -60,21 +64,51 @@ def layer_faults() -> Iterator[str]:
                 yield f"{source} includes {header}; system calls belong in src/base/os"
 
 
-def circle_faults() -> Iterator[str]:
-    """A file and its header count as one, so that two files which call each other are a circle."""
-    uses: dict[str, set[str]] = {}
-    for source in sources(CORE):
-        unit = str(source.with_suffix(""))
-        used = {str(target.with_suffix("")) for target in core_includes(source)}
-        uses.setdefault(unit, set()).update(used - {unit})
+def circle_faults(kind: str, uses: dict[Path, set[Path]]) -> Iterator[str]:
     try:
         TopologicalSorter(uses).prepare()
     except CycleError as circle:
-        yield "a circle of includes: " + " <- ".join(circle.args[1])
+        yield f"a circle of {kind}: " + " <- ".join(map(str, circle.args[1]))
+
+
+def include_faults() -> Iterator[str]:
+    """A file and its header count as one."""
+    uses: dict[Path, set[Path]] = {}
+    for source in sources(CORE):
+        unit = source.with_suffix("")
+        used = {target.with_suffix("") for target in core_includes(source)}
+        uses.setdefault(unit, set()).update(used - {unit})
+    return circle_faults("includes", uses)
+
+
+def symbols(build: Path, which: str) -> dict[Path, list[str]]:
+    """The names that each source file of the core defines, or those that it needs."""
+    found: dict[Path, list[str]] = {}
+    for target in (build / "src/CMakeFiles").glob("twite_*.dir"):
+        for compiled in target.rglob("*.c.o"):
+            source = CORE / compiled.relative_to(target).with_suffix("")
+            if source.exists():
+                names = subprocess.check_output(["nm", "-gj", which, compiled], text=True)
+                found.setdefault(source, []).extend(names.split())
+    if not found:
+        sys.exit(f"{build} holds no compiled core")
+    return found
+
+
+def call_faults(build: Path) -> Iterator[str]:
+    homes = {n: source for source, names in symbols(build, "--defined-only").items() for n in names}
+    uses: dict[Path, set[Path]] = {}
+    for source, names in symbols(build, "--undefined-only").items():
+        targets = {homes[name] for name in names if name in homes}
+        for target in targets:
+            if layer(target) not in ALLOWED[layer(source)] | {layer(source)}:
+                yield f"{source} calls {target}, from a layer that it may not use"
+        uses[source] = set() if layer(source) in RECURSIVE else targets
+    yield from circle_faults("calls", uses)
 
 
 def main() -> int:
-    found = [*layer_faults(), *circle_faults()]
+    found = [*layer_faults(), *include_faults(), *call_faults(Path(sys.argv[1]))]
     for fault in found:
         print(fault.replace(f"{ROOT}/", ""))
     return 1 if found else 0
