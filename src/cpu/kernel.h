@@ -50,6 +50,8 @@ typedef struct tw_kernel {
   void (*convert)(const tw_step *step, const float *in, void *out, size_t count);
 } tw_kernel; // Only `accepts` and `compute` must be there.
 
+// Every kernel, in order of preference, and then null.
+extern const tw_kernel *const tw_kernels[];
 // The first kernel that accepts the node, or null.
 const tw_kernel *tw_find_kernel(const tw_node *node, const tw_cpu *cpu);
 

@@ -39,9 +39,10 @@
 #define ADDRESS(name) &tw_kernel_##name,
 KERNELS(DECLARE)
 
+const tw_kernel *const tw_kernels[] = {KERNELS(ADDRESS) NULL};
+
 const tw_kernel *tw_find_kernel(const tw_node *node, const tw_cpu *cpu) {
-  static const tw_kernel *const kernels[] = {KERNELS(ADDRESS) NULL};
-  const tw_kernel *const *kernel = kernels;
+  const tw_kernel *const *kernel = tw_kernels;
   while (*kernel && !(*kernel)->accepts(node, cpu)) kernel++;
   return *kernel;
 }

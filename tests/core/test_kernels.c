@@ -1,10 +1,12 @@
 // Each fast kernel against the reference, on every instruction set that this CPU has.
 #include "ops/linear/product.h"
+#include "runtime/session.h"
 #include "support/recipes.h"
 
 #include <string.h>
 
 typedef struct trial {
+  const char *name;
   recipe *make;
   uint64_t seeds;
   const char *kernel;  // At least half the graphs must reach it.
@@ -20,8 +22,17 @@ static double largest(const tw_tensor *tensor) {
   return most;
 }
 
+// A complex tensor as floats, with a further axis for the two parts.
+static tw_tensor as_reals(tw_tensor tensor) {
+  if (tensor.type != TWITE_C64) return tensor;
+  tensor.type = TWITE_F32;
+  tensor.shape.dims[tensor.shape.rank++] = 2;
+  return tensor;
+}
+
 static void compare(const trial *t, const tw_tensor *got, const tw_tensor *want, const char *isa,
                     uint64_t seed) {
+  assert_int_equal(got->type, want->type);
   assert_true(tw_shape_equal(&got->shape, &want->shape));
   const double most = largest(want);
   for (size_t i = 0, count = tw_elements(want); i < count; i++) {
@@ -48,9 +59,11 @@ static bool try_isa(const trial *t, const tw_isa *isa, uint64_t seed,
   assert_ok(
       twite_session_run(alone, &error)); // The first run must leave nothing that spoils the next.
   for (size_t i = 0; i < twite_model_output_count(model, 0); i++) {
-    const tw_tensor *got = twite_session_output(alone, i);
-    compare(t, got, twite_session_output(reference, i), isa->name, seed);
-    assert_int_equal(memcmp(got->data, twite_session_output(shared, i)->data, tw_bytes(got)), 0);
+    const tw_tensor got = as_reals(*twite_session_output(alone, i));
+    const tw_tensor want = as_reals(*twite_session_output(reference, i));
+    compare(t, &got, &want, isa->name, seed);
+    if (tw_bytes(&got))
+      assert_int_equal(memcmp(got.data, twite_session_output(shared, i)->data, tw_bytes(&got)), 0);
   }
   assert_true(steps_on(alone, "reference") <= t->on_reference);
   const bool reached = steps_on(alone, t->kernel) > 0;
@@ -92,52 +105,113 @@ static void run_trial(void **state) {
 }
 
 #define TRIAL(make, ...)                                                                           \
-  {                                                                                                \
-#make, run_trial, .initial_state = &(trial) { make, __VA_ARGS__ }                              \
-  }
+  { #make, make, __VA_ARGS__ }
+static trial trials[] = {
+    TRIAL(make_conv, 250, "gemm"),
+    TRIAL(make_three_by_three, 40, "winograd"),
+    TRIAL(make_depthwise, 300, "depthwise"),
+    TRIAL(make_transposed, 120, "gemm"),
+    TRIAL(make_matmul, 300, "gemm"),
+    TRIAL(make_bottleneck, 24, "depthwise"),
+    TRIAL(make_binary, 400, "binary", true),
+    TRIAL(make_long_sum, 40, "binary"),
+    TRIAL(make_unary, 300, "unary", true),
+    TRIAL(make_byte_chain, 100, "table"),
+    TRIAL(make_top_k, 100, "top k"),
+    TRIAL(make_magnitude, 40, "magnitude", true),
+    TRIAL(make_attention, 40, "attention"),
+    TRIAL(make_norm, 60, "norm"),
+    TRIAL(make_pool, 200, "pool"),
+    TRIAL(make_mean, 80, "byte mean"),
+    TRIAL(make_three_by_three_bytes, 24, "winograd", .without_dot = true),
+    TRIAL(make_heavy, 3, "gemm"),
+    TRIAL(make_float_chain, 200, "convert", true, 1),
+    TRIAL(make_coordinates, 200, "coordinates", true),
+    TRIAL(make_sequence, 200, "gemm"),
+    TRIAL(make_volume, 100, "gemm"),
+    TRIAL(make_deep, 60, "gemm"),
+    TRIAL(make_narrow, 100, "gemm"),
+    TRIAL(make_dead_channels, 240, "gemm"),
+    TRIAL(make_byte_affine, 150, "byte affine", .on_reference = 1),
+    TRIAL(make_float_softmax, 100, "softmax", true),
+    TRIAL(make_planes, 100, "move", true),
+    TRIAL(make_one_step, 200, "depthwise"),
+    TRIAL(make_mask, 40, "logic", true),
+    TRIAL(make_byte_arg_max, 60, "arg"),
+    TRIAL(make_dead_depthwise, 80, "depthwise"),
+    TRIAL(make_computed_filter, 60, "gemm, packing"),
+    TRIAL(make_reduce, 160, "reduce"),
+    TRIAL(make_concat, 200, "concat", true),
+    TRIAL(make_split, 200, "concat", true),
+    TRIAL(make_gather, 200, "gather", true),
+    TRIAL(make_image_resize, 150, "resize"),
+    TRIAL(make_any_resize, 200, "resize"),
+    TRIAL(make_float_cell, 120, "cell"),
+    TRIAL(make_integer_cell, 60, "cell"),
+    TRIAL(make_spectrum, 60, "rfft", true),
+};
 
-// With a number, only the first or the second of every two trials, so that they can share cores.
+// Whether a step of its own runs the kernel: not in another's epilogue, and not as a mere view.
+static bool runs_kernel(const twite_session *session, const tw_kernel *kernel) {
+  const tw_frame *frame = session->frame;
+  for (size_t s = 0; s < frame->planned; s++)
+    for (size_t i = 0; i < frame->stretches[s].step_count; i++) {
+      const tw_step *step = frame->stretches[s].steps[i];
+      if (step->kernel == kernel && !step->declined && !step->is_idle &&
+          step->alias.kind != TW_ALIAS_VIEW)
+        return true;
+    }
+  return false;
+}
+
+// Plans the graphs of the trials again, without running them, until each kernel has been chosen.
+static void test_every_kernel_is_drawn(void **state) {
+  (void)state;
+  size_t count = 0;
+  while (tw_kernels[count]) count++;
+  bool *is_drawn = test_calloc(count, sizeof *is_drawn);
+  size_t missing = count;
+  uint64_t most_seeds = 0;
+  for (size_t t = 0; t < TW_LENGTH(trials); t++) most_seeds = tw_max(most_seeds, trials[t].seeds);
+  for (uint64_t seed = 0; missing && seed < most_seeds; seed++)
+    for (size_t t = 0; missing && t < TW_LENGTH(trials); t++) {
+      if (seed >= trials[t].seeds) continue;
+      twite_model *model = build_model(trials[t].make, seed, best_isa());
+      twite_session *session = start_session(model, 1, seed);
+      assert_ok(twite_session_prepare(session, &error));
+      for (size_t k = 0; k < count; k++)
+        if (!is_drawn[k] && runs_kernel(session, tw_kernels[k])) {
+          is_drawn[k] = true;
+          missing--;
+        }
+      twite_session_free(session);
+      twite_model_free(model);
+    }
+  for (size_t k = 0; k < count; k++)
+    if (!is_drawn[k])
+      print_error("No recipe reaches \"%s\", kernel %zu of the table\n", tw_kernels[k]->name,
+                  k + 1);
+  test_free(is_drawn);
+  assert_int_equal(missing, 0);
+}
+
+// With "1" or "2", only the first or the second of every two tests, so that they can share cores.
+// With a recipe's name, only its trial.
+static bool is_chosen(const char *argument, size_t index, const char *name) {
+  if (!argument) return true;
+  return strcmp(argument, index % 2 ? "2" : "1") == 0 || strcmp(argument, name) == 0;
+}
+
 int main(int argc, char **argv) {
   for (size_t i = 0; tw_isa_at(i); i++)
     print_message("%s: %s\n", tw_isa_at(i)->name,
                   can_use(tw_isa_at(i)) ? "tested" : "not on this CPU");
-  const struct CMUnitTest tests[] = {
-      TRIAL(make_conv, 250, "gemm"),
-      TRIAL(make_three_by_three, 40, "winograd"),
-      TRIAL(make_depthwise, 300, "depthwise"),
-      TRIAL(make_transposed, 120, "gemm"),
-      TRIAL(make_matmul, 300, "gemm"),
-      TRIAL(make_bottleneck, 24, "depthwise"),
-      TRIAL(make_binary, 400, "binary", true),
-      TRIAL(make_long_sum, 40, "binary"),
-      TRIAL(make_unary, 300, "unary", true),
-      TRIAL(make_byte_chain, 100, "table"),
-      TRIAL(make_top_k, 100, "top k"),
-      TRIAL(make_magnitude, 40, "magnitude", true),
-      TRIAL(make_attention, 40, "attention"),
-      TRIAL(make_norm, 60, "norm"),
-      TRIAL(make_pool, 200, "pool"),
-      TRIAL(make_mean, 80, "byte mean"),
-      TRIAL(make_three_by_three_bytes, 24, "winograd", .without_dot = true),
-      TRIAL(make_heavy, 3, "gemm"),
-      TRIAL(make_float_chain, 200, "convert", true, 1),
-      TRIAL(make_coordinates, 200, "coordinates", true),
-      TRIAL(make_sequence, 200, "gemm"),
-      TRIAL(make_volume, 100, "gemm"),
-      TRIAL(make_deep, 60, "gemm"),
-      TRIAL(make_narrow, 100, "gemm"),
-      TRIAL(make_dead_channels, 240, "gemm"),
-      TRIAL(make_byte_affine, 150, "byte affine", .on_reference = 1),
-      TRIAL(make_float_softmax, 100, "softmax", true),
-      TRIAL(make_planes, 100, "move", true),
-      TRIAL(make_one_step, 200, "depthwise"),
-      TRIAL(make_mask, 40, "logic", true),
-      TRIAL(make_byte_arg_max, 60, "arg"),
-      TRIAL(make_dead_depthwise, 80, "depthwise"),
-  };
-  struct CMUnitTest chosen[TW_LENGTH(tests)];
+  struct CMUnitTest tests[1 + TW_LENGTH(trials)] = {cmocka_unit_test(test_every_kernel_is_drawn)};
+  for (size_t i = 0; i < TW_LENGTH(trials); i++)
+    tests[1 + i] = (struct CMUnitTest){trials[i].name, run_trial, .initial_state = &trials[i]};
   size_t count = 0;
   for (size_t i = 0; i < TW_LENGTH(tests); i++)
-    if (argc < 2 || (i % 2 == 0) == (argv[1][0] == '1')) chosen[count++] = tests[i];
-  return _cmocka_run_group_tests("kernels", chosen, count, NULL, NULL);
+    if (is_chosen(argc > 1 ? argv[1] : NULL, i, tests[i].name)) tests[count++] = tests[i];
+  if (count == 0) print_error("There is no such test\n");
+  return count == 0 || _cmocka_run_group_tests("kernels", tests, count, NULL, NULL);
 }

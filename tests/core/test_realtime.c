@@ -90,9 +90,11 @@ static void the_demo_model(void **state) {
 
 static void every_kind_of_kernel(void **state) {
   (void)state;
-  recipe *const recipes[] = {make_conv,       make_depthwise, make_transposed, make_matmul,
-                             make_bottleneck, make_binary,    make_unary,      make_byte_chain,
-                             make_pool,       make_mean};
+  recipe *const recipes[] = {
+      make_conv,       make_depthwise,  make_transposed,   make_matmul,   make_bottleneck,
+      make_binary,     make_unary,      make_byte_chain,   make_pool,     make_mean,
+      make_reduce,     make_concat,     make_split,        make_gather,   make_image_resize,
+      make_any_resize, make_float_cell, make_integer_cell, make_spectrum, make_computed_filter};
   for (size_t r = 0; r < TW_LENGTH(recipes); r++)
     for (uint64_t seed = 0; seed < 8; seed++)
       expect_quiet(build_model(recipes[r], seed, best_isa()));

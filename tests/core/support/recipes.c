@@ -152,6 +152,24 @@ void make_mean(builder *b) {
   add_output(b, add_node(b, (tw_node){&tw_op_reduce_mean, TW_IN(x, axes), TW_OUT(out)}));
 }
 
+// Neighbouring axes of floats, along rows or down columns, and sometimes enough for several
+// threads. The roots make half the values NaN.
+void make_reduce(builder *b) {
+  const tw_op *op = ONE_OF(b, const tw_op *, &tw_op_reduce_sum, &tw_op_reduce_mean,
+                           &tw_op_reduce_max, &tw_op_reduce_min);
+  const bool is_extreme = op == &tw_op_reduce_max || op == &tw_op_reduce_min;
+  tw_reduce_attrs attrs = {.keep_dims = one_in(b, 2)};
+  attrs.keeps_nan = is_extreme && one_in(b, 2);
+  const tw_shape shape = one_in(b, 6)
+                             ? SHAPE(3, between(b, 110, 130), between(b, 150, 170))
+                             : SHAPE(between(b, 1, 4), between(b, 1, 20), between(b, 1, 90));
+  const int64_t first = between(b, 0, 2), count = between(b, 1, 3 - first);
+  tw_tensor *x = add_input(b, TWITE_F32, shape), *out = add_value(b, TWITE_F32, 0);
+  if (is_extreme && one_in(b, 3)) x = add_unary(b, &tw_op_sqrt, x);
+  tw_tensor *axes = tw_graph_add_ints(b->graph, &(int64_t[]){0, 1, 2}[first], (size_t)count);
+  add_output(b, add_node(b, (tw_node){op, &attrs, TW_IN(x, axes), TW_OUT(out)}));
+}
+
 // The roots make about half the values NaN, and the rounding makes ties.
 void make_top_k(builder *b) {
   const tw_shape shape = SHAPE(between(b, 1, 3), between(b, 1, 200));

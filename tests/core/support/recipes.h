@@ -8,7 +8,9 @@ recipe make_conv, make_three_by_three_bytes, make_heavy, make_float_chain, make_
     make_three_by_three, make_depthwise, make_transposed, make_matmul, make_bottleneck, make_binary,
     make_long_sum, make_unary, make_byte_chain, make_pool, make_top_k, make_magnitude,
     make_attention, make_norm, make_mean, make_byte_affine, make_float_softmax, make_planes,
-    make_one_step, make_mask, make_byte_arg_max;
+    make_one_step, make_mask, make_byte_arg_max, make_reduce, make_computed_filter;
+recipe make_concat, make_split, make_gather, make_image_resize, make_any_resize;
+recipe make_float_cell, make_integer_cell, make_spectrum;
 
 // As a streaming model does: reads its state of 40 floats, works on it in a loop, and stores it.
 recipe make_streaming;

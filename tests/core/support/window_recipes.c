@@ -75,6 +75,22 @@ void make_transposed(builder *b) {
   finish_product(b, s, &tw_op_conv_transpose, &attrs, data, weights, outs);
 }
 
+// The filter is an input of the graph, so it is packed in each run.
+void make_computed_filter(builder *b) {
+  const twite_type type = ONE_OF(b, twite_type, TWITE_F32, TWITE_I8, TWITE_U8);
+  const scheme s = {type, type};
+  const bool is_transposed = one_in(b, 3);
+  const int64_t size[2] = {between(b, 1, 3), between(b, 1, 3)};
+  const int64_t ins = between(b, 1, 9), outs = between(b, 1, 40);
+  const tw_conv_attrs attrs = {{s.rows}, some_window(b, is_transposed ? 1 : 2), {0, 3, 1}, 1};
+  tw_tensor *data = is_transposed ? add_input(b, type, SHAPE(1, 7, 8, ins))
+                                  : add_image(b, type, &attrs.window, size, ins);
+  tw_tensor *filter = add_input(b, type, SHAPE(outs, size[0], size[1], ins));
+  tw_tensor *bias = add_bias(b, s, outs), *out = add_value(b, type, 20);
+  add_output(b, add_node(b, (tw_node){is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs,
+                                      TW_IN(data, filter, bias), TW_OUT(out)}));
+}
+
 // An image one pixel wide, through a filter that is one tap wide.
 void make_sequence(builder *b) {
   const scheme s = some_scheme(b);
