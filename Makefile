@@ -197,7 +197,8 @@ lint: test-tools
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	$(PYTHON) scripts/check_layers.py $(BUILD)
-	$(BUILD)/scripts/list_operators | diff docs/operators.md - || { echo "Run: make docs"; false; }
+	$(BUILD)/scripts/list_operators > $(BUILD)/operators.md
+	diff docs/operators.md $(BUILD)/operators.md || { echo "Run: make docs"; false; }
 	$(PYTHON) scripts/clang_tidy.py $(BUILD)
 
 docs: test-tools

@@ -33,7 +33,10 @@ SYSTEM = re.compile(r"sys/.*|(unistd|pthread|sched|signal|fcntl|time|dlfcn)\.h")
 
 
 def sources(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.suffix in (".c", ".cpp", ".h"))
+    found = sorted(path for path in folder.rglob("*") if path.suffix in (".c", ".cpp", ".h"))
+    if not found:  # A folder that has moved would otherwise pass unchecked.
+        sys.exit(f"{folder.relative_to(ROOT)} holds no sources")
+    return found
 
 
 def core_includes(source: Path) -> Iterator[Path]:

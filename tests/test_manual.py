@@ -101,4 +101,5 @@ def test_links():
 def test_the_c_reference_has_every_call():
     headers = (ROOT / f"include/twite/{name}.h" for name in ("twite", "metadata", "media"))
     calls = set(re.findall(r"\b(twite_\w+)\(", "".join(path.read_text() for path in headers)))
+    assert "twite_session_run" in calls
     assert calls <= set(re.findall(r"`(twite_\w+)`", (ROOT / "docs/c-api.md").read_text()))

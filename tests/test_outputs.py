@@ -175,9 +175,9 @@ def test_streams_are_written_to():
         subprocess.run([*command, "stream.onnx"], stdout=log, check=True)
     assert Path("log").read_bytes() == b"earlier" + wanted
     os.mkfifo("pipe.onnx")
-    with subprocess.Popen([*command, "pipe.onnx"]):
+    with subprocess.Popen([*command, "pipe.onnx"]) as writer:
         assert Path("pipe.onnx").read_bytes() == wanted
-    assert Path("pipe.onnx").is_fifo()
+    assert writer.returncode == 0 and Path("pipe.onnx").is_fifo()
     os.symlink("/dev/null", "nothing.onnx")
     assert twite("convert", "m.onnx", "nothing.onnx").returncode == 0
     assert Path("nothing.onnx").is_char_device()

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness.command import BUILD, ROOT, attempt, run_twite, twite
+from harness.command import BUILD, IS_SANITISED, ROOT, attempt, run_twite, twite
 from harness.compare import assert_same
 
 from bench import onnx_networks
@@ -19,8 +19,7 @@ from bench.onnx_graph import OnnxGraph
 
 OPENCL = "--delegate", "opencl", "--all-partitions"
 PACKAGES = Path(sysconfig.get_path("purelib"))
-SANITISED = "TWITE_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
-unsanitised = pytest.mark.skipif(SANITISED, reason="a sanitiser would add only time")
+unsanitised = pytest.mark.skipif(IS_SANITISED, reason="a sanitiser would add only time")
 
 
 @pytest.fixture(autouse=True)

@@ -151,8 +151,9 @@ def test_the_backend_suite_with_every_input_s_size_misstated(misstate):
         except twite.Error:
             continue  # The misstated sizes may not fit together.
         outcomes[case.name] = backend.verdict(case, resizable=True)
-    assert not {name: why[:300] for name, (how, why) in outcomes.items() if how == "wrong"}
-    assert [how for how, _ in outcomes.values()].count("passed") >= 1400
+    # A model that opens must then take the true sizes, so a refusal is a fault too.
+    assert not {n: why[:300] for n, (how, why) in outcomes.items() if how in ("wrong", "refused")}
+    assert len(outcomes) >= 1700
 
 
 def described(graph):

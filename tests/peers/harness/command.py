@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -18,7 +19,10 @@ COMMAND = shlex.split(os.environ.get("TWITE", "")) or [str(BUILD / "twite")]
 ENVIRONMENT = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 SEED_BYTES = 16384
 SETTINGS = BUILD / "CMakeCache.txt"
-IS_SANITISED = SETTINGS.exists() and "TWITE_SANITIZE:STRING=\n" not in SETTINGS.read_text()
+# This skips some tests, so a build that lacks the setting is an error, not a sanitised one.
+IS_SANITISED = SETTINGS.exists() and bool(
+    re.search("^TWITE_SANITIZE:STRING=(.*)", SETTINGS.read_text(), re.M)[1]
+)
 
 
 def library_path():
