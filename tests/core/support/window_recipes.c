@@ -324,7 +324,7 @@ void make_volume(builder *b) {
   }
   tw_tensor *data = add_input(b, s.data, image);
   finish_product(b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data,
-                 add_weights(b, s, filter, 0, tw_count_after(&filter, 0)), outs);
+                 add_weights(b, s, filter, 0, (int64_t)tw_count_after(&filter, 0)), outs);
 }
 
 // Sums that are taken in several blocks of depth, some with weights that no cache holds.
@@ -338,7 +338,7 @@ void make_deep(builder *b) {
   tw_tensor *out;
   if (one_in(b, 3) && !is_one_row) {
     tw_tensor *image = add_input(b, s.data, SHAPE(1, 2, rows, one_in(b, 2) ? 170 : 1400));
-    out = add_conv(b, s, image, tw_min((size_t)columns, 20), 3, 2, TW_NO_CLAMP);
+    out = add_conv(b, s, image, tw_clamp(columns, 1, 20), 3, 2, TW_NO_CLAMP);
   } else {
     const int64_t depth = 24 * (is_one_row ? between(b, 440, 800) : between(b, 55, 130));
     tw_tensor *data = add_input(b, s.data, SHAPE(rows, depth));
