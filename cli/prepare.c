@@ -52,18 +52,18 @@ twite_tensor_metadata metadata_of(runner *model, bool output, size_t index) {
 }
 
 // One input, and the file that it is to be made from.
-typedef struct job {
+typedef struct input_source {
   const request *asked;
   twite_session *session;
   size_t index; // In the session.
   const twite_tensor *input;
   const char *path;
   twite_tensor_metadata metadata;
-} job;
+} input_source;
 
-static bool refuse(const job *j, const char *reason) {
-  return fail("input \"%s\" is %s, and cannot take %s: %s", twite_tensor_name(j->input),
-              describe_declared(j->input).text, j->path, reason);
+static bool refuse(const input_source *source, const char *reason) {
+  return fail("input \"%s\" is %s, and cannot take %s: %s", twite_tensor_name(source->input),
+              describe_declared(source->input).text, source->path, reason);
 }
 
 static void describe_channels(char *text, size_t size, const float *values) {
@@ -73,22 +73,23 @@ static void describe_channels(char *text, size_t size, const float *values) {
     snprintf(text, size, "[%g, %g, %g]", values[0], values[1], values[2]);
 }
 
-static void tell_picture(const job *j, const twite_picture *p, tw_picture_axes axes) {
-  const twite_type type = twite_tensor_type(j->input);
+static void tell_picture(const input_source *source, const twite_picture *p, tw_picture_axes axes) {
+  const twite_type type = twite_tensor_type(source->input);
   char mean[64], std[64], values[256];
   describe_channels(mean, sizeof mean, p->mean);
   describe_channels(std, sizeof std, p->std);
   if (p->std[0])
     snprintf(values, sizeof values, "(byte - %s) / %s%s, from %s", mean, std,
-             twite_tensor_quantization(j->input, NULL, NULL, NULL) ? ", quantised" : "",
-             j->asked->std[0] ? "the flags" : "the metadata");
+             twite_tensor_quantization(source->input, NULL, NULL, NULL) ? ", quantised" : "",
+             source->asked->std[0] ? "the flags" : "the metadata");
   else
     snprintf(values, sizeof values, "%s, assumed (--mean and --std change that)",
-             type == TWITE_I8                                    ? "byte - 128"
-             : type == TWITE_U8 || tw_is_plain_integer(j->input) ? "the bytes"
-                                                                 : "byte / 255");
+             type == TWITE_I8                                         ? "byte - 128"
+             : type == TWITE_U8 || tw_is_plain_integer(source->input) ? "the bytes"
+                                                                      : "byte / 255");
   fail("note: input \"%s\": the whole picture, resized bilinearly to %s, %s; %s",
-       twite_tensor_name(j->input), describe_tensor(twite_session_input(j->session, j->index)).text,
+       twite_tensor_name(source->input),
+       describe_tensor(twite_session_input(source->session, source->index)).text,
        axes.channels == 1 ? "grey"
        : p->model_is_bgr  ? "BGR"
                           : "RGB",
@@ -107,29 +108,30 @@ static void normalise_by_metadata(const twite_tensor_metadata *metadata, twite_p
   }
 }
 
-static bool give_picture(const job *j, sources *from) {
+static bool give_picture(const input_source *source, sources *from) {
   photo read;
-  if (!photo_read(j->path, &read)) return false;
+  if (!photo_read(source->path, &read)) return false;
   twite_picture picture = {sizeof picture, read.rgb,    TWITE_RGB,
-                           read.width,     read.height, .model_is_bgr = j->asked->bgr};
-  if (j->asked->std[0]) {
-    memcpy(picture.mean, j->asked->mean, sizeof picture.mean);
-    memcpy(picture.std, j->asked->std, sizeof picture.std);
-  } else if (!tw_is_plain_integer(j->input)) { // Those cannot hold the real values that it gives.
-    normalise_by_metadata(&j->metadata, &picture);
+                           read.width,     read.height, .model_is_bgr = source->asked->bgr};
+  if (source->asked->std[0]) {
+    memcpy(picture.mean, source->asked->mean, sizeof picture.mean);
+    memcpy(picture.std, source->asked->std, sizeof picture.std);
+  } else if (!tw_is_plain_integer(
+                 source->input)) { // Those cannot hold the real values that it gives.
+    normalise_by_metadata(&source->metadata, &picture);
   }
   twite_error error;
   tw_picture_axes axes = {0};
-  const bool given = !twite_session_set_picture(j->session, j->index, &picture, &error);
-  tw_find_picture_axes(j->input, &axes);
-  if (given && !from->quiet) tell_picture(j, &picture, axes);
+  const bool given = !twite_session_set_picture(source->session, source->index, &picture, &error);
+  tw_find_picture_axes(source->input, &axes);
+  if (given && !from->quiet) tell_picture(source, &picture, axes);
   if (from->picture.rgb) {
     free(read.rgb);
   } else {
     from->picture = read;
     from->planar = axes.planar;
   }
-  return given || refuse(j, error.message);
+  return given || refuse(source, error.message);
 }
 
 // The one fixed axis that is longer than 1, or else the last free one.
@@ -145,61 +147,66 @@ static bool find_time_axis(const twite_tensor *input, size_t *time) {
   return long_axes < 2 && *time != SIZE_MAX;
 }
 
-static bool give_samples(const job *j, size_t time, sound *wave) {
-  const size_t rank = twite_tensor_rank(j->input);
+static bool give_samples(const input_source *source, size_t time, sound *wave) {
+  const size_t rank = twite_tensor_rank(source->input);
   int64_t dims[TWITE_MAX_RANK];
   for (size_t axis = 0; axis < rank; axis++) dims[axis] = axis == time ? (int64_t)wave->count : 1;
-  if (tw_is_plain_integer(j->input))
+  if (tw_is_plain_integer(source->input))
     for (size_t i = 0; i < wave->count; i++) wave->samples[i] *= 32768;
   twite_error error;
-  return (!twite_session_resize_input(j->session, j->index, dims, rank, &error) &&
-          !twite_session_set_input_floats(j->session, j->index, wave->samples, wave->count,
-                                          &error)) ||
-         refuse(j, error.message);
+  return (!twite_session_resize_input(source->session, source->index, dims, rank, &error) &&
+          !twite_session_set_input_floats(source->session, source->index, wave->samples,
+                                          wave->count, &error)) ||
+         refuse(source, error.message);
 }
 
-static bool give_sound(const job *j, const sources *from) {
-  const twite_type type = twite_tensor_type(j->input);
+static bool give_sound(const input_source *source, const sources *from) {
+  const twite_type type = twite_tensor_type(source->input);
   size_t time;
-  if (!find_time_axis(j->input, &time) || type == TWITE_I8 || type == TWITE_U8)
-    return refuse(j, "it is not a waveform; features, such as a spectrogram, go in an .npy file");
-  const size_t count =
-      twite_tensor_dim_is_free(j->input, time) ? 0 : (size_t)twite_tensor_dims(j->input)[time];
-  const int rate = j->asked->sample_rate ? j->asked->sample_rate : j->metadata.sample_rate;
+  if (!find_time_axis(source->input, &time) || type == TWITE_I8 || type == TWITE_U8)
+    return refuse(source,
+                  "it is not a waveform; features, such as a spectrogram, go in an .npy file");
+  const size_t count = twite_tensor_dim_is_free(source->input, time)
+                           ? 0
+                           : (size_t)twite_tensor_dims(source->input)[time];
+  const int rate =
+      source->asked->sample_rate ? source->asked->sample_rate : source->metadata.sample_rate;
   sound wave = {0};
-  const bool given = sound_read(j->path, rate, count, &wave) && give_samples(j, time, &wave);
+  const bool given =
+      sound_read(source->path, rate, count, &wave) && give_samples(source, time, &wave);
   if (given && !from->quiet)
     fail("note: input \"%s\": %s %zu samples%s, mono, with full scale at %s; %d Hz, %s",
-         twite_tensor_name(j->input), count ? "the first" : "all", wave.count,
+         twite_tensor_name(source->input), count ? "the first" : "all", wave.count,
          count ? ", padded with silence if need be" : "",
-         tw_is_plain_integer(j->input) ? "32768" : "1", wave.rate,
-         j->asked->sample_rate ? "from the flags"
-         : rate > 0            ? "from the metadata"
-                               : "the file's own, assumed (--sample-rate changes that)");
+         tw_is_plain_integer(source->input) ? "32768" : "1", wave.rate,
+         source->asked->sample_rate ? "from the flags"
+         : rate > 0                 ? "from the metadata"
+                                    : "the file's own, assumed (--sample-rate changes that)");
   free(wave.samples);
   return given;
 }
 
-static bool give_bytes(const job *j) {
-  const size_t wanted = twite_tensor_bytes(twite_session_input(j->session, j->index));
+static bool give_bytes(const input_source *source) {
+  const size_t wanted = twite_tensor_bytes(twite_session_input(source->session, source->index));
   size_t size;
-  char reason[64], *bytes = read_file(j->path, wanted, &size);
+  char reason[64], *bytes = read_file(source->path, wanted, &size);
   if (!bytes) return false;
-  for (size_t i = 0; twite_tensor_type(j->input) == TWITE_BOOL && i < size; i++)
+  for (size_t i = 0; twite_tensor_type(source->input) == TWITE_BOOL && i < size; i++)
     bytes[i] = (char)(bytes[i] != 0);
   snprintf(reason, sizeof reason, "it needs exactly %zu bytes", wanted);
   const bool given =
-      size == wanted && !twite_session_set_input(j->session, j->index, bytes, size, NULL);
+      size == wanted && !twite_session_set_input(source->session, source->index, bytes, size, NULL);
   free(bytes);
-  return given || refuse(j, reason);
+  return given || refuse(source, reason);
 }
 
 bool prepare_input(runner *model, const request *asked, size_t index, const char *path,
                    file_kind kind, sources *from) {
-  job j = {asked, .input = runner_declared(model, model->signature, false, index), .path = path};
-  j.session = runner_input_session(model, index, &j.index);
-  if (kind == RAW_FILE) return give_bytes(&j);
-  j.metadata = metadata_of(model, false, index);
+  input_source source = {asked, .input = runner_declared(model, model->signature, false, index),
+                         .path = path};
+  source.session = runner_input_session(model, index, &source.index);
+  if (kind == RAW_FILE) return give_bytes(&source);
+  source.metadata = metadata_of(model, false, index);
   from->has_media = true;
-  return kind == PICTURE_FILE ? give_picture(&j, from) : give_sound(&j, from);
+  return kind == PICTURE_FILE ? give_picture(&source, from) : give_sound(&source, from);
 }

@@ -29,16 +29,17 @@ static bool read_mono(const char *path, SNDFILE *file, const SF_INFO *info, doub
 static bool fit(const char *path, double ratio, size_t count, sound *wave) {
   const double length = count ? (double)count : ceil((double)wave->count * ratio);
   if (length > MOST_SAMPLES) return fail("%s would be too long to hold", path);
-  SRC_DATA job = {.data_in = wave->samples,
-                  .input_frames = (long)wave->count,
-                  .data_out = must(calloc((size_t)length, sizeof(float))),
-                  .output_frames = (long)length,
-                  .src_ratio = ratio};
-  const int fault = ratio == 1 ? 0 : src_simple(&job, SRC_SINC_MEDIUM_QUALITY, 1);
+  SRC_DATA resampling = {.data_in = wave->samples,
+                         .input_frames = (long)wave->count,
+                         .data_out = must(calloc((size_t)length, sizeof(float))),
+                         .output_frames = (long)length,
+                         .src_ratio = ratio};
+  const int fault = ratio == 1 ? 0 : src_simple(&resampling, SRC_SINC_MEDIUM_QUALITY, 1);
   if (ratio == 1)
-    memcpy(job.data_out, job.data_in, (size_t)fmin(length, (double)wave->count) * sizeof(float));
+    memcpy(resampling.data_out, resampling.data_in,
+           (size_t)fmin(length, (double)wave->count) * sizeof(float));
   free(wave->samples);
-  wave->samples = job.data_out;
+  wave->samples = resampling.data_out;
   wave->count = (size_t)length;
   return !fault || fail("%s cannot be resampled: %s", path, src_strerror(fault));
 }

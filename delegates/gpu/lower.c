@@ -93,11 +93,11 @@ gpu_buffer gpu_write(gpu_lowering *l, const twite_value *value) {
   return l->values[value->id].buffer = gpu_plan_tensor(l->plan, value->elements);
 }
 
-// Adds the operation that reads `result` to the outlet, if the ending's fixed order allows.
+// Adds the operation that reads `result` to the output, if the epilogue's fixed order allows.
 static bool absorb(gpu_lowering *l, const twite_operation *next, const twite_value *result,
-                   gpu_outlet *outlet) {
+                   gpu_output *output) {
   const gpu_operator *row = gpu_operator_of(next);
-  gpu_ending *e = &outlet->ending;
+  gpu_epilogue *e = &output->epilogue;
   if (row->lower == gpu_lower_view) return true;
   if (e->adds) return false;
   if (row->lower == gpu_lower_unary && row->kind <= GPU_LAST_FUSED && e->function == GPU_SAME) {
@@ -114,26 +114,26 @@ static bool absorb(gpu_lowering *l, const twite_operation *next, const twite_val
   const twite_value *other = next->inputs[next->inputs[0]->id == result->id];
   if (other->elements != result->elements || next->outputs[0]->elements != result->elements)
     return false;
-  if (!(outlet->residual = gpu_read(l, other))) return false; // It has yet to be computed.
+  if (!(output->residual = gpu_read(l, other))) return false; // It has yet to be computed.
   e->adds = true;
   e->sum_low = next->low;
   e->sum_high = next->high;
   return true;
 }
 
-gpu_outlet gpu_outlet_of(gpu_lowering *l, const twite_operation *op, const twite_value *bias) {
-  gpu_outlet outlet = {{bias != NULL, op->low, op->high}, gpu_read(l, bias)};
+gpu_output gpu_output_of(gpu_lowering *l, const twite_operation *op, const twite_value *bias) {
+  gpu_output output = {{bias != NULL, op->low, op->high}, gpu_read(l, bias)};
   const twite_value *result = op->outputs[0];
   for (;;) {
     const gpu_value *use = &l->values[result->id];
     if (use->uses != 1 || use->last_user == SIZE_MAX) break;
     const twite_operation *next = l->partition->operations[use->last_user];
-    if (!absorb(l, next, result, &outlet)) break;
+    if (!absorb(l, next, result, &output)) break;
     l->absorbed[use->last_user] = true;
     result = next->outputs[0];
   }
-  outlet.out = gpu_write(l, result);
-  return outlet;
+  output.out = gpu_write(l, result);
+  return output;
 }
 
 static void note_use(gpu_lowering *l, const twite_value *value, size_t user) {

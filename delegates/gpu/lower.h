@@ -15,7 +15,7 @@ typedef struct gpu_lowering {
   gpu_constants *constants;
   const twite_partition *partition;
   struct gpu_value *values;
-  bool *absorbed; // The operations that an earlier kernel's ending does.
+  bool *absorbed; // The operations that an earlier kernel's epilogue does.
   size_t index;   // The present operation's.
 } gpu_lowering;
 
@@ -51,13 +51,13 @@ void gpu_assign(gpu_lowering *l, const twite_value *value, gpu_buffer buffer);
 // Copies a table of 32-bit words to the device.
 gpu_buffer gpu_table(gpu_lowering *l, const void *words, size_t bytes);
 
-// The end of a kernel that may also do the activation and the residual sum that follow it.
-typedef struct gpu_outlet {
-  gpu_ending ending;
+// Where a kernel writes, and its epilogue: the activation and the residual sum that follow it.
+typedef struct gpu_output {
+  gpu_epilogue epilogue;
   gpu_buffer bias, residual, out;
-} gpu_outlet;
+} gpu_output;
 
-gpu_outlet gpu_outlet_of(gpu_lowering *l, const twite_operation *op, const twite_value *bias);
+gpu_output gpu_output_of(gpu_lowering *l, const twite_operation *op, const twite_value *bias);
 
 // The product of the extents from `first` up to, but without, `end`.
 size_t gpu_extent(const twite_value *value, size_t first, size_t end);
@@ -84,7 +84,7 @@ void gpu_spans(gpu_lowering *l, const twite_operation *op, const int64_t *sizes,
 // Both operands broadcast to `shape`.
 void gpu_plan_binary(gpu_lowering *l, enum gpu_binary function, const twite_value *shape,
                      const twite_value *const values[2], const gpu_buffer buffers[2],
-                     const gpu_outlet *outlet);
+                     const gpu_output *output);
 // Folds the middle axis of [outer, length, inner], as `p` says.
 void gpu_plan_reduce(gpu_plan *plan, size_t outer, gpu_line_arguments p, gpu_buffer in,
                      gpu_buffer out);

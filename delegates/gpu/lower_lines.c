@@ -122,10 +122,10 @@ void gpu_lower_norm(gpu_lowering *l, const twite_operation *op, int kind) {
     if (!extras[i]) continue;
     const gpu_buffer buffers[2] = {gpu_read(l, op->outputs[0]), gpu_read(l, extras[i])};
     const bool last = i == 1 || !extras[1];
-    const gpu_outlet outlet = {{.low = last ? op->low : p.low, .high = last ? op->high : p.high},
+    const gpu_output output = {{.low = last ? op->low : p.low, .high = last ? op->high : p.high},
                                .out = gpu_write(l, op->outputs[0])};
     gpu_plan_binary(l, i ? GPU_ADD : GPU_MUL, in, (const twite_value *[]){in, extras[i]}, buffers,
-                    &outlet);
+                    &output);
   }
 }
 

@@ -12,7 +12,7 @@ void gpu_lower_unary(gpu_lowering *l, const twite_operation *op, int kind) {
 
 void gpu_plan_binary(gpu_lowering *l, enum gpu_binary function, const twite_value *shape,
                      const twite_value *const values[2], const gpu_buffer buffers[2],
-                     const gpu_outlet *outlet) {
+                     const gpu_output *output) {
   gpu_nest nest = {0};
   for (size_t axis = 0; axis < shape->rank; axis++)
     gpu_nest_add(&nest,
@@ -22,7 +22,7 @@ void gpu_plan_binary(gpu_lowering *l, enum gpu_binary function, const twite_valu
   gpu_nest_simplify(&nest);
   const gpu_loop inner = nest.rank ? nest.loops[--nest.rank] : (gpu_loop){1};
   const size_t threads = gpu_nest_steps(&nest) * gpu_tiles((size_t)inner.count, 4);
-  const gpu_pointwise_arguments p = {outlet->ending,
+  const gpu_pointwise_arguments p = {output->epilogue,
                                      function,
                                      .threads = (int)threads,
                                      .width = (int)inner.count,
@@ -30,12 +30,12 @@ void gpu_plan_binary(gpu_lowering *l, enum gpu_binary function, const twite_valu
                                      .b = (int)inner.b,
                                      .outer = gpu_nest_loops(&nest)};
   gpu_plan_launch(l->plan, gpu_kernel_binary, gpu_groups_for(l->plan, threads),
-                  (gpu_operands){buffers[0], buffers[1], 0, outlet->residual, outlet->out}, &p,
+                  (gpu_operands){buffers[0], buffers[1], 0, output->residual, output->out}, &p,
                   sizeof p);
 }
 
 void gpu_lower_binary(gpu_lowering *l, const twite_operation *op, int kind) {
   const gpu_buffer buffers[2] = {gpu_read(l, op->inputs[0]), gpu_read(l, op->inputs[1])};
-  const gpu_outlet outlet = gpu_outlet_of(l, op, NULL);
-  gpu_plan_binary(l, kind, op->outputs[0], op->inputs, buffers, &outlet);
+  const gpu_output output = gpu_output_of(l, op, NULL);
+  gpu_plan_binary(l, kind, op->outputs[0], op->inputs, buffers, &output);
 }

@@ -7,14 +7,14 @@
 enum { DATA, WEIGHTS, BIAS };
 
 static void plan_product(gpu_lowering *l, gpu_product_arguments p, gpu_nest matrices,
-                         gpu_buffer data, gpu_buffer weights, const gpu_outlet *outlet) {
+                         gpu_buffer data, gpu_buffer weights, const gpu_output *output) {
   if (l->plan->status) return;
   gpu_nest_simplify(&matrices);
   p.matrices = gpu_nest_loops(&matrices);
-  p.ending = outlet->ending;
+  p.epilogue = output->epilogue;
   const size_t count = gpu_nest_steps(&matrices);
   gpu_plan_tiling(l->plan, gpu_choose_tiling(l->plan->target, &p, count), p, count,
-                  (gpu_operands){data, weights, outlet->bias, outlet->residual, outlet->out});
+                  (gpu_operands){data, weights, output->bias, output->residual, output->out});
 }
 
 // Rows that lie one after another, with no window.
@@ -62,7 +62,7 @@ void gpu_lower_matmul(gpu_lowering *l, const twite_operation *op, int kind) {
                                    gpu_loop_in_quads(b.lines, b.line_stride)}};
   const gpu_buffer rows = gpu_plan_packed(l->plan, data_layout, gpu_read(l, data));
   const gpu_buffer weights = gpu_read_packed(l, op->inputs[WEIGHTS], weight_layout);
-  const gpu_outlet outlet = gpu_outlet_of(l, op, twite_operand(op, BIAS));
+  const gpu_output output = gpu_output_of(l, op, twite_operand(op, BIAS));
 
   // Matrices that meet the same weights are one tall matrix.
   const gpu_product_arguments p =
@@ -76,7 +76,7 @@ void gpu_lower_matmul(gpu_lowering *l, const twite_operation *op, int kind) {
                    gpu_broadcast_stride(&a.batch, rank, axis) * p.rows * p.data_stride,
                    gpu_broadcast_stride(&b.batch, rank, axis) * p.data_stride * p.weight_stride,
                    gpu_stride(out, axis)});
-  plan_product(l, p, batches, rows, weights, &outlet);
+  plan_product(l, p, batches, rows, weights, &output);
 }
 
 // Channels are for one group.
@@ -105,7 +105,7 @@ static size_t pixels_of(const twite_value *image) { return gpu_extent(image, 0, 
 
 // Multiplies each group's channels, padded to whole quads, by its own packed weights.
 static void plan_groups(gpu_lowering *l, const twite_operation *op, const filter *f,
-                        gpu_product_arguments p, gpu_nest weight_layout, const gpu_outlet *outlet) {
+                        gpu_product_arguments p, gpu_nest weight_layout, const gpu_output *output) {
   const twite_value *data = op->inputs[DATA];
   const gpu_nest data_layout = {
       2, {{(int64_t)(pixels_of(data) * f->groups), (int64_t)f->ins}, gpu_loop_in_quads(f->ins, 1)}};
@@ -118,7 +118,7 @@ static void plan_groups(gpu_lowering *l, const twite_operation *op, const filter
   p.data_stride *= (int)f->groups;
   p.out_stride *= (int)f->groups;
   p.bias_stride = p.columns;
-  plan_product(l, p, groups, rows, weights, outlet);
+  plan_product(l, p, groups, rows, weights, output);
 }
 
 static gpu_kernel depthwise_kernel(const filter *f) {
@@ -131,7 +131,7 @@ static gpu_kernel depthwise_kernel(const filter *f) {
 }
 
 static void plan_depthwise(gpu_lowering *l, const twite_operation *op, const filter *f,
-                           const gpu_outlet *outlet) {
+                           const gpu_output *output) {
   const gpu_nest layout = {
       2,
       {{(int64_t)f->taps, (int64_t)f->tap_stride}, {(int64_t)f->groups, (int64_t)f->out_stride}}};
@@ -139,19 +139,19 @@ static void plan_depthwise(gpu_lowering *l, const twite_operation *op, const fil
   const size_t columns = kernel == gpu_kernel_depthwise ? 1 : GPU_DEPTHWISE_COLUMNS;
   const size_t threads = (size_t)(op->outputs[0]->dims[0] * f->y.out) *
                          gpu_tiles((size_t)f->x.out, columns) * gpu_tiles(f->groups, 4);
-  const gpu_window_arguments p = {outlet->ending, f->y, f->x, (int)threads, (int)f->groups};
+  const gpu_window_arguments p = {output->epilogue, f->y, f->x, (int)threads, (int)f->groups};
   const gpu_operands operands = {gpu_read(l, op->inputs[DATA]),
-                                 gpu_read_packed(l, op->inputs[WEIGHTS], layout), outlet->bias,
-                                 outlet->residual, outlet->out};
+                                 gpu_read_packed(l, op->inputs[WEIGHTS], layout), output->bias,
+                                 output->residual, output->out};
   gpu_plan_launch(l->plan, kernel, gpu_groups_for(l->plan, threads), operands, &p, sizeof p);
 }
 
 void gpu_lower_conv(gpu_lowering *l, const twite_operation *op, int kind) {
   (void)kind;
   const filter f = filter_of(l, op);
-  const gpu_outlet outlet = gpu_outlet_of(l, op, twite_operand(op, BIAS));
+  const gpu_output output = gpu_output_of(l, op, twite_operand(op, BIAS));
   if (f.ins == 1 && f.outs == 1) {
-    plan_depthwise(l, op, &f, &outlet);
+    plan_depthwise(l, op, &f, &output);
     return;
   }
   gpu_product_arguments p = plain_product(pixels_of(op->outputs[0]), f.ins, f.outs);
@@ -162,7 +162,7 @@ void gpu_lower_conv(gpu_lowering *l, const twite_operation *op, int kind) {
                             {(int64_t)f.taps, (int64_t)f.tap_stride},
                             gpu_loop_in_quads(f.ins, f.in_stride),
                             gpu_loop_in_quads(f.outs, f.out_stride)}};
-  plan_groups(l, op, &f, p, layout, &outlet);
+  plan_groups(l, op, &f, p, layout, &output);
 }
 
 // A product makes each input pixel's patch, so that none of the zeros between strides is
@@ -177,15 +177,15 @@ void gpu_lower_conv_transpose(gpu_lowering *l, const twite_operation *op, int ki
                             {(int64_t)f.taps, (int64_t)f.tap_stride},
                             gpu_loop_in_quads(f.outs, f.out_stride)}};
   const gpu_nest all = {3, {{(int64_t)rows}, {(int64_t)f.groups}, {(int64_t)columns}}};
-  const gpu_outlet patches = {{.low = -INFINITY, .high = INFINITY},
+  const gpu_output patches = {{.low = -INFINITY, .high = INFINITY},
                               .out = gpu_plan_tensor(l->plan, gpu_nest_steps(&all))};
   plan_groups(l, op, &f, plain_product(rows, f.ins, columns), layout, &patches);
 
-  const gpu_outlet outlet = gpu_outlet_of(l, op, twite_operand(op, BIAS));
+  const gpu_output output = gpu_output_of(l, op, twite_operand(op, BIAS));
   const size_t threads = pixels_of(op->outputs[0]) * f.groups * gpu_tiles(f.outs, 4);
-  const gpu_window_arguments p = {outlet.ending, f.y, f.x, (int)threads, (int)(f.groups * f.outs),
-                                  (int)f.outs};
+  const gpu_window_arguments p = {output.epilogue,          f.y,        f.x, (int)threads,
+                                  (int)(f.groups * f.outs), (int)f.outs};
   gpu_plan_launch(l->plan, gpu_kernel_overlap, gpu_groups_for(l->plan, threads),
-                  (gpu_operands){patches.out, 0, outlet.bias, outlet.residual, outlet.out}, &p,
+                  (gpu_operands){patches.out, 0, output.bias, output.residual, output.out}, &p,
                   sizeof p);
 }

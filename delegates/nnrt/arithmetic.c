@@ -8,19 +8,19 @@ static void write_binary(nnrt_builder *b, const nnrt_operator *row) {
   const nnrt_tensor x = nnrt_wide_operand(b, 0, shape.rank),
                     y = nnrt_wide_operand(b, 1, shape.rank);
   if (row->role) nnrt_fuse(b, row->role);
-  nnrt_finish(b, 0, EMIT(b, row->type, shape, x, y));
+  nnrt_set_output(b, 0, EMIT(b, row->type, shape, x, y));
 }
 
 static void write_unary(nnrt_builder *b, const nnrt_operator *row) {
   const nnrt_tensor x = nnrt_wide_operand(b, 0, 0);
   if (row->type == OH_NN_OPS_LEAKY_RELU) SET_FLOAT(b, row->role, twite_number(b->op, "alpha", 0));
   if (twite_number(b->op, "approximate", 0)) SET_BOOL(b, row->role, true);
-  nnrt_finish(b, 0, EMIT(b, row->type, x.shape, x));
+  nnrt_set_output(b, 0, EMIT(b, row->type, x.shape, x));
 }
 
 static void write_clamp(nnrt_builder *b, const nnrt_operator *row) {
   (void)row;
-  nnrt_finish(b, 0, nnrt_wide_operand(b, 0, 0));
+  nnrt_set_output(b, 0, nnrt_wide_operand(b, 0, 0));
 }
 
 static const char *unless_clamped(const twite_operation *op) {
@@ -44,7 +44,7 @@ static void write_prelu(nnrt_builder *b, const nnrt_operator *row) {
   const nnrt_tensor below = EMIT(b, OH_NN_OPS_MINIMUM, x.shape, x, zero);
   const nnrt_tensor above = EMIT(b, OH_NN_OPS_RELU, x.shape, x);
   const nnrt_tensor sloped = EMIT(b, OH_NN_OPS_MUL, shape, below, slope);
-  nnrt_finish(b, 0, EMIT(b, OH_NN_OPS_ADD, shape, above, sloped));
+  nnrt_set_output(b, 0, EMIT(b, OH_NN_OPS_ADD, shape, above, sloped));
 }
 
 static const char *softmax_objection(const twite_operation *op) {
@@ -58,7 +58,7 @@ static void write_softmax(nnrt_builder *b, const nnrt_operator *row) {
   const int64_t axis =
       nnrt_axis(b, (int64_t)twite_number(b->op, "axis", 0), b->op->inputs[0]->rank, x.shape);
   SET_INTS(b, row->role, axis);
-  nnrt_finish(b, 0, EMIT(b, row->type, x.shape, x));
+  nnrt_set_output(b, 0, EMIT(b, row->type, x.shape, x));
 }
 
 static const char *reduction_objection(const twite_operation *op) {
@@ -81,7 +81,7 @@ static void write_reduction(nnrt_builder *b, const nnrt_operator *row) {
   }
   const nnrt_tensor list = nnrt_add_indices(b, SHAPE((int64_t)axes.rank), axes.dims);
   SET_BOOL(b, row->role, true);
-  nnrt_finish(b, 0, EMIT(b, row->type, shape, x, list));
+  nnrt_set_output(b, 0, EMIT(b, row->type, shape, x, list));
 }
 
 // The one axis of `whole` along which `value` runs when it is broadcast, or -1.
@@ -121,7 +121,7 @@ void nnrt_write_scale(nnrt_builder *b, const twite_operation *mul) {
   const int64_t axis = nnrt_axis(b, vector_axis(it.factor, result), result->rank, shape);
   SET_INTS(b, OH_NN_SCALE_AXIS, axis);
   nnrt_fuse(b, OH_NN_SCALE_ACTIVATIONTYPE);
-  nnrt_finish(b, 0, EMIT(b, OH_NN_OPS_SCALE, shape, data, factor, offset));
+  nnrt_set_output(b, 0, EMIT(b, OH_NN_OPS_SCALE, shape, data, factor, offset));
 }
 
 #define REDUCTION(name, kind)                                                                      \

@@ -178,7 +178,7 @@ nnrt_tensor nnrt_pad(nnrt_builder *b, nnrt_tensor tensor, const int64_t *amounts
   return nnrt_emit(b, OH_NN_OPS_PAD, tensor.like, shape, inputs, 2);
 }
 
-void nnrt_finish(nnrt_builder *b, size_t output, nnrt_tensor result) {
+void nnrt_set_output(nnrt_builder *b, size_t output, nnrt_tensor result) {
   const twite_operation *op = b->op;
   if (!b->is_clamped && (op->low > -INFINITY || op->high < INFINITY)) {
     static const OH_NN_OperationType types[] = {OH_NN_OPS_CLIP, OH_NN_OPS_RELU, OH_NN_OPS_RELU6};

@@ -77,4 +77,4 @@ nnrt_tensor nnrt_reshape(nnrt_builder *b, nnrt_tensor tensor, nnrt_shape shape);
 // With real zeros, or for floats with `value`. `amounts` has a pair for each axis.
 nnrt_tensor nnrt_pad(nnrt_builder *b, nnrt_tensor tensor, const int64_t *amounts, float value);
 // Applies what is left of the clamp, restores the shape, and makes that the operation's output.
-void nnrt_finish(nnrt_builder *b, size_t output, nnrt_tensor result);
+void nnrt_set_output(nnrt_builder *b, size_t output, nnrt_tensor result);

@@ -164,9 +164,9 @@ static void write_conv(nnrt_builder *b, const nnrt_operator *row) {
              w.pads);
   if (!is_depthwise) SET_INTS(b, OH_NN_CONV2D_GROUP, groups);
   nnrt_fuse(b, is_depthwise ? OH_NN_DEPTHWISE_CONV2D_NATIVE_ACTIVATION_TYPE : row->role);
-  nnrt_finish(b, 0,
-              EMIT(b, is_depthwise ? OH_NN_OPS_DEPTHWISE_CONV2D_NATIVE : row->type, w.out, x,
-                   filter, bias));
+  nnrt_set_output(b, 0,
+                  EMIT(b, is_depthwise ? OH_NN_OPS_DEPTHWISE_CONV2D_NATIVE : row->type, w.out, x,
+                       filter, bias));
 }
 
 static const char *transposed_objection(const twite_operation *op) {
@@ -189,7 +189,7 @@ static void write_transposed(nnrt_builder *b, const nnrt_operator *row) {
   nnrt_set(b, OH_NN_CONV2D_TRANSPOSE_PAD, OH_NN_INT64, 4, w.pads);
   nnrt_set(b, OH_NN_CONV2D_TRANSPOSE_OUTPUT_PADDINGS, OH_NN_INT64, 2, added);
   nnrt_fuse(b, row->role);
-  nnrt_finish(b, 0, EMIT(b, row->type, w.out, x, filter, bias));
+  nnrt_set_output(b, 0, EMIT(b, row->type, w.out, x, filter, bias));
 }
 
 // ---- Matrix products
@@ -216,7 +216,7 @@ static void write_dense_layer(nnrt_builder *b) {
   const nnrt_tensor bias = add_bias(b, outs);
   SET_BOOL(b, OH_NN_FULL_CONNECTION_HAS_BIAS, true);
   nnrt_fuse(b, OH_NN_FULL_CONNECTION_ACTIVATIONTYPE);
-  nnrt_finish(b, 0, EMIT(b, OH_NN_OPS_FULL_CONNECTION, SHAPE(rows, outs), x, matrix, bias));
+  nnrt_set_output(b, 0, EMIT(b, OH_NN_OPS_FULL_CONNECTION, SHAPE(rows, outs), x, matrix, bias));
 }
 
 static void write_product(nnrt_builder *b, const nnrt_operator *row) {
@@ -238,7 +238,7 @@ static void write_product(nnrt_builder *b, const nnrt_operator *row) {
   nnrt_tensor result = EMIT(b, row->type, shape, x, y);
   if (twite_operand(op, 2))
     result = EMIT(b, OH_NN_OPS_ADD, shape, result, nnrt_wide_operand(b, 2, shape.rank));
-  nnrt_finish(b, 0, result);
+  nnrt_set_output(b, 0, result);
 }
 
 // ---- Pools
@@ -288,7 +288,7 @@ static void write_pool(nnrt_builder *b, const nnrt_operator *row) {
   nnrt_set(b, is_mean ? OH_NN_AVG_POOL_PAD : OH_NN_MAX_POOL_PAD, OH_NN_INT64, 4, w.pads);
   if (!corrects) nnrt_fuse(b, row->role);
   const nnrt_tensor result = EMIT(b, row->type, w.out, x);
-  nnrt_finish(b, 0, corrects ? corrected(b, result, &whole_window) : result);
+  nnrt_set_output(b, 0, corrects ? corrected(b, result, &whole_window) : result);
 }
 
 #define WINDOW "stride dilation before after same odd_first "

@@ -5,7 +5,7 @@ static void write_reshape(nnrt_builder *b, const nnrt_operator *row) {
   (void)row;
   const twite_value *data = b->op->inputs[0];
   const nnrt_tensor x = nnrt_operand(b, data, nnrt_shape_of(data));
-  nnrt_finish(b, 0, nnrt_reshape(b, x, nnrt_shape_of(b->op->outputs[0])));
+  nnrt_set_output(b, 0, nnrt_reshape(b, x, nnrt_shape_of(b->op->outputs[0])));
 }
 
 static void write_transpose(nnrt_builder *b, const nnrt_operator *row) {
@@ -19,7 +19,7 @@ static void write_transpose(nnrt_builder *b, const nnrt_operator *row) {
     order[added + i] =
         nnrt_axis(b, listed ? twite_index_at(listed, i) : -1 - (int64_t)i, rank, x.shape);
   const nnrt_tensor list = nnrt_add_indices(b, SHAPE((int64_t)x.shape.rank), order);
-  nnrt_finish(b, 0, EMIT(b, row->type, nnrt_wide_result(b), x, list));
+  nnrt_set_output(b, 0, EMIT(b, row->type, nnrt_wide_result(b), x, list));
 }
 
 static const char *concat_objection(const twite_operation *op) {
@@ -40,11 +40,11 @@ static void write_concat(nnrt_builder *b, const nnrt_operator *row) {
     if (part.dims[axis]) parts[count++] = nnrt_operand(b, op->inputs[i], part);
   }
   if (count == 1) {
-    nnrt_finish(b, 0, nnrt_reshape(b, parts[0], shape));
+    nnrt_set_output(b, 0, nnrt_reshape(b, parts[0], shape));
     return;
   }
   SET_INTS(b, row->role, axis);
-  nnrt_finish(b, 0, nnrt_emit(b, row->type, op->outputs[0], shape, parts, count));
+  nnrt_set_output(b, 0, nnrt_emit(b, row->type, op->outputs[0], shape, parts, count));
 }
 
 static const char *pad_objection(const twite_operation *op) {
@@ -66,7 +66,7 @@ static void write_pad(nnrt_builder *b, const nnrt_operator *row) {
   if (listed->elements != count) nnrt_refuse(b, "its amounts do not fit its recorded rank");
   for (size_t i = 0; !b->status && i < count; i++)
     amounts[2 * x.shape.rank - count + i] = twite_index_at(listed, i);
-  nnrt_finish(b, 0, nnrt_pad(b, x, amounts, value ? *(const float *)value->data : 0));
+  nnrt_set_output(b, 0, nnrt_pad(b, x, amounts, value ? *(const float *)value->data : 0));
 }
 
 static nnrt_tensor slice(nnrt_builder *b, nnrt_tensor x, const int64_t *first, nnrt_shape shape) {
@@ -99,7 +99,7 @@ static void write_slice(nnrt_builder *b, const nnrt_operator *row) {
   }
   const nnrt_tensor part = slice(b, x, first, shape);
   if (is_known)
-    nnrt_finish(b, 0, part);
+    nnrt_set_output(b, 0, part);
   else
     b->computed[b->op->outputs[0]->id] = part;
 }
@@ -114,7 +114,7 @@ static void write_split(nnrt_builder *b, const nnrt_operator *row) {
     nnrt_shape shape = x.shape;
     const size_t layer = data->elements / (size_t)x.shape.dims[axis];
     shape.dims[axis] = (int64_t)(b->op->outputs[i]->elements / layer);
-    nnrt_finish(b, i, slice(b, x, first, shape));
+    nnrt_set_output(b, i, slice(b, x, first, shape));
     first[axis] += shape.dims[axis];
   }
 }

@@ -263,7 +263,7 @@ TWITE_API twite_status twite_session_prepare(twite_session *session, twite_error
 TWITE_API twite_status twite_session_set_input(twite_session *session, size_t index,
                                                const void *data, size_t bytes, twite_error *error);
 // The same from real values, one for each element, quantised if the input has scales. For an
-// integer type they are rounded, halves away from zero, and saturate; NaN counts as 0.
+// integer type they are rounded, ties away from zero, and saturate; NaN counts as 0.
 TWITE_API twite_status twite_session_set_input_floats(twite_session *session, size_t index,
                                                       const float *values, size_t count,
                                                       twite_error *error);

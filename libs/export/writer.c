@@ -127,12 +127,12 @@ static term write_constant(writer *w, twite_type type, const int64_t *dims, size
 }
 
 static term narrowed(writer *w, const int64_t *dims, size_t rank, const float *data, size_t count) {
-  uint16_t *halves = calloc(count + 1, sizeof *halves);
-  w->is_out_of_memory |= !halves;
-  if (!halves) return NONE;
-  for (size_t i = 0; i < count; i++) halves[i] = to_half(data[i]);
-  const term result = write_constant(w, TWITE_F16, dims, rank, halves, count);
-  free(halves);
+  uint16_t *narrowed = calloc(count + 1, sizeof *narrowed);
+  w->is_out_of_memory |= !narrowed;
+  if (!narrowed) return NONE;
+  for (size_t i = 0; i < count; i++) narrowed[i] = to_half(data[i]);
+  const term result = write_constant(w, TWITE_F16, dims, rank, narrowed, count);
+  free(narrowed);
   return result;
 }
 

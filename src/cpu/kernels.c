@@ -1,6 +1,6 @@
 #include "cpu/kernel.h"
 
-// In order of preference. Each is `const tw_kernel tw_kernel_NAME` in a file of this folder.
+// In order of preference. Each is `const tw_kernel tw_kernel_NAME` in its family's folder.
 // clang-format off
 #define KERNELS(X) \
   X(depthwise) \

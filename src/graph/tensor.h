@@ -21,8 +21,7 @@ typedef enum tw_timing { TW_AT_RUN, TW_AT_RESIZE, TW_CONSTANT } tw_timing;
 
 // Whose memory holds a tensor's values.
 typedef enum tw_storage {
-  TW_IN_ARENA,   // The session's arena, for as long as the plan needs it, or a view of another
-                 // tensor.
+  TW_IN_ARENA,   // The session's arena, while the plan needs it; or a view of another tensor.
   TW_IN_MODEL,   // A constant.
   TW_IN_SESSION, // Its `owned` buffer, which lasts from run to run: an input, or a fed-back output.
   TW_IN_VARIABLE, // Variable number `slot`, which is read and updated where it lies.

@@ -11,12 +11,12 @@ typedef struct tw_factor {
 
 tw_factor tw_factor_of(double real);
 
-// round(a × b / 2^31), halves up.
+// round(a × b / 2^31), ties up.
 static inline int32_t tw_mul_q31(int32_t a, int32_t b) {
   return (int32_t)tw_clamp(((int64_t)a * b + (1 << 30)) >> 31, INT32_MIN, INT32_MAX);
 }
 
-// round(x / 2^shift), halves away from zero.
+// round(x / 2^shift), ties away from zero.
 static inline int32_t tw_round_shift(int32_t x, int shift) {
   return shift ? (int32_t)((x + ((int64_t)1 << (shift - 1)) - (x < 0)) >> shift) : x;
 }

@@ -67,7 +67,7 @@ static twite_status fuse(tw_graph *graph, tw_node *quantize, twite_error *error)
 twite_status tw_fuse_byte_affine(tw_graph *graph, twite_error *error) {
   for (size_t n = 0; n < graph->node_count; n++) {
     tw_node *node = graph->nodes[n];
-    // A file that rounds halves away from zero fixes each step of its float arithmetic.
+    // A file that rounds ties away from zero fixes each step of its float arithmetic.
     if (node->op == &tw_op_quantize && !node->partition &&
         ((const tw_quantize_attrs *)node->attrs)->ties_to_even)
       TW_TRY(fuse(graph, node, error));

@@ -310,7 +310,7 @@ twite_status tw_fuse_qdq(tw_graph *graph, twite_error *error) {
     tw_node *node = graph->nodes[n];
     tw_skip_identity_inputs(node);
     if (node->op == &tw_op_identity) keep_scale(node);
-    // A file that rounds halves away from zero fixes each step of its float arithmetic.
+    // A file that rounds ties away from zero fixes each step of its float arithmetic.
     if (node->op == &tw_op_quantize && ((const tw_quantize_attrs *)node->attrs)->ties_to_even)
       TW_TRY(fuse_group(graph, node, error));
   }

@@ -41,8 +41,8 @@ static tw_tensor *some_input(builder *b, int least_rank, int most_rank) {
   return add_input(b, TWITE_F32, shape);
 }
 
-// What a kernel's ending may take in, and in orders that it may not.
-static void add_tail(builder *b, tw_tensor *x) {
+// What a kernel's epilogue may take in, and in orders that it may not.
+static void add_epilogue(builder *b, tw_tensor *x) {
   for (int64_t links = between(b, 0, 3); links > 0; links--) {
     const tw_op *op = SOME_OP(b, &tw_op_add, &tw_op_add, &tw_op_clamp, &tw_op_hard_swish,
                               &tw_op_silu, &tw_op_logistic, &tw_op_leaky_relu, &tw_op_gelu);
@@ -62,7 +62,7 @@ void make_wide_product(builder *b) {
   const tw_shape shape = SHAPE(1, between(b, 1, 13), between(b, 1, 13), between(b, 1, 40));
   const int64_t outs = one_in(b, 4) ? between(b, 1, 140) : 4 * between(b, 1, 35);
   tw_tensor *x = add_input(b, TWITE_F32, shape);
-  add_tail(b, add_conv(b, floats, x, outs, one_in(b, 4) ? 2 : 1, 1, some_clamp(b)));
+  add_epilogue(b, add_conv(b, floats, x, outs, one_in(b, 4) ? 2 : 1, 1, some_clamp(b)));
 }
 
 void make_square_depthwise(builder *b) {
@@ -70,7 +70,7 @@ void make_square_depthwise(builder *b) {
       SHAPE(between(b, 1, 2), between(b, 1, 9), between(b, 1, 9), 4 * between(b, 1, 5));
   tw_tensor *x = add_input(b, TWITE_F32, shape);
   const int size = one_in(b, 2) ? 3 : 5, stride = one_in(b, 2) ? 1 : 2;
-  add_tail(b, add_conv(b, floats, x, 0, size, stride, some_clamp(b)));
+  add_epilogue(b, add_conv(b, floats, x, 0, size, stride, some_clamp(b)));
 }
 
 static tw_window any_window(builder *b) {
@@ -101,7 +101,7 @@ void make_grouped_transposed(builder *b) {
   tw_tensor *weights =
       one_in(b, 3) ? add_input(b, TWITE_F32, filter) : add_random(b, TWITE_F32, filter, 1);
   tw_tensor *bias = add_bias(b, floats, outs * attrs.groups);
-  add_tail(b, ADD(b, &tw_op_conv_transpose, &attrs, x, weights, bias));
+  add_epilogue(b, ADD(b, &tw_op_conv_transpose, &attrs, x, weights, bias));
 }
 
 // Each graph takes several functions, so that a few seeds reach them all.

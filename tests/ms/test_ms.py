@@ -85,7 +85,7 @@ def test_scale_int8(activation):
 
 def test_int8_convolution_multiplies_its_scales_as_floats():
     # As floats 0.1 x 10 is 1, and the factor exactly a half. In double it is a little more, which
-    # would round the negative halves down.
+    # would round the negative ties down.
     x = np.arange(-20, 20, dtype=np.int8).reshape(1, 5, 8, 1)
     m = MsModel()
     inputs = [m.feed(x, [quant(0.1)]), m.const(np.ones((1, 1, 1, 1), np.int8), [quant(10)])]

@@ -85,7 +85,7 @@ def test_resize(method, mode, size):
 @pytest.mark.parametrize(
     ("given", "size"),
     [
-        (real([1.5, 0.8]), (8, 6)),  # Scales are rounded, with halves going up.
+        (real([1.5, 0.8]), (8, 6)),  # Scales are rounded, with ties going up.
         (real([1, 0.5, 1.3, 1]), (3, 9)),
         (ints(1, 6, 4, 3), (6, 4)),
         (ints(3), (13, 19)),  # Caffe's zoom.

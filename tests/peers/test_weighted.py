@@ -46,8 +46,8 @@ class Net(Model):
         if self.scheme == "float32":
             return self.const(random("float32", shape, -reach, reach)), real_bias
         if self.scheme == "float16-weights":
-            halves = self.const(random("float16", shape, -reach, reach))
-            return self.op("DEQUANTIZE", [halves], self.tensor("float32", shape)), real_bias
+            narrow = self.const(random("float16", shape, -reach, reach))
+            return self.op("DEQUANTIZE", [narrow], self.tensor("float32", shape)), real_bias
         kind, top = ("int4", 7) if "int4" in self.scheme else ("int8", 127)
         count = 1 if "per-tensor" in self.scheme or self.scheme == "uint8" else channels
         scales = random("float32", [count], 0.5, 1.5) * np.float32(reach / top)

@@ -72,8 +72,8 @@ def test_types_that_numpy_lacks():
         assert_array_equal(identity("int4", [3])(given), values, strict=True)
     with pytest.raises(twite.InvalidError, match="4-bit"):
         identity("int4", [3])(values - 1)
-    halves = values.astype(ml_dtypes.bfloat16)
-    assert_array_equal(identity("bfloat16", [3])(halves).view(halves.dtype), halves)
+    narrow = values.astype(ml_dtypes.bfloat16)
+    assert_array_equal(identity("bfloat16", [3])(narrow).view(narrow.dtype), narrow)
     assert identity("bool", [2])(np.uint8([0, 2]).view(bool)).tobytes() == b"\0\1"
 
 

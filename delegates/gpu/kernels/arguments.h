@@ -21,7 +21,7 @@ enum gpu_unary {
   GPU_LOGISTIC,
   GPU_SILU,
   GPU_GELU,
-  GPU_LAST_FUSED = GPU_GELU, // The others would swell every kernel that has an ending.
+  GPU_LAST_FUSED = GPU_GELU, // The others would swell every kernel that has an epilogue.
   GPU_GELU_BY_TANH,
   GPU_ELU,
   GPU_SOFTPLUS,
@@ -71,14 +71,14 @@ enum gpu_pool { GPU_POOL_MAX, GPU_POOL_MEAN, GPU_POOL_ROOT_MEAN_SQUARE, GPU_POOL
 enum gpu_norm { GPU_CENTRED, GPU_ROOT_MEAN_SQUARE, GPU_EUCLIDEAN };
 
 // What happens to a result before it is stored, in this order.
-typedef struct gpu_ending {
+typedef struct gpu_epilogue {
   int biased;
   float low, high;
   int function; // A gpu_unary, up to GPU_LAST_FUSED.
   float alpha;
   int adds; // A residual, laid out as the output is.
   float sum_low, sum_high;
-} gpu_ending;
+} gpu_epilogue;
 
 // Nested loops, innermost first, that step through two inputs and an output.
 typedef struct gpu_loops {
@@ -92,7 +92,7 @@ typedef struct gpu_span {
 } gpu_span;
 
 typedef struct gpu_product_arguments {
-  gpu_ending ending;
+  gpu_epilogue epilogue;
   gpu_span y, x;
   int rows, columns; // Of each matrix of the output.
   int quads;         // Of input channels, at each tap.
@@ -105,7 +105,7 @@ typedef struct gpu_product_arguments {
 } gpu_product_arguments;
 
 typedef struct gpu_window_arguments {
-  gpu_ending ending;
+  gpu_epilogue epilogue;
   gpu_span y, x;
   int threads, channels;
   int group_channels;                     // Of a transposed convolution.
@@ -113,7 +113,7 @@ typedef struct gpu_window_arguments {
 } gpu_window_arguments;
 
 typedef struct gpu_pointwise_arguments {
-  gpu_ending ending;
+  gpu_epilogue epilogue;
   int function;
   float alpha;
   int threads;

@@ -1,4 +1,4 @@
-// Functions of one and of two values, and the ending that other kernels share.
+// Functions of one and of two values, and the epilogue that other kernels share.
 
 // NaN passes through.
 INLINE float clamped(float x, float low, float high) {
@@ -18,13 +18,13 @@ CALLED float4 activated_quad(float4 q, int function, float alpha) {
   return EACH(activated, q, function, alpha);
 }
 
-// An ending's two operands are read apart from their use, so that a kernel can ask for several
+// An epilogue's two operands are read apart from their use, so that a kernel can ask for several
 // before it waits for any.
 INLINE float4 operand(int wanted, FROM(from), int at, int count) {
   return wanted && count > 0 ? load_up_to(from, at, count) : splat(-0.0f);
 }
 
-INLINE float4 ended(const gpu_ending *e, float4 q, float4 bias, float4 residual) {
+INLINE float4 apply_epilogue(const gpu_epilogue *e, float4 q, float4 bias, float4 residual) {
   q = q + bias;
   q = EACH(clamped, q, e->low, e->high);
   if (e->function != GPU_SAME) q = activated_quad(q, e->function, e->alpha);
@@ -33,10 +33,10 @@ INLINE float4 ended(const gpu_ending *e, float4 q, float4 bias, float4 residual)
   return EACH(clamped, q, e->sum_low, e->sum_high);
 }
 
-// Ends up to four neighbouring results, and stores them.
-INLINE void finish(const gpu_ending *e, float4 q, FROM(bias), int channel, FROM(residual),
+// Applies the epilogue to up to four neighbouring results, and stores them.
+INLINE void store_result(const gpu_epilogue *e, float4 q, FROM(bias), int channel, FROM(residual),
                    TO(out), int at, int count) {
-  q = ended(e, q, operand(e->biased, bias, channel, count), operand(e->adds, residual, at, count));
+  q = apply_epilogue(e, q, operand(e->biased, bias, channel, count), operand(e->adds, residual, at, count));
   store_up_to(out, at, count, q);
 }
 
@@ -81,7 +81,7 @@ KERNEL(GROUP)
 unary(INPUT(in), INPUT(b), INPUT(c), INPUT(d), OUTPUT(out), const gpu_pointwise_arguments p) {
   if (INDEX >= p.threads) return;
   const float y = of_one(load(in, INDEX), p.function, p.alpha);
-  store(out, INDEX, clamped(y, p.ending.low, p.ending.high));
+  store(out, INDEX, clamped(y, p.epilogue.low, p.epilogue.high));
 }
 
 INLINE float of_two(float a, float b, int function) {
@@ -110,7 +110,7 @@ binary(INPUT(a), INPUT(b), INPUT(bias), INPUT(residual), OUTPUT(out),
   const float4 y = p.b ? load_up_to(b, at.b + column, count) : splat(load(b, at.b));
   const float4 q = QUAD(of_two(x.x, y.x, p.function), of_two(x.y, y.y, p.function),
                         of_two(x.z, y.z, p.function), of_two(x.w, y.w, p.function));
-  finish(&p.ending, q, bias, column, residual, out, at.out + column, count);
+  store_result(&p.epilogue, q, bias, column, residual, out, at.out + column, count);
 }
 
 #ifdef HALF

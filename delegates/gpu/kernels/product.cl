@@ -65,20 +65,20 @@ INLINE tile tile_of(const gpu_product_arguments *p, int height, int width) {
   return t;
 }
 
-// Ends a quad of columns in each of `rows` rows, which are at most four.
-INLINE void finish_rows(const int rows, const gpu_product_arguments *p, const tile *t, int row,
+// Applies the epilogue to, and stores, four columns in each of `rows` rows, which are at most four.
+INLINE void store_rows(const int rows, const gpu_product_arguments *p, const tile *t, int row,
                         int column, const float4 *sums, FROM(bias), FROM(residual), TO(out)) {
   if (row >= p->rows || column >= p->columns) return;
   const int count = p->columns - column, at = t->at.out + row * p->out_stride + column;
-  const float4 biases = operand(p->ending.biased, bias, t->matrix * p->bias_stride + column, count);
+  const float4 biases = operand(p->epilogue.biased, bias, t->matrix * p->bias_stride + column, count);
   float4 residuals[4];
   UNROLLED (int r = 0; r < rows; r++)
     residuals[r] =
-        operand(p->ending.adds && row + r < p->rows, residual, at + r * p->out_stride, count);
+        operand(p->epilogue.adds && row + r < p->rows, residual, at + r * p->out_stride, count);
   UNROLLED (int r = 0; r < rows; r++)
     if (row + r < p->rows)
       store_up_to(out, at + r * p->out_stride, count,
-                  ended(&p->ending, sums[r], biases, residuals[r]));
+                  apply_epilogue(&p->epilogue, sums[r], biases, residuals[r]));
 }
 
 KERNEL(GROUP)
@@ -92,7 +92,7 @@ product_direct(INPUT(data), INPUT(weights), INPUT(bias), INPUT(residual), OUTPUT
   float4 sums[GPU_PRODUCT_ROWS];
   UNROLLED (int r = 0; r < GPU_PRODUCT_ROWS; r++) sums[r] = splat(0.0f);
   sum_directly(&p, data + t.at.a, weights + t.at.b + column, row, 0, 1, sums);
-  finish_rows(GPU_PRODUCT_ROWS, &p, &t, row, column, sums, bias, residual, out);
+  store_rows(GPU_PRODUCT_ROWS, &p, &t, row, column, sums, bias, residual, out);
 }
 
 // For outputs too few to fill the device: several threads take a slice each of the same sums.
@@ -117,7 +117,7 @@ product_sliced(INPUT(data), INPUT(weights), INPUT(bias), INPUT(residual), OUTPUT
     for (int s = 1; s < slices; s++) sum = sum + partial[s * quads + q];
     int row = q;
     const int column = 4 * peel(&row, p.across);
-    finish_rows(1, &p, &t, t.row + row, t.column + column, &sum, bias, residual, out);
+    store_rows(1, &p, &t, t.row + row, t.column + column, &sum, bias, residual, out);
   }
 }
 
@@ -224,13 +224,13 @@ INLINE void multiply_tile(const int high, const int wide, const gpu_product_argu
     BARRIER();
   }
 
-  // The blocks move up in turn, so that one copy of the ending serves them all.
+  // The blocks move up in turn, so that one copy of the epilogue serves them all.
 #pragma unroll 1
   for (int block = 0; block < high * wide; block++) {
     const int row = t.row + block / wide * BLOCK + 4 * down;
     const int column = t.column + block % wide * BLOCK + 4 * across;
     if (p->parts == 1)
-      finish_rows(4, p, &t, row, column, sums[0], bias, residual, out);
+      store_rows(4, p, &t, row, column, sums[0], bias, residual, out);
     else
       store_part(p, &t, row, column, sums[0], (GLOBAL float *)out);
     UNROLLED (int b = 1; b < high * wide; b++)
@@ -259,7 +259,7 @@ product_parts(GLOBAL const float4 *__restrict parts, INPUT(b), INPUT(bias), INPU
   float4 sum = parts[INDEX];
 #pragma unroll 4
   for (int part = 1; part < p.parts; part++) sum = sum + parts[part * (p.total / 4) + INDEX];
-  finish(&p.ending, sum, bias, 4 * INDEX % p.out_stride, residual, out, 4 * INDEX, 4);
+  store_result(&p.epilogue, sum, bias, 4 * INDEX % p.out_stride, residual, out, 4 * INDEX, 4);
 }
 
 #endif

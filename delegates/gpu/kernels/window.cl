@@ -41,7 +41,7 @@ depthwise(INPUT(in), INPUT(weights), INPUT(bias), INPUT(residual), OUTPUT(out),
       sum = sum + load_up_to(in, input_place(&p, at, y, x), count) * load_up_to(weights, tap, count);
     }
   }
-  finish(&p.ending, sum, bias, at.channel, residual, out, output_place(&p, at), count);
+  store_result(&p.epilogue, sum, bias, at.channel, residual, out, output_place(&p, at), count);
 }
 
 // The usual square filters on whole quads. Neighbouring outputs share what is loaded.
@@ -68,7 +68,7 @@ INLINE void square_depthwise(const int size, const int stride, const gpu_window_
   }
   UNROLLED (int c = 0; c < GPU_DEPTHWISE_COLUMNS; c++, at.x++)
     if (at.x < p->x.out)
-      finish(&p->ending, sums[c], bias, at.channel, residual, out, output_place(p, at), 4);
+      store_result(&p->epilogue, sums[c], bias, at.channel, residual, out, output_place(p, at), 4);
 }
 
 #define SQUARE_DEPTHWISE(name, size, stride)                                                       \
@@ -111,7 +111,7 @@ overlap(INPUT(patches), INPUT(b), INPUT(bias), INPUT(residual), OUTPUT(out),
     }
   }
   at.channel = group * p.group_channels + channel;
-  finish(&p.ending, sum, bias, at.channel, residual, out, output_place(&p, at),
+  store_result(&p.epilogue, sum, bias, at.channel, residual, out, output_place(&p, at),
          p.group_channels - channel);
 }
 
@@ -156,7 +156,7 @@ pool(INPUT(in), INPUT(b), INPUT(c), INPUT(d), OUTPUT(out), const gpu_window_argu
                                             (float)taps_before(&p.x, at.x, p.x_end)
                                       : (float)(bottom - top) * (float)(right - left);
   if (p.kind != GPU_POOL_MAX && p.kind != GPU_POOL_SUM) q = EACH(mean_of, q, taps, p.kind);
-  store_up_to(out, output_place(&p, at), count, EACH(clamped, q, p.ending.low, p.ending.high));
+  store_up_to(out, output_place(&p, at), count, EACH(clamped, q, p.epilogue.low, p.epilogue.high));
 }
 
 // With no weight the second is not read, so that an infinity there makes no NaN.

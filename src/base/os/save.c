@@ -65,22 +65,22 @@ bool twite_find_destination(const char *path, twite_destination *found) {
 }
 
 // One file on its way.
-typedef struct job {
+typedef struct pending_file {
   const twite_new_file *file;
   twite_destination to;
   char draft[TWITE_PATH_BYTES]; // The hidden name, in the same folder.
   struct stat old;
   bool exists, is_stream;
-} job;
+} pending_file;
 
-static bool start_job(job *j, const twite_new_file *file, uint64_t batch, size_t index) {
-  j->file = file;
-  if (!twite_find_destination(file->path, &j->to)) return false;
-  j->exists = stat(file->path, &j->old) == 0;
-  j->is_stream = j->to.descriptor >= 0 || (j->exists && !S_ISREG(j->old.st_mode));
+static bool locate(pending_file *f, const twite_new_file *file, uint64_t batch, size_t index) {
+  f->file = file;
+  if (!twite_find_destination(file->path, &f->to)) return false;
+  f->exists = stat(file->path, &f->old) == 0;
+  f->is_stream = f->to.descriptor >= 0 || (f->exists && !S_ISREG(f->old.st_mode));
   char name[64];
   (void)snprintf(name, sizeof name, ".twite-partial-%016" PRIx64 "%016zx", batch, index);
-  return join(j->draft, j->to.path, (int)(strrchr(j->to.path, '/') - j->to.path), name);
+  return join(f->draft, f->to.path, (int)(strrchr(f->to.path, '/') - f->to.path), name);
 }
 
 static bool write_pieces(int to, const twite_new_file *file) {
@@ -95,7 +95,7 @@ static bool write_pieces(int to, const twite_new_file *file) {
 }
 
 // Leaves errno as the first failure set it.
-static bool finish(int file, bool is_sound) {
+static bool close_written(int file, bool is_sound) {
   const int cause = errno;
   const bool is_closed = close(file) == 0;
   if (!is_sound) errno = cause;
@@ -103,45 +103,45 @@ static bool finish(int file, bool is_sound) {
 }
 
 // The stages. Each is done for all the files before the next begins.
-typedef bool stage(const job *j);
+typedef bool stage(const pending_file *f);
 
-static bool write_stream(const job *j) {
-  if (!j->is_stream || j->file->is_removed) return true;
-  if (j->to.descriptor >= 0) return write_pieces(j->to.descriptor, j->file);
-  const int to = open(j->file->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-  return to >= 0 && finish(to, write_pieces(to, j->file));
+static bool write_stream(const pending_file *f) {
+  if (!f->is_stream || f->file->is_removed) return true;
+  if (f->to.descriptor >= 0) return write_pieces(f->to.descriptor, f->file);
+  const int to = open(f->file->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+  return to >= 0 && close_written(to, write_pieces(to, f->file));
 }
 
-static bool write_draft(const job *j) {
-  if (j->is_stream || j->file->is_removed) return true;
-  if (j->exists && access(j->to.path, W_OK)) return false; // A rename would not ask.
-  const int to = open(j->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                      j->exists || j->file->is_private ? 0600 : 0666);
+static bool write_draft(const pending_file *f) {
+  if (f->is_stream || f->file->is_removed) return true;
+  if (f->exists && access(f->to.path, W_OK)) return false; // A rename would not ask.
+  const int to = open(f->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                      f->exists || f->file->is_private ? 0600 : 0666);
   if (to < 0) return false;
-  if (!j->exists) return finish(to, write_pieces(to, j->file));
+  if (!f->exists) return close_written(to, write_pieces(to, f->file));
   // Only root may give a file away, and some file systems have no permissions.
   const bool keeps_group =
-      fchown(to, j->old.st_uid, j->old.st_gid) == 0 || fchown(to, (uid_t)-1, j->old.st_gid) == 0;
-  (void)fchmod(to, j->old.st_mode & (keeps_group ? 0777 : 0707));
+      fchown(to, f->old.st_uid, f->old.st_gid) == 0 || fchown(to, (uid_t)-1, f->old.st_gid) == 0;
+  (void)fchmod(to, f->old.st_mode & (keeps_group ? 0777 : 0707));
   // The new content must be on the disk before the old is let go, in case the power fails.
-  return finish(to, write_pieces(to, j->file) && (fsync(to) == 0 || errno == EINVAL));
+  return close_written(to, write_pieces(to, f->file) && (fsync(to) == 0 || errno == EINVAL));
 }
 
-static bool remove_old(const job *j) {
-  return !j->file->is_removed || unlink(j->file->path) == 0 || errno == ENOENT;
+static bool remove_old(const pending_file *f) {
+  return !f->file->is_removed || unlink(f->file->path) == 0 || errno == ENOENT;
 }
 
-static bool give_name(const job *j) {
-  return j->is_stream || j->file->is_removed || rename(j->draft, j->to.path) == 0;
+static bool give_name(const pending_file *f) {
+  return f->is_stream || f->file->is_removed || rename(f->draft, f->to.path) == 0;
 }
 
-static bool remove_draft(const job *j) { return unlink(j->draft) == 0; }
+static bool remove_draft(const pending_file *f) { return unlink(f->draft) == 0; }
 
 static twite_status for_all(stage *work, const twite_new_file *files, size_t count, uint64_t batch,
                             twite_error *error) {
-  job j;
+  pending_file f;
   for (size_t i = 0; i < count; i++)
-    if (!(start_job(&j, &files[i], batch, i) && work(&j)) && work != remove_draft)
+    if (!(locate(&f, &files[i], batch, i) && work(&f)) && work != remove_draft)
       return tw_fail(error, TWITE_SYSTEM, "cannot %s %s: %s",
                      files[i].is_removed ? "remove" : "write", files[i].path, strerror(errno));
   return TWITE_OK;

@@ -1,4 +1,4 @@
-// Quantising, dequantising, and casts of booleans, narrow integers and halves to float.
+// Quantising, dequantising, and casts of booleans, narrow integers and float16 to float.
 #include "cpu/elementwise/convert.h"
 
 #include "cpu/elementwise/chain.h"

@@ -14,7 +14,7 @@ typedef struct tw_byte_affine {
 } tw_byte_affine;
 
 struct tw_convert_routines {
-  // Halves round to even, or else away from zero.
+  // Ties round to even, or else away from zero.
   void (*quantize)(const float *in, size_t count, float scale, int32_t zero, twite_type type,
                    bool to_even, void *out);
   // Takes booleans too.

@@ -47,8 +47,7 @@ typedef struct tw_matrix {
   unsigned char *panels;
   const float *bias;      // For float sums, in whole vectors. Null if there is none.
   int32_t operand_offset; // For integer sums: what is added to the data as it is loaded.
-  bool splits_data; // Its int16 data goes through 8-bit tiles, the low bytes and the high ones
-                    // apart.
+  bool splits_data;       // Its int16 data goes through 8-bit tiles twice: low bytes, then high.
   tw_requantizer requantizer; // For integer sums.
 } tw_matrix;
 

@@ -24,9 +24,8 @@ tw_gemm_blocks tw_gemm_blocks_for(const tw_matrix *m, size_t rows, size_t segmen
       m->cpu->l2_bytes / 3 / (tw_max(blocks.depth, 1) * sizeof(float) * format->tile_rows);
   blocks.rows = (is_large ? (size_t)tw_clamp((int64_t)fitting, 8, 24) : 8) * format->tile_rows;
   blocks.most_rows = tw_min(rows, blocks.rows * 3 / 2);
-  if (is_large &&
-      !blocks
-           .is_gemv) // A block of the output stays there too, between depths and for the epilogue.
+  // A block of the output stays in that cache too, between depths and for the epilogue.
+  if (is_large && !blocks.is_gemv)
     blocks.columns = tw_round_up(tw_working_set(m->cpu) / (blocks.most_rows * sizeof(float)),
                                  format->tile_columns);
   tw_lay_out(&blocks.bytes, tw_size_mul(blocks.most_rows, segments), sizeof(void *));

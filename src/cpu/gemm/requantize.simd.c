@@ -130,7 +130,7 @@ static void requantize_wide(const tw_sums *block, const tw_requantize_wide *how)
   enum { DOUBLES = LANES / 2, RAISE = 1 << 17 }; // Raised, so that truncating rounds down.
   typedef double doubles __attribute__((vector_size(DOUBLES * 8), aligned(8), may_alias));
   typedef int32_t words __attribute__((vector_size(DOUBLES * 4), aligned(4), may_alias));
-  typedef int16_t halves __attribute__((vector_size(DOUBLES * 2)));
+  typedef int16_t shorts __attribute__((vector_size(DOUBLES * 2)));
   const tw_sums b = *block;
   const tw_requantize_wide h = *how;
   for (size_t at = 0; at < b.columns; at += DOUBLES) {
@@ -144,7 +144,7 @@ static void requantize_wide(const tw_sums *block, const tw_requantize_wide *how)
           __builtin_convertvector(sum * factor + (RAISE + 0.5), words) + (h.zero_point - RAISE);
       value ^= (value ^ h.range.low) & (value < h.range.low);
       value ^= (value ^ h.range.high) & (value > h.range.high);
-      const halves out = __builtin_convertvector(value, halves);
+      const shorts out = __builtin_convertvector(value, shorts);
       int16_t *to = (int16_t *)b.out + row * b.out_stride + at;
       if (at + DOUBLES <= b.columns)
         memcpy(to, &out, sizeof out);

@@ -54,7 +54,7 @@ typedef struct tw_requantizer_rows {
   const int32_t *totals;
   const tw_row_quant *quants;
   size_t quant_step;
-  const int32_t *high_sums; // Count 256 times: 16-bit data goes through 8-bit tiles in two halves.
+  const int32_t *high_sums; // Of int16 data's high bytes, which weigh 256 times its low ones.
 } tw_requantizer_rows;
 
 // The block's first column is the requantizer's `column`, a multiple of the vector's lanes.

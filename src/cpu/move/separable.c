@@ -53,7 +53,7 @@ static const tw_resample_tap *blend(const tw_resample_tap *taps, const float *fr
   typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
   const tw_resample_tap *tap = taps;
   size_t i = 0;
-  // The sums start from −0, so that a lone tap keeps a zero's sign.
+  // The sums start from −0, so that a single tap keeps a zero's sign.
   for (; i + 4 <= inner; i += 4) {
     four sum = -(four){0};
     for (tap = taps; tap->index != TW_NO_TAP; tap++)

@@ -43,7 +43,7 @@ static bool pool_resize(tw_step *step) {
                                .channels = channels,
                                .clamp = node->clamp,
                                .range = tw_quantized_range(out, node->clamp),
-                               .lift = tw_pool_ties_to_larger(node) ? 128 : 0};
+                               .rounding_offset = tw_pool_ties_to_larger(node) ? 128 : 0};
   return !has_empty_window(&s->y) && !has_empty_window(&s->x);
 }
 

@@ -14,7 +14,7 @@ typedef struct tw_pool_window {
   size_t divisor;
   tw_range clamp;
   tw_int_range range;
-  int32_t lift; // Added to each integer for the mean's rounding, and then taken off.
+  int32_t rounding_offset; // Added to each integer for the mean's rounding, and then taken off.
 } tw_pool_window;
 
 typedef struct tw_pool_routines {

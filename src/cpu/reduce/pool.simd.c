@@ -99,11 +99,11 @@ static void mean(const tw_pool_window *w, void *out) {
   }
   const vi32 half = vi32_splat((int32_t)(w->divisor / 2));
   for (size_t c = 0; c < w->channels; c += LANES) {
-    const vi32 total = sum_at(w, c) + w->lift * (int32_t)w->divisor;
+    const vi32 total = sum_at(w, c) + w->rounding_offset * (int32_t)w->divisor;
     vi32 value =
         vi32_truncate(vf32_from(total + vi32_select(total > 0, half, -half)) / (float)w->divisor);
-    value =
-        vi32_min(vi32_max(value - w->lift, vi32_splat(w->range.low)), vi32_splat(w->range.high));
+    value = vi32_min(vi32_max(value - w->rounding_offset, vi32_splat(w->range.low)),
+                     vi32_splat(w->range.high));
     const size_t count = tw_min(LANES, w->channels - c);
     if (w->type == TWITE_I16) {
       for (size_t i = 0; i < count; i++) ((int16_t *)out)[c + i] = (int16_t)value[i];

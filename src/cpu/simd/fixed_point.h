@@ -25,8 +25,8 @@ TW_INLINE vi32 vi32_rescale(vi32 x, const vfactor *factor, const bool is_signed,
     x = vi32_select(factor->left > 0, raised, x);
   }
   const vi32 y = vi32_mul_q31(x, factor->multiplier);
-  const vi32 halves = (is_signed ? y + (y >> 31) : y) >> factor->right_less_one;
-  const vi32 rounded = vi32_add(halves, factor->rounder) >> 1;
+  const vi32 doubled = (is_signed ? y + (y >> 31) : y) >> factor->right_less_one;
+  const vi32 rounded = vi32_add(doubled, factor->rounder) >> 1;
   return is_right ? rounded : vi32_select(factor->is_unshifted, vi32_add(y, factor->zero), rounded);
 }
 
@@ -80,13 +80,13 @@ TW_INLINE vi8 vi8_narrow_to(const vi32 x[4], const vbyte_range *range) {
   return vi8_hold_to(vi8_narrow(x), range);
 }
 
-// Halves round away from zero, as roundf's do. For values that an int32 can hold.
+// Ties round away from zero, as roundf's do. For values that an int32 can hold.
 TW_INLINE vi32 vi32_round_away(vf32 x) {
   const vi32 almost_half = (vi32)vf32_splat(0x1.fffffep-2F);
   return vi32_truncate(x + (vf32)(almost_half | ((vi32)x & INT32_MIN)));
 }
 
-// Halves round to even. For values within ±2^22, which the sum leaves in its lowest bits.
+// Ties round to even. For values within ±2^22, which the sum leaves in its lowest bits.
 TW_INLINE vi32 vi32_round_even(vf32 x) {
   const vf32 shift = vf32_splat(0x1.8p23F);
   return (vi32)(x + shift) - (vi32)shift;

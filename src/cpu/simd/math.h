@@ -3,10 +3,10 @@
 
 #include "cpu/simd/vector.h"
 
-// exp(x) × 2^bias = power × (1 + tail). The power's exponent must lie from −127, where the power is
-// 0, to 127.
+// exp(x) × 2^bias = power × (1 + fraction). The power's exponent must lie from −127, where the
+// power is 0, to 127.
 typedef struct vexp {
-  vf32 power, tail;
+  vf32 power, fraction;
 } vexp;
 
 TW_INLINE vexp vf32_exp_parts(vf32 x, vf32 bias) {
@@ -28,7 +28,7 @@ TW_INLINE vexp vf32_exp_parts(vf32 x, vf32 bias) {
 TW_INLINE vf32 vf32_exp_scaled(vf32 x, const float bias) {
   const vf32 least = vf32_splat((-127 - bias) * 0.69314718F);
   const vexp e = vf32_exp_parts(vf32_max(least, x), vf32_splat(bias));
-  return vf32_fma(e.power, e.tail, e.power);
+  return vf32_fma(e.power, e.fraction, e.power);
 }
 
 TW_INLINE vf32 vf32_exp_bounded(vf32 x) { return vf32_exp_scaled(x, 0); }
@@ -42,7 +42,7 @@ TW_INLINE vf32 vf32_logistic(vf32 x) {
 TW_INLINE vf32 vf32_tanh(vf32 x) {
   // With m = exp(−2|x|) − 1, which keeps its precision near 0, tanh |x| = −m / (m + 2).
   const vexp e = vf32_exp_parts(vf32_max(vf32_splat(-20), vf32_abs(x) * -2), vf32_splat(0));
-  const vf32 m = vf32_fma(e.power, e.tail, e.power - 1);
+  const vf32 m = vf32_fma(e.power, e.fraction, e.power - 1);
   return (vf32)((vi32)vf32_abs(m / (m + 2)) | ((vi32)x & INT32_MIN));
 }
 
@@ -51,7 +51,7 @@ TW_INLINE vf32 vf32_exp(vf32 x) {
   const vi32 is_large = x > 0;
   const vexp e = vf32_exp_parts(vf32_clamp(x, vf32_splat(-110), vf32_splat(110)),
                                 vf32_select(is_large, vf32_splat(-32), vf32_splat(32)));
-  return vf32_fma(e.power, e.tail, e.power) *
+  return vf32_fma(e.power, e.fraction, e.power) *
          vf32_select(is_large, vf32_splat(0x1p32F), vf32_splat(0x1p-32F));
 }
 

@@ -78,7 +78,7 @@ static tw_conv_attrs conv_attrs(tw_builder *op, const tw_ms_node *node, size_t s
 
 static tw_tensor *build_conv(tw_builder *op, const tw_ms_node *node) {
   const tw_conv_attrs attrs = conv_attrs(op, node, 0);
-  return tw_ms_finish_activated(
+  return tw_ms_emit_activated(
       op, node, (tw_node){&tw_op_conv, &attrs, TW_IN(op->in[0], op->in[1], op->in[2])},
       CONV_ACTIVATION);
 }
@@ -112,7 +112,7 @@ static tw_tensor *build_conv_transpose(tw_builder *op, const tw_ms_node *node) {
   }
   attrs.window.same &= !tw_is_constant(weights);
   if (!lead[0] && !lead[1])
-    return tw_ms_finish_activated(
+    return tw_ms_emit_activated(
         op, node, (tw_node){&tw_op_conv_transpose, &attrs, TW_IN(op->in[0], weights, bias)},
         ACTIVATION);
   if (op->in[0]->type != TWITE_F32)
@@ -152,7 +152,7 @@ static tw_pool_attrs pool_attrs(tw_builder *op, const tw_ms_node *node) {
   return attrs;
 }
 
-// An int8 mean of the whole image, with halves rounded up. Floats hold its sums exactly.
+// An int8 mean of the whole image, with ties rounded up. Floats hold its sums exactly.
 static tw_tensor *global_mean_of_bytes(tw_builder *op, tw_tensor *x) {
   tw_tensor *count = tw_build_cast(op, tw_build_count(op, x, 1, 3), TWITE_F32);
   tw_tensor *sum = tw_build_reduce(op, &tw_op_reduce_sum, tw_build_cast(op, x, TWITE_F32),
@@ -173,13 +173,13 @@ static tw_tensor *build_pool(tw_builder *op, const tw_ms_node *node) {
   inner.results = &in_scale;
   tw_tensor *y;
   if (!tw_fb_u8(node->options, POOL_IS_GLOBAL, 0)) {
-    y = tw_ms_finish_activated(op, &inner, (tw_node){node->row->op, &attrs, TW_IN(x)},
-                               POOL_ACTIVATION);
+    y = tw_ms_emit_activated(op, &inner, (tw_node){node->row->op, &attrs, TW_IN(x)},
+                             POOL_ACTIVATION);
   } else if (is_max || x->type != TWITE_I8) {
     const tw_op *how = is_max ? &tw_op_reduce_max : &tw_op_reduce_mean;
-    y = tw_ms_finish_activated(
-        op, &inner, (tw_node){how, &(tw_reduce_attrs){true}, TW_IN(x, TW_INTS(op, 1, 2))},
-        POOL_ACTIVATION);
+    y = tw_ms_emit_activated(op, &inner,
+                             (tw_node){how, &(tw_reduce_attrs){true}, TW_IN(x, TW_INTS(op, 1, 2))},
+                             POOL_ACTIVATION);
   } else {
     y = global_mean_of_bytes(op, x);
     if (!op->status) y->quant = x->quant;
@@ -194,7 +194,7 @@ static tw_tensor *build_matmul(tw_builder *op, const tw_ms_node *node) {
   const tw_matmul_attrs attrs = {.product.narrow_scales = true,
                                  .transpose_data = tw_fb_u8(node->options, 0, 0),
                                  .transpose_weights = tw_fb_u8(node->options, 1, 0)};
-  return tw_ms_finish_activated(
+  return tw_ms_emit_activated(
       op, node, (tw_node){&tw_op_matmul, &attrs, TW_IN(op->in[0], op->in[1], op->in[2])}, 2);
 }
 
@@ -210,7 +210,7 @@ static tw_tensor *build_full_connection(tw_builder *op, const tw_ms_node *node) 
     if (!op->status) x->quant = op->in[0]->quant;
     attrs.rows = TW_MATMUL_BATCHED;
   }
-  return tw_ms_finish_activated(
+  return tw_ms_emit_activated(
       op, node, (tw_node){&tw_op_matmul, &attrs, TW_IN(x, op->in[1], op->in[2])}, ACTIVATION);
 }
 

@@ -45,7 +45,7 @@ tw_tensor *tw_ms_round(tw_builder *op, tw_tensor *x) {
 }
 
 static tw_tensor *clamp(tw_builder *op, const tw_ms_node *node, tw_tensor *x, tw_range range) {
-  return tw_ms_finish(op, node, (tw_node){&tw_op_clamp, &range, TW_IN(x)});
+  return tw_ms_emit(op, node, (tw_node){&tw_op_clamp, &range, TW_IN(x)});
 }
 
 static bool is_clamp(int kind, tw_range *range) {
@@ -70,9 +70,9 @@ static tw_tensor *activate(tw_builder *op, const tw_ms_node *node, tw_tensor *x,
   if (limits.low == FLT_MIN) limits.low = -INFINITY; // The runtime's way to say that.
   if (is_clamp(kind, &range)) return clamp(op, node, x, range);
   if ((size_t)kind < TW_LENGTH(plain) && plain[kind])
-    return tw_ms_finish(op, node, (tw_node){plain[kind], TW_IN(x)});
+    return tw_ms_emit(op, node, (tw_node){plain[kind], TW_IN(x)});
   if (kind == LEAKY_RELU)
-    return tw_ms_finish(op, node, (tw_node){&tw_op_leaky_relu, &slope, TW_IN(x)});
+    return tw_ms_emit(op, node, (tw_node){&tw_op_leaky_relu, &slope, TW_IN(x)});
   if (kind == HARD_TANH) return clamp(op, node, x, limits);
   x = tw_ms_to_float(op, x);
   switch (kind) {
@@ -94,13 +94,12 @@ tw_tensor *tw_ms_activate(tw_builder *op, const tw_ms_node *node, tw_tensor *x, 
   return kind == NONE ? x : activate(op, node, x, kind, (tw_fb_table){node->options.file});
 }
 
-tw_tensor *tw_ms_finish_activated(tw_builder *op, const tw_ms_node *node, tw_node last,
-                                  size_t slot) {
+tw_tensor *tw_ms_emit_activated(tw_builder *op, const tw_ms_node *node, tw_node last, size_t slot) {
   tw_range range;
   if (!(last.op->flags & TW_OP_CLAMPS) || !is_clamp(tw_fb_u8(node->options, slot, NONE), &range))
-    return tw_ms_activate(op, node, tw_ms_finish(op, node, last), slot);
+    return tw_ms_activate(op, node, tw_ms_emit(op, node, last), slot);
   last.clamp = range;
-  return tw_ms_finish(op, node, last);
+  return tw_ms_emit(op, node, last);
 }
 
 static tw_tensor *build_activation(tw_builder *op, const tw_ms_node *node) {
@@ -108,9 +107,9 @@ static tw_tensor *build_activation(tw_builder *op, const tw_ms_node *node) {
 }
 
 static tw_tensor *build_slope(tw_builder *op, const tw_ms_node *node) {
-  return tw_ms_finish(op, node,
-                      (tw_node){node->row->op, &(tw_slope_attrs){tw_fb_f32(node->options, 0, 0)},
-                                TW_IN(op->in[0])});
+  return tw_ms_emit(op, node,
+                    (tw_node){node->row->op, &(tw_slope_attrs){tw_fb_f32(node->options, 0, 0)},
+                              TW_IN(op->in[0])});
 }
 
 // An input takes the place of the option for the same limit.
@@ -135,7 +134,7 @@ static tw_tensor *build_floor_div(tw_builder *op, const tw_ms_node *node) {
 }
 
 static tw_tensor *build_arithmetic(tw_builder *op, const tw_ms_node *node) {
-  return tw_ms_finish_activated(op, node, (tw_node){node->row->op, TW_IN(op->in[0], op->in[1])}, 0);
+  return tw_ms_emit_activated(op, node, (tw_node){node->row->op, TW_IN(op->in[0], op->in[1])}, 0);
 }
 
 static tw_tensor *fold_inputs(tw_builder *op, const tw_op *how) {
@@ -269,7 +268,7 @@ static tw_tensor *build_dynamic_quant(tw_builder *op, const tw_ms_node *node) {
 
 static tw_tensor *add_softmax(tw_builder *op, const tw_ms_node *node, int64_t axis) {
   const tw_softmax_attrs attrs = {(int)tw_clamp(axis, INT32_MIN, INT32_MAX), 1};
-  return tw_ms_finish(op, node, (tw_node){node->row->op, &attrs, TW_IN(op->in[0])});
+  return tw_ms_emit(op, node, (tw_node){node->row->op, &attrs, TW_IN(op->in[0])});
 }
 
 static tw_tensor *build_softmax(tw_builder *op, const tw_ms_node *node) {
@@ -309,8 +308,8 @@ static tw_tensor *build_reduce(tw_builder *op, const tw_ms_node *node) {
   if (mode == SUM_OF_SQUARES || mode == LENGTH) x = TW_DO(op, square, x);
   if (mode == SUM_OF_SIZES) x = TW_DO(op, abs, x);
   const tw_reduce_attrs attrs = {tw_fb_u8(node->options, KEEP_DIMS, 0) && !to_end};
-  x = tw_ms_finish(op, node,
-                   (tw_node){ops[mode] ? ops[mode] : &tw_op_reduce_sum, &attrs, TW_IN(x, axes)});
+  x = tw_ms_emit(op, node,
+                 (tw_node){ops[mode] ? ops[mode] : &tw_op_reduce_sum, &attrs, TW_IN(x, axes)});
   if (mode == LENGTH) x = TW_DO(op, sqrt, x);
   return is_scaled ? scaled(op, x, coefficient, 0) : x;
 }

@@ -13,7 +13,7 @@
 typedef enum tw_ms_integers {
   TW_MS_AS_FLOATS,
   TW_MS_SAME_SCALE, // If they and the results all have one scale and zero point.
-  TW_MS_ANY_SCALE,  // If the result is quantised too. The builder ends with tw_ms_finish.
+  TW_MS_ANY_SCALE,  // If the result is quantised too. The builder ends with tw_ms_emit.
   TW_MS_ALWAYS,
 } tw_ms_integers;
 
@@ -46,13 +46,12 @@ enum { TW_MS_CONV_TRANSPOSE = 36, TW_MS_GATHER = 69, TW_MS_MATMUL = 89, TW_MS_QU
 enum { TW_MS_PARTIAL = 108, TW_MS_SWITCH = 154, TW_MS_CALL = 190 }; // These have no rows.
 
 // Adds a node with one result. If its first input is quantised, the result is as the file says.
-tw_tensor *tw_ms_finish(tw_builder *op, const tw_ms_node *node, tw_node last);
+tw_tensor *tw_ms_emit(tw_builder *op, const tw_ms_node *node, tw_node last);
 // The same, and then the activation whose code is in the options' `slot`.
-tw_tensor *tw_ms_finish_activated(tw_builder *op, const tw_ms_node *node, tw_node last,
-                                  size_t slot);
+tw_tensor *tw_ms_emit_activated(tw_builder *op, const tw_ms_node *node, tw_node last, size_t slot);
 tw_tensor *tw_ms_activate(tw_builder *op, const tw_ms_node *node, tw_tensor *x, size_t slot);
 tw_tensor *tw_ms_to_float(tw_builder *op, tw_tensor *x); // `x` itself unless it is quantised.
-tw_tensor *tw_ms_round(tw_builder *op, tw_tensor *x);    // Halves go away from zero.
+tw_tensor *tw_ms_round(tw_builder *op, tw_tensor *x);    // Ties go away from zero.
 
 int32_t tw_ms_int(tw_builder *op, const tw_ms_node *node, size_t slot,
                   int32_t absent); // An int64 field.

@@ -125,7 +125,7 @@ static tw_tensor *quantized_like(tw_builder *op, const tw_tensor *declared, tw_n
   return tw_build_add(op, last);
 }
 
-tw_tensor *tw_ms_finish(tw_builder *op, const tw_ms_node *node, tw_node last) {
+tw_tensor *tw_ms_emit(tw_builder *op, const tw_ms_node *node, tw_node last) {
   const bool is_integer = tw_is_quantized(last.in[0]) && tw_is_quantized(node->results);
   return is_integer ? quantized_like(op, node->results, last)
                     : tw_build_apply(op, TW_NO_TYPE, last);
@@ -143,9 +143,8 @@ static void build(tw_builder *op, const tw_ms_node *node) {
       op->in[i] = TW_DO_AS(op, TWITE_F32, dequantize, NULL, op->in[i]);
   const size_t first_new = op->graph->tensor_count;
   op->out[0] =
-      row->build
-          ? row->build(op, node)
-          : tw_ms_finish(op, node, (tw_node){row->op, .in = op->in, .in_count = op->in_count});
+      row->build ? row->build(op, node)
+                 : tw_ms_emit(op, node, (tw_node){row->op, .in = op->in, .in_count = op->in_count});
   if (!op->status) tw_build_try(op, tw_ms_check_options(row->tag, node->options, op->error));
   // What only moves bytes was built with no thought of their scale.
   for (size_t t = first_new;

@@ -91,10 +91,10 @@ static void add_layer(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent, 
                                    [TW_CELL_RECURRENT] = entry(op, recurrent, 0, direction),
                                    [TW_CELL_LENGTHS] = op->in[LENGTHS]};
   if (op->in[BIASES]) {
-    tw_tensor *halves[2];
-    split(op, entry(op, op->in[BIASES], 0, direction), 1, halves, 2);
-    in[TW_CELL_BIAS] = cell == &tw_op_gru ? halves[0] : TW_DO(op, add, halves[0], halves[1]);
-    if (cell == &tw_op_gru) in[TW_CELL_RECURRENT_BIAS] = halves[1];
+    tw_tensor *biases[2];
+    split(op, entry(op, op->in[BIASES], 0, direction), 1, biases, 2);
+    in[TW_CELL_BIAS] = cell == &tw_op_gru ? biases[0] : TW_DO(op, add, biases[0], biases[1]);
+    if (cell == &tw_op_gru) in[TW_CELL_RECURRENT_BIAS] = biases[1];
   }
   if (cell == &tw_op_lstm) {
     if (tw_onnx_flag(op, "input_forget", false) && attrs.has_functions &&

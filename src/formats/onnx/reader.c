@@ -215,7 +215,7 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
 
 // Forgets the hinted values. If any node was refused, only the stand-ins stay, to be listed, and
 // the model's own inputs and outputs.
-static void finish(const tw_onnx_reader *reader) {
+static void clean_up(const tw_onnx_reader *reader) {
   for (size_t g = 0; g < reader->module->graph_count; g++) {
     tw_graph *graph = reader->module->graphs[g];
     if (!reader->work.refused || graph == reader->work.refused) continue;
@@ -237,7 +237,7 @@ twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_erro
   module->format = "onnx";
   module->has_fixed_dims = !source->resizable;
   twite_status status = read_model(&reader, (tw_pb){source->bytes, source->size, &reader.file});
-  finish(&reader);
+  clean_up(&reader);
   if (reader.work.temporary.exhausted || module->region.exhausted) status = tw_no_memory(error);
   tw_region_free(&reader.work.temporary);
   // Whatever else went wrong only followed from the damage.

@@ -48,15 +48,15 @@ static twite_status add_both(const tw_tflite_op *op, layer pair[2], tw_tensor *a
   else if (aux)
     pair[1].in[TW_CELL_X] = aux;
   pair[1].attrs.backward = true;
-  tw_tensor *halves[2];
+  tw_tensor *directions[2];
   for (size_t i = 0; i < 2; i++) {
-    halves[i] = merge ? tw_graph_add_like(op->graph, op->out[0]) : op->out[i];
-    TW_TRY(add_layer(op, &pair[i], halves[i]));
+    directions[i] = merge ? tw_graph_add_like(op->graph, op->out[0]) : op->out[i];
+    TW_TRY(add_layer(op, &pair[i], directions[i]));
   }
   if (!merge) return TWITE_OK;
   return tw_tflite_add(op, (tw_node){.op = &tw_op_concat,
                                      .attrs = &(tw_concat_attrs){.axis = -1},
-                                     TW_IN(halves[0], halves[1])});
+                                     TW_IN(directions[0], directions[1])});
 }
 
 // From an LSTM's options, which begin with the activation and the clips.

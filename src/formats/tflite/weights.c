@@ -128,7 +128,7 @@ twite_status tw_tflite_densify(tw_tflite_reader *reader, tw_fb_table sparsity, t
 }
 
 // A block is an f16 scale and 32 values. Q8_0's are signed bytes. Q4_0 has the first 16 in its
-// bytes' low halves and the rest in the high ones, each raised by 8.
+// bytes' low nibbles and the rest in the high ones, each raised by 8.
 twite_status tw_circle_unpack_blocks(tw_tflite_reader *reader, tw_fb_vector bytes,
                                      tw_tensor *tensor) {
   enum { BLOCK = 32 };

@@ -20,7 +20,7 @@ extern const tw_op tw_op_silu; // x × logistic(x), for floats.
 // A quantised root takes a negative input as 0, and a quantised logarithm gives its lowest value.
 extern const tw_op tw_op_exp, tw_op_log, tw_op_sqrt, tw_op_rsqrt, tw_op_sin, tw_op_cos;
 extern const tw_op tw_op_square, tw_op_neg, tw_op_abs, tw_op_sign, tw_op_erf;
-extern const tw_op tw_op_floor, tw_op_ceil, tw_op_round; // Halves round to even.
+extern const tw_op tw_op_floor, tw_op_ceil, tw_op_round; // Ties round to even.
 extern const tw_op tw_op_not;
 // For floats.
 extern const tw_op tw_op_tan, tw_op_asin, tw_op_acos, tw_op_atan, tw_op_sinh, tw_op_cosh;

@@ -109,7 +109,7 @@ bool tw_is_q15_sigmoid(const tw_node *node) {
          near_power_of_two(tw_scale(out), -15);
 }
 
-// 2^16 × logistic(x) at each 24th, lifted by half of its chord's sag. The last stands for 1.
+// 2^16 × logistic(x) at each 24th, raised by half of its chord's sag. The last stands for 1.
 static void logistic_knots(int32_t knots[256]) {
   const double half_piece = 0.9793821813312401; // exp(−1/48)
   double decay = 1;

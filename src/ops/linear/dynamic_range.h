@@ -10,7 +10,7 @@
 typedef struct tw_row_quant {
   float scale, inverse;
   int32_t zero_point, low; // Values are clamped to low…127.
-  bool divides;            // By the scale, with halves to even. Otherwise the inverse multiplies.
+  bool divides;            // By the scale, with ties to even. Otherwise the inverse multiplies.
 } tw_row_quant;
 
 // From the least value to the most, with zero among them.

@@ -109,8 +109,8 @@ static twite_status matmul_reference(const tw_node *node, twite_error *error) {
         if (is_whole)
           multiply_whole(node, x, w, data.depth, column, out_index++);
         else
-          tw_product_finish(&product, tw_product_sum(&product, x, w, data.depth, column), column,
-                            out_index++);
+          tw_product_store(&product, tw_product_sum(&product, x, w, data.depth, column), column,
+                           out_index++);
       }
     }
   }

@@ -128,7 +128,7 @@ double tw_product_sum(const tw_product *product, tw_line data, tw_line weights, 
   return sum;
 }
 
-void tw_product_finish(const tw_product *product, double sum, size_t channel, size_t out_index) {
+void tw_product_store(const tw_product *product, double sum, size_t channel, size_t out_index) {
   const tw_node *node = product->node;
   const tw_tensor *out = node->out[0], *bias = node->in[TW_BIAS];
   if (product->scheme != TW_QUANTIZED) {

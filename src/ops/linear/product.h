@@ -1,5 +1,5 @@
 // What convolutions and matrix products share. Their inputs are data, weights and an optional bias,
-// and each output is a sum of products, finished by the scheme that the types call for.
+// and each output is a sum of products, scaled and rounded by the scheme that the types call for.
 #pragma once
 
 #include "ops/fixed_point.h"
@@ -21,7 +21,7 @@ typedef struct tw_product_attrs {
   tw_row_mode rows;
   bool narrow_scales; // The two inputs' scales are multiplied as floats, not as doubles.
   bool narrow_sums;   // 16-bit data is rescaled by the 32-bit rule, not by tw_rescale_wide.
-  bool float_rescale; // Integer sums are multiplied by a float, and halves round to even.
+  bool float_rescale; // Integer sums are multiplied by a float, and ties round to even.
 } tw_product_attrs;
 
 typedef enum tw_scheme {
@@ -73,4 +73,4 @@ tw_product tw_product_begin(const tw_node *node);
 void tw_product_row(tw_product *product, tw_line data, size_t count);
 double tw_product_sum(const tw_product *product, tw_line data, tw_line weights, size_t count,
                       size_t channel);
-void tw_product_finish(const tw_product *product, double sum, size_t channel, size_t out_index);
+void tw_product_store(const tw_product *product, double sum, size_t channel, size_t out_index);

@@ -174,7 +174,7 @@ static twite_status conv_reference(const tw_node *node, twite_error *error) {
     int64_t position[TWITE_MAX_RANK] = {0};
     do {
       for (size_t channel = 0; channel < filter.groups * filter.outs; channel++)
-        tw_product_finish(
+        tw_product_store(
             &product, window_sum(&product, &filter, spans, image * image_size, position, channel),
             channel, out_index++);
     } while (tw_index_next(&positions, position));

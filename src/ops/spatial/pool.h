@@ -14,7 +14,7 @@ typedef struct tw_pool_attrs {
   bool ties_to_larger; // How an int8 mean rounds a half.
 } tw_pool_attrs;
 
-// An integer mean rounds halves away from zero, unless `ties_to_larger`. The L2 pool is the root of
+// An integer mean rounds ties away from zero, unless `ties_to_larger`. The L2 pool is the root of
 // the mean square.
 extern const tw_op tw_op_average_pool, tw_op_max_pool, tw_op_l2_pool;
 

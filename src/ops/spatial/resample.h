@@ -1,7 +1,7 @@
 // The part of Resize that serves every grid but TW_GRID_IMAGE: any axes, and any filter.
 #pragma once
 
-#include "ops/spatial/resize.h"
+#include "ops/spatial/resize_attrs.h"
 
 tw_node_fn tw_resample_check, tw_resample_shape, tw_resample_reference;
 double tw_resample_work(const tw_node *node);

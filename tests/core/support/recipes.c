@@ -86,7 +86,7 @@ void make_byte_chain(builder *b) {
   add_output(b, y);
 }
 
-// From bytes or halves through float operators, and perhaps to bytes again.
+// From bytes or float16 through float operators, and perhaps to bytes again.
 void make_float_chain(builder *b) {
   const twite_type type =
       ONE_OF(b, twite_type, TWITE_F32, TWITE_F16, TWITE_I8, TWITE_U8, TWITE_I16);

@@ -26,8 +26,8 @@ static tw_tensor *add_image(builder *b, twite_type type, const tw_window *window
   return add_input(b, type, shape);
 }
 
-static void finish_product(builder *b, scheme s, const tw_op *op, const void *attrs,
-                           tw_tensor *data, tw_tensor *weights, int64_t channels) {
+static void add_product_output(builder *b, scheme s, const tw_op *op, const void *attrs,
+                               tw_tensor *data, tw_tensor *weights, int64_t channels) {
   tw_tensor *bias = add_bias(b, s, channels), *out = add_result(b, s.data);
   add_output(b, add_node(b, (tw_node){op, attrs, TW_IN(data, weights, bias), TW_OUT(out),
                                       .clamp = some_clamp(b)}));
@@ -47,8 +47,8 @@ void make_conv(builder *b) {
   const tw_shape filter =
       is_oihw ? SHAPE(outs, ins, size[0], size[1]) : SHAPE(outs, size[0], size[1], ins);
   tw_tensor *data = add_image(b, s.data, &attrs.window, size, ins * groups);
-  finish_product(b, s, &tw_op_conv, &attrs, data,
-                 add_weights(b, s, filter, 0, ins * size[0] * size[1]), outs);
+  add_product_output(b, s, &tw_op_conv, &attrs, data,
+                     add_weights(b, s, filter, 0, ins * size[0] * size[1]), outs);
 }
 
 void make_depthwise(builder *b) {
@@ -59,7 +59,7 @@ void make_depthwise(builder *b) {
   tw_tensor *data = add_image(b, s.data, &attrs.window, size, channels);
   const int64_t outs = channels * (one_in(b, 5) ? between(b, 2, 4) : 1);
   tw_tensor *weights = add_weights(b, s, SHAPE(1, size[0], size[1], outs), 3, size[0] * size[1]);
-  finish_product(b, s, &tw_op_conv, &attrs, data, weights, outs);
+  add_product_output(b, s, &tw_op_conv, &attrs, data, weights, outs);
 }
 
 void make_transposed(builder *b) {
@@ -72,7 +72,7 @@ void make_transposed(builder *b) {
   const tw_shape shape = SHAPE(between(b, 1, 2), between(b, 7, 8), between(b, 7, 9), ins);
   tw_tensor *data = add_input(b, s.data, shape);
   tw_tensor *weights = add_weights(b, s, SHAPE(outs, size[0], size[1], ins), 0, ins * 2);
-  finish_product(b, s, &tw_op_conv_transpose, &attrs, data, weights, outs);
+  add_product_output(b, s, &tw_op_conv_transpose, &attrs, data, weights, outs);
 }
 
 // The filter is an input of the graph, so it is packed in each run.
@@ -110,8 +110,8 @@ void make_sequence(builder *b) {
       b, s.data, SHAPE(between(b, 1, 2), least + (one_in(b, 3) ? 0 : between(b, 1, 30)), 1, ins));
   tw_tensor *weights = is_depthwise ? add_weights(b, s, SHAPE(1, taps, 1, ins), 3, taps)
                                     : add_weights(b, s, SHAPE(outs, taps, 1, ins), 0, taps * ins);
-  finish_product(b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data, weights,
-                 outs);
+  add_product_output(b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data,
+                     weights, outs);
 }
 
 // So few outputs that the vectors run along the depth.
@@ -123,9 +123,9 @@ void make_narrow(builder *b) {
   const tw_conv_attrs attrs = {{s.rows}, some_window(b, is_transposed ? 1 : 2), {0, 3, 1}, 1};
   tw_tensor *data = is_transposed ? add_input(b, s.data, SHAPE(1, 7, 8, ins))
                                   : add_image(b, s.data, &attrs.window, size, ins);
-  finish_product(b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data,
-                 add_weights(b, s, SHAPE(outs, size[0], size[1], ins), 0, ins * size[0] * size[1]),
-                 outs);
+  add_product_output(
+      b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data,
+      add_weights(b, s, SHAPE(outs, size[0], size[1], ins), 0, ins * size[0] * size[1]), outs);
 }
 
 // Trained models have dead channels, whose scale is tiny and whose bias is then huge.
@@ -198,7 +198,7 @@ void make_matmul(builder *b) {
                            ? add_input(b, s.weights, right)
                            : add_weights(b, s, right, attrs.transpose_weights ? 1 : 2, depth);
   if (has_blocks) give_blocks(b, weights, 8);
-  finish_product(b, s, &tw_op_matmul, &attrs, data, weights, columns);
+  add_product_output(b, s, &tw_op_matmul, &attrs, data, weights, columns);
 }
 
 static tw_tensor *maybe_activate(builder *b, tw_tensor *x) {
@@ -299,10 +299,11 @@ void make_one_step(builder *b) {
                 outs = between(b, 1, 140);
   tw_tensor *data = add_input(b, s.data, SHAPE(one_in(b, 5) ? 3 : 1, height, width, ins));
   const tw_window window = {2, false, {1, 1}, {1, 1}};
-  finish_product(b, s, &tw_op_conv, &(tw_conv_attrs){{s.rows}, window, {3, 0, 1}, (int32_t)ins},
-                 data, add_weights(b, s, SHAPE(1, height, width, ins), 3, height * width), ins);
-  finish_product(b, s, &tw_op_conv, &(tw_conv_attrs){{s.rows}, window, {0, 3, 1}, 1}, data,
-                 add_weights(b, s, SHAPE(outs, height, width, ins), 0, height * width * ins), outs);
+  add_product_output(b, s, &tw_op_conv, &(tw_conv_attrs){{s.rows}, window, {3, 0, 1}, (int32_t)ins},
+                     data, add_weights(b, s, SHAPE(1, height, width, ins), 3, height * width), ins);
+  add_product_output(b, s, &tw_op_conv, &(tw_conv_attrs){{s.rows}, window, {0, 3, 1}, 1}, data,
+                     add_weights(b, s, SHAPE(outs, height, width, ins), 0, height * width * ins),
+                     outs);
 }
 
 // Three spatial axes, in either direction.
@@ -323,8 +324,8 @@ void make_volume(builder *b) {
     image.dims[axis + 1] = (filter.dims[axis + 1] - 1) * gap + between(b, 1, 4);
   }
   tw_tensor *data = add_input(b, s.data, image);
-  finish_product(b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data,
-                 add_weights(b, s, filter, 0, (int64_t)tw_count_after(&filter, 0)), outs);
+  add_product_output(b, s, is_transposed ? &tw_op_conv_transpose : &tw_op_conv, &attrs, data,
+                     add_weights(b, s, filter, 0, (int64_t)tw_count_after(&filter, 0)), outs);
 }
 
 // Sums that are taken in several blocks of depth, some with weights that no cache holds.
