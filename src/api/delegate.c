@@ -22,7 +22,8 @@ bool twite_session_placement(const twite_session *session, size_t index, twite_p
   const tw_host *host = session->model->host;
   if (!host || index >= host->place_count) return false;
   const tw_place *place = &host->places[index];
-  twite_placement placement = {result->size, place->op, place->name, .reason = place->reason};
+  twite_placement placement = {
+      .size = result->size, .op = place->op, .name = place->name, .reason = place->reason};
   const tw_offload *offload = place->partition ? &session->offloads[place->partition->index] : NULL;
   if (offload && offload->reason[0]) {
     placement.reason = offload->reason;

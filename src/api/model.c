@@ -128,7 +128,9 @@ twite_status twite_model_open(const char *path, const twite_model_options *optio
 twite_status twite_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                          const twite_model_options *options, twite_model **model,
                                          twite_error *error) {
-  return open_model(&(origin){NULL, &descriptor, offset, length}, options, model, error);
+  return open_model(
+      &(origin){.path = NULL, .descriptor = &descriptor, .offset = offset, .length = length},
+      options, model, error);
 }
 
 twite_status twite_model_open_memory(const void *bytes, size_t size,

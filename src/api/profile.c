@@ -60,11 +60,11 @@ bool twite_session_step(const twite_session *session, size_t index, twite_step *
   if (!step) return false;
   static const tw_tensor nothing = {.name = ""};
   const tw_node *last = &step->last->node;
-  twite_step found = {result->size,
-                      step->first->node.op->name,
-                      kernel_name(session, step),
-                      step->node_count,
-                      last->out_count ? last->out[0] : &nothing,
+  twite_step found = {.size = result->size,
+                      .op = step->first->node.op->name,
+                      .kernel = kernel_name(session, step),
+                      .nodes = step->node_count,
+                      .output = last->out_count ? last->out[0] : &nothing,
                       .nanoseconds = step->nanoseconds,
                       .bytes = bytes_moved(step),
                       .started = step->started,
@@ -93,12 +93,12 @@ bool twite_session_block(const twite_session *session, size_t index, twite_block
       first += s > 0; // Its opener.
       if (index < count) {
         const tw_block *own = &frame->blocks[stretch->first_block + index];
-        const twite_block block = {result->size,
-                                   offset + own->offset,
-                                   own->size,
-                                   first + own->first,
-                                   tw_min(first + own->last, end - 1),
-                                   own->is_scratch};
+        const twite_block block = {.size = result->size,
+                                   .offset = offset + own->offset,
+                                   .bytes = own->size,
+                                   .first_step = first + own->first,
+                                   .last_step = tw_min(first + own->last, end - 1),
+                                   .is_scratch = own->is_scratch};
         memcpy(result, &block, tw_min(result->size, sizeof block));
         return true;
       }

@@ -24,7 +24,10 @@ static void run_part(const void *context, size_t index, size_t worker) {
 }
 
 void tw_share_range(const tw_step *step, size_t count, uint64_t cycles, tw_range_fn *run) {
-  const shared_range range = {step, count, tw_min(count, tw_task_count(step, cycles)), run};
+  const shared_range range = {.step = step,
+                              .count = count,
+                              .tasks = tw_min(count, tw_task_count(step, cycles)),
+                              .run = run};
   if (range.tasks == 1)
     run(step, 0, count, 0);
   else

@@ -24,11 +24,14 @@ static bool find_channels(const tw_node *node, channels *c) {
     const size_t count = f.groups * f.outs;
     const bool reversed = node->op == &tw_op_conv_transpose && f.groups > 1;
     if (reversed && ((const tw_conv_attrs *)node->attrs)->filter.in != 0) return false;
-    *c = (channels){count, f.out_stride, reversed ? f.outs : count,
-                    reversed ? f.group_stride : size};
+    *c = (channels){.count = count,
+                    .run = f.out_stride,
+                    .in_group = reversed ? f.outs : count,
+                    .group_size = reversed ? f.group_stride : size};
   } else {
     const tw_matrices w = tw_matmul_weights(node);
-    *c = (channels){w.lines, w.line_stride, w.lines, size};
+    *c =
+        (channels){.count = w.lines, .run = w.line_stride, .in_group = w.lines, .group_size = size};
   }
   return true;
 }

@@ -111,7 +111,9 @@ static void visit(tw_sweep *s) {
   if (!rank) return;
   tw_tensor *in[] = {p.operands[0], p.operands[1], p.operands[2],
                      make_mask(s, &p), [TW_KEPT] = make_kept(s, &p)};
-  tw_node with = {&tw_op_attention, &p.attrs, in,
+  tw_node with = {.op = &tw_op_attention,
+                  .attrs = &p.attrs,
+                  .in = in,
                   .in_count = p.choice ? TW_LENGTH(in) : TW_MASK + 1};
   tw_tensor *squeeze[2] = {NULL, rank == 3 ? tw_sweep_ints(s, (const int[]){0}, 1) : NULL};
   if (rank == 3) {

@@ -83,7 +83,7 @@ static tw_tensor *scaled_weights(tw_graph *graph, const pattern *p) {
     scales[i] = (float)tw_float_at(p->scales, i % given);
     zeros[i] = tw_weight_zero_point(p->weights, i);
   }
-  weights->quant = (tw_quant){count, scales, zeros, axis};
+  weights->quant = (tw_quant){.count = count, .scales = scales, .zero_points = zeros, .axis = axis};
   weights->data = p->weights->data;
   weights->stored = p->weights->stored;
   weights->timing = TW_CONSTANT;

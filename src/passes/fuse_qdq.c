@@ -97,7 +97,13 @@ static tw_tensor *weights_behind(tw_graph *graph, const tw_tensor *real) {
 static bool accepts(const tw_node *node, tw_tensor **in, size_t count, tw_tensor *out) {
   tw_tensor *all[MAX_OPERANDS] = {0};
   for (size_t i = 0; i < node->in_count; i++) all[i] = i < count ? in[i] : node->in[i];
-  const tw_node trial = {node->op, node->attrs, all, &out, node->in_count, 1, node->clamp};
+  const tw_node trial = {.op = node->op,
+                         .attrs = node->attrs,
+                         .in = all,
+                         .out = &out,
+                         .in_count = node->in_count,
+                         .out_count = 1,
+                         .clamp = node->clamp};
   return all[0] && tw_type_in(all[0]->type, node->op->types) &&
          node->op->check(&trial, NULL) == TWITE_OK;
 }
@@ -228,8 +234,12 @@ static bool fuse_function(group *g, const tw_node *quantize) {
     const int stored = source->type == TWITE_I8 && i > INT8_MAX ? i - BYTE_VALUES : i;
     values[i] = (float)(stored - tw_zero_point(source)) * tw_scale(source);
   }
-  tw_tensor real = {"", TWITE_F32, shape, .data = values};
-  tw_tensor bytes = {"", g->out->type, shape, g->out->quant, table->data};
+  tw_tensor real = {.name = "", .type = TWITE_F32, .shape = shape, .data = values};
+  tw_tensor bytes = {.name = "",
+                     .type = g->out->type,
+                     .shape = shape,
+                     .quant = g->out->quant,
+                     .data = table->data};
   const tw_node apply = {node->op, node->attrs, TW_IN(&real), TW_OUT(&real), .clamp = node->clamp};
   const tw_node store = {quantize->op, quantize->attrs, TW_IN(&real), TW_OUT(&bytes)};
   if ((!is_alone && node->op->reference(&apply, NULL)) || store.op->reference(&store, NULL))
@@ -255,7 +265,7 @@ static bool fuse_node(group *g, const tw_node *quantize) {
 
 static twite_status fuse_group(tw_graph *graph, tw_node *quantize, twite_error *error) {
   tw_tensor *out = quantize->out[0], *start = chain_start(quantize->in[0], true);
-  group g = {graph, start->producer, out, .error = error};
+  group g = {.graph = graph, .node = start->producer, .out = out, .error = error};
   if (!tw_is_scaled_bytes(out) || start->type != TWITE_F32 || !g.node) return TWITE_OK;
   tw_tensor *source = g.node->op == &tw_op_dequantize ? g.node->in[0] : NULL;
   if (!source || source->type != out->type || !tw_quant_equal(&source->quant, &out->quant)) {

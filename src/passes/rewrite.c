@@ -45,8 +45,11 @@ bool tw_affine_step_of(const tw_node *node, tw_affine_step *step) {
   const size_t side = commutes && tw_is_constant(node->in[0]);
   const tw_tensor *constant = node->in[1 - side];
   if (!tw_is_constant(constant) || constant->type != TWITE_F32) return false;
-  *step = (tw_affine_step){op, node->in[side], constant->data, tw_elements(constant),
-                           op == &tw_op_mul || op == &tw_op_div};
+  *step = (tw_affine_step){.op = op,
+                           .data = node->in[side],
+                           .values = constant->data,
+                           .channels = tw_elements(constant),
+                           .scales = op == &tw_op_mul || op == &tw_op_div};
   const int rank = constant->shape.rank;
   return step->channels > 0 && (rank <= 1 || rank <= tw_known_rank(step->data)) &&
          (rank == 0 || (size_t)constant->shape.dims[rank - 1] == step->channels);

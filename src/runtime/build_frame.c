@@ -95,7 +95,9 @@ twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_gra
                            twite_error *error) {
   tw_region *region = &session->region;
   region->exhausted = false;
-  *frame = (tw_frame){session, graph, TW_NEW(region, tw_tensor *, graph->tensor_count)};
+  *frame = (tw_frame){.session = session,
+                      .graph = graph,
+                      .tensors = TW_NEW(region, tw_tensor *, graph->tensor_count)};
   if (!frame->tensors) return tw_no_memory(error);
   size_t blocks = graph->node_count; // One for each step's scratch, and each computed tensor.
   for (size_t t = 0; t < graph->tensor_count; t++) {

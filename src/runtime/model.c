@@ -35,7 +35,8 @@ static void describe_variable(tw_module *module, const tw_node *node) {
   if (index >= module->variable_count || module->variables[index].like.type) return;
   const tw_tensor *value = reads ? node->out[0] : node->in[1];
   tw_tensor *like = &module->variables[index].like;
-  *like = (tw_tensor){like->name, value->type, value->shape, value->quant};
+  *like = (tw_tensor){
+      .name = like->name, .type = value->type, .shape = value->shape, .quant = value->quant};
 }
 
 static twite_status settle(twite_model *model, tw_tensor *tensor, twite_error *error) {
@@ -75,8 +76,11 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   choice->kernel = kernel;
   if (model->flushes && tw_has(node, TW_OP_PRODUCT))
     measure_weights(model->cpu.isa, node->in[TW_WEIGHTS]);
-  const tw_preparation context = {&model->cpu, &model->module.region, error, &model->packers,
-                                  &model->packed};
+  const tw_preparation context = {.cpu = &model->cpu,
+                                  .region = &model->module.region,
+                                  .error = error,
+                                  .pool = &model->packers,
+                                  .packed = &model->packed};
   if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &context, &choice->prepared));
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && tw_input_in(i, packed) && tw_is_constant(node->in[i]) && !node->partition)
@@ -128,10 +132,10 @@ static twite_status prepare_kernels(twite_model *model, bool reference, twite_er
 }
 
 static tw_tensor describe(const tw_tensor *tensor, const char *alias) {
-  return (tw_tensor){alias ? alias : tensor->name,
-                     tensor->type,
-                     tensor->shape,
-                     tensor->quant,
+  return (tw_tensor){.name = alias ? alias : tensor->name,
+                     .type = tensor->type,
+                     .shape = tensor->shape,
+                     .quant = tensor->quant,
                      .free_dims = tensor->free_dims,
                      .free_rank = tensor->free_rank};
 }

@@ -44,10 +44,10 @@ static tw_attention_part part_at(const tw_step *step, size_t batch, size_t head,
     in[i] = (const float *)node->in[i]->data +
             tw_head_at(&a->in[i], batch, head, i == TW_QUERY ? query : 0);
   tw_attention_part part = {
-      a,
-      in[TW_QUERY],
-      in[TW_KEY],
-      in[TW_VALUE],
+      .a = a,
+      .query = in[TW_QUERY],
+      .key = in[TW_KEY],
+      .value = in[TW_VALUE],
       .soft_cap = ((const tw_attention_attrs *)node->attrs)->soft_cap,
       .out = (float *)node->out[0]->data + tw_head_at(&a->out, batch, head, query),
       .queries = tw_min(count, a->queries - query),

@@ -176,16 +176,26 @@ static uint64_t many(const tw_attention_part *p) {
   for (size_t v = 0; v < vectors; v++) state[v] = (running){vf32_splat(-INFINITY)};
   for (size_t first = 0; first < end; first += TW_KEY_BLOCK) {
     const size_t keys = tw_min(end - first, TW_KEY_BLOCK);
-    multiply(&(product){p->key + first * key->token_stride, key->token_stride, key->stride, a->size,
-                        queries, NULL, scores},
+    multiply(&(product){.a = p->key + first * key->token_stride,
+                        .row_stride = key->token_stride,
+                        .depth_stride = key->stride,
+                        .depth = a->size,
+                        .lanes = queries,
+                        .kept = NULL,
+                        .out = scores},
              keys, vectors);
     if (mask_has_rows) lay_out_mask(p, first, keys, mask);
     vf32 kept[TILE_VECTORS];
     for (size_t v = 0; v < vectors; v++)
       kept[v] = weigh(p, v * LANES, first, keys, scores + v * LANES,
                       mask_has_rows ? mask + v * LANES : NULL, &state[v]);
-    multiply(&(product){p->value + first * value->token_stride, 1, value->token_stride, keys,
-                        scores, first ? kept : NULL, sums},
+    multiply(&(product){.a = p->value + first * value->token_stride,
+                        .row_stride = 1,
+                        .depth_stride = value->token_stride,
+                        .depth = keys,
+                        .lanes = scores,
+                        .kept = first ? kept : NULL,
+                        .out = sums},
              a->value_size, vectors);
   }
   uint64_t doubtful = 0;

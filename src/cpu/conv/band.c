@@ -145,7 +145,12 @@ static void compute_row(const band_call *call, const tw_band *band, size_t image
   pass->out = to;
   pass->out_step = stride;
   pass->out_row = iy * width;
-  tw_gemm_run(pass, &(tw_gemm_range){iy * width, (iy + 1) * width, 0, pass->out_stride}, scratch);
+  tw_gemm_run(pass,
+              &(tw_gemm_range){.first_row = iy * width,
+                               .end_row = (iy + 1) * width,
+                               .first_column = 0,
+                               .end_column = pass->out_stride},
+              scratch);
 }
 
 // Runs the convolution after the depthwise one on the `count` rows that are held.
@@ -159,7 +164,11 @@ static void flush(const band_call *call, const tw_band *band, size_t first_row, 
   pass->out_index = first_row * width * pass->out_stride;
   pass->out = (unsigned char *)call->step->output->data + pass->out_index * pass->out_size;
   if (pass->addend) pass->addend += pass->out_index;
-  tw_gemm_run(pass, &(tw_gemm_range){0, count * width, 0, pass->out_stride},
+  tw_gemm_run(pass,
+              &(tw_gemm_range){.first_row = 0,
+                               .end_row = count * width,
+                               .first_column = 0,
+                               .end_column = pass->out_stride},
               scratch + band->gemm_at);
 }
 
@@ -215,7 +224,7 @@ static void run_band(const void *context, size_t task, size_t worker) {
   const tw_band *band = call->step->state;
   const tw_depthwise *d = &band->depthwise;
   unsigned char *scratch = (unsigned char *)call->step->node.scratch + worker * band->worker_bytes;
-  tw_depthwise_stream stream = {call->step, d, scratch};
+  tw_depthwise_stream stream = {.step = call->step, .d = d, .scratch = scratch};
   const size_t row_bytes = band->row_bytes, row_length = (size_t)d->x.out * d->channels;
   // The longer tasks come first, as the longer runs of rows do.
   const size_t first = band->rows - tw_part(band->rows, band->tasks, band->tasks - task),

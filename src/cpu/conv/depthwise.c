@@ -63,27 +63,29 @@ void tw_depthwise_resize(const tw_step *step, tw_depthwise *d) {
   const tw_span y = plane.y, x = plane.x;
   const tw_depthwise_weights *p = step->prepared;
   const size_t channels = (size_t)node->out[0]->shape.dims[3], lanes = step->isa->lanes;
-  *d = (tw_depthwise){y, x, channels,
-                      tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8
-                                                                  : node->in[TW_DATA]->type};
+  *d = (tw_depthwise){
+      .y = y,
+      .x = x,
+      .channels = channels,
+      .type = tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8 : node->in[TW_DATA]->type};
   d->copies = tw_conv_filter(node).outs;
   d->is_whole = !p->is_for_dots && tw_type_in(node->in[TW_DATA]->type, TW_BYTES) &&
                 tw_elements(node->out[0]) == channels && tw_span_is_whole(&y) &&
                 tw_span_is_whole(&x) && d->copies == 1 && channels % lanes == 0;
   tw_depthwise_row *row = &d->row;
   // Pixels a multiple of 1 KB apart would crowd into a few sets of the cache.
-  *row = (tw_depthwise_row){NULL,
-                            (size_t)y.size,
-                            (size_t)x.size,
-                            (size_t)x.stride,
-                            (size_t)x.dilation,
-                            channels % 256 ? channels : channels + 16,
-                            plane.is_turned ? p->turned : p->weights,
-                            (size_t)x.out,
-                            channels,
-                            NULL,
-                            channels,
-                            node->clamp};
+  *row = (tw_depthwise_row){.rows = NULL,
+                            .height = (size_t)y.size,
+                            .taps = (size_t)x.size,
+                            .stride = (size_t)x.stride,
+                            .step = (size_t)x.dilation,
+                            .pixel_stride = channels % 256 ? channels : channels + 16,
+                            .weights = plane.is_turned ? p->turned : p->weights,
+                            .width = (size_t)x.out,
+                            .channels = channels,
+                            .out = NULL,
+                            .out_stride = channels,
+                            .clamp = node->clamp};
   if (p->is_for_dots)
     size_planes(d);
   else
@@ -118,14 +120,23 @@ static void fill_slot(const tw_depthwise_stream *stream, size_t slot) {
     const size_t stride = (size_t)d->x.stride;
     for (size_t phase = 0; phase < stride; phase++)
       stream->step->isa->depthwise_dot->to_planes(&(tw_planing){
-          stream->scratch + d->line_at + tw_min(phase, d->padded_width) * d->channels,
-          d->type == TWITE_I8, (d->padded_width + stride - 1 - phase) / stride, d->channels,
-          stride * d->channels, slot_at(stream, slot) + phase * d->phase_bytes, d->plane_bytes});
+          .from = stream->scratch + d->line_at + tw_min(phase, d->padded_width) * d->channels,
+          .is_signed = d->type == TWITE_I8,
+          .pixels = (d->padded_width + stride - 1 - phase) / stride,
+          .channels = d->channels,
+          .from_stride = stride * d->channels,
+          .to = slot_at(stream, slot) + phase * d->phase_bytes,
+          .plane_bytes = d->plane_bytes});
     return;
   }
-  stream->step->isa->depthwise->pair_up(&(tw_pairing){
-      stream->scratch + d->line_at, d->type, d->pairs, d->channels, d->pair_stride * d->channels,
-      (size_t)d->x.dilation * d->channels, (int32_t *)slot_at(stream, slot), d->row.pixel_stride});
+  stream->step->isa->depthwise->pair_up(&(tw_pairing){.from = stream->scratch + d->line_at,
+                                                      .type = d->type,
+                                                      .pixels = d->pairs,
+                                                      .channels = d->channels,
+                                                      .from_stride = d->pair_stride * d->channels,
+                                                      .gap = (size_t)d->x.dilation * d->channels,
+                                                      .to = (int32_t *)slot_at(stream, slot),
+                                                      .to_stride = d->row.pixel_stride});
 }
 
 void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero) {
@@ -142,11 +153,11 @@ void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero) {
     return;
   }
   if (!tw_span_overhangs(&d->x) && !tw_span_overhangs(&d->y)) return;
-  tw_fill_zeros(&(tw_tensor){"",
-                             d->type,
-                             {2, {(int64_t)d->padded_width, (int64_t)d->channels}},
-                             {1, NULL, &zero},
-                             stream->scratch + d->line_at});
+  tw_fill_zeros(&(tw_tensor){.name = "",
+                             .type = d->type,
+                             .shape = {2, {(int64_t)d->padded_width, (int64_t)d->channels}},
+                             .quant = {.count = 1, .scales = NULL, .zero_points = &zero},
+                             .data = stream->scratch + d->line_at});
   if (tw_span_overhangs(&d->y)) fill_slot(stream, d->slots);
 }
 
@@ -182,9 +193,14 @@ static void emit_dots(const tw_depthwise_stream *stream, size_t oy, void *out) {
     }
   }
   for (size_t spare = count; spare % TW_DOT_TAPS; spare++) taps[spare] = taps[0];
-  stream->step->isa->depthwise_dot->multiply(
-      &(tw_dot_row){taps, count, d->plane_bytes, p->weights, (size_t)d->x.out, d->channels, out},
-      &p->requantizer.bytes);
+  stream->step->isa->depthwise_dot->multiply(&(tw_dot_row){.taps = taps,
+                                                           .tap_count = count,
+                                                           .plane_bytes = d->plane_bytes,
+                                                           .weights = p->weights,
+                                                           .width = (size_t)d->x.out,
+                                                           .channels = d->channels,
+                                                           .out = out},
+                                             &p->requantizer.bytes);
 }
 
 void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) {
@@ -206,7 +222,12 @@ void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) 
   row.out = stream->scratch + d->sums_at;
   routines->pairs(&row);
   tw_requantizer_run(&((const tw_depthwise_weights *)stream->step->prepared)->requantizer, 0,
-                     &(tw_sums){row.out, row.out_stride, row.width, d->channels, out, d->channels},
+                     &(tw_sums){.sums = row.out,
+                                .stride = row.out_stride,
+                                .rows = row.width,
+                                .columns = d->channels,
+                                .out = out,
+                                .out_stride = d->channels},
                      &(tw_requantizer_rows){.quants = &stream->quant});
 }
 

@@ -88,9 +88,13 @@ static twite_status prepare_dots(const tw_node *node, const tw_preparation *cont
   const tw_depthwise_dot_routines *dots = context->cpu->isa->depthwise_dot;
   const int32_t operand_offset =
       node->in[TW_DATA]->type == TWITE_U8 ? dots->unsigned_offset : dots->signed_offset;
-  p->requantizer = tw_requantizer_make(
-      context->cpu->isa, node, &(tw_requantizer_source){0, channels, taps, operand_offset, totals},
-      requantizer);
+  p->requantizer = tw_requantizer_make(context->cpu->isa, node,
+                                       &(tw_requantizer_source){.first_channel = 0,
+                                                                .channels = channels,
+                                                                .depth = taps,
+                                                                .operand_offset = operand_offset,
+                                                                .totals = totals},
+                                       requantizer);
   return TWITE_OK;
 }
 
@@ -112,9 +116,13 @@ static twite_status prepare_lanes(const tw_node *node, const tw_preparation *con
   } else {
     int32_t *totals = (int32_t *)weights + (vectors - 1) * padded;
     pack_pairs(node, &f, lanes, weights, totals);
-    p->requantizer = tw_requantizer_make(
-        context->cpu->isa, node,
-        &(tw_requantizer_source){0, channels, f.size[1] * f.size[2], 0, totals}, requantizer);
+    p->requantizer = tw_requantizer_make(context->cpu->isa, node,
+                                         &(tw_requantizer_source){.first_channel = 0,
+                                                                  .channels = channels,
+                                                                  .depth = f.size[1] * f.size[2],
+                                                                  .operand_offset = 0,
+                                                                  .totals = totals},
+                                         requantizer);
   }
   if (!is_float && f.size[2] == 1) {
     void *turned = tw_region_block(context->region, bytes);

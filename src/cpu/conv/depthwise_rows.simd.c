@@ -174,4 +174,5 @@ static void whole(const tw_depthwise_row *row, const void *image, size_t width, 
     whole_as(TWITE_U8, row, image, width, sums);
 }
 
-const tw_depthwise_routines TW_ISA(depthwise) = {floats, pairs, pair_up, whole};
+const tw_depthwise_routines TW_ISA(depthwise) = {
+    .floats = floats, .pairs = pairs, .pair_up = pair_up, .whole = whole};

@@ -25,8 +25,10 @@ static bool winograd_resize(tw_step *step) {
   tw_span spans[TW_MAX_SPATIAL];
   tw_conv_spans(&step->node, spans);
   winograd_state *s = step->state;
-  *s = (winograd_state){spans[1], spans[2], tw_div_up((size_t)spans[2].out, f->size),
-                        tw_div_up((size_t)spans[1].out, f->size)};
+  *s = (winograd_state){.y = spans[1],
+                        .x = spans[2],
+                        .across = tw_div_up((size_t)spans[2].out, f->size),
+                        .down = tw_div_up((size_t)spans[1].out, f->size)};
   s->patches = (size_t)step->node.out[0]->shape.dims[0] * s->down * s->across;
   s->in_size = f->is_integer ? sizeof(int16_t) : sizeof(float);
   s->in_stride = tw_round_up(f->ins * s->in_size, 4 * step->isa->lanes);
@@ -78,7 +80,8 @@ static void read_patch(const tw_step *step, corner at, const void *padding, void
       *next++ = (uint64_t)x < width ? (const char *)data->data + (size_t)(row + x) * pixel_bytes
                                     : padding;
   }
-  const tw_winograd_patch patch = {f->size, f->ins, s->in_plane / s->in_size, planes};
+  const tw_winograd_patch patch = {
+      .size = f->size, .channels = f->ins, .plane = s->in_plane / s->in_size, .planes = planes};
   if (f->is_integer)
     step->isa->winograd_i8->from_data(&patch, pixels, data->type == TWITE_I8);
   else
@@ -93,8 +96,14 @@ static void multiply_place(const tw_step *step, size_t place, size_t count,
   const void *matrix = f->matrices + place * f->plane;
   void *products = scratch + s->products_at + place * s->out_plane;
   if (f->is_integer) {
-    step->isa->winograd_i8->multiply(&(tw_gemm_i8){data, s->in_stride, count, f->ins, matrix,
-                                                   f->outs, products, f->padded_outs});
+    step->isa->winograd_i8->multiply(&(tw_gemm_i8){.operands = data,
+                                                   .stride = s->in_stride,
+                                                   .rows = count,
+                                                   .depth = f->ins,
+                                                   .panels = matrix,
+                                                   .columns = f->outs,
+                                                   .sums = products,
+                                                   .sums_stride = f->padded_outs});
     return;
   }
   const void *rows[MOST_PATCHES];
@@ -127,9 +136,10 @@ static void convolve_pixel(const tw_step *step, corner at, float *out) {
   }
   for (size_t first = 0, width = step->isa->gemm_f32->tile_columns; first < f->outs;
        first += width) {
-    const tw_winograd_patch panel = {f->size, tw_min(width, f->outs - first),
-                                     f->plane / sizeof(float),
-                                     (float *)f->matrices + first * f->ins};
+    const tw_winograd_patch panel = {.size = f->size,
+                                     .channels = tw_min(width, f->outs - first),
+                                     .plane = f->plane / sizeof(float),
+                                     .planes = (float *)f->matrices + first * f->ins};
     step->isa->winograd->convolve(&panel, taps, f->ins, f->bias + first, step->node.clamp,
                                   out + first);
   }
@@ -147,8 +157,10 @@ static void write_strip(const tw_step *step, corner at, size_t count, float *pro
   const size_t sums_stride = count * f->size * f->padded_outs;
   unsigned char *out = (unsigned char *)step->output->data + first * size;
   for (size_t x = 0; x < width; x += f->size, products += f->padded_outs) {
-    const tw_winograd_patch patch = {f->size, f->is_integer ? f->padded_outs : f->outs,
-                                     s->out_plane / 4, products};
+    const tw_winograd_patch patch = {.size = f->size,
+                                     .channels = f->is_integer ? f->padded_outs : f->outs,
+                                     .plane = s->out_plane / 4,
+                                     .planes = products};
     if (f->is_integer) {
       step->isa->winograd_i8->to_sums(&patch, sums + x * f->padded_outs, sums_stride);
       continue;
@@ -164,10 +176,14 @@ static void write_strip(const tw_step *step, corner at, size_t count, float *pro
   }
   for (size_t y = 0; y < height; y++, out += row_stride * size) {
     if (f->is_integer)
-      tw_requantizer_run(
-          &f->requantizer, 0,
-          &(tw_sums){sums + y * sums_stride, f->padded_outs, width, f->outs, out, f->outs},
-          &(tw_requantizer_rows){0});
+      tw_requantizer_run(&f->requantizer, 0,
+                         &(tw_sums){.sums = sums + y * sums_stride,
+                                    .stride = f->padded_outs,
+                                    .rows = width,
+                                    .columns = f->outs,
+                                    .out = out,
+                                    .out_stride = f->outs},
+                         &(tw_requantizer_rows){0});
     tw_run_epilogue(&step->epilogue, out, first + y * row_stride, width * f->outs);
   }
 }

@@ -194,4 +194,7 @@ static unsigned to_output(const tw_winograd_patch *patch, const float *bias, tw_
                           : to_output_as(4, *patch, bias, clamp, out, row_stride, height, width);
 }
 
-const tw_winograd_routines TW_ISA(winograd) = {from_filter, from_data, to_output, convolve};
+const tw_winograd_routines TW_ISA(winograd) = {.from_filter = from_filter,
+                                               .from_data = from_data,
+                                               .to_output = to_output,
+                                               .convolve = convolve};

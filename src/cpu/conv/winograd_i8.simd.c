@@ -134,4 +134,5 @@ static void to_sums(const tw_winograd_patch *patch, int32_t *sums, size_t row_st
     to_sums_as(4, *patch, sums, row_stride);
 }
 
-const tw_winograd_i8_routines TW_ISA(winograd_i8) = {from_filter, from_data, multiply, to_sums};
+const tw_winograd_i8_routines TW_ISA(winograd_i8) = {
+    .from_filter = from_filter, .from_data = from_data, .multiply = multiply, .to_sums = to_sums};

@@ -19,13 +19,13 @@ static twite_status affine_prepare(const tw_node *node, const tw_preparation *co
     values[i] = ((const float *)node->in[1]->data)[i % channels];
     values[length + i] = ((const float *)node->in[2]->data)[i % channels];
   }
-  *affine = (tw_byte_affine){values,
-                             values + length,
-                             channels,
-                             node->in[0]->type == TWITE_I8,
-                             node->out[0]->type == TWITE_I8,
-                             tw_zero_point(node->out[0]),
-                             *(const tw_int_range *)node->attrs};
+  *affine = (tw_byte_affine){.gains = values,
+                             .offsets = values + length,
+                             .channels = channels,
+                             .from_signed = node->in[0]->type == TWITE_I8,
+                             .to_signed = node->out[0]->type == TWITE_I8,
+                             .zero_point = tw_zero_point(node->out[0]),
+                             .range = *(const tw_int_range *)node->attrs};
   *prepared = affine;
   return TWITE_OK;
 }

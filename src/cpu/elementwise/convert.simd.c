@@ -125,4 +125,5 @@ static void affine(const tw_byte_affine *how, size_t first, const void *in, size
     affine_as(false, *how, first % how->channels, in, count, out);
 }
 
-const struct tw_convert_routines TW_ISA(convert) = {quantize, dequantize, widen, affine};
+const struct tw_convert_routines TW_ISA(convert) = {
+    .quantize = quantize, .dequantize = dequantize, .widen = widen, .affine = affine};

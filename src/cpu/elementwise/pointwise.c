@@ -148,8 +148,9 @@ static tw_quick_sum quick_sum(const tw_binary_call *call) {
   const double a = round(ldexp(p->a_factor.multiplier, p->a_factor.shift) * out);
   const double b = round(ldexp(p->b_factor.multiplier, p->b_factor.shift) * out);
   if (call->kind == TW_BINARY_MUL || fmax(a, b) >= 4 << TW_QUICK_BITS) return (tw_quick_sum){0};
-  tw_quick_sum quick = {true, (uint32_t)a,
-                        call->kind == TW_BINARY_SUB ? -(uint32_t)b : (uint32_t)b};
+  tw_quick_sum quick = {.serves = true,
+                        .a_factor = (uint32_t)a,
+                        .b_factor = call->kind == TW_BINARY_SUB ? -(uint32_t)b : (uint32_t)b};
   const int32_t zero = p->out_zero - (call->type == TWITE_U8 ? 128 : 0);
   quick.offset = (uint32_t)((2 * zero + 1) * (1 << (TW_QUICK_BITS - 1)) + TW_QUICK_DOUBT) -
                  quick.a_factor * (uint32_t)p->a_zero - quick.b_factor * (uint32_t)p->b_zero;
@@ -230,9 +231,11 @@ static void run_rows(const tw_step *step, const tw_binary_rows *rows) {
     const size_t count = tw_min(most, rows->rows - first);
     step->isa->pointwise->binary(
         &s->call,
-        &(tw_binary_rows){as_one_row(rows->a, first, count, rows->length, s->size, rooms[0]),
-                          as_one_row(rows->b, first, count, rows->length, s->size, rooms[1]),
-                          (char *)rows->out + first * bytes, 1, count * rows->length});
+        &(tw_binary_rows){.a = as_one_row(rows->a, first, count, rows->length, s->size, rooms[0]),
+                          .b = as_one_row(rows->b, first, count, rows->length, s->size, rooms[1]),
+                          .out = (char *)rows->out + first * bytes,
+                          .rows = 1,
+                          .length = count * rows->length});
   }
 }
 
@@ -255,7 +258,11 @@ static void binary_over(const tw_step *step, const tw_tensor *chained, void *dat
       operands[i] = (tw_operand){in == chained ? out : (const char *)in->data + offset * s->size,
                                  s->strides[i][1], s->strides[i][0] == 0};
     }
-    tw_binary_rows rows = {operands[0], operands[1], out, 1, tw_min(count, s->dims[0] - index[0])};
+    tw_binary_rows rows = {.a = operands[0],
+                           .b = operands[1],
+                           .out = out,
+                           .rows = 1,
+                           .length = tw_min(count, s->dims[0] - index[0])};
     if (rows.length == s->dims[0] && count > rows.length)
       rows.rows = tw_min(count / rows.length, s->dims[1] - index[1]);
     const size_t done = rows.rows * rows.length;

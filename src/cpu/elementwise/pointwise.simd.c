@@ -188,14 +188,14 @@ TW_INLINE void bytes_as(const tw_binary kind, const bool is_signed, const tw_bin
   const tw_binary_params *p = &call->params;
   const tw_quick_sum quick = call->quick;
   const tw_binary_rows r = *given;
-  const byte_constants k = {vi32_splat(p->a_zero),
-                            vi32_splat(p->b_zero),
-                            splat_factor(p->a_factor, 0),
-                            splat_factor(p->b_factor, 0),
-                            splat_factor(p->out_factor, p->out_zero - byte_drop(is_signed)),
-                            vbyte_range_of(p->range.low, p->range.high, is_signed),
-                            p->out_factor.shift < 0,
-                            p->left_shift};
+  const byte_constants k = {.a_zero = vi32_splat(p->a_zero),
+                            .b_zero = vi32_splat(p->b_zero),
+                            .a = splat_factor(p->a_factor, 0),
+                            .b = splat_factor(p->b_factor, 0),
+                            .out = splat_factor(p->out_factor, p->out_zero - byte_drop(is_signed)),
+                            .range = vbyte_range_of(p->range.low, p->range.high, is_signed),
+                            .is_right = p->out_factor.shift < 0,
+                            .left_shift = p->left_shift};
   vi8 spares[3], ends[2];
   for (size_t row = 0; row < r.rows; row++) {
     const reader a = read_row(&r.a, row, 1, &spares[0]), b = read_row(&r.b, row, 1, &spares[1]);
@@ -276,4 +276,5 @@ static void look_up(const uint8_t table[256], const uint8_t *in, uint8_t *out, s
     vi8_store_up_to(out + at, vi8_look_up(table, vi8_load_up_to(in + at, count - at)), count - at);
 }
 
-const tw_pointwise_routines TW_ISA(pointwise) = {unary, binary, arrange_table, look_up};
+const tw_pointwise_routines TW_ISA(pointwise) = {
+    .unary = unary, .binary = binary, .arrange_table = arrange_table, .look_up = look_up};

@@ -142,7 +142,11 @@ void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned 
     for (size_t first = range->first_column, end; first < range->end_column; first = end) {
       end = tw_min(first + blocks->columns, range->end_column);
       run_depth(pass, &b, first, end, (row - pass->out_row) * pass->out_step + first);
-      if (pass->epilogue->count) run_epilogue(pass, &(tw_gemm_range){row, row + count, first, end});
+      if (pass->epilogue->count)
+        run_epilogue(pass, &(tw_gemm_range){.first_row = row,
+                                            .end_row = row + count,
+                                            .first_column = first,
+                                            .end_column = end});
     }
   }
 }

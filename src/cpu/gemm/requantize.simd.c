@@ -201,5 +201,10 @@ static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric
   return quant;
 }
 
-const tw_requantize_routines TW_ISA(requantize) = {
-    find_shortcuts, requantize, requantize_row, requantize_wide, rescale, quantize_row, measure};
+const tw_requantize_routines TW_ISA(requantize) = {.find_shortcuts = find_shortcuts,
+                                                   .requantize = requantize,
+                                                   .requantize_row = requantize_row,
+                                                   .requantize_wide = requantize_wide,
+                                                   .rescale = rescale,
+                                                   .quantize_row = quantize_row,
+                                                   .measure = measure};

@@ -24,9 +24,9 @@ static void make_floats(tw_requantizer *requantizer, const tw_node *node,
     requantizer->needs_row_totals |= source->zeros && source->zeros[c];
   }
   requantizer->kind = TW_TO_FLOATS;
-  requantizer->floats = (tw_rescale_rows){source->totals,
-                                          scales,
-                                          biases,
+  requantizer->floats = (tw_rescale_rows){.column_totals = source->totals,
+                                          .scales = scales,
+                                          .biases = biases,
                                           .operand_offset = source->operand_offset,
                                           .clamp = node->clamp,
                                           .weight_zeros = source->zeros};
@@ -62,9 +62,15 @@ static void make_integers(tw_requantizer *requantizer, const tw_node *node,
                                : range.low >= tw_zero_point(out)             ? TW_ROUND_POSITIVE
                                                                              : TW_ROUND_SIGNED;
   requantizer->kind = is_narrow ? TW_TO_BYTES : TW_TO_ANY;
-  requantizer->bytes = (tw_requantize){
-      rounding,           offsets, multipliers,          shifts, source->zeros, NULL,
-      tw_zero_point(out), range,   out->type == TWITE_I8};
+  requantizer->bytes = (tw_requantize){.rounding = rounding,
+                                       .offsets = offsets,
+                                       .multipliers = multipliers,
+                                       .shifts = shifts,
+                                       .weight_zeros = source->zeros,
+                                       .row_totals = NULL,
+                                       .zero_point = tw_zero_point(out),
+                                       .range = range,
+                                       .is_signed = out->type == TWITE_I8};
   if (is_narrow) requantizer->bytes.shortcuts = memory + 3 * padded;
   if (is_narrow && rounding < TW_ROUND_ANY)
     requantizer->is_ordinary = requantizer->isa->requantize->find_shortcuts(
@@ -92,7 +98,11 @@ static void try_int16(tw_requantizer *requantizer, const tw_requantizer_source *
       return;
   }
   requantizer->kind = TW_TO_INT16;
-  requantizer->int16 = (tw_requantize_wide){offsets, factors, NULL, how->zero_point, how->range};
+  requantizer->int16 = (tw_requantize_wide){.offsets = offsets,
+                                            .factors = factors,
+                                            .high_sums = NULL,
+                                            .zero_point = how->zero_point,
+                                            .range = how->range};
 }
 
 tw_requantizer tw_requantizer_make(const tw_isa *isa, const tw_node *node,

@@ -67,6 +67,8 @@ static inline void tw_requantizer_run_row(const tw_requantizer *requantizer, con
   if (requantizer->is_ordinary)
     requantizer->isa->requantize->requantize_row(sums, columns, &requantizer->bytes, out);
   else
-    tw_requantizer_run(requantizer, 0, &(tw_sums){sums, 0, 1, columns, out},
-                       &(tw_requantizer_rows){.quants = quant});
+    tw_requantizer_run(
+        requantizer, 0,
+        &(tw_sums){.sums = sums, .stride = 0, .rows = 1, .columns = columns, .out = out},
+        &(tw_requantizer_rows){.quants = quant});
 }

@@ -40,8 +40,10 @@ static bool concat_resize(tw_step *step) {
   const tw_concat_attrs *attrs = node->attrs;
   const int axis = attrs->axis < 0 ? attrs->axis + whole->shape.rank : attrs->axis;
   const size_t unit = tw_count_after(&whole->shape, axis) * tw_type_size(whole->type);
-  *(layout *)step->state =
-      (layout){rows, tw_bytes(whole) / rows, unit, attrs->new_axis ? -1 : axis};
+  *(layout *)step->state = (layout){.rows = rows,
+                                    .stride = tw_bytes(whole) / rows,
+                                    .unit = unit,
+                                    .axis = attrs->new_axis ? -1 : axis};
   if (rows == 1 && !step->prepared)
     step->alias.kind = node->op == &tw_op_concat ? TW_ALIAS_JOIN : TW_ALIAS_VIEW;
   return true;

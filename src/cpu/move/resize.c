@@ -113,7 +113,9 @@ static twite_status resize_compute(const tw_step *step, twite_error *error) {
     for (size_t x = 0; x < columns; x++)
       for (size_t c = 0; c < channels; c++) weights[x * channels + c] = taps[x].weight;
   }
-  const work w = {step, {taps, weights, columns, channels}, channels * tw_type_size(out->type)};
+  const work w = {step,
+                  {.taps = taps, .weights = weights, .columns = columns, .channels = channels},
+                  channels * tw_type_size(out->type)};
   tw_parallel_for(step->pool, l->tasks, resize_rows, &w);
   return TWITE_OK;
 }

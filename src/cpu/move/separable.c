@@ -96,16 +96,16 @@ void tw_separable_run(const tw_step *step, const tw_separable *s) {
         i + 1 == s->count ? out->data : (void *)((char *)step->node.scratch + s->between_at[i % 2]);
     const size_t before = (size_t)shape.dims[axis], after = (size_t)out->shape.dims[axis];
     shape.dims[axis] = (int64_t)after;
-    const pass p = {step,
-                    axis,
-                    tw_count_before(&shape, axis),
-                    before,
-                    after,
-                    tw_count_after(&shape, axis),
-                    tw_min(after, tw_task_count(step, 2 * (uint64_t)tw_count(&shape))),
-                    s->tap_room,
-                    from,
-                    to};
+    const pass p = {.step = step,
+                    .axis = axis,
+                    .outer = tw_count_before(&shape, axis),
+                    .in = before,
+                    .out = after,
+                    .inner = tw_count_after(&shape, axis),
+                    .tasks = tw_min(after, tw_task_count(step, 2 * (uint64_t)tw_count(&shape))),
+                    .tap_room = s->tap_room,
+                    .from = from,
+                    .to = to};
     tw_parallel_for(step->pool, p.tasks, run_part, &p);
     from = to;
   }

@@ -78,14 +78,14 @@ static void norm_range(const tw_step *step, size_t first, size_t end, size_t wor
   for (size_t piece = first; piece < end; piece++) {
     const size_t column = piece % across * width, line = piece / across * lines.step + column;
     const size_t at = tw_line_start(lines, line);
-    const tw_norm_call call = {(const float *)node->in[0]->data + at,
-                               (float *)node->out[0]->data + at,
-                               lines.length,
-                               term_of(step, 0, line),
-                               term_of(step, 1, line),
-                               ((const tw_norm_attrs *)node->attrs)->epsilon,
-                               node->op != &tw_op_rms_norm,
-                               node->clamp};
+    const tw_norm_call call = {.in = (const float *)node->in[0]->data + at,
+                               .out = (float *)node->out[0]->data + at,
+                               .length = lines.length,
+                               .gain = term_of(step, 0, line),
+                               .offset = term_of(step, 1, line),
+                               .epsilon = ((const tw_norm_attrs *)node->attrs)->epsilon,
+                               .centred = node->op != &tw_op_rms_norm,
+                               .clamp = node->clamp};
     if (lines.step == 1)
       step->isa->norm->row(&call);
     else

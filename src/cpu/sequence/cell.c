@@ -21,7 +21,13 @@ static void multiply(const void *context, size_t slot, const void *in, const int
   const size_t columns = (size_t)weights->shape.dims[0], depth = (size_t)weights->shape.dims[1];
   const shared_product shared = {
       step,
-      {in, weights->data, zeros, rows, columns, depth, out},
+      {.in = in,
+       .weights = weights->data,
+       .zeros = zeros,
+       .rows = rows,
+       .columns = columns,
+       .depth = depth,
+       .out = out},
       tw_task_count(step, (uint64_t)rows * columns * depth / step->isa->lanes)};
   tw_parallel_for(step->pool, shared.tasks, multiply_part, &shared);
 }

@@ -97,5 +97,10 @@ static void fixed_tanh_each(int16_t *values, size_t count, int whole) {
     fixed_each(true, values, count, whole);
 }
 
-const struct tw_cell_routines TW_ISA(cell) = {
-    multiply, {NULL, NULL, logistic_each, tanh_each, fixed_logistic_each, fixed_tanh_each}};
+const struct tw_cell_routines TW_ISA(cell) = {multiply,
+                                              {.context = NULL,
+                                               .multiply = NULL,
+                                               .logistic = logistic_each,
+                                               .tanh = tanh_each,
+                                               .fixed_logistic = fixed_logistic_each,
+                                               .fixed_tanh = fixed_tanh_each}};

@@ -10,8 +10,12 @@ typedef struct vfactor {
 
 TW_INLINE vfactor vfactor_of(vi32 multiplier, vi32 shift, int32_t zero_point) {
   const vi32 none = vi32_splat(0);
-  return (vfactor){multiplier, vi32_max(shift, none),  vi32_max(~shift, none),
-                   shift >= 0, vi32_splat(zero_point), vi32_splat(2 * zero_point + 1)};
+  return (vfactor){.multiplier = multiplier,
+                   .left = vi32_max(shift, none),
+                   .right_less_one = vi32_max(~shift, none),
+                   .is_unshifted = shift >= 0,
+                   .zero = vi32_splat(zero_point),
+                   .rounder = vi32_splat(2 * zero_point + 1)};
 }
 
 // The second rounding adds its half after all but the last bit are shifted out, so it cannot

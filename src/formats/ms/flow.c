@@ -201,9 +201,15 @@ static twite_status add_loop(tw_ms_reader *r, size_t head, tw_tensor ***values, 
   if (!*values) return tw_no_memory(r->error);
   TW_TRY(tw_module_tally(outer->module, "Call", r->error));
   if (r->work.refused || r->file.damaged) return TWITE_OK;
-  return tw_graph_add_node(
-      outer, &(tw_node){&tw_op_while, &attrs, first, *values, count, count, .origin = "Call"},
-      r->error);
+  return tw_graph_add_node(outer,
+                           &(tw_node){.op = &tw_op_while,
+                                      .attrs = &attrs,
+                                      .in = first,
+                                      .out = *values,
+                                      .in_count = count,
+                                      .out_count = count,
+                                      .origin = "Call"},
+                           r->error);
 }
 
 // Reads from a jump on, until the model ends or a jump leads to `stop`, whose arguments it gives.

@@ -38,10 +38,11 @@ static tw_window window_of(tw_builder *op, const tw_ms_node *node, size_t stride
                            size_t pads_slot) {
   const uint8_t mode = tw_ms_choice(op, node, mode_slot, "pad_mode", PAD_MODES);
   const tw_fb_vector pads = tw_fb_list(node->options, pads_slot, 8);
-  tw_window window = {2,
-                      mode == SAME,
-                      {spatial(op, node, strides, 0, 1), spatial(op, node, strides, 1, 1)},
-                      {1, 1}};
+  tw_window window = {
+      .rank = 2,
+      .same = mode == SAME,
+      .stride = {spatial(op, node, strides, 0, 1), spatial(op, node, strides, 1, 1)},
+      .dilation = {1, 1}};
   const bool is_padded =
       mode == EXPLICIT || (mode == VALID && node->row->tag != TW_MS_CONV_TRANSPOSE);
   for (size_t i = 0; is_padded && pads.count >= 4 && i < 4; i++)
@@ -256,9 +257,11 @@ static tw_tensor *build_local_norm(tw_builder *op, const tw_ms_node *node) {
   if (*region && strcmp(region, "ACROSS_CHANNELS") != 0)
     return tw_build_fail(op, TWITE_UNSUPPORTED, "its norm_region is %.40s", region);
   const int32_t radius = tw_ms_int(op, node, 0, 0);
-  const tw_local_norm_attrs attrs = {radius, radius, tw_fb_f32(node->options, 1, 0),
-                                     tw_fb_f32(node->options, 2, 0),
-                                     tw_fb_f32(node->options, 3, 0)};
+  const tw_local_norm_attrs attrs = {.before = radius,
+                                     .after = radius,
+                                     .bias = tw_fb_f32(node->options, 1, 0),
+                                     .alpha = tw_fb_f32(node->options, 2, 0),
+                                     .beta = tw_fb_f32(node->options, 3, 0)};
   return TW_DO_WITH(op, local_norm, &attrs, op->in[0]);
 }
 
@@ -338,7 +341,12 @@ static void add_lstm(tw_builder *op, const tw_ms_node *node, int64_t direction,
   }
   for (size_t i = 0; i < 3; i++) results[i] = tw_build_result(op, TWITE_F32, i ? 2 : 3);
   const tw_cell_attrs attrs = {TW_TANH, .backward = direction == 1};
-  tw_build_add(op, (tw_node){&tw_op_lstm, &attrs, in, results, TW_CELL_INPUTS, 3});
+  tw_build_add(op, (tw_node){.op = &tw_op_lstm,
+                             .attrs = &attrs,
+                             .in = in,
+                             .out = results,
+                             .in_count = TW_CELL_INPUTS,
+                             .out_count = 3});
 }
 
 static tw_tensor *build_lstm(tw_builder *op, const tw_ms_node *node) {
@@ -358,9 +366,11 @@ static tw_tensor *build_lstm(tw_builder *op, const tw_ms_node *node) {
       for (size_t d = 0; d < directions; d++)
         parts[d] = TW_DO(op, reshape, parts[d],
                          tw_build_slice(op, tw_build_shape(op, op->in[3 + i]), 0, 1, INT64_MAX));
-    op->out[i] = tw_build_apply(
-        op, TW_NO_TYPE,
-        (tw_node){&tw_op_concat, &(tw_concat_attrs){i == 0, true}, parts, .in_count = directions});
+    op->out[i] = tw_build_apply(op, TW_NO_TYPE,
+                                (tw_node){.op = &tw_op_concat,
+                                          .attrs = &(tw_concat_attrs){i == 0, true},
+                                          .in = parts,
+                                          .in_count = directions});
   }
   return op->out[0];
 }
@@ -376,17 +386,24 @@ static tw_tensor *build_detection(tw_builder *op, const tw_ms_node *node) {
     CLASSES,
     BY_CLASS
   };
-  tw_detection_attrs attrs = {
-      tw_ms_int(op, node, CLASSES, 0),         tw_ms_int(op, node, MAX_DETECTIONS, 0),
-      tw_ms_int(op, node, PER_DETECTION, 0),   tw_ms_int(op, node, PER_CLASS, 0),
-      tw_fb_u8(node->options, BY_CLASS, 0),    tw_fb_f32(node->options, MIN_SCORE, 0),
-      tw_fb_f32(node->options, MAX_OVERLAP, 0)};
+  tw_detection_attrs attrs = {.classes = tw_ms_int(op, node, CLASSES, 0),
+                              .max_detections = tw_ms_int(op, node, MAX_DETECTIONS, 0),
+                              .classes_per_detection = tw_ms_int(op, node, PER_DETECTION, 0),
+                              .detections_per_class = tw_ms_int(op, node, PER_CLASS, 0),
+                              .by_class = tw_fb_u8(node->options, BY_CLASS, 0),
+                              .min_score = tw_fb_f32(node->options, MIN_SCORE, 0),
+                              .max_overlap = tw_fb_f32(node->options, MAX_OVERLAP, 0)};
   // The file has them for height, width, x and y.
   for (size_t i = 0; i < 4; i++)
     attrs.scales[i] = tw_fb_f32_at(tw_fb_list(node->options, SCALES, 4), i < 2 ? 3 - i : i - 2);
   static const int ranks[] = {3, 2, 2, 1};
   for (size_t i = 0; i < 4; i++) op->out[i] = tw_build_result(op, TWITE_F32, ranks[i]);
-  return tw_build_add(op, (tw_node){&tw_op_detection, &attrs, op->in, op->out, 3, 4});
+  return tw_build_add(op, (tw_node){.op = &tw_op_detection,
+                                    .attrs = &attrs,
+                                    .in = op->in,
+                                    .out = op->out,
+                                    .in_count = 3,
+                                    .out_count = 4});
 }
 
 const tw_ms_row tw_ms_layers[] = {

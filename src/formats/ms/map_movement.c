@@ -92,7 +92,9 @@ static tw_tensor *build_rank(tw_builder *op, const tw_ms_node *node) {
 
 static tw_tensor *build_concat(tw_builder *op, const tw_ms_node *node) {
   const tw_concat_attrs attrs = {tw_ms_int(op, node, 0, 0), strcmp(node->row->name, "Stack") == 0};
-  return tw_ms_emit(op, node, (tw_node){&tw_op_concat, &attrs, op->in, .in_count = op->in_count});
+  return tw_ms_emit(
+      op, node,
+      (tw_node){.op = &tw_op_concat, .attrs = &attrs, .in = op->in, .in_count = op->in_count});
 }
 
 static tw_tensor *split(tw_builder *op, tw_concat_attrs attrs, tw_tensor *sizes) {

@@ -27,7 +27,7 @@ enum { QUANT_OLD_WEIGHTS = 2, QUANT_WEIGHTS = 4, QUANT_DYNAMIC = 6 };
 const tw_ms_row *const tw_ms_families[] = {tw_ms_layers, tw_ms_pointwise, tw_ms_movement, NULL};
 
 static tw_builder builder_for(tw_ms_reader *r, const tw_label *label) {
-  return (tw_builder){&r->work, label, r->graph, r->error};
+  return (tw_builder){.workspace = &r->work, .label = label, .graph = r->graph, .error = r->error};
 }
 
 static const tw_ms_row *find_row(int tag) {
@@ -277,8 +277,10 @@ static twite_status read_model(tw_ms_reader *r, tw_module *module) {
   tw_graph *graph = r->graph = tw_module_add_graph(module);
   tw_signature *signature = module->signatures = TW_NEW(region, tw_signature, 1);
   if (temporary->exhausted || region->exhausted) return tw_no_memory(r->error);
-  *signature = (tw_signature){"", graph, TW_NEW(region, const char *, inputs.count),
-                              TW_NEW(region, const char *, outputs.count)};
+  *signature = (tw_signature){.name = "",
+                              .graph = graph,
+                              .input_names = TW_NEW(region, const char *, inputs.count),
+                              .output_names = TW_NEW(region, const char *, outputs.count)};
   graph->inputs = TW_NEW(region, tw_tensor *, inputs.count);
   graph->outputs = TW_NEW(region, tw_tensor *, outputs.count);
   if (region->exhausted) return tw_no_memory(r->error);

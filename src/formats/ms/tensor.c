@@ -62,7 +62,7 @@ static twite_status read_quant(tw_fb_vector entries, tw_region *region, tw_tenso
     scales[i] = (float)scale_of(tw_fb_table_at(entries, i));
     zero_points[i] = tw_fb_i32(tw_fb_table_at(entries, i), ZERO_POINT, 0);
   }
-  tensor->quant = (tw_quant){entries.count, scales, zero_points};
+  tensor->quant = (tw_quant){.count = entries.count, .scales = scales, .zero_points = zero_points};
   return TWITE_OK;
 }
 
@@ -140,7 +140,7 @@ typedef struct palette {
 
 static palette take_palette(bit_stream *stream, unsigned bits) {
   const uint64_t given = take_bits(stream, bits);
-  palette p = {*stream, given ? given : (uint64_t)1 << bits, bits};
+  palette p = {.values = *stream, .count = given ? given : (uint64_t)1 << bits, .bits = bits};
   while ((uint64_t)1 << p.index_bits < p.count) p.index_bits++;
   stream->position += p.count * bits;
   return p;
@@ -180,8 +180,9 @@ static bool unpack_sparse(bit_stream *stream, unsigned bits, tw_fb_vector entrie
 static twite_status unpack(tw_fb_table table, int32_t bits, tw_tensor *tensor, tw_heap *heap,
                            twite_error *error) {
   const int32_t compression = tw_fb_i32(table, COMPRESSION, PLAIN);
-  bit_stream stream = {tw_fb_list(table, DATA, 1), 0,
-                       compression == INDEXED || compression == SPARSE};
+  bit_stream stream = {.bytes = tw_fb_list(table, DATA, 1),
+                       .position = 0,
+                       .highest_first = compression == INDEXED || compression == SPARSE};
   const size_t count = tw_elements(tensor);
   bool is_sound = bits >= 1 && bits <= 16 && tensor->type == (bits > 8 ? TWITE_I16 : TWITE_I8) &&
                   (stream.highest_first ||
@@ -246,7 +247,10 @@ static twite_status dequantize(tw_fb_table table, tw_tensor *tensor, tw_heap *he
                                twite_error *error) {
   const tw_fb_vector entries = tw_fb_list(table, QUANT, 4),
                      clusters = tw_fb_list(table, CLUSTERS, 4);
-  tw_tensor real = {tensor->name, TWITE_F32, tensor->shape, .timing = TW_CONSTANT,
+  tw_tensor real = {.name = tensor->name,
+                    .type = TWITE_F32,
+                    .shape = tensor->shape,
+                    .timing = TW_CONSTANT,
                     .id = tensor->id};
   TW_TRY(tw_tensor_own(&real, heap, error));
   const size_t count = tw_elements(tensor), channels = tensor->quant.count;

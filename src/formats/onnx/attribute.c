@@ -60,7 +60,8 @@ twite_status tw_onnx_read_attributes(tw_onnx_scope *scope, tw_onnx_node *node, t
       if (!given) continue;
       if (given->kind == TW_ONNX_GRAPH)
         return tw_fail(reader->error, TWITE_UNSUPPORTED, "a graph is passed to a function");
-      setting = (tw_onnx_setting){setting.name, given->message, given->kind};
+      setting =
+          (tw_onnx_setting){.name = setting.name, .message = given->message, .kind = given->kind};
     }
     node->attributes = tw_region_grow(&reader->work.temporary, node->attributes,
                                       node->attribute_count, sizeof setting);
@@ -142,7 +143,8 @@ int tw_onnx_choice(tw_builder *op, const char *name, const char *choices) {
 }
 
 tw_onnx_list tw_onnx_ints(tw_builder *op, const char *name) {
-  tw_pb_numbers list = {tw_onnx_read(op, name, TW_ONNX_INTS), INTS, TW_PB_VARINT};
+  tw_pb_numbers list = {
+      .message = tw_onnx_read(op, name, TW_ONNX_INTS), .number = INTS, .wire = TW_PB_VARINT};
   const size_t room = tw_pb_count_numbers(list);
   int64_t *values = tw_build_allocate(op, room, sizeof *values);
   size_t count = 0;
@@ -152,7 +154,8 @@ tw_onnx_list tw_onnx_ints(tw_builder *op, const char *name) {
 }
 
 tw_onnx_list tw_onnx_floats(tw_builder *op, const char *name) {
-  tw_pb_numbers list = {tw_onnx_read(op, name, TW_ONNX_FLOATS), FLOATS, TW_PB_32};
+  tw_pb_numbers list = {
+      .message = tw_onnx_read(op, name, TW_ONNX_FLOATS), .number = FLOATS, .wire = TW_PB_32};
   const size_t room = tw_pb_count_numbers(list);
   float *values = tw_build_allocate(op, room, sizeof *values);
   size_t count = 0;

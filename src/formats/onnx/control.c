@@ -53,8 +53,13 @@ static bool widen(tw_tensor *known, const tw_tensor *other) {
 static void add_call(tw_builder *op, const tw_op *call, const tw_graph *first,
                      const tw_graph *second, list in, list out) {
   if (op->status) return;
-  const tw_node node = {call,      &(tw_call_attrs){{first, second}}, in.items, out.items, in.count,
-                        out.count, .origin = op->node->label.kind};
+  const tw_node node = {.op = call,
+                        .attrs = &(tw_call_attrs){{first, second}},
+                        .in = in.items,
+                        .out = out.items,
+                        .in_count = in.count,
+                        .out_count = out.count,
+                        .origin = op->node->label.kind};
   tw_build_try(op, tw_graph_add_node(op->graph, &node, op->error));
 }
 

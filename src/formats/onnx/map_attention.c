@@ -103,8 +103,12 @@ static tw_tensor *attend(tw_builder *op, attention *a, tw_tensor **scores) {
   if (!a->attrs.causal) a->in[TW_PAST] = NULL;
   tw_tensor *out[2] = {tw_build_result(op, a->in[TW_QUERY]->type, 4)};
   if (scores) out[1] = *scores = tw_build_result(op, out[0]->type, 4);
-  tw_tensor *y = tw_build_add(
-      op, (tw_node){&tw_op_attention, &a->attrs, a->in, out, TW_ATTENTION_INPUTS, out[1] ? 2 : 1});
+  tw_tensor *y = tw_build_add(op, (tw_node){.op = &tw_op_attention,
+                                            .attrs = &a->attrs,
+                                            .in = a->in,
+                                            .out = out,
+                                            .in_count = TW_ATTENTION_INPUTS,
+                                            .out_count = out[1] ? 2 : 1});
   return a->attrs.out_order == TW_HEADS_FIRST ? y : join_heads(op, y);
 }
 

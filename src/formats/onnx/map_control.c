@@ -52,9 +52,12 @@ static tw_onnx_value *loop_turn(tw_builder *op, const tw_onnx_loop *l, const tw_
 static tw_tensor *build_loop(tw_builder *op) {
   const size_t carried = op->in_count > TW_ONNX_CARRIED ? op->in_count - TW_ONNX_CARRIED : 0;
   if (op->out_count < carried) return tw_build_fail(op, TWITE_INVALID, "it has too few outputs");
-  const tw_onnx_loop l = {
-      op->in[0], op->in[1], values_from(op, TW_ONNX_CARRIED), carried, op->out_count - carried,
-      loop_turn};
+  const tw_onnx_loop l = {.limit = op->in[0],
+                          .condition = op->in[1],
+                          .starts = values_from(op, TW_ONNX_CARRIED),
+                          .carried = carried,
+                          .stacked = op->out_count - carried,
+                          .turn = loop_turn};
   if (l.starts) take_results(op, tw_onnx_add_loop(op, &l));
   return op->out[0];
 }
@@ -115,8 +118,14 @@ static tw_onnx_value *add_scan(tw_builder *op, const tw_onnx_value *values, size
   check_settings(op, "scan_output_directions", op->out_count - states, true);
   check_settings(op, "scan_output_axes", op->out_count - states, false);
   tw_tensor *length = tw_build_extent(op, values[states].tensor, setting(op, "scan_input_axes", 0));
-  const tw_onnx_loop l = {
-      length, NULL, values, states, op->out_count - states, scan_turn, values + states, sequences};
+  const tw_onnx_loop l = {.limit = length,
+                          .condition = NULL,
+                          .starts = values,
+                          .carried = states,
+                          .stacked = op->out_count - states,
+                          .turn = scan_turn,
+                          .sequences = values + states,
+                          .sequence_count = sequences};
   tw_onnx_value *results = tw_onnx_add_loop(op, &l);
   for (size_t i = 0; results && i < l.stacked; i++) {
     tw_tensor *stack = results[states + i].tensor;

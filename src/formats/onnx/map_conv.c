@@ -95,8 +95,10 @@ static tw_tensor *image_result(tw_builder *op, twite_type type, int rank) {
 tw_tensor *tw_onnx_convolve(tw_builder *op, tw_tensor *x, tw_tensor *filter, tw_tensor *bias,
                             const tw_tensor *like) {
   const int rank = spatial_rank(op, filter);
-  const tw_conv_attrs attrs = {
-      {.float_rescale = true}, tw_onnx_window(op, rank), {0, 1, 2}, tw_onnx_i32(op, "group", 1)};
+  const tw_conv_attrs attrs = {.product = {.float_rescale = true},
+                               .window = tw_onnx_window(op, rank),
+                               .filter = {0, 1, 2},
+                               .groups = tw_onnx_i32(op, "group", 1)};
   tw_tensor *image = tw_onnx_to_image(op, x, rank);
   tw_tensor *y = tw_build_add(
       op, (tw_node){&tw_op_conv, &attrs, TW_IN(image, with_height(op, filter, rank), bias),
@@ -110,7 +112,10 @@ static tw_tensor *conv(tw_builder *op) {
 
 static tw_tensor *conv_transpose(tw_builder *op) {
   const int rank = spatial_rank(op, op->in[1]);
-  tw_conv_attrs attrs = {{0}, tw_onnx_window(op, rank), {1, 0, 2}, tw_onnx_i32(op, "group", 1)};
+  tw_conv_attrs attrs = {.product = {0},
+                         .window = tw_onnx_window(op, rank),
+                         .filter = {1, 0, 2},
+                         .groups = tw_onnx_i32(op, "group", 1)};
   read_axes(op, "output_padding", rank, 0, attrs.output_padding, NULL);
   const tw_onnx_list size = tw_onnx_ints(op, "output_shape"); // It may start with N and C.
   if (size.count && size.count != (size_t)rank && size.count != (size_t)rank + 2)
@@ -148,7 +153,10 @@ static tw_tensor *deform_conv(tw_builder *op) {
                  tw_onnx_to_image(op, op->in[2], rank),
                  op->in[4] ? tw_onnx_to_image(op, op->in[4], rank) : NULL);
   const tw_conv_attrs pointwise = {
-      {0}, {rank, false, {1, 1, 1}, {1, 1, 1}}, {0, 1, 2}, tw_onnx_i32(op, "group", 1)};
+      .product = {0},
+      .window = {.rank = rank, .same = false, .stride = {1, 1, 1}, .dilation = {1, 1, 1}},
+      .filter = {0, 1, 2},
+      .groups = tw_onnx_i32(op, "group", 1)};
   filter = tw_build_reshape(op, filter,
                             tw_build_vector(op, (int64_t[]){0, -1, 1, 1, 1}, (size_t)rank + 2));
   return tw_onnx_from_image(op, TW_DO_WITH(op, conv, &pointwise, patches, filter, op->in[3]), rank);
@@ -294,12 +302,12 @@ static tw_tensor *affine_grid(tw_builder *op) {
 
 static tw_tensor *roi_align(tw_builder *op) {
   const tw_region_pool_attrs attrs = {
-      {tw_onnx_i32(op, "output_height", 1), tw_onnx_i32(op, "output_width", 1)},
-      tw_onnx_i32(op, "sampling_ratio", 0),
-      tw_onnx_float(op, "spatial_scale", 1),
-      op->opset >= 16 &&
-          !tw_onnx_choice(op, "coordinate_transformation_mode", "half_pixel output_half_pixel"),
-      tw_onnx_choice(op, "mode", "avg max")};
+      .size = {tw_onnx_i32(op, "output_height", 1), tw_onnx_i32(op, "output_width", 1)},
+      .samples = tw_onnx_i32(op, "sampling_ratio", 0),
+      .scale = tw_onnx_float(op, "spatial_scale", 1),
+      .half_pixel = op->opset >= 16 && !tw_onnx_choice(op, "coordinate_transformation_mode",
+                                                       "half_pixel output_half_pixel"),
+      .maximum = tw_onnx_choice(op, "mode", "avg max")};
   tw_tensor *images = tw_onnx_to_image(op, op->in[0], 2);
   return tw_onnx_from_image(op, TW_DO_WITH(op, region_pool, &attrs, images, op->in[1], op->in[2]),
                             2);

@@ -136,7 +136,7 @@ static tw_quant block_quant(tw_builder *op, size_t columns, size_t blocks, size_
                             ((1 << bits) - 1)
                       : 1 << (bits - 1);
   }
-  return (tw_quant){count, factors, points};
+  return (tw_quant){.count = count, .scales = factors, .zero_points = points};
 }
 
 static tw_tensor *matmul_n_bits(tw_builder *op) {

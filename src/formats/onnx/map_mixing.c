@@ -101,8 +101,13 @@ static tw_tensor *build_linear_attention(tw_builder *op) {
   tw_tensor *cell = TW_JOIN(op, 0, TW_INTS(op, heads), tw_build_extent(op, k, -1), depth);
   const tw_onnx_value start = {
       op->in[PAST] ? op->in[PAST] : zeros(op, q->type, TW_JOIN(op, 0, extents(op, q, 1), cell))};
-  const tw_onnx_loop loop = {tw_build_extent(op, q, 1), NULL,        &start,   1,
-                             1 + tw_onnx_wants(op, 2),  linear_turn, sequences};
+  const tw_onnx_loop loop = {.limit = tw_build_extent(op, q, 1),
+                             .condition = NULL,
+                             .starts = &start,
+                             .carried = 1,
+                             .stacked = 1 + tw_onnx_wants(op, 2),
+                             .turn = linear_turn,
+                             .sequences = sequences};
   const tw_onnx_value *results = tw_onnx_add_loop(op, &loop);
   if (!results) return q;
   op->out[1] = results[0].tensor;

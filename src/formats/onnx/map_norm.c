@@ -133,9 +133,11 @@ static tw_tensor *mean_variance_norm(tw_builder *op) {
 static tw_tensor *local_norm(tw_builder *op) {
   const int32_t size = tw_onnx_i32(op, "size", 0);
   if (size < 1) return tw_build_fail(op, TWITE_INVALID, "size must be positive");
-  const tw_local_norm_attrs attrs = {(size - 1) / 2, size / 2, tw_onnx_float(op, "bias", 1),
-                                     tw_onnx_float(op, "alpha", 1e-4F) / (float)size,
-                                     tw_onnx_float(op, "beta", 0.75F)};
+  const tw_local_norm_attrs attrs = {.before = (size - 1) / 2,
+                                     .after = size / 2,
+                                     .bias = tw_onnx_float(op, "bias", 1),
+                                     .alpha = tw_onnx_float(op, "alpha", 1e-4F) / (float)size,
+                                     .beta = tw_onnx_float(op, "beta", 0.75F)};
   const int rank = tw_build_rank(op, op->in[0]);
   tw_tensor *y = TW_DO_WITH(op, local_norm, &attrs, tw_build_channels_last(op, op->in[0], rank));
   return tw_build_channels_first(op, y, rank);

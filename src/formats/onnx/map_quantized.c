@@ -48,7 +48,7 @@ static tw_quant constant_quant(tw_builder *op, const tw_tensor *scale, const tw_
     factors[i] = (float)factor;
     points[i] = zero ? (int32_t)tw_int_at(zero, i % zeros) : 0;
   }
-  return (tw_quant){count, factors, points};
+  return (tw_quant){.count = count, .scales = factors, .zero_points = points};
 }
 
 static tw_tensor *result_like(tw_builder *op, const tw_tensor *x, twite_type type, tw_quant quant) {

@@ -109,7 +109,12 @@ static void add_layer(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent, 
   }
   for (size_t i = 0; i < cell->outputs; i++)
     out[i] = tw_build_result(op, op->in[X]->type, i ? 2 : 3);
-  tw_build_add(op, (tw_node){cell, &attrs, in, out, TW_CELL_INPUTS, cell->outputs});
+  tw_build_add(op, (tw_node){.op = cell,
+                             .attrs = &attrs,
+                             .in = in,
+                             .out = out,
+                             .in_count = TW_CELL_INPUTS,
+                             .out_count = cell->outputs});
   if (!op->in[LENGTHS] || !(op->in[STATE] || op->in[MEMORY])) return;
   // As in ONNX Runtime, an empty sequence ends with zeros, and not with its initial state.
   tw_tensor *has_steps =
@@ -133,10 +138,11 @@ tw_tensor *tw_onnx_recur(tw_builder *op, tw_tensor *weights, tw_tensor *recurren
   }
   for (size_t i = 0; i < op->row->op->outputs; i++) {
     const tw_concat_attrs stack = {attrs.batch_first + (i == 0), true};
-    op->out[i] =
-        tw_build_apply(op, TW_NO_TYPE,
-                       (tw_node){&tw_op_concat, &stack, TW_TENSORS(results[0][i], results[1][i]),
-                                 .in_count = directions});
+    op->out[i] = tw_build_apply(op, TW_NO_TYPE,
+                                (tw_node){.op = &tw_op_concat,
+                                          .attrs = &stack,
+                                          .in = TW_TENSORS(results[0][i], results[1][i]),
+                                          .in_count = directions});
   }
   return op->out[0];
 }

@@ -112,8 +112,12 @@ static void build_custom(tw_builder *op, const twite_operator *implementation) {
   }
   op->node->float_type = TWITE_F32;
   const tw_custom_attrs attrs = {implementation, node->message.bytes, node->message.size};
-  tw_build_add(op, (tw_node){tw_custom_op(implementation), &attrs, op->in, op->out, op->in_count,
-                             op->out_count});
+  tw_build_add(op, (tw_node){.op = tw_custom_op(implementation),
+                             .attrs = &attrs,
+                             .in = op->in,
+                             .out = op->out,
+                             .in_count = op->in_count,
+                             .out_count = op->out_count});
 }
 
 static size_t needed_inputs(const tw_onnx_row *row) {
@@ -189,7 +193,8 @@ static twite_status check_call(tw_builder *op, tw_pb function, size_t given) {
 // Inside, an input that the caller omits is a name with a type and no tensor.
 static twite_status inline_function(tw_builder *op, tw_pb function) {
   const tw_onnx_node *node = op->node;
-  tw_onnx_scope scope = {op->scope->reader, op->graph, function, .call = node};
+  tw_onnx_scope scope = {
+      .reader = op->scope->reader, .graph = op->graph, .message = function, .call = node};
   const size_t given = node->attribute_count;
   TW_TRY(tw_onnx_check_fields(function, TW_ONNX_FUNCTION_PROTO, op->error));
   TW_TRY(tw_onnx_read_opsets(&scope, function, FUNCTION_OPSETS));

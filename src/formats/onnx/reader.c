@@ -9,14 +9,22 @@ enum { DECLARED_NAME = 1 };
 
 tw_builder tw_onnx_builder(tw_onnx_scope *scope, tw_onnx_node *node) {
   tw_onnx_reader *reader = scope->reader;
-  return (tw_builder){&reader->work, &node->label,   scope->graph,
-                      reader->error, .scope = scope, .node = node};
+  return (tw_builder){.workspace = &reader->work,
+                      .label = &node->label,
+                      .graph = scope->graph,
+                      .error = reader->error,
+                      .scope = scope,
+                      .node = node};
 }
 
 tw_onnx_scope tw_onnx_inner_scope(const tw_builder *op, tw_pb message, tw_graph *graph) {
   tw_onnx_scope *outer = op->scope;
-  return (tw_onnx_scope){outer->reader, graph,       message,
-                         outer,         outer->call, .opsets = outer->opsets};
+  return (tw_onnx_scope){.reader = outer->reader,
+                         .graph = graph,
+                         .message = message,
+                         .outer = outer,
+                         .call = outer->call,
+                         .opsets = outer->opsets};
 }
 
 twite_status tw_onnx_read_opsets(tw_onnx_scope *scope, tw_pb message, unsigned field) {
@@ -178,8 +186,9 @@ static twite_status read_functions(tw_onnx_reader *reader, tw_pb model) {
 static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   tw_module *module = reader->module;
   tw_region *region = &module->region;
-  tw_onnx_scope scope = {reader, tw_module_add_graph(module),
-                         tw_pb_child(model, TW_ONNX_MAIN_GRAPH)};
+  tw_onnx_scope scope = {.reader = reader,
+                         .graph = tw_module_add_graph(module),
+                         .message = tw_pb_child(model, TW_ONNX_MAIN_GRAPH)};
   TW_TRY(tw_onnx_read_opsets(&scope, model, TW_ONNX_OPSETS));
   if (!scope.message.bytes || !scope.opsets.count)
     return tw_fail(reader->error, TWITE_INVALID,
@@ -190,9 +199,11 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   const size_t outputs = tw_pb_count(scope.message, TW_ONNX_OUTPUTS);
   tw_signature *signature = module->signatures = TW_NEW(region, tw_signature, 1);
   if (!scope.graph || !signature) return tw_no_memory(reader->error);
-  *signature =
-      (tw_signature){"", scope.graph, TW_NEW(region, const char *, inputs),
-                     TW_NEW(region, const char *, outputs), TW_NEW(region, tw_tensor, outputs)};
+  *signature = (tw_signature){.name = "",
+                              .graph = scope.graph,
+                              .input_names = TW_NEW(region, const char *, inputs),
+                              .output_names = TW_NEW(region, const char *, outputs),
+                              .declared_outputs = TW_NEW(region, tw_tensor, outputs)};
   module->signature_count = 1;
   scope.graph->inputs = TW_NEW(region, tw_tensor *, inputs);
   scope.graph->outputs = TW_NEW(region, tw_tensor *, outputs);

@@ -56,7 +56,7 @@ twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_er
 }
 
 static twite_status read_dims(tw_pb message, unsigned field, tw_shape *shape, twite_error *error) {
-  tw_pb_numbers list = {message, field, TW_PB_VARINT};
+  tw_pb_numbers list = {.message = message, .number = field, .wire = TW_PB_VARINT};
   int64_t dims[TWITE_MAX_RANK];
   size_t rank = 0;
   for (uint64_t extent; tw_pb_next_number(&list, &extent); rank++)
@@ -75,12 +75,17 @@ static twite_status view(tw_tensor *tensor, const unsigned char *bytes, uint64_t
 }
 
 static twite_status read_list(tw_onnx_reader *reader, tw_pb message, tw_tensor *tensor) {
-  tw_pb_numbers list = {message, TENSOR_INT32S, TW_PB_VARINT};
+  tw_pb_numbers list = {.message = message, .number = TENSOR_INT32S, .wire = TW_PB_VARINT};
   size_t width = tw_type_size(tensor->type);
   switch (tensor->type) {
   case TWITE_C64:
-  case TWITE_F32: list = (tw_pb_numbers){message, TENSOR_FLOATS, TW_PB_32}, width = 4; break;
-  case TWITE_F64: list = (tw_pb_numbers){message, TENSOR_DOUBLES, TW_PB_64}; break;
+  case TWITE_F32:
+    list = (tw_pb_numbers){.message = message, .number = TENSOR_FLOATS, .wire = TW_PB_32},
+    width = 4;
+    break;
+  case TWITE_F64:
+    list = (tw_pb_numbers){.message = message, .number = TENSOR_DOUBLES, .wire = TW_PB_64};
+    break;
   case TWITE_I64: list.number = TENSOR_INT64S; break;
   case TWITE_U32:
   case TWITE_U64: list.number = TENSOR_UINT64S; break;

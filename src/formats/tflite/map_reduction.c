@@ -34,8 +34,11 @@ static twite_status build_l2_norm(tw_tflite_op *op) {
 static twite_status build_local_norm(tw_tflite_op *op) {
   const tw_fb_table options = op->options;
   const int32_t radius = tw_fb_i32(options, 0, 0);
-  const tw_local_norm_attrs attrs = {radius, radius, tw_fb_f32(options, 1, 0),
-                                     tw_fb_f32(options, 2, 0), tw_fb_f32(options, 3, 0)};
+  const tw_local_norm_attrs attrs = {.before = radius,
+                                     .after = radius,
+                                     .bias = tw_fb_f32(options, 1, 0),
+                                     .alpha = tw_fb_f32(options, 2, 0),
+                                     .beta = tw_fb_f32(options, 3, 0)};
   return tw_tflite_add(op, (tw_node){.attrs = &attrs});
 }
 

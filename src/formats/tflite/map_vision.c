@@ -17,8 +17,9 @@ static twite_status build_pool(tw_tflite_op *op) {
 }
 
 static twite_status add_resize(tw_tflite_op *op, bool linear, size_t slot) {
-  const tw_resize_attrs attrs = {linear, tw_fb_u8(op->options, slot, false),
-                                 tw_fb_u8(op->options, slot + 1, false)};
+  const tw_resize_attrs attrs = {.linear = linear,
+                                 .align_corners = tw_fb_u8(op->options, slot, false),
+                                 .half_pixel = tw_fb_u8(op->options, slot + 1, false)};
   return tw_tflite_add(op, (tw_node){.attrs = &attrs});
 }
 

@@ -76,10 +76,10 @@ static twite_status build_depthwise(tw_tflite_op *op) {
   const int64_t groups = channels_of(op->in[0])
                              ? channels_of(op->in[0])
                              : channels_of(op->in[1]) / (multiplier > 0 ? multiplier : 1);
-  tw_conv_attrs attrs = {product_of(op, op->in[0], op->in[1], true),
-                         tw_tflite_window(op),
-                         {.out = 3, .in = 0, .spatial = 1},
-                         (int32_t)groups};
+  tw_conv_attrs attrs = {.product = product_of(op, op->in[0], op->in[1], true),
+                         .window = tw_tflite_window(op),
+                         .filter = {.out = 3, .in = 0, .spatial = 1},
+                         .groups = (int32_t)groups};
   attrs.window.dilation[0] = tw_fb_i32(op->options, DILATION_H, 1);
   attrs.window.dilation[1] = tw_fb_i32(op->options, DILATION_W, 1);
   return tw_tflite_add_activated(op, (tw_node){.attrs = &attrs}, ACTIVATION);
@@ -96,7 +96,10 @@ static twite_status add_transposed(const tw_tflite_op *op, const tw_conv_attrs *
 static twite_status build_transpose_conv(tw_tflite_op *op) {
   enum { ACTIVATION = 3, BIAS_TYPE };
   TW_TRY(tw_tflite_need(op, 3, 1));
-  tw_conv_attrs attrs = {product_of(op, op->in[2], op->in[1], true), tw_tflite_window(op), OHWI, 1};
+  tw_conv_attrs attrs = {.product = product_of(op, op->in[2], op->in[1], true),
+                         .window = tw_tflite_window(op),
+                         .filter = OHWI,
+                         .groups = 1};
   attrs.product.narrow_sums = asks_for_int32_sums(op, BIAS_TYPE);
   return add_transposed(op, &attrs, ACTIVATION);
 }
@@ -105,12 +108,12 @@ static twite_status build_conv_3d(tw_tflite_op *op) {
   enum { STRIDE_D = 1, STRIDE_W, STRIDE_H, ACTIVATION, DILATION_D, DILATION_W, DILATION_H };
   const tw_fb_table options = op->options;
   tw_conv_attrs attrs = {
-      .window = {3,
-                 tw_tflite_pads_same(op),
-                 {tw_fb_i32(options, STRIDE_D, 0), tw_fb_i32(options, STRIDE_H, 0),
-                  tw_fb_i32(options, STRIDE_W, 0)},
-                 {tw_fb_i32(options, DILATION_D, 1), tw_fb_i32(options, DILATION_H, 1),
-                  tw_fb_i32(options, DILATION_W, 1)}},
+      .window = {.rank = 3,
+                 .same = tw_tflite_pads_same(op),
+                 .stride = {tw_fb_i32(options, STRIDE_D, 0), tw_fb_i32(options, STRIDE_H, 0),
+                            tw_fb_i32(options, STRIDE_W, 0)},
+                 .dilation = {tw_fb_i32(options, DILATION_D, 1), tw_fb_i32(options, DILATION_H, 1),
+                              tw_fb_i32(options, DILATION_W, 1)}},
       .filter = {.out = 4, .in = 3, .spatial = 0},
       .groups = 1};
   if (op->row->op == &tw_op_conv)
@@ -177,8 +180,10 @@ static twite_status build_batch_matmul(tw_tflite_op *op) {
   enum { TRANSPOSE_DATA, TRANSPOSE_WEIGHTS, ASYMMETRIC };
   TW_TRY(tw_tflite_need(op, 2, 1));
   tw_matmul_attrs attrs = {
-      product_of(op, op->in[0], op->in[1], tw_fb_u8(op->options, ASYMMETRIC, 0)), TW_MATMUL_BATCHED,
-      tw_fb_u8(op->options, TRANSPOSE_DATA, 0), tw_fb_u8(op->options, TRANSPOSE_WEIGHTS, 0)};
+      .product = product_of(op, op->in[0], op->in[1], tw_fb_u8(op->options, ASYMMETRIC, 0)),
+      .rows = TW_MATMUL_BATCHED,
+      .transpose_data = tw_fb_u8(op->options, TRANSPOSE_DATA, 0),
+      .transpose_weights = tw_fb_u8(op->options, TRANSPOSE_WEIGHTS, 0)};
   attrs.product.narrow_scales = true;
   return add_matmul(op, &attrs, NULL, TW_TFLITE_NO_SLOT);
 }

@@ -76,7 +76,9 @@ static twite_status variable_of(tw_tflite_scope *scope, int64_t index, int32_t *
   *variable = subgraph->variables[index] - 1;
   if (*variable >= 0) return TWITE_OK;
   const tw_tensor *tensor = scope->tensors[index];
-  const tw_variable state = {{tensor->name, tensor->type, tensor->shape, tensor->quant}, true};
+  const tw_variable state = {
+      {.name = tensor->name, .type = tensor->type, .shape = tensor->shape, .quant = tensor->quant},
+      true};
   TW_TRY(tw_add_variable(reader->module, &state, variable, reader->error));
   subgraph->variables[index] = *variable + 1;
   return TWITE_OK;
@@ -256,7 +258,11 @@ twite_status tw_tflite_read_operator(tw_tflite_scope *scope, tw_fb_table table) 
                    reader->code_count);
   const tw_tflite_code *code = &reader->codes[index];
   tw_tflite_usage usage = {0};
-  tw_tflite_op op = {scope, code->row, scope->graph, reader->error, &usage};
+  tw_tflite_op op = {.scope = scope,
+                     .row = code->row,
+                     .graph = scope->graph,
+                     .error = reader->error,
+                     .usage = &usage};
   twite_status status = tw_module_tally(reader->module, code->name, reader->error);
   if (!status) status = read_operands(&op, table);
   if (!status) status = build(&op, code, table);

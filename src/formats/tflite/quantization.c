@@ -13,7 +13,7 @@ static twite_status start_quant(tw_tflite_reader *reader, tw_tensor *tensor, siz
   *scales = TW_NEW(&reader->module->region, float, count);
   *zero_points = TW_NEW(&reader->module->region, int32_t, count);
   if (!*scales || !*zero_points) return tw_no_memory(reader->error);
-  tensor->quant = (tw_quant){count, *scales, *zero_points};
+  tensor->quant = (tw_quant){.count = count, .scales = *scales, .zero_points = *zero_points};
   return TWITE_OK;
 }
 

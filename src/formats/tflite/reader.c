@@ -34,8 +34,11 @@ static twite_status open_scope(tw_tflite_reader *reader, int64_t index, tw_graph
     return tw_fail(error, TWITE_INVALID, "subgraph %d calls itself", (int)index);
   if (reader->depth == TW_MAX_NESTING)
     return tw_fail(error, TWITE_LIMIT, "subgraphs nest over the limit, %d", TW_MAX_NESTING);
-  *scope = (tw_tflite_scope){reader, &reader->subgraphs[index], graph, table,
-                             tw_fb_list(table, GRAPH_TENSORS, 4)};
+  *scope = (tw_tflite_scope){.reader = reader,
+                             .subgraph = &reader->subgraphs[index],
+                             .graph = graph,
+                             .table = table,
+                             .tensor_tables = tw_fb_list(table, GRAPH_TENSORS, 4)};
   scope->tensors = TW_NEW(&reader->temporary, tw_tensor *, scope->tensor_tables.count);
   return graph && scope->tensors ? tw_tflite_intact(reader) : tw_no_memory(error);
 }

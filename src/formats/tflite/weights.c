@@ -72,9 +72,11 @@ static bool read_levels(tw_fb_table sparsity, const tw_shape *shape, tree *t) {
     const uint64_t axis = which < rank ? which : tw_fb_uint_at(blocked, (size_t)which - rank);
     if (axis >= rank) return false;
     level *at = &t->levels[i];
-    *at = (level){tw_fb_u8(table, LEVEL_IS_SPARSE, 0), (size_t)shape->dims[axis],
-                  tw_count_after(shape, (int)axis), read_indices(table, LEVEL_SEGMENTS),
-                  read_indices(table, LEVEL_INDICES)};
+    *at = (level){.is_sparse = tw_fb_u8(table, LEVEL_IS_SPARSE, 0),
+                  .extent = (size_t)shape->dims[axis],
+                  .stride = tw_count_after(shape, (int)axis),
+                  .segments = read_indices(table, LEVEL_SEGMENTS),
+                  .indices = read_indices(table, LEVEL_INDICES)};
     const size_t size = (uint32_t)tw_fb_i32(table, LEVEL_DENSE_SIZE, 0);
     if (which >= rank) {
       if (block[axis] || size == 0 || at->extent % size) return false;
@@ -142,7 +144,8 @@ twite_status tw_circle_unpack_blocks(tw_tflite_reader *reader, tw_fb_vector byte
   const int32_t *zero_points = TW_NEW(&reader->module->region, int32_t, blocks);
   if (!scales || !zero_points) return tw_no_memory(reader->error);
   TW_TRY(tw_tensor_own(tensor, reader->module->region.heap, reader->error));
-  tensor->quant = (tw_quant){blocks, scales, zero_points, .block = BLOCK};
+  tensor->quant =
+      (tw_quant){.count = blocks, .scales = scales, .zero_points = zero_points, .block = BLOCK};
   const uint8_t *from = bytes.items;
   uint8_t *to = tensor->data;
   for (size_t block = 0; block < blocks; block++, from += 2 + payload, to += payload) {

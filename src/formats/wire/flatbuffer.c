@@ -42,7 +42,10 @@ static tw_fb_table table_at(tw_fb *file, uint64_t position) {
     file->damaged = true;
     return (tw_fb_table){.file = file};
   }
-  return (tw_fb_table){file, (size_t)position, (size_t)vtable, (size_t)(vtable_size - 4) / 2};
+  return (tw_fb_table){.file = file,
+                       .position = (size_t)position,
+                       .vtable = (size_t)vtable,
+                       .slots = (size_t)(vtable_size - 4) / 2};
 }
 
 tw_fb_table tw_fb_root(tw_fb *file) { return table_at(file, follow(file, 0)); }
@@ -115,7 +118,8 @@ tw_fb_vector tw_fb_list(tw_fb_table table, size_t slot, size_t item_size) {
 
 tw_fb_vector tw_fb_range(tw_fb *file, uint64_t offset, uint64_t size) {
   if (!holds(file, offset, size)) return (tw_fb_vector){.file = file, .item_size = 1};
-  return (tw_fb_vector){file, file->bytes + offset, (size_t)size, 1};
+  return (tw_fb_vector){
+      .file = file, .items = file->bytes + offset, .count = (size_t)size, .item_size = 1};
 }
 
 // Past the end, a position that no read accepts.

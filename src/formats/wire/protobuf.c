@@ -39,7 +39,8 @@ bool tw_pb_next(tw_pb *message, tw_pb_field *field) {
   const tw_pb_wire wire = (tw_pb_wire)(key & 7);
   if (key < 8 || (wire > TW_PB_BYTES && wire != TW_PB_32)) return give_up(message);
   if (!take_number(message, wire, &value)) return false;
-  *field = (tw_pb_field){key >> 3, wire, value, {.file = message->file}};
+  *field = (tw_pb_field){
+      .number = key >> 3, .wire = wire, .value = value, .content = {.file = message->file}};
   if (wire != TW_PB_BYTES) return true;
   if (value > message->size) return give_up(message);
   field->value = 0;

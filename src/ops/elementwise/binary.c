@@ -19,8 +19,9 @@ static tw_range clamp_of(const tw_node *node) {
 }
 
 static tw_binary_params offsets_and_range(const tw_node *node) {
-  return (tw_binary_params){tw_zero_point(node->in[0]), tw_zero_point(node->in[1]),
-                            tw_zero_point(node->out[0]),
+  return (tw_binary_params){.a_zero = tw_zero_point(node->in[0]),
+                            .b_zero = tw_zero_point(node->in[1]),
+                            .out_zero = tw_zero_point(node->out[0]),
                             .range = tw_quantized_range(node->out[0], clamp_of(node))};
 }
 

@@ -4,22 +4,30 @@
 
 tw_row_quant tw_row_quant_between(float least, float most, bool asymmetric) {
   const double low = fminf(least, 0), high = fmaxf(most, 0);
-  if (low == high) return (tw_row_quant){1, 1, 0, INT8_MIN};
+  if (low == high)
+    return (tw_row_quant){.scale = 1, .inverse = 1, .zero_point = 0, .low = INT8_MIN};
   if (!asymmetric) {
     const float reach = (float)fmax(-low, high);
-    return (tw_row_quant){reach / INT8_MAX, INT8_MAX / reach, 0, -INT8_MAX};
+    return (tw_row_quant){
+        .scale = reach / INT8_MAX, .inverse = INT8_MAX / reach, .zero_point = 0, .low = -INT8_MAX};
   }
   // The zero point is taken from the end that is nearer zero, where it is the more precise.
   const double scale = (high - low) / UINT8_MAX, below = -low / scale, above = high / scale;
   const double zero = 128 + below < 127 + above ? INT8_MIN + below : INT8_MAX - above;
-  return (tw_row_quant){(float)scale, 1 / (float)scale,
-                        (int32_t)round(fmin(fmax(zero, INT8_MIN), INT8_MAX)), INT8_MIN};
+  return (tw_row_quant){.scale = (float)scale,
+                        .inverse = 1 / (float)scale,
+                        .zero_point = (int32_t)round(fmin(fmax(zero, INT8_MIN), INT8_MAX)),
+                        .low = INT8_MIN};
 }
 
 tw_row_quant tw_row_quant_to_fit(tw_range range) {
   const float step = (range.high - range.low) / UINT8_MAX, scale = step > 0 ? step : 1;
   const float zero = nearbyintf(fminf(-range.low / scale, UINT8_MAX));
-  return (tw_row_quant){scale, 1 / scale, (int32_t)zero + INT8_MIN, INT8_MIN, true};
+  return (tw_row_quant){.scale = scale,
+                        .inverse = 1 / scale,
+                        .zero_point = (int32_t)zero + INT8_MIN,
+                        .low = INT8_MIN,
+                        .divides = true};
 }
 
 tw_range tw_row_range(const float *row, size_t count, size_t stride) {

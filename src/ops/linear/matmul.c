@@ -9,8 +9,16 @@ static tw_matrices matrices_of(const tw_shape *shape, bool depth_last) {
   const size_t inner = (size_t)shape->dims[shape->rank - 1];
   tw_shape batch = *shape;
   batch.rank -= 2;
-  return depth_last ? (tw_matrices){batch, outer, inner, inner, 1}
-                    : (tw_matrices){batch, inner, outer, 1, inner};
+  return depth_last ? (tw_matrices){.batch = batch,
+                                    .lines = outer,
+                                    .depth = inner,
+                                    .line_stride = inner,
+                                    .depth_stride = 1}
+                    : (tw_matrices){.batch = batch,
+                                    .lines = inner,
+                                    .depth = outer,
+                                    .line_stride = 1,
+                                    .depth_stride = inner};
 }
 
 tw_matrices tw_matmul_weights(const tw_node *node) {
@@ -23,7 +31,11 @@ tw_matrices tw_matmul_data(const tw_node *node) {
   const tw_tensor *data = node->in[TW_DATA];
   if (attrs->rows == TW_MATMUL_BATCHED) return matrices_of(&data->shape, !attrs->transpose_data);
   const size_t depth = tw_matmul_weights(node).depth;
-  return (tw_matrices){{0}, tw_elements(data) / depth, depth, depth, 1};
+  return (tw_matrices){.batch = {0},
+                       .lines = tw_elements(data) / depth,
+                       .depth = depth,
+                       .line_stride = depth,
+                       .depth_stride = 1};
 }
 
 tw_matmul_batches tw_matmul_batches_of(const tw_node *node) {

@@ -124,8 +124,11 @@ static twite_status reduce_reference(const tw_node *node, twite_error *error) {
   tw_shape kept = in->shape, folded = in->shape;
   for (int axis = 0; axis < kept.rank; axis++) (axes >> axis & 1 ? &kept : &folded)->dims[axis] = 1;
   tw_walk firsts = tw_walk_broadcast(&kept, &in->shape, NULL, NULL);
-  group g = {in, tw_walk_broadcast(&folded, &in->shape, NULL, NULL), 0, tw_count(&folded),
-             ((const tw_reduce_attrs *)node->attrs)->keeps_nan};
+  group g = {.in = in,
+             .walk = tw_walk_broadcast(&folded, &in->shape, NULL, NULL),
+             .first = 0,
+             .count = tw_count(&folded),
+             .keeps_nan = ((const tw_reduce_attrs *)node->attrs)->keeps_nan};
   const fold how = fold_of(node);
   const bool scaled = tw_is_scaled(in);
   const tw_factor factor = tw_reduce_factor(node, g.count);

@@ -64,8 +64,11 @@ static int32_t below_max(const byte_line *line, size_t i) {
 
 static byte_line read_bytes(const tw_tensor *in, const tw_softmax_tables *tables, size_t start,
                             tw_lines lines) {
-  byte_line line = {(const uint8_t *)in->data + start, start, lines.length, lines.step,
-                    in->type == TWITE_I8 ? 0x80 : 0};
+  byte_line line = {.bytes = (const uint8_t *)in->data + start,
+                    .start = start,
+                    .length = lines.length,
+                    .step = lines.step,
+                    .flip = in->type == TWITE_I8 ? 0x80 : 0};
   for (size_t i = 0; i < line.length; i++)
     line.max = (uint8_t)tw_max(line.max, line.bytes[i * line.step] ^ line.flip);
   for (size_t i = 0; i < line.length; i++)

@@ -90,8 +90,11 @@ static tw_heads heads_of(const tw_shape *shape, tw_head_order order, size_t run)
   int64_t strides[TWITE_MAX_RANK];
   tw_broadcast_strides(shape, RANK, strides);
   const int *axes = axes_of[order];
-  return (tw_heads){(size_t)strides[axes[BATCH]], (size_t)strides[axes[HEADS]],
-                    (size_t)strides[axes[TOKENS]], (size_t)strides[axes[SIZE]], run};
+  return (tw_heads){.batch_stride = (size_t)strides[axes[BATCH]],
+                    .head_stride = (size_t)strides[axes[HEADS]],
+                    .token_stride = (size_t)strides[axes[TOKENS]],
+                    .stride = (size_t)strides[axes[SIZE]],
+                    .run = run};
 }
 
 static tw_heads heads_of_input(const tw_node *node, size_t input, size_t heads) {

@@ -36,7 +36,10 @@ static lstm start_lstm(const tw_cell *cell) {
   const tw_tensor *memory = cell->node->out[TW_CELL_MEMORY];
   const int power = (int)round(log2((double)tw_scale(memory)));
   const float hidden_scale = cell->attrs->hidden_scale;
-  lstm layer = {cell, state, memory->data, 15 + power,
+  lstm layer = {.cell = cell,
+                .state = state,
+                .memory = memory->data,
+                .memory_whole = 15 + power,
                 .to_hidden = tw_factor_of((float)(0x1p-30 / hidden_scale))};
   if (in[TW_CELL_PROJECTION])
     layer.to_output =

@@ -252,8 +252,12 @@ static void fixed_tanh_each(int16_t *values, size_t count, int whole) {
 
 static twite_status cell_reference(const tw_node *node, twite_error *error) {
   (void)error;
-  const tw_cell_math math = {
-      node, multiply, logistic_each, tanh_each, fixed_logistic_each, fixed_tanh_each};
+  const tw_cell_math math = {.context = node,
+                             .multiply = multiply,
+                             .logistic = logistic_each,
+                             .tanh = tanh_each,
+                             .fixed_logistic = fixed_logistic_each,
+                             .fixed_tanh = fixed_tanh_each};
   tw_cell_run(node, &math, node->scratch);
   return TWITE_OK;
 }

@@ -36,7 +36,8 @@ void tw_conv_spans(const tw_node *node, tw_span spans[TW_MAX_SPATIAL]) {
   const tw_shape *wide = is_transposed(node) ? out : in, *narrow = is_transposed(node) ? in : out;
   const int64_t *sizes = node->in[TW_WEIGHTS]->shape.dims + attrs->filter.spatial;
   const int missing = TW_MAX_SPATIAL - attrs->window.rank;
-  for (int axis = 0; axis < missing; axis++) spans[axis] = (tw_span){1, 1, 1, 1, 1, 0};
+  for (int axis = 0; axis < missing; axis++)
+    spans[axis] = (tw_span){.in = 1, .out = 1, .size = 1, .stride = 1, .dilation = 1, .before = 0};
   for (int axis = 0; axis < attrs->window.rank; axis++) {
     spans[missing + axis] = tw_window_span(&attrs->window, axis, wide->dims[axis + 1], sizes[axis]);
     spans[missing + axis].out = narrow->dims[axis + 1];

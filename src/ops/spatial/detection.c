@@ -83,8 +83,14 @@ static box corners_at(const tw_node *node, size_t index) {
   const float *c = (const float *)node->in[BOXES]->data + 4 * index;
   if (node->op == &tw_op_class_suppression &&
       ((const tw_class_suppression_attrs *)node->attrs)->centred)
-    return (box){c[0] - c[2] / 2, c[1] - c[3] / 2, c[0] + c[2] / 2, c[1] + c[3] / 2};
-  return (box){smaller(c[0], c[2]), smaller(c[1], c[3]), larger(c[0], c[2]), larger(c[1], c[3])};
+    return (box){.top = c[0] - c[2] / 2,
+                 .left = c[1] - c[3] / 2,
+                 .bottom = c[0] + c[2] / 2,
+                 .right = c[1] + c[3] / 2};
+  return (box){.top = smaller(c[0], c[2]),
+               .left = smaller(c[1], c[3]),
+               .bottom = larger(c[0], c[2]),
+               .right = larger(c[1], c[3])};
 }
 
 static twite_status suppression_reference(const tw_node *node, twite_error *error) {
@@ -289,7 +295,10 @@ static box decode(const tw_node *node, size_t index) {
   const float x = (float)(code[1] * anchor[3] + anchor[1]);
   const float half_height = (float)(exp(code[2]) * anchor[2] / 2);
   const float half_width = (float)(exp(code[3]) * anchor[3] / 2);
-  return (box){y - half_height, x - half_width, y + half_height, x + half_width};
+  return (box){.top = y - half_height,
+               .left = x - half_width,
+               .bottom = y + half_height,
+               .right = x + half_width};
 }
 
 static queue empty_queue(const tw_node *node) {

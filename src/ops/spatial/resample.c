@@ -39,7 +39,7 @@ static double common_scale(const tw_node *node) {
 static ruler lengths_of(const tw_node *node, int axis) {
   const int64_t in = node->in[DATA]->shape.dims[axis];
   const int count = listed_count(node);
-  ruler r = {in, in, 1, 1, 0, 1};
+  ruler r = {.in = in, .out = in, .from = 1, .to = 1, .start = 0, .end = 1};
   for (int i = 0; i < count; i++) {
     if (listed_axis(node, i) != axis) continue;
     const double amount = tw_float_at(node->in[AMOUNTS], (size_t)i);
@@ -47,7 +47,12 @@ static ruler lengths_of(const tw_node *node, int axis) {
       r.to = amount;
       r.out = amount == 1 ? in : tw_whole((float)in * (float)amount);
     } else if (attrs_of(node)->aspect == TW_STRETCH) {
-      r = (ruler){in, tw_whole(amount), (double)in, amount, 0, 1};
+      r = (ruler){.in = in,
+                  .out = tw_whole(amount),
+                  .from = (double)in,
+                  .to = amount,
+                  .start = 0,
+                  .end = 1};
     } else {
       r.to = common_scale(node);
       r.out = tw_whole(r.to * (double)in + 0.5);
@@ -113,7 +118,9 @@ tw_resize_tap tw_resample_tap_at(const tw_node *node, int axis, int64_t out) {
   if (is_untouched(&r)) return (tw_resize_tap){(int32_t)out, (int32_t)out};
   const double place = fmin(fmax(place_of(attrs, &r, out), 0), (double)r.in - 1);
   if (attrs->linear)
-    return (tw_resize_tap){(int32_t)place, (int32_t)ceil(place), (float)(place - floor(place))};
+    return (tw_resize_tap){.low = (int32_t)place,
+                           .high = (int32_t)ceil(place),
+                           .weight = (float)(place - floor(place))};
   const int32_t nearest = (int32_t)nearest_to(attrs, &r, place);
   return (tw_resize_tap){nearest, nearest};
 }

@@ -38,7 +38,8 @@ tw_resize_tap tw_resize_tap_at(const tw_node *node, int axis, int64_t out) {
   }
   const float place = at - centre;
   const int32_t low = inside(floorf(place), last);
-  return (tw_resize_tap){low, inside(ceilf(place), last), place - (float)low};
+  return (tw_resize_tap){
+      .low = low, .high = inside(ceilf(place), last), .weight = place - (float)low};
 }
 
 static twite_status resize_check(const tw_node *node, twite_error *error) {

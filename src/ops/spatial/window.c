@@ -16,7 +16,12 @@ twite_status tw_window_check(const tw_window *window, twite_error *error) {
 }
 
 tw_span tw_window_span(const tw_window *window, int axis, int64_t in, int64_t size) {
-  tw_span span = {in, 0, size, window->stride[axis], window->dilation[axis], window->before[axis]};
+  tw_span span = {.in = in,
+                  .out = 0,
+                  .size = size,
+                  .stride = window->stride[axis],
+                  .dilation = window->dilation[axis],
+                  .before = window->before[axis]};
   const int64_t reach = (size - 1) * span.dilation + 1;
   if (window->same) {
     span.out = (in + span.stride - 1) / span.stride;

@@ -45,8 +45,10 @@ twite_status tw_host_check(tw_host *host, twite_error *error) {
     return tw_fail(error, TWITE_INVALID,
                    "the delegate lacks its size, version, name or a callback that is not optional");
   host->delegate = *table;
-  host->setup = (twite_setup){asked->options, asked->option_count, asked->log ? asked->log : ignore,
-                              asked->log_context};
+  host->setup = (twite_setup){.options = asked->options,
+                              .option_count = asked->option_count,
+                              .log = asked->log ? asked->log : ignore,
+                              .log_context = asked->log_context};
   for (size_t i = 0; i < asked->option_count; i++)
     TW_TRY(check_option(table, asked->options[i], error));
   return TWITE_OK;

@@ -206,8 +206,10 @@ static twite_status place(partitioner *p, size_t n, twite_error *error) {
       tw_region_grow(&p->graph->module->region, host->places, host->place_count, sizeof *places);
   if (!places) return tw_no_memory(error);
   host->places = places;
-  places[host->place_count++] =
-      (tw_place){node->op->name, tw_node_name(node), reason, node->partition};
+  places[host->place_count++] = (tw_place){.op = node->op->name,
+                                           .name = tw_node_name(node),
+                                           .reason = reason,
+                                           .partition = node->partition};
   return TWITE_OK;
 }
 

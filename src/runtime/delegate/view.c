@@ -83,8 +83,13 @@ void tw_view_add(tw_view *view, const tw_node *node) {
   const tw_range clamp = node->op == &tw_op_clamp     ? *(const tw_range *)node->attrs
                          : tw_has(node, TW_OP_CLAMPS) ? node->clamp
                                                       : TW_NO_CLAMP;
-  *operation = (twite_operation){name_of(region, node), inputs,    node->out_count, count,
-                                 .attributes = list,    clamp.low, clamp.high};
+  *operation = (twite_operation){.op = name_of(region, node),
+                                 .input_count = inputs,
+                                 .output_count = node->out_count,
+                                 .attribute_count = count,
+                                 .attributes = list,
+                                 clamp.low,
+                                 clamp.high};
   operation->inputs = tw_view_values(view, node->in, inputs);
   operation->outputs = tw_view_values(view, node->out, node->out_count);
   view->partition.operations = view->operations = operations;
