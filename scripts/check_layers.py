@@ -25,8 +25,8 @@ ALLOWED: dict[str, set[str]] = {
     "runtime": LOWER | MIDDLE,
     "api": LOWER | MIDDLE | {"runtime"},
 }
-# Subgraphs make reading and running recursive, so the files of these may call one another.
-RECURSIVE = {"formats", "runtime"}
+# Subgraphs make reading and running recursive, so these may call back within their own layer.
+RECURSIVE = (CORE / "formats", CORE / "runtime/control.c")
 CLIENTS = ("bindings", "cli", "compat", "delegates", "examples", "libs")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 SYSTEM = re.compile(r"sys/.*|(unistd|pthread|sched|signal|fcntl|time|dlfcn)\.h")
@@ -106,7 +106,7 @@ def call_faults(build: Path) -> Iterator[str]:
         for target in targets:
             if layer(target) not in ALLOWED[layer(source)] | {layer(source)}:
                 yield f"{source} calls {target}, from a layer that it may not use"
-        uses[source] = set() if layer(source) in RECURSIVE else targets
+        uses[source] = set() if any(map(source.is_relative_to, RECURSIVE)) else targets
     yield from circle_faults("calls", uses)
 
 

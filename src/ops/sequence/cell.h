@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/quantized.h"
-#include "ops/sequence/recurrent.h"
+#include "ops/sequence/cell_attrs.h"
 
 #include <string.h>
 

@@ -1,7 +1,8 @@
-#include "ops/sequence/cell.h"
+#include "ops/sequence/recurrent.h"
 
 #include "ops/check.h"
 #include "ops/fixed_math.h"
+#include "ops/sequence/cell.h"
 
 #include <string.h>
 
