@@ -75,7 +75,7 @@ typedef struct tw_gemm_block {
   size_t first_depth;
   const float *bias, *addend;
   tw_range clamp;
-  // The weights that the next call will want, to prefetch, and their bytes for each step of depth.
+  // What the next call will want, to prefetch, and how many of its bytes for each step of depth.
   uintptr_t next;
   size_t next_step;
 

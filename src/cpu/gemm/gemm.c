@@ -69,6 +69,19 @@ static tw_rows slice_from(const tw_rows *all, size_t k, size_t most) {
   return slice;
 }
 
+// A call prefetches what the next one will want: the next panel, or after the last, the next rows.
+static inline void aim_prefetch(const tw_gemm_pass *pass, tw_gemm_block *b) {
+  const tw_matrix *m = b->matrix;
+  if (b->rows.are_dense && b->first_column + b->columns == m->columns &&
+      b->rows.length == m->depth) {
+    b->next = (uintptr_t)b->rows.starts[0] + b->rows.count * pass->row_bytes;
+    b->next_step = b->rows.count * sizeof(float);
+    return;
+  }
+  b->next_step = m->format->tile_columns * m->format->weight_bits / 8;
+  b->next = (uintptr_t)b->panel + m->panel_bytes + b->first_depth * b->next_step;
+}
+
 // Multiplies the block's rows and depth by columns `first` up to `end`, whose output begins at
 // `out`.
 static inline void run_panels(const tw_gemm_pass *pass, tw_gemm_block *b, size_t first, size_t end,
@@ -84,7 +97,7 @@ static inline void run_panels(const tw_gemm_pass *pass, tw_gemm_block *b, size_t
     b->out = out + (column - first) * pass->out_size;
     b->bias = bias ? bias + column : NULL;
     b->addend = addend ? addend + (column - first) : NULL;
-    b->next = (uintptr_t)b->panel + m->panel_bytes + b->first_depth * b->next_step;
+    aim_prefetch(pass, b);
     (pass->blocks->is_gemv ? m->format->gemv : m->format->gemm)(b);
     if (column + step < end) b->panel += step_bytes;
   }
@@ -129,7 +142,6 @@ void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned 
                      .out_stride = pass->out_step,
                      .scratch = scratch + blocks->format_at,
                      .clamp = pass->epilogue->clamp,
-                     .next_step = format->tile_columns * format->weight_bits / 8,
                      .type = pass->type,
                      .limit = pass->limit,
                      .quant_step = pass->quant_step};

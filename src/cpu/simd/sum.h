@@ -60,10 +60,7 @@ TW_INLINE void vsum_add_column(vsum *sum, const float *in, size_t count, size_t 
     vsum_add(sum, summand(vf32_load_up_to(in + i * stride, width), centre));
 }
 
-TW_INLINE vi32 lanes_below(size_t count) {
-  static const int32_t lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return vi32_load(lanes) < (int32_t)count;
-}
+TW_INLINE vi32 lanes_below(size_t count) { return vi32_lane_numbers() < (int32_t)count; }
 
 TW_INLINE double sum_of_row(const float *in, size_t length, const vf32 *centre) {
   const size_t rest = length % LANES;

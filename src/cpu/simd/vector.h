@@ -159,6 +159,23 @@ TW_ACROSS(vi32, uint32_t, int32_t)
 #define TW_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vi32){__VA_ARGS__})
 #endif
 
+TW_INLINE vi32 vi32_lane_numbers(void) {
+  vi32 numbers = {0};
+  TW_UNROLLED (size_t i = 0; i < LANES; i++) numbers[i] = (int32_t)i;
+  return numbers;
+}
+
+// Lane i of the result is lane order[i] of `x`, modulo LANES.
+TW_INLINE vf32 vf32_permute(vf32 x, vi32 order) {
+#ifdef __clang__
+  vf32 result = {0};
+  TW_UNROLLED (size_t i = 0; i < LANES; i++) result[i] = x[order[i] & (LANES - 1)];
+  return result;
+#else
+  return __builtin_shuffle(x, order);
+#endif
+}
+
 // The greatest lane. A NaN may or may not come through.
 TW_INLINE float vf32_greatest(vf32 x) {
   TW_UNROLLED (size_t round = 0; round < (size_t)__builtin_ctz(LANES); round++)

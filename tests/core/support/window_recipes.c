@@ -183,8 +183,10 @@ void make_matmul(builder *b) {
   const scheme s = some_scheme(b);
   const bool has_blocks = s.data == TWITE_F32 && s.weights != TWITE_F32 && one_in(b, 3);
   const int64_t rows = one_in(b, 3) ? 1 : between(b, 2, one_in(b, 4) ? 130 : 14);
-  const int64_t columns = between(b, 1, rows > 14 ? 30 : 200);
-  const int64_t depth = has_blocks ? 8 * between(b, 1, 9) : between(b, 1, 80);
+  const bool is_narrow = one_in(b, 3); // The columns fill half a vector at most.
+  const int64_t columns = between(b, 1, is_narrow ? 8 : rows > 14 ? 30 : 200);
+  const int64_t deepest = !is_narrow ? 80 : one_in(b, 2) ? 8 : 300;
+  const int64_t depth = has_blocks ? 8 * between(b, 1, 9) : between(b, 1, deepest);
   tw_matmul_attrs attrs = {{s.rows}, TW_MATMUL_BATCHED};
   attrs.transpose_data = s.data == s.weights && one_in(b, 4);
   attrs.transpose_weights = has_blocks || one_in(b, 2);

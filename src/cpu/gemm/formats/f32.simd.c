@@ -23,75 +23,56 @@ static inline vf32 load(const unsigned char *panel, size_t index) {
 
 static void gemv(const tw_gemm_block *b) { GEMV_BY_PANELS(gemv_panel, load, b); }
 
-// A narrow matrix has too few columns to fill a vector. It is kept one column after another, and
-// its vectors run along the depth.
-static int rank_narrow(const tw_matrix_view *view, const tw_cpu *cpu) {
-  enum {
-    ACROSS = 8
-  }; // Summing a vector's lanes costs a column about as much as so many multiplies.
+// A tiny matrix, such as a transform of points or colours, leaves most of a vector empty on both
+// sides. So several rows share one: a load holds all their data, and a store all their results.
+static int rank_tiny(const tw_matrix_view *view, const tw_cpu *cpu) {
   const size_t depth = tw_view_depth(view);
-  const bool pays = 2 * view->columns <= LANES && view->ins >= LANES &&
-                    view->columns * (depth / LANES + ACROSS) <= depth;
-  return pays && rank(view, cpu) ? TW_RANK_NARROW : 0;
+  const bool fits = depth > 0 && 2 * tw_max(depth, view->columns) <= LANES;
+  return SPECIALISES && fits && rank(view, cpu) ? TW_RANK_NARROW : 0;
 }
 
-static size_t narrow_bytes(const tw_matrix *m, size_t width) {
-  (void)width;
-  return tw_size_mul(m->columns * sizeof(float), m->depth);
-}
-
-static void pack_narrow(const tw_matrix *m, const tw_matrix_view *view, size_t column,
-                        unsigned char *panel) {
-  for (; column < m->columns; column++)
-    tw_read_column(m->cpu->isa, view, column, (float *)panel + column * m->depth);
-}
-
-TW_INLINE void narrow_tile(const size_t rows, const tw_gemm_block *b, size_t row, size_t column) {
-  const size_t length = b->rows.length;
-  const float *w = (const float *)b->panel + column * b->matrix->depth + b->first_depth;
-  vf32 sum[TILE_ROWS];
-  TW_UNROLLED (size_t r = 0; r < rows; r++) sum[r] = vf32_splat(0);
-  for (size_t s = 0; s < b->rows.segments; s++, w += length) {
-    const float *a[TILE_ROWS];
-    TW_UNROLLED (size_t r = 0; r < rows; r++)
-      a[r] = (const float *)b->rows.starts[s * b->rows.stride + row + r] + b->rows.offset;
-    size_t k = 0;
-    for (; k + LANES <= length; k += LANES)
-      TW_UNROLLED (size_t r = 0; r < rows; r++)
-        sum[r] = vf32_fma(vf32_load(a[r] + k), vf32_load(w + k), sum[r]);
-    if (k < length)
-      TW_UNROLLED (size_t r = 0; r < rows; r++)
-        sum[r] = vf32_fma(vf32_load_part(a[r] + k, length - k), vf32_load_part(w + k, length - k),
-                          sum[r]);
-  }
-  const float bias = b->bias ? b->bias[column] : 0;
-  TW_UNROLLED (size_t r = 0; r < rows; r++) {
-    const size_t to = (row + r) * b->out_stride + column;
-    const float total = vf32_across(sum[r]) + bias;
-    ((float *)b->out)[to] = tw_clamp_float(b->addend ? total + b->addend[to] : total, b->clamp);
+TW_INLINE void tiny_rows(const size_t depth, const tw_gemm_block *b) {
+  const size_t columns = b->columns, group = LANES / tw_max(depth, columns);
+  // Each lane's row in the group, and its column. This division is exact for so few lanes.
+  const vi32 row_of = vi32_lane_numbers() * (int32_t)(256 / columns + 1) >> 8;
+  const vi32 column_of = vi32_lane_numbers() - row_of * (int32_t)columns;
+  const vf32 bias = vf32_permute(bias_at(b, 0), column_of);
+  const vf32 low = vf32_splat(b->clamp.low), high = vf32_splat(b->clamp.high);
+  vf32 weights[LANES / 2];
+  TW_UNROLLED (size_t k = 0; k < depth; k++)
+    weights[k] = vf32_permute(load(b->panel, k * LANES), column_of);
+  const float *data = b->rows.starts[0], *addend = b->addend;
+  float *out = b->out;
+  for (size_t row = 0, count = b->rows.count; row < count; row += group) {
+    const size_t results = tw_min(group, count - row) * columns;
+    const vf32 x = vf32_load_up_to(data + row * depth, (count - row) * depth);
+    vf32 sum = bias;
+    TW_UNROLLED (size_t k = 0; k < depth; k++)
+      sum = vf32_fma(vf32_permute(x, row_of * (int32_t)depth + (int32_t)k), weights[k], sum);
+    if (addend) sum += vf32_load_up_to(addend + row * columns, results);
+    vf32_store_up_to(out + row * columns, vf32_clamp(sum, low, high), results);
   }
 }
 
-static void gemm_narrow(const tw_gemm_block *b) {
-  size_t row = 0;
-  for (; row + TILE_ROWS <= b->rows.count; row += TILE_ROWS)
-    for (size_t column = 0; column < b->columns; column++) narrow_tile(TILE_ROWS, b, row, column);
-  for (; row < b->rows.count; row++)
-    for (size_t column = 0; column < b->columns; column++) narrow_tile(1, b, row, column);
+static void gemm_tiny(const tw_gemm_block *b) {
+  const size_t depth = tw_block_depth(b);
+  if (!SPECIALISES || !b->rows.are_dense || b->out_stride != b->columns || depth == 0) {
+    gemm(b);
+    return;
+  }
+  TW_UNROLLED (size_t fixed = 1; fixed <= LANES / 2; fixed++)
+    if (depth == fixed) tiny_rows(fixed, b);
 }
 
-const tw_weight_format TW_ISA(formats_f32)[] = {{.name = "float32",
-                                                 FLOAT_TILE,
-                                                 .weight_bits = 32,
-                                                 .rank = rank,
-                                                 .pack = pack,
-                                                 .gemm = gemm,
-                                                 .gemv = gemv},
-                                                {.name = "narrow float32",
-                                                 FLOAT_TILE,
-                                                 .weight_bits = 32,
-                                                 .rank = rank_narrow,
-                                                 .panel_bytes = narrow_bytes,
-                                                 .pack = pack_narrow,
-                                                 .gemm = gemm_narrow},
-                                                {0}};
+#define SHARED .weight_bits = 32, .pack = pack, .gemv = gemv
+const tw_weight_format TW_ISA(formats_f32)[] = {
+    {.name = "float32", FLOAT_TILE, SHARED, .rank = rank, .gemm = gemm},
+    // Its tile is tall only so that a block of rows is worth its set-up.
+    {.name = "tiny float32",
+     .tile_rows = 5 * TILE_ROWS,
+     .tile_columns = PANEL,
+     .tile_depth = 1,
+     SHARED,
+     .rank = rank_tiny,
+     .gemm = gemm_tiny},
+    {0}};
