@@ -33,8 +33,8 @@ static bool attention_resize(tw_step *step) {
 }
 
 // Up to `count` queries of one head, from `query` on.
-static tw_attention_part part_at(const tw_step *step, size_t batch, size_t head, size_t query,
-                                 size_t count, size_t worker) {
+static inline tw_attention_part part_at(const tw_step *step, size_t batch, size_t head,
+                                        size_t query, size_t count, size_t worker, int32_t *reach) {
   const plan *p = step->state;
   const tw_attention *a = &p->a;
   const tw_node *node = &step->node;
@@ -51,6 +51,7 @@ static tw_attention_part part_at(const tw_step *step, size_t batch, size_t head,
       .soft_cap = ((const tw_attention_attrs *)node->attrs)->soft_cap,
       .out = (float *)node->out[0]->data + tw_head_at(&a->out, batch, head, query),
       .queries = tw_min(count, a->queries - query),
+      .reach = reach,
       .scratch = (void *)((char *)node->scratch + worker * p->worker_scratch)};
   if (mask) {
     part.mask_chooses = mask->type == TWITE_BOOL;
@@ -59,23 +60,24 @@ static tw_attention_part part_at(const tw_step *step, size_t batch, size_t head,
   }
   if (kept) part.kept = (const uint8_t *)kept->data + tw_head_at(&a->kept, batch, head, query);
   for (size_t i = 0; i < part.queries; i++)
-    part.reach[i] = (int32_t)tw_attention_reach(node, a, batch, query + i);
+    reach[i] = (int32_t)tw_attention_reach(node, a, batch, query + i);
   return part;
 }
 
 static void attention_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   const plan *p = step->state;
+  int32_t reach[TW_MAX_QUERY_BLOCK] = {0};
   for (size_t item = first; item < end; item++) {
     const size_t query = item % p->blocks * p->block, head = item / p->blocks % p->a.heads;
     const size_t batch = item / p->blocks / p->a.heads;
     uint64_t left = 1; // A bit for each query that is to be done alone.
     if (p->block > 1) {
-      const tw_attention_part block = part_at(step, batch, head, query, p->block, worker);
+      const tw_attention_part block = part_at(step, batch, head, query, p->block, worker, reach);
       left = step->isa->attention->many(&block);
     }
     for (; left; left &= left - 1) {
       const tw_attention_part single =
-          part_at(step, batch, head, query + (size_t)__builtin_ctzll(left), 1, worker);
+          part_at(step, batch, head, query + (size_t)__builtin_ctzll(left), 1, worker, reach);
       step->isa->attention->one(&single);
     }
   }

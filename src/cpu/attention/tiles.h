@@ -15,7 +15,8 @@ typedef struct tw_attention_part {
   float soft_cap;
   float *out;
   size_t queries;
-  int32_t reach[TW_MAX_QUERY_BLOCK]; // How many keys each query sees. It never falls.
+  // How many keys each query sees, which never falls. There is room for TW_MAX_QUERY_BLOCK.
+  const int32_t *reach;
   float *scratch;
 } tw_attention_part;
 

@@ -204,10 +204,11 @@ static uint64_t many(const tw_attention_part *p) {
   return doubtful;
 }
 
-// The sum of `count` rows, each times its weight and `scale`.
-static void blend(const float *weights, size_t count, const float *rows, size_t stride,
+// The sum of `count` rows, each times its weight and `scale`. Returns whether it is all finite.
+static bool blend(const float *weights, size_t count, const float *rows, size_t stride,
                   size_t length, float scale, float *out) {
   enum { WIDE = 4 };
+  vi32 is_finite = ~(vi32){0};
   for (size_t i = 0; i < length; i += (size_t)WIDE * LANES) {
     vf32 sum[WIDE] = {{0}};
     const size_t left = length - i;
@@ -218,8 +219,12 @@ static void blend(const float *weights, size_t count, const float *rows, size_t 
                             vf32_load_up_to(rows + k * stride + i + v * LANES, left - v * LANES),
                             sum[v]);
     TW_UNROLLED (size_t v = 0; v < WIDE; v++)
-      if (v * LANES < left) vf32_store_up_to(out + i + v * LANES, sum[v] * scale, left - v * LANES);
+      if (v * LANES < left) {
+        is_finite &= vf32_abs(sum[v]) <= FLT_MAX;
+        vf32_store_up_to(out + i + v * LANES, sum[v] * scale, left - v * LANES);
+      }
   }
+  return !vi32_any(~is_finite);
 }
 
 TW_INLINE float dot(const float *a, const float *b, size_t length) {
@@ -241,7 +246,7 @@ static void one(const tw_attention_part *p) {
   const size_t keys = (size_t)p->reach[0];
   float *scores = p->scratch, max = -INFINITY;
   if (key->stride > 1)
-    blend(p->query, a->size, p->key, key->stride, keys, a->scale, scores);
+    (void)blend(p->query, a->size, p->key, key->stride, keys, a->scale, scores);
   else
     for (size_t k = 0; k < keys; k++)
       scores[k] = dot(p->query, p->key + k * key->token_stride, a->size) * a->scale;
@@ -252,19 +257,24 @@ static void one(const tw_attention_part *p) {
     if (p->mask) scores[k] = masked(p, k, scores[k]);
     max = scores[k] > max ? scores[k] : max;
   }
-  for (size_t k = keys; k % LANES; k++) scores[k] = -INFINITY;
   vf32 sum = {0};
   for (size_t k = 0; k < keys; k += LANES) {
-    const vf32 weight = vf32_exp_bounded(vf32_load(scores + k) - (max == -INFINITY ? 0 : max));
+    const vf32 score = vf32_select(vi32_lane_numbers() < (int32_t)(keys - k), vf32_load(scores + k),
+                                   vf32_splat(-INFINITY));
+    const vf32 weight = vf32_exp_bounded(score - (max == -INFINITY ? 0 : max));
     vf32_store(scores + k, weight);
     sum += weight;
   }
   const float total = vf32_across(sum);
+  const size_t stride = a->in[TW_VALUE].token_stride;
+  if (total > 0 && blend(scores, keys, p->value, stride, a->value_size, 1 / total, p->out)) return;
+  // Dividing last may have let the sum overflow, so the weights are now divided first.
   const bool has_no_weights = total == 0 || (a->hides_nan && isnan(total));
   for (size_t k = 0; k < keys; k += LANES)
     vf32_store(scores + k,
                has_no_weights ? vf32_splat(a->unseen) : vf32_load(scores + k) * (1 / total));
-  blend(scores, keys, p->value, a->in[TW_VALUE].token_stride, a->value_size, 1, p->out);
+  (void)blend(scores, keys, p->value, stride, a->value_size, 1, p->out);
 }
 
-const struct tw_attention_routines TW_ISA(attention) = {PANEL, many, one};
+const struct tw_attention_routines TW_ISA(attention) = {
+    .query_block = PANEL, .many = many, .one = one};

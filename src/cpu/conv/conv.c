@@ -163,6 +163,7 @@ static bool conv_resize(tw_step *step) {
       p->passes =
           tw_size_mul(p->passes, tw_size_mul((size_t)(g.z.in * g.y.in), (size_t)g.x.stride));
       p->rows = tw_div_up((size_t)g.x.in, (size_t)g.x.stride);
+      p->skips_rows = g.x.stride > 1;
     }
     p->pass.find_rows = tw_find_windows;
     p->blocks = tw_plan_windows(&plan->windows, &widest, p->pass.type, &p->first, p->rows);

@@ -119,7 +119,7 @@ static void multiply_place(const tw_step *step, size_t place, size_t count,
     block.columns = tw_min(width, f->padded_outs - column);
     block.out = (float *)products + column;
     block.next = (uintptr_t)(panel + block.columns * f->ins);
-    step->isa->gemm_f32->multiply(&block, panel);
+    step->isa->gemm_f32->multiply(&block, panel, 0);
   }
 }
 

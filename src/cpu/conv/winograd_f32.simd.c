@@ -109,6 +109,13 @@ TW_INLINE vf32 noise_level(const size_t m, const tw_winograd_patch p) {
   return size * 0x1p-11F;
 }
 
+// The outputs of one column of the patch, from the `rows` that have been transformed already.
+TW_INLINE void output_column(const size_t m, vf32 rows[MOST][MOST], size_t x, vf32 *line) {
+  vf32 in[MOST];
+  TW_UNROLLED (size_t y = 0; y < m + 2; y++) in[y] = rows[y][x];
+  output_line(m, in, line);
+}
+
 // One vector of channels. With `noise`, it returns the outputs that rise above that in no lane.
 TW_INLINE unsigned output_vector(const size_t m, const tw_winograd_patch p, size_t c, vf32 bias,
                                  const vf32 *noise, tw_range clamp, float *out, size_t row_stride,
@@ -116,21 +123,28 @@ TW_INLINE unsigned output_vector(const size_t m, const tw_winograd_patch p, size
   const vf32 low = vf32_splat(clamp.low), high = vf32_splat(clamp.high);
   vf32 rows[MOST][MOST], in[MOST], line[MOST];
   const float *from = (float *)p.planes + c;
-  unsigned lost = 0;
   for (size_t y = 0; y < m + 2; y++) {
     TW_UNROLLED (size_t x = 0; x < m + 2; x++, from += p.plane) in[x] = vf32_load(from);
     output_line(m, in, rows[y]);
   }
+  vf32 least = vf32_splat(INFINITY);
   for (size_t x = 0; x < width; x++) {
-    TW_UNROLLED (size_t y = 0; y < m + 2; y++) in[y] = rows[y][x];
-    output_line(m, in, line);
+    output_column(m, rows, x, line);
     TW_UNROLLED (size_t y = 0; y < m; y++) {
       if (y >= height) continue;
       const vf32 value = line[y] + bias;
       vf32_store_up_to(out + y * row_stride + x * p.channels + c, vf32_clamp(value, low, high),
                        p.channels - c);
-      if (noise && !vi32_any((vf32_abs(value) > *noise) & (*noise > 0))) lost |= 1U << (4 * y + x);
+      if (noise) least = vf32_min(least, vf32_abs(value));
     }
+  }
+  // Nearly always, one lane is above the noise in every output.
+  if (!noise || vi32_any((least > *noise) & (*noise > 0))) return 0;
+  unsigned lost = 0;
+  for (size_t x = 0; x < width; x++) {
+    output_column(m, rows, x, line);
+    for (size_t y = 0; y < height; y++)
+      if (!vi32_any((vf32_abs(line[y] + bias) > *noise) & (*noise > 0))) lost |= 1U << (4 * y + x);
   }
   return lost;
 }

@@ -8,9 +8,6 @@
 // several chains.
 enum { CHAINS = 4 };
 
-// The vector of weights at `index` in a panel, as floats.
-typedef vf32 weights_fn(const unsigned char *panel, size_t index);
-
 TW_INLINE void clear_chains(const size_t vectors, tile_sums sum) {
   TW_UNROLLED (size_t chain = 0; chain < CHAINS; chain++)
     TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[chain][v] = vf32_splat(0);

@@ -5,9 +5,9 @@
 
 typedef struct tw_gemm_f32_routines {
   size_t tile_rows, tile_columns;
-  // Multiplies a block of at most one panel. `weights` has a row of whole vectors for each step of
-  // the block's depth.
-  void (*multiply)(const tw_gemm_block *block, const float *weights);
+  // Multiplies a block of at most one panel, from `first_row` on. `weights` has a row of whole
+  // vectors for each step of the block's depth.
+  void (*multiply)(const tw_gemm_block *block, const float *weights, size_t first_row);
 } tw_gemm_f32_routines;
 
 // The bytes of a narrow matrix's column of 8-bit weights, which ends in zeros.

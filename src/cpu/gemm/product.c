@@ -23,7 +23,7 @@ bool tw_product_begin_plan(tw_step *step, const tw_weight_layout *layout) {
   }
   p->pass = (tw_gemm_pass){.blocks = &p->blocks,
                            .out_size = tw_type_size(node->out[0]->type),
-                           .epilogue = &step->epilogue,
+                           .epilogue = &p->in_blocks,
                            .type = has_dynamic_range(step) && p->first.format->integers
                                        ? TWITE_I8
                                        : node->in[TW_DATA]->type};
@@ -52,9 +52,19 @@ static void share_out(const tw_step *step, tw_product_plan *p) {
   p->tasks = tw_min(wanted, tw_size_mul(p->passes, p->row_parts * p->column_parts));
 }
 
+// Pointwise nodes take consecutive elements. Where a pass gives only a few of those at a time, as a
+// narrow group does, they wait for the whole output.
+static void split_epilogue(const tw_step *step, tw_product_plan *p) {
+  enum { SHORT_RUN = 64 };
+  p->in_blocks = step->epilogue;
+  if (p->first.columns < SHORT_RUN && (p->skips_rows || p->first.columns < p->pass.out_stride))
+    p->in_blocks.count = 0;
+}
+
 void tw_product_end_plan(tw_step *step) {
   tw_product_plan *p = step->state;
   p->pass.out_step = p->pass.out_stride;
+  split_epilogue(step, p);
   share_out(step, p);
   step->scratch_bytes = tw_size_mul(p->blocks.bytes, p->tasks > 1 ? tw_pool_size(step->pool) : 1);
   if (has_dynamic_range(step)) {
@@ -148,6 +158,15 @@ static void run_task(const void *context, size_t task, size_t worker) {
   }
 }
 
+static void run_late_epilogue(const tw_step *step, size_t first, size_t end, size_t worker) {
+  enum { BLOCK = 2048 };
+  (void)worker;
+  const size_t size = tw_type_size(step->output->type);
+  for (; first < end; first += BLOCK)
+    tw_run_epilogue(&step->epilogue, (char *)step->output->data + first * size, first,
+                    tw_min(BLOCK, end - first));
+}
+
 void tw_product_compute(const tw_step *step, const void *data) {
   const tw_product_plan *p = step->state;
   unsigned char *scratch = step->node.scratch;
@@ -165,4 +184,6 @@ void tw_product_compute(const tw_step *step, const void *data) {
                 scratch);
   else
     tw_parallel_for(step->pool, p->tasks, run_task, &run);
+  if (p->in_blocks.count < step->epilogue.count)
+    tw_share_range(step, tw_elements(step->output), tw_elements(step->output), run_late_epilogue);
 }

@@ -26,12 +26,14 @@ typedef struct tw_product_plan {
   void (*run_piece)(const tw_product_run *run, const tw_product_piece *piece);
   size_t passes, rows; // The most rows in a pass.
   size_t quant_length; // How many elements dynamic range quantises together.
+  bool skips_rows;     // Other passes write between one pass's rows.
 
   tw_matrix first;   // Without its memory, if the run packs it.
   tw_gemm_pass pass; // What all passes share.
   tw_gemm_blocks blocks;
   size_t row_parts, column_parts, tasks;
   bool is_one_row;
+  tw_epilogue in_blocks; // The step's, or less of it if its pointwise nodes run afterwards.
   size_t input_at, quants_at, packed_at; // In the step's scratch, after the threads' own.
 } tw_product_plan;
 

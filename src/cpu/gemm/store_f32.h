@@ -1,9 +1,16 @@
-// The end of every float tile: its addend, its clamp and its store.
+// What every float tile shares: its bias, its addend, its clamp and its store.
 #pragma once
 
 #include "cpu/gemm/tile.h"
 
 typedef vf32 tile_sums[TILE_ROWS][TILE_VECTORS];
+
+// The vector of weights at `index` in a panel, as floats.
+typedef vf32 weights_fn(const unsigned char *panel, size_t index);
+
+static inline vf32 load_f32(const unsigned char *panel, size_t index) {
+  return vf32_load(panel + index * sizeof(float));
+}
 
 TW_INLINE vf32 bias_at(const tw_gemm_block *b, size_t column) {
   return b->bias ? vf32_load(b->bias + column) : vf32_splat(0);

@@ -66,7 +66,7 @@ TW_INLINE void gemm_as(weights_fn *load, const tw_gemm_block *b) {
         vf32_store(floats + (at - first * width), (load(b->panel, at) - zero) * scale);
     }
   }
-  m->cpu->isa->gemm_f32->multiply(b, floats);
+  m->cpu->isa->gemm_f32->multiply(b, floats, 0);
 }
 
 // Each run's sum is scaled once.

@@ -14,14 +14,10 @@ static void pack(const tw_matrix *m, const tw_matrix_view *view, size_t column,
 
 static void gemm(const tw_gemm_block *b) {
   const size_t width = vectors_for(b->columns) * LANES;
-  b->matrix->cpu->isa->gemm_f32->multiply(b, (const float *)b->panel + b->first_depth * width);
+  b->matrix->cpu->isa->gemm_f32->multiply(b, (const float *)b->panel + b->first_depth * width, 0);
 }
 
-static inline vf32 load(const unsigned char *panel, size_t index) {
-  return vf32_load(panel + index * sizeof(float));
-}
-
-static void gemv(const tw_gemm_block *b) { GEMV_BY_PANELS(gemv_panel, load, b); }
+static void gemv(const tw_gemm_block *b) { GEMV_BY_PANELS(gemv_panel, load_f32, b); }
 
 // A tiny matrix, such as a transform of points or colours, leaves most of a vector empty on both
 // sides. So several rows share one: a load holds all their data, and a store all their results.
@@ -40,7 +36,7 @@ TW_INLINE void tiny_rows(const size_t depth, const tw_gemm_block *b) {
   const vf32 low = vf32_splat(b->clamp.low), high = vf32_splat(b->clamp.high);
   vf32 weights[LANES / 2];
   TW_UNROLLED (size_t k = 0; k < depth; k++)
-    weights[k] = vf32_permute(load(b->panel, k * LANES), column_of);
+    weights[k] = vf32_permute(load_f32(b->panel, k * LANES), column_of);
   const float *data = b->rows.starts[0], *addend = b->addend;
   float *out = b->out;
   for (size_t row = 0, count = b->rows.count; row < count; row += group) {

@@ -1,6 +1,7 @@
 // Float16 and bfloat16 weights. They stay 16 bits in memory, and the sums are float32.
 #include "cpu/gemm/gemv_f32.h"
 #include "cpu/gemm/pack.h"
+#include "cpu/gemm/tile_f32.h"
 
 static int rank_for(twite_type stored, const tw_matrix_view *view) {
   return tw_view_weights(view)->stored == stored ? TW_RANK_SPECIAL : 0;
@@ -20,7 +21,8 @@ static inline vf32 load_bf16(const unsigned char *panel, size_t index) {
   return (vf32)((vu32)vi32_load_i16((const int16_t *)panel + index) << 16);
 }
 
-// With several rows, a block of the panel is widened once for all their tiles.
+// With several rows, a block of the panel is widened once for all their tiles. The first tile
+// does that as it goes, where its multiplies hide the cost.
 static size_t scratch(const tw_matrix *m, size_t rows, size_t depth) {
   (void)m, (void)rows;
   return depth * PANEL * sizeof(float);
@@ -30,9 +32,12 @@ TW_INLINE void gemm_as(weights_fn *load, const tw_gemm_block *b) {
   const size_t width = vectors_for(b->columns) * LANES, count = tw_block_depth(b) * width;
   const unsigned char *from = b->panel + 2 * b->first_depth * width;
   float *floats = (float *)b->scratch;
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; i += LANES) vf32_store(floats + i, load(from, i));
-  b->matrix->cpu->isa->gemm_f32->multiply(b, floats);
+  const size_t done = SPECIALISES && b->rows.count >= TILE_ROWS ? TILE_ROWS : 0;
+  const place first = {.weights = from, .ahead = b->next};
+  TW_UNROLLED (size_t vectors = 1; vectors <= TILE_VECTORS; vectors++)
+    if (done && vectors * LANES == width) tile(load, TILE_ROWS, vectors, b, &first, floats);
+  for (size_t i = 0; !done && i < count; i += LANES) vf32_store(floats + i, load(from, i));
+  b->matrix->cpu->isa->gemm_f32->multiply(b, floats, done);
 }
 
 #define FORMAT_FUNCTIONS(type, TYPE)                                                               \

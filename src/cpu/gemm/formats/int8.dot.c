@@ -207,5 +207,6 @@ const tw_weight_format TW_ISA(formats_int8)[] = {{.name = "int8",
                                                   .integers = &for_narrow,
                                                   .rank = rank_narrow,
                                                   .panel_bytes = narrow_bytes,
-                                                  .pack = pack_narrow},
+                                                  .pack = pack_narrow,
+                                                  .gemv = tw_integer_gemv},
                                                  {0}};

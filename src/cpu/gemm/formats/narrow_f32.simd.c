@@ -86,5 +86,6 @@ const tw_weight_format TW_ISA(formats_narrow_f32)[] = {{.name = "narrow float32"
                                                         .rank = rank,
                                                         .panel_bytes = panel_bytes,
                                                         .pack = pack,
-                                                        .gemm = gemm},
+                                                        .gemm = gemm,
+                                                        .gemv = gemm},
                                                        {0}};

@@ -1,0 +1,43 @@
+// The float tile. Its sums stay in registers, and each row's value is broadcast to all lanes.
+#pragma once
+
+#include "cpu/gemm/store_f32.h"
+
+typedef struct place {
+  size_t row;
+  const void *weights;
+  uintptr_t ahead, ahead_step;
+} place;
+
+// If `widened` is given, the weights are also stored there as floats.
+TW_INLINE void tile(weights_fn *load, const size_t rows, const size_t vectors,
+                    const tw_gemm_block *b, const place *at, float *widened) {
+  const size_t offset = b->rows.offset, end = offset + b->rows.length;
+  const unsigned char *panel = at->weights;
+  size_t w = 0;
+  tile_sums sum;
+  TW_UNROLLED (size_t v = 0; v < vectors; v++) {
+    const vf32 bias = bias_at(b, v * LANES);
+    TW_UNROLLED (size_t r = 0; r < rows; r++) sum[r][v] = bias;
+  }
+  uintptr_t ahead = at->ahead;
+  const uintptr_t ahead_step = at->ahead_step;
+  const void *const *starts = b->rows.starts + at->row;
+  for (size_t segment = b->rows.segments; segment > 0; segment--, starts += b->rows.stride) {
+    const float *a[TILE_ROWS];
+    TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = starts[r];
+    TILE_LOOP (size_t k = offset; k < end; k++, w += vectors * LANES, ahead += ahead_step) {
+      if (rows > 2) prefetch(ahead);
+      vf32 weights[TILE_VECTORS];
+      TW_UNROLLED (size_t v = 0; v < vectors; v++) {
+        weights[v] = load(panel, w + v * LANES);
+        if (widened) vf32_store(widened + w + v * LANES, weights[v]);
+      }
+      TW_UNROLLED (size_t r = 0; r < rows; r++) {
+        const vf32 x = vf32_splat(a[r][k]);
+        TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = vf32_fma(x, weights[v], sum[r][v]);
+      }
+    }
+  }
+  store_tile(rows, vectors, b, at->row, 0, sum);
+}
