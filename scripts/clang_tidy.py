@@ -14,7 +14,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-GCC_ONLY = ("-falign-", "-freorder-", "--param")
+GCC_ONLY = ("-falign-", "-freorder-", "--param", "-mmem")
 # By default the analyser spends most of its time on the few functions that it never finishes.
 EXTRA = ["-Wno-unknown-warning-option", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=50000"]
 

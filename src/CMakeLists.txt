@@ -6,6 +6,13 @@ target_include_directories(twite_internal INTERFACE . ${PROJECT_SOURCE_DIR}/incl
 target_compile_definitions(twite_internal INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
 # Contraction would make results depend on the compiler; the kernels ask for FMA by name.
 target_compile_options(twite_internal INTERFACE -ffp-contract=off -fno-math-errno)
+# GCC clears a struct of a few hundred bytes with `rep stos`, whose start-up a small step notices.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  foreach(routine memset memcpy)
+    target_compile_options(twite_internal INTERFACE
+      -m${routine}-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+  endforeach()
+endif()
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)

@@ -98,8 +98,11 @@ static void find_in_strip(const tw_conv_pass *pass, size_t first, unsigned char 
   }
   for (size_t ky = 1; ky < (size_t)y->size; ky++) {
     const size_t down = ky * (size_t)y->dilation * line_bytes;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) starts[ky * count + i] = (const char *)starts[i] + down;
+    const void **lower = starts + ky * count;
+#pragma GCC unroll 2
+    for (size_t i = 0; i + 2 <= count; i += 2)
+      *(tw_two_starts *)(lower + i) = *(const tw_two_starts *)(starts + i) + down;
+    if (count % 2) lower[count - 1] = (const char *)starts[count - 1] + down;
   }
 }
 

@@ -69,8 +69,15 @@ static inline void tw_gemv_run(const tw_gemm_pass *pass, const tw_matrix *matrix
   tw_run_epilogue(pass->epilogue, out, 0, matrix->columns);
 }
 
+// Tables of row starts are written two at a time.
+typedef uintptr_t tw_two_starts
+    __attribute__((vector_size(2 * sizeof(uintptr_t)), aligned(sizeof(uintptr_t)), may_alias));
+
 static inline void tw_space_evenly(const unsigned char *from, size_t step, size_t count,
                                    const void **starts) {
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; i++) starts[i] = from + i * step;
+  tw_two_starts pair = {(uintptr_t)from, (uintptr_t)from + step};
+#pragma GCC unroll 2
+  for (size_t i = 0; i + 2 <= count; i += 2, pair += 2 * step)
+    *(tw_two_starts *)(starts + i) = pair;
+  if (count % 2) starts[count - 1] = from + (count - 1) * step;
 }

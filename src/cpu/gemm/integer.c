@@ -26,19 +26,25 @@ typedef struct layout {
   size_t operands, sums, totals, widened, marks, outliers, bytes;
 } layout;
 
-// For this many rows of operands.
+static inline size_t take(layout *at, size_t bytes) {
+  const size_t offset = at->bytes;
+  at->bytes += (bytes + TW_ALIGNMENT - 1) & -(size_t)TW_ALIGNMENT;
+  return offset;
+}
+
+// For this many rows of operands. Every block does this, so overflow is left to tw_integer_scratch.
 static inline layout lay_out(const tw_matrix *m, size_t rows) {
   const tw_weight_format *format = m->format;
   layout at = {0};
-  tw_lay_out(&at.bytes, 1, sizeof(loaded));
-  at.operands = tw_lay_out(&at.bytes, rows, operand_stride(m));
+  take(&at, sizeof(loaded));
+  at.operands = take(&at, rows * operand_stride(m));
   const size_t sums = tw_max(rows * format->tile_columns, sums_at_once(m));
-  at.sums = tw_lay_out(&at.bytes, tw_min(sums, rows * m->padded_columns) + 1, sizeof(int32_t));
-  at.totals = tw_lay_out(&at.bytes, rows, sizeof(int32_t));
-  if (format->integers->widen) at.widened = tw_lay_out(&at.bytes, 2, m->panel_bytes);
+  at.sums = take(&at, (tw_min(sums, rows * tw_min(sums, m->padded_columns)) + 1) * sizeof(int32_t));
+  at.totals = take(&at, rows * sizeof(int32_t));
+  if (format->integers->widen) at.widened = take(&at, 2 * m->panel_bytes);
   if (!format->integers->has_outliers) return at;
-  at.marks = tw_lay_out(&at.bytes, tw_mark_words(rows, operand_stride(m)), sizeof(uint64_t));
-  at.outliers = tw_lay_out(&at.bytes, rows * tw_div_up(m->depth, 4), sizeof(tw_outlier));
+  at.marks = take(&at, tw_mark_words(rows, operand_stride(m)) * sizeof(uint64_t));
+  at.outliers = take(&at, rows * tw_div_up(m->depth, 4) * sizeof(tw_outlier));
   return at;
 }
 
@@ -46,7 +52,8 @@ static inline layout lay_out(const tw_matrix *m, size_t rows) {
 static size_t planes_of(const tw_matrix *m) { return m->splits_data ? 2 : 1; }
 
 size_t tw_integer_scratch(const tw_matrix *m, size_t rows, size_t depth) {
-  (void)depth;
+  // No piece takes as much as 16 bytes for each element of the rows or of a panel.
+  if (tw_size_mul(rows + m->format->tile_columns, depth) > SIZE_MAX / 64) return SIZE_MAX;
   return lay_out(m, rows * planes_of(m)).bytes;
 }
 
