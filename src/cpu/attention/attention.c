@@ -17,12 +17,20 @@ static bool attention_accepts(const tw_node *node, const tw_cpu *cpu) {
          (!mask || mask->type == TWITE_F32 || mask->type == TWITE_BOOL);
 }
 
+// A few queries side by side would leave most lanes empty. But each query alone ends every score
+// with a sum across lanes, which outweighs that if the heads are small.
+static bool goes_one_by_one(const tw_attention *a, size_t lanes) {
+  enum { ACROSS = 8 }; // That sum, in multiplies of a vector.
+  const size_t multiplies = a->size + a->value_size;
+  return a->queries <= lanes / 4 &&
+         a->queries * (multiplies / lanes + ACROSS) <= multiplies + ACROSS;
+}
+
 static bool attention_resize(tw_step *step) {
   plan *p = step->state;
   p->a = tw_attention_of(&step->node);
   if (p->a.keys == 0 || p->a.size == 0) return false;
-  // A few queries would leave most lanes empty.
-  p->block = p->a.queries <= step->isa->lanes / 4 ? 1 : step->isa->attention->query_block;
+  p->block = goes_one_by_one(&p->a, step->isa->lanes) ? 1 : step->isa->attention->query_block;
   p->blocks = tw_div_up(p->a.queries, p->block);
   const size_t rows = tw_size_add(p->a.size + p->a.value_size, (size_t)2 * TW_KEY_BLOCK);
   p->worker_scratch = 0;
