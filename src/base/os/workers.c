@@ -17,24 +17,28 @@
 // The usual spin bridges the serial steps of a run, and is short beside the gap between two frames.
 enum { USUAL_SPIN_MICROSECONDS = 200, LONGEST_SPIN_MICROSECONDS = 1000000 };
 // A waiting thread offers its CPU to others this often. If it is away for long, they wanted it.
-enum { SPINS_PER_YIELD = 256, CROWDED_NANOSECONDS = 50000 };
+enum { SPINS_PER_YIELD = 1024, CROWDED_NANOSECONDS = 50000 };
 
 // Two indices share a size_t, as some 32-bit CPUs have no wider atomics.
 enum { INDEX_BITS = sizeof(size_t) * 4 };
 #define LAST_INDEX (((size_t)1 << INDEX_BITS) - 1)
 
+typedef struct call {
+  tw_task *task;
+  const void *context;
+  size_t first; // What the indices in the shares count from.
+  bool flushes; // Workers treat subnormals as the caller does.
+} call;
+
+// Each share has a copy of the call, so that a thread fetches one cache line to start work.
 typedef struct share {
   alignas(TW_ALIGNMENT) atomic_size_t range; // The next index, and above it the end.
+  call call; // Read only by a thread that has claimed an index, which keeps it from changing.
 } share;
 
 // Where one caller at a time posts its loop.
 typedef struct loop {
   alignas(TW_ALIGNMENT) atomic_uint is_taken;
-  // Read only by a thread that has claimed an index, which keeps the caller from changing them.
-  alignas(TW_ALIGNMENT) tw_task *task;
-  const void *context;
-  bool flushes; // Workers treat subnormals as the caller does.
-  size_t first; // What the indices in the shares count from.
   alignas(TW_ALIGNMENT) atomic_size_t unfinished;
 } loop;
 
@@ -92,15 +96,16 @@ static bool claim(share *from, bool is_own, size_t *index) {
 }
 
 static void work(const tw_workers *all, size_t which, size_t self) {
-  loop *it = &all->loops[which];
-  share *shares = all->shares + which * all->width;
   size_t done = 0, index;
-  for (size_t i = 0; i < all->width; i++)
-    for (; claim(&shares[(self + i) % all->width], i == 0, &index); done++) {
+  for (size_t i = 0; i < all->width; i++) {
+    share *from = &all->shares[which * all->width + (self + i) % all->width];
+    for (; claim(from, i == 0, &index); done++) {
+      const call *it = &from->call;
       if (self && !done && it->flushes != tw_flushes_subnormals()) tw_flush_subnormals(it->flushes);
       it->task(it->context, it->first + index, self);
     }
-  if (done) atomic_fetch_sub(&it->unfinished, done);
+  }
+  if (done) atomic_fetch_sub(&all->loops[which].unfinished, done);
 }
 
 // Waits awake, but only while no other thread needs the CPU. True if a new round has begun.
@@ -146,12 +151,17 @@ static void *serve(void *argument) {
   }
 }
 
-static void share_out(tw_workers *all, size_t which, size_t count) {
+static void share_out(tw_workers *all, size_t which, const call *it, size_t count) {
   atomic_size_t *unfinished = &all->loops[which].unfinished;
-  atomic_store(unfinished, count);
-  for (size_t i = 0, n = all->width; i < n; i++)
-    atomic_store(&all->shares[which * n + i].range,
-                 (count * i + n - 1) / n | (count * (i + 1) + n - 1) / n << INDEX_BITS);
+  // These stores need not wait for one another, so their cache lines are fetched together.
+  atomic_store_explicit(unfinished, count, memory_order_relaxed);
+  for (size_t i = 0, n = all->width; i < n; i++) {
+    share *to = &all->shares[which * n + i];
+    to->call = *it;
+    atomic_store_explicit(&to->range,
+                          (count * i + n - 1) / n | (count * (i + 1) + n - 1) / n << INDEX_BITS,
+                          memory_order_release);
+  }
   start_round(all);
   work(all, which, 0);
   // A worker that lost its core in mid-task may need this one to finish.
@@ -163,13 +173,10 @@ bool tw_workers_run(tw_workers *all, size_t count, tw_task *task, const void *co
   size_t which = 0;
   while (which < all->loop_count && atomic_exchange(&all->loops[which].is_taken, 1)) which++;
   if (which == all->loop_count) return false;
-  loop *it = &all->loops[which];
-  it->task = task;
-  it->context = context;
-  it->flushes = tw_flushes_subnormals();
-  for (it->first = 0; it->first < count; it->first += LAST_INDEX)
-    share_out(all, which, tw_min(count - it->first, LAST_INDEX));
-  atomic_store_explicit(&it->is_taken, 0, memory_order_release);
+  call it = {.task = task, .context = context, .flushes = tw_flushes_subnormals()};
+  for (; it.first < count; it.first += LAST_INDEX)
+    share_out(all, which, &it, tw_min(count - it.first, LAST_INDEX));
+  atomic_store_explicit(&all->loops[which].is_taken, 0, memory_order_release);
   return true;
 }
 

@@ -78,6 +78,7 @@ typedef struct tw_gemm_block {
   // What the next call will want, to prefetch, and how many of its bytes for each step of depth.
   uintptr_t next;
   size_t next_step;
+  bool has_more_rows; // This thread goes on to as many again. Rows beyond may be another's.
 
   // For integer sums.
   twite_type type;            // Of the rows: int8, uint8 or int16.

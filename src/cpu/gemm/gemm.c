@@ -72,7 +72,7 @@ static tw_rows slice_from(const tw_rows *all, size_t k, size_t most) {
 // A call prefetches what the next one will want: the next panel, or after the last, the next rows.
 static inline void aim_prefetch(const tw_gemm_pass *pass, tw_gemm_block *b) {
   const tw_matrix *m = b->matrix;
-  if (b->rows.are_dense && b->first_column + b->columns == m->columns &&
+  if (b->has_more_rows && b->rows.are_dense && b->first_column + b->columns == m->columns &&
       b->rows.length == m->depth) {
     b->next = (uintptr_t)b->rows.starts[0] + b->rows.count * pass->row_bytes;
     b->next_step = b->rows.count * sizeof(float);
@@ -150,6 +150,7 @@ void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned 
     find_rows(pass, row, count, scratch, &b.rows);
     b.quants = pass->quants ? pass->quants + row * pass->quant_step : NULL;
     b.column_step = format->tile_columns;
+    b.has_more_rows = range->end_row - row >= 2 * count;
     if (format->load_rows && !blocks->is_gemv) format->load_rows(&b);
     for (size_t first = range->first_column, end; first < range->end_column; first = end) {
       end = tw_min(first + blocks->columns, range->end_column);
