@@ -67,6 +67,18 @@ static inline void tw_run_epilogue(const tw_epilogue *epilogue, void *data, size
 // otherwise a few for each thread, so that a slow one delays little.
 size_t tw_task_count(const tw_step *step, uint64_t cycles);
 
+// For `resize`, before any other scratch: `bytes` for each thread that does one of `tasks`. If
+// there are several, each thread gets the same memory in every step, which so stays in its own
+// cache.
+static inline void tw_reserve_for_threads(tw_step *step, size_t bytes, size_t tasks) {
+  *(tasks > 1 ? &step->thread_bytes : &step->scratch_bytes) = bytes;
+}
+
+static inline unsigned char *tw_thread_scratch(const tw_step *step, size_t worker) {
+  return step->thread_bytes ? step->thread_scratch + worker * step->thread_stride
+                            : step->node.scratch;
+}
+
 // Where part `index` begins when `count` things are cut evenly into `parts`.
 static inline size_t tw_part(size_t count, size_t parts, size_t index) {
   if (index == 0 || index == parts) return index ? count : 0; // Small steps notice a division.

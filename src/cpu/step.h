@@ -56,12 +56,15 @@ typedef struct tw_step {
 
   // These are for `resize` to set.
   size_t scratch_bytes;
+  size_t thread_bytes; // See tw_reserve_for_threads.
   tw_alias alias;
 
   // The runtime's own.
   struct tw_step *root; // The step that runs this one's node: itself, unless it is fused.
   size_t segment;       // Only nodes of one segment are fused, as no other may come between them.
   const struct tw_block *scratch_block;
+  unsigned char *thread_scratch;
+  size_t thread_stride;
   bool is_idle, declined; // It has nothing to do; it runs on the reference.
   bool flushes;           // It takes subnormals for zero.
   bool places_output;     // An output's address is known only in the run.

@@ -99,7 +99,9 @@ twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_gra
                       .graph = graph,
                       .tensors = TW_NEW(region, tw_tensor *, graph->tensor_count)};
   if (!frame->tensors) return tw_no_memory(error);
-  size_t blocks = graph->node_count; // One for each step's scratch, and each computed tensor.
+  // One for each step's scratch and each computed tensor. Each stretch has one for its threads too,
+  // but its opener needs none.
+  size_t blocks = graph->node_count + 1;
   for (size_t t = 0; t < graph->tensor_count; t++) {
     tw_tensor *tensor = graph->tensors[t];
     blocks += !tw_is_constant(tensor);

@@ -19,6 +19,8 @@ static inline void tw_fence_raise(const tw_buffer *arena, const tw_step *step) {
   if (!TW_RED_ZONE) return;
   tw_poison(arena->bytes, arena->capacity);
   tw_fence_admit(arena, step->node.scratch, step->scratch_bytes);
+  for (size_t i = 0; step->thread_bytes && i < tw_pool_size(step->pool); i++)
+    tw_fence_admit(arena, tw_thread_scratch(step, i), step->thread_bytes);
   for (const tw_step *member = step->first; member; member = member->next) {
     const tw_node *node = &member->node;
     for (size_t i = 0; i < node->in_count + node->out_count; i++) {

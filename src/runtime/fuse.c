@@ -23,7 +23,7 @@ static void detach(tw_step *step) {
 
 // False if the kernel leaves these shapes to the reference.
 static bool ask_kernel(tw_step *step) {
-  step->scratch_bytes = 0;
+  step->scratch_bytes = step->thread_bytes = 0;
   step->alias = (tw_alias){.kind = tw_has(&step->node, TW_OP_VIEW) ? TW_ALIAS_VIEW : TW_ALIAS_NONE};
   if (step->is_idle) return true;
   step->declined = !step->kernel || (step->kernel->resize && !step->kernel->resize(step));
@@ -146,7 +146,7 @@ static twite_status plan_partition(tw_frame *frame, tw_step *first, twite_error 
   TW_TRY(tw_offload_plan(frame, first, error));
   if (!tw_offload_of(frame->session, first)) return TWITE_OK;
   for (size_t j = 1; j < first->node.partition->node_count; j++) append(first, &first[j]);
-  first->scratch_bytes = 0;
+  first->scratch_bytes = first->thread_bytes = 0;
   first->alias = (tw_alias){0};
   return TWITE_OK;
 }

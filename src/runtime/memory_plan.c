@@ -11,6 +11,8 @@ enum { FOREVER = INT32_MAX };
 typedef struct planner {
   tw_frame *frame;
   size_t block_count, now; // `now` counts the steps.
+  tw_block *for_threads;   // All the steps' thread scratch, or null.
+  size_t thread_stride;
 } planner;
 
 static size_t *holders(const planner *p, const tw_block *block) {
@@ -108,15 +110,25 @@ static twite_status give_room(planner *p, tw_step *step, tw_tensor *out,
   return TWITE_OK;
 }
 
+static void give_thread_scratch(planner *p, const tw_step *step) {
+  if (!p->for_threads) p->for_threads = add_block(p, 0, p->now);
+  p->thread_stride = tw_max(
+      p->thread_stride, tw_round_up(tw_size_add(step->thread_bytes, TW_RED_ZONE), TW_ALIGNMENT));
+  p->for_threads->size = tw_size_mul(p->thread_stride, tw_pool_size(step->pool));
+  p->for_threads->last = p->now;
+  p->for_threads->is_scratch = true;
+}
+
 static twite_status plan_step(planner *p, tw_step *step, twite_error *error) {
   size_t count;
   tw_tensor *const *outputs = tw_step_outputs(p->frame->session, step, &count);
   tw_block *scratch = step->scratch_bytes ? add_block(p, step->scratch_bytes, p->now) : NULL;
   if (scratch) scratch->is_scratch = true;
   step->scratch_block = scratch;
+  if (step->thread_bytes) give_thread_scratch(p, step);
   step->places_output = false;
-  if (tw_offload_of(p->frame->session,
-                    step)) { // The partition's own nodes may be among its outputs' uses.
+  if (tw_offload_of(p->frame->session, step)) {
+    // The partition's own nodes may be among its outputs' uses.
     for (size_t i = 0; i < count; i++) TW_TRY(give_room(p, step, outputs[i], NULL, error));
     use_inputs(p, step);
     return TWITE_OK;
@@ -186,11 +198,15 @@ static void *address_of(const tw_stretch *stretch, const tw_block *block, size_t
 }
 
 // Points the tensors and the scratch at their blocks, and clears the planner's notes.
-static void point_at_blocks(const tw_frame *frame, const tw_stretch *stretch, bool has_arena) {
+static void point_at_blocks(const planner *p, const tw_stretch *stretch, bool has_arena) {
+  const tw_frame *frame = p->frame;
   for (size_t s = 0; s < stretch->step_count; s++) {
     tw_step *step = stretch->steps[s];
     if (has_arena)
       step->node.scratch = step->scratch_bytes ? address_of(stretch, step->scratch_block, 0) : NULL;
+    if (has_arena && step->thread_bytes)
+      step->thread_scratch = address_of(stretch, p->for_threads, 0);
+    step->thread_stride = p->thread_stride;
     size_t count;
     tw_tensor *const *outputs = tw_step_outputs(frame->session, step, &count);
     for (size_t i = 0; i < count; i++) {
@@ -227,6 +243,6 @@ twite_status tw_plan_memory(tw_frame *frame, tw_stretch *stretch, twite_error *e
   const size_t bytes = place_blocks(frame, stretch, has_same_count);
   if (!status)
     status = tw_buffer_reserve(&stretch->arena, tw_tensor_heap(frame->session), bytes, error);
-  point_at_blocks(frame, stretch, !status);
+  point_at_blocks(&p, stretch, !status);
   return status;
 }

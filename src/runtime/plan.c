@@ -86,10 +86,14 @@ twite_status tw_size_opener(tw_frame *frame, tw_stretch *stretch, twite_error *e
   TW_TRY(tw_node_resize(&step->node, error));
   TW_TRY(give_memory(frame, &step->node, error));
   tw_size_alone(step);
-  if (step->scratch_bytes)
-    TW_TRY(tw_buffer_reserve(&stretch->opener_scratch, tw_session_heap(frame->session),
-                             step->scratch_bytes, error));
-  step->node.scratch = stretch->opener_scratch.bytes;
+  size_t bytes = 0;
+  tw_lay_out(&bytes, 1, step->scratch_bytes);
+  const size_t threads_at = tw_lay_out(&bytes, tw_pool_size(step->pool), step->thread_bytes);
+  tw_buffer *scratch = &stretch->opener_scratch;
+  if (bytes) TW_TRY(tw_buffer_reserve(scratch, tw_session_heap(frame->session), bytes, error));
+  step->node.scratch = scratch->bytes;
+  step->thread_scratch = scratch->bytes ? scratch->bytes + threads_at : NULL;
+  step->thread_stride = step->thread_bytes;
   return TWITE_OK;
 }
 

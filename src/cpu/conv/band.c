@@ -12,7 +12,7 @@ typedef struct tw_band {
   size_t row_bytes;   // Of the depthwise output.
   size_t held_rows;   // How many output rows gather before the consumer runs.
   size_t gemm_at, held_at, progress_at, worker_bytes; // In one thread's scratch.
-  size_t input_at, quants_at; // For dynamic range, after all the threads' scratch.
+  size_t input_at, quants_at;                         // For dynamic range, in the step's scratch.
 } tw_band;
 
 enum { MIN_WIDTH = 24, HELD_PIXELS = 48 };
@@ -84,11 +84,11 @@ static bool band_resize(tw_step *step) {
   band->worker_bytes = tw_round_up(
       tw_size_add(band->held_at, tw_size_mul(band->held_rows, band->row_bytes)), TW_ALIGNMENT);
   band->progress_at = tw_lay_out(&band->worker_bytes, 1, sizeof(progress));
-  band->input_at = tw_size_mul(band->worker_bytes, band->tasks > 1 ? threads : 1);
-  step->scratch_bytes = band->input_at;
+  tw_reserve_for_threads(step, band->worker_bytes, band->tasks);
+  band->input_at = step->scratch_bytes;
   if (tw_product_scheme(node) != TW_DYNAMIC_RANGE) return true;
   const tw_tensor *data = node->in[TW_DATA];
-  band->quants_at = tw_size_add(band->input_at, tw_round_up(tw_elements(data), TW_ALIGNMENT));
+  band->quants_at = tw_size_add(band->input_at, tw_round_up(tw_elements(data) + 1, TW_ALIGNMENT));
   step->scratch_bytes =
       tw_size_add(band->quants_at, tw_size_mul((size_t)data->shape.dims[0], sizeof(tw_row_quant)));
   return true;
@@ -215,15 +215,14 @@ static size_t row_in_turn(const tw_depthwise *d, size_t turn) {
 
 static progress *progress_of(const band_call *call, size_t worker) {
   const tw_band *band = call->step->state;
-  return (progress *)((unsigned char *)call->step->node.scratch + worker * band->worker_bytes +
-                      band->progress_at);
+  return (progress *)(tw_thread_scratch(call->step, worker) + band->progress_at);
 }
 
 static void run_band(const void *context, size_t task, size_t worker) {
   const band_call *call = context;
   const tw_band *band = call->step->state;
   const tw_depthwise *d = &band->depthwise;
-  unsigned char *scratch = (unsigned char *)call->step->node.scratch + worker * band->worker_bytes;
+  unsigned char *scratch = tw_thread_scratch(call->step, worker);
   tw_depthwise_stream stream = {.step = call->step, .d = d, .scratch = scratch};
   const size_t row_bytes = band->row_bytes, row_length = (size_t)d->x.out * d->channels;
   // The longer tasks come first, as the longer runs of rows do.
@@ -257,7 +256,7 @@ static twite_status band_compute(const tw_step *step, twite_error *error) {
   const tw_tensor *data = step->first->node.in[TW_DATA];
   if (band->depthwise.is_whole && !step->producer && !step->consumer) {
     const tw_depthwise_stream stream = {
-        .step = step, .d = &band->depthwise, .scratch = step->node.scratch};
+        .step = step, .d = &band->depthwise, .scratch = tw_thread_scratch(step, 0)};
     tw_depthwise_run_whole(&stream, data->data, step->output->data);
     tw_run_epilogue(&step->epilogue, step->output->data, 0, band->depthwise.channels);
     return TWITE_OK;

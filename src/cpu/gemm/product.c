@@ -66,8 +66,9 @@ void tw_product_end_plan(tw_step *step) {
   p->pass.out_step = p->pass.out_stride;
   split_epilogue(step, p);
   share_out(step, p);
-  step->scratch_bytes = tw_size_mul(p->blocks.bytes, p->tasks > 1 ? tw_pool_size(step->pool) : 1);
-  if (has_dynamic_range(step)) {
+  tw_reserve_for_threads(step, p->blocks.bytes, p->tasks);
+  p->quantizes = has_dynamic_range(step);
+  if (p->quantizes) {
     const size_t count = tw_elements(step->node.in[TW_DATA]);
     p->input_at = tw_lay_out(&step->scratch_bytes, count, tw_type_size(p->pass.type));
     p->quants_at = p->pass.type == TWITE_F32
@@ -119,7 +120,7 @@ void tw_product_aim(const tw_product_run *run, size_t matrix, size_t data_index,
   pass->out_index = out_index;
   pass->out = (unsigned char *)step->output->data + out_index * pass->out_size;
   if (step->epilogue.addend) pass->addend = (const float *)step->epilogue.addend->data + out_index;
-  if (!p->quants_at || pass->type != TWITE_I8) return;
+  if (!p->quantizes || pass->type != TWITE_I8) return;
   const tw_row_quant *quants = (const tw_row_quant *)((char *)step->node.scratch + p->quants_at);
   pass->quants = p->quant_length ? quants + data_index / p->quant_length : &of_nothing;
 }
@@ -145,8 +146,7 @@ static void run_task(const void *context, size_t task, size_t worker) {
   const tw_product_run *run = context;
   const tw_product_plan *p = run->step->state;
   const size_t cuts = p->row_parts * p->column_parts, units = p->passes * cuts;
-  tw_product_piece piece = {.scratch = (unsigned char *)run->step->node.scratch +
-                                       worker * p->blocks.bytes};
+  tw_product_piece piece = {.scratch = tw_thread_scratch(run->step, worker)};
   for (size_t unit = tw_part(units, p->tasks, task), end = tw_part(units, p->tasks, task + 1);
        unit < end; unit++) {
     piece.pass = cuts > 1 ? unit / cuts : unit;
@@ -171,7 +171,7 @@ void tw_product_compute(const tw_step *step, const void *data) {
   const tw_product_plan *p = step->state;
   unsigned char *scratch = step->node.scratch;
   tw_product_run run = {.step = step, .matrices = step->prepared, .data = data};
-  if (p->quants_at) {
+  if (p->quantizes) {
     quantize_data(step, data, scratch + p->input_at, scratch + p->quants_at);
     run.data = scratch + p->input_at;
   }

@@ -32,9 +32,9 @@ typedef struct tw_product_plan {
   tw_gemm_pass pass; // What all passes share.
   tw_gemm_blocks blocks;
   size_t row_parts, column_parts, tasks;
-  bool is_one_row;
+  bool is_one_row, quantizes;
   tw_epilogue in_blocks; // The step's, or less of it if its pointwise nodes run afterwards.
-  size_t input_at, quants_at, packed_at; // In the step's scratch, after the threads' own.
+  size_t input_at, quants_at, packed_at; // In the step's scratch.
 } tw_product_plan;
 
 // Sizing takes two calls. The first chooses the matrix and the type that the tiles read, and fails
