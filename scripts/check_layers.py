@@ -1,8 +1,8 @@
 """Checks that the arrows between the source files all point one way.
 
 A folder of src/ includes only the layers below it, no files include one another in a circle, and
-whatever lies outside src/ sees the public headers alone. The compiled files, in the build folder that
-is its argument, are checked likewise for what they call.
+whatever lies outside src/ sees the public headers alone. The compiled files, in the build folder
+that is its argument, are checked likewise for what they call.
 """
 
 import re

@@ -57,6 +57,13 @@ typedef enum twite_value_kind {
   TWITE_CONSTANT = 2,
 } twite_value_kind;
 
+typedef enum twite_value_flag {
+  // It may hold subnormals, as after an exponential, and goes on to a logarithm or becomes a
+  // divisor. A device that takes subnormals for zero should refuse the operations that read or
+  // write it.
+  TWITE_NEEDS_SUBNORMALS = 1,
+} twite_value_flag;
+
 // A dense, row-major tensor. In `supports`, only a constant's shape is a fact: any other is what
 // the file records. In `compile` and `resize` all are real and checked, and no computed one is
 // empty.
@@ -76,10 +83,7 @@ typedef struct twite_value {
   const float *scales;
   const int32_t *zero_points;
   bool free_rank; // The file does not give its rank, so even that is a guess in `supports`.
-  // It may hold subnormals, as after an exponential, and goes on to a logarithm or becomes a
-  // divisor. A device that takes subnormals for zero should refuse the operations that read or
-  // write it.
-  bool needs_subnormals;
+  size_t flags;   // Of twite_value_flag.
 } twite_value;
 
 // A word, or up to TWITE_MAX_RANK numbers. One whose numbers are all 0 may be left out.

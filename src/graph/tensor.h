@@ -52,7 +52,7 @@ typedef struct twite_tensor {
   // For passes/subnormals.c: a later node could tell a subnormal in it from zero; it is a packed
   // constant with very large values.
   bool is_magnified, is_huge;
-  bool needs_subnormals; // As in twite_value.
+  bool needs_subnormals; // See TWITE_NEEDS_SUBNORMALS.
   bool guides_plan;      // Planning needs its values, for a shape or for a delegate.
   // Kept by tw_graph_link. Each place among the graph's outputs is a use too.
   uint32_t uses;

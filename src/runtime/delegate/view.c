@@ -26,7 +26,7 @@ static twite_value describe(const tw_tensor *tensor, tw_view_stage stage) {
                        .scale_block = quant->block,
                        .scales = quant->scales,
                        .zero_points = quant->zero_points,
-                       .needs_subnormals = tensor->needs_subnormals};
+                       .flags = tensor->needs_subnormals ? TWITE_NEEDS_SUBNORMALS : 0};
   memcpy(value.dims, tensor->shape.dims, value.rank * sizeof *value.dims);
   if (tw_is_constant(tensor) || (is_early && stage == TW_VIEW_PLANNED)) value.data = tensor->data;
   return value;
