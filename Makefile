@@ -84,8 +84,8 @@ NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
 # tests that need that, these run here; the others are left to `make test`.
 IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/test_concurrency.py \
              tests/python/test_delegates.py tests/nnrt/test_nnrt_operators.py \
-             tests/python/test_metadata.py \
-             tests/tflite/test_c_api.py tests/differential/test_differential.py \
+             tests/python/test_metadata.py tests/tflite/test_c_api.py \
+             $(addprefix tests/differential/test_,differential.py meaning.py) \
              $(addprefix tests/onnx/test_,attention.py microsoft_options.py resizing.py schemas.py)
 PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
 NOT_IN_PYTHON := -m "not in_process" $(addprefix --ignore ,tests/python $(IN_PYTHON))

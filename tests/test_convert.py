@@ -8,7 +8,7 @@ from harness import Model, assert_same, random, run_litert, single, twite
 
 from tests.networks import FORMS, PEER, small_network
 from tests.onnx import nodes
-from tests.onnx.test_attention import written_out
+from tests.onnx.attention import written_out
 
 
 @pytest.fixture

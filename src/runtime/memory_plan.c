@@ -150,10 +150,10 @@ static twite_status plan_step(planner *p, tw_step *step, twite_error *error) {
 static void find_parts(const tw_frame *frame, const tw_stretch *stretch, const tw_step *join) {
   enum { DEEPEST = 16 }; // Of concatenations within one another.
   const tw_node *node = &join->node;
+  if (join->output->storage != TW_IN_ARENA) return;
   size_t depth = 0;
-  for (const tw_tensor *t = join->output; t && depth < DEEPEST; t = tw_plan_of(frame, t)->whole)
-    depth++;
-  if (join->output->storage != TW_IN_ARENA || depth == DEEPEST) return;
+  for (const tw_tensor *t = join->output; t; t = tw_plan_of(frame, t)->whole)
+    if (++depth == DEEPEST) return;
   for (size_t i = 0, at = 0; i < node->in_count; at += tw_bytes(node->in[i++])) {
     tw_tensor_plan *part = tw_plan_of(frame, node->in[i]);
     if (!part->writer || part->writer->segment < stretch->first_node || part->whole ||
@@ -204,8 +204,7 @@ static void point_at_blocks(const planner *p, const tw_stretch *stretch, bool ha
     tw_step *step = stretch->steps[s];
     if (has_arena)
       step->node.scratch = step->scratch_bytes ? address_of(stretch, step->scratch_block, 0) : NULL;
-    if (has_arena && step->thread_bytes)
-      step->thread_scratch = address_of(stretch, p->for_threads, 0);
+    if (has_arena && p->for_threads) step->thread_scratch = address_of(stretch, p->for_threads, 0);
     step->thread_stride = p->thread_stride;
     size_t count;
     tw_tensor *const *outputs = tw_step_outputs(frame->session, step, &count);

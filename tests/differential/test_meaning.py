@@ -7,6 +7,8 @@ from harness import Model, random
 from tests.differential.trial import every_way
 from tests.onnx.nodes import Fed, Net, single
 
+pytestmark = pytest.mark.in_process
+
 
 def gives(net, wanted, relative=0, absolute=0):
     ways = every_way(net.model().SerializeToString(), list(net.inputs.values()))

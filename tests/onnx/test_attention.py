@@ -7,11 +7,11 @@ import pytest
 from harness import random
 
 from tests.differential.trial import every_way
+from tests.onnx.attention import LOWEST, written_out
 from tests.onnx.nodes import MS, Fed, Net, single
 
 pytestmark = pytest.mark.in_process
 each = pytest.mark.parametrize
-LOWEST = float(np.finfo(np.float32).min)
 
 
 def floats(*shape):
@@ -44,26 +44,6 @@ def spoil(case, query, key, value, keeps):
     elif case != "ordinary":
         operand, number = case.split()
         (key[..., 0, 1:2] if operand == "key" else value[..., 1, 0:1])[...] = float(number)
-
-
-def written_out(query, key, value, keeps, fill, form):
-    net = Net()
-    scores = net.op("Mul", net.op("MatMul", Fed(query), Fed(key)), np.float32(0.5))
-    if form == "added":
-        scores = net.op("Add", scores, Fed(np.where(keeps, 0, fill).astype(np.float32)))
-    elif form == "hidden":
-        scores = net.op("Where", Fed(~keeps), np.float32(fill), scores)
-    else:
-        scores = net.op("Where", Fed(keeps), scores, np.float32(fill))
-    if form == "kept and added":
-        padding = floats(2, 1, 1, len(keeps[0]))
-        padding[0, ..., 0] = LOWEST
-        scores = net.op("Add", scores, Fed(padding))
-    weights = net.op("Softmax", scores)
-    if form == "guarded":
-        weights = net.op("Where", net.op("IsNaN", weights), np.float32(0), weights)
-    net.op("MatMul", weights, Fed(value))
-    return net
 
 
 @each("form", FORMS)

@@ -17,7 +17,7 @@ typedef void tw_task(const void *context, size_t index, size_t worker);
 // twite_pool_options.
 twite_status tw_workers_create(tw_heap *heap, size_t count, size_t callers,
                                int64_t spin_microseconds, tw_workers **result, twite_error *error);
-void tw_workers_free(tw_workers *workers);
+void tw_workers_free(tw_workers *all);
 // Runs the task for each index below `count`. False, with nothing done, if there are too many
 // callers already.
 bool tw_workers_run(tw_workers *workers, size_t count, tw_task *task, const void *context);

@@ -20,11 +20,11 @@ typedef struct tw_conv_pass {
   int32_t padding; // The data's real zero.
 } tw_conv_pass;
 
-// Chooses the blocks and lays out the scratch, for passes of at most `rows` and at most this
-// window. The two sizes in `windows` must be set.
-tw_gemm_blocks tw_plan_windows(tw_windows *windows, const tw_conv_geometry *widest, twite_type type,
+// Chooses the blocks and lays out the scratch, for passes of at most `rows` and at most the
+// window of `g`. The two sizes in `w` must be set.
+tw_gemm_blocks tw_plan_windows(tw_windows *w, const tw_conv_geometry *g, twite_type type,
                                const tw_matrix *matrix, size_t rows);
 
 // The `find_rows` of a tw_conv_pass.
-void tw_find_windows(const tw_gemm_pass *pass, size_t first, tw_rows *rows, const void **starts,
+void tw_find_windows(const tw_gemm_pass *gemm, size_t first, tw_rows *rows, const void **table,
                      unsigned char *scratch);

@@ -126,7 +126,7 @@ void tw_slice_ranges(const tw_node *node, range ranges[TWITE_MAX_RANK]) {
 
 static size_t slice_sized_fields(const tw_node *node, twite_attribute *list) {
   static const char *const names[] = {"first", "step", "count"};
-  tw_slice_range ranges[TWITE_MAX_RANK];
+  tw_slice_range ranges[TWITE_MAX_RANK] = {0};
   tw_slice_ranges(node, ranges);
   for (size_t k = 0; k < TW_LENGTH(names); k++) {
     list[k] = (twite_attribute){.name = names[k], .count = (size_t)node->in[0]->shape.rank};

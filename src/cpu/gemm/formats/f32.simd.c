@@ -24,7 +24,7 @@ static void gemv(const tw_gemm_block *b) { GEMV_BY_PANELS(gemv_panel, load_f32, 
 static int rank_tiny(const tw_matrix_view *view, const tw_cpu *cpu) {
   const size_t depth = tw_view_depth(view);
   const bool fits = depth > 0 && 2 * tw_max(depth, view->columns) <= LANES;
-  return SPECIALISES && fits && rank(view, cpu) ? TW_RANK_NARROW : 0;
+  return fits && SPECIALISES && rank(view, cpu) ? TW_RANK_NARROW : 0;
 }
 
 TW_INLINE void tiny_rows(const size_t depth, const tw_gemm_block *b) {
@@ -52,7 +52,7 @@ TW_INLINE void tiny_rows(const size_t depth, const tw_gemm_block *b) {
 
 static void gemm_tiny(const tw_gemm_block *b) {
   const size_t depth = tw_block_depth(b);
-  if (!SPECIALISES || !b->rows.are_dense || b->out_stride != b->columns || depth == 0) {
+  if (depth == 0 || !SPECIALISES || !b->rows.are_dense || b->out_stride != b->columns) {
     gemm(b);
     return;
   }
