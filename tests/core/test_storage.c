@@ -72,10 +72,10 @@ static void make_program(builder *b) {
       values[count++] = add_joined(b, x, one_in(b, 2) ? row : add_rows(b, other, 2, 2));
       break;
     case 5: values[count++] = add_unary(b, one_in(b, 2) ? &tw_op_neg : &tw_op_identity, x); break;
-    case 6:
-      values[count++] =
-          add_binary(b, &tw_op_sub, add_rows(b, add_joined(b, x, other), between(b, 0, 4), 4),
-                     add_rows(b, other, 0, 4));
+    case 6: // With no clamp, as CPUs differ in the sign that one leaves on a zero.
+      x = add_rows(b, add_joined(b, x, other), between(b, 0, 4), 4);
+      values[count++] = add_node(b, (tw_node){&tw_op_sub, TW_IN(x, add_rows(b, other, 0, 4)),
+                                              TW_OUT(add_value(b, TWITE_F32, 1))});
       break;
     default: add_assign(b, current, x);
     }

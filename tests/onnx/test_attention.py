@@ -8,7 +8,7 @@ from harness import random
 
 from tests.differential.trial import every_way
 from tests.onnx.attention import LOWEST, written_out
-from tests.onnx.nodes import MS, Fed, Net, single
+from tests.onnx.nodes import MS, Fed, single
 
 pytestmark = pytest.mark.in_process
 each = pytest.mark.parametrize

@@ -196,7 +196,8 @@ void make_matmul(builder *b) {
   const tw_shape right =
       attrs.transpose_weights ? SHAPE(heads, columns, depth) : SHAPE(heads, depth, columns);
   tw_tensor *data = add_input(b, s.data, left);
-  tw_tensor *weights = s.data == s.weights && one_in(b, 3)
+  // Only constant weights shrink with the depth, so that a deep sum stays near 1 under a clamp.
+  tw_tensor *weights = s.data == s.weights && depth <= 80 && one_in(b, 3)
                            ? add_input(b, s.weights, right)
                            : add_weights(b, s, right, attrs.transpose_weights ? 1 : 2, depth);
   if (has_blocks) give_blocks(b, weights, 8);
