@@ -1,5 +1,6 @@
 """How the runtimes behave away from the usual case: larger inputs, idle time, odd weights."""
 
+import os
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -62,6 +63,20 @@ def idling(task: Task, threads: int) -> None:
     table(title, ["ms for a run", "CPU ms for each run"], lines, "runtime")
 
 
+def crowding(task: Task, cores: int) -> None:
+    lines = []
+    for kind in CONTENDERS:
+        if task.path.suffix in kind.suffixes:
+            spent = []
+            for threads in (cores, 4 * cores):
+                with worker(kind) as one:
+                    one.ask(Trial.start, task, threads)
+                    spent.append(one.ask(Trial.paced, 1e4, 0.01)[1])
+            lines.append([kind.name, *map(number, spent), times(spent[1] / spent[0])])
+    heads = [f"CPU ms, {cores} threads", f"CPU ms, {4 * cores} threads", "more by"]
+    table(f"{task.name} on more threads than cores", heads, lines, "runtime")
+
+
 def saved(model: onnx.ModelProto, path: Path) -> Task:
     onnx.save(onnx.shape_inference.infer_shapes(model), path)
     return models.task_for(path.name, path)
@@ -82,6 +97,22 @@ def subnormals(folder: Path, seconds: float) -> None:
         for kind, usual, tiny in zip(kinds, ms[::2], ms[1::2], strict=True)
     ]
     table("Subnormal weights", ["ms, ordinary", "ms, subnormal", "slower by"], lines, "runtime")
+
+
+def one_row(stored: str) -> onnx.ModelProto:
+    g = OnnxGraph()
+    weights = np.random.default_rng(0).standard_normal((4096, 8192), np.float32).astype(stored)
+    g.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
+    widened = g.Cast("weights", to=onnx.TensorProto.FLOAT)
+    return g.finish(g.MatMul(g.input([1, 4096]), widened))
+
+
+def narrow_weights(folder: Path, seconds: float) -> None:
+    types = ["float32", "float16", "bfloat16"]
+    tasks = [saved(one_row(stored), folder / f"{stored}.onnx") for stored in types]
+    kinds = [kind for kind in CONTENDERS if ".onnx" in kind.suffixes]
+    lines = [[k.name, *map(number, race([(k, task) for task in tasks], seconds))] for k in kinds]
+    table("One row times 4096×8192 weights, in ms", types, lines, "runtime")
 
 
 def chain_of_products(nodes: int) -> onnx.ModelProto:
@@ -118,7 +149,9 @@ def report(found: dict[str, Path], threads: int, seconds: float) -> None:
     growth(tasks(*(f"{name}.tflite" for name in networks)), seconds)
     for task in tasks("mobilenet-v2-f32.tflite", "mobilenet-v2-f32.onnx"):
         idling(task, threads)
+        crowding(task, len(os.sched_getaffinity(0)))
     with tempfile.TemporaryDirectory() as folder:
         subnormals(Path(folder), seconds)
+        narrow_weights(Path(folder), seconds)
         long_graph(Path(folder), seconds)
         library_size(Path(folder))
