@@ -20,6 +20,7 @@
   X(pointwise) \
   X(pool) \
   X(resize) \
+  X(planes) \
   X(spectrum) \
   /* The end. */
 // clang-format on

@@ -45,7 +45,8 @@ typedef struct tw_step {
 
   // The planner sets these before `resize`.
   tw_epilogue epilogue;
-  // Steps, sized already, that make this one's data and take its result a few rows at a time.
+  // Steps, sized already, that make this one's data and take its result a few rows at a time. Or
+  // Transposes that it does on the way: see cpu/move/neighbours.h.
   const struct tw_step *producer, *consumer;
   // Where the last node's result goes. What passes between the nodes of a step has no memory.
   tw_tensor *output;

@@ -4,7 +4,8 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-enum { TILE_BYTES = 16, STRIP = 64 };
+// In bytes: a run that is left to memcpy, and a chunk that stays in the cache while it is repeated.
+enum { LONG_RUN = 2 << 10, CHUNK_BYTES = 128 << 10 };
 
 // Keeps the axes that have more than one step, in the order of the output.
 static int sorted_axes(const tw_move *move, ptrdiff_t size, tw_copy_axis *axes) {
@@ -49,13 +50,18 @@ void tw_copy_plan(const tw_step *step, const tw_move *move, size_t element_size,
   }
   uint64_t runs = 1;
   for (int i = 0; i < rank; i++) runs *= (uint64_t)axes[i].count;
-  const size_t outermost = rank ? (size_t)axes[0].count : 1;
   const size_t run_cycles = (rank < 2 ? 3 : 1) + (size_t)run / 16; // A plane may go in tiles.
-  copy->tasks = tw_min(outermost, tw_task_count(step, runs * run_cycles));
   for (; rank < 2; rank++) {
     if (rank) axes[1] = axes[0];
     axes[0] = (tw_copy_axis){1, 0, 0};
   }
+  // Threads share the outermost axis that is long enough to cut evenly, or else the longest.
+  const size_t tasks = tw_task_count(step, runs * run_cycles);
+  int shared = 0;
+  for (int i = 1; i < rank && (size_t)axes[shared].count < 16 * tasks; i++)
+    if (axes[i].count > axes[shared].count) shared = i;
+  copy->shared = shared;
+  copy->tasks = runs == 1 ? tasks : tw_min((size_t)axes[shared].count, tasks);
   copy->rank = rank;
   copy->run = (size_t)run;
 }
@@ -65,7 +71,7 @@ ALWAYS_INLINE void rows_of(char *to, const char *from, tw_copy_axis rows, size_t
     tw_copy_bytes(to + i * rows.to, from + i * rows.from, run);
 }
 
-// Writes the first run, and then doubles what has been written.
+// Writes the first run, and then doubles what has been written, while that stays in the cache.
 static void repeat(char *to, const char *from, size_t run, size_t total) {
   size_t same = 1;
   while (same < run && from[same] == from[0]) same++;
@@ -73,13 +79,22 @@ static void repeat(char *to, const char *from, size_t run, size_t total) {
     memset(to, from[0], total);
     return;
   }
+  if (run > CHUNK_BYTES) {
+    for (size_t at = 0; at < run; at += CHUNK_BYTES)
+      for (size_t done = 0; done < total; done += run)
+        memcpy(to + done + at, done ? to + at : from + at, tw_min(CHUNK_BYTES, run - at));
+    return;
+  }
   memcpy(to, from, run);
-  for (size_t done = run; done < total; done *= 2)
-    memcpy(to + done, to, tw_min(done, total - done));
+  for (size_t done = run; done < total; done += run) {
+    if (done <= CHUNK_BYTES) run = done;
+    memcpy(to + done, to, tw_min(run, total - done));
+  }
 }
 
 void tw_copy_rows(void *to, const void *from, tw_copy_axis rows, size_t run) {
-  if (rows.from == 0 && rows.to == (ptrdiff_t)run && rows.count >= 8) {
+  if (rows.from == 0 && rows.to == (ptrdiff_t)run &&
+      (rows.count >= 8 || (rows.count && run > LONG_RUN))) {
     repeat(to, from, run, run * (size_t)rows.count);
     return;
   }
@@ -93,122 +108,102 @@ void tw_copy_rows(void *to, const void *from, tw_copy_axis rows, size_t run) {
   }
 }
 
-// Every target has vectors of this width, and the copies are bound by memory, not by shuffles.
-typedef char lanes __attribute__((vector_size(TILE_BYTES)));
-
-// Interleaves the elements of one half of `a` with those of the same half of `b`.
-#define PICK(i, size, half)                                                                        \
-  ((i) / (size) % 2 * 16 + (half)*8 + (i) / (size) / 2 * (size) + (i) % (size))
-#define PICK_4(i, ...)                                                                             \
-  PICK(i, __VA_ARGS__), PICK((i) + 1, __VA_ARGS__), PICK((i) + 2, __VA_ARGS__),                    \
-      PICK((i) + 3, __VA_ARGS__)
-#define PICKS(...)                                                                                 \
-  PICK_4(0, __VA_ARGS__), PICK_4(4, __VA_ARGS__), PICK_4(8, __VA_ARGS__), PICK_4(12, __VA_ARGS__)
-#ifdef __clang__
-#define ZIP(a, b, size, half) __builtin_shufflevector(a, b, PICKS(size, half))
-#else
-#define ZIP(a, b, size, half) __builtin_shuffle(a, b, (lanes){PICKS(size, half)})
-#endif
-#define ZIP_BY_SIZE(a, b, half)                                                                    \
-  (size == 1 ? ZIP(a, b, 1, half) : size == 2 ? ZIP(a, b, 2, half) : ZIP(a, b, 4, half))
-
-// Interleaving the rows of a square's two halves, once for each bit of its side, transposes it.
-ALWAYS_INLINE void transpose_tile(char *to, ptrdiff_t to_step, const char *from,
-                                  ptrdiff_t from_step, const ptrdiff_t size) {
-  const ptrdiff_t side = TILE_BYTES / size, rounds = size == 1 ? 4 : size == 2 ? 3 : 2;
-  lanes rows[2][TILE_BYTES];
-#pragma GCC unroll 16
-  for (ptrdiff_t i = 0; i < side; i++) memcpy(&rows[0][i], from + i * from_step, TILE_BYTES);
-#pragma GCC unroll 4
-  for (ptrdiff_t round = 0; round < rounds; round++) {
-#pragma GCC unroll 8
-    for (ptrdiff_t i = 0; i < side / 2; i++) {
-      const lanes a = rows[round % 2][i], b = rows[round % 2][i + side / 2];
-      rows[1 - round % 2][2 * i] = ZIP_BY_SIZE(a, b, 0);
-      rows[1 - round % 2][2 * i + 1] = ZIP_BY_SIZE(a, b, 1);
-    }
-  }
-#pragma GCC unroll 16
-  for (ptrdiff_t i = 0; i < side; i++) memcpy(to + i * to_step, &rows[rounds % 2][i], TILE_BYTES);
+// A plane whose source is contiguous `down` and whose output is contiguous `across`, with one of
+// the two shorter than a tile. Tiles run over into the next lines, so the last few are left. Gives
+// how many steps of the longer axis are done.
+static ptrdiff_t transpose_thin(const tw_plane_routines *routines, char *to, const char *from,
+                                tw_copy_axis down, tw_copy_axis across) {
+  const ptrdiff_t size = down.from, side = TW_TILE_BYTES / size;
+  tw_copy_axis *longer = down.count < side ? &across : &down;
+  const bool is_dense =
+      down.count < side ? across.from >= down.count * size : down.to == across.count * size;
+  if (size > 2 || !is_dense || longer->count < 2 * side) return 0;
+  longer->count -= side;
+  routines->transpose(to, from, down, across);
+  return longer->count;
 }
 
-// Goes in strips that stay in the cache. The last tile of a row or column overlaps the one before.
-ALWAYS_INLINE void transpose(char *to, const char *from, tw_copy_axis down, tw_copy_axis across,
-                             const ptrdiff_t size) {
-  const ptrdiff_t side = TILE_BYTES / size;
-  for (ptrdiff_t strip = 0; strip < across.count; strip += STRIP) {
-    for (ptrdiff_t row = 0; row < down.count; row += side) {
-      const ptrdiff_t y = row + side > down.count ? down.count - side : row;
-      for (ptrdiff_t column = strip; column < strip + STRIP && column < across.count;
-           column += side) {
-        const ptrdiff_t x = column + side > across.count ? across.count - side : column;
-        transpose_tile(to + y * down.to + x * size, down.to, from + x * across.from + y * size,
-                       across.from, size);
-      }
-    }
+// Whether the plane is a few lines that are to be interleaved, or the reverse. If so it is copied.
+static bool copy_lines(const tw_plane_routines *routines, char *to, const char *from,
+                       tw_copy_axis down, tw_copy_axis across) {
+  const ptrdiff_t size = down.from;
+  if (across.count <= TW_MOST_LINES && down.to == across.count * size &&
+      down.count * size >= TW_LINE_BYTES) {
+    const char *lines[TW_MOST_LINES];
+    for (ptrdiff_t i = 0; i < across.count; i++) lines[i] = from + i * across.from;
+    routines->interleave(to, lines, (size_t)across.count, (size_t)down.count);
+    return true;
   }
+  if (down.count > TW_MOST_LINES || across.from != down.count * size ||
+      across.count * size < TW_LINE_BYTES)
+    return false;
+  char *lines[TW_MOST_LINES];
+  for (ptrdiff_t i = 0; i < down.count; i++) lines[i] = to + i * down.to;
+  routines->separate(lines, from, (size_t)down.count, (size_t)across.count);
+  return true;
 }
 
-// Interleaves the few planes of a picture. Each pixel is written as four channels, and the next
-// covers what is too much. Gives the pixels done, which leave out the last.
-ALWAYS_INLINE ptrdiff_t interleave(char *to, const char *from, tw_copy_axis down,
-                                   tw_copy_axis across, const ptrdiff_t size) {
-  const ptrdiff_t side = TILE_BYTES / size, third = (across.count - 1) * across.from;
-  ptrdiff_t done = 0;
-  for (; done + side < down.count; done += side, from += TILE_BYTES) {
-    lanes a, b, c;
-    memcpy(&a, from, TILE_BYTES);
-    memcpy(&b, from + across.from, TILE_BYTES);
-    memcpy(&c, from + third, TILE_BYTES);
-    const lanes ac[] = {ZIP_BY_SIZE(a, c, 0), ZIP_BY_SIZE(a, c, 1)},
-                bb[] = {ZIP_BY_SIZE(b, b, 0), ZIP_BY_SIZE(b, b, 1)};
-    const lanes pixels[] = {ZIP_BY_SIZE(ac[0], bb[0], 0), ZIP_BY_SIZE(ac[0], bb[0], 1),
-                            ZIP_BY_SIZE(ac[1], bb[1], 0), ZIP_BY_SIZE(ac[1], bb[1], 1)};
-#pragma GCC unroll 16
-    for (ptrdiff_t i = 0; i < side; i++, to += down.to)
-      memcpy(to, (const char *)pixels + i * 4 * size, 4 * (size_t)size);
-  }
-  return done;
-}
-
-static void copy_plane(char *to, const char *from, tw_copy_axis down, tw_copy_axis across,
-                       size_t run) {
-  const ptrdiff_t size = (ptrdiff_t)run;
-  if (down.from == size && across.to == size && down.to == across.count * size &&
-      (across.count == 2 || across.count == 3) && (run == 1 || run == 4)) {
-    const ptrdiff_t done =
-        run == 1 ? interleave(to, from, down, across, 1) : interleave(to, from, down, across, 4);
-    to += done * down.to;
-    from += done * size;
-    down.count -= done;
-  }
-  const bool tiles = down.from == size && across.to == size && down.count * size >= TILE_BYTES &&
-                     across.count * size >= TILE_BYTES;
-  if (tiles && run == 4)
-    transpose(to, from, down, across, 4);
-  else if (tiles && run == 2)
-    transpose(to, from, down, across, 2);
-  else if (tiles && run == 1)
-    transpose(to, from, down, across, 1);
-  else if (across.count < 8 && down.count > across.count) // The longer loop goes inside.
+// The longer loop goes inside, a chunk at a time.
+static void copy_short_rows(char *to, const char *from, tw_copy_axis down, tw_copy_axis across,
+                            size_t run) {
+  enum { ROWS = 128 };
+  for (ptrdiff_t y = 0; y < down.count; y += ROWS) {
+    const tw_copy_axis part = {tw_clamp(down.count - y, 0, ROWS), down.from, down.to};
     for (ptrdiff_t x = 0; x < across.count; x++)
-      tw_copy_rows(to + x * across.to, from + x * across.from, down, run);
+      tw_copy_rows(to + y * down.to + x * across.to, from + y * down.from + x * across.from, part,
+                   run);
+  }
+}
+
+void tw_copy_plane(const tw_isa *isa, void *output, const void *source, tw_copy_axis down,
+                   tw_copy_axis across, size_t run) {
+  const ptrdiff_t size = (ptrdiff_t)run;
+  char *to = output;
+  const char *from = source;
+  const tw_plane_routines *routines = across.to == size ? tw_planes_of(isa, run) : NULL;
+  if (routines && down.from == size && down.count > 1 && across.count > 1) {
+    if (copy_lines(routines, to, from, down, across)) return;
+    if (across.from && down.count * size >= TW_TILE_BYTES && across.count * size >= TW_TILE_BYTES) {
+      routines->transpose(to, from, down, across);
+      return;
+    }
+    const ptrdiff_t done = across.from ? transpose_thin(routines, to, from, down, across) : 0;
+    tw_copy_axis *longer = down.count < across.count ? &across : &down;
+    to += done * longer->to;
+    from += done * longer->from;
+    longer->count -= done;
+  }
+  if (routines && across.from == 0)
+    routines->fill(to, from, down, (size_t)across.count);
+  else if (routines && across.from == -size && across.count * size >= TW_LINE_BYTES)
+    for (ptrdiff_t y = 0; y < down.count; y++)
+      routines->reverse(to + y * down.to, from + y * down.from, (size_t)across.count);
+  else if (run >= TW_LINE_BYTES && run <= LONG_RUN)
+    for (ptrdiff_t y = 0; y < down.count; y++)
+      isa->planes->copy_runs(to + y * down.to, from + y * down.from, across, run);
+  else if (across.count < 8 && down.count > across.count && run < LONG_RUN)
+    copy_short_rows(to, from, down, across, run);
   else
     for (ptrdiff_t y = 0; y < down.count; y++)
       tw_copy_rows(to + y * down.to, from + y * down.from, across, run);
 }
 
-// `first` stands for `axes[0]`, of which a task has only a part.
-static void copy_block(char *to, const char *from, tw_copy_axis first, const tw_copy_axis *axes,
+static void copy_block(const tw_isa *isa, char *to, const char *from, const tw_copy_axis *axes,
                        int rank, size_t run) {
+  enum { SMALL_PLANE = 16 };
   if (rank == 2)
-    copy_plane(to, from, first, axes[1], run);
+    tw_copy_plane(isa, to, from, axes[0], axes[1], run);
+  else if (rank == 3 && axes[1].count * axes[2].count <= SMALL_PLANE && run < TW_LINE_BYTES &&
+           axes[0].count > axes[1].count)
+    for (ptrdiff_t i = 0; i < axes[1].count; i++)
+      tw_copy_plane(isa, to + i * axes[1].to, from + i * axes[1].from, axes[0], axes[2], run);
   else
-    for (ptrdiff_t i = 0; i < first.count; i++)
-      copy_block(to + i * first.to, from + i * first.from, axes[1], axes + 1, rank - 1, run);
+    for (ptrdiff_t i = 0; i < axes->count; i++)
+      copy_block(isa, to + i * axes->to, from + i * axes->from, axes + 1, rank - 1, run);
 }
 
 typedef struct work {
+  const tw_isa *isa;
   const tw_copy *copy;
   char *to;
   const char *from;
@@ -218,26 +213,27 @@ static void copy_part(const void *context, size_t index, size_t worker) {
   (void)worker;
   const work *w = context;
   const tw_copy *copy = w->copy;
-  const bool is_rows = copy->axes[0].count == 1;
-  tw_copy_axis first = copy->axes[is_rows];
-  const ptrdiff_t start = (ptrdiff_t)tw_part((size_t)first.count, copy->tasks, index);
-  first.count = (ptrdiff_t)tw_part((size_t)first.count, copy->tasks, index + 1) - start;
-  char *to = w->to + start * first.to;
-  const char *from = w->from + start * first.from;
-  if (is_rows)
-    tw_copy_rows(to, from, first, copy->run);
-  else
-    copy_block(to, from, first, copy->axes, copy->rank, copy->run);
+  tw_copy_axis axes[TW_MOVE_RANK], *part = &axes[copy->shared];
+  memcpy(axes, copy->axes, sizeof axes);
+  const ptrdiff_t start = (ptrdiff_t)tw_part((size_t)part->count, copy->tasks, index);
+  part->count = (ptrdiff_t)tw_part((size_t)part->count, copy->tasks, index + 1) - start;
+  copy_block(w->isa, w->to + start * part->to, w->from + start * part->from, axes, copy->rank,
+             copy->run);
 }
 
 void tw_copy_run(const tw_step *step, const tw_copy *copy, void *to, const void *from) {
-  const work w = {copy, (char *)to + copy->to, (const char *)from + copy->from};
-  if (copy->axes[1].count == 1)
+  const work w = {.isa = step->isa,
+                  .copy = copy,
+                  .to = (char *)to + copy->to,
+                  .from = (const char *)from + copy->from};
+  if (copy->axes[1].count == 1 && copy->tasks > 1)
+    tw_copy_in_parallel(step->pool, w.to, w.from, copy->run);
+  else if (copy->axes[1].count == 1)
     tw_copy_bytes(w.to, w.from, copy->run);
   else if (copy->tasks > 1)
     tw_parallel_for(step->pool, copy->tasks, copy_part, &w);
   else
-    copy_block(w.to, w.from, copy->axes[0], copy->axes, copy->rank, copy->run);
+    copy_block(w.isa, w.to, w.from, copy->axes, copy->rank, copy->run);
 }
 
 typedef struct plain_copy {

@@ -2,14 +2,12 @@
 #pragma once
 
 #include "cpu/kernel.h"
+#include "cpu/move/planes.h"
 #include "ops/move/move.h"
-
-typedef struct tw_copy_axis {
-  ptrdiff_t count, from, to; // The steps are in bytes.
-} tw_copy_axis;
 
 typedef struct tw_copy {
   int source, rank; // At least 2 axes.
+  int shared;       // The axis that is cut into tasks.
   ptrdiff_t from, to;
   size_t run, tasks; // `run` bytes are contiguous on both sides.
   tw_copy_axis axes[TW_MOVE_RANK];
@@ -20,6 +18,17 @@ void tw_copy_run(const tw_step *step, const tw_copy *copy, void *to, const void 
 void tw_copy_in_parallel(tw_pool *pool, void *to, const void *from, size_t bytes);
 // `rows.count` runs of `run` bytes, which do not overlap.
 void tw_copy_rows(void *to, const void *from, tw_copy_axis rows, size_t run);
+
+// `down.count` times `across.count` of them.
+void tw_copy_plane(const tw_isa *isa, void *to, const void *from, tw_copy_axis down,
+                   tw_copy_axis across, size_t run);
+
+// Null if there are none for elements of this size.
+static inline const tw_plane_routines *tw_planes_of(const tw_isa *isa, size_t size) {
+  return size > 8 || size & (size - 1) || !size
+             ? NULL
+             : &isa->planes->by_size[__builtin_ctz((unsigned)size)];
+}
 
 // For sizes from `unit` to twice that, two moves that overlap replace a call.
 static inline __attribute__((always_inline)) void tw_copy_ends(char *to, const char *from,

@@ -44,7 +44,8 @@ static twite_status swap_depth(const tw_node *node, tw_shape *shape, const tw_mo
   const int64_t channels = wide->dims[3], row = tw_stride(wide, 1);
   const int64_t place = attrs->channel_major ? 1 : channels;
   tw_move move = {0};
-  tw_move_add_axis(&move, deep->dims[0] * deep->dims[1], block * row, tw_stride(deep, 1));
+  tw_move_add_axis(&move, deep->dims[0], tw_stride(wide, 0), tw_stride(deep, 0));
+  tw_move_add_axis(&move, deep->dims[1], block * row, tw_stride(deep, 1));
   tw_move_add_axis(&move, deep->dims[2], block * channels, deep->dims[3]);
   tw_move_add_axis(&move, block, row, block * place);
   tw_move_add_axis(&move, block, channels, place);

@@ -10,6 +10,13 @@ recipe make_conv, make_three_by_three_bytes, make_heavy, make_float_chain, make_
     make_attention, make_norm, make_mean, make_byte_affine, make_float_softmax, make_planes,
     make_one_step, make_mask, make_byte_arg_max, make_reduce, make_computed_filter;
 recipe make_concat, make_split, make_gather, make_image_resize, make_any_resize;
+recipe make_strided_copy, make_pad, make_depth_swap, make_lines;
+// A node whose result is like `x`. Its second input, if there is a list, holds that.
+tw_tensor *add_moved(builder *b, const tw_op *op, const void *attrs, tw_tensor *x,
+                     const int64_t *list, size_t count);
+// A channels-last input and output, which are mostly transposed as in an ONNX model.
+tw_tensor *add_nhwc_input(builder *b, twite_type type, tw_shape shape);
+void add_nhwc_output(builder *b, tw_tensor *x);
 recipe make_float_cell, make_integer_cell, make_spectrum;
 
 // As a streaming model does: reads its state of 40 floats, works on it in a loop, and stores it.
