@@ -7,10 +7,15 @@
 
 #define TW_VECTOR_REGISTERS 32
 
+#define TW_HAS_FMA
 TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return vfmaq_f32(c, a, b); }
 TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
 TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
 TW_INLINE vf32 vf32_sqrt(vf32 x) { return vsqrtq_f32(x); }
+TW_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) { return vfmaq_f64(c, a, b); }
+TW_INLINE vf64 vf64_min(vf64 a, vf64 b) { return vminq_f64(a, b); }
+TW_INLINE vf64 vf64_max(vf64 a, vf64 b) { return vmaxq_f64(a, b); }
+TW_INLINE vf64 vf64_sqrt(vf64 x) { return vsqrtq_f64(x); }
 TW_INLINE vi32 vi32_min(vi32 a, vi32 b) { return vminq_s32(a, b); }
 TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return vmaxq_s32(a, b); }
 TW_INLINE bool vi32_any(vi32 mask) { return vmaxvq_u32((uint32x4_t)mask); }
@@ -37,6 +42,8 @@ TW_INLINE vi32 vi32_load_u8(const void *from) {
   return (vi32)vmovl_u16(vget_low_u16(vmovl_u8((uint8x8_t)load_quarter(from))));
 }
 TW_INLINE vi32 vi32_load_i16(const int16_t *from) { return vmovl_s16(vld1_s16(from)); }
+#define TW_HAS_STORE_F16
+TW_INLINE void vf32_store_f16(void *to, vf32 x) { vst1_u8(to, (uint8x8_t)vcvt_f16_f32(x)); }
 #define TW_HAS_LOAD_F16
 TW_INLINE vf32 vf32_load_f16(const void *from) { return vcvt_f32_f16((float16x4_t)vld1_u8(from)); }
 TW_INLINE vi16 vi16_load_i8(const void *from) { return vmovl_s8(vld1_s8(from)); }

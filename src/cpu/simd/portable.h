@@ -25,6 +25,14 @@ TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return a * b + c; }
 TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vf32_select(a < b, a, b); }
 TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vf32_select(a > b, a, b); }
 TW_INLINE vf32 vf32_sqrt(vf32 x) { LANEWISE(vf32, sqrtf(x[i])); }
+TW_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) { return a * b + c; }
+TW_INLINE vf64 vf64_min(vf64 a, vf64 b) {
+  return (vf64)vf32_select((vi32)(a < b), (vf32)a, (vf32)b);
+}
+TW_INLINE vf64 vf64_max(vf64 a, vf64 b) {
+  return (vf64)vf32_select((vi32)(a > b), (vf32)a, (vf32)b);
+}
+TW_INLINE vf64 vf64_sqrt(vf64 x) { LANEWISE(vf64, sqrt(x[i])); }
 TW_INLINE vi32 vi32_min(vi32 a, vi32 b) { return vi32_select(a < b, a, b); }
 TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return vi32_select(a > b, a, b); }
 TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return ((a < b) & a) | ((a >= b) & b); }

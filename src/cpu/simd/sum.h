@@ -6,7 +6,6 @@
 
 #include "cpu/simd/vector.h"
 
-typedef double vf64 __attribute__((vector_size(TW_VECTOR_BYTES)));
 typedef float half_vf32 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
 typedef union vf32_halves {
   vf32 whole;

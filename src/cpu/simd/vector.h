@@ -27,6 +27,9 @@
 // The build gives TW_VECTOR_BYTES, and the set's header as TW_VECTOR_HEADER.
 enum { LANES = TW_VECTOR_BYTES / 4 };
 typedef float vf32 __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef double vf64 __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef int64_t vi64 __attribute__((vector_size(TW_VECTOR_BYTES)));
+typedef uint64_t vu64 __attribute__((vector_size(TW_VECTOR_BYTES)));
 typedef int32_t vi32 __attribute__((vector_size(TW_VECTOR_BYTES)));
 typedef uint32_t vu32 __attribute__((vector_size(TW_VECTOR_BYTES)));
 typedef int16_t vi16 __attribute__((vector_size(TW_VECTOR_BYTES)));
@@ -74,6 +77,12 @@ TW_INLINE void tw_copy_few(void *to, const void *from, size_t bytes) {
 enum { SPECIALISES = false };
 #else
 enum { SPECIALISES = true }; // Whether a routine has the forms that gain only a little.
+#endif
+
+#ifdef TW_HAS_FMA
+enum { FUSES = true };
+#else
+enum { FUSES = false };      // Whether vf32_fma and vf64_fma round only once.
 #endif
 
 #ifndef TW_HAS_LOAD_SPLAT

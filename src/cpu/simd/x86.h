@@ -5,6 +5,10 @@ TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return X86(fmadd_ps)(a, b, c);
 TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return X86(min_ps)(a, b); }
 TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return X86(max_ps)(a, b); }
 TW_INLINE vf32 vf32_sqrt(vf32 x) { return X86(sqrt_ps)(x); }
+TW_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) { return X86(fmadd_pd)(a, b, c); }
+TW_INLINE vf64 vf64_min(vf64 a, vf64 b) { return X86(min_pd)(a, b); }
+TW_INLINE vf64 vf64_max(vf64 a, vf64 b) { return X86(max_pd)(a, b); }
+TW_INLINE vf64 vf64_sqrt(vf64 x) { return X86(sqrt_pd)(x); }
 TW_INLINE vi32 vi32_min(vi32 a, vi32 b) { return (vi32)X86(min_epi32)((vraw)a, (vraw)b); }
 TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return (vi32)X86(max_epi32)((vraw)a, (vraw)b); }
 TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return (vi8)X86(min_epi8)((vraw)a, (vraw)b); }
@@ -26,7 +30,13 @@ TW_INLINE vi32 vi32_load_u8(const void *from) {
 TW_INLINE vi32 vi32_load_i16(const int16_t *from) {
   return (vi32)X86(cvtepi16_epi32)(load_half(from));
 }
-#ifndef SIMDE_VERSION // The emulation lacks it.
+#ifndef SIMDE_VERSION // The emulation lacks these.
+#define TW_HAS_FMA
+#define TW_HAS_STORE_F16
+TW_INLINE void vf32_store_f16(void *to, vf32 x) {
+  const __auto_type halves = X86(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT);
+  memcpy(to, &halves, sizeof halves);
+}
 #define TW_HAS_LOAD_F16
 TW_INLINE vf32 vf32_load_f16(const void *from) { return X86(cvtph_ps)(load_half(from)); }
 #endif
