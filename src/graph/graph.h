@@ -16,7 +16,8 @@ static inline bool tw_is_clamped(const tw_node *node) {
 
 typedef struct tw_graph {
   struct tw_module *module;
-  size_t index; // Its place in the module's list.
+  size_t index;   // Its place in the module's list.
+  size_t callers; // For the passes: how many nodes, signatures and initialisers run it.
   tw_tensor **tensors, **inputs, **outputs;
   tw_node **nodes;
   size_t tensor_count, input_count, output_count, node_count;

@@ -17,6 +17,7 @@ static twite_status (*const passes[])(tw_graph *, twite_error *) = {
     tw_fold_constants,
     tw_fuse_norms,
     tw_fuse_dilation, tw_fuse_clamps, tw_fuse_gates, tw_fuse_silu, tw_fold_affine, tw_fuse_padding,
+    tw_pass_constants_to_callees, // Whose own passes come later.
 };
 // clang-format on
 
@@ -29,6 +30,7 @@ static twite_status run(twite_status (*pass)(tw_graph *, twite_error *), tw_grap
 
 twite_status tw_optimize(tw_module *module, twite_error *error) {
   module->steps_left = tw_folding_limit(module->file_bytes);
+  tw_count_callers(module);
   for (size_t g = 0; g < module->graph_count; g++) {
     for (size_t p = 0; p < TW_LENGTH(passes); p++) {
       TW_TRY(run(passes[p], module->graphs[g], error));
@@ -40,6 +42,7 @@ twite_status tw_optimize(tw_module *module, twite_error *error) {
 
 twite_status tw_optimize_for_cpu(tw_module *module, twite_error *error) {
   for (size_t g = 0; g < module->graph_count; g++) {
+    TW_TRY(run(tw_carry_in_place, module->graphs[g], error));
     TW_TRY(run(tw_fuse_byte_affine, module->graphs[g], error));
     TW_TRY(run(tw_tabulate_bytes, module->graphs[g], error));
     TW_TRY(run(tw_remove_dead_nodes, module->graphs[g], error));

@@ -89,6 +89,35 @@ def test_loop_grows_swaps_stacks_and_stops(turns):
     agree(model, np.int64(turns), floats(2), floats(2) + 1)
 
 
+@pytest.mark.parametrize("turns", [1, 7])
+@pytest.mark.parametrize("kept", ["", f", {ANY} w_last"])
+def test_loop_carries_weights_and_updates_a_table(turns, kept):
+    model = parse(
+        f"""(int64 n, float[1, 2] x, float[7, 2] t) => ({ANY} y, {ANY} table, {ANY} rows{kept})
+        <bool yes = {{1}}, float[2, 2] w = {{0.5, -1, 0.25, 1}}, float[2] b = {{1, 2}},
+         int64[2] ones = {{1, 1}}> {{
+        y, w_last, b_last, table, rows = Loop (n, yes, x, w, b, t) <body =
+            g (int64 i, bool c, float[1, 2] h, float[2, 2] v, float[2] k, float[7, 2] u)
+            => (bool c2, float[1, 2] h2, float[2, 2] v2, float[2] k2, float[7, 2] u2, float[2] r) {{
+            c2 = Identity (c)  v2 = Identity (v)  k2 = Neg (k)  r = Gather (u, i)
+            p = MatMul (h, v)  q = Add (p, k)  h2 = Add (q, r)
+            at = Reshape (i, ones)  u2 = ScatterND (u, at, h2) }}> }}"""
+    )
+    agree(model, np.int64(turns), floats(1, 2), floats(7, 2))
+
+
+def test_loop_reads_a_table_after_updating_it():
+    model = parse(
+        f"""(int64 n, float[1, 2] x, float[7, 2] t) => ({ANY} table, {ANY} rows)
+        <bool yes = {{1}}, int64[2] ones = {{1, 1}}> {{
+        table, rows = Loop (n, yes, t) <body = g (int64 i, bool c, float[7, 2] u)
+            => (bool c2, float[7, 2] u2, float[2] r) {{
+            c2 = Identity (c)  at = Reshape (i, ones)  u2 = ScatterND (u, at, x)
+            r = Gather (u, i) }}> }}"""
+    )
+    agree(model, np.int64(5), floats(1, 2), floats(7, 2))
+
+
 def test_scan_in_both_directions_along_other_axes():
     model = parse(f"""(float[2] s, float[2, n] x, float[n, 2] v, float k) => ({ANY} t, {ANY} y) {{
         t, y = Scan (s, x, v) <num_scan_inputs = 2, scan_input_axes = [1, 0],

@@ -47,6 +47,10 @@ BODIES = {
     "fibonacci": (lambda g, a, b: [b, g.op("ADD", [a, b])], lambda a, b: (b, a + b)),
     "swap": (lambda g, a, b: [b, a], lambda a, b: (b, a)),
     "same": (lambda g, a, b: [g.op("ADD", [a, b])] * 2, lambda a, b: (a + b, a + b)),
+    "update": (
+        lambda g, a, b: [g.op("DYNAMIC_UPDATE_SLICE", [a, b, np.int32([0])]), g.op("ADD", [b, b])],
+        lambda a, b: (b, b + b),
+    ),
     "grow": (lambda g, a, b: [g.op("CONCATENATION", [a, b]), b], lambda a, b: (np.r_[a, b], b)),
 }
 

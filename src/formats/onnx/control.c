@@ -54,7 +54,7 @@ static void add_call(tw_builder *op, const tw_op *call, const tw_graph *first,
                      const tw_graph *second, list in, list out) {
   if (op->status) return;
   const tw_node node = {.op = call,
-                        .attrs = &(tw_call_attrs){{first, second}},
+                        .attrs = &(tw_call_attrs){.graphs = {first, second}},
                         .in = in.items,
                         .out = out.items,
                         .in_count = in.count,

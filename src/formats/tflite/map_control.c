@@ -8,7 +8,7 @@
 
 // The options of If and While both begin with their two subgraphs.
 static twite_status build_call(tw_tflite_op *op) {
-  tw_call_attrs attrs;
+  tw_call_attrs attrs = {0};
   for (size_t i = 0; i < 2; i++) {
     tw_graph *graph;
     TW_TRY(tw_tflite_callee(op->scope->reader, tw_fb_i32(op->options, i, 0), &graph));

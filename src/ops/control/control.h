@@ -3,10 +3,18 @@
 
 #include "graph/graph.h"
 
+// How a loop's value gets from one turn to the next. See passes/loops.c.
+typedef enum tw_carrying {
+  TW_CARRY_COPIED,
+  TW_CARRY_UPDATED,  // The body can make its result where the value lies.
+  TW_CARRY_APPENDED, // No subgraph reads it, and the body's result is joined to its first axis.
+} tw_carrying;
+
 // If: a condition, then the inputs of `graphs[0]` (taken when it is true) and of `graphs[1]`.
 // While: values that `graphs[1]` updates for as long as `graphs[0]` finds them true.
 typedef struct tw_call_attrs {
   const tw_graph *graphs[2];
+  const tw_carrying *carrying; // For each value of a While. Null if all are copied.
 } tw_call_attrs;
 
 extern const tw_op tw_op_if, tw_op_while;
