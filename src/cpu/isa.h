@@ -15,6 +15,7 @@
   X(gemm_f32) \
   X(requantize) \
   X(depthwise) \
+  X(planar) \
   X(winograd) \
   X(winograd_i8) \
   X(pointwise) \

@@ -63,6 +63,11 @@ static inline void tw_run_epilogue(const tw_epilogue *epilogue, void *data, size
     step->kernel->apply(step, data, first, count);
 }
 
+// A long step asks this now and then, and may leave its work undone if so. The run then fails.
+static inline bool tw_is_cancelled(const tw_step *step) {
+  return atomic_load_explicit(step->cancelled, memory_order_relaxed);
+}
+
 // Into how many tasks to cut work of about `cycles`: 1 if waking a thread would not pay, and
 // otherwise a few for each thread, so that a slow one delays little.
 size_t tw_task_count(const tw_step *step, uint64_t cycles);

@@ -3,6 +3,8 @@
 // In order of preference. Each is `const tw_kernel tw_kernel_NAME` in its family's folder.
 // clang-format off
 #define KERNELS(X) \
+  X(planar) \
+  X(planar_packing) \
   X(depthwise) \
   X(winograd) \
   X(conv) \

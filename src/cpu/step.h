@@ -7,6 +7,8 @@
 #include "cpu/tuning.h"
 #include "graph/graph.h"
 
+#include <stdatomic.h>
+
 // What is done to each block of a kernel's result while it is still in the cache, in this order.
 typedef struct tw_epilogue {
   const tw_tensor *addend; // Optional: a tensor of the result's shape, added in the registers.
@@ -40,8 +42,9 @@ typedef struct tw_step {
   const tw_cpu *cpu;
   const tw_isa *isa; // The CPU's.
   tw_pool *pool;
-  const void *prepared; // What `prepare` made; all sessions share it.
-  void *state;          // The kernel's `state_size` bytes, for `resize` to fill.
+  const atomic_bool *cancelled; // The session's.
+  const void *prepared;         // What `prepare` made; all sessions share it.
+  void *state;                  // The kernel's `state_size` bytes, for `resize` to fill.
 
   // The planner sets these before `resize`.
   tw_epilogue epilogue;

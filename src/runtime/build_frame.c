@@ -20,6 +20,7 @@ static void init_step(tw_frame *frame, size_t index, tw_step *step) {
                     .cpu = &session->model->cpu,
                     .isa = session->model->cpu.isa,
                     .pool = session->pool,
+                    .cancelled = &session->cancelled,
                     .prepared = choice->prepared,
                     .first = step,
                     .last = step,

@@ -78,6 +78,7 @@ twite_status tw_frame_run(tw_frame *frame, twite_error *error) {
   uint64_t clock = since + session->profiled;
   if (frame->is_stale) frame->planned = 0;
   frame->is_stale = false;
+  TW_TRY(tw_session_go_on(session, error));
   for (size_t s = 0; s < frame->stretch_count; s++) {
     tw_stretch *stretch = &frame->stretches[s];
     if (stretch->opener) {
@@ -85,12 +86,13 @@ twite_status tw_frame_run(tw_frame *frame, twite_error *error) {
       tw_review_opener(frame, stretch); // A failure may have changed its shapes too.
       TW_TRY(status);
       charge(session, stretch->opener, since, &clock);
+      TW_TRY(tw_session_go_on(session, error));
     }
     if (frame->planned == s) TW_TRY(tw_plan_stretch(frame, error));
     for (size_t j = 0; j < stretch->step_count; j++) {
-      TW_TRY(tw_session_go_on(session, error));
       TW_TRY(run_step(frame, stretch, stretch->steps[j], error));
       charge(session, stretch->steps[j], since, &clock);
+      TW_TRY(tw_session_go_on(session, error)); // The step may have been left undone.
     }
   }
   return TWITE_OK;

@@ -110,6 +110,7 @@ static trial trials[] = {
     TRIAL(make_conv, 250, "gemm"),
     TRIAL(make_three_by_three, 40, "winograd"),
     TRIAL(make_depthwise, 300, "depthwise"),
+    TRIAL(make_planar, 700, "planar"),
     TRIAL(make_transposed, 120, "gemm"),
     TRIAL(make_matmul, 300, "gemm"),
     TRIAL(make_bottleneck, 24, "depthwise"),

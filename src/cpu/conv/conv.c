@@ -53,16 +53,9 @@ static tw_matrix_view matrix_view(const tw_node *node, size_t index) {
 const tw_weight_layout tw_conv_weights = {.count = matrix_count, .view = matrix_view};
 
 static bool accepts_any(const tw_node *node, const tw_cpu *cpu) {
-  enum { MOST_PHASES = 1024 };
   (void)cpu;
-  if (node->op != &tw_op_conv && !is_transposed(node)) return false;
-  const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
-  size_t phases = 1;
-  for (int axis = 0; is_transposed(node) && axis < window->rank; axis++) {
-    if (window->stride[axis] > 1 && window->dilation[axis] > 1) return false;
-    phases = tw_size_mul(phases, (size_t)window->stride[axis]);
-  }
-  return phases <= MOST_PHASES && tw_gemm_takes_types(node) && !node->in[TW_WEIGHTS]->quant.block;
+  return (node->op == &tw_op_conv || is_transposed(node)) && tw_conv_has_few_phases(node) &&
+         tw_gemm_takes_types(node) && !node->in[TW_WEIGHTS]->quant.block;
 }
 
 static bool accepts_constant(const tw_node *node, const tw_cpu *cpu) {

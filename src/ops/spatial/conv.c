@@ -30,10 +30,63 @@ tw_filter tw_conv_filter(const tw_node *node) {
   return filter;
 }
 
+static bool is_channels_first(const tw_node *node) {
+  return ((const tw_conv_attrs *)node->attrs)->channels_first;
+}
+
+// The shape of the data or the output, with its channels last wherever it keeps them.
+static tw_shape image_shape(const tw_node *node, const tw_tensor *tensor) {
+  tw_shape shape = tensor->shape;
+  for (int axis = 1; is_channels_first(node) && axis < shape.rank; axis++)
+    shape.dims[axis] = tensor->shape.dims[axis % (shape.rank - 1) + 1];
+  return shape;
+}
+
+static void set_image_shape(const tw_node *node, const tw_shape *image) {
+  tw_shape *shape = &node->out[0]->shape;
+  *shape = *image;
+  for (int axis = 1; is_channels_first(node) && axis < image->rank; axis++)
+    shape->dims[axis % (image->rank - 1) + 1] = image->dims[axis];
+}
+
+bool tw_conv_has_few_phases(const tw_node *node) {
+  enum { MOST_PHASES = 4096 };
+  const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
+  size_t phases = 1;
+  for (int axis = 0; is_transposed(node) && axis < window->rank; axis++) {
+    if (window->stride[axis] > 1 && window->dilation[axis] > 1) return false;
+    phases = tw_size_mul(phases, (size_t)window->stride[axis]);
+  }
+  return phases <= MOST_PHASES;
+}
+
+bool tw_conv_suits_planes(const tw_node *node) {
+  return node->in[TW_DATA]->type == TWITE_F32 && node->in[TW_WEIGHTS]->type == TWITE_F32 &&
+         tw_conv_has_few_phases(node);
+}
+
+bool tw_conv_has_filter(const tw_node *node) {
+  const tw_conv_attrs *attrs = node->attrs;
+  const tw_tensor *weights = node->in[TW_WEIGHTS];
+  return weights->shape.rank == attrs->window.rank + 2 && attrs->groups > 0 &&
+         tw_elements(weights) > 0;
+}
+
+bool tw_conv_has_many_pixels(const tw_node *node) {
+  enum { MANY = 48, WIDE = 8 };
+  const tw_tensor *image = is_transposed(node) ? node->in[TW_DATA] : node->out[0];
+  const int rank = image->shape.rank;
+  if (rank < 4 || (image->free_dims & ((1U << (rank - 1)) - 2))) return true;
+  double pixels = 1;
+  for (int axis = 1; axis < rank - 1; axis++) pixels *= (double)image->shape.dims[axis];
+  return pixels >= MANY && (!is_transposed(node) || image->shape.dims[rank - 2] >= WIDE);
+}
+
 void tw_conv_spans(const tw_node *node, tw_span spans[TW_MAX_SPATIAL]) {
   const tw_conv_attrs *attrs = node->attrs;
-  const tw_shape *in = &node->in[TW_DATA]->shape, *out = &node->out[0]->shape;
-  const tw_shape *wide = is_transposed(node) ? out : in, *narrow = is_transposed(node) ? in : out;
+  const tw_shape in = image_shape(node, node->in[TW_DATA]), out = image_shape(node, node->out[0]);
+  const tw_shape *wide = is_transposed(node) ? &out : &in,
+                 *narrow = is_transposed(node) ? &in : &out;
   const int64_t *sizes = node->in[TW_WEIGHTS]->shape.dims + attrs->filter.spatial;
   const int missing = TW_MAX_SPATIAL - attrs->window.rank;
   for (int axis = 0; axis < missing; axis++)
@@ -78,7 +131,7 @@ static twite_status channels_fit(const tw_node *node, int64_t *channels, twite_e
   TW_TRY(tw_need_rank(data, attrs->window.rank + 2, error));
   const tw_filter filter = tw_conv_filter(node);
   *channels = (int64_t)(filter.groups * filter.outs);
-  if (data->shape.dims[data->shape.rank - 1] == (int64_t)(filter.groups * filter.ins))
+  if (image_shape(node, data).dims[data->shape.rank - 1] == (int64_t)(filter.groups * filter.ins))
     return TWITE_OK;
   return tw_fail(error, TWITE_INVALID, "the input is %s, but the filter takes %zu channels",
                  tw_shape_text(&data->shape).text, filter.groups * filter.ins);
@@ -86,19 +139,22 @@ static twite_status channels_fit(const tw_node *node, int64_t *channels, twite_e
 
 static twite_status conv_shape(const tw_node *node, twite_error *error) {
   const tw_conv_attrs *attrs = node->attrs;
-  tw_shape *out = &node->out[0]->shape;
   int64_t channels;
   TW_TRY(channels_fit(node, &channels, error));
   const int64_t *sizes = node->in[TW_WEIGHTS]->shape.dims + attrs->filter.spatial;
-  TW_TRY(tw_window_shape(&attrs->window, node->in[TW_DATA], sizes, out, error));
-  out->dims[out->rank - 1] = channels;
+  tw_tensor data = *node->in[TW_DATA];
+  data.shape = image_shape(node, &data);
+  tw_shape out;
+  TW_TRY(tw_window_shape(&attrs->window, &data, sizes, &out, error));
+  out.dims[out.rank - 1] = channels;
+  set_image_shape(node, &out);
   return TWITE_OK;
 }
 
 static twite_status conv_transpose_shape(const tw_node *node, twite_error *error) {
   const tw_conv_attrs *attrs = node->attrs;
   const tw_window *window = &attrs->window;
-  const tw_shape *in = &node->in[TW_DATA]->shape;
+  const tw_shape image = image_shape(node, node->in[TW_DATA]), *in = &image;
   const tw_tensor *given = node->in[TW_OUTPUT_SHAPE];
   int64_t channels;
   TW_TRY(channels_fit(node, &channels, error));
@@ -118,7 +174,7 @@ static twite_status conv_transpose_shape(const tw_node *node, twite_error *error
       out.dims[axis + 1] =
           attrs->output_size[axis] ? attrs->output_size[axis] : in->dims[axis + 1] * stride;
   }
-  node->out[0]->shape = out;
+  set_image_shape(node, &out);
   return TWITE_OK;
 }
 
@@ -139,6 +195,9 @@ static double window_sum(const tw_product *product, const tw_filter *filter, con
                          size_t image, const int64_t *position, size_t channel) {
   const bool transposed = is_transposed(product->node);
   const size_t group = channel / filter->outs, channels = filter->groups * filter->ins;
+  const bool is_planar = is_channels_first(product->node);
+  const size_t channel_step = is_planar ? tw_count_after(&product->node->in[TW_DATA]->shape, 1) : 1;
+  const size_t first = image + group * filter->ins * channel_step;
   const tw_shape taps = {3, {spans[0].size, spans[1].size, spans[2].size}};
   size_t weight = group * filter->group_stride + channel % filter->outs * filter->out_stride;
   int64_t tap[TWITE_MAX_RANK] = {0};
@@ -150,9 +209,9 @@ static double window_sum(const tw_product *product, const tw_filter *filter, con
       pixel = at < 0 ? -1 : pixel * (transposed ? spans[axis].out : spans[axis].in) + at;
     }
     if (pixel >= 0)
-      sum += tw_product_sum(product,
-                            (tw_line){image + (size_t)pixel * channels + group * filter->ins, 1},
-                            (tw_line){weight, filter->in_stride}, filter->ins, channel);
+      sum += tw_product_sum(
+          product, (tw_line){first + (size_t)pixel * (is_planar ? 1 : channels), channel_step},
+          (tw_line){weight, filter->in_stride}, filter->ins, channel);
     weight += filter->tap_stride;
   } while (tw_index_next(&taps, tap));
   return sum;
@@ -169,23 +228,27 @@ static twite_status conv_reference(const tw_node *node, twite_error *error) {
     positions.dims[axis] = is_transposed(node) ? spans[axis].in : spans[axis].out;
   tw_product product = tw_product_begin(node);
   const size_t image_size = tw_count_after(in, 0);
-  size_t out_index = 0;
+  const size_t channels = filter.groups * filter.outs, pixels = tw_count(&positions);
   for (size_t image = 0; image < (size_t)in->dims[0]; image++) {
     tw_product_row(&product, (tw_line){image * image_size, 1}, image_size);
     int64_t position[TWITE_MAX_RANK] = {0};
+    size_t pixel = 0;
     do {
-      for (size_t channel = 0; channel < filter.groups * filter.outs; channel++)
+      for (size_t channel = 0; channel < channels; channel++)
         tw_product_store(
             &product, window_sum(&product, &filter, spans, image * image_size, position, channel),
-            channel, out_index++);
+            channel,
+            image * pixels * channels +
+                (is_channels_first(node) ? channel * pixels + pixel : pixel * channels + channel));
+      pixel++;
     } while (tw_index_next(&positions, position));
   }
   return TWITE_OK;
 }
 
 static uint64_t conv_multiplies(const tw_node *node) {
-  const tw_shape *sparse = is_transposed(node) ? &node->in[TW_DATA]->shape : &node->out[0]->shape;
-  return (uint64_t)tw_count_before(sparse, sparse->rank - 1) * tw_elements(node->in[TW_WEIGHTS]);
+  const tw_shape sparse = image_shape(node, is_transposed(node) ? node->in[TW_DATA] : node->out[0]);
+  return (uint64_t)tw_count_before(&sparse, sparse.rank - 1) * tw_elements(node->in[TW_WEIGHTS]);
 }
 
 // The reference tries every tap for every output.

@@ -23,6 +23,9 @@ typedef struct tw_conv_attrs {
   // where that is 0 to stride × the input. The window's `odd_first` places an odd element.
   bool crops_to_fit;
   int32_t output_size[TW_MAX_SPATIAL];
+  // The data and the output have their channels on axis 1. Only passes/keep_channels_first.c sets
+  // this, after delegates have taken their nodes, and only if tw_conv_suits_planes.
+  bool channels_first;
 } tw_conv_attrs;
 
 extern const tw_op tw_op_conv, tw_op_conv_transpose;
@@ -38,3 +41,11 @@ tw_filter tw_conv_filter(const tw_node *node);
 // Depth, height and width once the shapes are set. A transposed convolution's spans are those of
 // the convolution that it reverses, so their `in` is its output.
 void tw_conv_spans(const tw_node *node, tw_span spans[TW_MAX_SPATIAL]);
+
+// For choosing a kernel at open.
+// Whether it is ordinary, or can be cut into a bounded number of ordinary ones, a stride apart.
+bool tw_conv_has_few_phases(const tw_node *node);
+bool tw_conv_suits_planes(const tw_node *node); // That, and float32 data and weights.
+// These go by the recorded shapes.
+bool tw_conv_has_filter(const tw_node *node);      // Whether tw_conv_filter can be asked.
+bool tw_conv_has_many_pixels(const tw_node *node); // Enough to fill a few vectors.
