@@ -236,6 +236,13 @@ static void norm(writer *w) {
   give(w, 0, offset.type ? NODE("Add", x, cast(w, offset, type)) : x, AS_IS);
 }
 
+static void lp_norm(writer *w) {
+  const term y = NODE("LpNormalization", real(w, in(w, 0), AS_IS));
+  set_int(w, "axis", attribute(w, "axis"));
+  set_int(w, "p", attribute(w, "p"));
+  give(w, 0, y, AS_IS);
+}
+
 // ONNX's own LRN takes only images, and engines only odd windows, so this convolves the squares.
 static void local_norm(writer *w) {
   const int64_t pads[] = {attribute(w, "before"), attribute(w, "after")};
@@ -289,6 +296,7 @@ const mapping layer_mappings[] = {
     {"ArgMax ArgMin", arg, "keep_dims"},
     {"TopK", top_k, "axis smallest", true},
     {"LayerNorm RmsNorm InstanceNorm L2Norm", norm, "axis epsilon"},
+    {"LpNorm", lp_norm, "axis p"},
     {"LocalResponseNorm", local_norm, "before after bias alpha beta"},
     {"Rotary", rotary, "interleaved"},
     {"Determinant", determinant},

@@ -11,7 +11,9 @@
   X(norm) \
   X(cell) \
   X(convert) \
-  X(lines) \
+  X(fold) \
+  X(rank) \
+  X(softmax) \
   X(gemm_f32) \
   X(requantize) \
   X(depthwise) \

@@ -16,7 +16,6 @@
   X(byte_affine) \
   X(binary) \
   X(pool) \
-  X(byte_mean) \
   X(arg) \
   X(top_k) \
   X(magnitude) \
@@ -24,10 +23,13 @@
   X(quantize) \
   X(convert) \
   X(reduce) \
+  X(running) \
   X(rfft) \
   X(softmax) \
   X(attention) \
   X(norm) \
+  X(unit_norm) \
+  X(local_norm) \
   X(logic) \
   X(move) \
   X(concat) \

@@ -87,7 +87,7 @@ static bool shrink(tw_sweep *s, const tw_order *order, tw_order *after) {
   }
   const bool squeezes = node->op == &tw_op_squeeze;
   const bool keeps = !squeezes && ((const tw_reduce_attrs *)node->attrs)->keep_dims;
-  // The fast kernel takes adjacent axes.
+  // Adjacent axes are reduced in one pass.
   const unsigned run = mapped ? mapped >> __builtin_ctz(mapped) : 0;
   if (!squeezes && (run & (run + 1))) return false;
   *after = (tw_order){0};

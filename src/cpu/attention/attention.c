@@ -1,7 +1,7 @@
 // Attention: each thread takes some heads, or blocks of a head's queries.
 #include "cpu/attention/tiles.h"
 
-#include "cpu/reduce/lines.h"
+#include "cpu/kernel.h"
 
 typedef struct plan {
   tw_attention a;

@@ -1,15 +1,11 @@
-// Layer, RMS and instance norms of float32.
+// Layer, RMS, instance, Lp and local response norms of float32.
 #include "cpu/reduce/norm.h"
 
-#include "cpu/reduce/lines.h"
-#include "ops/reduce/norm.h"
-#include "ops/walk.h"
+#include "cpu/reduce/strips.h"
 
 typedef struct plan {
-  tw_lines lines;
-  // For the gain and the offset: after how many lines they repeat if they have a value for each
-  // line, and 0 if they have one for each place in a line.
-  size_t period[2];
+  tw_strips strips;
+  size_t piece, period[2]; // As in tw_norm_call, and in its gain and offset.
 } plan;
 
 static bool norm_accepts(const tw_node *node, const tw_cpu *cpu) {
@@ -22,14 +18,17 @@ static bool norm_accepts(const tw_node *node, const tw_cpu *cpu) {
   return true;
 }
 
-// Whether a term has the data's extents on some axes just before `end`, and 1 on all others.
-static bool ends_at(const tw_tensor *term, const tw_shape *data, int end) {
+// How many of the data's elements in a row take each value of a term. 0 unless the term has the
+// data's extents on adjacent axes, and 1 on all others.
+static size_t run_of(const tw_tensor *term, const tw_shape *data) {
   const int lacking = data->rank - term->shape.rank;
+  int end = data->rank;
+  while (end > lacking && term->shape.dims[end - 1 - lacking] == 1) end--;
   size_t count = 1;
   for (int axis = end - 1; axis >= lacking && term->shape.dims[axis - lacking] == data->dims[axis];
        axis--)
     count *= (size_t)data->dims[axis];
-  return count == tw_elements(term);
+  return count == tw_elements(term) ? tw_count_between(data, end, data->rank) : 0;
 }
 
 static bool norm_resize(tw_step *step) {
@@ -39,65 +38,66 @@ static bool norm_resize(tw_step *step) {
   const int given = instance ? 1 : ((const tw_norm_attrs *)node->attrs)->axis;
   const int first = given < 0 ? given + shape->rank : given;
   const size_t length = tw_count_between(shape, first, shape->rank - instance);
+  const size_t inner = instance ? (size_t)shape->dims[shape->rank - 1] : 1;
   plan *p = step->state;
-  p->lines = (tw_lines){tw_count(shape) / length, length,
-                        instance ? (size_t)shape->dims[shape->rank - 1] : 1};
+  p->strips = (tw_strips){.outer = tw_count(shape) / length / inner,
+                          .length = length,
+                          .inner = inner,
+                          .most = inner > 1 ? step->isa->lanes : tw_div_up(2048, length)};
+  p->piece = 0;
   for (size_t i = 0; i < 2; i++) {
     const tw_tensor *term = node->in[i + 1];
-    const size_t count = term ? tw_elements(term) : 1;
-    p->period[i] = count;
+    const size_t count = p->period[i] = term ? tw_elements(term) : 1;
     if (count == 1) continue;
-    if (count == (instance ? p->lines.step : length) && ends_at(term, shape, shape->rank))
-      p->period[i] = 0;
-    else if (instance || !ends_at(term, shape, first))
+    const size_t run = run_of(term, shape);
+    const bool by_place = run == 1 && count <= (inner > 1 ? inner : length);
+    const size_t piece = by_place ? count : run;
+    if (inner > 1 ? !by_place : !run || piece > length || (p->piece && p->piece != piece))
       return false;
+    if (by_place) p->period[i] = 0;
+    p->piece = piece;
   }
+  if (!p->piece) p->piece = length;
   step->alias = (tw_alias){.kind = TW_ALIAS_OVERWRITE, .input = node->in[0]};
   return true;
 }
 
-static tw_norm_term term_of(const tw_step *step, size_t which, size_t line) {
+static tw_norm_term term_of(const tw_step *step, size_t which, tw_strip strip) {
   static const float absent[] = {1, 0};
   const plan *p = step->state;
   const tw_tensor *term = step->node.in[which + 1];
   const size_t period = p->period[which];
   const float *values = term ? term->data : &absent[which];
-  return (tw_norm_term){values + line % (period ? period : p->lines.step), period > 0};
-}
-
-// Threads share columns in whole vectors.
-static size_t piece_width(const tw_step *step) {
-  return tw_min(((const plan *)step->state)->lines.step, step->isa->lanes);
+  if (!period) return (tw_norm_term){values + strip.line % p->strips.inner};
+  return (tw_norm_term){values, period, period > 1 ? strip.start / p->piece % period : 0};
 }
 
 static void norm_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
   const tw_node *node = &step->node;
-  const tw_lines lines = ((const plan *)step->state)->lines;
-  const size_t width = piece_width(step), across = tw_div_up(lines.step, width);
-  for (size_t piece = first; piece < end; piece++) {
-    const size_t column = piece % across * width, line = piece / across * lines.step + column;
-    const size_t at = tw_line_start(lines, line);
-    const tw_norm_call call = {.in = (const float *)node->in[0]->data + at,
-                               .out = (float *)node->out[0]->data + at,
-                               .length = lines.length,
-                               .gain = term_of(step, 0, line),
-                               .offset = term_of(step, 1, line),
+  const plan *p = step->state;
+  for (size_t index = first; index < end; index++) {
+    const tw_strip strip = tw_strip_at(&p->strips, index);
+    const tw_norm_call call = {.in = (const float *)node->in[0]->data + strip.start,
+                               .out = (float *)node->out[0]->data + strip.start,
+                               .length = p->strips.length,
+                               .piece = p->piece,
+                               .gain = term_of(step, 0, strip),
+                               .offset = term_of(step, 1, strip),
                                .epsilon = ((const tw_norm_attrs *)node->attrs)->epsilon,
                                .centred = node->op != &tw_op_rms_norm,
                                .clamp = node->clamp};
-    if (lines.step == 1)
-      step->isa->norm->row(&call);
+    if (p->strips.inner == 1)
+      step->isa->norm->rows(&call, strip.width);
     else
-      step->isa->norm->columns(&call, tw_min(width, lines.step - column), lines.step);
+      step->isa->norm->columns(&call, strip.width, p->strips.inner);
   }
 }
 
 static twite_status norm_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const tw_lines lines = ((const plan *)step->state)->lines;
-  tw_share_range(step, lines.count / lines.step * tw_div_up(lines.step, piece_width(step)),
-                 tw_elements(step->node.out[0]) / 2, norm_range);
+  const plan *p = step->state;
+  tw_share_range(step, tw_strip_count(&p->strips), tw_elements(step->node.out[0]) / 2, norm_range);
   return TWITE_OK;
 }
 
@@ -106,3 +106,119 @@ const tw_kernel tw_kernel_norm = {.name = "norm",
                                   .accepts = norm_accepts,
                                   .resize = norm_resize,
                                   .compute = norm_compute};
+
+enum { SHORT_ROW = 8 };
+
+static bool unit_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
+  return (node->op == &tw_op_lp_norm ||
+          (node->op == &tw_op_l2_norm && !node->in[1] && !node->in[2])) &&
+         node->in[0]->type == TWITE_F32;
+}
+
+static bool unit_resize(tw_step *step) {
+  const tw_node *node = &step->node;
+  const bool is_l2 = node->op == &tw_op_l2_norm;
+  tw_strips *s = step->state;
+  *s = tw_strips_along(&node->in[0]->shape, is_l2 ? ((const tw_norm_attrs *)node->attrs)->axis
+                                                  : ((const tw_lp_norm_attrs *)node->attrs)->axis);
+  if (is_l2) *s = (tw_strips){s->outer, s->length * s->inner, 1};
+  s->most = s->inner > 1 || s->length < SHORT_ROW ? TW_UNIT_COLUMNS : tw_div_up(2048, s->length);
+  step->alias = (tw_alias){.kind = TW_ALIAS_OVERWRITE, .input = node->in[0]};
+  return true;
+}
+
+static void unit_range(const tw_step *step, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const tw_node *node = &step->node;
+  const tw_isa *isa = step->isa;
+  const tw_strips *s = step->state;
+  const bool is_l2 = node->op == &tw_op_l2_norm;
+  const tw_unit_call call = {.length = s->length,
+                             .is_euclidean =
+                                 is_l2 || ((const tw_lp_norm_attrs *)node->attrs)->p == 2,
+                             .has_least = is_l2,
+                             .least = is_l2 ? ((const tw_norm_attrs *)node->attrs)->epsilon : 0};
+  for (size_t index = first; index < end; index++) {
+    const tw_strip strip = tw_strip_at(s, index);
+    const float *in = (const float *)node->in[0]->data + strip.start;
+    float *out = (float *)node->out[0]->data + strip.start;
+    if (s->inner > 1) {
+      isa->norm->unit_columns(&call, in, strip.width, s->inner, out);
+    } else if (s->length >= SHORT_ROW) {
+      isa->norm->unit_rows(&call, in, strip.width, out);
+    } else {
+      float tile[SHORT_ROW * TW_UNIT_COLUMNS];
+      tw_turn(isa, tile, strip.width, in, s->length, strip.width, s->length, sizeof *in);
+      isa->norm->unit_columns(&call, tile, strip.width, strip.width, tile);
+      tw_turn(isa, out, s->length, tile, strip.width, s->length, strip.width, sizeof *in);
+    }
+  }
+}
+
+static twite_status unit_compute(const tw_step *step, twite_error *error) {
+  (void)error;
+  tw_share_range(step, tw_strip_count(step->state), tw_elements(step->node.out[0]) / 2, unit_range);
+  return TWITE_OK;
+}
+
+const tw_kernel tw_kernel_unit_norm = {.name = "unit norm",
+                                       .state_size = sizeof(tw_strips),
+                                       .accepts = unit_accepts,
+                                       .resize = unit_resize,
+                                       .compute = unit_compute};
+
+typedef struct local_plan {
+  tw_strips strips;
+  tw_local_norm_attrs attrs; // With no taps that lie outside every row.
+  uint64_t cycles;
+} local_plan;
+
+// With these signs no digits cancel, and squares too small for a float are lost beside the bias.
+static bool local_accepts(const tw_node *node, const tw_cpu *cpu) {
+  (void)cpu;
+  if (node->op != &tw_op_local_norm || node->in[0]->type != TWITE_F32) return false;
+  const tw_local_norm_attrs *attrs = node->attrs;
+  return attrs->bias >= 0 && attrs->alpha >= 0 && attrs->alpha < 0x1p30F && attrs->beta >= -4 &&
+         attrs->beta <= 4;
+}
+
+static bool local_resize(tw_step *step) {
+  const tw_shape *shape = &step->node.in[0]->shape;
+  if (shape->rank == 0) return false;
+  local_plan *p = step->state;
+  *p = (local_plan){tw_strips_along(shape, -1), *(const tw_local_norm_attrs *)step->node.attrs};
+  const size_t length = p->strips.length;
+  p->attrs.before = (int32_t)tw_min((size_t)p->attrs.before, length - 1);
+  p->attrs.after = (int32_t)tw_min((size_t)p->attrs.after, length - 1);
+  const size_t overhang = (size_t)p->attrs.before + (size_t)p->attrs.after;
+  p->strips.most = tw_div_up(2048, length);
+  p->cycles = (uint64_t)tw_count(shape) * (1 + overhang / 16);
+  const size_t floats = tw_size_mul(p->strips.most, length + overhang);
+  tw_reserve_for_threads(step, tw_size_mul(tw_size_add(floats, step->isa->lanes), sizeof(float)),
+                         tw_task_count(step, p->cycles));
+  return true;
+}
+
+static void local_range(const tw_step *step, size_t first, size_t end, size_t worker) {
+  const local_plan *p = step->state;
+  for (size_t index = first; index < end; index++) {
+    const tw_strip strip = tw_strip_at(&p->strips, index);
+    step->isa->norm->local(&p->attrs, (const float *)step->node.in[0]->data + strip.start,
+                           strip.width, p->strips.length, (float *)tw_thread_scratch(step, worker),
+                           (float *)step->node.out[0]->data + strip.start);
+  }
+}
+
+static twite_status local_compute(const tw_step *step, twite_error *error) {
+  (void)error;
+  const local_plan *p = step->state;
+  tw_share_range(step, tw_strip_count(&p->strips), p->cycles, local_range);
+  return TWITE_OK;
+}
+
+const tw_kernel tw_kernel_local_norm = {.name = "local norm",
+                                        .state_size = sizeof(local_plan),
+                                        .accepts = local_accepts,
+                                        .resize = local_resize,
+                                        .compute = local_compute};

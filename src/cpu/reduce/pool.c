@@ -2,7 +2,6 @@
 #include "cpu/reduce/pool.h"
 
 #include "cpu/kernel.h"
-#include "ops/reduce/reduce.h"
 #include "ops/spatial/pool.h"
 
 typedef struct pool_state {
@@ -86,68 +85,3 @@ const tw_kernel tw_kernel_pool = {.name = "pool",
                                   .accepts = pool_accepts,
                                   .resize = pool_resize,
                                   .compute = pool_compute};
-
-// The input is [outer, length, inner], and `length` goes.
-typedef struct mean_state {
-  size_t length, inner;
-  tw_factor factor;
-} mean_state;
-
-enum { COLUMNS = 256, ROWS = 64 }; // A block that stays in the first cache while it is summed.
-
-static bool mean_accepts(const tw_node *node, const tw_cpu *cpu) {
-  (void)cpu;
-  if (node->op != &tw_op_reduce_mean && node->op != &tw_op_reduce_sum) return false;
-  return tw_type_in(node->in[0]->type, TW_BYTES) && node->out[0]->type == node->in[0]->type &&
-         tw_is_quantized(node->in[0]) && tw_is_quantized(node->out[0]);
-}
-
-static bool mean_resize(tw_step *step) {
-  const tw_shape *in = &step->node.in[0]->shape;
-  const unsigned axes = tw_reduced_axes(&step->node);
-  if (axes == 0 || tw_count(in) == 0) return false;
-  const int first = __builtin_ctz(axes), end = 32 - __builtin_clz(axes);
-  mean_state *s = step->state;
-  *s = (mean_state){tw_count_between(in, first, end), tw_count_between(in, end, in->rank)};
-  s->factor = tw_reduce_factor(&step->node, s->length);
-  return __builtin_popcount(axes) == end - first && s->length < 1 << 23;
-}
-
-static void mean_blocks(const tw_step *step, size_t first, size_t end, size_t worker) {
-  (void)worker;
-  const mean_state *s = step->state;
-  const tw_tensor *in = step->node.in[0], *out = step->node.out[0];
-  const size_t blocks = tw_div_up(s->inner, COLUMNS);
-  const int64_t zero = tw_zero_point(out), low = tw_type_min(out->type),
-                high = tw_type_max(out->type);
-  for (size_t block = first; block < end; block++) {
-    const size_t outer = block / blocks, column = block % blocks * COLUMNS;
-    tw_pool_window window = {in->type, .height = 1, .tap_stride = s->inner,
-                             .channels = tw_min(COLUMNS, s->inner - column)};
-    int32_t totals[COLUMNS] = {0}, sums[COLUMNS] = {0};
-    for (size_t row = 0; row < s->length; row += ROWS) {
-      window.first = (const char *)in->data + (outer * s->length + row) * s->inner + column;
-      window.width = tw_min(ROWS, s->length - row);
-      step->isa->pool->sum(&window, sums);
-      for (size_t c = 0; c < COLUMNS; c++) totals[c] += sums[c];
-    }
-    uint8_t *to = (uint8_t *)out->data + outer * s->inner + column;
-    const int32_t offset = tw_zero_point(in) * (int32_t)s->length;
-    for (size_t c = 0; c < window.channels; c++)
-      to[c] = (uint8_t)tw_clamp(tw_rescale(totals[c] - offset, s->factor) + zero, low, high);
-  }
-}
-
-static twite_status mean_compute(const tw_step *step, twite_error *error) {
-  (void)error;
-  const mean_state *s = step->state;
-  tw_share_range(step, tw_elements(step->node.out[0]) / s->inner * tw_div_up(s->inner, COLUMNS),
-                 tw_elements(step->node.in[0]) / 6, mean_blocks);
-  return TWITE_OK;
-}
-
-const tw_kernel tw_kernel_byte_mean = {.name = "byte mean",
-                                       .state_size = sizeof(mean_state),
-                                       .accepts = mean_accepts,
-                                       .resize = mean_resize,
-                                       .compute = mean_compute};

@@ -20,5 +20,4 @@ typedef struct tw_pool_window {
 typedef struct tw_pool_routines {
   void (*max)(const tw_pool_window *window, void *out);
   void (*mean)(const tw_pool_window *window, void *out);
-  void (*sum)(const tw_pool_window *window, int32_t *out); // Of integers, into whole vectors.
 } tw_pool_routines;

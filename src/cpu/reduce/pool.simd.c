@@ -72,10 +72,6 @@ static vi32 sum_at(const tw_pool_window *w, size_t c) {
   return w->type == TWITE_I8 ? sum_as(TWITE_I8, *w, c, LANES) : sum_as(TWITE_U8, *w, c, LANES);
 }
 
-static void sum(const tw_pool_window *w, int32_t *out) {
-  for (size_t c = 0; c < w->channels; c += LANES) vi32_store(out + c, sum_at(w, c));
-}
-
 static void mean_of_many_floats(const tw_pool_window *w, float *out) {
   const vf32 low = vf32_splat(w->clamp.low), high = vf32_splat(w->clamp.high);
   for (size_t c = 0; c < w->channels; c += LANES) {
@@ -116,4 +112,4 @@ static void mean(const tw_pool_window *w, void *out) {
   }
 }
 
-const tw_pool_routines TW_ISA(pool) = {max, mean, sum};
+const tw_pool_routines TW_ISA(pool) = {max, mean};

@@ -1,7 +1,6 @@
 // The real Fourier transform of rows, as audio front ends use it.
 #include "cpu/sequence/spectrum.h"
 
-#include "cpu/reduce/lines.h"
 #include "ops/sequence/signal.h"
 
 // This comes before the shape rule, so it bounds the table itself.

@@ -8,4 +8,5 @@ struct tw_spectrum_routines {
   // The twiddles are tw_rfft2d_twiddles's, and `work` has a vector for each of `length`.
   void (*rows)(const float *in, size_t rows, size_t given, size_t length, const double *twiddles,
                void *work, float *out);
+  void (*magnitudes)(const float *pairs, size_t count, float *out); // Of complex numbers.
 };

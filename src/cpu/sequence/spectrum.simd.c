@@ -2,6 +2,8 @@
 
 #include "cpu/simd/vector.h"
 
+#include <math.h>
+
 typedef double vf64 __attribute__((vector_size(TW_VECTOR_BYTES)));
 #define TW_FFT_REAL vf64
 #include "ops/sequence/fft.h"
@@ -40,4 +42,25 @@ static void transform_rows(const float *in, size_t rows, size_t given, size_t le
   }
 }
 
-const struct tw_spectrum_routines TW_ISA(spectrum) = {transform_rows};
+static void magnitudes(const float *pairs, size_t count, float *out) {
+  for (size_t at = 0; at < count; at += LANES) {
+    const float *from = pairs + 2 * at;
+    if (at + LANES <= count) {
+      vf32 real, imaginary;
+      TW_UNROLLED (size_t i = 0; i < LANES; i++) {
+        real[i] = from[2 * i];
+        imaginary[i] = from[2 * i + 1];
+      }
+      const vf32 squares = vf32_fma(real, real, imaginary * imaginary);
+      vf32_store(out + at, vf32_sqrt(squares));
+      const vi32 is_in_range =
+          ((squares > 0x1p-100F) | ((real == 0) & (imaginary == 0))) & (squares < 0x1p127F);
+      if (!vi32_any(~is_in_range)) continue;
+    }
+    for (size_t i = 0; i < tw_min(LANES, count - at); i++)
+      out[at + i] = (float)sqrt((double)from[2 * i] * from[2 * i] +
+                                (double)from[2 * i + 1] * from[2 * i + 1]);
+  }
+}
+
+const struct tw_spectrum_routines TW_ISA(spectrum) = {transform_rows, magnitudes};

@@ -2,7 +2,6 @@
 #include "formats/onnx/networks.h"
 
 #include "ops/elementwise/binary.h"
-#include "ops/elementwise/compare.h"
 #include "ops/elementwise/unary.h"
 #include "ops/move/reshape.h"
 #include "ops/reduce/norm.h"
@@ -105,18 +104,9 @@ static tw_tensor *rms_norm(tw_builder *op) {
   return tw_build_cast(op, y, op->in[1]->type);
 }
 
-// In doubles, so that no square of a float overflows or vanishes.
 static tw_tensor *lp_norm(tw_builder *op) {
-  const int64_t p = tw_onnx_int(op, "p", 2);
-  if (p != 1 && p != 2) return tw_build_fail(op, TWITE_INVALID, "p must be 1 or 2");
-  tw_tensor *x = tw_build_cast(op, op->in[0], TWITE_F64);
-  tw_tensor *size =
-      tw_build_reduce(op, &tw_op_reduce_sum, p == 1 ? TW_DO(op, abs, x) : TW_DO(op, square, x),
-                      TW_INTS(op, tw_onnx_int(op, "axis", -1)), true);
-  if (p == 2) size = TW_DO(op, sqrt, size);
-  size = TW_DO(op, select, tw_build_by(op, &tw_op_equal, size, 0),
-               tw_build_scalar(op, TWITE_F64, 1), size);
-  return tw_build_cast(op, TW_DO(op, div, x, size), op->in[0]->type);
+  const tw_lp_norm_attrs attrs = {tw_onnx_i32(op, "axis", -1), tw_onnx_i32(op, "p", 2)};
+  return TW_DO_WITH(op, lp_norm, &attrs, op->in[0]);
 }
 
 static tw_tensor *mean_variance_norm(tw_builder *op) {
@@ -150,7 +140,7 @@ const tw_onnx_row tw_onnx_norm[] = {
     // ONNX Runtime's optimiser wrote these two into the default domain before ONNX had them.
     {"", "LayerNormalization", 1, &tw_op_layer_norm, layer_norm, 2, .optional = 1},
     {"", "SimplifiedLayerNormalization", 1, &tw_op_rms_norm, rms_norm, 2, 1},
-    {"", "LpNormalization", 1, &tw_op_div, lp_norm},
+    {"", "LpNormalization", 1, &tw_op_lp_norm, lp_norm},
     {"", "LRN", 1, &tw_op_local_norm, local_norm},
     {"", "MeanVarianceNormalization", 9, &tw_op_reduce_mean, mean_variance_norm},
     {"", "RMSNormalization", 23, &tw_op_rms_norm, rms_norm, 2},

@@ -101,6 +101,50 @@ NORM(rms_norm, "RmsNorm", TW_OP_CLAMPS);
 NORM(instance_norm, "InstanceNorm", TW_OP_CLAMPS);
 NORM(l2_norm, "L2Norm", 0);
 
+static twite_status lp_norm_check(const tw_node *node, twite_error *error) {
+  const int32_t p = ((const tw_lp_norm_attrs *)node->attrs)->p;
+  if (p != 1 && p != 2) return tw_fail(error, TWITE_INVALID, "p must be 1 or 2");
+  return tw_check_keeps_type(node, error);
+}
+
+static twite_status lp_norm_shape(const tw_node *node, twite_error *error) {
+  int axis;
+  TW_TRY(tw_axis(((const tw_lp_norm_attrs *)node->attrs)->axis, node->in[0]->shape.rank, &axis,
+                 error));
+  return tw_shape_of_input(node, error);
+}
+
+static twite_status lp_norm_reference(const tw_node *node, twite_error *error) {
+  (void)error;
+  const tw_lp_norm_attrs *attrs = node->attrs;
+  const tw_tensor *in = node->in[0];
+  const tw_lines lines = tw_lines_along(&in->shape, attrs->axis);
+  for (size_t line = 0; line < lines.count; line++) {
+    const size_t start = tw_line_start(lines, line), end = start + lines.length * lines.step;
+    double sum = 0;
+    for (size_t i = start; i < end; i += lines.step) {
+      const double x = tw_float_at(in, i);
+      sum += attrs->p == 1 ? fabs(x) : x * x;
+    }
+    const double size = sum == 0 ? 1 : attrs->p == 1 ? sum : sqrt(sum);
+    for (size_t i = start; i < end; i += lines.step)
+      tw_set_float(node->out[0], i, tw_float_at(in, i) / size);
+  }
+  return TWITE_OK;
+}
+
+TW_FIELDS(lp_norm_fields, TW_FIELD(tw_lp_norm_attrs, axis), TW_FIELD(tw_lp_norm_attrs, p));
+
+const tw_op tw_op_lp_norm = {.name = "LpNorm",
+                             .attrs_size = sizeof(tw_lp_norm_attrs),
+                             .inputs = 1,
+                             .outputs = 1,
+                             .types = TW_FLOATS,
+                             .check = lp_norm_check,
+                             .shape = lp_norm_shape,
+                             .reference = lp_norm_reference,
+                             .fields = lp_norm_fields};
+
 static twite_status local_norm_check(const tw_node *node, twite_error *error) {
   const tw_local_norm_attrs *attrs = node->attrs;
   if (attrs->before < 0 || attrs->after < 0)
@@ -108,19 +152,21 @@ static twite_status local_norm_check(const tw_node *node, twite_error *error) {
   return tw_check_keeps_type(node, error);
 }
 
+double tw_local_norm_at(const tw_local_norm_attrs *attrs, const tw_tensor *in, size_t depth,
+                        size_t index) {
+  const size_t first = index - tw_min(index % depth, (size_t)attrs->before);
+  const size_t last = index + tw_min(depth - 1 - index % depth, (size_t)attrs->after);
+  double squares = 0;
+  for (size_t k = first; k <= last; k++) squares += tw_float_at(in, k) * tw_float_at(in, k);
+  return tw_float_at(in, index) * pow(attrs->bias + attrs->alpha * squares, -attrs->beta);
+}
+
 static twite_status local_norm_reference(const tw_node *node, twite_error *error) {
   (void)error;
-  const tw_local_norm_attrs *attrs = node->attrs;
   const tw_tensor *in = node->in[0];
   const size_t depth = in->shape.rank ? (size_t)in->shape.dims[in->shape.rank - 1] : 1;
-  for (size_t i = 0, count = tw_elements(in); i < count; i++) {
-    const size_t first = i - tw_min(i % depth, (size_t)attrs->before);
-    const size_t last = i + tw_min(depth - 1 - i % depth, (size_t)attrs->after);
-    double squares = 0;
-    for (size_t k = first; k <= last; k++) squares += tw_float_at(in, k) * tw_float_at(in, k);
-    tw_set_float(node->out[0], i,
-                 tw_float_at(in, i) * pow(attrs->bias + attrs->alpha * squares, -attrs->beta));
-  }
+  for (size_t i = 0, count = tw_elements(in); i < count; i++)
+    tw_set_float(node->out[0], i, tw_local_norm_at(node->attrs, in, depth, i));
   return TWITE_OK;
 }
 

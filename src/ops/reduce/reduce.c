@@ -105,9 +105,7 @@ static int64_t fold_integers(group *g, fold how) {
 }
 
 static int64_t sum_steps(group *g, tw_factor factor) {
-  const int64_t sum = fold_integers(g, SUM) - (int64_t)g->count * tw_zero_point(g->in);
-  if (sum == (int32_t)sum) return tw_rescale((int32_t)sum, factor);
-  return tw_whole(round(ldexp((double)sum * factor.multiplier, factor.shift - 31)));
+  return tw_rescale_sum(fold_integers(g, SUM) - (int64_t)g->count * tw_zero_point(g->in), factor);
 }
 
 static int64_t multiply_steps(group *g, tw_factor factor) {

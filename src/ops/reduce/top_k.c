@@ -7,18 +7,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-// An integer that is larger the better the element ranks.
 static inline int64_t merit_at(const tw_tensor *in, size_t at, bool smallest) {
-  int64_t merit;
-  if (tw_is_float(in)) {
-    const double x = in->type == TWITE_F32 ? ((const float *)in->data)[at] : tw_float_at(in, at);
-    if (isnan(x)) return INT64_MIN;
-    memcpy(&merit, &x, sizeof merit);
-    if (merit < 0) merit = -(merit & INT64_MAX);
-  } else {
-    merit = tw_int_at(in, at) ^ (in->type == TWITE_U64 ? INT64_MIN : 0);
-  }
-  return smallest ? ~merit : merit;
+  if (tw_is_float(in)) return tw_merit_of_wide(&(double){tw_float_at(in, at)}, 0, true, smallest);
+  const int64_t whole = tw_int_at(in, at) ^ (in->type == TWITE_U64 ? INT64_MIN : 0);
+  return tw_merit_of_wide(&whole, 0, false, smallest);
 }
 
 static twite_status arg_check(const tw_node *node, twite_error *error) {

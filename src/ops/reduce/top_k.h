@@ -3,6 +3,8 @@
 
 #include "graph/node.h"
 
+#include <string.h>
+
 typedef struct tw_arg_attrs {
   bool keep_dims;
 } tw_arg_attrs;
@@ -15,3 +17,13 @@ typedef struct tw_top_k_attrs {
 } tw_top_k_attrs;
 // The second input holds k. The outputs are the values, best first, and their indices.
 extern const tw_op tw_op_top_k;
+
+// For an element of an array of doubles or of int64: an integer that is larger the better it ranks.
+static inline int64_t tw_merit_of_wide(const void *values, size_t index, bool is_real,
+                                       bool smallest) {
+  int64_t merit;
+  memcpy(&merit, (const int64_t *)values + index, sizeof merit);
+  const int64_t size = merit & INT64_MAX, sign = merit >> 63;
+  if (is_real && size > 0x7FF0000000000000) return INT64_MIN;
+  return (is_real ? (size ^ sign) - sign : merit) ^ -(int64_t)smallest;
+}

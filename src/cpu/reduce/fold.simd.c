@@ -1,0 +1,224 @@
+// Eight vectors at a time are folded pairwise in their own lanes, and only that result is widened
+// to join the totals. For float32 sums this is the method of simd/sum.h.
+#include "cpu/reduce/fold.h"
+
+#include "cpu/reduce/widen.h"
+
+#include <math.h>
+
+// All that the routines are specialised for, and then what they take at run time. U8 and U16 stand
+// for the signed types too, and U8 for bools.
+typedef struct form {
+  twite_type type;
+  tw_fold_kind kind;
+  int32_t sign_bit;
+  vi32 flip;
+  vi64 keeps_nan;
+} form;
+
+TW_INLINE bool is_real(const form f) { return f.type == TWITE_F32 || f.type == TWITE_F64; }
+
+// Whether eight elements can be folded in 32 bits.
+TW_INLINE bool is_narrow(const form f) {
+  return size_of(f.type) < 4 || (f.type == TWITE_F32 && f.kind != TW_FOLD_PRODUCT) ||
+         (f.type == TWITE_I32 && f.kind == TW_FOLD_MAX);
+}
+
+TW_INLINE size_t lanes_of(const form f) { return is_narrow(f) ? LANES : LANES / 2; }
+
+TW_INLINE form form_of(const tw_fold *fold, const twite_type type, const tw_fold_kind kind) {
+  const vi32 flip = type == TWITE_F64   ? (vi32)((vi64){0} + INT64_MIN)
+                    : type == TWITE_F32 ? vi32_splat(INT32_MIN)
+                                        : vi32_splat(-1);
+  return (form){.type = type,
+                .kind = kind,
+                .sign_bit = sign_bit_of(fold->type),
+                .flip = flip & -(int32_t)fold->flips,
+                .keeps_nan = (vi64){0} - (int64_t)fold->keeps_nan};
+}
+
+// What changes no total.
+TW_INLINE vi64 neutral(const form f) {
+  if (f.kind == TW_FOLD_SUM) return (vi64){0};
+  if (is_real(f)) return (vi64)((vf64){0} + (f.kind == TW_FOLD_MAX ? -(double)INFINITY : 1));
+  return (vi64){0} + (f.kind == TW_FOLD_MAX ? INT64_MIN : 1);
+}
+
+TW_INLINE vi32 load(const form f, const char *from, size_t count) {
+  vi32 x = load_elements(f.type, from, tw_min(count, lanes_of(f)), f.sign_bit);
+  if (f.kind == TW_FOLD_MAX) x ^= f.flip;
+  return is_narrow(f) || size_of(f.type) == 8 ? x : (vi32)widened(x, is_real(f)).halves[0];
+}
+
+TW_INLINE vi64 join_wide(const form f, vi64 a, vi64 b) {
+  if (f.kind == TW_FOLD_SUM)
+    return is_real(f) ? (vi64)((vf64)a + (vf64)b) : (vi64)((vu64)a + (vu64)b);
+  if (f.kind == TW_FOLD_PRODUCT)
+    return is_real(f) ? (vi64)((vf64)a * (vf64)b) : (vi64)((vu64)a * (vu64)b);
+  if (!is_real(f)) return select_wide((vi64)(b > a), b, a);
+  const vf64 tested = (vf64)select_wide(f.keeps_nan, b, a);
+  // NOLINTNEXTLINE(misc-redundant-expression): it tests for NaN.
+  return select_wide((vi64)(((vf64)b > (vf64)a) | (tested != tested)), b, a);
+}
+
+// A float32 maximum may lose a NaN here.
+TW_INLINE vi32 join(const form f, vi32 a, vi32 b) {
+  if (!is_narrow(f)) return (vi32)join_wide(f, (vi64)a, (vi64)b);
+  if (f.kind == TW_FOLD_SUM) return is_real(f) ? (vi32)((vf32)a + (vf32)b) : a + b;
+  return is_real(f) ? (vi32)vf32_max((vf32)a, (vf32)b) : vi32_max(a, b);
+}
+
+TW_INLINE vi32 join_eight(const form f, const vi32 x[8]) {
+  return join(f, join(f, join(f, x[0], x[1]), join(f, x[2], x[3])),
+              join(f, join(f, x[4], x[5]), join(f, x[6], x[7])));
+}
+
+TW_INLINE vpair as_totals(const form f, vi32 x) {
+  return is_narrow(f) ? widened(x, is_real(f)) : (vpair){{(vi64)x}};
+}
+
+TW_INLINE void add_to(const form f, vpair *totals, vpair x) {
+  TW_UNROLLED (size_t h = 0; h <= is_narrow(f); h++)
+    totals->halves[h] = join_wide(f, totals->halves[h], x.halves[h]);
+}
+
+// The rarer forms save code by taking one vector at a time.
+TW_INLINE bool goes_in_eights(const form f) {
+  if (f.kind == TW_FOLD_PRODUCT || f.type == TWITE_U16) return false;
+  return SPECIALISES || f.type == TWITE_F32 || f.type == TWITE_U8;
+}
+
+// Adds `count` vectors that are `pitch` bytes apart, reading `width` lanes of each.
+TW_INLINE void add_vectors(const form f, vpair *totals, const char *in, size_t count, size_t pitch,
+                           size_t width) {
+  for (; goes_in_eights(f) && count >= 8 && width >= lanes_of(f); count -= 8, in += 8 * pitch) {
+    vi32 x[8];
+    TW_UNROLLED (size_t i = 0; i < 8; i++) x[i] = load(f, in + i * pitch, LANES);
+    if (f.type == TWITE_F32 && f.kind == TW_FOLD_MAX) { // A sum shows whether there is a NaN.
+      const vf32 sum = (vf32)join_eight((form){TWITE_F32, TW_FOLD_SUM}, x);
+      if (vi32_any(~(sum <= INFINITY))) break;
+    }
+    add_to(f, totals, as_totals(f, join_eight(f, x)));
+  }
+  for (size_t i = 0; i < count; i++)
+    add_to(f, totals, as_totals(f, load(f, in + i * pitch, width)));
+}
+
+TW_INLINE int64_t across(const form f, vpair totals) {
+  vi64 x = is_narrow(f) ? join_wide(f, totals.halves[0], totals.halves[1]) : totals.halves[0];
+#if TW_VECTOR_BYTES == 64
+  x = join_wide(f, x, SWAPPED(x, 8));
+#endif
+#if TW_VECTOR_BYTES >= 32
+  x = join_wide(f, x, SWAPPED(x, 4));
+#endif
+  return join_wide(f, x, SWAPPED(x, 2))[0];
+}
+
+TW_INLINE void rows_as(const form f, const char *in, size_t rows, size_t length, tw_total *out) {
+  const size_t lanes = lanes_of(f), size = size_of(f.type), rest = length % lanes;
+  const vpair is_rest = widened(lanes_below(rest), false);
+  for (size_t row = 0; row < rows; row++, in += length * size) {
+    vpair totals = {{neutral(f), neutral(f)}};
+    add_vectors(f, &totals, in, length / lanes, lanes * size, lanes);
+    if (rest) {
+      vpair last = as_totals(f, load(f, in + (length - rest) * size, rest));
+      TW_UNROLLED (size_t h = 0; h < 2; h++)
+        last.halves[h] = select_wide(is_rest.halves[h], last.halves[h], neutral(f));
+      add_to(f, &totals, last);
+    }
+    out[row].whole = across(f, totals);
+  }
+}
+
+// A few rows at a time, each of which is read in order.
+TW_INLINE void columns_as(const form f, const char *in, size_t length, size_t stride, size_t width,
+                          bool resumes, tw_total *out) {
+  const size_t lanes = lanes_of(f), size = size_of(f.type);
+  const size_t together = stride * size < 1024 ? 32 : 8;
+  for (size_t row = 0; row < length; row += together, resumes = true) {
+    for (size_t i = 0; i < width; i += lanes) {
+      vpair totals = {{neutral(f), neutral(f)}};
+      TW_UNROLLED (size_t h = 0; h <= is_narrow(f); h++)
+        if (resumes) totals.halves[h] = (vi64)vi32_load(out + i + h * LANES / 2);
+      add_vectors(f, &totals, in + (row * stride + i) * size, tw_min(together, length - row),
+                  stride * size, width - i);
+      TW_UNROLLED (size_t h = 0; h <= is_narrow(f); h++)
+        vi32_store(out + i + h * LANES / 2, (vi32)totals.halves[h]);
+    }
+  }
+}
+
+#define FORM(routine, type, kind, ...) routine(form_of(fold, type, TW_FOLD_##kind), __VA_ARGS__)
+#define BY_KIND(routine, type, ...)                                                                \
+  if (fold->kind == TW_FOLD_SUM)                                                                   \
+    FORM(routine, type, SUM, __VA_ARGS__);                                                         \
+  else if (fold->kind == TW_FOLD_MAX)                                                              \
+    FORM(routine, type, MAX, __VA_ARGS__);                                                         \
+  else if (size_of(type) >= 4)                                                                     \
+  FORM(routine, type, PRODUCT, __VA_ARGS__)
+#define BY_FORM(routine, ...)                                                                      \
+  switch (fold->type) {                                                                            \
+  case TWITE_F32: BY_KIND(routine, TWITE_F32, __VA_ARGS__); break;                                 \
+  case TWITE_F64: BY_KIND(routine, TWITE_F64, __VA_ARGS__); break;                                 \
+  case TWITE_I32: BY_KIND(routine, TWITE_I32, __VA_ARGS__); break;                                 \
+  case TWITE_I64: BY_KIND(routine, TWITE_I64, __VA_ARGS__); break;                                 \
+  case TWITE_I16:                                                                                  \
+  case TWITE_U16: BY_KIND(routine, TWITE_U16, __VA_ARGS__); break;                                 \
+  default: BY_KIND(routine, TWITE_U8, __VA_ARGS__);                                                \
+  }
+
+static void rows(const tw_fold *fold, const void *in, size_t count, size_t length,
+                 tw_total *totals) {
+  BY_FORM(rows_as, in, count, length, totals)
+}
+
+static void columns(const tw_fold *fold, const void *in, size_t length, size_t stride, size_t width,
+                    bool resumes, tw_total *totals) {
+  BY_FORM(columns_as, in, length, stride, width, resumes, totals)
+}
+
+static void to_floats(const tw_total *totals, size_t count, double factor, float *out) {
+  for (size_t i = 0; i < count; i += LANES) {
+    vpair x;
+    TW_UNROLLED (size_t h = 0; h < 2; h++)
+      x.halves[h] = (vi64)((vf64)vi32_load(totals + i + h * LANES / 2) * factor);
+    vf32_store_up_to(out + i, (vf32)narrowed(x, true), count - i);
+  }
+}
+
+TW_INLINE void run_down_as(const twite_type type, const tw_running r, const char *in, size_t width,
+                           tw_total *totals, char *out) {
+  const form sum = {type, TW_FOLD_SUM}, product = {type, TW_FOLD_PRODUCT};
+  const bool sums = r.fold.kind == TW_FOLD_SUM;
+  const size_t size = size_of(type);
+  for (size_t i = 0; i < width; i += LANES / 2)
+    vi32_store(totals + i, (vi32)(sums ? neutral(sum) : neutral(product)));
+  for (size_t row = 0; row < r.length; row++) {
+    for (size_t i = 0; i < width; i += LANES / 2) {
+      const ptrdiff_t at = ((ptrdiff_t)row * r.stride + (ptrdiff_t)i) * (ptrdiff_t)size;
+      const vi64 before = (vi64)vi32_load(totals + i), x = (vi64)load(product, in + at, width - i);
+      const vi64 after = sums ? join_wide(sum, before, x) : join_wide(product, before, x);
+      vi32_store(totals + i, (vi32)after);
+      vi64 y = r.exclusive ? before : after;
+      if (size == 4) y = (vi64)narrowed((vpair){{y, y}}, is_real(sum));
+      if (width - i >= LANES / 2)
+        memcpy(out + at, &y, LANES / 2 * size);
+      else
+        vi8_store_part(out + at, (vi8)y, (width - i) * size);
+    }
+  }
+}
+
+static void run_down_columns(const tw_running *running, const void *in, size_t width,
+                             tw_total *totals, void *out) {
+  switch (running->fold.type) {
+  case TWITE_F32: run_down_as(TWITE_F32, *running, in, width, totals, out); break;
+  case TWITE_F64: run_down_as(TWITE_F64, *running, in, width, totals, out); break;
+  case TWITE_I32: run_down_as(TWITE_I32, *running, in, width, totals, out); break;
+  default: run_down_as(TWITE_I64, *running, in, width, totals, out);
+  }
+}
+
+const struct tw_fold_routines TW_ISA(fold) = {
+    .rows = rows, .columns = columns, .to_floats = to_floats, .run_down_columns = run_down_columns};
