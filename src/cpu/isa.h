@@ -10,6 +10,7 @@
   X(attention) \
   X(norm) \
   X(cell) \
+  X(recurrent) \
   X(convert) \
   X(fold) \
   X(rank) \

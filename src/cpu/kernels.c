@@ -19,6 +19,7 @@
   X(arg) \
   X(top_k) \
   X(magnitude) \
+  X(recurrent) \
   X(cell) \
   X(quantize) \
   X(convert) \

@@ -1,7 +1,8 @@
 // A dynamic-range product that a file spells out becomes one node. Written as the reader gives it:
 //   values, scale, zero = QuantizeToFit(x)
 //   float(int32(Product(double(values) − double(zero), Dequantize(weights)))) × (scale × constant)
-// Views and transposes may stand on either side of the product.
+// Views and transposes may stand on either side of the product. A bias that the run quantises may
+// be added to the int32 sums; it is then scaled on its own, and added afterwards.
 #include "passes/rewrite.h"
 
 #include "ops/elementwise/binary.h"
@@ -14,6 +15,8 @@
 typedef struct pattern {
   tw_node *narrow, *whole, *product; // The two casts, last first.
   tw_tensor *sums, *centred;         // The product's result, and the difference before it.
+  tw_node *sum;                      // Optional, between the casts.
+  tw_tensor *bias;
   const tw_node *fit;
   const tw_tensor *weights, *scales;
 } pattern;
@@ -33,7 +36,16 @@ static const tw_tensor *before(const tw_tensor *tensor, const tw_op *op) {
 
 static bool find_product(tw_tensor *real, pattern *p) {
   p->narrow = tw_sole_source(real, &tw_op_cast);
-  p->whole = p->narrow ? tw_sole_source(p->narrow->in[0], &tw_op_cast) : NULL;
+  if (!p->narrow) return false;
+  tw_tensor *whole = p->narrow->in[0];
+  p->sum = tw_sole_source(whole, &tw_op_add);
+  if (p->sum && !tw_is_clamped(p->sum)) {
+    const tw_node *first = tw_sole_source(p->sum->in[0], &tw_op_cast);
+    const size_t side = !first || first->in[0]->type != TWITE_F64;
+    whole = p->sum->in[side];
+    p->bias = p->sum->in[1 - side];
+  }
+  p->whole = tw_sole_source(whole, &tw_op_cast);
   if (!p->whole || real->type != TWITE_F32 || p->whole->out[0]->type != TWITE_I32) return false;
   p->sums = before_layout(p->whole->in[0]);
   p->product = tw_sole_source(p->sums, &tw_op_matmul);
@@ -90,9 +102,22 @@ static tw_tensor *scaled_weights(tw_graph *graph, const pattern *p) {
   return weights;
 }
 
-static twite_status fuse(tw_graph *graph, tw_node *node, size_t side, twite_error *error) {
-  pattern p;
-  if (!find_product(node->in[side], &p) || !find_scales(node->in[1 - side], &p)) return TWITE_OK;
+// A float tensor like the bias, whose shape is only a hint.
+static tw_tensor *like_bias(tw_sweep *s, const pattern *p, const tw_tensor *factor) {
+  tw_tensor *like = tw_sweep_need(
+      s,
+      tw_graph_add_like(s->graph, tw_known_rank(factor) > p->bias->shape.rank ? factor : p->bias));
+  if (like) like->type = TWITE_F32;
+  return like;
+}
+
+static twite_status fuse(tw_sweep *s, size_t side) {
+  tw_graph *graph = s->graph;
+  tw_node *node = s->node;
+  twite_error *error = s->error;
+  pattern p = {0};
+  tw_tensor *factor = node->in[1 - side];
+  if (!find_product(node->in[side], &p) || !find_scales(factor, &p)) return TWITE_OK;
   tw_tensor *weights = scaled_weights(graph, &p), *result = p.whole->in[0];
   if (!weights) return graph->module->region.exhausted ? tw_no_memory(error) : TWITE_OK;
   tw_node *first = p.product;
@@ -103,13 +128,20 @@ static twite_status fuse(tw_graph *graph, tw_node *node, size_t side, twite_erro
   p.sums->type = TWITE_F32;
   TW_TRY(tw_set_attrs(graph, p.product, p.product->attrs, error));
   ((tw_product_attrs *)p.product->attrs)->rows = TW_ROWS_TOGETHER;
-  return tw_replace(graph, node, (tw_node){&tw_op_identity, TW_IN(result)}, error);
+  if (!p.bias) return tw_replace(graph, node, (tw_node){&tw_op_identity, TW_IN(result)}, error);
+  tw_tensor *bias = tw_sweep_add(
+      s, (tw_node){&tw_op_cast, p.narrow->attrs, TW_IN(p.bias), TW_OUT(like_bias(s, &p, p.bias))});
+  bias =
+      tw_sweep_add(s, (tw_node){&tw_op_mul, TW_IN(bias, factor), TW_OUT(like_bias(s, &p, factor))});
+  return bias ? tw_replace(graph, node, (tw_node){&tw_op_add, TW_IN(result, bias)}, error)
+              : s->status;
+}
+
+static void visit(tw_sweep *s) {
+  for (size_t side = 0; side < 2; side++)
+    if (s->node->op == &tw_op_mul && !tw_is_clamped(s->node)) tw_sweep_try(s, fuse(s, side));
 }
 
 twite_status tw_fuse_dynamic_range(tw_graph *graph, twite_error *error) {
-  for (size_t n = 0; n < graph->node_count; n++)
-    for (size_t side = 0; side < 2; side++)
-      if (graph->nodes[n]->op == &tw_op_mul && !tw_is_clamped(graph->nodes[n]))
-        TW_TRY(fuse(graph, graph->nodes[n], side, error));
-  return TWITE_OK;
+  return tw_sweep_graph(graph, visit, NULL, error);
 }

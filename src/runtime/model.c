@@ -94,8 +94,7 @@ static size_t weight_bytes(const tw_module *module) {
   for (size_t g = 0; g < module->graph_count; g++) {
     for (size_t n = 0; n < module->graphs[g]->node_count; n++) {
       const tw_node *node = module->graphs[g]->nodes[n];
-      const tw_tensor *weights =
-          node->op->multiplies && node->op->weight_inputs ? node->in[TW_WEIGHTS] : NULL;
+      const tw_tensor *weights = tw_has(node, TW_OP_PRODUCT) ? node->in[TW_WEIGHTS] : NULL;
       if (weights && tw_is_constant(weights) && !node->partition)
         bytes = tw_size_add(
             bytes, tw_size_add(tw_stored_bytes(weights), tw_stored_bytes(weights) / 64 + 1024));

@@ -81,8 +81,7 @@ static bool is_repeat(const twite_model *model, size_t isa) {
   const tw_graph *graph = model->module.graphs[0];
   for (size_t n = 0; n < graph->node_count; n++) {
     const tw_node *node = graph->nodes[n];
-    if (node->op->multiplies && node->op->weight_inputs && node->in[TW_WEIGHTS]->type != TWITE_F32)
-      return false;
+    if (tw_has(node, TW_OP_PRODUCT) && node->in[TW_WEIGHTS]->type != TWITE_F32) return false;
   }
   return true;
 }
@@ -113,6 +112,9 @@ static trial trials[] = {
     TRIAL(make_planar, 700, "planar"),
     TRIAL(make_transposed, 120, "gemm"),
     TRIAL(make_matmul, 300, "gemm"),
+    TRIAL(make_wide_product, 150, "gemm", .on_reference = 2),
+    TRIAL(make_computed_matrix, 150, "gemm, packing"),
+    TRIAL(make_bare_sums, 150, "gemm"),
     TRIAL(make_bottleneck, 24, "depthwise"),
     TRIAL(make_binary, 400, "binary", true),
     TRIAL(make_long_sum, 40, "binary"),
@@ -159,6 +161,7 @@ static trial trials[] = {
     TRIAL(make_gather, 200, "gather", true),
     TRIAL(make_image_resize, 150, "resize"),
     TRIAL(make_any_resize, 200, "resize"),
+    TRIAL(make_recurrent, 200, "recurrent"),
     TRIAL(make_float_cell, 120, "cell"),
     TRIAL(make_integer_cell, 60, "cell"),
     TRIAL(make_spectrum, 60, "rfft", true),

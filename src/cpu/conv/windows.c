@@ -19,6 +19,7 @@ tw_gemm_blocks tw_plan_windows(tw_windows *w, const tw_conv_geometry *g, twite_t
   enum { FEW_CHANNELS = 32, LARGEST_STRIP = 8 << 10 };
   const size_t lines = (size_t)(g->z.size * g->y.size), width = (size_t)g->x.size;
   const bool overhangs = tw_span_overhangs(&g->x);
+  w->element_shift = (unsigned)__builtin_ctz((unsigned)tw_type_size(type));
   w->joins_taps = width > 1 && g->x.dilation == 1 && w->tap_bytes == w->pixel_bytes &&
                   (!overhangs || w->tap_bytes < FEW_CHANNELS * tw_type_size(type));
   tw_gemm_blocks blocks = tw_gemm_blocks_for(matrix, rows, lines * (w->joins_taps ? 1 : width));
@@ -119,7 +120,7 @@ void tw_find_windows(const tw_gemm_pass *gemm, size_t first, tw_rows *rows, cons
               .edge = scratch + w->edges_at,
               .run_bytes = w->tap_bytes * (w->joins_taps ? (size_t)x->size : 1)};
   rows->segments = (size_t)(z->size * y->size * across);
-  rows->length = f.run_bytes >> (gemm->type == TWITE_F32 ? 2 : gemm->type == TWITE_I16);
+  rows->length = f.run_bytes >> w->element_shift;
   if (w->strip_bytes && strip_bytes(&pass->geometry, w->pixel_bytes, count) <= w->strip_bytes) {
     find_in_strip(pass, first, scratch + w->strip_at, table, count);
     return;

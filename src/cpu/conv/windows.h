@@ -11,6 +11,7 @@ typedef struct tw_windows {
   bool joins_taps; // A row of the window is read as one run, and copied if it overhangs the image.
   size_t strip_bytes;        // The room for a padded copy of a narrow image's lines, or 0.
   size_t edges_at, strip_at; // In the finder's scratch, which begins with a run of padding.
+  unsigned element_shift;    // From bytes to elements.
 } tw_windows;
 
 typedef struct tw_conv_pass {

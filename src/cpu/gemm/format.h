@@ -40,9 +40,10 @@ typedef struct tw_matrix {
   const struct tw_weight_format *format;
   const tw_cpu *cpu;
   size_t columns, padded_columns, depth;
-  size_t scale_depth; // How many consecutive weights of a column share a scale.
-  size_t panel_bytes; // From one panel to the next.
-  size_t bytes;       // In all; a multiple of TW_ALIGNMENT.
+  size_t scale_depth;              // How many consecutive weights of a column share a scale.
+  size_t column_stride, in_stride; // The view's, for a format that does not pack.
+  size_t panel_bytes;              // From one panel to the next.
+  size_t bytes;                    // In all; a multiple of TW_ALIGNMENT.
   // Nodes that have the same weights share these. The rest is the node's own.
   unsigned char *panels;
   const float *bias;      // For float sums, in whole vectors. Null if there is none.
@@ -78,6 +79,7 @@ typedef struct tw_gemm_block {
   // What the next call will want, to prefetch, and how many of its bytes for each step of depth.
   uintptr_t next;
   size_t next_step;
+  bool prefetches_output;
   bool has_more_rows; // This thread goes on to as many again. Rows beyond may be another's.
 
   // For integer sums.
@@ -94,11 +96,15 @@ typedef struct tw_weight_format {
   size_t weight_bits;
   // Set if the sums are integers. They are exact, so they are never blocked by depth.
   const struct tw_integer_microkernels *integers;
+  // Set for the plain types other than float32. They are not blocked by depth either, take no
+  // addend or clamp, and find a bias of their own type in the matrix.
+  bool is_wide;
 
   // 0 if it cannot take the node whose first matrix this is. Otherwise more for a better fit.
   int (*rank)(const tw_matrix_view *view, const tw_cpu *cpu);
   // For a panel of `width` padded columns. Optional, for panels that hold more than their weights.
   size_t (*panel_bytes)(const tw_matrix *matrix, size_t width);
+  // Without this, the matrix's `panels` are the weights where they lie, which must be computed.
   void (*pack)(const tw_matrix *matrix, const tw_matrix_view *view, size_t column,
                unsigned char *panel);
 

@@ -6,7 +6,7 @@
 // summed on its own, and there are about as many blocks as there are terms in one.
 static size_t block_depth(const tw_matrix *m, bool is_gemv) {
   enum { DEEPEST = 1024, DEEPEST_GEMV = 8192 };
-  if (m->format->integers) return m->depth;
+  if (m->format->integers || m->format->is_wide) return m->depth;
   const size_t fitting = tw_working_set(m->cpu) / (m->format->tile_columns * sizeof(float));
   const size_t most =
       tw_max(is_gemv ? DEEPEST_GEMV : tw_min(fitting, DEEPEST), (size_t)sqrt((double)m->depth));
@@ -14,6 +14,7 @@ static size_t block_depth(const tw_matrix *m, bool is_gemv) {
 }
 
 tw_gemm_blocks tw_gemm_blocks_for(const tw_matrix *m, size_t rows, size_t segments) {
+  enum { SHALLOW = 128 };
   const tw_weight_format *format = m->format;
   tw_gemm_blocks blocks = {.columns = m->columns, .is_gemv = rows == 1 && format->gemv};
   blocks.depth = block_depth(m, blocks.is_gemv);
@@ -23,6 +24,8 @@ tw_gemm_blocks tw_gemm_blocks_for(const tw_matrix *m, size_t rows, size_t segmen
   const size_t fitting =
       m->cpu->l2_bytes / 3 / (tw_max(blocks.depth, 1) * sizeof(float) * format->tile_rows);
   blocks.rows = (is_large ? (size_t)tw_clamp((int64_t)fitting, 8, 24) : 8) * format->tile_rows;
+  blocks.prefetches_output = m->columns >= 4 * format->tile_columns && m->depth <= SHALLOW &&
+                             rows * m->columns * sizeof(float) > 2 * m->cpu->l2_bytes;
   blocks.most_rows = tw_min(rows, blocks.rows * 3 / 2);
   // A block of the output stays in that cache too, between depths and for the epilogue.
   if (is_large && !blocks.is_gemv)
@@ -142,10 +145,12 @@ void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned 
                      .out_stride = pass->out_step,
                      .scratch = scratch + blocks->format_at,
                      .clamp = pass->epilogue->clamp,
+                     .prefetches_output = blocks->prefetches_output,
                      .type = pass->type,
                      .limit = pass->limit,
                      .quant_step = pass->quant_step};
   for (size_t row = range->first_row, count; row < range->end_row; row += count) {
+    if (atomic_load_explicit(pass->cancelled, memory_order_relaxed)) return;
     count = range->end_row - row <= blocks->most_rows ? range->end_row - row : blocks->rows;
     find_rows(pass, row, count, scratch, &b.rows);
     b.quants = pass->quants ? pass->quants + row * pass->quant_step : NULL;

@@ -9,7 +9,8 @@
 typedef struct tw_gemm_blocks {
   size_t rows, most_rows; // The last block of a range may have up to `most_rows`.
   size_t columns, depth;
-  bool is_gemv;                       // There is one row in all, however the work is shared.
+  bool is_gemv; // There is one row in all, however the work is shared.
+  bool prefetches_output;
   size_t finder_at, format_at, bytes; // The scratch begins with the table of rows.
 } tw_gemm_blocks;
 
@@ -36,6 +37,7 @@ typedef struct tw_gemm_pass {
   size_t out_row, out_step;
   const float *addend; // Laid out like `out`. Optional.
   const tw_epilogue *epilogue;
+  const atomic_bool *cancelled;
 } tw_gemm_pass;
 
 typedef struct tw_gemm_range {

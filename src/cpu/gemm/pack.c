@@ -154,6 +154,22 @@ void tw_pack_floats(const tw_isa *isa, const tw_matrix_view *view, size_t column
   }
 }
 
+void tw_pack_as_stored(const tw_matrix_view *view, size_t column, size_t width,
+                       unsigned char *panel) {
+  const tw_tensor *tensor = tw_view_weights(view);
+  const size_t columns = tw_min(width, view->columns - column), depth = tw_view_depth(view);
+  const size_t size = tw_type_size(tensor->type), step = view->column_stride * size;
+  if (columns < width) memset(panel, 0, depth * width * size);
+  for (size_t k = 0, run; k < depth; k++, panel += width * size) {
+    const size_t first = locate(view, k, &run) + column * view->column_stride;
+    const char *from = (const char *)tensor->data + first * size;
+    if (step == size)
+      memcpy(panel, from, columns * size);
+    else
+      for (size_t c = 0; c < columns; c++) tw_copy_bytes(panel + c * size, from + c * step, size);
+  }
+}
+
 void tw_read_column(const tw_isa *isa, const tw_matrix_view *view, size_t column, float *to) {
   for (size_t k = 0, depth = tw_view_depth(view), run; k < depth; k += run) {
     const size_t first = locate(view, k, &run) + column * view->column_stride;
@@ -208,6 +224,74 @@ static void scatter_nibbles(size_t group, const unsigned char *values, size_t co
   }
 }
 
+// Of two vectors' low or high halves, byte by byte.
+static inline octets zip_bytes(octets a, octets b, const size_t at) {
+  return (octets){a[at],     b[at],     a[at + 1], b[at + 1], a[at + 2], b[at + 2],
+                  a[at + 3], b[at + 3], a[at + 4], b[at + 4], a[at + 5], b[at + 5],
+                  a[at + 6], b[at + 6], a[at + 7], b[at + 7]};
+}
+
+// Sixteen columns of bytes that are neighbours, as ONNX keeps a matrix. Each round of interleaving
+// doubles how many of a column's weights lie together, up to `group`.
+static inline __attribute__((always_inline)) void
+pack_neighbours(const size_t group, const tw_matrix_view *view, size_t column, size_t width,
+                unsigned char *to, int32_t *totals) {
+  enum { LARGEST_GROUP = 8, ROWS_PER_SUM = 256 };
+  const tw_tensor *tensor = tw_view_weights(view);
+  const uint8_t drop = (uint8_t)tw_weight_drop(tensor->type);
+  const uint8_t *from = (const uint8_t *)tensor->data + view->first + column;
+  for (size_t k = 0, depth = view->ins; k < depth;) {
+    shorts raised[2] = {{0}}; // Sums of the even and the odd columns' values plus 128.
+    const size_t start = k;
+    for (; k < depth && k < start + ROWS_PER_SUM; k += group, to += group * width) {
+      octets rows[LARGEST_GROUP], mixed[LARGEST_GROUP];
+#pragma GCC unroll 8
+      for (size_t i = 0; i < group; i++) {
+        rows[i] = (octets){0};
+        if (k + i < depth) rows[i] = *(const octets *)(from + (k + i) * view->in_stride) - drop;
+        raised[0] += ((shorts)rows[i] ^ 0x8080) & 255;
+        raised[1] += ((shorts)rows[i] ^ 0x8080) >> 8;
+      }
+#pragma GCC unroll 3
+      for (size_t together = 1; together < group; together *= 2) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < group / 2; i++) {
+          mixed[2 * i] = zip_bytes(rows[i], rows[i + group / 2], 0);
+          mixed[2 * i + 1] = zip_bytes(rows[i], rows[i + group / 2], 8);
+        }
+#pragma GCC unroll 8
+        for (size_t i = 0; i < group; i++) rows[i] = mixed[i];
+      }
+#pragma GCC unroll 8
+      for (size_t i = 0; i < group; i++) ((octets *)to)[i] = rows[i];
+    }
+    for (size_t c = 0; totals && c < sizeof(octets); c++)
+      totals[c] += raised[c % 2][c / 2] - 128 * (int32_t)(k - start);
+  }
+}
+
+// Packs as many of the first columns as suit pack_neighbours, and returns how many.
+static size_t pack_whole_vectors(const tw_matrix *m, const tw_matrix_view *view, size_t column,
+                                 unsigned char *panel, int32_t *totals) {
+  const size_t width = tw_panel_width(m, column), group = m->format->tile_depth;
+  if (view->column_stride != 1 || view->ins != m->depth || m->format->weight_bits != 8 ||
+      !tw_type_in(tw_view_weights(view)->type, TW_BYTES))
+    return 0;
+  size_t c = 0;
+  for (; c + sizeof(octets) <= tw_min(width, m->columns - column); c += sizeof(octets)) {
+    int32_t *own = totals ? totals + c : NULL;
+    if (group == 4)
+      pack_neighbours(4, view, column + c, width, panel + c * 4, own);
+    else if (group == 2)
+      pack_neighbours(2, view, column + c, width, panel + c * 2, own);
+    else if (group == 8)
+      pack_neighbours(8, view, column + c, width, panel + c * 8, own);
+    else
+      pack_neighbours(1, view, column + c, width, panel + c, own);
+  }
+  return c;
+}
+
 void tw_pack_integers(const tw_matrix *m, const tw_matrix_view *view, size_t column,
                       unsigned char *panel, int32_t *totals) {
   static const unsigned char zeros[CHUNK];
@@ -215,9 +299,10 @@ void tw_pack_integers(const tw_matrix *m, const tw_matrix_view *view, size_t col
   const size_t group = m->format->tile_depth;
   const bool nibbles = m->format->weight_bits == 4;
   if (nibbles || columns < width) memset(panel, 0, tw_weight_bytes(m, width));
+  const size_t done = pack_whole_vectors(m, view, column, panel, totals);
   for (size_t k = 0; k < m->depth; k += CHUNK) {
     const size_t count = tw_min(CHUNK, m->depth - k), units = tw_div_up(count, group);
-    for (size_t c = 0; c < columns; c += QUAD) {
+    for (size_t c = done; c < columns; c += QUAD) {
       unsigned char values[QUAD][CHUNK];
       const unsigned char *from[QUAD] = {zeros, zeros, zeros, zeros};
       const size_t first = k * width + c * group;

@@ -22,6 +22,9 @@ tw_matrix_view tw_merge_taps(tw_matrix_view view);
 // `type` is float32, or the 16-bit type that the weights are stored as.
 void tw_pack_floats(const tw_isa *isa, const tw_matrix_view *view, size_t column, size_t width,
                     twite_type type, unsigned char *panel);
+// The same for weights of 32 or 64 bits, in their own type.
+void tw_pack_as_stored(const tw_matrix_view *view, size_t column, size_t width,
+                       unsigned char *panel);
 void tw_read_column(const tw_isa *isa, const tw_matrix_view *view, size_t column, float *to);
 
 // Unsigned weights are lowered by this much, into the signed range.

@@ -7,7 +7,8 @@ static bool has_dynamic_range(const tw_step *step) {
 }
 
 bool tw_product_has_float_sums(const tw_node *node) {
-  return !tw_view_is_integer(&(tw_matrix_view){.node = node});
+  return node->in[TW_DATA]->type == TWITE_F32 &&
+         !tw_view_is_integer(&(tw_matrix_view){.node = node});
 }
 
 bool tw_product_begin_plan(tw_step *step, const tw_weight_layout *layout) {
@@ -25,6 +26,7 @@ bool tw_product_begin_plan(tw_step *step, const tw_weight_layout *layout) {
   p->pass = (tw_gemm_pass){.blocks = &p->blocks,
                            .out_size = tw_type_size(node->out[0]->type),
                            .epilogue = &p->in_blocks,
+                           .cancelled = step->cancelled,
                            .type = makes_bytes ? TWITE_I8 : node->in[TW_DATA]->type};
   if (step->epilogue.addend)
     step->alias = (tw_alias){.kind = TW_ALIAS_OVERWRITE, .input = step->epilogue.addend};
@@ -37,7 +39,7 @@ static void share_out(const tw_step *step, tw_product_plan *p) {
   const bool is_integer = m->format->integers;
   const uint64_t cycles =
       tw_product_cycles(step->cpu, step->node.op->multiplies(&step->node), is_integer) +
-      tw_elements(step->node.out[0]) / 4 + m->bytes / 32;
+      tw_elements(step->node.out[0]) / 4 + m->columns * m->depth * m->format->weight_bits / 256;
   const size_t wanted = tw_task_count(step, cycles), each = tw_div_up(wanted, p->passes);
   const size_t panels = tw_div_up(m->columns, m->format->tile_columns),
                threads = tw_pool_size(step->pool);

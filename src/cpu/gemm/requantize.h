@@ -63,6 +63,8 @@ typedef struct tw_requantize_routines {
   void (*requantize)(const tw_sums *block, const tw_requantize *how);
   // For one row with no total, whose columns all have shortcuts.
   void (*requantize_row)(const int32_t *sums, size_t columns, const tw_requantize *how, void *out);
+  // Gives int32: the sums with only their offsets and the weights' zero points applied.
+  void (*offset)(const tw_sums *block, const tw_requantize *how);
   void (*requantize_wide)(const tw_sums *block, const tw_requantize_wide *how);
   void (*rescale)(const tw_sums *block, const tw_rescale_rows *how);
   // The start of a dynamic-range product: as tw_row_quant_of, and tw_row_quantize for each value.

@@ -155,6 +155,19 @@ static void requantize_wide(const tw_sums *block, const tw_requantize_wide *how)
   }
 }
 
+static void offset(const tw_sums *given, const tw_requantize *how) {
+  const tw_sums block = *given;
+  for (size_t row = 0; row < block.rows; row++)
+    for (size_t at = 0; at < block.columns; at += LANES) {
+      vu32 sum = (vu32)vi32_load(block.sums + row * block.stride + at) +
+                 (vu32)vi32_load(how->offsets + at);
+      if (how->row_totals)
+        sum -= (vu32)vi32_load(how->weight_zeros + at) * (uint32_t)how->row_totals[row];
+      vi8_store_up_to((int32_t *)block.out + row * block.out_stride + at, (vi8)sum,
+                      (block.columns - at) * sizeof(int32_t));
+    }
+}
+
 static void rescale(const tw_sums *block, const tw_rescale_rows *how) {
   const vf32 low = vf32_splat(how->clamp.low), high = vf32_splat(how->clamp.high);
   for (size_t row = 0; row < block->rows; row++) {
@@ -203,6 +216,7 @@ static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric
 
 const tw_requantize_routines TW_ISA(requantize) = {.find_shortcuts = find_shortcuts,
                                                    .requantize = requantize,
+                                                   .offset = offset,
                                                    .requantize_row = requantize_row,
                                                    .requantize_wide = requantize_wide,
                                                    .rescale = rescale,

@@ -36,6 +36,7 @@ static void make_integers(tw_requantizer *requantizer, const tw_node *node,
                           const tw_requantizer_source *source, int32_t *memory, size_t padded) {
   const tw_tensor *data = node->in[TW_DATA], *bias = node->in[TW_BIAS], *out = node->out[0];
   const bool is_narrow = tw_type_in(data->type, TW_BYTES) && tw_type_in(out->type, TW_BYTES);
+  const bool gives_sums = tw_type_in(data->type, TW_BYTES) && out->type == TWITE_I32;
   int32_t *multipliers = memory, *shifts = memory + padded, *offsets = memory + 2 * padded;
   int64_t *wide_offsets = (int64_t *)offsets;
   const uint64_t zero = (uint64_t)((int64_t)tw_zero_point(data) + source->operand_offset);
@@ -51,7 +52,7 @@ static void make_integers(tw_requantizer *requantizer, const tw_node *node,
     requantizer->needs_row_totals |= source->zeros && source->zeros[c];
     const uint64_t offset =
         (uint64_t)(bias ? tw_int_at(bias, channel) : 0) - zero * (uint64_t)source->totals[c];
-    if (is_narrow)
+    if (is_narrow || gives_sums)
       offsets[c] = (int32_t)offset;
     else
       wide_offsets[c] = (int64_t)offset;
@@ -61,7 +62,7 @@ static void make_integers(tw_requantizer *requantizer, const tw_node *node,
                                : source->depth > TW_MODEST_SUM / (255 * 255) ? TW_ROUND_ANY
                                : range.low >= tw_zero_point(out)             ? TW_ROUND_POSITIVE
                                                                              : TW_ROUND_SIGNED;
-  requantizer->kind = is_narrow ? TW_TO_BYTES : TW_TO_ANY;
+  requantizer->kind = is_narrow ? TW_TO_BYTES : gives_sums ? TW_TO_SUMS : TW_TO_ANY;
   requantizer->bytes = (tw_requantize){.rounding = rounding,
                                        .offsets = offsets,
                                        .multipliers = multipliers,
@@ -152,11 +153,12 @@ static void run_wide(const tw_requantizer *requantizer, size_t column, const tw_
 
 void tw_requantizer_run(const tw_requantizer *requantizer, size_t column, const tw_sums *block,
                         const tw_requantizer_rows *rows) {
-  if (requantizer->kind == TW_TO_BYTES) {
+  if (requantizer->kind == TW_TO_BYTES || requantizer->kind == TW_TO_SUMS) {
     tw_requantize how = tw_requantizer_rule_from(requantizer, column);
     how.row_totals = rows->totals;
     if (rows->totals) how.weight_zeros += column;
-    requantizer->isa->requantize->requantize(block, &how);
+    const tw_requantize_routines *routines = requantizer->isa->requantize;
+    (requantizer->kind == TW_TO_SUMS ? routines->offset : routines->requantize)(block, &how);
   } else if (requantizer->kind == TW_TO_FLOATS) {
     tw_rescale_rows how = requantizer->floats;
     how.column_totals += column;

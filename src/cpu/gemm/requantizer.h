@@ -9,7 +9,8 @@ typedef enum tw_requantizer_kind {
   TW_TO_BYTES,  // 8-bit data to 8-bit outputs.
   TW_TO_FLOATS, // Dynamic range.
   TW_TO_INT16,  // 16-bit data to 16-bit outputs, with ordinary factors.
-  TW_TO_ANY,    // The rest that have 16-bit data, or 16- or 32-bit outputs.
+  TW_TO_SUMS,   // 8-bit data to the bare sums.
+  TW_TO_ANY,    // The rest that have 16-bit data, or 16-bit outputs.
 } tw_requantizer_kind;
 
 typedef struct tw_requantizer {
@@ -45,7 +46,7 @@ static inline tw_requantize tw_requantizer_rule_from(const tw_requantizer *requa
   how.offsets += column;
   how.multipliers += column;
   how.shifts += column;
-  how.shortcuts += column * TW_SHORTCUT_WORDS;
+  if (how.shortcuts) how.shortcuts += column * TW_SHORTCUT_WORDS;
   return how;
 }
 

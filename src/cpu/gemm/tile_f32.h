@@ -20,6 +20,11 @@ TW_INLINE void tile(weights_fn *load, const size_t rows, const size_t vectors,
     const vf32 bias = bias_at(b, v * LANES);
     TW_UNROLLED (size_t r = 0; r < rows; r++) sum[r][v] = bias;
   }
+  // A shallow product waits for its output, so it asks for the lines of its next panel.
+  if (rows > 2 && b->prefetches_output)
+    TW_UNROLLED (size_t r = 0; r < rows; r++)
+      TW_UNROLLED (size_t c = 0; c < vectors * LANES; c += 16)
+        prefetch((uintptr_t)b->out + ((at->row + r) * b->out_stride + PANEL + c) * sizeof(float));
   uintptr_t ahead = at->ahead;
   const uintptr_t ahead_step = at->ahead_step;
   const void *const *starts = b->rows.starts + at->row;

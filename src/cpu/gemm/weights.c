@@ -13,7 +13,9 @@ bool tw_weights_are_symmetric(const tw_tensor *weights) {
 
 bool tw_gemm_takes_types(const tw_node *node) {
   const tw_tensor *data = node->in[TW_DATA], *weights = node->in[TW_WEIGHTS];
-  if (tw_product_scheme(node) == TW_PLAIN) return data->type == TWITE_F32;
+  const tw_types wide = TW_TYPE(F64) | TW_TYPE(I32) | TW_TYPE(U32) | TW_TYPE(I64) | TW_TYPE(U64);
+  if (tw_product_scheme(node) == TW_PLAIN)
+    return data->type == TWITE_F32 || (tw_type_in(data->type, wide) && !tw_is_clamped(node));
   return data->type == TWITE_I16 ? tw_weights_are_symmetric(weights) : weights->type != TWITE_I16;
 }
 
@@ -48,7 +50,9 @@ static tw_matrix lay_out(const tw_cpu *cpu, const tw_weight_format *format,
   tw_matrix m = {.format = format,
                  .cpu = cpu,
                  .columns = view->columns,
-                 .padded_columns = tw_round_up(view->columns, cpu->isa->lanes),
+                 .padded_columns = tw_round_up(view->columns, tw_min(cpu->isa->lanes, width)),
+                 .column_stride = view->column_stride,
+                 .in_stride = view->in_stride,
                  .depth = tw_view_depth(view)};
   m.scale_depth = block ? block : tw_max(m.depth, 1);
   m.panel_bytes = panel_bytes(&m, tw_min(width, m.padded_columns));
@@ -97,7 +101,8 @@ void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *view, tw_pool *poo
 // What a matrix has beside its panels: its biases, or its requantiser's arrays.
 static size_t own_bytes(const tw_node *node, const tw_matrix *m) {
   if (m->format->integers) return tw_requantizer_bytes(node, m->columns);
-  return node->in[TW_BIAS] ? tw_round_up(m->padded_columns * sizeof(float), TW_ALIGNMENT) : 0;
+  const tw_tensor *bias = node->in[TW_BIAS];
+  return bias ? tw_round_up(m->padded_columns * tw_type_size(bias->type), TW_ALIGNMENT) : 0;
 }
 
 static void fill_own(tw_matrix *m, const tw_matrix_view *view, void *memory) {
@@ -111,8 +116,9 @@ static void fill_own(tw_matrix *m, const tw_matrix_view *view, void *memory) {
                                           .zeros = tw_matrix_zeros(m)};
     m->requantizer = tw_requantizer_make(m->cpu->isa, view->node, &source, memory);
   } else if (bias) {
-    m->bias = memset(memory, 0, m->padded_columns * sizeof(float));
-    memcpy(memory, (const float *)bias->data + view->first_channel, m->columns * sizeof(float));
+    const size_t size = tw_type_size(bias->type);
+    m->bias = memset(memory, 0, m->padded_columns * size);
+    memcpy(memory, (const char *)bias->data + view->first_channel * size, m->columns * size);
   }
 }
 
@@ -126,29 +132,40 @@ typedef struct building {
   const tw_weight_layout *layout;
   const tw_node *node;
   const tw_matrix *first;
-  size_t count;
+  size_t count, tasks;
   tw_matrix *array;
   unsigned char *panels;
   bool is_packed; // The panels are, by another node.
   tw_pool *pool;  // For the panels of one matrix.
 } building;
 
-static void build_matrix(const void *context, size_t index, size_t worker) {
-  (void)worker;
-  const building *b = context;
+static void build_matrix(const building *b, size_t index) {
   const tw_matrix_view view = b->layout->view(b->node, index);
   tw_matrix *m = &b->array[index];
   *m = view.has_shallower ? lay_out(b->first->cpu, b->first->format, &view) : *b->first;
   m->panels = b->panels + index * b->first->bytes;
-  if (!b->is_packed) tw_matrix_pack(m, &view, b->pool);
+  if (!m->format->pack)
+    m->panels =
+        (unsigned char *)tw_view_weights(&view)->data + view.first * m->format->weight_bits / 8;
+  else if (!b->is_packed)
+    tw_matrix_pack(m, &view, b->pool);
   const size_t own = own_bytes(b->node, m);
   fill_own(m, &view,
            (char *)b->array + array_bytes(b->node, m, b->count) - (b->count - index) * own);
 }
 
+static void build_part(const void *context, size_t task, size_t worker) {
+  (void)worker;
+  const building *b = context;
+  const size_t end = tw_part(b->count, b->tasks, task + 1);
+  for (size_t index = tw_part(b->count, b->tasks, task); index < end; index++)
+    build_matrix(b, index);
+}
+
 static void build(building *b, tw_pool *pool) {
   b->pool = b->count == 1 ? pool : NULL;
-  tw_parallel_for(pool, b->count, build_matrix, b);
+  b->tasks = tw_min(b->count, 4 * tw_pool_size(pool));
+  tw_parallel_for(pool, b->tasks, build_part, b);
 }
 
 twite_status tw_prepare_weights(const tw_weight_layout *layout, const tw_node *node,

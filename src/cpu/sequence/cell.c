@@ -1,4 +1,5 @@
-// LSTM, GRU, RNN and SVDF: the operators' own cells, over vector products and activations.
+// The layers that recurrent.c does not take: the operators' own cells, over vector products and
+// activations.
 #include "cpu/sequence/cell.h"
 
 typedef struct shared_product {

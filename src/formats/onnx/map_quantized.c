@@ -2,6 +2,7 @@
 // that needs one gets a view that carries it. Scales that are not constant become arithmetic.
 #include "formats/onnx/networks.h"
 
+#include "ops/check.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/convert.h"
 #include "ops/elementwise/unary.h"
@@ -214,6 +215,7 @@ void tw_onnx_quantize_to_fit(tw_builder *op, tw_tensor *x, tw_tensor *out[3]) {
   out[1] = tw_build_result(op, TWITE_F32, 0);
   out[2] = tw_build_result(op, TWITE_U8, 0);
   tw_build_add(op, (tw_node){&tw_op_quantize_to_fit, TW_IN(x), .out = out, .out_count = 3});
+  if (!op->status) out[0]->producer = op->graph->nodes[op->graph->node_count - 1]; // For sums_of.
 }
 
 static tw_tensor *dynamic_quantize(tw_builder *op) {
@@ -248,11 +250,47 @@ static tw_tensor *multiply_directly(tw_builder *op, operand x, operand w, tw_ten
   return weights ? multiply(op, data, weights, bias, like) : NULL;
 }
 
-// Where the zero points are computed, doubles hold the sums exactly.
+// An operand that holds its own zero points. A matrix needs only one line of it.
+static operand zeros_of(tw_builder *op, operand of, bool is_data) {
+  tw_tensor *shape;
+  if (is_conv(op))
+    shape = tw_build_shape(op, of.values);
+  else if (is_data)
+    shape = TW_JOIN(op, 0, TW_INTS(op, 1), tw_build_extent(op, of.values, -1));
+  else
+    shape = TW_JOIN(op, 0, tw_build_extent(op, of.values, -2), TW_INTS(op, 1));
+  tw_tensor *zeros = spread(op, of.zero, of.zero->type, of.values, is_data ? -2 : weight_axis(op));
+  return (operand){tw_build_expand(op, zeros, shape)};
+}
+
+static bool has_late_zero(operand of) {
+  return of.zero && !tw_is_constant(of.zero) && of.zero->type == of.values->type &&
+         tw_type_in(of.zero->type, TW_BYTES) && tw_known_rank(of.zero) >= 0;
+}
+
+// Whether passes/fuse_dynamic_range.c will look for it.
+static bool is_dynamic_range(operand x, operand w) {
+  const tw_node *source = x.values->producer;
+  return source && source->op == &tw_op_quantize_to_fit && tw_is_constant(w.values) &&
+         !has_late_zero(w);
+}
+
+// Where a zero point is computed, (x − zero) × w is x × w − zero × w. What is left is done in
+// doubles, which hold the sums exactly.
 static tw_tensor *sums_of(tw_builder *op, operand x, operand w, tw_tensor *bias) {
   x.scale = w.scale = NULL;
   tw_tensor *sums = multiply_directly(op, x, w, bias, &(tw_tensor){.type = TWITE_I32});
   if (sums) return sums;
+  if (tw_known_rank(x.values) >= 2 && tw_known_rank(w.values) >= 2 && !is_dynamic_range(x, w)) {
+    if (has_late_zero(x)) {
+      sums = sums_of(op, (operand){x.values}, w, bias);
+      return TW_DO(op, sub, sums, sums_of(op, zeros_of(op, x, true), w, NULL));
+    }
+    if (has_late_zero(w)) {
+      sums = sums_of(op, x, (operand){w.values}, bias);
+      return TW_DO(op, sub, sums, sums_of(op, x, zeros_of(op, w, false), NULL));
+    }
+  }
   tw_tensor *data = less_zero(op, x.values, x.zero, -2, TWITE_F64);
   tw_tensor *weights = tw_onnx_with_scales(op, w.values, NULL, w.zero, weight_axis(op));
   weights = weights ? TW_DO_AS(op, TWITE_F64, dequantize, NULL, weights)

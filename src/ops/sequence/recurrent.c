@@ -77,7 +77,7 @@ static twite_status cell_check(const tw_node *node, twite_error *error) {
 
 static size_t last_extent(const tw_tensor *t) { return (size_t)t->shape.dims[t->shape.rank - 1]; }
 
-static tw_cell sizes_of(const tw_node *node) {
+tw_cell tw_cell_sizes(const tw_node *node) {
   const tw_shape *x = &node->in[TW_CELL_X]->shape;
   const tw_cell_attrs *attrs = node->attrs;
   const tw_tensor *projection = node->in[TW_CELL_PROJECTION];
@@ -148,7 +148,7 @@ static twite_status cell_shape(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_rank(taps, 2, error));
   TW_TRY(tw_need_rank(node->in[TW_CELL_WEIGHTS + main_gate(node)], 2, error));
   TW_TRY(tw_need_rank(node->in[TW_CELL_PROJECTION], 2, error));
-  const tw_cell cell = sizes_of(node);
+  const tw_cell cell = tw_cell_sizes(node);
   if (aux)
     TW_TRY(tw_need_count(aux, tw_size_mul(cell.steps * cell.batch, last_extent(aux)), error));
   TW_TRY(check_weights(&cell, error));
@@ -188,12 +188,12 @@ static size_t lay_out(tw_cell *cell, unsigned char *memory) {
 }
 
 static size_t cell_scratch(const tw_node *node) {
-  tw_cell cell = sizes_of(node);
+  tw_cell cell = tw_cell_sizes(node);
   return lay_out(&cell, NULL);
 }
 
 static uint64_t cell_multiplies(const tw_node *node) {
-  const tw_cell cell = sizes_of(node);
+  const tw_cell cell = tw_cell_sizes(node);
   uint64_t weights = 0;
   for (size_t slot = TW_CELL_WEIGHTS; slot <= TW_CELL_PROJECTION; slot++)
     if (node->in[slot]) weights += tw_elements(node->in[slot]);
@@ -201,7 +201,7 @@ static uint64_t cell_multiplies(const tw_node *node) {
 }
 
 void tw_cell_run(const tw_node *node, const tw_cell_math *math, void *scratch) {
-  tw_cell cell = sizes_of(node);
+  tw_cell cell = tw_cell_sizes(node);
   cell.math = math;
   lay_out(&cell, scratch);
   for (size_t slot = TW_CELL_STATE; slot < node->out_count; slot++) {
@@ -282,6 +282,7 @@ TW_FIELDS(cell_fields, TW_CHOICE(tw_cell_attrs, "activation", activation, FUNCTI
           TW_ARRAY(tw_cell_attrs, "memory_parameters", functions[TW_FOR_MEMORY].alpha, 2),
           TW_FIELD(tw_cell_attrs, sum_clip), TW_FIELD(tw_cell_attrs, resets_first));
 
+#define GATES(slot) (TW_INPUT((slot) + TW_GATES) - TW_INPUT(slot))
 #define CELL(id, title, kind, output_count, type_set)                                              \
   const tw_op tw_op_##id = {.name = (title),                                                       \
                             .attrs_size = sizeof(tw_cell_attrs),                                   \
@@ -295,6 +296,7 @@ TW_FIELDS(cell_fields, TW_CHOICE(tw_cell_attrs, "activation", activation, FUNCTI
                             .reference = cell_reference,                                           \
                             .multiplies = cell_multiplies,                                         \
                             .flags = TW_OP_STEADY,                                                 \
+                            .weight_inputs = GATES(TW_CELL_WEIGHTS) | GATES(TW_CELL_RECURRENT),    \
                             .fields = cell_fields,                                                 \
                             .variant = &(const tw_cell_kind){kind}}
 CELL(rnn, "Rnn", TW_RNN, 2, TW_TYPE(F32));

@@ -9,7 +9,7 @@ recipe make_conv, make_three_by_three_bytes, make_heavy, make_float_chain, make_
     make_long_sum, make_unary, make_byte_chain, make_pool, make_top_k, make_magnitude,
     make_attention, make_norm, make_mean, make_byte_affine, make_float_softmax, make_planes,
     make_one_step, make_mask, make_byte_arg_max, make_reduce, make_computed_filter;
-recipe make_planar;
+recipe make_planar, make_recurrent, make_wide_product, make_computed_matrix, make_bare_sums;
 recipe make_concat, make_split, make_gather, make_image_resize, make_any_resize;
 recipe make_strided_copy, make_pad, make_depth_swap, make_lines;
 // A node whose result is like `x`. Its second input, if there is a list, holds that.

@@ -115,11 +115,33 @@ void make_float_cell(builder *b) {
   const bool has_bytes = one_in(b, 3);
   layer l = begin_layer(b, op, TWITE_F32, has_bytes ? TWITE_I8 : TWITE_F32);
   if (has_bytes) l.steps = 1;
+  if (!has_bytes && !one_in(b, 4)) l.attrs.sum_clip = 1.5F;
   l.attrs.resets_first = !has_bytes && one_in(b, 2);
   if (op == &tw_op_lstm)
     add_lstm(b, &l, !has_bytes && one_in(b, 3));
   else if (op == &tw_op_svdf)
     add_svdf(b, &l);
+  else
+    add_gru_or_rnn(b, &l);
+}
+
+// The usual float layers, over more steps and items than are done at once.
+void make_recurrent(builder *b) {
+  const tw_op *op = ONE_OF(b, const tw_op *, &tw_op_lstm, &tw_op_gru, &tw_op_rnn);
+  layer l = begin_layer(b, op, TWITE_F32, TWITE_F32);
+  if (l.features < 30 && one_in(b, 2)) *(one_in(b, 2) ? &l.steps : &l.batch) = between(b, 5, 110);
+  if (one_in(b, 30)) l.cells = l.outputs = 200;
+  l.attrs.resets_first = one_in(b, 2);
+  l.attrs.memory_clip = one_in(b, 4) ? 0.5F : 0;
+  if (op == &tw_op_rnn && one_in(b, 3)) l.attrs.activation = TW_RELU;
+  if (op == &tw_op_gru) l.in[TW_CELL_RECURRENT_BIAS] = add_cell_bias(b, &l, 3 * l.outputs);
+  if (one_in(b, 3)) {
+    tw_tensor *lengths = tw_graph_add_constant(b->graph, TWITE_I32, &SHAPE(l.batch), NULL);
+    for (size_t i = 0; i < (size_t)l.batch; i++) tw_set_int(lengths, i, between(b, 0, l.steps));
+    l.in[TW_CELL_LENGTHS] = lengths;
+  }
+  if (op == &tw_op_lstm)
+    add_lstm(b, &l, false);
   else
     add_gru_or_rnn(b, &l);
 }

@@ -4,7 +4,7 @@
 
 static int rank(const tw_matrix_view *view, const tw_cpu *cpu) {
   (void)cpu;
-  return tw_product_scheme(view->node) == TW_PLAIN ? TW_RANK_GENERAL : 0;
+  return tw_view_weights(view)->type == TWITE_F32 ? TW_RANK_GENERAL : 0;
 }
 
 static void pack(const tw_matrix *m, const tw_matrix_view *view, size_t column,

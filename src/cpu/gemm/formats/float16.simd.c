@@ -4,7 +4,8 @@
 #include "cpu/gemm/tile_f32.h"
 
 static int rank_for(twite_type stored, const tw_matrix_view *view) {
-  return tw_view_weights(view)->stored == stored ? TW_RANK_SPECIAL : 0;
+  const tw_tensor *weights = tw_view_weights(view);
+  return weights->type == TWITE_F32 && weights->stored == stored ? TW_RANK_SPECIAL : 0;
 }
 
 static void pack(const tw_matrix *m, const tw_matrix_view *view, size_t column,

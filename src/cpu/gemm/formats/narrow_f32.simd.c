@@ -12,7 +12,7 @@ static int rank(const tw_matrix_view *view, const tw_cpu *cpu) {
   const size_t depth = tw_view_depth(view);
   const bool pays = 2 * view->columns <= LANES && view->ins >= LANES &&
                     view->columns * (depth / LANES + ACROSS) <= depth;
-  return pays && tw_product_scheme(view->node) == TW_PLAIN ? TW_RANK_NARROW : 0;
+  return pays && tw_view_weights(view)->type == TWITE_F32 ? TW_RANK_NARROW : 0;
 }
 
 static size_t panel_bytes(const tw_matrix *m, size_t width) {
