@@ -21,7 +21,12 @@
   X(planar) \
   X(winograd) \
   X(winograd_i8) \
-  X(pointwise) \
+  X(program) \
+  X(floats) \
+  X(doubles) \
+  X(integers) \
+  X(casts) \
+  X(quantized) \
   X(pool) \
   X(resize) \
   X(planes) \

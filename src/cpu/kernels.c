@@ -11,18 +11,23 @@
   X(conv_packing) \
   X(matmul) \
   X(matmul_packing) \
+  X(narrow) \
+  X(convert) \
+  X(convert_channels) \
+  X(quantize_to_fit) \
   X(unary) \
   X(lookup) \
   X(byte_affine) \
+  X(division) \
   X(binary) \
+  X(select) \
+  X(range) \
   X(pool) \
   X(arg) \
   X(top_k) \
   X(magnitude) \
   X(recurrent) \
   X(cell) \
-  X(quantize) \
-  X(convert) \
   X(reduce) \
   X(running) \
   X(rfft) \
@@ -31,7 +36,6 @@
   X(norm) \
   X(unit_norm) \
   X(local_norm) \
-  X(logic) \
   X(move) \
   X(concat) \
   X(gather) \

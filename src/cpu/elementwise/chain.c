@@ -6,8 +6,10 @@ enum { PIECE = 256, AT_ONCE = 8 * PIECE };
 void tw_chain_resize(tw_step *step, tw_make_fn *make) {
   const tw_node *node = &step->node;
   tw_chain *chain = step->state;
-  *chain = (tw_chain){
-      .make = make, .count = tw_elements(node->out[0]), .size = tw_type_size(node->out[0]->type)};
+  *chain = (tw_chain){.make = make,
+                      .count = tw_elements(node->out[0]),
+                      .size = tw_type_size(node->out[0]->type),
+                      .cost = TW_LINK_COST * step->node_count};
   for (size_t i = node->in_count; step->node_count > 1 && i-- > 0;)
     if (node->in[i] && !tw_is_constant(node->in[i]) && tw_elements(node->in[i]) == chain->count)
       step->alias = (tw_alias){.kind = TW_ALIAS_OVERWRITE, .input = node->in[i]};
@@ -33,7 +35,8 @@ static void run_pieces(const tw_step *step, size_t first, size_t end, size_t wor
 
 twite_status tw_chain_run(const tw_step *step, twite_error *error) {
   (void)error;
-  const size_t count = ((const tw_chain *)step->state)->count;
-  tw_share_range(step, tw_div_up(count, PIECE), count / 2 * step->node_count, run_pieces);
+  const tw_chain *chain = step->state;
+  tw_share_range(step, tw_div_up(chain->count, PIECE), (uint64_t)chain->count * chain->cost / 16,
+                 run_pieces);
   return TWITE_OK;
 }

@@ -10,7 +10,10 @@ typedef void tw_make_fn(const tw_step *step, void *out, size_t first, size_t cou
 typedef struct tw_chain {
   tw_make_fn *make;
   size_t count, size; // The elements, and the bytes of each before any conversion.
+  size_t cost;        // About the cycles for 16 elements.
 } tw_chain;
+
+enum { TW_LINK_COST = 8 }; // What each node is taken to cost, unless its kernel knows better.
 
 // For the kernel's `resize`.
 void tw_chain_resize(tw_step *step, tw_make_fn *make);

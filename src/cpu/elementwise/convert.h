@@ -1,8 +1,8 @@
 // Routines between floats and quantised values of 8 or 16 bits.
 #pragma once
 
+#include "cpu/elementwise/loops.h"
 #include "cpu/kernel.h"
-#include "ops/fixed_point.h"
 
 // A tw_op_byte_affine. After the last channel's gain and offset, the first TW_ALIGNMENT come again.
 typedef struct tw_byte_affine {
@@ -17,9 +17,10 @@ struct tw_convert_routines {
   // Ties round to even, or else away from zero.
   void (*quantize)(const float *in, size_t count, float scale, int32_t zero, twite_type type,
                    bool to_even, void *out);
-  // Takes booleans too.
-  void (*dequantize)(const void *in, size_t count, float scale, int32_t zero, twite_type type,
-                     float *out);
+  // To uint8, with ties to even and NaN as 0, as tw_op_quantize_to_fit.
+  void (*quantize_to_fit)(const float *in, size_t count, float scale, int32_t zero, uint8_t *out);
+  // These take any count. Dequantising takes booleans too.
+  tw_loop *quantize_loop, *dequantize;
   void (*widen)(const void *f16, size_t count,
                 float *out); // As twite_f16_to_f32, at any alignment.
   // `in` and `out` are at the tensor's element `first`.

@@ -1,50 +1,86 @@
 #include "cpu/elementwise/convert.h"
 
 #include "cpu/simd/fixed_point.h"
+#include "cpu/simd/widths.h"
 
-typedef int16_t half_vi16 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
+// How floats become stored values. The bounds are in steps from the zero point.
+typedef struct quantizer {
+  float scale;
+  int32_t zero;
+  vf32 low, high;
+  vf32 for_nan;
+} quantizer;
 
-TW_INLINE vi32 steps_of(vf32 x, float scale, vf32 low, vf32 high, bool to_even) {
-  // NOLINTNEXTLINE(misc-redundant-expression): the comparison clears NaN.
-  const vf32 quotient = x / scale, number = (vf32)((vi32)quotient & (quotient == quotient));
-  const vf32 held = vf32_clamp(number, low, high);
-  return to_even ? vi32_round_even(held) : vi32_round_away(held);
+TW_INLINE quantizer quantizer_of(float scale, int32_t zero, twite_type type) {
+  const float low = type == TWITE_U8 ? 0 : type == TWITE_I8 ? INT8_MIN : INT16_MIN;
+  const float high = type == TWITE_U8 ? UINT8_MAX : -low - 1;
+  return (quantizer){.scale = scale,
+                     .zero = zero,
+                     .low = vf32_splat(low - (float)zero),
+                     .high = vf32_splat(high - (float)zero)};
+}
+
+TW_INLINE vi32 stored_value(vf32 x, const quantizer *q, bool to_even) {
+  const vf32 steps = x / q->scale;
+  // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
+  const vf32 held = vf32_clamp(vf32_select(steps == steps, steps, q->for_nan), q->low, q->high);
+  return (to_even ? vi32_round_even(held) : vi32_round_away(held)) + q->zero;
+}
+
+TW_INLINE void quantize_bytes_as(const bool to_even, quantizer q, bool is_signed, const float *in,
+                                 size_t count, int8_t *out) {
+  const int8_t flip = is_signed ? 0 : INT8_MIN;
+  q.zero += flip;
+  for (size_t i = 0; i < count; i += 4 * LANES) {
+    vf32 x[4];
+    vi32 stored[4];
+    if (__builtin_expect(count - i >= 4 * LANES, 1))
+      TW_UNROLLED (size_t v = 0; v < 4; v++) x[v] = vf32_load(in + i + v * LANES);
+    else
+      TW_UNROLLED (size_t v = 0; v < 4; v++) {
+        const size_t at = i + v * LANES;
+        x[v] = at < count ? vf32_load_up_to(in + at, count - at) : (vf32){0};
+      }
+    TW_UNROLLED (size_t v = 0; v < 4; v++) stored[v] = stored_value(x[v], &q, to_even);
+    vi8_store_up_to(out + i, vi8_narrow(stored) ^ flip, count - i);
+  }
+}
+
+static void quantize_bytes(const quantizer *q, bool is_signed, bool to_even, const float *in,
+                           size_t count, void *out) {
+  if (SPECIALISES && to_even)
+    quantize_bytes_as(true, *q, is_signed, in, count, out);
+  else
+    quantize_bytes_as(!SPECIALISES && to_even, *q, is_signed, in, count, out);
 }
 
 static void quantize(const float *in, size_t count, float scale, int32_t zero, twite_type type,
                      bool to_even, void *out) {
-  const vf32 low = vf32_splat((float)(tw_type_min(type) - zero));
-  const vf32 high = vf32_splat((float)(tw_type_max(type) - zero));
-  if (type == TWITE_I16) {
-    for (size_t i = 0; i < count; i += LANES) {
-      const vi32 stored =
-          steps_of(vf32_load_up_to(in + i, count - i), scale, low, high, to_even) + zero;
-      const half_vi16 words = __builtin_convertvector(stored, half_vi16);
-      if (count - i >= LANES)
-        memcpy((int16_t *)out + i, &words, sizeof words);
-      else
-        tw_copy_few((int16_t *)out + i, &words, (count - i) * sizeof(int16_t));
-    }
+  const quantizer q = quantizer_of(scale, zero, type);
+  if (type != TWITE_I16) {
+    quantize_bytes(&q, type == TWITE_I8, to_even, in, count, out);
     return;
   }
-  const int8_t flip = type == TWITE_U8 ? INT8_MIN : 0;
-  size_t i = 0;
-  for (; i + 4 * LANES <= count; i += 4 * LANES) {
-    vi32 stored[4];
-    TW_UNROLLED (size_t v = 0; v < 4; v++)
-      stored[v] =
-          steps_of(vf32_load(in + i + v * LANES), scale, low, high, to_even) + (zero + flip);
-    vi8_store((int8_t *)out + i, vi8_narrow(stored) ^ flip);
+  for (size_t i = 0; i < count; i += LANES) {
+    const vi32 stored = stored_value(vf32_load_up_to(in + i, count - i), &q, to_even);
+    if (count - i >= LANES)
+      vi32_store_i16((int16_t *)out + i, stored);
+    else
+      vi8_store_part((int16_t *)out + i, (vi8)vi16_wrap(stored, stored),
+                     (count - i) * sizeof(int16_t));
   }
-  if (i < count) {
-    vi32 stored[4];
-    TW_UNROLLED (size_t v = 0; v < 4; v++) {
-      const size_t at = i + v * LANES;
-      const vf32 x = at < count ? vf32_load_up_to(in + at, count - at) : (vf32){0};
-      stored[v] = steps_of(x, scale, low, high, to_even) + (zero + flip);
-    }
-    vi8_store_up_to((int8_t *)out + i, vi8_narrow(stored) ^ flip, count - i);
-  }
+}
+
+static void quantize_loop(const tw_strip *strip, const tw_constants *k) {
+  quantize((const float *)strip->in[0], strip->count, k->scale, k->zero, k->type, k->to_even,
+           strip->out);
+}
+
+static void quantize_to_fit(const float *in, size_t count, float scale, int32_t zero,
+                            uint8_t *out) {
+  quantizer q = quantizer_of(scale, zero, TWITE_U8);
+  q.for_nan = q.low;
+  quantize_bytes(&q, false, true, in, count, out);
 }
 
 TW_INLINE vi32 load_words(const void *from, size_t count) {
@@ -63,8 +99,12 @@ TW_INLINE vf32 load_steps(const twite_type type, const void *in, size_t at, size
   return vf32_from(type == TWITE_BOOL ? vi32_min(stored, vi32_splat(1)) : stored - zero);
 }
 
-TW_INLINE void dequantize_as(const twite_type type, const void *in, size_t count, float scale,
-                             int32_t zero, float *out) {
+TW_INLINE void dequantize_as(const twite_type type, const tw_strip *strip, const tw_constants *k) {
+  const char *in = strip->in[0];
+  float *out = (float *)strip->out;
+  const float scale = k->scale;
+  const int32_t zero = k->zero;
+  const size_t count = strip->count;
   size_t i = 0;
   for (; i + LANES <= count; i += LANES)
     vf32_store(out + i, load_steps(type, in, i, LANES, zero) * scale);
@@ -72,16 +112,15 @@ TW_INLINE void dequantize_as(const twite_type type, const void *in, size_t count
     vf32_store_part(out + i, load_steps(type, in, i, count - i, zero) * scale, count - i);
 }
 
-static void dequantize(const void *in, size_t count, float scale, int32_t zero, twite_type type,
-                       float *out) {
-  if (type == TWITE_I8)
-    dequantize_as(TWITE_I8, in, count, scale, zero, out);
-  else if (type == TWITE_BOOL)
-    dequantize_as(TWITE_BOOL, in, count, scale, zero, out);
-  else if (type == TWITE_U8)
-    dequantize_as(TWITE_U8, in, count, scale, zero, out);
+static void dequantize(const tw_strip *strip, const tw_constants *k) {
+  if (k->type == TWITE_I8)
+    dequantize_as(TWITE_I8, strip, k);
+  else if (k->type == TWITE_BOOL)
+    dequantize_as(TWITE_BOOL, strip, k);
+  else if (k->type == TWITE_U8)
+    dequantize_as(TWITE_U8, strip, k);
   else
-    dequantize_as(TWITE_I16, in, count, scale, zero, out);
+    dequantize_as(TWITE_I16, strip, k);
 }
 
 static void widen(const void *from, size_t count, float *out) {
@@ -125,5 +164,9 @@ static void affine(const tw_byte_affine *how, size_t first, const void *in, size
     affine_as(false, *how, first % how->channels, in, count, out);
 }
 
-const struct tw_convert_routines TW_ISA(convert) = {
-    .quantize = quantize, .dequantize = dequantize, .widen = widen, .affine = affine};
+const struct tw_convert_routines TW_ISA(convert) = {.quantize = quantize,
+                                                    .quantize_to_fit = quantize_to_fit,
+                                                    .quantize_loop = quantize_loop,
+                                                    .dequantize = dequantize,
+                                                    .widen = widen,
+                                                    .affine = affine};

@@ -1,295 +1,182 @@
-// The kernels for functions of one value, of two, and for tables of bytes.
-#include "cpu/elementwise/pointwise.h"
-
+// The kernels that run a node's program.
+#include "cpu/elementwise/assemble.h"
+#include "cpu/elementwise/broadcast.h"
 #include "cpu/elementwise/chain.h"
-#include "cpu/move/copy.h"
-#include "ops/elementwise/lookup.h"
-#include "ops/elementwise/unary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/convert.h"
 
-#include <string.h>
+// ---- One operand
 
-typedef struct unary_state {
-  tw_chain chain;
-  tw_unary_call call;
-} unary_state;
-
-static bool find_unary(const tw_node *node, tw_unary_call *call) {
-  static const tw_op *const ops[] = {
-      [TW_UNARY_CLAMP] = &tw_op_clamp,       [TW_UNARY_LEAKY] = &tw_op_leaky_relu,
-      [TW_UNARY_LOGISTIC] = &tw_op_logistic, [TW_UNARY_SILU] = &tw_op_silu,
-      [TW_UNARY_TANH] = &tw_op_tanh,         [TW_UNARY_HARD_SWISH] = &tw_op_hard_swish,
-      [TW_UNARY_GELU] = &tw_op_gelu,         [TW_UNARY_EXP] = &tw_op_exp,
-      [TW_UNARY_LOG] = &tw_op_log,           [TW_UNARY_SQRT] = &tw_op_sqrt,
-      [TW_UNARY_RSQRT] = &tw_op_rsqrt,       [TW_UNARY_SQUARE] = &tw_op_square,
-      [TW_UNARY_NEG] = &tw_op_neg,           [TW_UNARY_ABS] = &tw_op_abs};
-  size_t kind = 0;
-  while (kind < TW_LENGTH(ops) && ops[kind] != node->op) kind++;
-  *call = (tw_unary_call){(tw_unary)kind};
-  if (node->op == &tw_op_clamp) {
-    call->first = ((const tw_range *)node->attrs)->low;
-    call->second = ((const tw_range *)node->attrs)->high;
-  }
-  if (node->op == &tw_op_leaky_relu) call->first = ((const tw_slope_attrs *)node->attrs)->alpha;
-  if (node->op == &tw_op_gelu && ((const tw_gelu_attrs *)node->attrs)->approximate)
-    call->kind = TW_UNARY_GELU_BY_TANH;
-  return kind < TW_LENGTH(ops);
-}
-
-static bool unary_accepts(const tw_node *node, const tw_cpu *cpu) {
-  (void)cpu;
-  tw_unary_call call;
-  return find_unary(node, &call) && node->in[0]->type == TWITE_F32;
+static void run_on(const tw_program *program, const void *in, void *out, size_t count) {
+  const tw_stage *stage = program->stages;
+  if (program->is_direct)
+    stage->loop(&(tw_strip){.in = {in}, .out = out, .count = count}, &stage->constants);
+  else
+    program->run(program, &(tw_operand_rows){.in = {{in}}, .out = out, .rows = 1, .length = count});
 }
 
 static void unary_make(const tw_step *step, void *out, size_t first, size_t count) {
-  step->isa->pointwise->unary(&((const unary_state *)step->state)->call,
-                              (const float *)step->node.in[0]->data + first, out, count);
-}
-
-static bool unary_resize(tw_step *step) {
-  tw_chain_resize(step, unary_make);
-  return find_unary(&step->node, &((unary_state *)step->state)->call);
+  const tw_program *program = step->prepared;
+  run_on(program, (const char *)step->node.in[0]->data + first * program->sizes[0], out, count);
 }
 
 static void unary_apply(const tw_step *step, void *data, size_t first, size_t count) {
   (void)first;
-  step->isa->pointwise->unary(&((const unary_state *)step->state)->call, data, data, count);
+  run_on(step->prepared, data, data, count);
 }
 
-const tw_kernel tw_kernel_unary = {.name = "unary",
-                                   .state_size = sizeof(unary_state),
-                                   .accepts = unary_accepts,
-                                   .resize = unary_resize,
-                                   TW_CHAIN_KERNEL,
-                                   .apply = unary_apply};
-
-static bool lookup_accepts(const tw_node *node, const tw_cpu *cpu) {
-  (void)cpu;
-  return node->op == &tw_op_lookup;
+static void unary_convert(const tw_step *step, const float *in, void *out, size_t count) {
+  run_on(step->prepared, in, out, count);
 }
 
-static twite_status lookup_prepare(const tw_node *node, const tw_preparation *context,
-                                   const void **prepared) {
-  uint8_t *table = tw_region_block(context->region, 256);
-  if (!table) return tw_no_memory(context->error);
-  context->cpu->isa->pointwise->arrange_table(node->in[1]->data, table);
-  *prepared = table;
-  return TWITE_OK;
+static void resize_chain(tw_step *step, tw_make_fn *make) {
+  tw_chain_resize(step, make);
+  ((tw_chain *)step->state)->cost += ((const tw_program *)step->prepared)->cost - TW_LINK_COST;
 }
 
-static void lookup_make(const tw_step *step, void *out, size_t first, size_t count) {
-  step->isa->pointwise->look_up(step->prepared, (const uint8_t *)step->node.in[0]->data + first,
-                                out, count);
-}
-
-static bool lookup_resize(tw_step *step) {
-  tw_chain_resize(step, lookup_make);
+static bool unary_resize(tw_step *step) {
+  resize_chain(step, unary_make);
   return true;
 }
 
-static void lookup_apply(const tw_step *step, void *data, size_t first, size_t count) {
-  (void)first;
-  step->isa->pointwise->look_up(step->prepared, data, data, count);
+static bool unary_accepts(const tw_node *node, const tw_cpu *cpu) {
+  return node->in_count == 1 && !tw_scaled_by_channel(node) && tw_has_program(node, cpu);
 }
 
-const tw_kernel tw_kernel_lookup = {.name = "table",
-                                    .state_size = sizeof(tw_chain),
-                                    .accepts = lookup_accepts,
-                                    .prepare = lookup_prepare,
-                                    .resize = lookup_resize,
-                                    TW_CHAIN_KERNEL,
-                                    .apply = lookup_apply};
+static bool convert_accepts(const tw_node *node, const tw_cpu *cpu) {
+  const tw_op *op = node->op;
+  return (op == &tw_op_cast || op == &tw_op_quantize || op == &tw_op_dequantize) &&
+         unary_accepts(node, cpu);
+}
 
-// The output's axes, innermost first, with those merged that both operands step through alike.
-typedef struct binary_state {
+// It can end a chain of floats.
+static bool narrow_accepts(const tw_node *node, const tw_cpu *cpu) {
+  return convert_accepts(node, cpu) && node->in[0]->type == TWITE_F32;
+}
+
+#define UNARY                                                                                      \
+  .state_size = sizeof(tw_chain), .prepare = tw_prepare_program, .resize = unary_resize,           \
+  .apply = unary_apply, TW_CHAIN_KERNEL
+const tw_kernel tw_kernel_narrow = {
+    .name = "convert", .accepts = narrow_accepts, .convert = unary_convert, UNARY};
+const tw_kernel tw_kernel_convert = {.name = "convert", .accepts = convert_accepts, UNARY};
+const tw_kernel tw_kernel_unary = {.name = "unary", .accepts = unary_accepts, UNARY};
+
+// ---- Operands that broadcast
+
+typedef struct broadcast_state {
   tw_chain chain;
-  tw_binary_call call;
-  size_t size, rank;
-  size_t dims[TWITE_MAX_RANK], strides[2][TWITE_MAX_RANK];
-} binary_state;
+  tw_broadcast_walk walk;
+} broadcast_state;
 
-static bool find_binary(const tw_node *node, tw_binary *kind) {
-  static const tw_op *const ops[] = {[TW_BINARY_ADD] = &tw_op_add,
-                                     [TW_BINARY_SUB] = &tw_op_sub,
-                                     [TW_BINARY_MUL] = &tw_op_mul,
-                                     [TW_BINARY_DIV] = &tw_op_div,
-                                     [TW_BINARY_MAX] = &tw_op_maximum,
-                                     [TW_BINARY_MIN] = &tw_op_minimum,
-                                     [TW_BINARY_SQUARED_DIFFERENCE] = &tw_op_squared_difference,
-                                     [TW_BINARY_PRELU] = &tw_op_prelu};
-  for (*kind = 0; *kind < TW_LENGTH(ops); ++*kind)
-    if (ops[*kind] == node->op) return true;
-  return false;
+// `chained`, if it is not null, is read from `data`.
+static void run_broadcast(const tw_step *step, const tw_tensor *chained, void *data, size_t first,
+                          size_t count) {
+  const void *in[TW_OPERANDS];
+  for (size_t i = 0; i < step->node.in_count; i++)
+    in[i] = step->node.in[i] == chained ? NULL : step->node.in[i]->data;
+  tw_run_walk(&((const broadcast_state *)step->state)->walk, step->prepared, step->isa, in, data,
+              first, count);
+}
+
+static void broadcast_make(const tw_step *step, void *out, size_t first, size_t count) {
+  run_broadcast(step, NULL, out, first, count);
+}
+
+static void broadcast_apply(const tw_step *step, void *data, size_t first, size_t count) {
+  run_broadcast(step, step->chained, data, first, count);
+}
+
+static bool broadcast_resize(tw_step *step) {
+  const tw_node *node = &step->node;
+  const tw_shape *shapes[TW_OPERANDS];
+  for (size_t i = 0; i < node->in_count; i++) shapes[i] = &node->in[i]->shape;
+  tw_shape condition;
+  if (node->op == &tw_op_select_rows) {
+    condition = tw_condition_shape(node);
+    shapes[0] = &condition;
+  }
+  tw_plan_walk(&((broadcast_state *)step->state)->walk, &node->out[0]->shape, shapes,
+               node->in_count);
+  resize_chain(step, broadcast_make);
+  return true;
 }
 
 static bool binary_accepts(const tw_node *node, const tw_cpu *cpu) {
-  (void)cpu;
-  tw_binary kind;
-  if (!find_binary(node, &kind)) return false;
-  const tw_tensor *const all[] = {node->in[0], node->in[1], node->out[0]};
-  for (size_t i = 0; i < TW_LENGTH(all); i++) {
-    const bool is_quantized =
-        tw_type_in(all[i]->type, TW_BYTES) && all[i]->quant.count == 1 && tw_scale(all[i]) > 0;
-    if (all[i]->type != all[0]->type ||
-        !(all[i]->type == TWITE_F32 || (is_quantized && kind <= TW_BINARY_MUL)))
-      return false;
-  }
-  if (node->out[0]->type == TWITE_F32 || kind == TW_BINARY_MUL) return true;
-  const tw_binary_params sum = tw_add_params(node);
-  return tw_add_rule_serves(&sum);
+  return node->in_count == 2 && tw_has_program(node, cpu);
 }
 
-// Rounding the two factors moves a sum by at most 255 units, and the exact rule's inner roundings
-// by at most 12 while the factors are under 4.
-static tw_quick_sum quick_sum(const tw_binary_call *call) {
-  const tw_binary_params *p = &call->params;
-  const double out =
-      ldexp(p->out_factor.multiplier, p->out_factor.shift - 62 + p->left_shift + TW_QUICK_BITS);
-  const double a = round(ldexp(p->a_factor.multiplier, p->a_factor.shift) * out);
-  const double b = round(ldexp(p->b_factor.multiplier, p->b_factor.shift) * out);
-  if (call->kind == TW_BINARY_MUL || fmax(a, b) >= 4 << TW_QUICK_BITS) return (tw_quick_sum){0};
-  tw_quick_sum quick = {.serves = true,
-                        .a_factor = (uint32_t)a,
-                        .b_factor = call->kind == TW_BINARY_SUB ? -(uint32_t)b : (uint32_t)b};
-  const int32_t zero = p->out_zero - (call->type == TWITE_U8 ? 128 : 0);
-  quick.offset = (uint32_t)((2 * zero + 1) * (1 << (TW_QUICK_BITS - 1)) + TW_QUICK_DOUBT) -
-                 quick.a_factor * (uint32_t)p->a_zero - quick.b_factor * (uint32_t)p->b_zero;
-  return quick;
+static bool select_accepts(const tw_node *node, const tw_cpu *cpu) {
+  return node->in_count == 3 && tw_has_program(node, cpu);
 }
 
-static void size_binary(const tw_step *step) {
-  const tw_node *node = &step->node;
-  const tw_shape *shape = &node->out[0]->shape;
-  binary_state *s = step->state;
-  *s = (binary_state){.call = {.type = node->out[0]->type, .clamp = node->clamp},
-                      .size = tw_type_size(node->out[0]->type)};
-  (void)find_binary(node, &s->call.kind);
-  if (s->call.type != TWITE_F32) {
-    s->call.params = node->op == &tw_op_mul ? tw_mul_params(node) : tw_add_params(node);
-    s->call.quick = quick_sum(&s->call);
-  }
-  int64_t strides[2][TWITE_MAX_RANK];
-  for (size_t i = 0; i < 2; i++) tw_broadcast_strides(&node->in[i]->shape, shape->rank, strides[i]);
-  for (int axis = shape->rank - 1; axis >= 0; axis--) {
-    if (shape->dims[axis] == 1) continue;
-    bool merges = s->rank > 0;
-    for (size_t i = 0; i < 2 && merges; i++)
-      merges = (size_t)strides[i][axis] == s->strides[i][s->rank - 1] * s->dims[s->rank - 1];
-    if (!merges) {
-      for (size_t i = 0; i < 2; i++) s->strides[i][s->rank] = (size_t)strides[i][axis];
-      s->dims[s->rank++] = 1;
-    }
-    s->dims[s->rank - 1] *= (size_t)shape->dims[axis];
-  }
-  while (s->rank < 2) s->dims[s->rank++] = 1;
+#define BROADCAST                                                                                  \
+  .state_size = sizeof(broadcast_state), .prepare = tw_prepare_program, .resize = broadcast_resize
+const tw_kernel tw_kernel_binary = {.name = "binary",
+                                    .accepts = binary_accepts,
+                                    .apply = broadcast_apply,
+                                    BROADCAST,
+                                    TW_CHAIN_KERNEL};
+const tw_kernel tw_kernel_select = {.name = "select",
+                                    .accepts = select_accepts,
+                                    .apply = broadcast_apply,
+                                    BROADCAST,
+                                    TW_CHAIN_KERNEL};
+
+// A division of integers can fail, so it is in no epilogue, unless its divisor is a sound constant.
+static bool division_accepts(const tw_node *node, const tw_cpu *cpu) {
+  if (!tw_fails_on_zero(node) || !tw_has_program(node, cpu)) return false;
+  const tw_tensor *divisor = node->in[1];
+  return !tw_is_constant(divisor) ||
+         cpu->isa->integers->has_zero(divisor->data, tw_elements(divisor),
+                                      tw_type_size(divisor->type));
 }
 
-enum { SHORT_BYTES = 48, MIDDLING_BYTES = 256, LONG_BYTES = 2048 };
-
-// An operand's next `count` short rows, from `first` on, as one row: where they lie, or in `room`.
-static tw_operand as_one_row(tw_operand operand, size_t first, size_t count, size_t length,
-                             size_t size, uint32_t *room) {
-  const char *from = (const char *)operand.data + first * operand.row_stride * size;
-  const size_t bytes = length * size, stride = operand.row_stride * size;
-  if (operand.repeats ? stride == 0 : stride == bytes)
-    return (tw_operand){from, 0, operand.repeats};
-  if (!operand.repeats && (stride || first == 0))
-    tw_copy_rows(room, from, (tw_copy_axis){(ptrdiff_t)count, (ptrdiff_t)stride, (ptrdiff_t)bytes},
-                 bytes);
-  for (size_t row = 0; operand.repeats && row < count; row++, from += stride) {
-    typedef uint32_t words __attribute__((vector_size(16), aligned(1), may_alias));
-    uint32_t value = (uint8_t)*from * 0x01010101U;
-    if (size == sizeof value) memcpy(&value, from, sizeof value);
-    words *to = (words *)((char *)room + row * bytes);
-    to[0] = to[1] = to[2] = value + (words){0};
-  }
-  return (tw_operand){room};
+static twite_status division_compute(const tw_step *step, twite_error *error) {
+  const tw_tensor *divisor = step->node.in[1];
+  if (step->isa->integers->has_zero(divisor->data, tw_elements(divisor),
+                                    tw_type_size(divisor->type)))
+    return tw_fail_on_zero(error);
+  return tw_chain_run(step, error);
 }
 
-// Whether one copy of it, or none, serves for all the rows.
-static bool is_dense_or_same(tw_operand operand, size_t length) {
-  return !operand.repeats && (operand.row_stride == 0 || operand.row_stride == length);
+const tw_kernel tw_kernel_division = {.name = "binary",
+                                      .accepts = division_accepts,
+                                      BROADCAST,
+                                      .compute = division_compute,
+                                      .runs_pointwise = true};
+
+// ---- A scale and a zero point for each channel or block, which broadcast as operands do
+
+static bool channels_accepts(const tw_node *node, const tw_cpu *cpu) {
+  return tw_scaled_by_channel(node) && tw_has_program(node, cpu);
 }
 
-// Rows that leave much of a vector empty go better as long ones, against copies of the operands.
-static bool gains_by_joining(const tw_binary_rows *rows, size_t bytes, size_t vector_bytes) {
-  if (rows->rows < 8 || bytes % vector_bytes == 0) return false;
-  return bytes <= SHORT_BYTES ||
-         (bytes <= MIDDLING_BYTES && rows->rows * bytes >= (size_t)4 * LONG_BYTES &&
-          is_dense_or_same(rows->a, rows->length) && is_dense_or_same(rows->b, rows->length));
+static void channels_make(const tw_step *step, void *out, size_t first, size_t count) {
+  const tw_quant *quant = &tw_scaled_by_channel(&step->node)->quant;
+  const void *const in[] = {step->node.in[0]->data, quant->scales, quant->zero_points};
+  tw_run_walk(&((const broadcast_state *)step->state)->walk, step->prepared, step->isa, in, out,
+              first, count);
 }
 
-static void run_rows(const tw_step *step, const tw_binary_rows *rows) {
-  const binary_state *s = step->state;
-  const size_t bytes = rows->length * s->size;
-  if (!gains_by_joining(rows, bytes, step->isa->lanes * sizeof(float))) {
-    step->isa->pointwise->binary(&s->call, rows);
-    return;
-  }
-  uint32_t rooms[2][(LONG_BYTES + SHORT_BYTES) / sizeof(uint32_t)];
-  for (size_t first = 0, most = LONG_BYTES / bytes; first < rows->rows; first += most) {
-    const size_t count = tw_min(most, rows->rows - first);
-    step->isa->pointwise->binary(
-        &s->call,
-        &(tw_binary_rows){.a = as_one_row(rows->a, first, count, rows->length, s->size, rooms[0]),
-                          .b = as_one_row(rows->b, first, count, rows->length, s->size, rooms[1]),
-                          .out = (char *)rows->out + first * bytes,
-                          .rows = 1,
-                          .length = count * rows->length});
-  }
-}
-
-// `chained`, if it is not null, is read from `data`.
-static void binary_over(const tw_step *step, const tw_tensor *chained, void *data, size_t first,
-                        size_t count) {
-  const binary_state *s = step->state;
-  for (char *out = data; count > 0;) {
-    size_t index[TWITE_MAX_RANK] = {0};
-    for (size_t axis = 0, rest = first; axis < s->rank; axis++) {
-      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an empty result has no elements to ask for.
-      index[axis] = rest < s->dims[axis] ? rest : rest % s->dims[axis];
-      rest = rest < s->dims[axis] ? 0 : rest / s->dims[axis];
-    }
-    tw_operand operands[2];
-    for (size_t i = 0; i < 2; i++) {
-      const tw_tensor *in = step->node.in[i];
-      size_t offset = 0;
-      for (size_t axis = 0; axis < s->rank; axis++) offset += index[axis] * s->strides[i][axis];
-      operands[i] = (tw_operand){in == chained ? out : (const char *)in->data + offset * s->size,
-                                 s->strides[i][1], s->strides[i][0] == 0};
-    }
-    tw_binary_rows rows = {.a = operands[0],
-                           .b = operands[1],
-                           .out = out,
-                           .rows = 1,
-                           .length = tw_min(count, s->dims[0] - index[0])};
-    if (rows.length == s->dims[0] && count > rows.length)
-      rows.rows = tw_min(count / rows.length, s->dims[1] - index[1]);
-    const size_t done = rows.rows * rows.length;
-    run_rows(step, &rows);
-    out += done * s->size;
-    first += done;
-    count -= done;
-  }
-}
-
-static void binary_make(const tw_step *step, void *out, size_t first, size_t count) {
-  binary_over(step, NULL, out, first, count);
-}
-
-static void binary_apply(const tw_step *step, void *data, size_t first, size_t count) {
-  binary_over(step, step->chained, data, first, count);
-}
-
-static bool binary_resize(tw_step *step) {
-  size_binary(step);
-  tw_chain_resize(step, binary_make);
+static bool channels_resize(tw_step *step) {
+  const tw_tensor *stored = tw_scaled_by_channel(&step->node);
+  const tw_quant *quant = &stored->quant;
+  if (!quant->block && quant->axis >= stored->shape.rank) return false;
+  const size_t inner = quant->block ? quant->block : tw_count_after(&stored->shape, quant->axis);
+  const size_t outer = tw_elements(stored) / inner / quant->count;
+  if (outer * quant->count * inner != tw_elements(stored)) return false;
+  const tw_shape whole = {3, {(int64_t)outer, (int64_t)quant->count, (int64_t)inner}};
+  const tw_shape channels = {2, {(int64_t)quant->count, 1}};
+  tw_plan_walk(&((broadcast_state *)step->state)->walk, &whole,
+               (const tw_shape *[]){&whole, &channels, &channels}, TW_OPERANDS);
+  resize_chain(step, channels_make);
   return true;
 }
 
-const tw_kernel tw_kernel_binary = {.name = "binary",
-                                    .state_size = sizeof(binary_state),
-                                    .accepts = binary_accepts,
-                                    .resize = binary_resize,
-                                    TW_CHAIN_KERNEL,
-                                    .apply = binary_apply};
+const tw_kernel tw_kernel_convert_channels = {.name = "convert",
+                                              .state_size = sizeof(broadcast_state),
+                                              .accepts = channels_accepts,
+                                              .prepare = tw_prepare_program,
+                                              .resize = channels_resize,
+                                              TW_CHAIN_KERNEL};

@@ -148,13 +148,36 @@ static void multiply_complex(const float *a, const float *b, float *out) {
   out[1] = imaginary;
 }
 
+bool tw_integer_rule(const tw_node *node, tw_binary_params *params) {
+  const function *f = node->op->variant;
+  if (!f->params) return false;
+  *params = f->params(node);
+  return f->params != tw_add_params || tw_add_rule_serves(params);
+}
+
+bool tw_computes_with_scales(const tw_node *node) {
+  if (node->op->check == binary_check && ((const function *)node->op->variant)->ignores_scales)
+    return false;
+  const tw_tensor *last =
+      node->op->check == binary_check ? node->in[0] : node->in[node->in_count - 1];
+  return tw_is_scaled(node->in[0]) || tw_is_scaled(last);
+}
+
+bool tw_fails_on_zero(const tw_node *node) {
+  return node->op->check == binary_check && ((const function *)node->op->variant)->divides &&
+         !tw_is_float(node->out[0]) && !tw_computes_with_scales(node);
+}
+
+twite_status tw_fail_on_zero(twite_error *error) {
+  return tw_fail(error, TWITE_INVALID, "an integer is divided by zero");
+}
+
 static twite_status binary_reference(const tw_node *node, twite_error *error) {
   const function *f = node->op->variant;
   const tw_tensor *a = node->in[0], *b = node->in[1], *out = node->out[0];
   const bool scaled = !f->ignores_scales && tw_is_scaled(out);
-  const tw_binary_params p = scaled && f->params ? f->params(node) : (tw_binary_params){0};
-  const bool is_fixed_point =
-      scaled && f->params && (f->params != tw_add_params || tw_add_rule_serves(&p));
+  tw_binary_params p = {0};
+  const bool is_fixed_point = scaled && tw_integer_rule(node, &p);
   const tw_range clamp = clamp_of(node);
   tw_walk walk = tw_walk_broadcast(&out->shape, &a->shape, &b->shape, NULL);
   for (size_t i = 0, count = tw_elements(out); i < count; i++, tw_walk_next(&walk)) {
@@ -168,8 +191,7 @@ static twite_status binary_reference(const tw_node *node, twite_error *error) {
       multiply_complex((float *)a->data + 2 * j, (float *)b->data + 2 * k,
                        (float *)out->data + 2 * i);
     } else {
-      if (f->divides && tw_int_at(b, k) == 0)
-        return tw_fail(error, TWITE_INVALID, "an integer is divided by zero");
+      if (f->divides && tw_int_at(b, k) == 0) return tw_fail_on_zero(error);
       tw_set_int(out, i, f->whole(tw_int_at(a, j), tw_int_at(b, k), out->type));
       tw_set_int(out, i, tw_clamp_whole(tw_int_at(out, i), clamp)); // After it has wrapped.
     }

@@ -41,3 +41,11 @@ static inline bool tw_add_rule_serves(const tw_binary_params *p) {
 }
 // For mul: out_zero + rescale((a × b) << left_shift, out_factor), held to the range.
 tw_binary_params tw_mul_params(const tw_node *node);
+// Whether a node on scaled values computes in integers, and not as real numbers; and if so, how.
+bool tw_integer_rule(const tw_node *node, tw_binary_params *params);
+
+// For a unary, binary or comparing node: whether it works on what its stored values stand for.
+bool tw_computes_with_scales(const tw_node *node);
+// Whether it is a division of integers, and the failure that a divisor of 0 then causes.
+bool tw_fails_on_zero(const tw_node *node);
+twite_status tw_fail_on_zero(twite_error *error);

@@ -45,6 +45,8 @@ static twite_status compare_reference(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+bool tw_is_comparison(const tw_op *op) { return op->reference == compare_reference; }
+
 #define COMPARISON(id, title, orders)                                                              \
   const tw_op tw_op_##id = {.name = (title),                                                       \
                             .inputs = 2,                                                           \
@@ -70,7 +72,7 @@ static twite_status select_check(const tw_node *node, twite_error *error) {
   return tw_need_same_type(node->in[1], node->out[0], error);
 }
 
-static tw_shape condition_shape(const tw_node *node) {
+tw_shape tw_condition_shape(const tw_node *node) {
   tw_shape shape = node->in[0]->shape;
   if (node->op == &tw_op_select_rows)
     while (shape.rank < node->in[1]->shape.rank) shape.dims[shape.rank++] = 1;
@@ -78,7 +80,7 @@ static tw_shape condition_shape(const tw_node *node) {
 }
 
 static twite_status select_shape(const tw_node *node, twite_error *error) {
-  tw_shape shape = condition_shape(node);
+  tw_shape shape = tw_condition_shape(node);
   TW_TRY(tw_broadcast(&shape, &node->in[1]->shape, &shape, error));
   return tw_broadcast(&shape, &node->in[2]->shape, &node->out[0]->shape, error);
 }
@@ -86,7 +88,7 @@ static twite_status select_shape(const tw_node *node, twite_error *error) {
 static twite_status select_reference(const tw_node *node, twite_error *error) {
   (void)error;
   const tw_tensor *out = node->out[0];
-  const tw_shape condition = condition_shape(node);
+  const tw_shape condition = tw_condition_shape(node);
   const size_t size = tw_type_size(out->type);
   tw_walk walk =
       tw_walk_broadcast(&out->shape, &condition, &node->in[1]->shape, &node->in[2]->shape);

@@ -8,7 +8,10 @@ typedef struct function {
   double (*real)(double x);
   double (*with_attrs)(double x, const void *attrs); // In place of `real`.
   int64_t (*whole)(int64_t x, const void *attrs);    // For integers that have no scale.
-  void (*quantized)(const tw_node *node);            // If it is not sampled from the real form.
+  // A quantised node takes the first of these that there is, or else samples of the real form.
+  void (*quantized)(const tw_node *node);
+  void (*on_bytes)(const tw_node *node);
+  tw_sampled_fn *sample;
 } function;
 
 static double evaluate(const tw_node *node, double x) {
@@ -17,6 +20,12 @@ static double evaluate(const tw_node *node, double x) {
 }
 
 static float sample(const tw_node *node, float x) { return (float)evaluate(node, x); }
+
+tw_sampled_fn *tw_samples_of(const tw_node *node) {
+  const function *f = node->op->variant;
+  if (f->quantized || (f->on_bytes && node->in[0]->type != TWITE_I16)) return NULL;
+  return f->sample ? f->sample : sample;
+}
 
 static twite_status unary_check(const tw_node *node, twite_error *error) {
   const function *f = node->op->variant;
@@ -36,10 +45,12 @@ static twite_status unary_reference(const tw_node *node, twite_error *error) {
     for (size_t i = 0; i < count; i++) tw_set_float(out, i, evaluate(node, tw_float_at(in, i)));
   else if (!tw_is_scaled(in))
     for (size_t i = 0; i < count; i++) tw_set_int(out, i, f->whole(tw_int_at(in, i), node->attrs));
-  else if (f->quantized)
-    f->quantized(node);
+  else if (tw_is_q15_sigmoid(node))
+    tw_q15_sigmoid(node);
+  else if (tw_samples_of(node))
+    tw_quantized_sampled(node, tw_samples_of(node));
   else
-    tw_quantized_sampled(node, sample);
+    (f->quantized ? f->quantized : f->on_bytes)(node);
   return TWITE_OK;
 }
 
@@ -103,32 +114,21 @@ static float gelu_sample(const tw_node *node, float x) {
     return x / 2 * (float)erfc((double)(-x * (float)M_SQRT1_2));
   return x / 2 * (1 + (float)tanh((double)((float)ROOT_TWO_OVER_PI * (x + 0.044715F * x * x * x))));
 }
-static void gelu_quantized(const tw_node *node) { tw_quantized_sampled(node, gelu_sample); }
 UNARY_WITH(gelu, "Gelu", REALS, TW_OP_STEADY, sizeof(tw_gelu_attrs), gelu_fields,
-           .with_attrs = gelu, .quantized = gelu_quantized);
+           .with_attrs = gelu, .sample = gelu_sample);
 
 static double logistic(double x) { return 1 / (1 + exp(-x)); }
 static float logistic_sample(const tw_node *node, float x) {
   (void)node;
   return 1 / (1 + (float)exp(-(double)x));
 }
-static void logistic_quantized(const tw_node *node) {
-  tw_is_q15_sigmoid(node) ? tw_q15_sigmoid(node, false)
-                          : tw_quantized_sampled(node, logistic_sample);
-}
-UNARY(logistic, "Logistic", REALS, LIKE_EXP, logistic, .quantized = logistic_quantized);
+UNARY(logistic, "Logistic", REALS, LIKE_EXP, logistic, .sample = logistic_sample);
 
-static void tanh_quantized(const tw_node *node) {
-  tw_is_q15_sigmoid(node) ? tw_q15_sigmoid(node, true) : tw_quantized_sampled(node, sample);
-}
-UNARY(tanh, "Tanh", REALS, TW_OP_STEADY, tanh, .quantized = tanh_quantized);
+UNARY(tanh, "Tanh", REALS, TW_OP_STEADY, tanh);
 
 static double hard_swish(double x) { return x * tw_clamp_real(x + 3, (tw_range){0, 6}) / 6; }
-static void hard_swish_quantized(const tw_node *node) {
-  node->in[0]->type == TWITE_I16 ? tw_quantized_sampled(node, sample)
-                                 : tw_quantized_hard_swish(node);
-}
-UNARY(hard_swish, "HardSwish", REALS, TW_OP_STEADY, hard_swish, .quantized = hard_swish_quantized);
+UNARY(hard_swish, "HardSwish", REALS, TW_OP_STEADY, hard_swish,
+      .on_bytes = tw_quantized_hard_swish);
 
 static double silu(double x) { return x * logistic(x); }
 UNARY(silu, "Silu", TW_FLOATS, TW_OP_STEADY, silu);
@@ -139,18 +139,14 @@ static float output_value(const tw_node *node, int64_t stored) {
 static float log_sample(const tw_node *node, float x) {
   return x > 0 ? (float)log((double)x) : output_value(node, tw_type_min(node->out[0]->type));
 }
-static void log_quantized(const tw_node *node) { tw_quantized_sampled(node, log_sample); }
-UNARY(log, "Log", REALS, 0, log, .quantized = log_quantized);
+UNARY(log, "Log", REALS, 0, log, .sample = log_sample);
 
 static double inverse_root(double x) { return 1 / sqrt(x); }
 static float rsqrt_sample(const tw_node *node, float x) {
   return x > 0 ? 1 / sqrtf(x) : output_value(node, INT16_MAX);
 }
-static void rsqrt_quantized(const tw_node *node) {
-  node->in[0]->type == TWITE_I16 ? tw_quantized_sampled(node, rsqrt_sample)
-                                 : tw_quantized_rsqrt(node);
-}
-UNARY(rsqrt, "Rsqrt", REALS, 0, inverse_root, .quantized = rsqrt_quantized);
+UNARY(rsqrt, "Rsqrt", REALS, 0, inverse_root, .on_bytes = tw_quantized_rsqrt,
+      .sample = rsqrt_sample);
 UNARY(sqrt, "Sqrt", REALS, 0, sqrt, .quantized = tw_quantized_sqrt);
 UNARY(exp, "Exp", REALS, LIKE_EXP, exp);
 UNARY(sin, "Sin", REALS, TW_OP_STEADY, sin);
@@ -204,12 +200,17 @@ UNARY(round, "Round", REALS, 0, nearbyint, .quantized = element_by_element);
 UNARY(not, "Not", TW_TYPE(BOOL), 0, .whole = not_whole);
 
 // In float throughout, since a last place can move a result by a whole step.
-static double fake_quant(double x, const void *attributes) {
-  const tw_fake_quant_attrs *attrs = attributes;
+float tw_fake_quant_scale(const tw_fake_quant_attrs *attrs, tw_range *nudged) {
   const float last = ldexpf(1, attrs->bits) - 1 - (float)attrs->narrow;
   const float scale = (attrs->range.high - attrs->range.low) / last;
   const float zero = roundf(tw_clamp_float(-attrs->range.low / scale, (tw_range){0, last}));
-  const tw_range nudged = {-zero * scale, (last - zero) * scale};
+  *nudged = (tw_range){-zero * scale, (last - zero) * scale};
+  return scale;
+}
+
+static double fake_quant(double x, const void *attrs) {
+  tw_range nudged;
+  const float scale = tw_fake_quant_scale(attrs, &nudged);
   const float steps = (tw_clamp_float((float)x, nudged) - nudged.low) * (1 / scale);
   return roundf(steps) * scale + nudged.low;
 }

@@ -34,3 +34,9 @@ typedef struct tw_fake_quant_attrs {
   bool narrow; // Leaves out the lowest value.
 } tw_fake_quant_attrs;
 extern const tw_op tw_op_fake_quant;
+// The step between the values, and their range.
+float tw_fake_quant_scale(const tw_fake_quant_attrs *attrs, tw_range *nudged);
+
+typedef float tw_sampled_fn(const tw_node *node, float x);
+// The function that a quantised node is sampled from, or null if it has another form.
+tw_sampled_fn *tw_samples_of(const tw_node *node);

@@ -1,11 +1,10 @@
 #include "ops/elementwise/unary_quantized.h"
 
-#include "ops/fixed_math.h"
 #include "ops/quantized.h"
 
 #include <stdlib.h>
 
-static void sample_curve(const tw_node *node, tw_sampled_fn *function, tw_curve *curve) {
+void tw_sample_curve(const tw_node *node, tw_sampled_fn *function, tw_curve *curve) {
   const tw_tensor *in = node->in[0], *out = node->out[0];
   const float first = tw_scale(in) * (float)(INT16_MIN - tw_zero_point(in));
   const float last = tw_scale(in) * (float)(INT16_MAX - tw_zero_point(in));
@@ -26,7 +25,7 @@ void tw_quantized_sampled(const tw_node *node, tw_sampled_fn *function) {
   const tw_tensor *in = node->in[0], *out = node->out[0];
   if (in->type == TWITE_I16) {
     tw_curve curve;
-    sample_curve(node, function, &curve);
+    tw_sample_curve(node, function, &curve);
     for (size_t i = 0, count = tw_elements(out); i < count; i++)
       tw_set_int(out, i, tw_curve_at(&curve, (int32_t)tw_int_at(in, i)));
     return;
@@ -105,8 +104,8 @@ static bool near_power_of_two(float scale, int power) {
 
 bool tw_is_q15_sigmoid(const tw_node *node) {
   const tw_tensor *in = node->in[0], *out = node->out[0];
-  return in->type == TWITE_I16 && !tw_zero_point(in) && !tw_zero_point(out) &&
-         near_power_of_two(tw_scale(out), -15);
+  return (node->op == &tw_op_logistic || node->op == &tw_op_tanh) && in->type == TWITE_I16 &&
+         !tw_zero_point(in) && !tw_zero_point(out) && near_power_of_two(tw_scale(out), -15);
 }
 
 // 2^16 × logistic(x) at each 24th, raised by half of its chord's sag. The last stands for 1.
@@ -121,24 +120,22 @@ static void logistic_knots(int32_t knots[256]) {
   knots[255] = UINT16_MAX;
 }
 
-// tanh(x) is 2 logistic(2x) − 1, so both read one table. Positions count 12288 to the unit.
-void tw_q15_sigmoid(const tw_node *node, bool is_tanh) {
-  const tw_tensor *in = node->in[0], *out = node->out[0];
-  int32_t knots[256];
-  logistic_knots(knots);
+void tw_make_sigmoid_curve(const tw_node *node, tw_sigmoid_curve *curve) {
+  const tw_tensor *in = node->in[0];
+  const bool is_tanh = node->op == &tw_op_tanh;
   double multiplier = tw_scale(in) * 12288.0;
   if (near_power_of_two(tw_scale(in), -12)) multiplier = 3;
   if (is_tanh && near_power_of_two(tw_scale(in), -11)) multiplier = 6;
   int shift = 0;
   for (; multiplier <= 32767.0 / 2 && shift <= 30; shift++) multiplier *= 2;
-  const int bits = is_tanh ? 8 : 9, drop = is_tanh ? 8 : 10;
-  const int32_t one = 1 << (16 + bits), top = is_tanh ? 0xFFFF << 8 : 0x7FFF << 10;
-  for (size_t i = 0, count = tw_elements(out); i < count; i++) {
-    const int64_t x = (tw_int_at(in, i) * tw_whole(multiplier) + (1LL << shift >> 1)) >> shift;
-    const int64_t piece = llabs(x) >> bits, along = llabs(x) & ((1 << bits) - 1);
-    const int64_t upper =
-        piece >= 255 ? top : (knots[piece] << bits) + along * (knots[piece + 1] - knots[piece]);
-    const int64_t y = (x >= 0 ? upper : one - upper - 1) - (is_tanh ? one / 2 : 0);
-    tw_set_steps(out, i, (y + (1 << (drop - 1))) >> drop);
-  }
+  *curve =
+      (tw_sigmoid_curve){.multiplier = tw_whole(multiplier), .shift = shift, .is_tanh = is_tanh};
+  logistic_knots(curve->knots);
+}
+
+void tw_q15_sigmoid(const tw_node *node) {
+  tw_sigmoid_curve curve;
+  tw_make_sigmoid_curve(node, &curve);
+  for (size_t i = 0, count = tw_elements(node->out[0]); i < count; i++)
+    tw_set_int(node->out[0], i, tw_sigmoid_at(&curve, tw_int_at(node->in[0], i)));
 }
