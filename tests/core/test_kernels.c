@@ -179,6 +179,8 @@ static trial trials[] = {
 // Whether a step of its own runs the kernel: not in another's epilogue, and not as a mere view.
 static bool runs_kernel(const twite_session *session, const tw_kernel *kernel) {
   const tw_frame *frame = session->frame;
+  for (size_t s = 1; s < frame->stretch_count; s++)
+    if (frame->stretches[s].opener->kernel == kernel) return true;
   for (size_t s = 0; s < frame->planned; s++)
     for (size_t i = 0; i < frame->stretches[s].step_count; i++) {
       const tw_step *step = frame->stretches[s].steps[i];

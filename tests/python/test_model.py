@@ -77,6 +77,14 @@ def test_types_that_numpy_lacks():
     assert identity("bool", [2])(np.uint8([0, 2]).view(bool)).tobytes() == b"\0\1"
 
 
+def test_a_large_mask_may_hold_any_bytes():
+    mask = np.arange(1 << 18).astype(np.uint8).view(bool)
+    g = OnnxGraph(21)
+    x = g.input(mask.shape, "bool")
+    model = twite.load(g.finish(g.Cast(g.And(x, g.Not(g.Not(x))), to=1)).SerializeToString())
+    assert_array_equal(model(mask), mask.view(np.uint8) != 0)
+
+
 def test_many_inputs():
     g = OnnxGraph()
     model = twite.load(g.finish(g.Sum(*(g.input([1]) for _ in range(70)))).SerializeToString())

@@ -37,7 +37,9 @@ bool array_has_type(PyArrayObject *array, twite_type type) {
 }
 
 bool array_is_plain(PyArrayObject *array, twite_type type) {
-  return PyArray_IS_C_CONTIGUOUS(array) && type != TWITE_BOOL && !is_nibbles(type);
+  // Kernels take any byte but 0 as true, as NumPy does, so a large mask need not be copied.
+  if (type == TWITE_BOOL && PyArray_NBYTES(array) < LARGE_BYTES) return false;
+  return PyArray_IS_C_CONTIGUOUS(array) && !is_nibbles(type);
 }
 
 void array_dims(PyArrayObject *array, int64_t dims[TWITE_MAX_RANK]) {
