@@ -156,6 +156,13 @@ static void gather(writer *w) {
   give(w, 0, y, AS_IS);
 }
 
+static void set_reduction(writer *w) {
+  static const char *const words[][2] = {
+      {"sum", "add"}, {"product", "mul"}, {"maximum", "max"}, {"minimum", "min"}};
+  for (size_t i = 0; i < LENGTH(words); i++)
+    if (has_word(w, "combiner", words[i][0])) set_text(w, "reduction", words[i][1]);
+}
+
 static void scatter(writer *w) {
   const term data = real(w, in(w, 0), AS_IS);
   term places = indices(w, 1), updates = real(w, in(w, 2), AS_IS);
@@ -164,10 +171,29 @@ static void scatter(writer *w) {
   if (in(w, 2)->rank == 0)
     updates = NODE("Expand", updates, shape_of(w, NODE("GatherND", data, places)));
   const term y = NODE("ScatterND", data, places, updates);
-  static const char *const words[][2] = {
-      {"sum", "add"}, {"product", "mul"}, {"maximum", "max"}, {"minimum", "min"}};
-  for (size_t i = 0; i < LENGTH(words); i++)
-    if (has_word(w, "combiner", words[i][0])) set_text(w, "reduction", words[i][1]);
+  set_reduction(w);
+  give(w, 0, y, AS_IS);
+}
+
+static void elements(writer *w) {
+  const term data = real(w, in(w, 0), AS_IS), places = indices(w, 1);
+  term y;
+  if (is(w, "GatherElements")) {
+    y = NODE("GatherElements", data, places);
+  } else {
+    term updates = real(w, in(w, 2), AS_IS);
+    if (in(w, 2)->rank == 0) updates = NODE("Expand", updates, shape_of(w, places));
+    y = NODE("ScatterElements", data, places, updates);
+    set_reduction(w);
+  }
+  set_int(w, "axis", attribute(w, "axis"));
+  give(w, 0, y, AS_IS);
+}
+
+static void triangle(writer *w) {
+  const term x = real(w, in(w, 0), AS_IS), diagonal = as_scalar(w, entry(w, in(w, 1), 0));
+  const term y = NODE("Trilu", x, diagonal);
+  set_int(w, "upper", attribute(w, "upper"));
   give(w, 0, y, AS_IS);
 }
 
@@ -221,11 +247,22 @@ static void unique(writer *w) {
   give_stored(w, 1, results[2], AS_IS);
 }
 
+static void row_ranks(writer *w) {
+  const term x = stored(w, in(w, 0), AS_IS);
+  const term results[] = {new_term(w, x.type), new_term(w, TWITE_I64), new_term(w, TWITE_I64)};
+  begin_node(w, "Unique", &x, 1, results, LENGTH(results));
+  set_int(w, "axis", 0);
+  give_stored(w, 0, results[2], AS_IS);
+}
+
 const mapping indexing_mappings[] = {
     {"Slice", slice, "ends open_starts open_ends ellipsis new_axes dropped_axes first step count",
      true},
     {"Gather GatherND", gather, "axis batch_axes wraps", true},
     {"ScatterND", scatter, "combiner wraps plain_list"},
+    {"GatherElements ScatterElements", elements, "axis combiner"},
+    {"Triangle", triangle, "upper"},
+    {"RowRanks", row_ranks},
     {"OneHot", one_hot, "axis"},
     {"Shape Rank", shape},
     {"Range", range},

@@ -3,6 +3,7 @@
 
 #include "ops/linear/product.h"
 #include "ops/move/gather.h"
+#include "ops/move/rearrange.h"
 
 #include <string.h>
 
@@ -60,15 +61,17 @@ bool twite_session_step(const twite_session *session, size_t index, twite_step *
   if (!step) return false;
   static const tw_tensor nothing = {.name = ""};
   const tw_node *last = &step->last->node;
-  twite_step found = {.size = result->size,
-                      .op = step->first->node.op->name,
-                      .kernel = kernel_name(session, step),
-                      .nodes = step->node_count,
-                      .output = last->out_count ? last->out[0] : &nothing,
-                      .nanoseconds = step->nanoseconds,
-                      .bytes = bytes_moved(step),
-                      .started = step->started,
-                      .ended = step->ended};
+  // A step is named by its first node, but not by a Transpose that it does on the way.
+  twite_step found = {
+      .size = result->size,
+      .op = (step->first->node.op == &tw_op_transpose ? step : step->first)->node.op->name,
+      .kernel = kernel_name(session, step),
+      .nodes = step->node_count,
+      .output = last->out_count ? last->out[0] : &nothing,
+      .nanoseconds = step->nanoseconds,
+      .bytes = bytes_moved(step),
+      .started = step->started,
+      .ended = step->ended};
   for (const tw_step *member = step->first; member; member = member->next) {
     const tw_node *node = &member->node;
     if (!node->op->multiplies || tw_node_is_dynamic(node)) continue;

@@ -28,8 +28,10 @@
   X(casts) \
   X(quantized) \
   X(pool) \
-  X(resize) \
+  X(resize_bytes) \
+  X(resize_rows) \
   X(planes) \
+  X(places) \
   X(spectrum) \
   /* The end. */
 // clang-format on

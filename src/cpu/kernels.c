@@ -39,7 +39,10 @@
   X(move) \
   X(concat) \
   X(gather) \
-  X(coordinates) \
+  X(scatter) \
+  X(marks) \
+  X(search) \
+  X(resize_bytes) \
   X(resize) \
   /* The end. */
 // clang-format on

@@ -15,8 +15,6 @@ typedef struct layout {
 
 typedef unsigned char table[256];
 
-enum { LONG_PART = 64 << 10 }; // In bytes. Threads are not asked about a shorter one.
-
 static bool concat_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
   return node->op == &tw_op_concat || node->op == &tw_op_split;
@@ -98,10 +96,8 @@ static void copy_parts(const tw_step *step, size_t first, size_t count) {
       convert_rows(to, from, rows, tables[i]);
     else if (whole->rows > 1)
       tw_copy_plane(step->isa, to, from, (tw_copy_axis){1}, rows, width);
-    else if (to != from && width > LONG_PART) // A part may already lie in its place.
+    else if (to != from) // A part may already lie in its place.
       tw_copy_in_parallel(step->pool, to, from, width);
-    else if (to != from)
-      memcpy(to, from, width);
     place += width;
   }
 }

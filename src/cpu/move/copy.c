@@ -108,6 +108,19 @@ void tw_copy_rows(void *to, const void *from, tw_copy_axis rows, size_t run) {
   }
 }
 
+static void fill_rows(const tw_plane_routines *routines, char *to, const char *from,
+                      tw_copy_axis rows, size_t size, size_t count) {
+  if (size * count < CHUNK_BYTES)
+    routines->fill(to, from, rows, count);
+  else
+    for (ptrdiff_t y = 0; y < rows.count; y++)
+      repeat(to + y * rows.to, from + y * rows.from, size, size * count);
+}
+
+void tw_fill(const tw_isa *isa, void *to, const void *value, size_t size, size_t count) {
+  fill_rows(tw_planes_of(isa, size), to, value, (tw_copy_axis){1}, size, count);
+}
+
 // A plane whose source is contiguous `down` and whose output is contiguous `across`, with one of
 // the two shorter than a tile. Tiles run over into the next lines, so the last few are left. Gives
 // how many steps of the longer axis are done.
@@ -174,7 +187,7 @@ void tw_copy_plane(const tw_isa *isa, void *output, const void *source, tw_copy_
     longer->count -= done;
   }
   if (routines && across.from == 0)
-    routines->fill(to, from, down, (size_t)across.count);
+    fill_rows(routines, to, from, down, run, (size_t)across.count);
   else if (routines && across.from == -size && across.count * size >= TW_LINE_BYTES)
     for (ptrdiff_t y = 0; y < down.count; y++)
       routines->reverse(to + y * down.to, from + y * down.from, (size_t)across.count);
@@ -251,6 +264,10 @@ static void copy_plain_part(const void *context, size_t index, size_t worker) {
 
 void tw_copy_in_parallel(tw_pool *pool, void *to, const void *from, size_t bytes) {
   enum { LEAST_PART = 256 << 10 };
+  if (bytes <= LEAST_PART) {
+    tw_copy_bytes(to, from, bytes);
+    return;
+  }
   const plain_copy copy = {.to = to,
                            .from = from,
                            .bytes = bytes,

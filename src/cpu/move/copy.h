@@ -23,6 +23,9 @@ void tw_copy_rows(void *to, const void *from, tw_copy_axis rows, size_t run);
 void tw_copy_plane(const tw_isa *isa, void *to, const void *from, tw_copy_axis down,
                    tw_copy_axis across, size_t run);
 
+// Sets `count` elements of 1, 2, 4 or 8 bytes to one value.
+void tw_fill(const tw_isa *isa, void *to, const void *value, size_t size, size_t count);
+
 // Null if there are none for elements of this size.
 static inline const tw_plane_routines *tw_planes_of(const tw_isa *isa, size_t size) {
   return size > 8 || size & (size - 1) || !size

@@ -188,7 +188,7 @@ static twite_status add_loop(tw_ms_reader *r, size_t head, tw_tensor ***values, 
   if (r->depth == TW_MAX_NESTING)
     return tw_fail(r->error, TWITE_LIMIT, "loops nest over the limit, %d", TW_MAX_NESTING);
   tw_graph *outer = r->graph;
-  tw_call_attrs attrs;
+  tw_call_attrs attrs = {0};
   r->depth++;
   for (size_t part = 0; part < 2; part++) {
     TW_TRY(read_part(r, head, *values, count, part == 1));

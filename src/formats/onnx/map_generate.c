@@ -8,6 +8,7 @@
 #include "ops/move/gather.h"
 #include "ops/move/generate.h"
 #include "ops/move/reshape.h"
+#include "ops/move/triangle.h"
 
 #include <string.h>
 
@@ -63,11 +64,8 @@ static tw_tensor *build_eye(tw_builder *op) {
 }
 
 static tw_tensor *build_triangle(tw_builder *op) {
-  tw_tensor *x = op->in[0], *numbers = diagonal_numbers(op, x);
-  tw_tensor *k = op->in[1] ? op->in[1] : TW_INTS(op, 0);
-  tw_tensor *kept = tw_onnx_flag(op, "upper", true) ? TW_DO(op, greater_equal, numbers, k)
-                                                    : TW_DO(op, less_equal, numbers, k);
-  return TW_DO(op, select, kept, x, tw_build_scalar(op, x->type, 0));
+  return TW_DO_WITH(op, triangle, &(tw_triangle_attrs){tw_onnx_flag(op, "upper", true)}, op->in[0],
+                    op->in[1] ? op->in[1] : TW_INTS(op, 0));
 }
 
 // A variable counts what the node has drawn, so that each run gives new numbers.
@@ -122,7 +120,7 @@ const tw_onnx_row tw_onnx_generate[] = {
     {"", "Range", 11, &tw_op_range, build_range, 3},
     {"", "OneHot", 9, &tw_op_one_hot, build_one_hot, 3},
     {"", "EyeLike", 9, &tw_op_shape, build_eye},
-    {"", "Trilu", 14, &tw_op_identity, build_triangle, .optional = 1},
+    {"", "Trilu", 14, &tw_op_triangle, build_triangle, .optional = 1},
     {"", "RandomUniform", 1, &tw_op_random_uniform, build_random, TW_ONNX_NO_INPUTS},
     {"", "RandomNormal", 1, &tw_op_random_normal, build_random, TW_ONNX_NO_INPUTS},
     {"", "RandomUniformLike", 1, &tw_op_random_uniform, build_random},

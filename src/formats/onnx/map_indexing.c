@@ -2,13 +2,12 @@
 #include "formats/onnx/mapping.h"
 
 #include "ops/elementwise/binary.h"
-#include "ops/elementwise/compare.h"
 #include "ops/move/concat.h"
+#include "ops/move/elements.h"
 #include "ops/move/gather.h"
 #include "ops/move/generate.h"
 #include "ops/move/rearrange.h"
 #include "ops/move/scatter.h"
-#include "ops/reduce/reduce.h"
 #include "ops/reduce/top_k.h"
 
 static tw_tensor *gather(tw_builder *op, tw_tensor *table, tw_tensor *indices, int32_t axis) {
@@ -45,21 +44,22 @@ static tw_tensor *coordinates(tw_builder *op, tw_tensor *indices, int64_t given_
 }
 
 static tw_tensor *build_gather_elements(tw_builder *op) {
-  tw_tensor *at = coordinates(op, op->in[1], tw_onnx_int(op, "axis", 0));
-  tw_tensor *result = tw_build_result(op, op->in[0]->type, op->in[1]->shape.rank);
-  return tw_build_add(op, (tw_node){&tw_op_gather_nd, &(tw_gather_attrs){.wraps = true},
-                                    TW_IN(op->in[0], at), TW_OUT(result)});
+  const tw_elements_attrs attrs = {.axis = tw_onnx_i32(op, "axis", 0)};
+  return TW_DO_WITH(op, gather_elements, &attrs, op->in[0], op->in[1]);
 }
 
 static tw_tensor *scatter(tw_builder *op, tw_combiner how, tw_tensor *data, tw_tensor *at,
                           tw_tensor *updates) {
+  if (op->row->op == &tw_op_scatter_elements)
+    return TW_DO_WITH(op, scatter_elements, (&(tw_elements_attrs){tw_onnx_i32(op, "axis", 0), how}),
+                      data, at, updates);
   return TW_DO_WITH(op, scatter_nd, (&(tw_scatter_attrs){how, .wraps = true}), data, at, updates);
 }
 
-static tw_tensor *scatter_at(tw_builder *op, tw_tensor *at) {
+static tw_tensor *build_scatter(tw_builder *op) {
   enum { MEAN = TW_COMBINE_MINIMUM + 1 };
   const int how = tw_onnx_choice(op, "reduction", "none add mul max min mean");
-  tw_tensor *data = op->in[0], *updates = op->in[2];
+  tw_tensor *data = op->in[0], *at = op->in[1], *updates = op->in[2];
   if (how != MEAN) return scatter(op, (tw_combiner)how, data, at, updates);
   const bool is_real = tw_type_in(data->type, TW_FLOATS);
   const twite_type wide = is_real ? TWITE_F64 : TWITE_I64;
@@ -69,12 +69,6 @@ static tw_tensor *scatter_at(tw_builder *op, tw_tensor *at) {
       scatter(op, TW_COMBINE_SUM, tw_build_expand(op, one, tw_build_shape(op, data)), at, one);
   return tw_build_cast(
       op, is_real ? TW_DO(op, div, sums, counts) : TW_DO(op, floor_div, sums, counts), data->type);
-}
-
-static tw_tensor *build_scatter_nd(tw_builder *op) { return scatter_at(op, op->in[1]); }
-
-static tw_tensor *build_scatter_elements(tw_builder *op) {
-  return scatter_at(op, coordinates(op, op->in[1], tw_onnx_int(op, "axis", 0)));
 }
 
 static tw_tensor *build_tensor_scatter(tw_builder *op) {
@@ -102,23 +96,13 @@ static tw_tensor *build_compress(tw_builder *op) {
   return gather(op, x, kept, tw_onnx_i32(op, "axis", 0));
 }
 
-// For each slice along the axis, how many come before it in a dictionary's order. Every slice is
-// compared with every other.
-static tw_tensor *slice_ranks(tw_builder *op, tw_tensor *x, int32_t axis) {
-  tw_tensor *rows = tw_build_flatten(op, tw_build_move_axis(op, x, axis, 0), 1);
-  tw_tensor *own = tw_build_unsqueeze(op, rows, 1);
-  tw_tensor *first_difference =
-      TW_DO_AS(op, TWITE_I64, arg_max, NULL, TW_DO(op, not_equal, rows, own), TW_INTS(op, 2));
-  tw_tensor *precedes = TW_DO_WITH(op, gather, (&(tw_gather_attrs){.axis = 2, .batch_axes = 2}),
-                                   TW_DO(op, less, rows, own), first_difference);
-  return TW_DO(op, reduce_sum, tw_build_cast(op, precedes, TWITE_I64), TW_INTS(op, 1));
-}
-
 static tw_tensor *build_unique(tw_builder *op) {
   const bool has_axis = tw_onnx_has(op, "axis");
   const int32_t axis = tw_onnx_i32(op, "axis", 0);
   tw_tensor *x = has_axis ? op->in[0] : as_vector(op, op->in[0]);
-  tw_tensor *keys = has_axis ? slice_ranks(op, x, axis) : x;
+  tw_tensor *keys =
+      has_axis ? TW_DO(op, row_ranks, tw_build_flatten(op, tw_build_move_axis(op, x, axis, 0), 1))
+               : x;
   if (keys->type == TWITE_BOOL) keys = tw_build_cast(op, keys, TWITE_U8);
   tw_tensor *distinct = tw_build_result(op, keys->type, 1),
             *places = tw_build_result(op, TWITE_I64, 1);
@@ -144,10 +128,10 @@ static tw_tensor *build_unique(tw_builder *op) {
 const tw_onnx_row tw_onnx_indexing[] = {
     {"", "Gather", 1, &tw_op_gather, build_gather, 2},
     {"", "GatherND", 11, &tw_op_gather_nd, build_gather_nd, 2},
-    {"", "GatherElements", 11, &tw_op_gather_nd, build_gather_elements, 2},
-    {"", "Scatter", 9, &tw_op_scatter_nd, build_scatter_elements, 3},
-    {"", "ScatterElements", 11, &tw_op_scatter_nd, build_scatter_elements, 3},
-    {"", "ScatterND", 11, &tw_op_scatter_nd, build_scatter_nd, 3},
+    {"", "GatherElements", 11, &tw_op_gather_elements, build_gather_elements, 2},
+    {"", "Scatter", 9, &tw_op_scatter_elements, build_scatter, 3},
+    {"", "ScatterElements", 11, &tw_op_scatter_elements, build_scatter, 3},
+    {"", "ScatterND", 11, &tw_op_scatter_nd, build_scatter, 3},
     {"", "TensorScatter", 24, &tw_op_scatter_nd, build_tensor_scatter, 2, .optional = 1},
     {"", "NonZero", 9, &tw_op_non_zero, build_non_zero},
     {"", "Compress", 9, &tw_op_gather, build_compress, 2},

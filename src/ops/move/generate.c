@@ -3,6 +3,8 @@
 #include "ops/check.h"
 #include "ops/move/move.h"
 
+#include <string.h>
+
 static twite_status gives_indices(const tw_node *node, twite_error *error) {
   return tw_need_type(node->out[0], TW_INDICES, error);
 }
@@ -184,21 +186,36 @@ const tw_op tw_op_one_hot = {.name = "OneHot",
                              .fields = one_hot_fields,
                              .rank = tw_rank_one_higher};
 
-// A float's bits decide, so that the count is the same whether or not subnormals are flushed.
+// An element's bits, with −0 as 0.
 static uint64_t key_at(const tw_tensor *tensor, size_t index) {
-  const size_t size = tw_type_size(tensor->type);
   uint64_t bits = 0;
   tw_copy_elements(&(tw_tensor){.type = tensor->type, .data = &bits}, 0, tensor, index, 1);
-  const bool minus_zero = tw_type_in(tensor->type, TW_FLOATS) && bits == 1ULL << (8 * size - 1);
-  return minus_zero ? 0 : bits;
+  return bits & tw_magnitude_bits(tensor->type) ? bits : 0;
+}
+
+// Counts in whole words, as a shape rule has no fast kernel. Each element's bits are first gathered
+// in its highest one.
+static size_t count_non_zeros(const tw_tensor *input) {
+  const size_t size = tw_type_size(input->type), words = tw_bytes(input) / sizeof(uint64_t);
+  const unsigned highest = 8 * (unsigned)size - 1;
+  const uint64_t ones = UINT64_MAX / (UINT64_MAX >> (63 - highest)), signs = ones << highest;
+  const uint64_t counted = ones * tw_magnitude_bits(input->type) & signs;
+  size_t found = 0;
+  for (size_t i = 0; i < words; i++) {
+    uint64_t word;
+    memcpy(&word, (const char *)input->data + i * sizeof word, sizeof word);
+    const uint64_t marks = (((word & ~signs) + ~signs) & signs) | (word & counted);
+    found += (size_t)((marks >> highest) * ones >> (63 - highest));
+  }
+  for (size_t i = words * (sizeof(uint64_t) / size); i < tw_elements(input); i++)
+    found += key_at(input, i) != 0;
+  return found;
 }
 
 static twite_status non_zero_shape(const tw_node *node, twite_error *error) {
   (void)error;
   const tw_tensor *input = node->in[0];
-  int64_t found = 0;
-  for (size_t i = 0, count = tw_elements(input); i < count; i++) found += key_at(input, i) != 0;
-  node->out[0]->shape = (tw_shape){2, {found, input->shape.rank}};
+  node->out[0]->shape = (tw_shape){2, {(int64_t)count_non_zeros(input), input->shape.rank}};
   return TWITE_OK;
 }
 
@@ -317,3 +334,26 @@ const tw_op tw_op_unique = {.name = "Unique",
                             .work = unique_work,
                             .fields = tw_no_fields,
                             .rank = gives_a_list};
+
+static twite_status distinct_shape(const tw_node *node, twite_error *error) {
+  TW_TRY(tw_need_rank(node->in[0], 1, error));
+  node->out[0]->shape = node->out[1]->shape = node->in[0]->shape;
+  node->out[2]->shape = (tw_shape){1, {1}};
+  return TWITE_OK;
+}
+
+static twite_status distinct_reference(const tw_node *node, twite_error *error) {
+  (void)error;
+  if (tw_elements(node->out[0])) memset(node->out[0]->data, 0, tw_bytes(node->out[0]));
+  tw_set_int(node->out[2], 0, (int64_t)find_unique(node, true));
+  return TWITE_OK;
+}
+
+const tw_op tw_op_distinct = {.name = "Distinct",
+                              .inputs = 1,
+                              .outputs = 3,
+                              .types = TW_NUMBERS,
+                              .check = unique_check,
+                              .shape = distinct_shape,
+                              .reference = distinct_reference,
+                              .work = unique_work};

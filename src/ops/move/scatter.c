@@ -94,9 +94,7 @@ static double scatter_work(const tw_node *node) {
          (double)tw_count_between(data, (int)indices.dims[indices.rank - 1], data->rank);
 }
 
-TW_FIELDS(scatter_fields,
-          TW_CHOICE(tw_scatter_attrs, "combiner", combiner,
-                    "replace\0sum\0product\0maximum\0minimum\0"),
+TW_FIELDS(scatter_fields, TW_CHOICE(tw_scatter_attrs, "combiner", combiner, TW_COMBINER_NAMES),
           TW_FIELD(tw_scatter_attrs, wraps), TW_FIELD(tw_scatter_attrs, plain_list));
 
 const tw_op tw_op_scatter_nd = {.name = "ScatterND",
@@ -136,7 +134,9 @@ static twite_status segment_shape(const tw_node *node, twite_error *error) {
   return tw_shape_append(&node->out[0]->shape, data, leading.rank, data->rank, error);
 }
 
-static double identity_of(tw_combiner how, twite_type type) {
+double tw_segment_start(const tw_node *node) {
+  const tw_combiner how = ((const tw_scatter_attrs *)node->attrs)->combiner;
+  const twite_type type = node->out[0]->type;
   const bool real = type == TWITE_F32;
   if (how == TW_COMBINE_MAXIMUM) return real ? -FLT_MAX : (double)tw_type_min(type);
   if (how == TW_COMBINE_MINIMUM) return real ? FLT_MAX : (double)tw_type_max(type);
@@ -148,7 +148,7 @@ static twite_status segment_reference(const tw_node *node, twite_error *error) {
   const tw_tensor *output = node->out[0];
   const size_t width = tw_count_after(&output->shape, 0);
   for (size_t i = 0, count = tw_elements(output); i < count; i++)
-    tw_set_float(output, i, identity_of(attrs->combiner, output->type));
+    tw_set_float(output, i, tw_segment_start(node));
   for (size_t i = 0, count = tw_elements(node->in[1]), row; i < count; i++) {
     const int64_t number = tw_int_at(node->in[1], i);
     if (number < 0) continue;

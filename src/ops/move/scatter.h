@@ -12,6 +12,7 @@ typedef enum tw_combiner {
   TW_COMBINE_MINIMUM,
 } tw_combiner;
 
+#define TW_COMBINER_NAMES "replace\0sum\0product\0maximum\0minimum\0"
 #define TW_COMBINABLE ((TW_NUMBERS & ~TW_TYPE(U64)) | TW_TYPE(BOOL))
 
 // Combines consecutive elements into `to`, which has the type of `from`.
@@ -31,3 +32,4 @@ extern const tw_op tw_op_scatter_nd;
 // segments there are (by default, enough). Of the attributes it reads the combiner. A negative
 // number drops its data, and an empty segment holds the combiner's finite identity.
 extern const tw_op tw_op_segment;
+double tw_segment_start(const tw_node *node); // That identity.

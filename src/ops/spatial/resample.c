@@ -84,7 +84,7 @@ static float float_place_of(tw_grid grid, const ruler *r, int64_t index) {
   return fmaxf(((float)index + centre) / scale - centre, 0);
 }
 
-static double place_of(const tw_resize_attrs *attrs, const ruler *r, int64_t index) {
+static inline double place_of(const tw_resize_attrs *attrs, const ruler *r, int64_t index) {
   if (attrs->float_places) return float_place_of(attrs->grid, r, index);
   const double x = (double)index, last = (double)r->in - 1, gaps = (double)r->out - 1;
   const double centre = (x + 0.5) * r->from / r->to - 0.5;
@@ -112,26 +112,21 @@ static int64_t nearest_to(const tw_resize_attrs *attrs, const ruler *r, double p
   return tw_clamp(tw_whole(rounded), 0, r->in - 1);
 }
 
-tw_resize_tap tw_resample_tap_at(const tw_node *node, int axis, int64_t out) {
-  const tw_resize_attrs *attrs = node->attrs;
-  const ruler r = ruler_of(node, axis);
-  if (is_untouched(&r)) return (tw_resize_tap){(int32_t)out, (int32_t)out};
-  const double place = fmin(fmax(place_of(attrs, &r, out), 0), (double)r.in - 1);
-  if (attrs->linear)
-    return (tw_resize_tap){.low = (int32_t)place,
-                           .high = (int32_t)ceil(place),
-                           .weight = (float)(place - floor(place))};
-  const int32_t nearest = (int32_t)nearest_to(attrs, &r, place);
-  return (tw_resize_tap){nearest, nearest};
+static bool is_outside(const tw_resize_attrs *attrs, const ruler *r, double place) {
+  return attrs->grid == TW_GRID_REGION && !(place >= 0 && place <= (double)r->in - 1);
 }
 
-bool tw_resample_is_planar(const tw_node *node) {
-  const tw_resize_attrs *attrs = node->attrs;
-  if (node->in[DATA]->shape.rank != 4 || attrs->cubic || attrs->grid == TW_GRID_REGION)
-    return false;
-  if (attrs->linear && (attrs->antialias || node->in[DATA]->type != TWITE_F32)) return false;
-  const ruler batch = ruler_of(node, 0), channels = ruler_of(node, 3);
-  return is_untouched(&batch) && is_untouched(&channels);
+bool tw_resample_is_outside(const tw_node *node, int axis, size_t index) {
+  const ruler r = ruler_of(node, axis);
+  return !is_untouched(&r) &&
+         is_outside(node->attrs, &r, place_of(node->attrs, &r, (int64_t)index));
+}
+
+void tw_resample_store(const tw_tensor *out, size_t index, double value) {
+  if (tw_is_float(out))
+    tw_set_float(out, index, value);
+  else
+    tw_set_int(out, index, tw_saturate(tw_whole(nearbyint(value)), out->type));
 }
 
 twite_status tw_resample_check(const tw_node *node, twite_error *error) {
@@ -197,39 +192,63 @@ static double reach_of(const tw_resize_attrs *attrs, const ruler *r) {
 }
 
 // Before the weights are made to sum to 1.
-static double weight_of(const tw_resize_attrs *attrs, const ruler *r, double place, int64_t tap) {
+static inline double weight_of(const tw_resize_attrs *attrs, const ruler *r, double width,
+                               double place, int64_t tap) {
   if (attrs->drops_outside && (tap < 0 || tap >= r->in)) return 0;
-  const double distance = fabs((double)tap - place) / width_of(attrs, r);
+  const double gap = fabs((double)tap - place), distance = width == 1 ? gap : gap / width;
   return attrs->cubic ? tw_cubic_weight(distance, attrs->cubic_slope) : 1 - distance;
 }
 
 size_t tw_resample_most_taps(const tw_node *node, int axis) {
-  const ruler r = ruler_of(node, axis);
-  if (is_untouched(&r)) return 0;
-  return blends(node->attrs) ? (size_t)tw_whole(2 * reach_of(node->attrs, &r)) + 2 : 1;
+  const tw_resize_attrs *attrs = node->attrs;
+  const tw_tensor *region = attrs->grid == TW_GRID_REGION ? node->in[REGION] : NULL;
+  const bool is_known = !region || tw_is_constant(region);
+  const ruler r = is_known ? ruler_of(node, axis) : lengths_of(node, axis);
+  bool may_change = !is_untouched(&r);
+  for (int i = 0; i < listed_count(node) && !is_known; i++)
+    may_change |= listed_axis(node, i) == axis;
+  if (!may_change) return 0;
+  if (!blends(attrs)) return 1;
+  // Rounding may let one more tap into a stretched filter.
+  return (size_t)tw_whole(ceil(2 * reach_of(attrs, &r))) + (width_of(attrs, &r) > 1);
 }
 
-void tw_resample_taps(const tw_node *node, int axis, size_t first, size_t end,
+// The first whole number that is not below x, with no call.
+static int64_t ceiling(double x) {
+  const int64_t whole = tw_whole(x);
+  return whole + ((double)whole < x);
+}
+
+static tw_blend blend_at(const tw_resize_attrs *attrs, const ruler *r, double place, double width,
+                         size_t most, tw_resample_tap *taps) {
+  const double reach = width * (attrs->cubic ? 2 : 1);
+  tw_blend blend = {0};
+  for (int64_t tap = ceiling(place - reach); (double)tap < place + reach && blend.count < most;
+       tap++) {
+    const double weight = weight_of(attrs, r, width, place, tap);
+    if (weight == 0) continue;
+    taps[blend.count++] = (tw_resample_tap){(int32_t)tw_clamp(tap, 0, r->in - 1), weight};
+    blend.total += weight;
+  }
+  return blend.total != 0 ? blend : (tw_blend){0, 1};
+}
+
+void tw_resample_taps(const tw_node *node, int axis, size_t first, size_t count, tw_blend *blended,
                       tw_resample_tap *taps) {
-  const tw_resize_attrs *attrs = node->attrs;
+  const tw_resize_attrs attrs = *attrs_of(node);
   const ruler r = ruler_of(node, axis);
-  const double reach = reach_of(attrs, &r);
-  for (size_t out = first; out < end; out++, *taps++ = (tw_resample_tap){TW_NO_TAP}) {
-    const double place = place_of(attrs, &r, (int64_t)out);
-    if (!blends(attrs)) {
-      *taps++ = (tw_resample_tap){(int32_t)nearest_to(attrs, &r, place), 1};
-      continue;
+  const size_t most = tw_resample_most_taps(node, axis);
+  const double width = width_of(&attrs, &r);
+  const bool stays = is_untouched(&r);
+  for (size_t i = 0; i < count; i++, taps += most) {
+    const double place = place_of(&attrs, &r, (int64_t)(first + i));
+    if (stays || is_outside(&attrs, &r, place) || !blends(&attrs)) {
+      blended[i] = (tw_blend){1, 1};
+      *taps = (tw_resample_tap){
+          (int32_t)(stays ? (int64_t)(first + i) : nearest_to(&attrs, &r, place)), 1};
+    } else {
+      blended[i] = blend_at(&attrs, &r, place, width, most, taps);
     }
-    tw_resample_tap *own = taps;
-    double total = 0;
-    for (int64_t tap = tw_whole(ceil(place - reach)); (double)tap < place + reach; tap++) {
-      const double weight = weight_of(attrs, &r, place, tap);
-      if (weight == 0) continue;
-      *taps++ = (tw_resample_tap){(int32_t)tw_clamp(tap, 0, r.in - 1), (float)weight};
-      total += weight;
-    }
-    if (total == 0) taps = own;
-    for (; own < taps; own++) own->weight = (float)(own->weight / total);
   }
 }
 
@@ -241,7 +260,7 @@ static double blend(const tw_node *node, const point *p, int nth, size_t at) {
   const double place = p->places[nth], reach = reach_of(attrs, r);
   double sum = 0, total = 0;
   for (int64_t tap = tw_whole(ceil(place - reach)); (double)tap < place + reach; tap++) {
-    const double weight = weight_of(attrs, r, place, tap);
+    const double weight = weight_of(attrs, r, width_of(attrs, r), place, tap);
     const int64_t inside = tw_clamp(tap, 0, r->in - 1);
     if (weight == 0) continue;
     sum += weight * blend(node, p, nth + 1, at + (size_t)inside * p->strides[nth]);
@@ -256,8 +275,8 @@ static void resample_one(const tw_node *node, const ruler *rulers, const int64_t
   const tw_tensor *in = node->in[DATA], *out = node->out[0];
   point p = {0};
   size_t at = 0;
-  bool is_outside = false;
-  for (int axis = 0; axis < in->shape.rank && !is_outside; axis++) {
+  bool has_left = false;
+  for (int axis = 0; axis < in->shape.rank && !has_left; axis++) {
     const ruler *r = &rulers[axis];
     const size_t stride = tw_count_after(&in->shape, axis);
     if (is_untouched(r)) {
@@ -265,24 +284,20 @@ static void resample_one(const tw_node *node, const ruler *rulers, const int64_t
       continue;
     }
     const double place = place_of(attrs, r, index[axis]);
-    is_outside = attrs->grid == TW_GRID_REGION && !(place >= 0 && place <= (double)r->in - 1);
+    has_left = is_outside(attrs, r, place);
     if (blends(attrs)) {
       p.rulers[p.count] = r;
       p.places[p.count] = place;
       p.strides[p.count++] = stride;
-    } else if (!is_outside) {
+    } else if (!has_left) {
       at += (size_t)nearest_to(attrs, r, place) * stride;
     }
   }
-  if (!is_outside && !p.count) {
+  if (!has_left && !p.count) {
     tw_copy_elements(out, to, in, at, 1);
     return;
   }
-  const double value = is_outside ? attrs->outside : blend(node, &p, 0, at);
-  if (tw_is_float(out))
-    tw_set_float(out, to, value);
-  else
-    tw_set_int(out, to, tw_saturate(tw_whole(nearbyint(value)), out->type));
+  tw_resample_store(out, to, has_left ? attrs->outside : blend(node, &p, 0, at));
 }
 
 twite_status tw_resample_reference(const tw_node *node, twite_error *error) {

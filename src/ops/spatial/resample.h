@@ -5,20 +5,14 @@
 
 tw_node_fn tw_resample_check, tw_resample_shape, tw_resample_reference;
 double tw_resample_work(const tw_node *node);
-bool tw_resample_is_planar(const tw_node *node);
-tw_resize_tap tw_resample_tap_at(const tw_node *node, int axis, int64_t out);
+// Rounds and saturates if the tensor holds integers.
+void tw_resample_store(const tw_tensor *out, size_t index, double value);
+// Whether the outputs at this index of an axis lie beyond the data, as only a region's can.
+bool tw_resample_is_outside(const tw_node *node, int axis, size_t index);
 
-// One axis at a time, on every grid but TW_GRID_REGION. An output's taps end with TW_NO_TAP.
-enum { TW_NO_TAP = -1 };
-typedef struct tw_resample_tap {
-  int32_t index;
-  float weight;
-} tw_resample_tap;
-
-// For one output, without its end. 0 if the axis stays as it is.
+// As tw_resize_most_taps and tw_resize_taps.
 size_t tw_resample_most_taps(const tw_node *node, int axis);
-// Those of the outputs from `first` up to `end`, one after another.
-void tw_resample_taps(const tw_node *node, int axis, size_t first, size_t end,
+void tw_resample_taps(const tw_node *node, int axis, size_t first, size_t count, tw_blend *blended,
                       tw_resample_tap *taps);
 
 // Keys' cubic kernel, whose derivative at a distance of 1 is `slope`.

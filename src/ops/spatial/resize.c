@@ -24,7 +24,6 @@ static tw_resize_tap fixed_tap(ratio r, bool half_pixel, int64_t out, int64_t la
 
 tw_resize_tap tw_resize_tap_at(const tw_node *node, int axis, int64_t out) {
   const tw_resize_attrs *attrs = node->attrs;
-  if (attrs->grid != TW_GRID_IMAGE) return tw_resample_tap_at(node, axis, out);
   ratio r = {node->in[0]->shape.dims[axis], node->out[0]->shape.dims[axis]};
   const int64_t last = r.in - 1;
   if (attrs->align_corners && r.out > 1) r = (ratio){r.in - 1, r.out - 1};
@@ -58,8 +57,25 @@ static bool is_image(const tw_node *node) {
   return ((const tw_resize_attrs *)node->attrs)->grid == TW_GRID_IMAGE;
 }
 
-bool tw_resize_is_planar(const tw_node *node) {
-  return is_image(node) || tw_resample_is_planar(node);
+size_t tw_resize_most_taps(const tw_node *node, int axis) {
+  if (!is_image(node)) return tw_resample_most_taps(node, axis);
+  return axis == 1 || axis == 2 ? 1 + (size_t)((const tw_resize_attrs *)node->attrs)->linear : 0;
+}
+
+void tw_resize_taps(const tw_node *node, int axis, size_t first, size_t count, tw_blend *blends,
+                    tw_resample_tap *taps) {
+  if (!is_image(node)) {
+    tw_resample_taps(node, axis, first, count, blends, taps);
+    return;
+  }
+  const size_t most = tw_resize_most_taps(node, axis);
+  for (size_t i = 0; i < count; i++, taps += most) {
+    const tw_resize_tap tap = tw_resize_tap_at(node, axis, (int64_t)(first + i));
+    const float weight = tap.weight + (float)tap.fixed_weight / TW_RESIZE_ONE; // One of them is 0.
+    blends[i] = (tw_blend){most, 1};
+    taps[0] = (tw_resample_tap){tap.low, 1 - weight};
+    if (most > 1) taps[1] = (tw_resample_tap){tap.high, weight};
+  }
 }
 
 static twite_status resize_shape(const tw_node *node, twite_error *error) {

@@ -50,3 +50,14 @@ typedef struct tw_resize_tap {
   float weight;
   int32_t fixed_weight;
 } tw_resize_tap;
+
+// Along one axis, an output is the sum of `count` taps' weighted inputs, divided by `total`.
+typedef struct tw_blend {
+  size_t count;
+  double total;
+} tw_blend;
+
+typedef struct tw_resample_tap {
+  int32_t index;
+  double weight;
+} tw_resample_tap;

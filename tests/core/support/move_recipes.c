@@ -1,6 +1,7 @@
 // Graphs that join, cut, gather and resize tensors.
 #include "recipes.h"
 
+#include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/move/concat.h"
 #include "ops/move/gather.h"
@@ -89,9 +90,10 @@ void make_gather(builder *b) {
   add_output(b, add_node(b, (tw_node){&tw_op_gather, &attrs, TW_IN(table, indices), TW_OUT(out)}));
 }
 
-static void add_resize(builder *b, const tw_resize_attrs *attrs, tw_tensor *x, tw_tensor *amounts) {
-  tw_tensor *out = tw_graph_add_like(b->graph, x);
-  add_output(b, add_node(b, (tw_node){&tw_op_resize, attrs, TW_IN(x, amounts), TW_OUT(out)}));
+static tw_tensor *add_resize(builder *b, const tw_resize_attrs *attrs, tw_tensor *x,
+                             tw_tensor *amounts, tw_tensor *region) {
+  return add_node(b, (tw_node){&tw_op_resize, attrs, TW_IN(x, amounts, region),
+                               TW_OUT(tw_graph_add_like(b->graph, x))});
 }
 
 // As TensorFlow resizes: the height and width of an image, now and then on several threads.
@@ -100,18 +102,40 @@ void make_image_resize(builder *b) {
   attrs.align_corners = one_in(b, 3);
   attrs.half_pixel = !attrs.align_corners && one_in(b, 2);
   const twite_type type =
-      attrs.linear ? ONE_OF(b, twite_type, TWITE_F32, TWITE_I8, TWITE_U8) : some_type(b);
+      attrs.linear ? ONE_OF(b, twite_type, TWITE_F32, TWITE_I8, TWITE_U8, TWITE_I16) : some_type(b);
   const bool is_large = one_in(b, 25);
   const int64_t channels = is_large ? 70 : between(b, 1, one_in(b, 2) ? 4 : 37);
   tw_tensor *x =
       add_input(b, type, SHAPE(between(b, 1, 2), between(b, 1, 9), between(b, 1, 9), channels));
   const int64_t size[2] = {is_large ? 41 : between(b, 1, 14), is_large ? 40 : between(b, 1, 14)};
-  add_resize(b, &attrs, x, tw_graph_add_ints(b->graph, size, 2));
+  add_output(b, add_resize(b, &attrs, x, tw_graph_add_ints(b->graph, size, 2), NULL));
+}
+
+// It may reach beyond the data, run backwards, or be known only in the run.
+static tw_tensor *add_region(builder *b, int rank) {
+  if (one_in(b, 4)) return add_input(b, TWITE_F32, SHAPE(2 * (int64_t)rank));
+  tw_tensor *region = add_random(b, TWITE_F32, SHAPE(2 * (int64_t)rank), 0);
+  for (size_t axis = 0; axis < (size_t)rank; axis++) {
+    const bool is_whole = one_in(b, 2);
+    tw_set_float(region, axis, is_whole ? 0 : uniform(b, -0.2F, 0.6F));
+    tw_set_float(region, (size_t)rank + axis, is_whole ? 1 : uniform(b, 0.4F, 1.2F));
+  }
+  return region;
+}
+
+// Infinities and a NaN, which must reach only the outputs whose taps they are under.
+static tw_tensor *with_special_values(builder *b, tw_tensor *x) {
+  if (x->type != TWITE_F32 || !one_in(b, 4)) return x;
+  tw_tensor *extra = add_random(b, TWITE_F32, x->shape, 1);
+  for (size_t i = 0; i < 3; i++)
+    tw_set_float(extra, (size_t)between(b, 0, (int64_t)tw_elements(x) - 1),
+                 (double[]){INFINITY, -INFINITY, NAN}[i]);
+  return add_node(b, (tw_node){&tw_op_add, TW_IN(x, extra), TW_OUT(add_value(b, TWITE_F32, 0))});
 }
 
 // As ONNX resizes: any axes, by sizes or by scales, with each filter and on each grid.
 void make_any_resize(builder *b) {
-  tw_resize_attrs attrs = {.grid = (tw_grid)between(b, TW_GRID_ORIGIN, TW_GRID_OUTPUT_CENTRES)};
+  tw_resize_attrs attrs = {.grid = (tw_grid)between(b, TW_GRID_ORIGIN, TW_GRID_REGION)};
   attrs.nearest = (tw_nearest)between(b, TW_HALF_DOWN, TW_FLOOR_TO_GROW);
   attrs.linear = one_in(b, 2);
   attrs.cubic = !attrs.linear && one_in(b, 2);
@@ -120,14 +144,28 @@ void make_any_resize(builder *b) {
   attrs.drops_outside = attrs.cubic && one_in(b, 3);
   const bool is_image = one_in(b, 3), by_scales = one_in(b, 2);
   tw_shape shape = {is_image ? 4 : (int)between(b, 1, 3)};
+  const int64_t long_axis = between(b, 0, 9);
   tw_tensor *amounts = add_random(b, by_scales ? TWITE_F32 : TWITE_I64, SHAPE(shape.rank), 0);
   for (int axis = 0; axis < shape.rank; axis++) {
-    shape.dims[axis] = between(b, 2, is_image && axis == 0 ? 2 : 9);
+    shape.dims[axis] = between(b, 1,
+                               axis == long_axis       ? 1500 / shape.rank / shape.rank
+                               : is_image && axis == 0 ? 2
+                                                       : 9);
     const bool stays = is_image ? axis % 3 == 0 : axis > 0 && one_in(b, 4);
-    const double scale = stays ? 1 : uniform(b, 0.5F, 2.5F);
+    const double scale = stays ? 1
+                         : one_in(b, 3)
+                             ? 2
+                             : fmax(uniform(b, 0.1F, 2.5F), 1.01 / (double)shape.dims[axis]);
     tw_set_float(amounts, (size_t)axis, by_scales ? scale : ceil(scale * (double)shape.dims[axis]));
   }
-  // Sizes that all happen to stay would leave nothing to do.
-  if (!by_scales && !is_image) tw_set_int(amounts, 0, shape.dims[0] + (one_in(b, 2) ? -1 : 3));
-  add_resize(b, &attrs, add_input(b, TWITE_F32, shape), amounts);
+  attrs.outside = 7.5F;
+  const twite_type type =
+      one_in(b, 2) ? TWITE_F32
+                   : ONE_OF(b, twite_type, TWITE_U8, TWITE_I8, TWITE_I16, TWITE_I32, TWITE_F64);
+  tw_tensor *region = attrs.grid == TW_GRID_REGION ? add_region(b, shape.rank) : NULL;
+  if (is_image)
+    add_nhwc_output(b, add_resize(b, &attrs, add_nhwc_input(b, type, shape), amounts, region));
+  else
+    add_output(b, add_resize(b, &attrs, with_special_values(b, add_input(b, type, shape)), amounts,
+                             region));
 }

@@ -23,6 +23,7 @@ tw_tensor *add_nhwc_input(builder *b, twite_type type, tw_shape shape);
 void add_nhwc_output(builder *b, tw_tensor *x);
 recipe make_any_reduce, make_running, make_any_softmax, make_any_arg, make_any_top_k,
     make_group_norm, make_unit_norm, make_local_norm;
+recipe make_long_gather, make_scatter, make_marks, make_search;
 recipe make_float_cell, make_integer_cell, make_spectrum;
 
 // As a streaming model does: reads its state of 40 floats, works on it in a loop, and stores it.

@@ -1,31 +1,7 @@
-#include "cpu/move/resize.h"
+#include "cpu/resize/bytes.h"
 
 #include "cpu/move/copy.h"
 #include "cpu/simd/vector.h"
-
-static void stretch_f32(const tw_resize_row *row, const void *from, void *stretched) {
-  const size_t channels = row->channels;
-  float *to = stretched;
-  for (const tw_resize_tap *x = row->taps; x < row->taps + row->columns; x++, to += channels) {
-    const float *left = (const float *)from + (size_t)x->low * channels;
-    const float *right = (const float *)from + (size_t)x->high * channels;
-    const float weight = x->weight;
-    for (size_t c = 0; c < channels; c += LANES)
-      vf32_store_up_to(to + c,
-                       vf32_load_up_to(left + c, channels - c) * (1 - weight) +
-                           vf32_load_up_to(right + c, channels - c) * weight,
-                       channels - c);
-  }
-}
-
-static void blend_f32(const tw_resize_row *row, const void *low, const void *high, tw_resize_tap y,
-                      void *to) {
-  for (size_t i = 0, count = row->columns * row->channels; i < count; i += LANES)
-    vf32_store_up_to((float *)to + i,
-                     vf32_load_up_to((const float *)low + i, count - i) * (1 - y.weight) +
-                         vf32_load_up_to((const float *)high + i, count - i) * y.weight,
-                     count - i);
-}
 
 static void stretch_i8(const tw_resize_row *row, const void *from, void *stretched) {
   const size_t channels = row->channels;
@@ -89,5 +65,5 @@ static void blend_u8(const tw_resize_row *row, const void *low, const void *high
   }
 }
 
-const struct tw_resize_routines TW_ISA(resize) = {
-    {stretch_f32, blend_f32}, {stretch_i8, blend_i8}, {stretch_u8, blend_u8}};
+const struct tw_resize_bytes_routines TW_ISA(resize_bytes) = {{stretch_i8, blend_i8},
+                                                              {stretch_u8, blend_u8}};

@@ -1,4 +1,5 @@
-// Bilinear resizing: input rows are stretched to the output's width, and then blended in pairs.
+// TensorFlow's bilinear resizing of bytes: input rows are stretched to the output's width, and then
+// blended in pairs.
 #pragma once
 
 #include "ops/spatial/resize.h"
@@ -16,6 +17,6 @@ typedef struct tw_resize_pair {
                 void *to);
 } tw_resize_pair;
 
-struct tw_resize_routines {
-  tw_resize_pair f32, i8, u8;
+struct tw_resize_bytes_routines {
+  tw_resize_pair i8, u8;
 };
