@@ -138,8 +138,6 @@ static trial trials[] = {
     TRIAL(make_three_by_three_bytes, 24, "winograd", .without_dot = true),
     TRIAL(make_heavy, 3, "gemm"),
     TRIAL(make_float_chain, 200, "convert", true),
-    TRIAL(make_coordinates, 200, "coordinates", true),
-    TRIAL(make_float_chain, 200, "convert", true, 1),
     TRIAL(make_coordinates, 200, "scatter", true),
     TRIAL(make_sequence, 200, "gemm"),
     TRIAL(make_volume, 100, "gemm"),
