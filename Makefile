@@ -11,6 +11,7 @@
 #   make wheel        a self-contained Python wheel, in build/wheel; make test-wheel installs it
 #   make lint         formatting, static checks, layering and generated docs
 #   make bench        against other runtimes; ARGS=--help lists the options
+#   make bench-operators, bench-packaged   its last two parts: each operator alone; others' models
 #   make bench-python      what a call from Python costs
 #   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
 #   make check-gpu    test and time the GPU delegates; without a GPU it says that it skipped
@@ -44,7 +45,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
 .PHONY: test-tflite-program wheel test-wheel bench-python test-install test-cross fuzz
-.PHONY: test-differential coverage
+.PHONY: test-differential coverage bench-operators bench-packaged
 .NOTPARALLEL:
 
 all:
@@ -208,6 +209,10 @@ docs: test-tools
 bench: all
 	@scripts/need-python $(VENV) requirements/bench.txt
 	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench $(ARGS)
+
+bench-operators bench-packaged: bench-%: all
+	@scripts/need-python $(VENV) requirements/bench.txt
+	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench.$* $(ARGS)
 
 bench-python: test-tools
 	@$(call compile,$(BUILD),$(WITH_PYTHON))

@@ -6,8 +6,9 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import chart, habits, limits, models
+from . import chart, habits, limits, models, packaged
 from .measure import FailedError, Trial, Worker, in_turns, worker
+from .operators import __main__ as operators
 from .oracle import Oracle, consult
 from .report import Row, Score, report
 from .runtimes import CONTENDERS, Twite
@@ -23,7 +24,7 @@ def parse() -> argparse.Namespace:
     add("--models", type=Path, help="a folder of model files, in place of the generated networks")
     add("--cases", action="store_true", help=f"only the models of {models.CASES}")
     add("--networks", action="store_true", help="only the generated networks")
-    add("--latency", action="store_true", help="leave out the limits and the unusual cases")
+    add("--latency", action="store_true", help="only the main table")
     add("--chart", type=Path, help="draw the speeds in this .svg or .png file")
     add("--format", choices=models.FORMATS, help="only the models of this format")
     add("--threads", type=counts, default=[1, 2], help="thread counts (default: 1,2)")
@@ -94,7 +95,11 @@ def main() -> int:
     if not args.latency:
         limits.report(rows)
         habits.report(found, max(args.threads), args.seconds)
-    return int(any(row.scores[Twite.name].wrong or row.scores[Twite.name].failed for row in rows))
+    failed = any(row.scores[Twite.name].wrong or row.scores[Twite.name].failed for row in rows)
+    if not (args.latency or args.names or args.models or args.cases or args.networks):
+        print("\n## Beyond those models")
+        failed |= bool(operators.main(["--below", "1"]) | packaged.main([]))
+    return int(failed)
 
 
 if __name__ == "__main__":

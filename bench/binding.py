@@ -15,6 +15,7 @@ RESULTS: dict[str, Any] = {
         ["tensor_rank", "tensor_bytes", "model_variable_count", "session_arena_bytes"], SIZE
     ),
     **dict.fromkeys(["tensor_data", "session_output", "session_variable"], POINTER),
+    "session_step": c.c_bool,
     "tensor_dims": c.POINTER(c.c_int64),
 }
 
@@ -25,6 +26,10 @@ class Error(c.Structure):
 
 class SessionOptions(c.Structure):
     _fields_ = (("size", SIZE), ("threads", SIZE), ("profile", c.c_bool), ("spin", c.c_int64))
+
+
+class Step(c.Structure):
+    _fields_ = (("size", SIZE), ("op", c.c_char_p), ("kernel", c.c_char_p))
 
 
 EXTERNAL_DATA = c.CFUNCTYPE(
@@ -111,6 +116,14 @@ class Session:
 
     def outputs(self) -> list[Array]:
         return self._all(self.library.twite_session_output)
+
+    def kernels(self) -> list[str]:
+        """Of the steps."""
+        step = Step(c.sizeof(Step))
+        names: list[str] = []
+        while self.library.twite_session_step(self.session, SIZE(len(names)), c.byref(step)):
+            names.append(step.kernel.decode())
+        return names
 
     def variables(self) -> list[Array]:
         return self._all(self.library.twite_session_variable)

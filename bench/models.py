@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +95,13 @@ def onnx_task(name: str, path: Path) -> Task:
         [slot.name for slot in slots],
         [slot.name for slot in graph.output],
         any(part in node.op_type for node in graph.node for part in INTEGER_OPERATORS),
+    )
+
+
+def named_task(name: str, path: Path, inputs: list[Array]) -> Task:
+    """With these inputs."""
+    return replace(
+        (onnx_task if path.suffix == ".onnx" else tflite_task)(name, path), inputs=inputs
     )
 
 

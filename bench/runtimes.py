@@ -131,6 +131,7 @@ class OnnxRuntime(Runtime):
     def open(self, task: Task, threads: int) -> Callable[[], object]:
         options = self.api.SessionOptions()
         options.intra_op_num_threads = threads
+        options.log_severity_level = 3  # Some operators warn in every run.
         options.graph_optimization_level = getattr(
             self.api.GraphOptimizationLevel, self.optimisation
         )

@@ -1,0 +1,1 @@
+"""Single operators at real sizes, beside their format's own runtime."""
