@@ -30,6 +30,7 @@
   X(pool) \
   X(resize_bytes) \
   X(resize_rows) \
+  X(separable) \
   X(planes) \
   X(places) \
   X(spectrum) \

@@ -43,6 +43,8 @@ typedef struct tw_kernel {
   // Whether it pays to stream rows from this producer, or to this consumer.
   bool (*streams_from)(const tw_step *step, const tw_step *producer);
   bool (*streams_to)(const tw_step *step, const tw_step *consumer);
+  // Instead of those two, for a kernel that takes both neighbours or neither.
+  bool (*streams_between)(const tw_step *step, const tw_step *producer, const tw_step *consumer);
 
   // For a kernel that can be in an epilogue: does `count` elements from `first` on, in place at
   // `data`, which stands for the output and for the input `step->chained`.

@@ -30,7 +30,7 @@
   X(cell) \
   X(reduce) \
   X(running) \
-  X(rfft) \
+  X(fourier) \
   X(softmax) \
   X(attention) \
   X(norm) \

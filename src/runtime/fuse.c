@@ -118,16 +118,19 @@ static void stream_with_neighbours(const tw_frame *frame, tw_step *step) {
   const tw_tensor *data = step->node.in[TW_DATA];
   tw_step *writer = data->uses == 1 ? tw_plan_of(frame, data)->writer : NULL;
   tw_step *consumer = sole_reader(frame, step);
-  if (writer && writer->segment == step->segment &&
-      step->kernel->streams_from(step, writer->root)) {
+  if (writer && writer->segment != step->segment) writer = NULL;
+  if (consumer && consumer->node.in[TW_DATA] != step->output) consumer = NULL;
+  const tw_kernel *kernel = step->kernel;
+  const bool takes_both = kernel->streams_between && writer && consumer &&
+                          kernel->streams_between(step, writer->root, consumer);
+  if (takes_both || (writer && kernel->streams_from && kernel->streams_from(step, writer->root))) {
     tw_step *producer = writer->root;
     step->producer = producer;
     step->first = producer->first;
     adopt(step, producer);
     producer->last->next = step;
   }
-  if (consumer && consumer->node.in[TW_DATA] == step->output &&
-      step->kernel->streams_to(step, consumer)) {
+  if (takes_both || (consumer && kernel->streams_to && kernel->streams_to(step, consumer))) {
     step->consumer = consumer;
     append(step, consumer);
   }
@@ -161,7 +164,8 @@ twite_status tw_make_steps(tw_frame *frame, tw_stretch *stretch, twite_error *er
     if (step->root == step && !tw_offload_of(frame->session, step)) size_with_epilogue(frame, step);
   }
   for (tw_step *step = nodes; step < end; step++)
-    if (step->root == step && step->kernel && step->kernel->streams_from && !step->is_idle &&
+    if (step->root == step && step->kernel &&
+        (step->kernel->streams_from || step->kernel->streams_between) && !step->is_idle &&
         !tw_offload_of(frame->session, step))
       stream_with_neighbours(frame, step);
   for (tw_step *step = nodes; step < end; step++) {

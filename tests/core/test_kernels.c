@@ -161,6 +161,9 @@ static trial trials[] = {
     TRIAL(make_group_norm, 100, "norm", .on_reference = 1),
     TRIAL(make_unit_norm, 100, "unit norm", true, 1),
     TRIAL(make_local_norm, 80, "local norm", true, 1),
+    TRIAL(make_any_pool, 350, "pool", .on_reference = 2),
+    TRIAL(make_any_spectrum, 200, "fourier", .on_reference = 1),
+    TRIAL(make_plane_spectrum, 40, "fourier"),
     TRIAL(make_concat, 200, "concat", true),
     TRIAL(make_split, 200, "concat", true),
     TRIAL(make_strided_copy, 600, "move", true),
@@ -177,7 +180,7 @@ static trial trials[] = {
     TRIAL(make_recurrent, 200, "recurrent"),
     TRIAL(make_float_cell, 120, "cell"),
     TRIAL(make_integer_cell, 60, "cell"),
-    TRIAL(make_spectrum, 60, "rfft", true),
+    TRIAL(make_spectrum, 60, "fourier", true),
 };
 
 // Whether a step of its own runs the kernel: not in another's epilogue, and not as a mere view.

@@ -1,87 +1,162 @@
-// The kernels for 2-D pools, and for the quantised mean that a global pool is often written as.
-#include "cpu/reduce/pool.h"
+// The kernel for pools. Small 2-D windows over many channels are taken one at a time, and all
+// others an axis at a time (separable.c).
+#include "cpu/move/neighbours.h"
+#include "cpu/reduce/pool_plan.h"
 
-#include "cpu/kernel.h"
-#include "ops/spatial/pool.h"
-
-typedef struct pool_state {
-  tw_span y, x;
-  tw_pool_window window;
-} pool_state;
+static bool find_kind(const tw_op *op, tw_pool_kind *kind) {
+  static const struct {
+    const tw_op *op;
+    tw_pool_kind kind;
+  } kinds[] = {{&tw_op_max_pool, TW_POOL_MAX},
+               {&tw_op_average_pool, TW_POOL_MEAN},
+               {&tw_op_sum_pool, TW_POOL_SUM},
+               {&tw_op_l2_pool, TW_POOL_ROOT_MEAN_SQUARE},
+               {&tw_op_max_pool_indices, TW_POOL_WINNER},
+               {&tw_op_max_pool_taps, TW_POOL_WINNER}};
+  for (size_t i = 0; i < TW_LENGTH(kinds); i++) {
+    *kind = kinds[i].kind;
+    if (kinds[i].op == op) return true;
+  }
+  return false;
+}
 
 static bool pool_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
-  if (node->op != &tw_op_max_pool && node->op != &tw_op_average_pool) return false;
+  tw_pool_kind kind;
+  if (!find_kind(node->op, &kind)) return false;
   const tw_pool_attrs *attrs = node->attrs;
   const twite_type type = node->in[0]->type;
-  if (attrs->window.rank != 2 || attrs->count_padding) return false;
-  if (type == TWITE_F32) return true;
-  if (node->op == &tw_op_max_pool) return tw_type_in(type, TW_BYTES);
-  return tw_type_in(type, TW_QUANTIZABLE) &&
-         (int64_t)attrs->size[0] * attrs->size[1] <=
-             (type == TWITE_I16 ? TW_POOL_MAX_WORDS : TW_POOL_MAX_BYTES);
+  if (node->op == &tw_op_max_pool_indices && node->out[0]->type != TWITE_I64) return false;
+  if (kind == TW_POOL_WINNER && (attrs->column_major || tw_is_clamped(node))) return false;
+  if (!tw_type_in(type, TW_QUANTIZABLE)) return type == TWITE_F32;
+  double taps = 1;
+  for (int axis = 0; axis < attrs->window.rank; axis++) taps *= attrs->size[axis];
+  return kind != TW_POOL_MEAN ||
+         taps <= (type == TWITE_I16 ? TW_POOL_MAX_WORDS : TW_POOL_MAX_BYTES);
 }
 
 static bool has_empty_window(const tw_span *span) {
-  for (int64_t out = 0; out < span->out; out++) {
+  // Without dilation only the first or the last can be.
+  const int64_t step = span->dilation == 1 && span->out > 1 ? span->out - 1 : 1;
+  for (int64_t out = 0; out < span->out; out += step) {
     const tw_taps taps = tw_span_taps(span, out, 0, span->in);
     if (taps.first >= taps.end) return true;
   }
   return false;
 }
 
-static bool pool_resize(tw_step *step) {
-  const tw_node *node = &step->node;
-  const tw_tensor *out = node->out[0];
-  const size_t channels = (size_t)out->shape.dims[3];
-  pool_state *s = step->state;
-  *s = (pool_state){tw_pool_span(node, 0), tw_pool_span(node, 1)};
-  s->window = (tw_pool_window){out->type,
-                               .row_stride = (size_t)(s->y.dilation * s->x.in) * channels,
-                               .tap_stride = (size_t)s->x.dilation * channels,
-                               .channels = channels,
+static bool suits_whole_windows(const tw_pool_plan *p, const tw_pool_attrs *attrs) {
+  const tw_pool_form *form = &p->form;
+  const bool is_max = form->kind == TW_POOL_MAX;
+  if (attrs->window.rank > 2 || attrs->count_padding || p->channels < 8) return false;
+  if (is_max ? form->type == TWITE_I16 : form->kind != TW_POOL_MEAN) return false;
+  const double height = (double)p->y.size, width = (double)p->x.size;
+  const double separable = height * (double)p->x.stride + width + 3;
+  return p->x.out == 1 ||
+         height * width <= separable * (is_max && form->type != TWITE_F32 ? 5 : 1.5);
+}
+
+static bool plan_pool(const tw_node *node, bool is_planar, tw_pool_plan *p) {
+  const tw_pool_attrs *attrs = node->attrs;
+  const tw_tensor *in = node->in[0], *out = node->out[0];
+  const int rank = attrs->window.rank;
+  const size_t channels = (size_t)in->shape.dims[rank + 1];
+  *p = (tw_pool_plan){.form = {.type = in->type,
                                .clamp = node->clamp,
                                .range = tw_quantized_range(out, node->clamp),
-                               .rounding_offset = tw_pool_ties_to_larger(node) ? 128 : 0};
-  return !has_empty_window(&s->y) && !has_empty_window(&s->x);
+                               .rounding_offset = tw_pool_ties_to_larger(node) ? 128 : 0,
+                               .padding = attrs->count_padding ? tw_zero_point(in) : 0},
+                      .images = (size_t)in->shape.dims[0] * (is_planar ? channels : 1),
+                      .channels = is_planar ? 1 : channels};
+  find_kind(node->op, &p->form.kind);
+  tw_span *spans[] = {&p->z, &p->y, &p->x};
+  for (int i = 0, axis = rank - TW_MAX_SPATIAL; i < TW_MAX_SPATIAL; i++, axis++) {
+    *spans[i] = axis < 0 ? (tw_span){1, 1, 1, 1, 1, 0} : tw_pool_span(node, axis);
+    if (has_empty_window(spans[i])) return false;
+    if (axis >= 0 && attrs->count_padding)
+      p->padded_end[i] =
+          attrs->window.same ? INT64_MAX / 2 : spans[i]->in + attrs->window.after[axis];
+  }
+  p->is_separable = !suits_whole_windows(p, attrs);
+  const uint64_t rows = (uint64_t)p->z.size * (uint64_t)p->y.size, width = (uint64_t)p->x.size;
+  p->cycles = p->is_separable ? tw_elements(out) * (rows * (uint64_t)p->x.stride + width) / 8
+                              : tw_bytes(out) * rows * width / 16;
+  return !p->is_separable || tw_plan_separable(p);
+}
+
+static bool pool_resize(tw_step *step) {
+  tw_pool_plan *p = step->state;
+  if (!plan_pool(&step->node, step->producer != NULL, p)) return false;
+  if (p->is_separable)
+    tw_reserve_for_threads(step, tw_separable_bytes(p), tw_task_count(step, p->cycles));
+  return true;
+}
+
+// Whether a tensor of this channels-last shape is held with its channels first.
+static bool is_planar(const tw_shape *shape, const int64_t *strides) {
+  const int last = shape->rank - 1;
+  for (int axis = 0; axis <= last; axis++) {
+    const size_t wanted = axis == 0      ? tw_count_after(shape, 0)
+                          : axis == last ? tw_count_between(shape, 1, last)
+                                         : tw_count_between(shape, axis + 1, last);
+    if (shape->dims[axis] > 1 && strides[axis] != (int64_t)wanted) return false;
+  }
+  return true;
+}
+
+// Between two Transposes it pools the planes where they lie, unless their rows are very short.
+static bool pool_streams_between(const tw_step *step, const tw_step *producer,
+                                 const tw_step *consumer) {
+  if (!tw_can_take_transpose(step, producer) || !tw_can_take_transpose(step, consumer))
+    return false;
+  const tw_step joined = {
+      .node = step->node, .producer = producer, .consumer = consumer, .output = consumer->output};
+  int64_t data[TWITE_MAX_RANK], result[TWITE_MAX_RANK];
+  tw_held_strides(&joined, data, result);
+  const tw_shape *in = &step->node.in[0]->shape;
+  tw_pool_plan plan;
+  return is_planar(in, data) && is_planar(&step->node.out[0]->shape, result) &&
+         (in->dims[in->rank - 2] >= 32 || in->dims[in->rank - 1] < 8) &&
+         plan_pool(&step->node, true, &plan);
 }
 
 static void pool_rows(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  const pool_state *s = step->state;
+  const tw_pool_plan *s = step->state;
   const tw_pool_routines *routines = step->isa->pool;
-  tw_pool_window window = s->window;
-  const size_t pixel_bytes = window.channels * tw_type_size(window.type);
+  tw_pool_window window = {.form = s->form,
+                           .row_stride = (size_t)(s->y.dilation * s->x.in) * s->channels,
+                           .tap_stride = (size_t)s->x.dilation * s->channels,
+                           .channels = s->channels};
+  const size_t pixel_bytes = window.channels * tw_type_size(s->form.type);
   char *out = (char *)step->node.out[0]->data + first * (size_t)s->x.out * pixel_bytes;
   for (int64_t row = (int64_t)first; row < (int64_t)end; row++) {
-    const tw_taps down = tw_span_taps(&s->y, row % s->y.out, 0, s->y.in);
+    const tw_taps down = tw_pool_taps(&s->y, row % s->y.out);
     const int64_t iy = row / s->y.out * s->y.in + tw_span_at(&s->y, row % s->y.out, down.first);
     const char *line = (const char *)step->node.in[0]->data + (size_t)(iy * s->x.in) * pixel_bytes;
     window.height = (size_t)(down.end - down.first);
     for (int64_t ox = 0; ox < s->x.out; ox++, out += pixel_bytes) {
-      const bool is_inside =
-          tw_span_at(&s->x, ox, 0) >= 0 && tw_span_at(&s->x, ox, s->x.size - 1) < s->x.in;
-      const tw_taps across =
-          is_inside ? (tw_taps){0, s->x.size} : tw_span_taps(&s->x, ox, 0, s->x.in);
+      const tw_taps across = tw_pool_taps(&s->x, ox);
       window.first = line + (size_t)tw_span_at(&s->x, ox, across.first) * pixel_bytes;
       window.width = (size_t)(across.end - across.first);
-      window.divisor = window.height * window.width;
-      (step->node.op == &tw_op_max_pool ? routines->max : routines->mean)(&window, out);
+      (s->form.kind == TW_POOL_MAX ? routines->max : routines->mean)(&window, out);
     }
   }
 }
 
 static twite_status pool_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const pool_state *s = step->state;
-  const tw_tensor *out = step->node.out[0];
-  const uint64_t cycles = (uint64_t)tw_bytes(out) * (uint64_t)s->y.size * (uint64_t)s->x.size / 16;
-  tw_share_range(step, tw_count_before(&out->shape, 2), cycles, pool_rows);
+  const tw_pool_plan *p = step->state;
+  if (p->is_separable)
+    tw_pool_separably(step);
+  else
+    tw_share_range(step, p->images * (size_t)p->y.out, p->cycles, pool_rows);
   return TWITE_OK;
 }
 
 const tw_kernel tw_kernel_pool = {.name = "pool",
-                                  .state_size = sizeof(pool_state),
+                                  .state_size = sizeof(tw_pool_plan),
                                   .accepts = pool_accepts,
                                   .resize = pool_resize,
-                                  .compute = pool_compute};
+                                  .compute = pool_compute,
+                                  .streams_between = pool_streams_between};

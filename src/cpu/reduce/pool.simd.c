@@ -1,6 +1,4 @@
-#include "cpu/reduce/pool.h"
-
-#include "cpu/simd/fixed_point.h"
+#include "cpu/reduce/pool_store.h"
 #include "cpu/simd/sum.h"
 
 #define EACH_TAP(w, at)                                                                            \
@@ -17,13 +15,12 @@ TW_INLINE void float_block(const bool is_max, const size_t vectors, const tw_poo
   EACH_TAP(w, at) {
     TW_UNROLLED (size_t v = 0; v < vectors; v++) {
       const vf32 value = vf32_load_up_to((const float *)w.first + at + c + v * LANES, count);
-      result[v] = is_max ? vf32_select(value > result[v], value, result[v]) : result[v] + value;
+      result[v] = is_max ? larger_number(result[v], value) : result[v] + value;
     }
   }
   TW_UNROLLED (size_t v = 0; v < vectors; v++) {
-    const vf32 value = is_max ? result[v] : result[v] / (float)w.divisor;
-    vf32_store_up_to(out + c + v * LANES,
-                     vf32_clamp(value, vf32_splat(w.clamp.low), vf32_splat(w.clamp.high)), count);
+    const vf32 value = is_max ? result[v] : result[v] / (float)(w.height * w.width);
+    store_floats(w.form.clamp, value, out + c + v * LANES, count);
   }
 }
 
@@ -36,11 +33,12 @@ TW_INLINE void floats(const bool is_max, const tw_pool_window w, float *out) {
 
 static void max(const tw_pool_window *window, void *out) {
   const tw_pool_window w = *window;
-  if (w.type == TWITE_F32) {
+  if (w.form.type == TWITE_F32) {
     floats(true, w, out);
     return;
   }
-  const vbyte_range range = vbyte_range_of(w.range.low, w.range.high, w.type == TWITE_I8);
+  const vbyte_range range =
+      vbyte_range_of(w.form.range.low, w.form.range.high, w.form.type == TWITE_I8);
   for (size_t c = 0; c < w.channels; c += sizeof(vi8)) {
     vi8 most = range.low;
     EACH_TAP(w, at) {
@@ -67,49 +65,36 @@ TW_INLINE vi32 sum_as(const twite_type type, const tw_pool_window w, size_t c, c
 }
 
 static vi32 sum_at(const tw_pool_window *w, size_t c) {
-  if (w->channels - c < LANES) return sum_as(w->type, *w, c, w->channels - c);
-  if (w->type == TWITE_I16) return sum_as(TWITE_I16, *w, c, LANES);
-  return w->type == TWITE_I8 ? sum_as(TWITE_I8, *w, c, LANES) : sum_as(TWITE_U8, *w, c, LANES);
+  const twite_type type = w->form.type;
+  if (w->channels - c < LANES) return sum_as(type, *w, c, w->channels - c);
+  if (type == TWITE_I16) return sum_as(TWITE_I16, *w, c, LANES);
+  return type == TWITE_I8 ? sum_as(TWITE_I8, *w, c, LANES) : sum_as(TWITE_U8, *w, c, LANES);
 }
 
 static void mean_of_many_floats(const tw_pool_window *w, float *out) {
-  const vf32 low = vf32_splat(w->clamp.low), high = vf32_splat(w->clamp.high);
   for (size_t c = 0; c < w->channels; c += LANES) {
     vsum total = {0};
     for (size_t y = 0; y < w->height; y++)
       vsum_add_column(&total, (const float *)w->first + y * w->row_stride + c, w->width,
                       w->tap_stride, w->channels - c, NULL);
-    vf32_store_up_to(out + c, vf32_clamp(vsum_divided(&total, (double)w->divisor), low, high),
-                     w->channels - c);
+    store_floats(w->form.clamp, vsum_divided(&total, (double)(w->height * w->width)), out + c,
+                 w->channels - c);
   }
 }
 
 static void mean(const tw_pool_window *w, void *out) {
   enum { LONGEST_RUNNING_SUM = 256 };
-  if (w->type == TWITE_F32) {
+  if (w->form.type == TWITE_F32) {
     if (w->height * w->width <= LONGEST_RUNNING_SUM)
       floats(false, *w, out);
     else
       mean_of_many_floats(w, out);
     return;
   }
-  const vi32 half = vi32_splat((int32_t)(w->divisor / 2));
-  for (size_t c = 0; c < w->channels; c += LANES) {
-    const vi32 total = sum_at(w, c) + w->rounding_offset * (int32_t)w->divisor;
-    vi32 value =
-        vi32_truncate(vf32_from(total + vi32_select(total > 0, half, -half)) / (float)w->divisor);
-    value = vi32_min(vi32_max(value - w->rounding_offset, vi32_splat(w->range.low)),
-                     vi32_splat(w->range.high));
-    const size_t count = tw_min(LANES, w->channels - c);
-    if (w->type == TWITE_I16) {
-      for (size_t i = 0; i < count; i++) ((int16_t *)out)[c + i] = (int16_t)value[i];
-    } else {
-      const int32_t drop = byte_drop(w->type == TWITE_I8);
-      value -= drop;
-      vi8_store_part((char *)out + c,
-                     vi8_narrow((vi32[]){value, value, value, value}) ^ (int8_t)-drop, count);
-    }
-  }
+  const vi32 divisor = vi32_splat((int32_t)(w->height * w->width));
+  for (size_t c = 0; c < w->channels; c += LANES)
+    store_integers(&w->form, rounded_mean(&w->form, sum_at(w, c), divisor), out, c,
+                   w->channels - c);
 }
 
 const tw_pool_routines TW_ISA(pool) = {max, mean};

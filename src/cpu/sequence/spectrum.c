@@ -1,56 +1,264 @@
-// The real Fourier transform of rows, as audio front ends use it.
-#include "cpu/sequence/spectrum.h"
-
+// The kernel for Dft and Rfft2d: it takes lines of the input through fourier.c, a batch at a time.
+#include "ops/sequence/spectrum.h"
+#include "cpu/sequence/fourier.h"
 #include "ops/sequence/signal.h"
 
-// This comes before the shape rule, so it bounds the table itself.
-static bool rfft_accepts(const tw_node *node, const tw_cpu *cpu) {
+enum { MOST_STAGES = 2, MOST_PREPARED = 1 << 17 }; // The latter in doubles.
+
+// Where the lines of one side lie, in floats or doubles.
+typedef struct layout {
+  size_t outer, inner, step; // Line l starts at l / `lines_inner` × outer + the rest × inner.
+  size_t count, parts;       // Of a line's values; 1 part for real ones.
+} layout;
+
+// The transforms along one axis. A second stage works in place on the output.
+typedef struct stage {
+  tw_fourier fourier;
+  size_t length, lines, lines_inner, batch;
+  layout from, to;
+  bool inverse;
+  const double *tables; // Null if they are made in each run, as the length was not foreseen.
+} stage;
+
+typedef struct plan {
+  size_t count;
+  stage stages[MOST_STAGES];
+} plan;
+
+typedef struct prepared_tables {
+  tw_fourier fourier;
+  const double *tables;
+} prepared_tables;
+
+static bool fourier_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
-  if (node->op != &tw_op_rfft2d) return false;
-  const tw_tensor *lengths = node->in[1];
-  return tw_is_constant(lengths) && tw_elements(lengths) == 2 && tw_int_at(lengths, 0) == 1 &&
-         tw_int_at(lengths, 1) > 1 && tw_int_at(lengths, 1) <= 1 << 16;
+  return (node->op == &tw_op_dft || node->op == &tw_op_rfft2d) &&
+         tw_type_in(node->in[0]->type, TW_TYPE(F32) | TW_TYPE(F64));
 }
 
-static twite_status rfft_prepare(const tw_node *node, const tw_preparation *context,
-                                 const void **prepared) {
-  double *twiddles = tw_region_block(context->region, tw_rfft2d_twiddle_bytes(node));
-  if (!twiddles) return tw_no_memory(context->error);
-  tw_rfft2d_twiddles(node, twiddles);
-  *prepared = twiddles;
+static int64_t constant_at(const tw_tensor *list, size_t index) {
+  return tw_is_constant(list) && index < tw_elements(list) ? tw_int_at(list, index) : INT32_MIN;
+}
+
+// This comes before the shape rule, and the shapes are only those that the file suggests.
+static int64_t foreseen_length(const tw_node *node, size_t which, bool *is_real) {
+  *is_real = which == 0;
+  if (node->op == &tw_op_rfft2d) return constant_at(node->in[1], 1 - which);
+  const tw_dft_attrs *attrs = node->attrs;
+  const tw_shape *shape = &node->in[0]->shape;
+  if (which > 0) return 0;
+  const bool is_pair = shape->rank > 0 && shape->dims[shape->rank - 1] == 2;
+  *is_real = !attrs->inverse && !is_pair;
+  if (node->in[2]) return constant_at(node->in[2], 0);
+  const int64_t axis = constant_at(node->in[1], 0);
+  if (axis < -shape->rank || axis >= shape->rank) return 0;
+  const int64_t given = tw_clamp(shape->dims[axis < 0 ? axis + shape->rank : axis], 0, INT32_MAX);
+  return attrs->inverse && attrs->one_sided ? 2 * (given - 1) : given;
+}
+
+static twite_status fourier_prepare(const tw_node *node, const tw_preparation *context,
+                                    const void **prepared) {
+  prepared_tables *all = TW_NEW(context->region, prepared_tables, MOST_STAGES);
+  if (!all) return tw_no_memory(context->error);
+  *prepared = all;
+  for (size_t i = 0; i < MOST_STAGES; i++) {
+    bool is_real;
+    const int64_t length = foreseen_length(node, i, &is_real);
+    if (length < 2 || length > MOST_PREPARED) continue;
+    const tw_fourier f = tw_fourier_of((size_t)length, is_real);
+    if (tw_fourier_table_size(&f) > MOST_PREPARED) continue;
+    tw_region scratch = {.heap = context->region->heap};
+    double *tables = tw_region_block(context->region, tw_fourier_table_size(&f) * sizeof(double));
+    double *work = tw_region_block(&scratch, tw_fourier_work_size(&f, 1) * sizeof(double));
+    if (tables && work) tw_fourier_tabulate(context->cpu->isa, &f, work, tables);
+    tw_region_free(&scratch);
+    if (!tables || !work) return tw_no_memory(context->error);
+    all[i] = (prepared_tables){f, tables};
+  }
   return TWITE_OK;
 }
 
-static size_t length_of(const tw_step *step) { return (size_t)tw_int_at(step->node.in[1], 1); }
-
-static size_t work_bytes(const tw_step *step) {
-  return tw_size_mul(length_of(step), step->isa->lanes * sizeof(float));
+static layout layout_along(const tw_shape *shape, int axis) {
+  const size_t parts = (size_t)shape->dims[shape->rank - 1], step = tw_count_after(shape, axis);
+  const size_t count = (size_t)shape->dims[axis];
+  return (layout){
+      .outer = count * step, .inner = parts, .step = step, .count = count, .parts = parts};
 }
 
-static bool rfft_resize(tw_step *step) {
-  const tw_shape *shape = &step->node.in[0]->shape;
-  if (shape->dims[shape->rank - 2] != 1 || tw_count(shape) == 0) return false;
-  step->scratch_bytes = tw_size_mul(work_bytes(step), tw_pool_size(step->pool));
+static void plan_dft(const tw_node *node, plan *p) {
+  const tw_shape *in = &node->in[0]->shape;
+  const int64_t given = tw_int_at(node->in[1], 0);
+  const int axis = (int)(given < 0 ? given + in->rank : given);
+  const size_t inner = tw_count_between(in, axis + 1, in->rank - 1);
+  p->stages[p->count++] = (stage){.length = (size_t)tw_dft_length(node),
+                                  .lines = tw_count_before(in, axis) * inner,
+                                  .lines_inner = inner,
+                                  .from = layout_along(in, axis),
+                                  .to = layout_along(&node->out[0]->shape, axis),
+                                  .inverse = ((const tw_dft_attrs *)node->attrs)->inverse};
+}
+
+static void plan_rfft2d(const tw_node *node, plan *p) {
+  const tw_shape *in = &node->in[0]->shape;
+  const size_t rows = (size_t)in->dims[in->rank - 2], columns = (size_t)in->dims[in->rank - 1];
+  const size_t height = (size_t)tw_int_at(node->in[1], 0),
+               width = (size_t)tw_int_at(node->in[1], 1);
+  const size_t matrices = tw_count_before(in, in->rank - 2), used = tw_min(rows, height);
+  const size_t bins = width / 2 + 1, pitch = 2 * bins;
+  p->stages[p->count++] = (stage){.length = width,
+                                  .lines = matrices * used,
+                                  .lines_inner = used,
+                                  .from = {rows * columns, columns, 1, columns, 1},
+                                  .to = {height * pitch, pitch, 2, bins, 2}};
+  if (height == 1) return;
+  p->stages[p->count++] = (stage){.length = height,
+                                  .lines = matrices * bins,
+                                  .lines_inner = bins,
+                                  .from = {height * pitch, 2, pitch, used, 2},
+                                  .to = {height * pitch, 2, pitch, height, 2}};
+}
+
+static size_t task_count(const tw_step *step, const stage *s) {
+  return tw_min(tw_div_up(s->lines, s->batch),
+                tw_task_count(step, (uint64_t)s->lines * s->fourier.padded * 8));
+}
+
+static bool fourier_resize(tw_step *step) {
+  if (tw_elements(step->node.in[0]) == 0) return false;
+  plan *p = step->state;
+  p->count = 0;
+  (step->node.op == &tw_op_dft ? plan_dft : plan_rfft2d)(&step->node, p);
+  const prepared_tables *ready = step->prepared;
+  for (stage *s = p->stages; s < p->stages + p->count; s++, ready++) {
+    const tw_fourier *f = &s->fourier;
+    s->fourier = tw_fourier_of(s->length, s->from.parts == 1 && !s->inverse);
+    const size_t lanes = step->isa->lanes / 2, fitting = tw_working_set(step->cpu) / 8 / f->padded;
+    s->batch = tw_min(s->lines, fitting < lanes ? 1 : lanes * tw_div_up(32, f->padded));
+    if (ready->fourier.length == f->length && ready->fourier.is_halved == f->is_halved)
+      s->tables = ready->tables;
+    if (!s->tables)
+      step->scratch_bytes =
+          tw_max(step->scratch_bytes, tw_size_mul(tw_fourier_table_size(f), sizeof(double)));
+    step->thread_bytes =
+        tw_max(step->thread_bytes, tw_size_mul(tw_fourier_work_size(f, s->batch), sizeof(double)));
+  }
   return true;
 }
 
-static void rfft_range(const tw_step *step, size_t first, size_t end, size_t worker) {
-  const tw_tensor *in = step->node.in[0];
-  const size_t given = (size_t)in->shape.dims[in->shape.rank - 1], length = length_of(step);
-  step->isa->spectrum->rows((const float *)in->data + first * given, end - first, given, length,
-                            step->prepared, (char *)step->node.scratch + worker * work_bytes(step),
-                            (float *)step->node.out[0]->data + first * (length + 2));
+// `count` values that are `step` apart, to every `batch`th place of `length`; zeros after them.
+static void load_values(const tw_tensor *in, size_t first, size_t step, size_t count, size_t length,
+                        size_t batch, double *to) {
+  const void *from = in->data;
+  if (in->type == TWITE_F64)
+    for (size_t i = 0; i < count; i++) to[i * batch] = ((const double *)from)[first + i * step];
+  else
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) to[i * batch] = ((const float *)from)[first + i * step];
+  for (size_t i = count; i < length; i++) to[i * batch] = 0;
 }
 
-static twite_status rfft_compute(const tw_step *step, twite_error *error) {
+static void store_values(const double *from, size_t batch, double gain, size_t count,
+                         const tw_tensor *out, size_t first, size_t step) {
+  void *to = out->data;
+  if (out->type == TWITE_F64)
+    for (size_t i = 0; i < count; i++) ((double *)to)[first + i * step] = from[i * batch] * gain;
+  else
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+      ((float *)to)[first + i * step] = (float)(from[i * batch] * gain);
+}
+
+static size_t line_start(const stage *s, const layout *side, size_t line) {
+  return line / s->lines_inner * side->outer + line % s->lines_inner * side->inner;
+}
+
+// The spectrum of a real signal: its later bins are the conjugates of the earlier.
+static void mirror(tw_signals bins, size_t length, size_t batch) {
+  for (size_t k = length / 2 + 1; k < length; k++)
+    for (size_t b = 0; b < batch; b++) {
+      bins.re[k * batch + b] = bins.re[(length - k) * batch + b];
+      bins.im[k * batch + b] = -bins.im[(length - k) * batch + b];
+    }
+}
+
+static void load_batch(const stage *s, const tw_tensor *in, size_t first, size_t batch,
+                       tw_signals to) {
+  const size_t step = s->from.step, count = tw_min(s->from.count, s->length);
+  const size_t length = s->fourier.length;
+  for (size_t b = 0; b < batch; b++) {
+    const size_t at = line_start(s, &s->from, first + b);
+    if (s->fourier.is_halved) {
+      load_values(in, at, 2 * step, (count + 1) / 2, length, batch, to.re + b);
+      load_values(in, at + step, 2 * step, count / 2, length, batch, to.im + b);
+    } else {
+      load_values(in, at, step, count, length, batch, to.re + b);
+      load_values(in, at + 1, step, s->from.parts == 2 ? count : 0, length, batch, to.im + b);
+    }
+  }
+  if (s->to.parts == 1) mirror(to, length, batch);
+}
+
+static void store_batch(const stage *s, tw_signals bins, size_t first, size_t batch,
+                        const tw_tensor *out) {
+  const double gain = s->inverse ? 1 / (double)s->length : 1;
+  const size_t step = s->to.step, made = s->fourier.is_halved ? s->fourier.length + 1 : s->to.count;
+  for (size_t b = 0; b < batch; b++) {
+    const size_t at = line_start(s, &s->to, first + b), last = at + (s->length - 1) * step;
+    store_values(bins.re + b, batch, gain, made, out, at, step);
+    if (s->to.parts == 2) store_values(bins.im + b, batch, gain, made, out, at + 1, step);
+    if (made == s->to.count) continue;
+    // The conjugates go backwards from the end.
+    store_values(bins.re + batch + b, batch, 1, s->length - made, out, last, -step);
+    store_values(bins.im + batch + b, batch, -1, s->length - made, out, last + 1, -step);
+  }
+}
+
+// An inverse transform is a forward one between two exchanges of the real and imaginary parts.
+static tw_signals oriented(const stage *s, tw_signals x) {
+  return s->inverse ? (tw_signals){x.im, x.re} : x;
+}
+
+typedef struct job {
+  const tw_step *step;
+  const stage *stage;
+  const tw_tensor *in;
+  const double *tables;
+  size_t tasks;
+} job;
+
+static void run_task(const void *context, size_t task, size_t worker) {
+  const job *j = context;
+  const stage *s = j->stage;
+  double *work = (double *)tw_thread_scratch(j->step, worker);
+  const size_t batches = tw_div_up(s->lines, s->batch);
+  for (size_t i = tw_part(batches, j->tasks, task); i < tw_part(batches, j->tasks, task + 1); i++) {
+    const size_t first = i * s->batch, batch = tw_min(s->batch, s->lines - first);
+    load_batch(s, j->in, first, batch, oriented(s, tw_fourier_input(&s->fourier, batch, work)));
+    const tw_signals bins = tw_fourier_run(j->step->isa, &s->fourier, j->tables, batch, work);
+    store_batch(s, oriented(s, bins), first, batch, j->step->node.out[0]);
+  }
+}
+
+static twite_status fourier_compute(const tw_step *step, twite_error *error) {
   (void)error;
-  const tw_shape *shape = &step->node.out[0]->shape;
-  tw_share_range(step, tw_count_before(shape, shape->rank - 2), tw_count(shape) * 8ULL, rfft_range);
+  const plan *p = step->state;
+  for (const stage *s = p->stages; s < p->stages + p->count; s++) {
+    if (!s->tables)
+      tw_fourier_tabulate(step->isa, &s->fourier, (double *)tw_thread_scratch(step, 0),
+                          step->node.scratch);
+    const job j = {.step = step,
+                   .stage = s,
+                   .in = s == p->stages ? step->node.in[0] : step->node.out[0],
+                   .tables = s->tables ? s->tables : step->node.scratch,
+                   .tasks = task_count(step, s)};
+    tw_parallel_for(step->pool, j.tasks, run_task, &j);
+  }
   return TWITE_OK;
 }
 
-const tw_kernel tw_kernel_rfft = {.name = "rfft",
-                                  .accepts = rfft_accepts,
-                                  .prepare = rfft_prepare,
-                                  .resize = rfft_resize,
-                                  .compute = rfft_compute};
+const tw_kernel tw_kernel_fourier = {.name = "fourier",
+                                     .state_size = sizeof(plan),
+                                     .accepts = fourier_accepts,
+                                     .prepare = fourier_prepare,
+                                     .resize = fourier_resize,
+                                     .compute = fourier_compute};

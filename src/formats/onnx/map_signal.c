@@ -41,7 +41,7 @@ static tw_tensor *stft(tw_builder *op) {
   tw_tensor *frames = TW_DO_WITH(op, gather, &(tw_gather_attrs){1}, signal,
                                  TW_DO(op, add, column(op, starts), tw_build_iota(op, length)));
   if (window) frames = TW_DO(op, mul, frames, column(op, window));
-  return tw_build_add(op, (tw_node){&tw_op_dft, &attrs, TW_IN(frames, TW_INTS(op, 2)),
+  return tw_build_add(op, (tw_node){&tw_op_dft, &attrs, TW_IN(frames, TW_INTS(op, 2), length),
                                     TW_OUT(tw_build_result(op, signal->type, 4))});
 }
 

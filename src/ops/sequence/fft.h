@@ -1,15 +1,10 @@
-// The steps of a Fourier transform. They work on doubles, or on vectors that hold a double from
-// each of several transforms if TW_FFT_REAL names such a type first.
+// The steps of the reference kernels' Fourier transforms, for lengths that are powers of two.
 #pragma once
 
 #include <stddef.h>
 
-#ifndef TW_FFT_REAL
-#define TW_FFT_REAL double
-#endif
-
 typedef struct tw_complex {
-  TW_FFT_REAL re, im;
+  double re, im;
 } tw_complex;
 
 // `roots` of unity over half a turn, as real and imaginary parts.

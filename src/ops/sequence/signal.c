@@ -46,11 +46,11 @@ static size_t twiddle_count(const tw_node *node) {
   return tw_div_up(tw_max(length_at(node, 0), length_at(node, 1)), 2);
 }
 
-size_t tw_rfft2d_twiddle_bytes(const tw_node *node) {
+static size_t twiddle_bytes(const tw_node *node) {
   return tw_size_mul(twiddle_count(node), sizeof(tw_complex));
 }
 
-void tw_rfft2d_twiddles(const tw_node *node, double *twiddles) {
+static void fill_twiddles(const tw_node *node, double *twiddles) {
   for (size_t i = 0, count = twiddle_count(node); i < count; i++) {
     const double angle = -M_PI * (double)i / (double)count;
     twiddles[2 * i] = cos(angle);
@@ -118,15 +118,13 @@ static twite_status rfft2d_shape(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
-static size_t rfft2d_scratch(const tw_node *node) {
-  return tw_size_mul(tw_rfft2d_twiddle_bytes(node), 3);
-}
+static size_t rfft2d_scratch(const tw_node *node) { return tw_size_mul(twiddle_bytes(node), 3); }
 
 static twite_status rfft2d_reference(const tw_node *node, twite_error *error) {
   (void)error;
   const tw_shape *shape = &node->out[0]->shape;
   double *twiddles = node->scratch;
-  tw_rfft2d_twiddles(node, twiddles);
+  fill_twiddles(node, twiddles);
   transform_matrices(node, twiddles, tw_count_before(shape, shape->rank - 2),
                      twiddles + 2 * twiddle_count(node));
   return TWITE_OK;

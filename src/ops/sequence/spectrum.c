@@ -17,7 +17,7 @@ static tw_lines lines_of(const tw_node *node, const tw_tensor *tensor) {
   return tw_lines_along(&tensor->shape, tw_int_at(node->in[AXIS], 0));
 }
 
-static int64_t length_of(const tw_node *node) {
+int64_t tw_dft_length(const tw_node *node) {
   if (node->in[LENGTH]) return tw_int_at(node->in[LENGTH], 0);
   const int64_t given = (int64_t)lines_of(node, node->in[SIGNAL]).length;
   return gives_reals(node) ? 2 * (given - 1) : given;
@@ -40,7 +40,7 @@ static twite_status dft_shape(const tw_node *node, twite_error *error) {
   if (axis == shape.rank - 1 || *parts < 1 || *parts > 2)
     return tw_fail(error, TWITE_INVALID, "%s is not real or complex numbers along axis %d",
                    tw_shape_text(&shape).text, axis);
-  const int64_t length = length_of(node);
+  const int64_t length = tw_dft_length(node);
   TW_TRY(tw_need_between(length, 1, "the length", error));
   shape.dims[axis] = attrs->one_sided && !attrs->inverse ? length / 2 + 1 : length;
   *parts = gives_reals(node) ? 1 : 2;
@@ -50,7 +50,7 @@ static twite_status dft_shape(const tw_node *node, twite_error *error) {
 
 // The roots of unity, a line, and its transform.
 static size_t dft_scratch(const tw_node *node) {
-  return tw_size_mul((size_t)length_of(node), 3 * sizeof(tw_complex));
+  return tw_size_mul((size_t)tw_dft_length(node), 3 * sizeof(tw_complex));
 }
 
 // Gives the first `wanted` bins or more.
@@ -77,7 +77,8 @@ static twite_status dft_reference(const tw_node *node, twite_error *error) {
   (void)error;
   const tw_tensor *in = node->in[SIGNAL], *out = node->out[0];
   const bool inverse = ((const tw_dft_attrs *)node->attrs)->inverse, real = gives_reals(node);
-  const size_t length = (size_t)length_of(node), parts = (size_t)in->shape.dims[in->shape.rank - 1];
+  const size_t length = (size_t)tw_dft_length(node),
+               parts = (size_t)in->shape.dims[in->shape.rank - 1];
   const size_t out_parts = real ? 1 : 2;
   const tw_lines from = lines_of(node, in), to = lines_of(node, out);
   double *roots = node->scratch;
@@ -107,7 +108,7 @@ static twite_status dft_reference(const tw_node *node, twite_error *error) {
 }
 
 static double dft_work(const tw_node *node) {
-  const size_t length = (size_t)length_of(node);
+  const size_t length = (size_t)tw_dft_length(node);
   return (double)tw_elements(node->out[0]) * (length & (length - 1) ? (double)length : 1);
 }
 

@@ -1,12 +1,17 @@
-// Graphs for the kernels that work along lines: reductions, rankings, norms and spectra.
+// Graphs for the kernels that work along lines: reductions, rankings, norms, pools and spectra.
 #include "recipes.h"
 
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/compare.h"
+#include "ops/elementwise/convert.h"
+#include "ops/move/rearrange.h"
 #include "ops/reduce/norm.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/softmax.h"
 #include "ops/reduce/top_k.h"
+#include "ops/sequence/signal.h"
+#include "ops/sequence/spectrum.h"
+#include "ops/spatial/pool.h"
 
 // Short and long axes in any order, with at most about `most` elements.
 static tw_shape mixed_shape(builder *b, int64_t most) {
@@ -184,4 +189,91 @@ void make_local_norm(builder *b) {
                                      .beta = ONE_OF(b, float, 0.5F, 0.75F, 0.9F)};
   add_output(b, add_node(b, (tw_node){&tw_op_local_norm, &attrs, TW_IN(x),
                                       TW_OUT(add_value(b, TWITE_F32, 0))}));
+}
+
+// Moves an axis of x to another place.
+static tw_tensor *add_axis_moved(builder *b, tw_tensor *x, int from, int to) {
+  int64_t order[TWITE_MAX_RANK];
+  for (int axis = 0, next = 0; axis < x->shape.rank; axis++) {
+    next += next == from;
+    order[axis] = axis == to ? from : next++;
+  }
+  tw_tensor *axes = tw_graph_add_ints(b->graph, order, (size_t)x->shape.rank);
+  return add_node(
+      b, (tw_node){&tw_op_transpose, TW_IN(x, axes), TW_OUT(tw_graph_add_like(b->graph, x))});
+}
+
+// Gives the axis a window, and returns an extent for it of about `most`.
+static int64_t choose_window(builder *b, tw_pool_attrs *attrs, int axis, int64_t most) {
+  tw_window *window = &attrs->window;
+  const int64_t size = between(b, 1, tw_clamp(ONE_OF(b, int64_t, 3, 5, 20, 200), 1, most));
+  attrs->size[axis] = (int32_t)size;
+  window->stride[axis] = (int32_t)ONE_OF(b, int64_t, 1, 1, 2, 3, 4, size);
+  window->dilation[axis] = one_in(b, 5) ? (int32_t)between(b, 2, 3) : 1;
+  window->before[axis] = (int32_t)between(b, 0, size / 2);
+  window->after[axis] = (int32_t)between(b, 0, size / 2);
+  return (size - 1) * window->dilation[axis] + between(b, 1, most);
+}
+
+// One to three spatial axes, windows of any size, and often between Transposes, as ONNX has it.
+void make_any_pool(builder *b) {
+  const tw_op *op = ONE_OF(b, const tw_op *, &tw_op_max_pool, &tw_op_max_pool, &tw_op_average_pool,
+                           &tw_op_average_pool, &tw_op_sum_pool, &tw_op_l2_pool,
+                           &tw_op_max_pool_indices, &tw_op_max_pool_taps);
+  twite_type type = ONE_OF(b, twite_type, TWITE_F32, TWITE_F32, TWITE_I8, TWITE_U8, TWITE_I16);
+  if (!tw_type_in(type, op->types)) type = TWITE_F32;
+  const int rank = (int)between(b, 1, 3);
+  const bool is_planar = one_in(b, 2);
+  const int64_t channels = ONE_OF(b, int64_t, 1, 2, 3, 5, 18);
+  tw_pool_attrs attrs = {{rank, one_in(b, 4)}};
+  attrs.round_up = one_in(b, 4);
+  attrs.count_padding = op == &tw_op_average_pool && one_in(b, 2);
+  attrs.ties_to_larger = one_in(b, 2);
+  tw_shape shape = {rank + 2, {between(b, 1, 2)}};
+  shape.dims[is_planar ? 1 : rank + 1] = channels;
+  const int longest = one_in(b, 4) ? 0 : rank - 1;
+  const int64_t most = (rank == 1 ? 5000 : rank == 2 ? 300 : 60) / (channels / 4 + 1);
+  for (int axis = 0; axis < rank; axis++)
+    shape.dims[axis + 1 + is_planar] =
+        choose_window(b, &attrs, axis, axis == longest ? most : 8 - 2 * rank);
+  tw_tensor *x = add_data(b, type, shape, EIGHTHS);
+  if (is_planar) x = add_axis_moved(b, x, 1, rank + 1);
+  const bool numbers = op == &tw_op_max_pool_indices || op == &tw_op_max_pool_taps;
+  tw_tensor *out =
+      op == &tw_op_max_pool_indices ? add_value(b, TWITE_I64, 0) : tw_graph_add_like(b->graph, x);
+  add_node(b, (tw_node){op, &attrs, TW_IN(x), TW_OUT(out),
+                        .clamp = numbers ? TW_NO_CLAMP : some_clamp(b)});
+  add_output(b, is_planar ? add_axis_moved(b, out, rank + 1, 1) : out);
+}
+
+// Lengths with small factors, with a large one, and prime; any axis; cropped and padded.
+void make_any_spectrum(builder *b) {
+  const int64_t length = one_in(b, 2)
+                             ? between(b, 2, 140)
+                             : ONE_OF(b, int64_t, 1, 4, 8, 64, 120, 202, 243, 400, 512, 4096);
+  const int64_t most = length > 150 ? 3 : 11;
+  const tw_dft_attrs attrs = {one_in(b, 3), one_in(b, 2)};
+  const twite_type type = one_in(b, 5) ? TWITE_F64 : TWITE_F32;
+  const int64_t given = one_in(b, 2) ? length : between(b, 1, 2 * length);
+  tw_tensor *x = add_input(
+      b, type,
+      SHAPE(between(b, 1, most), given, one_in(b, 2) ? 1 : between(b, 2, most), between(b, 1, 2)));
+  // The kernel prepares its tables for the length that it can foresee.
+  const bool is_told = given != length || (attrs.inverse && attrs.one_sided) || one_in(b, 2);
+  tw_tensor *told = is_told ? add_number(b, length) : NULL;
+  tw_tensor *y = add_node(b, (tw_node){&tw_op_dft, &attrs, TW_IN(x, add_number(b, 1), told),
+                                       TW_OUT(add_value(b, type, 0))});
+  if (type == TWITE_F64) // Only floats are compared to a tolerance.
+    y = add_node(b, (tw_node){&tw_op_cast, TW_IN(y), TW_OUT(add_value(b, TWITE_F32, 0))});
+  add_output(b, y);
+}
+
+void make_plane_spectrum(builder *b) {
+  const int64_t lengths[] = {(int64_t)1 << between(b, 0, 5), (int64_t)1 << between(b, 0, 6)};
+  tw_tensor *x = add_input(
+      b, TWITE_F32,
+      SHAPE(between(b, 1, 3), between(b, 1, 2 * lengths[0]), between(b, 1, 2 * lengths[1])));
+  add_output(b,
+             add_node(b, (tw_node){&tw_op_rfft2d, TW_IN(x, tw_graph_add_ints(b->graph, lengths, 2)),
+                                   TW_OUT(add_value(b, TWITE_C64, 0))}));
 }
