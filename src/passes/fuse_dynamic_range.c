@@ -19,6 +19,7 @@ typedef struct pattern {
   tw_tensor *bias;
   const tw_node *fit;
   const tw_tensor *weights, *scales;
+  bool is_sequence;
 } pattern;
 
 static tw_tensor *before_layout(tw_tensor *tensor) {
@@ -32,6 +33,14 @@ static tw_tensor *before_layout(tw_tensor *tensor) {
 
 static const tw_tensor *before(const tw_tensor *tensor, const tw_op *op) {
   return tw_source_of(tensor, op) ? tensor->producer->in[0] : tensor;
+}
+
+// A filter of one spatial axis gets a height of 1.
+static bool is_sequence_filter(const tw_tensor *filter) {
+  const tw_node *view = tw_source_of(filter, &tw_op_unsqueeze);
+  unsigned axes;
+  return view && tw_known_rank(view->in[0]) == 3 && tw_constant_axes(view->in[1], 4, &axes) &&
+         axes == 1U << 2;
 }
 
 static bool find_product(tw_tensor *real, pattern *p) {
@@ -53,7 +62,8 @@ static bool find_product(tw_tensor *real, pattern *p) {
   if (p->sums != p->whole->in[0]) p->product = tw_sole_source(p->sums, &tw_op_conv);
   if (!p->product || p->sums->type != TWITE_F64 || p->product->in[TW_BIAS]) return false;
   const tw_tensor *wide = p->product->in[TW_WEIGHTS];
-  p->weights = before(wide, &tw_op_dequantize);
+  p->is_sequence = p->product->op == &tw_op_conv && is_sequence_filter(wide);
+  p->weights = before(p->is_sequence ? wide->producer->in[0] : wide, &tw_op_dequantize);
   p->centred = before_layout(p->product->in[TW_DATA]);
   const tw_node *difference = tw_source_of(p->centred, &tw_op_sub);
   if (!difference || !tw_is_constant(p->weights) || p->weights->owned.bytes ||
@@ -96,6 +106,8 @@ static tw_tensor *scaled_weights(tw_graph *graph, const pattern *p) {
     zeros[i] = tw_weight_zero_point(p->weights, i);
   }
   weights->quant = (tw_quant){.count = count, .scales = scales, .zero_points = zeros, .axis = axis};
+  const int64_t *dims = p->weights->shape.dims;
+  if (p->is_sequence) weights->shape = (tw_shape){4, {dims[0], dims[1], 1, dims[2]}};
   weights->data = p->weights->data;
   weights->stored = p->weights->stored;
   weights->timing = TW_CONSTANT;

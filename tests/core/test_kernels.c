@@ -178,6 +178,7 @@ static trial trials[] = {
     TRIAL(make_image_resize, 150, "resize"),
     TRIAL(make_any_resize, 700, "resize"),
     TRIAL(make_recurrent, 200, "recurrent"),
+    TRIAL(make_row_scales, 80, "recurrent"),
     TRIAL(make_float_cell, 120, "cell"),
     TRIAL(make_integer_cell, 60, "cell"),
     TRIAL(make_spectrum, 60, "fourier", true),

@@ -53,7 +53,22 @@ def test_an_omitted_zero_point_is_0():
         ms(kind, *operands(None)[kind]).check(ms(kind, *given).peer_outputs(), steps=1)
 
 
-def test_dynamic_lstm_equals_the_float_layer_on_its_weights():
+@each("dtype", ["int8", "uint8"])
+@each("by_column", [False, True])
+@each("more", [{}, {"clip": 0.7}])
+def test_dynamic_lstm(dtype, by_column, more):
+    """Its weights have seven bits, as ONNX Runtime's sums can saturate on some CPUs."""
+    middle, shape = 128 * (dtype == "uint8"), (2, 20) if by_column else (2,)
+    w, r = (random(dtype, (2, depth, 20), middle - 60, middle + 60) for depth in (3, 5))
+    # It wants one zero point for all the columns, and in signed weights no other than 0.
+    zeros = np.full(shape, middle + 2 * (dtype == "uint8" and not by_column), dtype)
+    quants = scale(*shape) / 4, zeros, scale(*shape) / 4, zeros
+    operands = Fed(floats(4, 1, 3)), w, r, floats(2, 40), None, None, None, None, *quants
+    options = {"hidden_size": 5, "direction": "bidirectional", "outputs": 3}
+    ms("DynamicQuantizeLSTM", *operands, **options, **more).check()
+
+
+def test_dynamic_lstm_on_fed_weights_equals_the_float_layer():
     x, bias = Fed(floats(4, 2, 3)), floats(2, 40)
     w, r = random("int8", (2, 3, 20)), random("int8", (2, 5, 20))
     w_quant, r_quant = (scale(2) / 4, np.int8([1, -2])), (scale(2, 20) / 4, np.zeros((2, 20), "i1"))
@@ -61,7 +76,7 @@ def test_dynamic_lstm_equals_the_float_layer_on_its_weights():
     real = real_w.transpose(0, 2, 1), (r * r_quant[0][:, None]).transpose(0, 2, 1)
     options = {"hidden_size": 5, "direction": "bidirectional", "outputs": 3}
     wanted = single("LSTM", x, *real, bias, **options).peer_outputs()
-    operands = x, w, r, bias, None, None, None, None, *w_quant, *r_quant
+    operands = x, Fed(w), r, bias, None, None, None, None, *w_quant, *r_quant
     ms("DynamicQuantizeLSTM", *operands, **options).check(wanted)
 
 

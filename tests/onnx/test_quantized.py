@@ -171,3 +171,33 @@ def test_refusals():
     single("DequantizeLinear", x, scales(5), axis=1).refused("[4, 7]")
     single("DequantizeLinear", weights(4, 7), scales(5), axis=6).refused("axis 6")
     single("MatMulInteger", x, weights(6, 3)).refused("rows of 6")
+
+
+@pytest.mark.parametrize("spatial", [1, 2])
+def test_dynamic_range_with_a_bias_that_the_run_quantises(spatial):
+    """As ONNX Runtime's quantize_dynamic writes a convolution."""
+    net, fed = Net(), Fed(random("float32", (2, 3, 7, 8)[: spatial + 2], -1, 3))
+    x = net.op("DynamicQuantizeLinear", fed, outputs=3)
+    x_scale, x_zero = net.nodes[-1].output[1:]
+    w = random("uint8", (5, 3, 3, 3)[: spatial + 2])
+    sums = net.op("ConvInteger", x, w, x_zero, np.uint8(120), pads=[1] * 2 * spatial)
+    both = net.op("Mul", x_scale, np.float32(0.01))
+    bias = net.op("Cast", net.op("Floor", net.op("Div", random("float32", [5]), both)), to=6)
+    biased = net.op("Add", sums, net.op("Reshape", bias, np.int64([1, -1] + [1] * spatial)))
+    net.op("Mul", net.op("Cast", biased, to=1), both)
+    net.check()
+    assert [(kernel, kind) for op, kernel, kind in net.steps() if op == "Conv"] == [
+        ("gemm", "float32")
+    ]
+
+
+@pytest.mark.parametrize("kind", ["MatMulInteger", "ConvInteger"])
+@pytest.mark.parametrize("late", ["data", "weights", "both"])
+def test_zero_points_from_the_run_keep_a_product_in_integers(kind, late):
+    is_conv = kind == "ConvInteger"
+    x, w = Fed(random("uint8", (2, 3, 6, 7))), random("uint8", (4, 3, 3, 2) if is_conv else (7, 9))
+    x_zero, w_zero = np.array(77, np.uint8), np.array(131, np.uint8)
+    zeros = x_zero if late == "weights" else Fed(x_zero), w_zero if late == "data" else Fed(w_zero)
+    net = single(kind, x, w, *zeros, **({"pads": [1, 2, 0, 1]} if is_conv else {}))
+    net.check()
+    assert "float64" not in {dtype for _, _, dtype in net.steps()}

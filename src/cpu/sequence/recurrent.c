@@ -1,6 +1,7 @@
 #include "cpu/sequence/recurrent.h"
 
 #include "cpu/move/copy.h"
+#include "cpu/sequence/byte_gates.h"
 #include "ops/sequence/cell.h"
 #include "ops/sequence/recurrent.h"
 
@@ -12,6 +13,8 @@ typedef struct layer {
   size_t gates, cells, padded;
   // A GRU that resets its state before the product has the candidate's weights in `after_reset`.
   tw_gate_matrix from_input, from_state, after_reset;
+  bool has_bytes; // Then the matrices have only their sizes, and these have the weights.
+  tw_byte_gates bytes_from_input, bytes_from_state;
 } layer;
 
 typedef struct plan {
@@ -20,6 +23,7 @@ typedef struct plan {
   // The batch is cut among the threads if it is large enough, and otherwise each product is.
   size_t tasks, most_items;
   size_t state_at, memory_at, damped_at, input_sums_at, state_sums_at; // In a thread's scratch.
+  tw_byte_gates_plan for_input, for_state;
 } plan;
 
 // ---- Choosing and packing
@@ -42,8 +46,16 @@ static bool has_usual_functions(const tw_node *node) {
          (node->op == &tw_op_gru || function_for(node->attrs, TW_FOR_MEMORY) == TW_TANH);
 }
 
-static bool is_matrix(const tw_tensor *t, int64_t rows, int64_t depth) {
-  return t && tw_is_constant(t) && tw_stored_type(t) == TWITE_F32 && rows > 0 && depth > 0 &&
+static bool has_bytes(const tw_node *node) {
+  return node->op == &tw_op_lstm && tw_type_in(node->in[TW_CELL_WEIGHTS]->type, TW_BYTES);
+}
+
+static bool is_matrix(const tw_node *node, size_t slot, int64_t rows, int64_t depth) {
+  enum { DEEPEST_BYTES = 1 << 15 }; // Deeper sums may overflow.
+  const tw_tensor *t = node->in[slot];
+  if (!t || !tw_is_constant(t) || rows <= 0 || depth <= 0) return false;
+  return (has_bytes(node) ? tw_type_in(t->type, TW_BYTES) && depth <= DEEPEST_BYTES
+                          : tw_stored_type(t) == TWITE_F32) &&
          tw_shape_equal(&t->shape, &(tw_shape){2, {rows, depth}});
 }
 
@@ -63,8 +75,8 @@ static bool accepts(const tw_node *node, const tw_cpu *cpu) {
                 features = in[TW_CELL_WEIGHTS]->shape.dims[1];
   const int64_t stacked = node->op == &tw_op_gru ? 3 : 1;
   for (size_t gate = 0; gate < (node->op == &tw_op_lstm ? TW_GATES : 1); gate++)
-    if (!is_matrix(in[TW_CELL_WEIGHTS + gate], rows, features) ||
-        !is_matrix(in[TW_CELL_RECURRENT + gate], rows, rows / stacked) ||
+    if (!is_matrix(node, TW_CELL_WEIGHTS + gate, rows, features) ||
+        !is_matrix(node, TW_CELL_RECURRENT + gate, rows, rows / stacked) ||
         !is_bias(in[TW_CELL_BIAS + gate], rows) || in[TW_CELL_PEEPHOLE + gate] ||
         in[TW_CELL_NORM + gate])
       return false;
@@ -112,6 +124,14 @@ static twite_status prepare(const tw_node *node, const tw_preparation *context,
   l->gates = gate_count(node);
   l->cells = (size_t)node->in[TW_CELL_RECURRENT]->shape.dims[1];
   l->padded = tw_round_up(l->cells, context->cpu->isa->lanes);
+  l->has_bytes = has_bytes(node);
+  if (l->has_bytes) {
+    l->from_input = (tw_gate_matrix){.columns = TW_GATES * l->padded,
+                                     .depth = (size_t)node->in[TW_CELL_WEIGHTS]->shape.dims[1]};
+    l->from_state = (tw_gate_matrix){.columns = TW_GATES * l->padded, .depth = l->cells};
+    TW_TRY(tw_prepare_byte_gates(node, context, TW_CELL_WEIGHTS, &l->bytes_from_input));
+    return tw_prepare_byte_gates(node, context, TW_CELL_RECURRENT, &l->bytes_from_state);
+  }
   const bool resets_first =
       node->op == &tw_op_gru && ((const tw_cell_attrs *)node->attrs)->resets_first;
   TW_TRY(pack_gates(node, context, l, TW_CELL_WEIGHTS, 0, l->gates, &l->from_input));
@@ -138,6 +158,10 @@ static bool resize(tw_step *step) {
   p->damped_at = tw_lay_out(&bytes, p->most_items, row);
   p->input_sums_at = tw_lay_out(&bytes, p->most_items * p->chunk_steps, l->gates * row);
   p->state_sums_at = tw_lay_out(&bytes, p->most_items, l->gates * row);
+  if (l->has_bytes) {
+    p->for_input = tw_plan_byte_gates(&l->bytes_from_input, p->most_items * p->chunk_steps, &bytes);
+    p->for_state = tw_plan_byte_gates(&l->bytes_from_state, p->most_items, &bytes);
+  }
   tw_reserve_for_threads(step, bytes, p->tasks);
   return true;
 }
@@ -153,6 +177,8 @@ typedef struct product {
   // Weights that overflow the cache are gone through to and fro, so that part of them is still
   // there.
   bool goes_back;
+  tw_byte_product bytes;
+  const tw_row_quant *together;
 } product;
 
 static void multiply_panel(const product *p, size_t column) {
@@ -197,6 +223,28 @@ static void multiply_part(const void *context, size_t task, size_t worker) {
   }
 }
 
+static void multiply_gates(const void *context, size_t task, size_t worker) {
+  (void)worker;
+  const product *p = context;
+  const size_t first = tw_part(TW_GATES, p->tasks, task),
+               end = tw_part(TW_GATES, p->tasks, task + 1);
+  for (size_t i = first; i < end; i++)
+    tw_multiply_gate(&p->bytes, p->goes_back ? first + end - 1 - i : i);
+}
+
+static void quantize_rows(product *p) {
+  const layer *l = p->step->prepared;
+  const plan *sized = p->step->state;
+  const bool of_input = p->matrix == &l->from_input;
+  p->bytes.step = p->step;
+  p->bytes.gates = of_input ? &l->bytes_from_input : &l->bytes_from_state;
+  p->bytes.plan = of_input ? &sized->for_input : &sized->for_state;
+  p->bytes.rows = p->count;
+  p->bytes.out = p->out;
+  p->bytes.padded = l->padded;
+  tw_quantize_for_gates(&p->bytes, p->rows, p->together);
+}
+
 static void multiply(product *p, const tw_gate_matrix *matrix, float *out) {
   const tw_step *step = p->step;
   const uint64_t weights = matrix->columns * matrix->depth;
@@ -209,16 +257,20 @@ static void multiply(product *p, const tw_gate_matrix *matrix, float *out) {
                           tw_task_count(
                               step, tw_product_cycles(step->cpu, weights * (p->count + 3), false)))
                  : 1;
+  const bool is_bytes = ((const layer *)step->prepared)->has_bytes;
+  if (is_bytes) quantize_rows(p);
   if (p->tasks > 1)
-    tw_parallel_for(step->pool, p->tasks, multiply_part, p);
+    tw_parallel_for(step->pool, p->tasks, is_bytes ? multiply_gates : multiply_part, p);
   else
-    multiply_part(p, 0, 0);
+    (is_bytes ? multiply_gates : multiply_part)(p, 0, 0);
 }
 
 // Some items of the batch, on their way through the sequence.
 typedef struct items {
   const tw_step *step;
+  unsigned char *scratch;
   size_t first, count;
+  tw_row_quant of_sequence;                    // If that is quantised as a whole.
   float *state, *memory, *damped, *state_sums; // A padded row for each.
   const void *states[CHUNK_ROWS], *dampeds[CHUNK_ROWS];
 } items;
@@ -250,7 +302,11 @@ static void take_step(items *it, size_t nth, const float *input_sums) {
   const layer *l = step->prepared;
   const struct tw_recurrent_routines *routines = step->isa->recurrent;
   const tw_cell *sizes = &((const plan *)step->state)->sizes;
-  product p = {.step = step, .rows = it->states, .count = it->count, .goes_back = nth % 2};
+  product p = {.step = step,
+               .rows = it->states,
+               .count = it->count,
+               .goes_back = nth % 2,
+               .bytes.scratch = it->scratch};
   multiply(&p, &l->from_state, it->state_sums);
   if (l->after_reset.panels) {
     for (size_t item = 0; item < it->count; item++) {
@@ -303,7 +359,8 @@ static void run_items(items *it, float *input_sums) {
        first += p->chunk_steps) {
     const size_t end = tw_min(first + p->chunk_steps, p->sizes.steps);
     const void *rows[CHUNK_ROWS];
-    product inputs = {.step = step, .rows = rows};
+    product inputs = {
+        .step = step, .rows = rows, .bytes.scratch = it->scratch, .together = &it->of_sequence};
     for (size_t nth = first; nth < end; nth++)
       for (size_t item = 0; item < it->count; item++)
         rows[inputs.count++] = (const float *)step->node.in[TW_CELL_X]->data +
@@ -322,6 +379,16 @@ static void run_task(const void *context, size_t task, size_t worker) {
   unsigned char *scratch = tw_thread_scratch(step, worker);
   items it;
   it.step = step;
+  it.scratch = scratch;
+  const tw_tensor *x = step->node.in[TW_CELL_X];
+  if (((const layer *)step->prepared)->has_bytes) {
+    const layer *l = step->prepared;
+    // No product writes the lanes between the gates.
+    if (l->cells < l->padded)
+      memset(scratch + p->input_sums_at, 0, p->for_input.bytes_at - p->input_sums_at);
+    if (p->sizes.attrs->fits_range)
+      it.of_sequence = tw_row_quant_to_fit(step->isa->requantize->measure(x->data, tw_elements(x)));
+  }
   it.state = (float *)(scratch + p->state_at);
   it.memory = (float *)(scratch + p->memory_at);
   it.damped = (float *)(scratch + p->damped_at);

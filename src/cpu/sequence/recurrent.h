@@ -1,5 +1,5 @@
-// The usual float LSTM, GRU and RNN. All the gates' weights are packed as one matrix, in which each
-// gate has a whole number of vectors of columns.
+// The usual LSTM, GRU and RNN on floats. All the gates' float weights are packed as one matrix, in
+// which each gate has a whole number of vectors of columns.
 #pragma once
 
 #include "cpu/gemm/microkernel.h"

@@ -208,9 +208,10 @@ static tw_tensor *cell_weights(tw_builder *op, tw_tensor *stored, tw_tensor *sca
   return TW_DO(op, mul, steps, tw_build_reshape(op, scale, shape));
 }
 
-// The activations stay floats.
+// With weights that the run gives, the activations stay floats.
 static tw_tensor *dynamic_lstm(tw_builder *op) {
   tw_tensor *const *in = op->in;
+  if (tw_onnx_can_keep_bytes(op)) return tw_onnx_recur(op, NULL, NULL);
   return tw_onnx_recur(op, cell_weights(op, in[1], in[8], in[9]),
                        cell_weights(op, in[2], in[10], in[11]));
 }

@@ -8,10 +8,12 @@
 #include "ops/move/gather.h"
 #include "ops/sequence/recurrent.h"
 
+#include <float.h>
 #include <strings.h>
 
-enum { X, W, R, BIASES, LENGTHS, STATE, MEMORY, PEEPHOLES };
+enum { X, W, R, BIASES, LENGTHS, STATE, MEMORY, PEEPHOLES, W_SCALE, R_SCALE = W_SCALE + 2 };
 enum { FORWARD, REVERSE, BOTH };
+static const size_t gate_order[] = {TW_INPUT_GATE, TW_OUTPUT_GATE, TW_FORGET_GATE, TW_CELL_GATE};
 
 static const struct {
   const char *name;
@@ -70,14 +72,70 @@ static void split(tw_builder *op, tw_tensor *whole, int rank, tw_tensor **parts,
 // Moves the first `count` gates of a stack to their own slots. A forget gate that is one less the
 // input gate is the logistic function of the input gate's negated sums.
 static void unstack_gates(tw_builder *op, tw_tensor **slots, int rank, size_t count) {
-  static const size_t order[] = {TW_INPUT_GATE, TW_OUTPUT_GATE, TW_FORGET_GATE, TW_CELL_GATE};
   if (!*slots) return;
   tw_tensor *parts[TW_GATES];
   split(op, *slots, rank, parts, count);
-  for (size_t i = 0; i < count; i++) slots[order[i]] = parts[i];
+  for (size_t i = 0; i < count; i++) slots[gate_order[i]] = parts[i];
   if (!tw_onnx_flag(op, "input_forget", false)) return;
   slots[TW_FORGET_GATE] = TW_DO(op, neg, slots[TW_INPUT_GATE]);
   slots[TW_INPUT_GATE] = NULL;
+}
+
+// DynamicQuantizeLSTM's weights are [directions, depth, gates], with a scale and a zero point for
+// each direction, or for each of its columns.
+static bool is_stack_of_bytes(tw_builder *op, size_t input, size_t scale_input, size_t directions) {
+  const tw_tensor *stack = op->in[input], *scale = op->in[scale_input],
+                  *zero = op->in[scale_input + 1];
+  if (!scale || !zero || !tw_is_constant(stack) || !tw_is_constant(scale) ||
+      !tw_is_constant(zero) || !tw_type_in(stack->type, TW_BYTES) || zero->type != stack->type ||
+      stack->shape.rank != 3)
+    return false;
+  const size_t columns = (size_t)stack->shape.dims[2], count = tw_elements(scale);
+  for (size_t i = 0; i < count; i++)
+    if (!(tw_float_at(scale, i) >= 0 && tw_float_at(scale, i) <= FLT_MAX)) return false;
+  return (size_t)stack->shape.dims[0] == directions && stack->shape.dims[1] > 0 &&
+         columns > TW_GATES && columns % TW_GATES == 0 && tw_elements(zero) == count &&
+         (count == directions || count == directions * columns);
+}
+
+bool tw_onnx_can_keep_bytes(tw_builder *op) {
+  const size_t directions =
+      tw_onnx_choice(op, "direction", "forward reverse bidirectional") == BOTH ? 2 : 1;
+  return op->in[X]->type == TWITE_F32 && !tw_onnx_flag(op, "input_forget", false) &&
+         is_stack_of_bytes(op, W, W_SCALE, directions) &&
+         is_stack_of_bytes(op, R, R_SCALE, directions);
+}
+
+// One direction's gates, as signed bytes with a row for each of the stack's columns.
+static void unstack_bytes(tw_builder *op, size_t input, size_t scale_input, size_t direction,
+                          tw_tensor **slots) {
+  enum { BLOCK = 32 }; // Of rows that are transposed together, so that they stay in the cache.
+  const tw_tensor *stack = op->in[input], *scale = op->in[scale_input],
+                  *zero = op->in[scale_input + 1];
+  const size_t depth = (size_t)stack->shape.dims[1], columns = (size_t)stack->shape.dims[2],
+               cells = columns / TW_GATES;
+  const bool by_column = tw_elements(scale) > (size_t)stack->shape.dims[0];
+  const int drop = stack->type == TWITE_U8 ? 128 : 0;
+  for (size_t gate = 0; gate < TW_GATES; gate++) {
+    tw_tensor *matrix =
+        tw_build_constant(op, TWITE_I8, &(tw_shape){2, {(int64_t)cells, (int64_t)depth}}, NULL);
+    float *scales = TW_NEW(&op->graph->module->region, float, cells);
+    int32_t *zeros = TW_NEW(&op->graph->module->region, int32_t, cells);
+    if (!scales || !zeros) tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
+    if (!scales || !zeros || op->status) return;
+    const uint8_t *from = (const uint8_t *)stack->data + direction * depth * columns + gate * cells;
+    for (size_t first = 0; first < depth; first += BLOCK)
+      for (size_t c = 0; c < cells; c++)
+        for (size_t k = first; k < tw_min(first + BLOCK, depth); k++)
+          ((uint8_t *)matrix->data)[c * depth + k] = (uint8_t)(from[k * columns + c] - drop);
+    for (size_t c = 0; c < cells; c++) {
+      const size_t at = by_column ? direction * columns + gate * cells + c : direction;
+      scales[c] = (float)tw_float_at(scale, at);
+      zeros[c] = (int32_t)tw_int_at(zero, at) - drop;
+    }
+    matrix->quant = (tw_quant){.count = cells, .scales = scales, .zero_points = zeros};
+    slots[gate_order[gate]] = matrix;
+  }
 }
 
 static void add_layer(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent, size_t direction,
@@ -106,6 +164,10 @@ static void add_layer(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent, 
     unstack_gates(op, in + TW_CELL_RECURRENT, 2, TW_GATES);
     unstack_gates(op, in + TW_CELL_BIAS, 1, TW_GATES);
     unstack_gates(op, in + TW_CELL_PEEPHOLE, 1, TW_GATES - 1);
+    if (attrs.fits_range) {
+      unstack_bytes(op, W, W_SCALE, direction, in + TW_CELL_WEIGHTS);
+      unstack_bytes(op, R, R_SCALE, direction, in + TW_CELL_RECURRENT);
+    }
   }
   for (size_t i = 0; i < cell->outputs; i++)
     out[i] = tw_build_result(op, op->in[X]->type, i ? 2 : 3);
@@ -128,6 +190,7 @@ tw_tensor *tw_onnx_recur(tw_builder *op, tw_tensor *weights, tw_tensor *recurren
   const size_t directions = way == BOTH ? 2 : 1;
   tw_cell_attrs attrs = {.activation = TW_TANH,
                          .batch_first = tw_onnx_flag(op, "layout", false),
+                         .fits_range = !weights,
                          .sum_clip = tw_onnx_float(op, "clip", 0),
                          .resets_first = op->row->op != &tw_op_gru ||
                                          !tw_onnx_int(op, "linear_before_reset", 0)};

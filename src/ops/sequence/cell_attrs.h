@@ -55,7 +55,9 @@ typedef enum tw_cell_role { TW_FOR_GATES, TW_FOR_CANDIDATE, TW_FOR_MEMORY, TW_RO
 typedef struct tw_cell_attrs {
   tw_activation activation; // Integer LSTMs always use tanh, and integer SVDFs none.
   bool batch_first, backward;
-  bool asymmetric;                    // How floats are quantised to meet 8-bit weights.
+  bool asymmetric; // How floats are quantised to meet 8-bit weights.
+  // Or else by tw_row_quant_to_fit: the sequence as a whole, and each state on its own.
+  bool fits_range;
   float memory_clip, projection_clip; // None unless positive.
   int rank;                           // An SVDF's filters for each output.
   // An integer LSTM's inner values: each gate before its norm, and the output before projection.

@@ -51,20 +51,41 @@ static float weight_at(const tw_tensor *weights, size_t index) {
   return (float)((const int8_t *)weights->data)[index] * tw_scale(weights);
 }
 
-static void quantize_row(const tw_cell *cell, size_t row, const float *values, size_t depth) {
-  const tw_row_quant quant = tw_row_quant_of(values, depth, 1, cell->attrs->asymmetric);
-  cell->scales[row] = quant.scale;
-  cell->zeros[row] = quant.zero_point;
-  for (size_t k = 0; k < depth; k++)
-    cell->bytes[row * depth + k] = (int8_t)tw_row_quantize(&quant, values[k]);
-}
-
 // Rows that meet several matrices are quantised once.
 typedef struct operand {
   const float *values;
   size_t rows;
   bool quantized;
 } operand;
+
+static void quantize_rows(const tw_cell *cell, operand *in, size_t depth) {
+  const bool fits = cell->attrs->fits_range;
+  const bool is_together = fits && in->values == cell->node->in[TW_CELL_X]->data;
+  tw_row_quant quant = {0};
+  for (size_t row = 0; row < in->rows; row++) {
+    const float *values = in->values + row * depth;
+    if (!fits)
+      quant = tw_row_quant_of(values, depth, 1, cell->attrs->asymmetric);
+    else if (!is_together || row == 0)
+      quant = tw_row_quant_to_fit(tw_row_range(values, is_together ? in->rows * depth : depth, 1));
+    cell->scales[row] = quant.scale;
+    cell->zeros[row] = quant.zero_point;
+    for (size_t k = 0; k < depth; k++)
+      cell->bytes[row * depth + k] = (int8_t)tw_row_quantize(&quant, values[k]);
+  }
+  in->quantized = true;
+}
+
+// For weights with a scale and a zero point for each of their rows, which are the result's columns.
+static void add_by_column(const tw_cell *cell, const tw_tensor *weights, size_t row, float *out) {
+  const size_t columns = weights->quant.count, depth = (size_t)weights->shape.dims[1];
+  const int32_t *sums = (const int32_t *)cell->sums + row * columns;
+  int64_t total = 0;
+  for (size_t k = 0; k < depth; k++) total += cell->bytes[row * depth + k] - cell->zeros[row];
+  for (size_t c = 0; c < columns; c++)
+    out[c] += (float)(sums[c] - total * weights->quant.zero_points[c]) *
+              (weights->quant.scales[c] * cell->scales[row]);
+}
 
 static void add_product(const tw_cell *cell, size_t slot, operand *in, float *out) {
   const tw_tensor *weights = cell->node->in[slot];
@@ -77,11 +98,13 @@ static void add_product(const tw_cell *cell, size_t slot, operand *in, float *ou
     for (size_t i = 0; i < count; i++) out[i] += ((const float *)cell->sums)[i];
   } else {
     const size_t depth = (size_t)weights->shape.dims[1];
-    for (size_t row = 0; !in->quantized && row < in->rows; row++)
-      quantize_row(cell, row, in->values + row * depth, depth);
-    in->quantized = true;
+    if (!in->quantized) quantize_rows(cell, in, depth);
     math->multiply(math->context, slot, cell->bytes, cell->zeros, in->rows, cell->sums);
     for (size_t row = 0; row < in->rows; row++) {
+      if (weights->quant.count > 1) {
+        add_by_column(cell, weights, row, out + row * columns);
+        continue;
+      }
       const float scale = tw_scale(weights) * cell->scales[row];
       for (size_t i = row * columns; i < (row + 1) * columns; i++)
         out[i] += (float)((const int32_t *)cell->sums)[i] * scale;

@@ -56,18 +56,29 @@ static twite_status check_integer_lstm(const tw_node *node, twite_error *error) 
   return TWITE_OK;
 }
 
+// A float LSTM's constant matrices may have a scale and a zero point for each row.
+static bool has_row_scales(const tw_node *node, size_t slot) {
+  const tw_tensor *in = node->in[slot];
+  return node->op == &tw_op_lstm && node->in[TW_CELL_X]->type == TWITE_F32 &&
+         is_matrix_slot(slot) && tw_is_constant(in) && in->type == TWITE_I8 &&
+         in->shape.rank == 2 && !in->quant.block && in->quant.axis == 0 && in->quant.count > 1 &&
+         (int64_t)in->quant.count == in->shape.dims[0];
+}
+
 static twite_status cell_check(const tw_node *node, twite_error *error) {
   TW_TRY(check_presence(node, error));
   for (size_t slot = 0; slot < TW_CELL_INPUTS; slot++) {
     const tw_tensor *in = node->in[slot];
     TW_TRY(tw_need_type(in, types_at(node, slot), error));
-    if (in && tw_type_in(in->type, TW_QUANTIZABLE)) TW_TRY(tw_need_quantized(in, error));
+    if (in && (tw_type_in(in->type, TW_QUANTIZABLE) || tw_is_quantized(in)) &&
+        !has_row_scales(node, slot))
+      TW_TRY(tw_need_quantized(in, error));
   }
   for (size_t slot = 0; slot < node->out_count; slot++) {
     const tw_tensor *out = node->out[slot];
     TW_TRY(tw_need_type(out, types_at(node, slot), error));
     TW_TRY(tw_need_same_type(node->in[slot], out, error));
-    if (out->type != TWITE_F32) TW_TRY(tw_need_quantized(out, error));
+    if (out->type != TWITE_F32 || tw_is_quantized(out)) TW_TRY(tw_need_quantized(out, error));
   }
   if (node->op == &tw_op_svdf && ((const tw_cell_attrs *)node->attrs)->rank < 1)
     return tw_fail(error, TWITE_INVALID, "the rank must be positive");
@@ -295,7 +306,7 @@ TW_FIELDS(cell_fields, TW_CHOICE(tw_cell_attrs, "activation", activation, FUNCTI
                             .scratch = cell_scratch,                                               \
                             .reference = cell_reference,                                           \
                             .multiplies = cell_multiplies,                                         \
-                            .flags = TW_OP_STEADY,                                                 \
+                            .flags = TW_OP_STEADY | TW_OP_PER_CHANNEL,                             \
                             .weight_inputs = GATES(TW_CELL_WEIGHTS) | GATES(TW_CELL_RECURRENT),    \
                             .fields = cell_fields,                                                 \
                             .variant = &(const tw_cell_kind){kind}}

@@ -9,7 +9,8 @@ recipe make_conv, make_three_by_three_bytes, make_heavy, make_float_chain, make_
     make_long_sum, make_unary, make_byte_chain, make_pool, make_top_k, make_magnitude,
     make_attention, make_norm, make_mean, make_byte_affine, make_float_softmax, make_planes,
     make_one_step, make_mask, make_byte_arg_max, make_reduce, make_computed_filter;
-recipe make_planar, make_recurrent, make_wide_product, make_computed_matrix, make_bare_sums;
+recipe make_planar, make_recurrent, make_row_scales, make_wide_product, make_computed_matrix,
+    make_bare_sums;
 recipe make_planar;
 recipe make_range, make_any_cast, make_any_binary, make_any_unary, make_select_rows,
     make_scaled_binary, make_int16_unary, make_any_quantize, make_quantize_to_fit;

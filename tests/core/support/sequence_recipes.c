@@ -115,7 +115,7 @@ void make_float_cell(builder *b) {
   const bool has_bytes = one_in(b, 3);
   layer l = begin_layer(b, op, TWITE_F32, has_bytes ? TWITE_I8 : TWITE_F32);
   if (has_bytes) l.steps = 1;
-  if (!has_bytes && !one_in(b, 4)) l.attrs.sum_clip = 1.5F;
+  if (!one_in(b, 4)) l.attrs.sum_clip = 1.5F;
   l.attrs.resets_first = !has_bytes && one_in(b, 2);
   if (op == &tw_op_lstm)
     add_lstm(b, &l, !has_bytes && one_in(b, 3));
@@ -144,6 +144,32 @@ void make_recurrent(builder *b) {
     add_lstm(b, &l, false);
   else
     add_gru_or_rnn(b, &l);
+}
+
+// An LSTM with a scale and a zero point for each row of its weights. It has one step, for the same
+// reason as in make_float_cell.
+void make_row_scales(builder *b) {
+  layer l = begin_layer(b, &tw_op_lstm, TWITE_F32, TWITE_I8);
+  l.steps = 1;
+  l.cells = l.outputs = l.cells + 1;
+  l.attrs.fits_range = !one_in(b, 4);
+  add_sequence_and_state(b, &l);
+  l.in[TW_CELL_MEMORY] = add_input(b, TWITE_F32, SHAPE(l.batch, l.cells));
+  for (size_t gate = 0; gate < TW_GATES; gate++) {
+    add_gate(b, &l, gate);
+    for (size_t slot = TW_CELL_WEIGHTS; slot <= TW_CELL_RECURRENT;
+         slot += TW_CELL_RECURRENT - TW_CELL_WEIGHTS) {
+      tw_quant *quant = &l.in[slot + gate]->quant;
+      float *scales = TW_NEW(&b->graph->module->region, float, (size_t)l.cells);
+      int32_t *zeros = TW_NEW(&b->graph->module->region, int32_t, (size_t)l.cells);
+      for (int64_t c = 0; c < l.cells; c++) {
+        scales[c] = quant->scales[0] * (float)between(b, 1, 8) / 8;
+        zeros[c] = gate % 2 ? (int32_t)between(b, -20, 20) : 0;
+      }
+      *quant = (tw_quant){.count = (size_t)l.cells, .scales = scales, .zero_points = zeros};
+    }
+  }
+  end_layer(b, &l, add_value(b, TWITE_F32, 1));
 }
 
 void make_integer_cell(builder *b) {
