@@ -46,10 +46,20 @@ static product product_of(tw_tensor *tensor, bool is_root) {
   return p;
 }
 
+static double as_float16(double number) {
+  return twite_f16_to_f32(twite_f32_to_f16((float)number));
+}
+
+// A model that was converted to float16 has its factors and divisors rounded to that.
+static bool stands_for(double factor, double wanted) {
+  return tw_is_near(factor, wanted) || tw_is_near(factor, as_float16(wanted)) ||
+         tw_is_near(factor, 1 / as_float16(1 / wanted));
+}
+
 // Whether the tensor is number × x^power.
 static bool is_term(tw_tensor *tensor, double number, const tw_tensor *x, size_t power) {
   const product p = product_of(tensor, false);
-  bool matches = p.count == power && tw_is_near(p.number, number);
+  bool matches = p.count == power && stands_for(p.number, number);
   for (size_t i = 0; matches && i < power; i++) matches = p.factors[i] == x;
   return matches;
 }
@@ -65,7 +75,7 @@ static tw_tensor *less_one(const tw_tensor *tensor) {
 static bool is_gelu_cubic(tw_tensor *tensor, const tw_tensor *x) {
   const double cubic = 0.044715;
   const product p = product_of(tensor, false);
-  if (!tw_is_near(p.number, 0.7978845608)) return false;
+  if (!stands_for(p.number, 0.7978845608)) return false;
   const tw_node *sum = p.count == 1 ? tw_source_of(p.factors[0], &tw_op_add) : NULL;
   for (size_t side = 0; side < 2; side++) {
     if (sum && sum->in[side] == x && is_term(sum->in[1 - side], cubic, x, 3)) return true;
@@ -93,7 +103,7 @@ static bool is_hard_swish(double number, const tw_tensor *x, const tw_tensor *ga
   const double top = sum->clamp.high;
   double offset;
   tw_tensor *ramp = tw_beside_number(sum, &offset);
-  return ramp && tw_is_near(number * top, 1) && tw_is_near(offset, top / 2) &&
+  return ramp && stands_for(number, 1 / top) && tw_is_near(offset, top / 2) &&
          is_term(ramp, top / 6, x, 1);
 }
 

@@ -49,11 +49,25 @@ static twite_status run_step(tw_frame *frame, const tw_stretch *stretch, const t
   return status;
 }
 
+// An opener's result that only the caller reads goes straight to the caller's buffer, if it fits.
+static void aim_at_bindings(const tw_frame *frame, const tw_node *node) {
+  for (size_t i = 0; frame->has_bindings && i < frame->graph->output_count; i++) {
+    const tw_binding *binding = &frame->bindings[i];
+    for (size_t j = 0; binding->data && !tw_has(node, TW_OP_VIEW) && j < node->out_count; j++) {
+      tw_tensor *out = node->out[j];
+      if (out->id == frame->graph->outputs[i]->id && out->uses == 1 &&
+          tw_bytes(out) <= binding->capacity)
+        out->data = binding->data;
+    }
+  }
+}
+
 static twite_status run_opener(tw_frame *frame, tw_stretch *stretch, twite_error *error) {
   const tw_node *node = &stretch->opener->node;
   if (tw_has(node, TW_OP_SIZES_ITSELF))
     return tw_at_node(node, tw_control_run(frame, stretch, error), error);
   TW_TRY(tw_size_opener(frame, stretch, error));
+  aim_at_bindings(frame, node);
   return compute(frame->session, stretch->opener, error);
 }
 

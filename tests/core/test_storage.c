@@ -92,6 +92,30 @@ static void assert_same(const tw_tensor *got, const tw_tensor *wanted, uint64_t 
     fail_msg("seed %llu differs from the reference", (unsigned long long)seed);
 }
 
+// Its length is known only in the run.
+static void a_range_is_written_to_its_buffer(void **state) {
+  (void)state;
+  static int64_t buffer[200002];
+  for (uint64_t seed = 0; seed < 8; seed++) {
+    twite_model *model = build_model(make_range, seed, best_isa());
+    twite_session *plain = start_session(model, 1, seed), *bound = start_session(model, 1, seed);
+    assert_ok(twite_session_run(plain, &error));
+    const tw_tensor *wanted = twite_session_output(plain, 0);
+    for (size_t lacking = 0; lacking <= 8; lacking += 8) {
+      memset(buffer, 0, sizeof buffer);
+      const size_t capacity = tw_bytes(wanted) - tw_min(lacking, tw_bytes(wanted));
+      assert_ok(twite_session_bind_output(bound, 0, buffer, capacity, &error));
+      const bool fits = capacity == tw_bytes(wanted);
+      assert_int_equal(twite_session_run(bound, NULL), fits ? TWITE_OK : TWITE_LIMIT);
+      assert_int_equal(twite_session_output(bound, 0)->data == buffer, fits);
+      assert_same(twite_session_output(bound, 0), wanted, seed);
+    }
+    twite_session_free(plain);
+    twite_session_free(bound);
+    twite_model_free(model);
+  }
+}
+
 // The reference copies every value.
 static void sharing_memory_changes_no_result(void **state) {
   (void)state;
@@ -261,6 +285,7 @@ static void the_callers_buffers_are_checked(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(sharing_memory_changes_no_result),
+                                     cmocka_unit_test(a_range_is_written_to_its_buffer),
                                      cmocka_unit_test(updating_or_appending_a_row_costs_that_row),
                                      cmocka_unit_test(the_parts_of_a_join_are_computed_in_it),
                                      cmocka_unit_test(a_growing_tensor_keeps_its_place),

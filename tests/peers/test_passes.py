@@ -197,6 +197,28 @@ def test_gates(steps):
     assert steps(model) == {"Gelu": 5, "HardSwish": 2, "Silu": 1}
 
 
+def test_gates_in_float16(steps):
+    """Their constants are rounded, and the result is within the last place of the function's."""
+    g = Graph()
+    x = g.given(floats(3, 37, low=-5, high=5).astype("float16"))
+    half, one = np.float16(0.5), np.float16(1)
+    cubic = g.Add(x, g.Mul(g.Pow(x, np.float16(3)), np.float16(0.044715)))
+    curves = [
+        g.Erf(g.Div(x, np.float16(sqrt(2)))),
+        g.Erf(g.Mul(x, np.float16(sqrt(0.5)))),
+        g.Tanh(g.Mul(cubic, np.float16(sqrt(2 / pi)))),
+    ]
+    model = g.finish(*(g.Mul(g.Mul(x, half), g.Add(y, one)) for y in curves)).SerializeToString()
+    wanted = onnxruntime.InferenceSession(model).run(None, g.values)
+    expect(model, list(g.values.values()), wanted, relative=1e-3)
+    assert steps(model) == {"Gelu": 3, "Cast": 4}
+
+
+def test_a_cast_to_float16_is_done_once(steps):
+    g = Graph()
+    assert steps(g.agrees(g.Cast(g.given([3, 37]), to=10))) == {"Cast": 1}
+
+
 def test_other_constants_make_no_gate():
     g = Graph()
     g.agrees(*gates(g, g.given(floats(3, 37, low=-5, high=5)), half=0.501, cubic=0.05))

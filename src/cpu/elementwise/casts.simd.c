@@ -36,14 +36,13 @@ LOOP(i32_i8, 4 * LANES, {
     words[v] = vi16_wrap(vi32_load(FROM(4, 2 * v)), vi32_load(FROM(4, 2 * v + 1)));
   STORE(1, 0, vi8_wrap(words[0], words[1]));
 })
-LOOP(f64_f32, LANES, STORE(4, 0, vf32_narrow(WIDE(vf64, 0), WIDE(vf64, 1))))
 LOOP(f32_f16, LANES, vf32_store_f16(TO(2, 0), vf32_load(FROM(4, 0))))
 LOOP(f32_bf16, LANES, vf32_store_bf16(TO(2, 0), vf32_load(FROM(4, 0))))
 
-LOOP(i64_f32, LANES, {
-  const vpair pair = {.i64 = {WIDE(vi64, 0), WIDE(vi64, 1)}};
-  STORE(4, 0, __builtin_convertvector(pair.all_i64, vf32));
-})
+typedef float half_vf32 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
+TW_INLINE void store_half(char *to, half_vf32 x) { memcpy(to, &x, sizeof x); }
+LOOP(f64_f32, LANES / 2, store_half(TO(4, 0), __builtin_convertvector(WIDE(vf64, 0), half_vf32)))
+LOOP(i64_f32, LANES / 2, store_half(TO(4, 0), __builtin_convertvector(WIDE(vi64, 0), half_vf32)))
 LOOP(i64_f64, LANES / 2, STORE(8, 0, __builtin_convertvector(WIDE(vi64, 0), vf64)))
 LOOP(u64_f64, LANES / 2, STORE(8, 0, __builtin_convertvector(WIDE(vu64, 0), vf64)))
 

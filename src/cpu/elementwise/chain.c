@@ -9,7 +9,8 @@ void tw_chain_resize(tw_step *step, tw_make_fn *make) {
   *chain = (tw_chain){.make = make,
                       .count = tw_elements(node->out[0]),
                       .size = tw_type_size(node->out[0]->type),
-                      .cost = TW_LINK_COST * step->node_count};
+                      .cost = TW_LINK_COST * step->node_count,
+                      .rest = step->epilogue};
   for (size_t i = node->in_count; step->node_count > 1 && i-- > 0;)
     if (node->in[i] && !tw_is_constant(node->in[i]) && tw_elements(node->in[i]) == chain->count)
       step->alias = (tw_alias){.kind = TW_ALIAS_OVERWRITE, .input = node->in[i]};
@@ -23,10 +24,10 @@ static void run_pieces(const tw_step *step, size_t first, size_t end, size_t wor
   float unconverted[AT_ONCE];
   end = tw_min(end * PIECE, chain->count);
   for (size_t at = first * PIECE, count; at < end; at += count) {
-    count = step->node_count > 1 ? tw_min(AT_ONCE, end - at) : end - at;
+    count = chain->rest.count || conversion ? tw_min(AT_ONCE, end - at) : end - at;
     void *data = conversion ? (void *)unconverted : (char *)out->data + at * chain->size;
     chain->make(step, data, at, count);
-    tw_run_epilogue(&step->epilogue, data, at, count);
+    tw_run_epilogue(&chain->rest, data, at, count);
     if (conversion)
       conversion->kernel->convert(conversion, data,
                                   (char *)out->data + at * tw_type_size(out->type), count);

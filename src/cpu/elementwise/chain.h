@@ -11,6 +11,7 @@ typedef struct tw_chain {
   tw_make_fn *make;
   size_t count, size; // The elements, and the bytes of each before any conversion.
   size_t cost;        // About the cycles for 16 elements.
+  tw_epilogue rest;   // The part of the step's epilogue that `make` leaves undone.
 } tw_chain;
 
 enum { TW_LINK_COST = 8 }; // What each node is taken to cost, unless its kernel knows better.

@@ -3,84 +3,72 @@
 #include "cpu/simd/fixed_point.h"
 #include "cpu/simd/widths.h"
 
-// How floats become stored values. The bounds are in steps from the zero point.
-typedef struct quantizer {
-  float scale;
-  int32_t zero;
-  vf32 low, high;
-  vf32 for_nan;
-} quantizer;
+// What is done with a tie, and with NaN: the first two give the zero point, and the last the least
+// value.
+typedef enum rounding { AWAY, TO_EVEN, TO_FIT } rounding;
 
-TW_INLINE quantizer quantizer_of(float scale, int32_t zero, twite_type type) {
-  const float low = type == TWITE_U8 ? 0 : type == TWITE_I8 ? INT8_MIN : INT16_MIN;
-  const float high = type == TWITE_U8 ? UINT8_MAX : -low - 1;
-  return (quantizer){.scale = scale,
-                     .zero = zero,
-                     .low = vf32_splat(low - (float)zero),
-                     .high = vf32_splat(high - (float)zero)};
+// The stored value, if the type can hold it. Otherwise a value beyond that end of a 16-bit type.
+TW_INLINE vi32 stored_value(vf32 x, float scale, int32_t zero, const rounding how) {
+  const vf32 quotient = x / scale;
+  // NOLINTNEXTLINE(misc-redundant-expression): the comparison clears NaN.
+  const vf32 steps = how == TO_FIT ? quotient : (vf32)((vi32)quotient & (quotient == quotient));
+  if (how == AWAY)
+    return vi32_round_away(vf32_clamp(steps, vf32_splat(-0x1p20F), vf32_splat(0x1p20F))) + zero;
+  // As vi32_round_even. The bits of a sum that is not negative rise with it, however far it is.
+  const vf32 shift = vf32_splat(0x1.8p23F), sum = steps + shift;
+  const vi32 bits = how == TO_FIT ? (vi32)sum & (sum > 0) : vi32_max((vi32)sum, vi32_splat(0));
+  return bits + (zero - (vi32)shift);
 }
 
-TW_INLINE vi32 stored_value(vf32 x, const quantizer *q, bool to_even) {
-  const vf32 steps = x / q->scale;
-  // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
-  const vf32 held = vf32_clamp(vf32_select(steps == steps, steps, q->for_nan), q->low, q->high);
-  return (to_even ? vi32_round_even(held) : vi32_round_away(held)) + q->zero;
-}
-
-TW_INLINE void quantize_bytes_as(const bool to_even, quantizer q, bool is_signed, const float *in,
-                                 size_t count, int8_t *out) {
+TW_INLINE void quantize_bytes(const rounding how, const float *in, size_t count, float scale,
+                              int32_t zero, bool is_signed, int8_t *out) {
   const int8_t flip = is_signed ? 0 : INT8_MIN;
-  q.zero += flip;
-  for (size_t i = 0; i < count; i += 4 * LANES) {
-    vf32 x[4];
-    vi32 stored[4];
-    if (__builtin_expect(count - i >= 4 * LANES, 1))
-      TW_UNROLLED (size_t v = 0; v < 4; v++) x[v] = vf32_load(in + i + v * LANES);
-    else
-      TW_UNROLLED (size_t v = 0; v < 4; v++) {
-        const size_t at = i + v * LANES;
-        x[v] = at < count ? vf32_load_up_to(in + at, count - at) : (vf32){0};
-      }
-    TW_UNROLLED (size_t v = 0; v < 4; v++) stored[v] = stored_value(x[v], &q, to_even);
+  vi32 stored[4];
+  size_t i = 0;
+  for (; SPECIALISES && i + 4 * LANES <= count; i += 4 * LANES) {
+    TW_UNROLLED (size_t v = 0; v < 4; v++)
+      stored[v] = stored_value(vf32_load(in + i + v * LANES), scale, zero + flip, how);
+    vi8_store(out + i, vi8_narrow(stored) ^ flip);
+  }
+  for (; i < count; i += 4 * LANES) {
+    for (size_t v = 0, at = i; v < 4; v++, at += LANES)
+      stored[v] = at < count
+                      ? stored_value(vf32_load_up_to(in + at, count - at), scale, zero + flip, how)
+                      : (vi32){0};
     vi8_store_up_to(out + i, vi8_narrow(stored) ^ flip, count - i);
   }
 }
 
-static void quantize_bytes(const quantizer *q, bool is_signed, bool to_even, const float *in,
-                           size_t count, void *out) {
-  if (SPECIALISES && to_even)
-    quantize_bytes_as(true, *q, is_signed, in, count, out);
-  else
-    quantize_bytes_as(!SPECIALISES && to_even, *q, is_signed, in, count, out);
+static void quantize_words(rounding how, const float *in, size_t count, float scale, int32_t zero,
+                           int16_t *out) {
+  for (size_t i = 0; i < count; i += LANES) {
+    const vi32 x = stored_value(vf32_load_up_to(in + i, count - i), scale, zero, how);
+    const vi32 stored = vi32_min(vi32_max(x, vi32_splat(INT16_MIN)), vi32_splat(INT16_MAX));
+    if (count - i >= LANES)
+      vi32_store_i16(out + i, stored);
+    else
+      vi8_store_part(out + i, (vi8)vi16_wrap(stored, stored), (count - i) * sizeof *out);
+  }
+}
+
+static void quantize_to_fit(const float *in, size_t count, float scale, int32_t zero,
+                            uint8_t *out) {
+  quantize_bytes(TO_FIT, in, count, scale, zero, false, (int8_t *)out);
 }
 
 static void quantize(const float *in, size_t count, float scale, int32_t zero, twite_type type,
                      bool to_even, void *out) {
-  const quantizer q = quantizer_of(scale, zero, type);
-  if (type != TWITE_I16) {
-    quantize_bytes(&q, type == TWITE_I8, to_even, in, count, out);
-    return;
-  }
-  for (size_t i = 0; i < count; i += LANES) {
-    const vi32 stored = stored_value(vf32_load_up_to(in + i, count - i), &q, to_even);
-    if (count - i >= LANES)
-      vi32_store_i16((int16_t *)out + i, stored);
-    else
-      vi8_store_part((int16_t *)out + i, (vi8)vi16_wrap(stored, stored),
-                     (count - i) * sizeof(int16_t));
-  }
+  if (type == TWITE_I16)
+    quantize_words(to_even ? TO_EVEN : AWAY, in, count, scale, zero, out);
+  else if (to_even)
+    quantize_bytes(TO_EVEN, in, count, scale, zero, type == TWITE_I8, out);
+  else
+    quantize_bytes(AWAY, in, count, scale, zero, type == TWITE_I8, out);
 }
 
 static void quantize_loop(const tw_strip *strip, const tw_constants *k) {
   quantize((const float *)strip->in[0], strip->count, k->scale, k->zero, k->type, k->to_even,
            strip->out);
-}
-
-static void quantize_to_fit(const float *in, size_t count, float scale, int32_t zero,
-                            uint8_t *out) {
-  quantizer q = quantizer_of(scale, zero, TWITE_U8);
-  q.for_nan = q.low;
-  quantize_bytes(&q, false, true, in, count, out);
 }
 
 TW_INLINE vi32 load_words(const void *from, size_t count) {

@@ -67,6 +67,9 @@ const tw_kernel tw_kernel_unary = {.name = "unary", .accepts = unary_accepts, UN
 typedef struct broadcast_state {
   tw_chain chain;
   tw_broadcast_walk walk;
+  // For a product and the sum after it, which are done as one.
+  tw_program multiply_add;
+  const tw_tensor *addend;
 } broadcast_state;
 
 // `chained`, if it is not null, is read from `data`.
@@ -87,7 +90,34 @@ static void broadcast_apply(const tw_step *step, void *data, size_t first, size_
   run_broadcast(step, step->chained, data, first, count);
 }
 
+static void multiply_add_make(const tw_step *step, void *out, size_t first, size_t count) {
+  const broadcast_state *s = step->state;
+  const void *const in[] = {step->node.in[0]->data, step->node.in[1]->data, s->addend->data};
+  tw_run_walk(&s->walk, &s->multiply_add, step->isa, in, out, first, count);
+}
+
+// A gain and an offset are so often applied together that they have a routine of their own.
+static bool resize_with_sum(tw_step *step) {
+  const tw_node *node = &step->node;
+  const tw_step *sum = step->epilogue.count ? step->epilogue.pointwise : NULL;
+  if (!sum || node->op != &tw_op_mul || node->out[0]->type != TWITE_F32 || tw_is_clamped(node) ||
+      sum->node.op != &tw_op_add || sum->node.in[0] == sum->node.in[1])
+    return false;
+  broadcast_state *s = step->state;
+  s->addend = sum->node.in[sum->node.in[0] == sum->chained];
+  s->multiply_add = *(const tw_program *)sum->prepared;
+  s->multiply_add.run = step->isa->floats->multiply_add;
+  s->multiply_add.sizes[s->multiply_add.operands++] = sizeof(float);
+  const tw_shape *const shapes[] = {&node->in[0]->shape, &node->in[1]->shape, &s->addend->shape};
+  tw_plan_walk(&s->walk, &node->out[0]->shape, shapes, TW_LENGTH(shapes));
+  resize_chain(step, multiply_add_make);
+  s->chain.rest.pointwise = sum->next;
+  s->chain.rest.count--;
+  return true;
+}
+
 static bool broadcast_resize(tw_step *step) {
+  if (resize_with_sum(step)) return true;
   const tw_node *node = &step->node;
   const tw_shape *shapes[TW_OPERANDS];
   for (size_t i = 0; i < node->in_count; i++) shapes[i] = &node->in[i]->shape;

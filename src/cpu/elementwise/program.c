@@ -287,9 +287,9 @@ twite_status tw_prepare_program(const tw_node *node, const tw_preparation *conte
                                 const void **prepared) {
   tw_assembly a;
   if (!try_program(&a, node, context->cpu, context->region)) return tw_no_memory(context->error);
-  const size_t bytes = a.stage_count * sizeof(tw_stage);
-  tw_program *program = tw_region_array(context->region, 1, sizeof *program + bytes);
-  if (!program) return tw_no_memory(context->error);
+  tw_program *program = TW_NEW(context->region, tw_program, 1);
+  tw_stage *stages = TW_NEW(context->region, tw_stage, a.stage_count);
+  if (!program || !stages) return tw_no_memory(context->error);
   twite_type types[TW_OPERANDS];
   *program = (tw_program){.run = a.run ? a.run : a.isa->program->run,
                           .is_direct = a.is_direct,
@@ -297,8 +297,9 @@ twite_status tw_prepare_program(const tw_node *node, const tw_preparation *conte
                           .out_size = (uint8_t)tw_type_size(node->out[0]->type),
                           .narrowest = UINT8_MAX,
                           .cost = tw_max(a.cost, 8),
-                          .stage_count = a.stage_count};
-  memcpy(program->stages, a.stages, bytes);
+                          .stage_count = a.stage_count,
+                          .stages = stages};
+  memcpy(stages, a.stages, a.stage_count * sizeof *stages);
   for (size_t i = 0; i < program->operands; i++) {
     program->sizes[i] = (uint8_t)tw_type_size(types[i]);
     note_size(program, types[i]);

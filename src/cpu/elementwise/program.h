@@ -25,7 +25,7 @@ typedef struct tw_program {
   uint8_t narrowest, widest; // The bytes of the elements that it has anywhere.
   size_t cost;               // About the cycles for 16 elements.
   size_t stage_count;
-  tw_stage stages[];
+  const tw_stage *stages;
 } tw_program;
 
 struct tw_program_routines {

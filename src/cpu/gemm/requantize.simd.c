@@ -187,14 +187,26 @@ static void rescale(const tw_sums *block, const tw_rescale_rows *how) {
 }
 
 // NaN is passed over here, and becomes the lowest value below, as in the reference.
+// NaN is passed over.
+TW_INLINE void stretch_to(vf32 x, vf32 *least, vf32 *most) {
+  *least = vf32_select(x < *least, x, *least);
+  *most = vf32_select(x > *most, x, *most);
+}
+
 static tw_range measure(const float *row, size_t count) {
-  vf32 least = {0}, most = {0};
-  for (size_t at = 0; at < count; at += LANES) {
-    const vf32 x = vf32_load_up_to(row + at, count - at);
-    least = vf32_select(x < least, x, least);
-    most = vf32_select(x > most, x, most);
+  enum { WAYS = 4 }; // Each comparison waits for the one before it.
+  vf32 least[WAYS] = {0}, most[WAYS] = {0};
+  size_t at = 0;
+  for (; at + (size_t)WAYS * LANES <= count; at += (size_t)WAYS * LANES)
+    TW_UNROLLED (size_t v = 0; v < WAYS; v++)
+      stretch_to(vf32_load(row + at + v * LANES), &least[v], &most[v]);
+  for (; at < count; at += LANES)
+    stretch_to(vf32_load_up_to(row + at, count - at), &least[0], &most[0]);
+  TW_UNROLLED (size_t v = 1; v < WAYS; v++) {
+    least[0] = vf32_min(least[0], least[v]);
+    most[0] = vf32_max(most[0], most[v]);
   }
-  return (tw_range){-vf32_greatest(-least), vf32_greatest(most)};
+  return (tw_range){-vf32_greatest(-least[0]), vf32_greatest(most[0])};
 }
 
 static tw_row_quant quantize_row(const float *row, size_t count, bool asymmetric, int8_t *out) {

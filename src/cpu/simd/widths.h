@@ -40,8 +40,14 @@ TW_INLINE vf32 vf32_narrow(vf64 first, vf64 second) {
 
 // These keep each lane's low bits.
 TW_INLINE vi32 vi32_wrap(vi64 first, vi64 second) {
-  const vpair pair = {.i64 = {first, second}};
-  return __builtin_convertvector(pair.all_i64, vi32);
+#if TW_VECTOR_BYTES == 64
+  return TW_SHUFFLE((vi32)first, (vi32)second, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26,
+                    28, 30);
+#elif TW_VECTOR_BYTES == 32
+  return TW_SHUFFLE((vi32)first, (vi32)second, 0, 2, 4, 6, 8, 10, 12, 14);
+#else
+  return TW_SHUFFLE((vi32)first, (vi32)second, 0, 2, 4, 6);
+#endif
 }
 
 TW_INLINE vi16 vi16_wrap(vi32 first, vi32 second) {
