@@ -127,6 +127,7 @@ static trial trials[] = {
     TRIAL(make_int16_unary, 200, "unary"),
     TRIAL(make_any_quantize, 300, "convert", true),
     TRIAL(make_quantize_to_fit, 40, "quantize to fit", true),
+    TRIAL(make_joint, 400, "binary", true),
     TRIAL(make_range, 40, "range"),
     TRIAL(make_byte_chain, 100, "table"),
     TRIAL(make_top_k, 100, "top k"),

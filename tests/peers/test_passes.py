@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from harness import Model, check, expect, random, rng, twite
+from onnx import numpy_helper
 
 from bench.onnx_graph import OnnxGraph
 
@@ -201,17 +202,21 @@ def test_gates_in_float16(steps):
     """Their constants are rounded, and the result is within the last place of the function's."""
     g = Graph()
     x = g.given(floats(3, 37, low=-5, high=5).astype("float16"))
-    half, one = np.float16(0.5), np.float16(1)
-    cubic = g.Add(x, g.Mul(g.Pow(x, np.float16(3)), np.float16(0.044715)))
+
+    def narrow(number):
+        return g.Constant(value=numpy_helper.from_array(np.array(number, "float16")))
+
+    half, one = narrow(0.5), narrow(1)
+    cubic = g.Add(x, g.Mul(g.Pow(x, narrow(3)), narrow(0.044715)))
     curves = [
-        g.Erf(g.Div(x, np.float16(sqrt(2)))),
-        g.Erf(g.Mul(x, np.float16(sqrt(0.5)))),
-        g.Tanh(g.Mul(cubic, np.float16(sqrt(2 / pi)))),
+        g.Erf(g.Div(x, narrow(sqrt(2)))),
+        g.Erf(g.Mul(x, narrow(sqrt(0.5)))),
+        g.Tanh(g.Mul(cubic, narrow(sqrt(2 / pi)))),
     ]
     model = g.finish(*(g.Mul(g.Mul(x, half), g.Add(y, one)) for y in curves)).SerializeToString()
     wanted = onnxruntime.InferenceSession(model).run(None, g.values)
     expect(model, list(g.values.values()), wanted, relative=1e-3)
-    assert steps(model) == {"Gelu": 3, "Cast": 4}
+    assert steps(model) == {"Cast": 1, "Gelu": 6}  # Each result is cast back in the same step.
 
 
 def test_a_cast_to_float16_is_done_once(steps):

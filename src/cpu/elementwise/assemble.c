@@ -173,13 +173,19 @@ static tw_value real_to_real(tw_assembly *a, tw_value x, twite_type type) {
 static tw_value real_to_whole(tw_assembly *a, tw_value x, twite_type type) {
   const int64_t low = tw_type_min(type), high = tw_type_max(type);
   if (type == TWITE_U64) return cast_by(a, TW_CAST_F64_U64, real_to_real(a, x, TWITE_F64), type);
-  if (x.type == TWITE_F32 && tw_type_in(type, TW_BYTES))
-    return TW_STAGE(a, a->isa->casts->loops[TW_CAST_F32_BYTE],
-                    ((tw_constants){.range = {(int32_t)low, (int32_t)high}}), type, x);
-  x = x.type == TWITE_F64 ? cast_by(a, TW_CAST_F64_I64, x, TWITE_I64)
-      : high > INT32_MAX  ? cast_by(a, TW_CAST_F32_I64, x, TWITE_I64)
-                          : cast_by(a, TW_CAST_F32_I32, x, TWITE_I32);
-  return whole_to_whole(a, tw_hold_whole(a, x, low, high), type);
+  const size_t size = tw_type_size(type);
+  if (high > INT32_MAX) {
+    x = cast_by(a, x.type == TWITE_F64 ? TW_CAST_F64_I64 : TW_CAST_F32_I64, x, TWITE_I64);
+    return whole_to_whole(a, tw_hold_whole(a, x, low, high), type);
+  }
+  const tw_cast_loop loop = x.type == TWITE_F64 ? TW_CAST_F64_I32
+                            : size == 1         ? TW_CAST_F32_BYTE
+                            : size == 2         ? TW_CAST_F32_WORD
+                                                : TW_CAST_F32_I32;
+  const tw_constants k = {.range = {(int32_t)low, (int32_t)high}};
+  return whole_to_whole(
+      a, TW_STAGE(a, a->isa->casts->loops[loop], k, x.type == TWITE_F64 ? TWITE_I32 : type, x),
+      type);
 }
 
 tw_value tw_cast_value(tw_assembly *a, tw_value x, twite_type type) {

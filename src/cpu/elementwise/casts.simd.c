@@ -46,16 +46,18 @@ LOOP(i64_f32, LANES / 2, store_half(TO(4, 0), __builtin_convertvector(WIDE(vi64,
 LOOP(i64_f64, LANES / 2, STORE(8, 0, __builtin_convertvector(WIDE(vi64, 0), vf64)))
 LOOP(u64_f64, LANES / 2, STORE(8, 0, __builtin_convertvector(WIDE(vu64, 0), vf64)))
 
-// In the casts from reals, what is not below the top saturates to it, and so does NaN.
 LOOP(f32_byte, 4 * LANES, {
-  const vf32 low = vf32_splat((float)k.range.low), high = vf32_splat((float)k.range.high);
-  const int32_t drop = k.range.low + 128; // Into the range of signed bytes.
-  vi32 x[4];
-  TW_UNROLLED (size_t v = 0; v < 4; v++) {
-    const vf32 given = vf32_load(FROM(4, v));
-    x[v] = vi32_truncate(vf32_max(low, vf32_select(given < high, given, high))) - drop;
-  }
-  STORE(1, 0, vi8_narrow(x) ^ (int8_t)-drop);
+  vf32 x[4];
+  TW_UNROLLED (size_t v = 0; v < 4; v++) x[v] = vf32_load(FROM(4, v));
+  STORE(1, 0, bytes_from(x, k.range));
+})
+LOOP(f32_word, LANES, vi32_store_i16(TO(2, 0), truncate_to(vf32_load(FROM(4, 0)), k.range)))
+
+typedef int32_t half_vi32 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
+LOOP(f64_i32, LANES / 2, {
+  const vf64 x = WIDE(vf64, 0), low = k.range.low - (vf64){0}, high = k.range.high - (vf64){0};
+  const vf64 held = vf64_max(low, (vf64)vi32_select((vi32)(x < high), (vi32)x, (vi32)high));
+  store_half(TO(4, 0), (half_vf32) __builtin_convertvector(held, half_vi32));
 })
 
 TW_INLINE vi32 saturate_f32(vf32 x) {
@@ -101,6 +103,6 @@ const struct tw_casts_routines TW_ISA(casts) = {{
     [TW_CAST_I64_F64] = i64_f64,   [TW_CAST_U64_F64] = u64_f64, [TW_CAST_F16_F32] = f16_f32,
     [TW_CAST_BF16_F32] = bf16_f32, [TW_CAST_F32_F16] = f32_f16, [TW_CAST_F32_BF16] = f32_bf16,
     [TW_CAST_F32_F64] = f32_f64,   [TW_CAST_F64_F32] = f64_f32, [TW_CAST_F32_BYTE] = f32_byte,
-    [TW_CAST_F32_I32] = f32_i32,   [TW_CAST_F32_I64] = f32_i64, [TW_CAST_F64_I64] = f64_i64,
-    [TW_CAST_F64_U64] = f64_u64,
+    [TW_CAST_F32_WORD] = f32_word, [TW_CAST_F64_I32] = f64_i32, [TW_CAST_F32_I32] = f32_i32,
+    [TW_CAST_F32_I64] = f32_i64,   [TW_CAST_F64_I64] = f64_i64, [TW_CAST_F64_U64] = f64_u64,
 }};

@@ -20,7 +20,7 @@ static void run_pieces(const tw_step *step, size_t first, size_t end, size_t wor
   (void)worker;
   const tw_chain *chain = step->state;
   const tw_tensor *out = step->output;
-  const tw_step *conversion = step->epilogue.conversion;
+  const tw_step *conversion = chain->rest.conversion;
   float unconverted[AT_ONCE];
   end = tw_min(end * PIECE, chain->count);
   for (size_t at = first * PIECE, count; at < end; at += count) {

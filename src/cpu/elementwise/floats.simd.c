@@ -7,7 +7,7 @@ typedef vf32 function(vf32 a, vf32 first, vf32 second);
 
 // Several vectors at a time, or the long chains of the transcendental functions leave units idle.
 TW_INLINE void common_function(function *of, const tw_strip *strip, const tw_constants *k) {
-  enum { AT_ONCE = 4 };
+  enum { AT_ONCE = 2 };
   const float *in = (const float *)strip->in[0];
   float *out = (float *)strip->out;
   const vf32 first = vf32_splat(k->first), second = vf32_splat(k->second);
@@ -56,6 +56,14 @@ TW_INLINE void arithmetic(operation *of, const size_t operands, const tw_program
       in[i] = read_row(&r.in[i], row, sizeof(float), &spares[i]);
     char *out = (char *)r.out + row * bytes;
     size_t at = 0;
+    if (SPECIALISES && !in[1].mask && !in[operands - 1].mask && in[0].mask) { // Against constants.
+      const vf32 b = (vf32)spares[1], c = (vf32)spares[operands - 1];
+      for (; at + 2 * sizeof(vf32) <= bytes; at += 2 * sizeof(vf32))
+        TW_UNROLLED (size_t v = 0; v < 2; v++) {
+          const vf32 a = vf32_load(in[0].data + at + v * sizeof(vf32));
+          vf32_store(out + at + v * sizeof(vf32), vf32_clamp(of(a, b, c), low, high));
+        }
+    }
     for (; at + sizeof(vf32) <= bytes; at += sizeof(vf32)) {
       TW_UNROLLED (size_t i = 0; i < operands; i++)
         x[i] = vf32_load(in[i].data + (at & in[i].mask));
@@ -78,7 +86,9 @@ TW_INLINE void arithmetic(operation *of, const size_t operands, const tw_program
   }
 #define ARITHMETIC_ROWS(name, value) ROWS(name, 2, value)
 TW_COMMON_ARITHMETIC(ARITHMETIC_ROWS)
-ROWS(multiply_add, 3, a *b + c)
+ROWS(multiply_add, 3, (a * b + c))
+ROWS(subtract_multiply, 3, (a - b) * c)
+ROWS(clip, 3, MIN_of(MAX_of(a, b, c), c, c))
 
 // Each 64 bits hold a real part and an imaginary one.
 TW_INLINE vf32 complex_product(vu64 a, vu64 b) {
@@ -88,8 +98,21 @@ TW_INLINE vf32 complex_product(vu64 a, vu64 b) {
 }
 BINARY_LOOP(multiply_complex, vu64, complex_product(a, b))
 
+LOOP(quantize_by, 4 * LANES, {
+  vf32 x[4];
+  TW_UNROLLED (size_t v = 0; v < 4; v++) {
+    const size_t offset = (at + v * LANES) * sizeof(float);
+    x[v] = vreal_round((vf32)operand_at(&s, 0, offset) / (vf32)operand_at(&s, 1, offset)) +
+           (vf32)operand_at(&s, 2, offset);
+  }
+  vi8_store(s.out + at, bytes_from(x, k.range));
+})
+
 #define ROWS_ENTRY(name, value) name##_rows,
 const struct tw_floats_routines TW_ISA(floats) = {.loops = {ALL_LOOPS},
                                                   .multiply_complex = multiply_complex,
                                                   .arithmetic = {TW_COMMON_ARITHMETIC(ROWS_ENTRY)},
-                                                  .multiply_add = multiply_add_rows};
+                                                  .multiply_add = multiply_add_rows,
+                                                  .subtract_multiply = subtract_multiply_rows,
+                                                  .clip = clip_rows,
+                                                  .quantize_by = quantize_by};

@@ -37,6 +37,11 @@ TW_INLINE void select_at(const tw_strip *s, size_t at, const size_t size) {
   BINARY_LOOP(xor_##bits, vu##bits, a ^ b)                                                         \
   BINARY_LOOP(max_##bits, vi##bits, CHOOSE(IS_LESS(bits), b, a))                                   \
   BINARY_LOOP(min_##bits, vi##bits, CHOOSE(IS_LESS(bits), a, b))                                   \
+  LOOP(abs_##bits, sizeof(vi8) * 8 / (bits), {                                                     \
+    const vu##bits x = (vu##bits)vi8_load(s.in[0] + at * (bits) / 8),                              \
+                   sign = (vu##bits)((vi##bits)x < 0);                                             \
+    vi8_store(s.out + at * (bits) / 8, (vi8)((x ^ sign) - sign));                                  \
+  })                                                                                               \
   COMPARISON_LOOP(equal_##bits, vi##bits, a == b)                                                  \
   COMPARISON_LOOP(less_##bits, vi##bits, IS_LESS(bits))                                            \
   LOOP(select_##bits, (bits) == 64 ? LANES : sizeof(vi8) * 8 / (bits),                             \
@@ -54,6 +59,7 @@ SHIFTS(32)
 SHIFTS(64)
 
 BINARY_LOOP(both, vi8, (a != 0) & (b != 0) & 1)
+COMPARISON_LOOP(differ, vi8, (a == 0) ^ (b == 0))
 BINARY_LOOP(either, vi8, ((a | b) != 0) & 1)
 
 __attribute__((noinline)) static vu64 quotient_by_lanes(vu64 a, vu64 b, bool is_unsigned) {
@@ -139,7 +145,7 @@ static void count_up(void *out, size_t count, size_t size, uint64_t start, uint6
 
 #define ENTRIES(bits)                                                                              \
   [TW_WHOLE_ADD] = add_##bits, sub_##bits, mul_##bits, and_##bits, or_##bits, xor_##bits,          \
-  max_##bits, min_##bits, equal_##bits, less_##bits, select_##bits
+  max_##bits, min_##bits, equal_##bits, less_##bits, select_##bits, abs_##bits
 const struct tw_integers_routines TW_ISA(integers) = {
     .loops = {{ENTRIES(8)},
               {ENTRIES(16)},
@@ -148,5 +154,6 @@ const struct tw_integers_routines TW_ISA(integers) = {
                floor_mod_64, pow_64}},
     .both = both,
     .either = either,
+    .differ = differ,
     .has_zero = has_zero,
     .count_up = count_up};

@@ -40,6 +40,22 @@ TW_INLINE vi8 operand_at(const tw_strip *strip, size_t operand, size_t offset) {
     vi8_store(s.out + at, (vi8_from_masks(masks, LANE_BYTES(vector)) & 1) ^ (int8_t)k.negates);    \
   })
 
+// As tw_op_cast from a real: what is not below the top saturates to it, and so does NaN.
+TW_INLINE vi32 truncate_to(vf32 x, tw_int_range range) {
+  const vf32 low = vf32_splat((float)range.low), high = vf32_splat((float)range.high);
+#ifdef TW_MIN_SPREADS_NAN
+  x = vf32_select(x < high, x, high);
+#endif
+  return vi32_truncate(vf32_max(low, vf32_min(x, high)));
+}
+
+TW_INLINE vi8 bytes_from(const vf32 x[4], tw_int_range range) {
+  const int32_t drop = range.low + 128; // Into the range of signed bytes.
+  vi32 whole[4];
+  TW_UNROLLED (size_t v = 0; v < 4; v++) whole[v] = truncate_to(x[v], range) - drop;
+  return vi8_narrow(whole) ^ (int8_t)-drop;
+}
+
 // A row of an operand. One that repeats is read from a vector of its value, which `mask` keeps the
 // reads inside.
 typedef struct reader {

@@ -137,7 +137,9 @@ struct tw_floats_routines {
   tw_loop *loops[TW_REAL_LOOPS], *multiply_complex;
   // From TW_REAL_ADD on. They take any length, and clamp.
   tw_rows_fn *arithmetic[TW_REAL_PRELU - TW_REAL_ADD + 1];
-  tw_rows_fn *multiply_add; // Of three operands, rounded twice.
+  // Two or more nodes at once, each rounded as it would be alone.
+  tw_rows_fn *multiply_add, *subtract_multiply, *clip; // The last is min(max(a, b), c).
+  tw_loop *quantize_by; // round(a / b) + c, and then TW_CAST_F32_BYTE.
 };
 
 // Sums and products wrap.
@@ -154,6 +156,7 @@ typedef enum tw_whole_loop {
   TW_WHOLE_EQUAL,
   TW_WHOLE_LESS,
   TW_WHOLE_SELECT,
+  TW_WHOLE_ABS,
   // These are for 32 and 64 bits alone.
   TW_WHOLE_SHIFT_LEFT,
   TW_WHOLE_SHIFT_RIGHT, // By less than the width.
@@ -168,7 +171,7 @@ typedef enum tw_whole_loop {
 
 struct tw_integers_routines {
   tw_loop *loops[4][TW_WHOLE_LOOPS]; // For elements of 1, 2, 4 and 8 bytes.
-  tw_loop *both, *either;            // Of bools.
+  tw_loop *both, *either, *differ;   // Of bools.
   // These take any count.
   bool (*has_zero)(const void *data, size_t count, size_t size);
   void (*count_up)(void *out, size_t count, size_t size, uint64_t start, uint64_t step);
@@ -196,11 +199,14 @@ typedef enum tw_cast_loop {
   TW_CAST_F32_BF16,
   TW_CAST_F32_F64,
   TW_CAST_F64_F32,
-  TW_CAST_F32_BYTE, // Held to the constants' range.
   TW_CAST_F32_I32,
   TW_CAST_F32_I64,
   TW_CAST_F64_I64,
   TW_CAST_F64_U64,
+  // These saturate to the constants' range.
+  TW_CAST_F32_BYTE,
+  TW_CAST_F32_WORD,
+  TW_CAST_F64_I32,
   TW_CAST_LOOPS
 } tw_cast_loop;
 

@@ -1,7 +1,6 @@
 // The kernels that run a node's program.
 #include "cpu/elementwise/assemble.h"
-#include "cpu/elementwise/broadcast.h"
-#include "cpu/elementwise/chain.h"
+#include "cpu/elementwise/joint.h"
 #include "ops/elementwise/compare.h"
 #include "ops/elementwise/convert.h"
 
@@ -64,21 +63,13 @@ const tw_kernel tw_kernel_unary = {.name = "unary", .accepts = unary_accepts, UN
 
 // ---- Operands that broadcast
 
-typedef struct broadcast_state {
-  tw_chain chain;
-  tw_broadcast_walk walk;
-  // For a product and the sum after it, which are done as one.
-  tw_program multiply_add;
-  const tw_tensor *addend;
-} broadcast_state;
-
 // `chained`, if it is not null, is read from `data`.
 static void run_broadcast(const tw_step *step, const tw_tensor *chained, void *data, size_t first,
                           size_t count) {
   const void *in[TW_OPERANDS];
   for (size_t i = 0; i < step->node.in_count; i++)
     in[i] = step->node.in[i] == chained ? NULL : step->node.in[i]->data;
-  tw_run_walk(&((const broadcast_state *)step->state)->walk, step->prepared, step->isa, in, data,
+  tw_run_walk(&((const tw_broadcast_state *)step->state)->walk, step->prepared, step->isa, in, data,
               first, count);
 }
 
@@ -90,34 +81,8 @@ static void broadcast_apply(const tw_step *step, void *data, size_t first, size_
   run_broadcast(step, step->chained, data, first, count);
 }
 
-static void multiply_add_make(const tw_step *step, void *out, size_t first, size_t count) {
-  const broadcast_state *s = step->state;
-  const void *const in[] = {step->node.in[0]->data, step->node.in[1]->data, s->addend->data};
-  tw_run_walk(&s->walk, &s->multiply_add, step->isa, in, out, first, count);
-}
-
-// A gain and an offset are so often applied together that they have a routine of their own.
-static bool resize_with_sum(tw_step *step) {
-  const tw_node *node = &step->node;
-  const tw_step *sum = step->epilogue.count ? step->epilogue.pointwise : NULL;
-  if (!sum || node->op != &tw_op_mul || node->out[0]->type != TWITE_F32 || tw_is_clamped(node) ||
-      sum->node.op != &tw_op_add || sum->node.in[0] == sum->node.in[1])
-    return false;
-  broadcast_state *s = step->state;
-  s->addend = sum->node.in[sum->node.in[0] == sum->chained];
-  s->multiply_add = *(const tw_program *)sum->prepared;
-  s->multiply_add.run = step->isa->floats->multiply_add;
-  s->multiply_add.sizes[s->multiply_add.operands++] = sizeof(float);
-  const tw_shape *const shapes[] = {&node->in[0]->shape, &node->in[1]->shape, &s->addend->shape};
-  tw_plan_walk(&s->walk, &node->out[0]->shape, shapes, TW_LENGTH(shapes));
-  resize_chain(step, multiply_add_make);
-  s->chain.rest.pointwise = sum->next;
-  s->chain.rest.count--;
-  return true;
-}
-
 static bool broadcast_resize(tw_step *step) {
-  if (resize_with_sum(step)) return true;
+  if (tw_resize_jointly(step)) return true;
   const tw_node *node = &step->node;
   const tw_shape *shapes[TW_OPERANDS];
   for (size_t i = 0; i < node->in_count; i++) shapes[i] = &node->in[i]->shape;
@@ -126,7 +91,7 @@ static bool broadcast_resize(tw_step *step) {
     condition = tw_condition_shape(node);
     shapes[0] = &condition;
   }
-  tw_plan_walk(&((broadcast_state *)step->state)->walk, &node->out[0]->shape, shapes,
+  tw_plan_walk(&((tw_broadcast_state *)step->state)->walk, &node->out[0]->shape, shapes,
                node->in_count);
   resize_chain(step, broadcast_make);
   return true;
@@ -141,7 +106,8 @@ static bool select_accepts(const tw_node *node, const tw_cpu *cpu) {
 }
 
 #define BROADCAST                                                                                  \
-  .state_size = sizeof(broadcast_state), .prepare = tw_prepare_program, .resize = broadcast_resize
+  .state_size = sizeof(tw_broadcast_state), .prepare = tw_prepare_program,                         \
+  .resize = broadcast_resize
 const tw_kernel tw_kernel_binary = {.name = "binary",
                                     .accepts = binary_accepts,
                                     .apply = broadcast_apply,
@@ -185,7 +151,7 @@ static bool channels_accepts(const tw_node *node, const tw_cpu *cpu) {
 static void channels_make(const tw_step *step, void *out, size_t first, size_t count) {
   const tw_quant *quant = &tw_scaled_by_channel(&step->node)->quant;
   const void *const in[] = {step->node.in[0]->data, quant->scales, quant->zero_points};
-  tw_run_walk(&((const broadcast_state *)step->state)->walk, step->prepared, step->isa, in, out,
+  tw_run_walk(&((const tw_broadcast_state *)step->state)->walk, step->prepared, step->isa, in, out,
               first, count);
 }
 
@@ -198,14 +164,14 @@ static bool channels_resize(tw_step *step) {
   if (outer * quant->count * inner != tw_elements(stored)) return false;
   const tw_shape whole = {3, {(int64_t)outer, (int64_t)quant->count, (int64_t)inner}};
   const tw_shape channels = {2, {(int64_t)quant->count, 1}};
-  tw_plan_walk(&((broadcast_state *)step->state)->walk, &whole,
+  tw_plan_walk(&((tw_broadcast_state *)step->state)->walk, &whole,
                (const tw_shape *[]){&whole, &channels, &channels}, TW_OPERANDS);
   resize_chain(step, channels_make);
   return true;
 }
 
 const tw_kernel tw_kernel_convert_channels = {.name = "convert",
-                                              .state_size = sizeof(broadcast_state),
+                                              .state_size = sizeof(tw_broadcast_state),
                                               .accepts = channels_accepts,
                                               .prepare = tw_prepare_program,
                                               .resize = channels_resize,

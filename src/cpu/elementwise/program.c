@@ -130,10 +130,9 @@ tw_value tw_function_of(tw_assembly *a, tw_value x) {
   if (op == &tw_op_clamp) return clamped(a, x, *(const tw_range *)a->node->attrs);
   if (op == &tw_op_square) return tw_whole_arithmetic(a, TW_WHOLE_MUL, x, x);
   if (op == &tw_op_sign) return tw_hold_whole(a, x, -1, 1);
-  if (op != &tw_op_neg && op != &tw_op_abs) return tw_give_up(a);
-  if (op == &tw_op_abs && tw_type_min(x.type) == 0) return x;
-  const tw_value negated = tw_whole_arithmetic(a, TW_WHOLE_SUB, zero, x);
-  return op == &tw_op_neg ? negated : tw_whole_arithmetic(a, TW_WHOLE_MAX, x, negated);
+  if (op == &tw_op_neg) return tw_whole_arithmetic(a, TW_WHOLE_SUB, zero, x);
+  if (op != &tw_op_abs) return tw_give_up(a);
+  return tw_type_min(x.type) == 0 ? x : tw_whole_arithmetic(a, TW_WHOLE_ABS, x, x);
 }
 
 // NaN unless the node raises to one constant power that has no scale.
@@ -160,13 +159,14 @@ static tw_value real_arithmetic(tw_assembly *a, tw_value x, tw_value y) {
 
 static tw_value logic(tw_assembly *a, tw_value x, tw_value y) {
   const tw_op *op = a->node->op;
-  if (op == &tw_op_xor) {
-    x = computable(a, x);
-    return tw_compare_values(a, &tw_op_not_equal, x, computable(a, y));
-  }
+  const struct tw_integers_routines *loops = a->isa->integers;
   const bool needs_both = op == &tw_op_and || op == &tw_op_minimum || op == &tw_op_mul;
-  return TW_STAGE(a, needs_both ? a->isa->integers->both : a->isa->integers->either,
-                  TW_NO_CONSTANTS, TWITE_BOOL, x, y);
+  const bool needs_one = op == &tw_op_or || op == &tw_op_maximum;
+  return TW_STAGE(a,
+                  needs_both  ? loops->both
+                  : needs_one ? loops->either
+                              : loops->differ,
+                  (tw_constants){.negates = op == &tw_op_equal}, TWITE_BOOL, x, y);
 }
 
 static tw_value whole_arithmetic(tw_assembly *a, tw_value x, tw_value y) {
@@ -222,6 +222,7 @@ static tw_value value_of_node(tw_assembly *a) {
     return tw_select_value(a, x, y, tw_operand_value(a, 2));
   if (!tw_is_comparison(op))
     return op->inputs == 1 ? tw_function_of(a, x) : tw_arithmetic_of(a, x, y);
+  if (x.type == TWITE_BOOL && (op == &tw_op_equal || op == &tw_op_not_equal)) return logic(a, x, y);
   const tw_value first = computable(a, x);
   return tw_compare_values(a, op, first, computable(a, y));
 }

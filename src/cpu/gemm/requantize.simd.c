@@ -189,18 +189,23 @@ static void rescale(const tw_sums *block, const tw_rescale_rows *how) {
 // NaN is passed over here, and becomes the lowest value below, as in the reference.
 // NaN is passed over.
 TW_INLINE void stretch_to(vf32 x, vf32 *least, vf32 *most) {
+#ifdef TW_MIN_SPREADS_NAN
   *least = vf32_select(x < *least, x, *least);
   *most = vf32_select(x > *most, x, *most);
+#else
+  *least = vf32_min(x, *least);
+  *most = vf32_max(x, *most);
+#endif
 }
 
 static tw_range measure(const float *row, size_t count) {
-  enum { WAYS = 4 }; // Each comparison waits for the one before it.
+  enum { WAYS = 4 }; // Several streams come from memory faster than one.
   vf32 least[WAYS] = {0}, most[WAYS] = {0};
-  size_t at = 0;
-  for (; at + (size_t)WAYS * LANES <= count; at += (size_t)WAYS * LANES)
+  const size_t part = count / WAYS / LANES * LANES;
+  for (size_t at = 0; at < part; at += LANES)
     TW_UNROLLED (size_t v = 0; v < WAYS; v++)
-      stretch_to(vf32_load(row + at + v * LANES), &least[v], &most[v]);
-  for (; at < count; at += LANES)
+      stretch_to(vf32_load(row + v * part + at), &least[v], &most[v]);
+  for (size_t at = WAYS * part; at < count; at += LANES)
     stretch_to(vf32_load_up_to(row + at, count - at), &least[0], &most[0]);
   TW_UNROLLED (size_t v = 1; v < WAYS; v++) {
     least[0] = vf32_min(least[0], least[v]);

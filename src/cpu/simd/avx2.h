@@ -6,6 +6,7 @@
 #define TW_VECTOR_REGISTERS 16
 typedef __m256i vraw;
 #define X86(name) _mm256_##name
+#define X86_ROUND(type) _mm256_round_##type
 #define VNNI(name) _mm256_##name##_avx_epi32
 
 TW_INLINE __m128i load_quarter(const void *from) { return _mm_loadl_epi64(from); }

@@ -6,6 +6,7 @@
 #define TW_VECTOR_REGISTERS 32
 typedef __m512i vraw;
 #define X86(name) _mm512_##name
+#define X86_ROUND(type) _mm512_roundscale_##type
 #define VNNI(name) _mm512_##name##_epi32
 
 TW_INLINE __m128i load_quarter(const void *from) { return _mm_loadu_si128(from); }
@@ -26,6 +27,12 @@ TW_INLINE vraw undo_packing(vraw x) {
 }
 
 #include "cpu/simd/x86.h"
+
+#ifndef SIMDE_VERSION
+#define TW_HAS_LDEXP // x × 2^n, for a whole n.
+TW_INLINE vf32 vf32_ldexp(vf32 x, vf32 n) { return _mm512_scalef_ps(x, n); }
+TW_INLINE vf64 vf64_ldexp(vf64 x, vf64 n) { return _mm512_scalef_pd(x, n); }
+#endif
 
 TW_INLINE bool vi32_any(vi32 mask) { return _mm512_test_epi32_mask((vraw)mask, (vraw)mask); }
 

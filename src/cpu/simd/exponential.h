@@ -48,10 +48,14 @@ TW_INLINE vreal two_to_the(vreal n) {
   return (vreal)((vbits)(n + (ROUNDER + EXPONENT_BIAS)) << FRACTION_BITS);
 }
 
-// x × 2^n in two steps, of which the last may overflow, or underflow gradually.
+// x × 2^n, which may overflow, or underflow gradually.
 TW_INLINE vreal times_two_to_the(vreal x, vreal n) {
+#ifdef TW_HAS_LDEXP
+  return REAL(ldexp)(x, n);
+#else
   const vreal half = vreal_fma(n, vreal_splat(0.5), vreal_splat(ROUNDER)) - ROUNDER;
   return x * two_to_the(half) * two_to_the(n - half);
+#endif
 }
 
 // exp(x) − 1, for an x that is not positive.
@@ -61,7 +65,7 @@ TW_INLINE vreal expm1_of_negative(vreal given) {
   return vreal_fma(power, exp_fraction(x, n), power - 1);
 }
 
-TW_INLINE vreal vreal_expm1(vreal given) {
+TW_SHARED vreal vreal_expm1(vreal given) {
   const vreal x =
       vreal_min(vreal_splat(BY_WIDTH(89, 710)), vreal_max(vreal_splat(-EXP_VANISHES), given));
   // Half the result is found first, since the whole power may be out of range.
@@ -125,7 +129,7 @@ TW_INLINE vreal vreal_tanh(vreal x) {
   return vreal_copy_sign(m / (m + 2), x);
 }
 
-TW_INLINE vreal vreal_logistic(vreal x) {
+TW_SHARED vreal vreal_logistic(vreal x) {
   const vreal e = vreal_exp(-vreal_abs(x));
   return vreal_select(x < 0, e, vreal_splat(1)) / (1 + e);
 }
@@ -136,7 +140,7 @@ TW_INLINE vreal vreal_normal_cdf(vreal x) {
 #endif
 
 // The quotient puts back what rounding took from 1 + x.
-TW_INLINE vreal vreal_log1p(vreal x) {
+TW_SHARED vreal vreal_log1p(vreal x) {
   const vreal sum = 1 + x, lost = (x - (sum - 1)) / sum;
   return vreal_copy_sign(vreal_log(sum) + (vreal)((vmask)lost & ~vreal_is_nan(lost)), x);
 }

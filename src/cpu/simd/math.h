@@ -7,6 +7,7 @@
 // power is 0, to 127.
 typedef struct vexp {
   vf32 power, fraction;
+  vf32 exponent; // Of the power, without the bias.
 } vexp;
 
 TW_INLINE vexp vf32_exp_parts(vf32 x, vf32 bias) {
@@ -21,7 +22,7 @@ TW_INLINE vexp vf32_exp_parts(vf32 x, vf32 bias) {
   p = vf32_fma(p, r, vf32_splat(0.166669351F));
   p = vf32_fma(p, r, vf32_splat(0.499993767F));
   p = vf32_fma(p, r, vf32_splat(0.999999947F));
-  return (vexp){(vf32)((vu32)shifted << 23), p * r};
+  return (vexp){(vf32)((vu32)shifted << 23), p * r, n};
 }
 
 // exp(x) × 2^bias, which must be under 2^127. Where it would not be a normal float it is 0.
@@ -48,11 +49,16 @@ TW_INLINE vf32 vf32_tanh(vf32 x) {
 
 // Over the whole range. The last multiply overflows to infinity, or underflows gradually.
 TW_INLINE vf32 vf32_exp(vf32 x) {
+#ifdef TW_HAS_LDEXP
+  const vexp e = vf32_exp_parts(vf32_clamp(x, vf32_splat(-110), vf32_splat(110)), vf32_splat(0));
+  return vf32_ldexp(1 + e.fraction, e.exponent);
+#else
   const vi32 is_large = x > 0;
   const vexp e = vf32_exp_parts(vf32_clamp(x, vf32_splat(-110), vf32_splat(110)),
                                 vf32_select(is_large, vf32_splat(-32), vf32_splat(32)));
   return vf32_fma(e.power, e.fraction, e.power) *
          vf32_select(is_large, vf32_splat(0x1p32F), vf32_splat(0x1p-32F));
+#endif
 }
 
 TW_INLINE vf32 vf32_log(vf32 given) {

@@ -7,8 +7,14 @@
 
 #define TW_VECTOR_REGISTERS 32
 
+#define TW_HAS_ROUNDING
+TW_INLINE vf32 vf32_round(vf32 x) { return vrndnq_f32(x); }
+TW_INLINE vf64 vf64_round(vf64 x) { return vrndnq_f64(x); }
+TW_INLINE vf32 vf32_floor(vf32 x) { return vrndmq_f32(x); }
+TW_INLINE vf64 vf64_floor(vf64 x) { return vrndmq_f64(x); }
 #define TW_HAS_FMA
 TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return vfmaq_f32(c, a, b); }
+#define TW_MIN_SPREADS_NAN // From either operand. The other sets give `b`.
 TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
 TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
 TW_INLINE vf32 vf32_sqrt(vf32 x) { return vsqrtq_f32(x); }

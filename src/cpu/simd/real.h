@@ -32,6 +32,9 @@ enum {
 // Adding this rounds a small number to a whole one, which is then in the sum's low bits.
 #define ROUNDER BY_WIDTH(0x1.8p23F, 0x1.8p52)
 
+// For a long function that several others are built on.
+#define TW_SHARED __attribute__((noinline, unused)) static
+
 TW_INLINE vreal vreal_splat(double x) { return (real)x - (vreal){0}; }
 TW_INLINE vreal vreal_fma(vreal a, vreal b, vreal c) { return REAL(fma)(a, b, c); }
 // A NaN in `b` comes through.
@@ -53,6 +56,10 @@ TW_INLINE vreal vreal_copy_sign(vreal x, vreal from) { return vreal_flip(vreal_a
 TW_INLINE vreal vreal_or_nan(vmask is_nan, vreal x) { return (vreal)((vmask)x | is_nan); }
 
 // Ties round to even.
+#ifdef TW_HAS_ROUNDING
+TW_INLINE vreal vreal_round(vreal x) { return REAL(round)(x); }
+TW_INLINE vreal vreal_floor(vreal x) { return REAL(floor)(x); }
+#else
 TW_INLINE vreal vreal_round(vreal x) {
   const vreal size = vreal_abs(x);
   const vreal shift =
@@ -64,6 +71,7 @@ TW_INLINE vreal vreal_floor(vreal x) {
   const vreal nearest = vreal_round(x);
   return nearest - (vreal)((nearest > x) & (vmask)vreal_splat(1));
 }
+#endif
 
 TW_INLINE vreal vreal_truncate(vreal x) { return vreal_flip(vreal_floor(vreal_abs(x)), x); }
 

@@ -62,7 +62,7 @@ TW_INLINE vreal wave_by_doubles(vreal x, const bool is_cosine) {
   return vmask_any(is_rare) ? vreal_mend(y, is_rare, is_cosine ? cos : sin, x) : y;
 }
 
-__attribute__((noinline)) static vreal far_wave(vreal x, bool is_cosine) {
+TW_SHARED vreal far_wave(vreal x, bool is_cosine) {
   return is_cosine ? wave_by_doubles(x, true) : wave_by_doubles(x, false);
 }
 
@@ -106,7 +106,7 @@ TW_INLINE vreal vreal_atan(vreal x) {
   return vreal_flip(first_quadrant(vreal_min(1 / size, size), size > 1), x);
 }
 
-TW_INLINE vreal vreal_atan2(vreal y, vreal x) {
+TW_SHARED vreal vreal_atan2(vreal y, vreal x) {
   const vreal rise = vreal_abs(y), run = vreal_abs(x);
   const vmask is_steep = rise > run;
   const vreal ratio = vreal_select(is_steep, run, rise) / vreal_select(is_steep, rise, run);

@@ -32,6 +32,11 @@ TW_INLINE vi32 vi32_load_i16(const int16_t *from) {
 }
 #ifndef SIMDE_VERSION // The emulation lacks these.
 #define TW_HAS_FMA
+#define TW_HAS_ROUNDING
+TW_INLINE vf32 vf32_round(vf32 x) { return X86_ROUND(ps)(x, _MM_FROUND_TO_NEAREST_INT); }
+TW_INLINE vf64 vf64_round(vf64 x) { return X86_ROUND(pd)(x, _MM_FROUND_TO_NEAREST_INT); }
+TW_INLINE vf32 vf32_floor(vf32 x) { return X86_ROUND(ps)(x, _MM_FROUND_TO_NEG_INF); }
+TW_INLINE vf64 vf64_floor(vf64 x) { return X86_ROUND(pd)(x, _MM_FROUND_TO_NEG_INF); }
 #define TW_HAS_STORE_F16
 TW_INLINE void vf32_store_f16(void *to, vf32 x) {
   const __auto_type halves = X86(cvtps_ph)(x, _MM_FROUND_TO_NEAREST_INT);

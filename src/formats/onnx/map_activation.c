@@ -16,18 +16,20 @@ static tw_tensor *clamp(tw_builder *op, tw_tensor *x, float low, float high) {
 
 static tw_tensor *build_relu(tw_builder *op) { return clamp(op, op->in[0], 0, INFINITY); }
 
-// NaN unless the bound is omitted or is a constant float.
+// NaN unless the bound is omitted, or is a constant that a float32 holds.
 static float constant_bound(const tw_tensor *bound, float omitted) {
   if (!bound) return omitted;
-  const bool is_plain = tw_is_constant(bound) && bound->type == TWITE_F32;
-  return is_plain && tw_elements(bound) == 1 ? (float)tw_float_at(bound, 0) : NAN;
+  const bool is_plain = tw_is_constant(bound) && tw_type_in(bound->type, TW_FLOATS);
+  const double value = is_plain && tw_elements(bound) == 1 ? tw_float_at(bound, 0) : NAN;
+  return (float)value == value ? (float)value : NAN;
 }
 
 static tw_tensor *build_clip(tw_builder *op) {
   tw_tensor *x = op->in[0], *low = tw_onnx_operand(op, 1, "min", TW_ONNX_FLOAT);
   tw_tensor *high = tw_onnx_operand(op, 2, "max", TW_ONNX_FLOAT);
   const tw_range range = {constant_bound(low, -INFINITY), constant_bound(high, INFINITY)};
-  if (x->type == TWITE_F32 && range.low < range.high) return clamp(op, x, range.low, range.high);
+  if (tw_type_in(x->type, TW_FLOATS) && range.low < range.high)
+    return clamp(op, x, range.low, range.high);
   if (low) x = TW_DO(op, maximum, x, tw_build_cast(op, low, x->type));
   return high ? TW_DO(op, minimum, x, tw_build_cast(op, high, x->type)) : x;
 }

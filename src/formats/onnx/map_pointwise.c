@@ -53,8 +53,9 @@ static tw_tensor *build_shift(tw_builder *op) {
   tw_tensor *x = op->in[0], *by = op->in[1];
   if (tw_onnx_choice(op, "direction", "LEFT RIGHT") == 0) return TW_DO(op, shift_left, x, by);
   const double bits = (double)tw_type_bits(x->type);
-  tw_tensor *fits = TW_DO(op, and, tw_build_by(op, &tw_op_greater_equal, by, 0),
-                          tw_build_by(op, &tw_op_less, by, bits));
+  tw_tensor *fits = tw_build_by(op, &tw_op_less, by, bits);
+  if (!tw_type_in(x->type, UNSIGNED))
+    fits = TW_DO(op, and, fits, tw_build_by(op, &tw_op_greater_equal, by, 0));
   tw_tensor *sign = tw_type_in(x->type, UNSIGNED)
                         ? tw_build_scalar(op, x->type, 0)
                         : tw_build_by(op, &tw_op_shift_right, x, bits - 1);

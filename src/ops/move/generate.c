@@ -113,12 +113,24 @@ static twite_status range_shape(const tw_node *node, twite_error *error) {
 static twite_status range_reference(const tw_node *node, twite_error *error) {
   (void)error;
   const tw_tensor *output = node->out[0], *step = node->in[2];
-  tw_copy_elements(output, 0, node->in[0], 0, 1);
-  for (size_t i = 1, count = tw_elements(output); i < count; i++) {
-    if (tw_type_in(output->type, TW_FLOATS))
-      tw_set_float(output, i, tw_float_at(output, i - 1) + tw_float_at(step, 0));
-    else
-      tw_set_int(output, i, tw_int_at(output, i - 1) + tw_int_at(step, 0));
+  const size_t count = tw_elements(output);
+  if (output->type == TWITE_F32) {
+    float *values = output->data, next = *(const float *)node->in[0]->data;
+    const float by = *(const float *)step->data;
+    for (size_t i = 0; i < count; i++) {
+      values[i] = next;
+      next += by;
+    }
+  } else if (output->type == TWITE_F64) {
+    double *values = output->data, next = *(const double *)node->in[0]->data;
+    const double by = *(const double *)step->data;
+    for (size_t i = 0; i < count; i++) {
+      values[i] = next;
+      next += by;
+    }
+  } else {
+    const uint64_t start = (uint64_t)tw_int_at(node->in[0], 0), by = (uint64_t)tw_int_at(step, 0);
+    for (size_t i = 0; i < count; i++) tw_set_int(output, i, (int64_t)(start + i * by));
   }
   return TWITE_OK;
 }

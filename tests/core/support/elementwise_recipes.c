@@ -213,14 +213,39 @@ void make_range(builder *b) {
   const twite_type type = one_in(b, 2) ? TWITE_I32 : TWITE_I64;
   tw_tensor *numbers[3];
   for (size_t i = 0; i < 3; i++) numbers[i] = hard_constant(b, type, (tw_shape){0}, true);
-  const int64_t start = between(b, -1000000000, 1000000000), step = ONE_OF(b, int64_t, 1, -1, 7, -300);
+  const int64_t start = between(b, -1000000000, 1000000000),
+                step = ONE_OF(b, int64_t, 1, -1, 7, -300);
   tw_set_int(numbers[0], 0, start);
   tw_set_int(numbers[1], 0, start + step * between(b, 3, one_in(b, 4) ? 200000 : 100));
   tw_set_int(numbers[2], 0, step);
-  tw_tensor *limit = add_node(b, (tw_node){&tw_op_add, TW_IN(numbers[1], add_input(b, type, (tw_shape){0})), TW_OUT(plain(b, type))});
+  tw_tensor *limit =
+      add_node(b, (tw_node){&tw_op_add, TW_IN(numbers[1], add_input(b, type, (tw_shape){0})),
+                            TW_OUT(plain(b, type))});
   tw_tensor *out = plain(b, type);
   out->shape = SHAPE(1);
   const tw_node range = {&tw_op_range, TW_IN(numbers[0], limit, numbers[2]), TW_OUT(out)};
   assert_ok(tw_graph_add_node(b->graph, &range, &error));
   add_output(b, out);
+}
+
+// The runs of nodes that have one routine, and some that are nearly such a run.
+void make_joint(builder *b) {
+  static const tw_op *const runs[][2] = {{&tw_op_mul, &tw_op_add},
+                                         {&tw_op_sub, &tw_op_mul},
+                                         {&tw_op_maximum, &tw_op_minimum},
+                                         {&tw_op_div, &tw_op_add}};
+  const tw_op *const *ops = runs[between(b, 0, 3)];
+  const tw_shape shape = any_shape(b);
+  tw_tensor *x = hard_values(b, TWITE_F32, shape, true);
+  add_output(b, x); // So that the run begins a step.
+  x = add_binary(b, ops[0], x, hard_constant(b, TWITE_F32, part_of(b, shape), true));
+  if (ops[0] == &tw_op_div) x = add_unary(b, &tw_op_round, x);
+  tw_tensor *third = one_in(b, 8) ? x : add_input(b, TWITE_F32, part_of(b, shape));
+  if (!one_in(b, 5))
+    x = one_in(b, 2) ? add_binary(b, ops[1], x, third) : add_binary(b, ops[1], third, x);
+  if (one_in(b, 6)) x = add_unary(b, &tw_op_neg, x);
+  if (!one_in(b, 3))
+    x = add_node(b,
+                 (tw_node){&tw_op_cast, TW_IN(x), TW_OUT(plain(b, type_among(b, TW_QUANTIZABLE)))});
+  add_output(b, x);
 }
