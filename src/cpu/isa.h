@@ -31,6 +31,8 @@
   X(resize_bytes) \
   X(resize_rows) \
   X(separable) \
+  X(stencils) \
+  X(boxes) \
   X(planes) \
   X(places) \
   X(spectrum) \

@@ -44,6 +44,10 @@
   X(search) \
   X(resize_bytes) \
   X(resize) \
+  X(points) \
+  X(regions) \
+  X(fold) \
+  X(suppression) \
   /* The end. */
 // clang-format on
 

@@ -71,15 +71,6 @@ static void improve(const int32_t *in, size_t count, int32_t index, int32_t *bes
   }
 }
 
-// A bit for each lane in which a comparison held.
-TW_INLINE uint64_t bits_of(vi32 mask) {
-#ifdef X86
-  return vi32_bits(mask);
-#else
-  return (uint32_t)vi32_across(mask & (vi32_splat(1) << vi32_lane_numbers()));
-#endif
-}
-
 static size_t reaching(const int32_t *in, size_t count, int32_t bar, size_t most,
                        uint32_t *indices) {
   size_t found = 0;
@@ -87,7 +78,7 @@ static size_t reaching(const int32_t *in, size_t count, int32_t bar, size_t most
     const size_t some = tw_min(64, count - first);
     uint64_t bits = 0;
     TW_UNROLLED (size_t i = 0; i < 64; i += LANES)
-      if (i < some) bits |= bits_of(vi32_load(in + first + i) >= bar) << i;
+      if (i < some) bits |= (uint64_t)vi32_bits(vi32_load(in + first + i) >= bar) << i;
     for (bits &= UINT64_MAX >> (64 - some); bits; bits &= bits - 1) {
       indices[found++] = (uint32_t)first + (uint32_t)__builtin_ctzll(bits);
       if (found == most) return found;

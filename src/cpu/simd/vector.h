@@ -174,6 +174,13 @@ TW_INLINE vi32 vi32_lane_numbers(void) {
   return numbers;
 }
 
+#ifndef X86
+// A bit for each lane in which a comparison held.
+TW_INLINE unsigned vi32_bits(vi32 mask) {
+  return (unsigned)vi32_across(mask & (vi32_splat(1) << vi32_lane_numbers()));
+}
+#endif
+
 // Lane i of the result is lane order[i] of `x`, modulo LANES.
 TW_INLINE vf32 vf32_permute(vf32 x, vi32 order) {
 #ifdef __clang__

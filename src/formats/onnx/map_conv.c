@@ -141,7 +141,8 @@ static tw_tensor *deform_conv(tw_builder *op) {
   tw_tensor *filter = op->in[1];
   const int rank = spatial_rank(op, filter);
   tw_patch_window_attrs attrs = {tw_onnx_window(op, rank),
-                                 .groups = tw_onnx_i32(op, "offset_group", 1)};
+                                 .groups = tw_onnx_i32(op, "offset_group", 1),
+                                 .parts = tw_onnx_i32(op, "group", 1)};
   const bool is_listed = tw_onnx_has(op, "kernel_shape");
   if (rank == 1 || !(is_listed || tw_is_constant(filter)))
     return tw_build_fail(op, TWITE_UNSUPPORTED, "it needs two or three axes of a fixed size");
@@ -156,8 +157,8 @@ static tw_tensor *deform_conv(tw_builder *op) {
       .product = {0},
       .window = {.rank = rank, .same = false, .stride = {1, 1, 1}, .dilation = {1, 1, 1}},
       .filter = {0, 1, 2},
-      .groups = tw_onnx_i32(op, "group", 1)};
-  filter = tw_build_reshape(op, filter,
+      .groups = attrs.parts};
+  filter = tw_build_reshape(op, tw_build_channels_last(op, filter, rank + 2),
                             tw_build_vector(op, (int64_t[]){0, -1, 1, 1, 1}, (size_t)rank + 2));
   return tw_onnx_from_image(op, TW_DO_WITH(op, conv, &pointwise, patches, filter, op->in[3]), rank);
 }

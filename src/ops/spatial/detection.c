@@ -4,9 +4,7 @@
 #include "ops/check.h"
 #include "ops/work.h"
 
-typedef struct box {
-  float top, left, bottom, right;
-} box;
+typedef tw_box box;
 
 static float smaller(float a, float b) { return b < a ? b : a; }
 static float larger(float a, float b) { return a < b ? b : a; }
@@ -79,7 +77,7 @@ static size_t suppression_scratch(const tw_node *node) {
   return tw_size_mul(tw_elements(node->in[SCORES]), sizeof(candidate));
 }
 
-static box corners_at(const tw_node *node, size_t index) {
+box tw_box_at(const tw_node *node, size_t index) {
   const float *c = (const float *)node->in[BOXES]->data + 4 * index;
   if (node->op == &tw_op_class_suppression &&
       ((const tw_class_suppression_attrs *)node->attrs)->centred)
@@ -108,10 +106,10 @@ static twite_status suppression_reference(const tw_node *node, twite_error *erro
   uint32_t kept = 0;
   while (q.count && kept < tw_elements(node->out[0])) {
     const candidate next = pop(&q);
-    const box mine = corners_at(node, next.index);
+    const box mine = tw_box_at(node, next.index);
     float score = next.score;
     for (size_t k = kept; k > next.compared && score > min_score; k--) {
-      const float shared = overlap(mine, corners_at(node, (size_t)tw_int_at(node->out[0], k - 1)));
+      const float shared = overlap(mine, tw_box_at(node, (size_t)tw_int_at(node->out[0], k - 1)));
       if (sigma > 0) score *= expf(-0.5F / sigma * shared * shared);
       if (shared >= max_overlap) score = min_score;
     }
@@ -174,10 +172,10 @@ static twite_status class_suppression_reference(const tw_node *node, twite_error
       if (!least || scores[i] > tw_float_at(least, 0)) push(&q, (candidate){scores[i], i});
     while (q.count && kept - first < most) {
       const size_t index = pop(&q).index;
-      const box mine = corners_at(node, image * count + index);
+      const box mine = tw_box_at(node, image * count + index);
       bool is_clear = true;
       for (size_t k = first; k < kept && is_clear; k++) {
-        const box other = corners_at(node, image * count + (size_t)tw_int_at(rows, 3 * k + 2));
+        const box other = tw_box_at(node, image * count + (size_t)tw_int_at(rows, 3 * k + 2));
         is_clear = !(overlap(mine, other) > max_overlap);
       }
       const size_t row[] = {image, list % classes, index};
@@ -258,15 +256,22 @@ static float dequantize(const tw_tensor *tensor, int32_t stored) {
   return (float)(stored - tw_zero_point(tensor)) * tw_scale(tensor);
 }
 
-// The largest of `count` real values. Bytes go in runs of a fixed length, which compile to vectors.
+// The largest of `count` real values. They go in runs of a fixed length, which compile to vectors.
 static float largest(const tw_tensor *tensor, size_t first, size_t count) {
+  enum { RUN = 16 };
   if (tensor->type == TWITE_F32) {
     const float *values = (const float *)tensor->data + first;
     float best = values[0];
-    for (size_t i = 1; i < count; i++) best = larger(best, values[i]);
+    if (count >= RUN) {
+      float bests[RUN];
+      for (size_t i = 0; i < RUN; i++) bests[i] = best;
+      for (; count >= RUN; count -= RUN, values += RUN)
+        for (size_t i = 0; i < RUN; i++) bests[i] = larger(bests[i], values[i]);
+      for (size_t i = 0; i < RUN; i++) best = larger(best, bests[i]);
+    }
+    for (size_t i = 0; i < count; i++) best = larger(best, values[i]);
     return best;
   }
-  enum { RUN = 16 };
   const uint8_t *values = (const uint8_t *)tensor->data + first;
   const uint8_t sign = tensor->type == TWITE_I8 ? 128 : 0;
   uint8_t best = 0;

@@ -17,6 +17,12 @@ typedef struct tw_class_suppression_attrs {
 // optionally the score. Outputs: rows of (image, class, box) padded with zeros, and their number.
 extern const tw_op tw_op_class_suppression;
 
+typedef struct tw_box {
+  float top, left, bottom, right;
+} tw_box;
+// One of the boxes of either suppression, counted through all the images.
+tw_box tw_box_at(const tw_node *node, size_t index);
+
 typedef struct tw_detection_attrs {
   int32_t classes; // The scores may have one more, for the background, in front.
   int32_t max_detections, classes_per_detection, detections_per_class;

@@ -7,7 +7,7 @@
 #include "ops/spatial/resample.h"
 
 enum { IMAGES, PLACES, EXTRA };
-enum { MAX_TAPS = 64, MAX_SAMPLES = 1 << 12 };
+enum { MAX_TAPS = 64 };
 
 // The pixels round a place, as offsets in elements, and their weights.
 typedef struct stencil {
@@ -21,23 +21,35 @@ static double held_inside(const tw_grid_sample_attrs *how, double x, int64_t len
     const double span = last + 2 * margin;
     x = span - fabs(fmod(fabs(x + margin), 2 * span) - span) - margin;
   }
-  return how->beyond == TW_BEYOND_ZEROS ? x : fmin(fmax(x, 0), last);
+  if (how->beyond == TW_BEYOND_ZEROS) return x;
+  return x > last ? last : x > 0 ? x : 0; // A NaN gives 0.
+}
+
+size_t tw_taps_round(const tw_grid_sample_attrs *how, double place, int64_t length,
+                     tw_axis_tap taps[TW_AXIS_TAPS]) {
+  const bool cubic = how->filtering == TW_SAMPLE_CUBIC;
+  if (!cubic) place = held_inside(how, place, length);
+  if (how->filtering == TW_SAMPLE_NEAREST) place = nearbyint(place);
+  size_t count = 0;
+  for (int k = -cubic; k <= 1 + cubic && isfinite(place); k++) {
+    const double tap = floor(place) + k, at = held_inside(how, tap, length);
+    const double weight =
+        cubic ? tw_cubic_weight(tap - place, TW_SAMPLE_SLOPE) : 1 - fabs(tap - place);
+    if (weight != 0 && at >= 0 && at < (double)length)
+      taps[count++] = (tw_axis_tap){(size_t)at, weight};
+  }
+  return count;
 }
 
 static void widen(stencil *s, const tw_grid_sample_attrs *how, double place, int64_t length,
                   size_t stride) {
-  const bool cubic = how->filtering == TW_SAMPLE_CUBIC;
-  if (!cubic) place = held_inside(how, place, length);
-  if (how->filtering == TW_SAMPLE_NEAREST) place = nearbyint(place);
+  tw_axis_tap taps[TW_AXIS_TAPS];
   const stencil before = *s;
   s->count = 0;
-  for (int k = -cubic; k <= 1 + cubic && isfinite(place); k++) {
-    const double tap = floor(place) + k, at = held_inside(how, tap, length);
-    const double weight = cubic ? tw_cubic_weight(tap - place, -0.75) : 1 - fabs(tap - place);
-    if (weight == 0 || at < 0 || at >= (double)length) continue;
+  for (size_t k = 0, count = tw_taps_round(how, place, length, taps); k < count; k++) {
     for (size_t i = 0; i < before.count; i++, s->count++) {
-      s->offsets[s->count] = before.offsets[i] + (size_t)at * stride;
-      s->weights[s->count] = before.weights[i] * weight;
+      s->offsets[s->count] = before.offsets[i] + taps[k].at * stride;
+      s->weights[s->count] = before.weights[i] * taps[k].weight;
     }
   }
 }
@@ -97,9 +109,8 @@ static twite_status grid_reference(const tw_node *node, twite_error *error) {
   for (size_t pixel = 0; pixel < tw_elements(out) / channels; pixel++) {
     double places[TW_MAX_SPATIAL] = {0};
     for (size_t axis = 0; axis < axes; axis++) {
-      const float x = (float)tw_float_at(node->in[PLACES], (pixel + 1) * axes - 1 - axis) + 1;
-      const float length = (float)images->shape.dims[axis + 1];
-      places[axis] = attrs->align_corners ? x / 2 * (length - 1) : (x * length - 1) / 2;
+      const float x = (float)tw_float_at(node->in[PLACES], (pixel + 1) * axes - 1 - axis);
+      places[axis] = tw_grid_place(attrs, x, (float)images->shape.dims[axis + 1]);
     }
     surround(&s, attrs, &images->shape, pixel / area, places);
     for (size_t c = 0; c < channels; c++)
@@ -140,11 +151,7 @@ static twite_status region_shape(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
-// One side of a region.
-typedef struct side {
-  double start, bin;
-  int64_t samples;
-} side;
+typedef tw_region_side side;
 
 static side side_of(const tw_node *node, size_t region, size_t axis) {
   const tw_region_pool_attrs *attrs = node->attrs;
@@ -164,22 +171,34 @@ static double largest_tap(const stencil *s, const tw_tensor *images, size_t chan
   return best;
 }
 
-static double sample_place(const side *s, int64_t bin, int64_t nth) {
-  return s->start + ((double)bin + ((double)nth + 0.5) / (double)s->samples) * s->bin;
-}
-
 // How many of a bin's samples come before the place `limit`, going the way that they go.
 static int64_t samples_before(const side *s, int64_t bin, double limit, bool or_at) {
   int64_t low = 0;
   for (int64_t high = s->samples; low < high;) {
     const int64_t middle = (low + high) / 2;
-    const double place = sample_place(s, bin, middle);
+    const double place = tw_sample_place(s, bin, middle);
     if ((s->bin < 0 ? place > limit : place < limit) || (or_at && place == limit))
       low = middle + 1;
     else
       high = middle;
   }
   return low;
+}
+
+int64_t tw_near_samples(const side *s, int64_t bin, int64_t length, int64_t *first) {
+  const double ends[] = {-1, (double)length};
+  *first = samples_before(s, bin, ends[s->bin < 0], false);
+  return samples_before(s, bin, ends[!(s->bin < 0)], true) - *first;
+}
+
+twite_status tw_read_region(const tw_node *node, size_t region, size_t *image, side sides[2],
+                            twite_error *error) {
+  TW_TRY(tw_resolve_index(tw_int_at(node->in[EXTRA], region),
+                          (size_t)node->in[IMAGES]->shape.dims[0], false, image, error));
+  for (size_t axis = 0; axis < 2; axis++) sides[axis] = side_of(node, region, axis);
+  if (sides[0].samples <= TW_MOST_SAMPLES && sides[1].samples <= TW_MOST_SAMPLES) return TWITE_OK;
+  return tw_fail(error, TWITE_LIMIT, "region %zu needs over %d samples along a bin's side", region,
+                 TW_MOST_SAMPLES);
 }
 
 // A sample that is more than a pixel from the image counts as 0, and is never visited: a region may
@@ -190,11 +209,8 @@ static void pool_bin(const tw_node *node, size_t image, const side sides[2], con
   const bool maximum = ((const tw_region_pool_attrs *)node->attrs)->maximum;
   const size_t channels = last_extent(images);
   int64_t first[2], near[2];
-  for (int k = 0; k < 2; k++) {
-    const double ends[] = {-1, (double)images->shape.dims[k + 1]};
-    first[k] = samples_before(&sides[k], bin[k], ends[sides[k].bin < 0], false);
-    near[k] = samples_before(&sides[k], bin[k], ends[!(sides[k].bin < 0)], true) - first[k];
-  }
+  for (int k = 0; k < 2; k++)
+    near[k] = tw_near_samples(&sides[k], bin[k], images->shape.dims[k + 1], &first[k]);
   const int64_t visited = near[0] * near[1];
   const int64_t count = visited ? sides[0].samples * sides[1].samples : 0;
   double *results = node->scratch;
@@ -202,8 +218,9 @@ static void pool_bin(const tw_node *node, size_t image, const side sides[2], con
     results[c] = maximum && visited && visited == count ? -INFINITY : 0;
   stencil s = {0};
   for (int64_t i = 0; i < visited; i++) {
-    const double places[TW_MAX_SPATIAL] = {sample_place(&sides[0], bin[0], first[0] + i / near[1]),
-                                           sample_place(&sides[1], bin[1], first[1] + i % near[1])};
+    const double places[TW_MAX_SPATIAL] = {
+        tw_sample_place(&sides[0], bin[0], first[0] + i / near[1]),
+        tw_sample_place(&sides[1], bin[1], first[1] + i % near[1])};
     surround(&s, &(tw_grid_sample_attrs){.beyond = TW_BEYOND_EDGE}, &images->shape, image, places);
     for (size_t c = 0; c < channels; c++)
       results[c] = maximum ? fmax(results[c], largest_tap(&s, images, c))
@@ -219,12 +236,8 @@ static size_t region_scratch(const tw_node *node) {
 static twite_status region_reference(const tw_node *node, twite_error *error) {
   const int64_t *dims = node->out[0]->shape.dims;
   for (size_t region = 0, to = 0, image; region < (size_t)dims[0]; region++) {
-    TW_TRY(tw_resolve_index(tw_int_at(node->in[EXTRA], region),
-                            (size_t)node->in[IMAGES]->shape.dims[0], false, &image, error));
-    const side sides[] = {side_of(node, region, 0), side_of(node, region, 1)};
-    if (sides[0].samples > MAX_SAMPLES || sides[1].samples > MAX_SAMPLES)
-      return tw_fail(error, TWITE_LIMIT, "region %zu needs over %d samples along a bin's side",
-                     region, MAX_SAMPLES);
+    side sides[2];
+    TW_TRY(tw_read_region(node, region, &image, sides, error));
     for (int64_t bin = 0; bin < dims[1] * dims[2]; bin++, to += (size_t)dims[3])
       pool_bin(node, image, sides, (int64_t[]){bin / dims[2], bin % dims[2]}, to);
   }
@@ -233,7 +246,7 @@ static twite_status region_reference(const tw_node *node, twite_error *error) {
 
 // Samples that suit their region are over half a pixel apart.
 static double region_work(const tw_node *node) {
-  const double given = fmin(((const tw_region_pool_attrs *)node->attrs)->samples, MAX_SAMPLES);
+  const double given = fmin(((const tw_region_pool_attrs *)node->attrs)->samples, TW_MOST_SAMPLES);
   const int64_t *dims = node->in[IMAGES]->shape.dims;
   const double samples =
       given > 0 ? given * given : 4 * (double)(dims[1] + 2) * (double)(dims[2] + 2);
@@ -281,6 +294,8 @@ static twite_status deformed_shape(const tw_node *node, twite_error *error) {
   if (attrs->groups < 1 || channels % attrs->groups || channels == 0)
     return tw_fail(error, TWITE_INVALID, "the channels do not divide into %d groups",
                    attrs->groups);
+  if (attrs->parts < 1 || channels % attrs->parts)
+    return tw_fail(error, TWITE_INVALID, "the channels do not divide into %d groups", attrs->parts);
   *depth = attrs->groups * taps;
   TW_TRY(tw_need_between(*depth, 1, "the number of offsets", error));
   TW_TRY(need_shape(node->in[EXTRA], &shape, error));
@@ -297,7 +312,7 @@ static twite_status deformed_reference(const tw_node *node, twite_error *error) 
   const tw_tensor *images = node->in[IMAGES], *gains = node->in[EXTRA];
   const tw_shape window = taps_of(attrs);
   const size_t groups = (size_t)attrs->groups, width = last_extent(images) / groups;
-  const size_t taps = tw_count(&window);
+  const size_t taps = tw_count(&window), run = last_extent(images) / (size_t)attrs->parts;
   tw_shape parts = node->out[0]->shape;
   parts.dims[parts.rank - 1] = attrs->groups;
   int64_t index[TWITE_MAX_RANK] = {0}, tap[TWITE_MAX_RANK] = {0};
@@ -313,9 +328,9 @@ static twite_status deformed_reference(const tw_node *node, twite_error *error) 
       }
       surround(&s, &(tw_grid_sample_attrs){0}, &images->shape, (size_t)index[0], places);
       const double gain = gains ? tw_float_at(gains, part * taps + t) : 1;
-      for (size_t c = 0; c < width; c++)
-        tw_set_float(node->out[0], (part * width + c) * taps + t,
-                     gain * sample(&s, images, part % groups * width + c));
+      for (size_t c = part * width; c < (part + 1) * width; c++) // Of all the pixels' channels.
+        tw_set_float(node->out[0], (c / run * taps + t) * run + c % run,
+                     gain * sample(&s, images, c % last_extent(images)));
     }
   }
   return TWITE_OK;

@@ -25,6 +25,8 @@ recipe make_any_reduce, make_running, make_any_softmax, make_any_arg, make_any_t
     make_group_norm, make_unit_norm, make_local_norm, make_any_pool, make_any_spectrum,
     make_plane_spectrum;
 recipe make_long_gather, make_scatter, make_marks, make_search;
+recipe make_grid_sample, make_deformed_patches, make_region_pool, make_fold_patches,
+    make_suppression;
 recipe make_float_cell, make_integer_cell, make_spectrum;
 
 // As a streaming model does: reads its state of 40 floats, works on it in a loop, and stores it.
