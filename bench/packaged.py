@@ -102,13 +102,13 @@ def halved(source: Callable[[], Path]) -> Callable[[], Path]:
     """To float16, by ONNX Runtime's own tool."""
 
     def find() -> Path:
+        from onnxruntime.transformers.float16 import convert_float_to_float16
         from onnxruntime.transformers.onnx_model import OnnxModel
 
         path = source().with_suffix(".float16.onnx")
         if not path.exists():
-            model = OnnxModel(onnx.load(source()))
-            model.convert_float_to_float16(use_symbolic_shape_infer=False)
-            model.save_model_to_file(str(path))
+            model = convert_float_to_float16(onnx.load(source()), keep_io_types=True)
+            OnnxModel(model).save_model_to_file(str(path))
         return path
 
     return find

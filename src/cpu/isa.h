@@ -11,6 +11,8 @@
   X(norm) \
   X(cell) \
   X(recurrent) \
+  X(rotary) \
+  X(random) \
   X(convert) \
   X(fold) \
   X(rank) \

@@ -22,6 +22,8 @@
   X(binary) \
   X(select) \
   X(range) \
+  X(random) \
+  X(rotary) \
   X(pool) \
   X(arg) \
   X(top_k) \

@@ -185,6 +185,8 @@ static trial trials[] = {
     TRIAL(make_any_resize, 700, "resize"),
     TRIAL(make_recurrent, 200, "recurrent"),
     TRIAL(make_row_scales, 80, "recurrent"),
+    TRIAL(make_rotary, 100, "rotary"),
+    TRIAL(make_random, 100, "random", true),
     TRIAL(make_float_cell, 120, "cell"),
     TRIAL(make_integer_cell, 60, "cell"),
     TRIAL(make_spectrum, 60, "fourier", true),

@@ -40,10 +40,11 @@ static bool beats_channels_in_lanes(const tw_node *node, const tw_planar_filter 
   const double ins = (double)f->stored.ins, outs = (double)f->stored.outs;
   if (tw_depthwise_accepts(node, cpu) && 2 * f->stored.groups * f->stored.outs >= cpu->isa->lanes)
     return false;
-  const double by_columns = depth * ceil(outs / lanes) / 2, by_depth = outs * (depth / lanes + 8);
+  const double by_columns = depth * (ceil(outs / lanes) / 2 + 0.3),
+               by_depth = outs * (depth / lanes + 8);
   const double usual = (ins >= lanes ? fmin(by_columns, by_depth) : by_columns) + 4;
   const double phases = (double)f->phase_count;
-  const double planar = 2 * (ins / phases + outs) + depth / lanes * fmax(outs / 2, 1 / phases);
+  const double planar = 1.5 * (ins / phases + outs) + depth / lanes * fmax(outs / 2, 1 / phases);
   return planar < 0.7 * usual;
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/arith.h"
 #include "ops/check.h"
-#include "ops/work.h"
 
 #include <string.h>
 
@@ -14,8 +13,10 @@ static block draw(const tw_random_attrs *attrs, uint64_t index) {
   block b = {{(uint32_t)index, (uint32_t)(index >> 32), (uint32_t)attrs->stream,
               (uint32_t)(attrs->stream >> 32)}};
   uint32_t low_key = (uint32_t)attrs->key, high_key = (uint32_t)(attrs->key >> 32);
-  for (int round = 0; round < 10; round++, low_key += 0x9E3779B9, high_key += 0xBB67AE85) {
-    const uint64_t p = (uint64_t)b.words[0] * 0xD2511F53, q = (uint64_t)b.words[2] * 0xCD9E8D57;
+  for (int round = 0; round < TW_PHILOX_ROUNDS;
+       round++, low_key += tw_philox_key_steps[0], high_key += tw_philox_key_steps[1]) {
+    const uint64_t p = (uint64_t)b.words[0] * tw_philox_factors[0],
+                   q = (uint64_t)b.words[2] * tw_philox_factors[1];
     b = (block){{(uint32_t)(q >> 32) ^ b.words[1] ^ low_key, (uint32_t)q,
                  (uint32_t)(p >> 32) ^ b.words[3] ^ high_key, (uint32_t)p}};
   }
@@ -41,15 +42,14 @@ void tw_random_start(tw_tensor *state, uint64_t seed, size_t ordinal) {
 
 static const tw_tensor *state_of(const tw_node *node) { return node->in[node->in_count - 1]; }
 
-static tw_random_attrs generator_of(const tw_node *node) {
+tw_random_attrs tw_random_generator(const tw_node *node) {
   const tw_random_attrs *attrs = node->attrs;
   if (!attrs->is_unseeded) return *attrs;
   return (tw_random_attrs){(uint64_t)tw_int_at(state_of(node), KEY),
                            (uint64_t)tw_int_at(state_of(node), STREAM)};
 }
 
-// Sets `blocks` aside, and gives the index of the first.
-static uint64_t reserve(const tw_node *node, uint64_t blocks) {
+uint64_t tw_random_reserve(const tw_node *node, uint64_t blocks) {
   const uint64_t first = (uint64_t)tw_int_at(state_of(node), COUNT);
   memmove(node->out[1]->data, state_of(node)->data, tw_bytes(state_of(node)));
   tw_set_int(node->out[1], COUNT, (int64_t)(first + blocks));
@@ -89,8 +89,8 @@ static double normal_at(block b, size_t i) {
 static twite_status random_reference(const tw_node *node, twite_error *error) {
   (void)error;
   const size_t count = tw_elements(node->out[0]);
-  uint64_t next = reserve(node, tw_div_up(count, 4));
-  const tw_random_attrs generator = generator_of(node);
+  uint64_t next = tw_random_reserve(node, tw_div_up(count, 4));
+  const tw_random_attrs generator = tw_random_generator(node);
   block b = {{0}};
   for (size_t i = 0; i < count; i++) {
     if (i % 4 == 0) b = draw(&generator, next++);
@@ -124,12 +124,27 @@ static size_t multinomial_scratch(const tw_node *node) {
 // Running totals of one row's weights. A logit that is not finite has none.
 static void accumulate(const tw_tensor *logits, size_t first, size_t classes, double *totals) {
   double max = -INFINITY, total = 0;
-  for (size_t i = first; i < first + classes; i++)
-    if (isfinite(tw_float_at(logits, i))) max = fmax(max, tw_float_at(logits, i));
   for (size_t i = 0; i < classes; i++) {
-    const double logit = tw_float_at(logits, first + i);
-    totals[i] = total += isfinite(logit) ? exp(logit - max) : 0;
+    const double logit = logits->type == TWITE_F32 ? ((const float *)logits->data)[first + i]
+                                                   : tw_float_at(logits, first + i);
+    totals[i] = isfinite(logit) ? logit : -INFINITY;
+    max = totals[i] > max ? totals[i] : max;
   }
+  for (size_t i = 0; i < classes; i++)
+    totals[i] = total += totals[i] == -INFINITY ? 0 : exp(totals[i] - max);
+}
+
+// How many of the totals, which never fall, are no more than the target.
+static size_t count_up_to(const double *totals, size_t count, double target) {
+  size_t low = 0;
+  while (low < count) {
+    const size_t middle = low + (count - low) / 2;
+    if (totals[middle] <= target)
+      low = middle + 1;
+    else
+      count = middle;
+  }
+  return low;
 }
 
 static twite_status multinomial_reference(const tw_node *node, twite_error *error) {
@@ -138,17 +153,15 @@ static twite_status multinomial_reference(const tw_node *node, twite_error *erro
   const size_t classes = (size_t)node->in[0]->shape.dims[1], samples = (size_t)out->shape.dims[1];
   // TensorFlow sets aside far more than it uses.
   const uint64_t first =
-      reserve(node, (uint64_t)out->shape.dims[0] * tw_round_up(samples, 4) * 512);
-  const tw_random_attrs generator = generator_of(node);
+      tw_random_reserve(node, (uint64_t)out->shape.dims[0] * tw_round_up(samples, 4) * 512);
+  const tw_random_attrs generator = tw_random_generator(node);
   double *totals = node->scratch;
   for (size_t i = 0, count = tw_elements(out); i < count; i++) {
     if (i % samples == 0) accumulate(node->in[0], i / samples * classes, classes, totals);
     const block b = draw(&generator, first + i / 2);
     const uint64_t bits = (uint64_t)(b.words[i % 2 * 2] & 0xFFFFF) << 32 | b.words[i % 2 * 2 + 1];
     const double target = (double)bits * 0x1p-52 * totals[classes - 1];
-    size_t chosen = 0;
-    while (chosen < classes && totals[chosen] <= target) chosen++;
-    tw_set_int(out, i, (int64_t)chosen);
+    tw_set_int(out, i, (int64_t)count_up_to(totals, classes, target));
   }
   return TWITE_OK;
 }
@@ -162,5 +175,4 @@ const tw_op tw_op_multinomial = {.name = "Multinomial",
                                  .check = random_check,
                                  .shape = random_shape,
                                  .scratch = multinomial_scratch,
-                                 .reference = multinomial_reference,
-                                 .work = tw_quadratic_work};
+                                 .reference = multinomial_reference};

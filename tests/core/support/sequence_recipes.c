@@ -1,7 +1,10 @@
 // Graphs of recurrent layers and Fourier transforms.
 #include "recipes.h"
 
+#include "ops/control/random.h"
+#include "ops/elementwise/binary.h"
 #include "ops/sequence/recurrent.h"
+#include "ops/sequence/rotary.h"
 #include "ops/sequence/signal.h"
 
 typedef struct layer {
@@ -170,6 +173,36 @@ void make_row_scales(builder *b) {
     }
   }
   end_layer(b, &l, add_value(b, TWITE_F32, 1));
+}
+
+void make_rotary(builder *b) {
+  const tw_shape shape = SHAPE(between(b, 1, 3), between(b, 1, 5),
+                               between(b, 1, one_in(b, 8) ? 200 : 5), 2 * between(b, 1, 40));
+  tw_tensor *data = add_input(b, TWITE_F32, shape), *tables[2];
+  for (size_t i = 0; i < 2; i++) {
+    tw_shape own = shape;
+    for (int axis = 0; axis < 3; axis++) own.dims[axis] = one_in(b, 2) ? 1 : shape.dims[axis];
+    tables[i] = add_random(b, TWITE_F32, own, 1);
+  }
+  add_output(b, add_node(b, (tw_node){&tw_op_rotary, &(tw_rotary_attrs){one_in(b, 2)},
+                                      TW_IN(data, tables[0], tables[1]),
+                                      TW_OUT(add_value(b, TWITE_F32, 1))}));
+}
+
+// The count of blocks may be about to carry into its high word.
+void make_random(builder *b) {
+  const tw_random_attrs attrs = {(uint64_t)between(b, 0, INT64_MAX / 2),
+                                 (uint64_t)between(b, 0, INT64_MAX / 2)};
+  const int64_t count = between(b, 0, one_in(b, 6) ? 30000 : 200),
+                drawn = one_in(b, 2) ? (int64_t)UINT32_MAX - between(b, 0, 30) : 0;
+  tw_tensor *shape = tw_graph_add_ints(b->graph, &count, 1);
+  tw_tensor *state = add_binary(b, &tw_op_add, add_input(b, TWITE_I64, SHAPE(1)),
+                                tw_graph_add_ints(b->graph, &drawn, 1));
+  tw_tensor *out = add_value(b, TWITE_F32, 1), *next = add_value(b, TWITE_I64, 1);
+  add_node(b, (tw_node){one_in(b, 2) ? &tw_op_random_normal : &tw_op_random_uniform, &attrs,
+                        TW_IN(shape, state), TW_OUT(out, next)});
+  add_output(b, out);
+  add_output(b, next);
 }
 
 void make_integer_cell(builder *b) {
