@@ -7,17 +7,10 @@
 #include "ops/move/gather.h"
 #include "ops/move/reshape.h"
 
-#include <string.h>
-
 enum { TEST, BODY };
 
 static bool is_call(const tw_node *node) {
   return node->op == &tw_op_if || node->op == &tw_op_while;
-}
-
-static tw_graph *callee(const tw_node *node, size_t which) {
-  const tw_graph *graph = ((const tw_call_attrs *)node->attrs)->graphs[which];
-  return graph->module->graphs[graph->index];
 }
 
 void tw_count_callers(tw_module *module) {
@@ -26,11 +19,7 @@ void tw_count_callers(tw_module *module) {
   for (size_t g = 0; g < module->graph_count; g++)
     for (size_t n = 0; n < module->graphs[g]->node_count; n++)
       for (size_t which = 0; which < 2 && is_call(module->graphs[g]->nodes[n]); which++)
-        callee(module->graphs[g]->nodes[n], which)->callers++;
-}
-
-static bool owns_callees(const tw_node *node) {
-  return is_call(node) && callee(node, 0)->callers == 1 && callee(node, 1)->callers == 1;
+        tw_callee(module->graphs[g]->nodes[n], which)->callers++;
 }
 
 static void set_output(tw_graph *graph, size_t index, tw_tensor *tensor) {
@@ -59,15 +48,7 @@ static twite_status make_constant(tw_graph *graph, size_t index, const tw_tensor
   if (inner->uses == (uint32_t)is_output_too) return TWITE_OK;
   tw_tensor *unread = tw_graph_add_like(graph, inner);
   if (!unread) return tw_no_memory(error);
-  inner->shape = value->shape;
-  inner->free_dims = 0;
-  inner->free_rank = false;
-  inner->timing = TW_CONSTANT;
-  inner->data = value->data;
-  if (value->owned.bytes) { // The other graph frees its own buffers when it likes.
-    TW_TRY(tw_tensor_own(inner, graph->module->region.heap, error));
-    memcpy(inner->data, value->data, tw_bytes(value));
-  }
+  TW_TRY(tw_share_constant(graph, inner, value, error));
   graph->inputs[index] = unread;
   if (is_output_too) set_output(graph, index, unread);
   return TWITE_OK;
@@ -83,17 +64,17 @@ static void move_value(tw_node *node, size_t from, size_t to) {
   const size_t skipped = node->op == &tw_op_if;
   node->in[to] = node->in[from];
   for (size_t which = 0; which < 2; which++)
-    callee(node, which)->inputs[to - skipped] = callee(node, which)->inputs[from - skipped];
+    tw_callee(node, which)->inputs[to - skipped] = tw_callee(node, which)->inputs[from - skipped];
   if (skipped) return;
   node->out[to] = node->out[from];
-  callee(node, BODY)->outputs[to] = callee(node, BODY)->outputs[from];
+  tw_callee(node, BODY)->outputs[to] = tw_callee(node, BODY)->outputs[from];
 }
 
 // A constant that the node only hands on is dropped from its lists, so that a weight takes no
 // memory once it is packed. The first input stays, as a node needs one.
 static twite_status pass_constants(tw_node *node, tw_heap *heap, twite_error *error) {
   const bool loops = node->op == &tw_op_while;
-  tw_graph *first = callee(node, 0), *second = callee(node, 1);
+  tw_graph *first = tw_callee(node, 0), *second = tw_callee(node, 1);
   size_t kept = 0;
   for (size_t i = 0; i < node->in_count; i++) {
     tw_tensor *value = node->in[i];
@@ -119,7 +100,7 @@ static twite_status pass_constants(tw_node *node, tw_heap *heap, twite_error *er
 
 twite_status tw_pass_constants_to_callees(tw_graph *graph, twite_error *error) {
   for (size_t n = 0; n < graph->node_count; n++)
-    if (owns_callees(graph->nodes[n]))
+    if (is_call(graph->nodes[n]) && tw_owns_callees(graph->nodes[n]))
       TW_TRY(pass_constants(graph->nodes[n], graph->module->region.heap, error));
   return TWITE_OK;
 }
@@ -153,7 +134,7 @@ static void count_early_readers(const tw_graph *body, uint32_t *counts, bool *is
 
 static twite_status choose_carrying(tw_graph *graph, tw_node *node, tw_region *scratch,
                                     twite_error *error) {
-  tw_graph *body = callee(node, BODY);
+  tw_graph *body = tw_callee(node, BODY);
   tw_carrying *ways = TW_NEW(&graph->module->region, tw_carrying, node->in_count);
   uint32_t *early_readers = TW_NEW(scratch, uint32_t, body->tensor_count);
   bool *is_updated = TW_NEW(scratch, bool, body->tensor_count);
@@ -165,7 +146,7 @@ static twite_status choose_carrying(tw_graph *graph, tw_node *node, tw_region *s
     if (!last || !last->op || !last->in_count || last->in[0] != value || last->partition) continue;
     if (tw_has(last, TW_OP_UPDATES) && value->uses == early_readers[value->id] + 1) {
       ways[i] = TW_CARRY_UPDATED;
-    } else if (appended_by(last) && !callee(node, TEST)->inputs[i]->uses) {
+    } else if (appended_by(last) && !tw_callee(node, TEST)->inputs[i]->uses) {
       ways[i] = TW_CARRY_APPENDED;
       set_output(body, i, last->in[1]);
       last->op = NULL;
@@ -181,7 +162,7 @@ twite_status tw_carry_in_place(tw_graph *graph, twite_error *error) {
   tw_region scratch = {.heap = graph->module->region.heap};
   twite_status status = TWITE_OK;
   for (size_t n = 0; n < graph->node_count && !status; n++)
-    if (graph->nodes[n]->op == &tw_op_while && owns_callees(graph->nodes[n]))
+    if (graph->nodes[n]->op == &tw_op_while && tw_owns_callees(graph->nodes[n]))
       status = choose_carrying(graph, graph->nodes[n], &scratch, error);
   tw_region_free(&scratch);
   return status;

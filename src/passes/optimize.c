@@ -17,7 +17,7 @@ static twite_status (*const passes[])(tw_graph *, twite_error *) = {
     tw_fold_constants,
     tw_fuse_norms,
     tw_fuse_dilation, tw_fuse_clamps, tw_fuse_gates, tw_fuse_silu, tw_fold_affine, tw_fuse_padding,
-    tw_pass_constants_to_callees, // Whose own passes come later.
+    tw_pass_constants_to_callees, tw_hoist_products, // The callees' own passes come later.
 };
 // clang-format on
 

@@ -30,8 +30,9 @@ twite_status tw_fuse_silu(tw_graph *graph, twite_error *error);
 twite_status tw_keep_channels_first(tw_graph *graph, twite_error *error);
 twite_status tw_split_unique(tw_graph *graph, twite_error *error);
 twite_status tw_tabulate_bytes(tw_graph *graph, twite_error *error);
-// These two need the graphs' `callers`, which tw_count_callers sets.
+// These three need the graphs' `callers`, which tw_count_callers sets.
 twite_status tw_pass_constants_to_callees(tw_graph *graph, twite_error *error);
+twite_status tw_hoist_products(tw_graph *graph, twite_error *error);
 twite_status tw_carry_in_place(tw_graph *graph, twite_error *error);
 void tw_count_callers(tw_module *module);
 twite_status tw_remove_dead_nodes(tw_graph *graph, twite_error *error);

@@ -110,6 +110,22 @@ twite_status tw_replace(tw_graph *graph, tw_node *node, tw_node with, twite_erro
   return tw_set_attrs(graph, node, with.attrs, error);
 }
 
+twite_status tw_share_constant(tw_graph *graph, tw_tensor *tensor, const tw_tensor *value,
+                               twite_error *error) {
+  tensor->shape = value->shape;
+  tensor->free_dims = 0;
+  tensor->free_rank = false;
+  tensor->timing = TW_CONSTANT;
+  tensor->stored = value->stored;
+  tensor->data = value->data;
+  if (!value->owned.bytes) return TWITE_OK;
+  // The other graph frees its own buffers when it likes.
+  TW_TRY(
+      tw_buffer_reserve(&tensor->owned, graph->module->region.heap, tw_stored_bytes(value), error));
+  tensor->data = memcpy(tensor->owned.bytes, value->data, tw_stored_bytes(value));
+  return TWITE_OK;
+}
+
 void tw_absorb(tw_node *source, tw_node *reader) {
   for (size_t i = 0; i < reader->in_count; i++) tw_set_input(reader, i, NULL);
   source->clamp = reader->clamp;

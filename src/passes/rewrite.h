@@ -65,6 +65,9 @@ void tw_skip_identity_inputs(tw_node *node);
 twite_status tw_set_attrs(tw_graph *graph, tw_node *node, const void *attrs, twite_error *error);
 // Gives a node the operator, attributes and inputs of `with`. Its outputs and clamp stay.
 twite_status tw_replace(tw_graph *graph, tw_node *node, tw_node with, twite_error *error);
+// Makes a tensor of this graph a constant with the values of one in another graph.
+twite_status tw_share_constant(tw_graph *graph, tw_tensor *tensor, const tw_tensor *value,
+                               twite_error *error);
 // Removes `reader`, whose work `source` now does: its output and clamp become the source's.
 void tw_absorb(tw_node *source, tw_node *reader);
 

@@ -118,6 +118,17 @@ def test_loop_reads_a_table_after_updating_it():
     agree(model, np.int64(5), floats(1, 2), floats(7, 2))
 
 
+@pytest.mark.parametrize(("direction", "axis"), [(0, 0), (1, 0), (0, 1), (0, 2)])
+def test_scan_multiplies_each_step_by_weights(direction, axis):
+    model = parse(f"""(float[2, 3] s, float[a, b, c] x) => ({ANY} t, {ANY} y)
+        <float[2, 3] w = {{1, -2, 0.5, 3, 0.25, -1}}> {{
+        t, y = Scan (s, x) <num_scan_inputs = 1, scan_input_axes = [{axis}],
+            scan_input_directions = [{direction}],
+            body = b (float[2, 3] h, float[2, 2] p) => (float[2, 3] sum, float[2, 3] m) {{
+                m = MatMul (p, w)  sum = Add (h, m) }}> }}""")
+    agree(model, floats(2, 3), floats(*np.roll([5, 2, 2], axis).tolist()))
+
+
 def test_scan_in_both_directions_along_other_axes():
     model = parse(f"""(float[2] s, float[2, n] x, float[n, 2] v, float k) => ({ANY} t, {ANY} y) {{
         t, y = Scan (s, x, v) <num_scan_inputs = 2, scan_input_axes = [1, 0],

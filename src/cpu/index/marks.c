@@ -57,14 +57,50 @@ static void triangle_range(const tw_step *step, size_t first, size_t end, size_t
   }
 }
 
+// Small matrices are masked whole.
+enum { SMALL_MATRIX = 4096, BLOCK = 16 }; // In bytes.
+
+static size_t matrix_bytes(const tw_tensor *tensor) {
+  return tw_count_between(&tensor->shape, tensor->shape.rank - 2, tensor->shape.rank) *
+         tw_type_size(tensor->type);
+}
+
+static void mask_bytes(unsigned char *restrict to, const unsigned char *restrict from,
+                       const unsigned char *restrict mask, size_t count) {
+  size_t at = 0;
+  for (; at + BLOCK <= count; at += BLOCK) // A fixed length compiles to vectors.
+    for (size_t i = 0; i < BLOCK; i++) to[at + i] = from[at + i] & mask[at + i];
+  for (; at < count; at++) to[at] = from[at] & mask[at];
+}
+
+static void small_triangle_range(const tw_step *step, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const tw_node *node = &step->node;
+  const tw_tensor *in = node->in[0];
+  const int64_t *dims = in->shape.dims + in->shape.rank - 2, diagonal = tw_int_at(node->in[1], 0);
+  const size_t size = tw_type_size(in->type), bytes = matrix_bytes(in);
+  unsigned char mask[SMALL_MATRIX];
+  memset(mask, 0, bytes);
+  for (size_t row = 0; row < (size_t)dims[0]; row++) {
+    const tw_kept_columns kept = tw_triangle_row(node, diagonal, row);
+    memset(mask + (row * (size_t)dims[1] + kept.first) * size, UINT8_MAX,
+           (kept.end - kept.first) * size);
+  }
+  for (size_t at = first * bytes; at < end * bytes; at += bytes)
+    mask_bytes((unsigned char *)node->out[0]->data + at, (const unsigned char *)in->data + at, mask,
+               bytes);
+}
+
 static twite_status marks_compute(const tw_step *step, twite_error *error) {
   (void)error;
   const tw_tensor *out = step->node.out[0];
-  const bool is_one_hot = step->node.op == &tw_op_one_hot;
-  tw_share_range(
-      step,
-      tw_count_before(&out->shape, is_one_hot ? one_hot_axis(&step->node) : out->shape.rank - 1),
-      tw_bytes(out) / 16, is_one_hot ? one_hot_range : triangle_range);
+  const bool is_one_hot = step->node.op == &tw_op_one_hot,
+             is_small = !is_one_hot && matrix_bytes(out) <= SMALL_MATRIX;
+  const int axes = is_one_hot ? one_hot_axis(&step->node) : out->shape.rank - 1 - is_small;
+  tw_share_range(step, tw_count_before(&out->shape, axes), tw_bytes(out) / 16,
+                 is_one_hot ? one_hot_range
+                 : is_small ? small_triangle_range
+                            : triangle_range);
   return TWITE_OK;
 }
 

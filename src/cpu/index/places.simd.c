@@ -8,16 +8,6 @@ static void count_up(uint32_t *offsets, uint32_t first, uint32_t step, size_t co
     vi32_store(offsets + i, (vi32)next);
 }
 
-#if TW_VECTOR_BYTES == 64
-#define EVERY_OTHER(i)                                                                             \
-  i, (i) + 2, (i) + 4, (i) + 6, (i) + 8, (i) + 10, (i) + 12, (i) + 14, (i) + 16, (i) + 18,         \
-      (i) + 20, (i) + 22, (i) + 24, (i) + 26, (i) + 28, (i) + 30
-#elif TW_VECTOR_BYTES == 32
-#define EVERY_OTHER(i) i, (i) + 2, (i) + 4, (i) + 6, (i) + 8, (i) + 10, (i) + 12, (i) + 14
-#else
-#define EVERY_OTHER(i) i, (i) + 2, (i) + 4, (i) + 6
-#endif
-
 static size_t add_indices(uint32_t *offsets, const void *indices, bool is_wide, size_t count,
                           tw_indexed_axis axis, bool wraps) {
   const int32_t *words = indices, turn = wraps ? (int32_t)axis.length : 0;
@@ -26,8 +16,8 @@ static size_t add_indices(uint32_t *offsets, const void *indices, bool is_wide, 
     vi32 index = vi32_load(words + (i << is_wide)), is_bad = {0};
     if (is_wide) { // The high half must only repeat the sign.
       const vi32 second = vi32_load(words + 2 * i + LANES);
-      const vi32 high = TW_SHUFFLE(index, second, EVERY_OTHER(1));
-      index = TW_SHUFFLE(index, second, EVERY_OTHER(0));
+      const vi32 high = TW_SHUFFLE(index, second, TW_EVERY_OTHER(1));
+      index = TW_SHUFFLE(index, second, TW_EVERY_OTHER(0));
       is_bad = high ^ index >> 31;
     }
     index += index >> 31 & turn;

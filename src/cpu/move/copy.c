@@ -67,6 +67,7 @@ void tw_copy_plan(const tw_step *step, const tw_move *move, size_t element_size,
 }
 
 ALWAYS_INLINE void rows_of(char *to, const char *from, tw_copy_axis rows, size_t run) {
+#pragma GCC unroll 4
   for (ptrdiff_t i = 0; i < rows.count; i++)
     tw_copy_bytes(to + i * rows.to, from + i * rows.from, run);
 }

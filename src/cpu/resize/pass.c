@@ -112,6 +112,7 @@ static void begin_chunk(chunk *k, size_t first) {
 static inline __attribute__((always_inline)) void pick_pixels(const tw_columns *c, const char *from,
                                                               char *to, size_t pixel) {
   const tw_resample_tap *taps = c->taps;
+#pragma GCC unroll 4
   for (size_t x = 0, count = c->count; x < count; x++)
     tw_copy_bytes(to + x * pixel, from + (size_t)taps[x].index * pixel, pixel);
 }

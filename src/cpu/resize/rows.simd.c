@@ -168,12 +168,20 @@ static void widen(const void *from, twite_type type, size_t count, double *to) {
   }
 }
 
-static void stretch_exactly(const tw_columns *c, const double *from, double *to) {
-  const size_t inner = c->inner, most = c->most, whole = inner / DOUBLES * DOUBLES;
+TW_INLINE void stretch_pixels(const tw_columns *c, const double *from, double *restrict to,
+                              size_t inner) {
+  const size_t most = c->most, whole = inner / DOUBLES * DOUBLES;
   const tw_resample_tap *taps = c->taps;
   for (const tw_blend *b = c->blends, *end = b + c->count; b < end;
        b++, taps += most, to += inner) {
     const double total = b->total;
+    if (b->count == 2 && total == 1 && !whole) { // The usual case, with nothing in its way.
+      const double *left = from + (size_t)taps[0].index * inner,
+                   *right = from + (size_t)taps[1].index * inner;
+      for (size_t i = 0; i < inner; i++)
+        to[i] = 0 + taps[0].weight * left[i] + taps[1].weight * right[i];
+      continue;
+    }
     for (size_t i = 0; i < whole; i += DOUBLES) {
       vf64 sum = {0};
       for (size_t k = 0; k < b->count; k++)
@@ -189,6 +197,13 @@ static void stretch_exactly(const tw_columns *c, const double *from, double *to)
   }
 }
 
+static void stretch_exactly(const tw_columns *c, const double *from, double *to) {
+  if (c->inner == 1)
+    stretch_pixels(c, from, to, 1);
+  else
+    stretch_pixels(c, from, to, c->inner);
+}
+
 static void blend_exactly(const void *const *rows, const tw_resample_tap *taps, tw_blend b,
                           size_t count, double *to) {
   for (size_t i = 0; i < count; i += DOUBLES) {
@@ -199,12 +214,12 @@ static void blend_exactly(const void *const *rows, const tw_resample_tap *taps, 
   }
 }
 
-// A sum with 1.5 × 2^52 is rounded to a whole number, with ties to even. A NaN becomes 0.
-TW_INLINE half_i32 to_whole(vf64 x, vf64 low, vf64 high, bool ties_away) {
-  x = (vf64)((vi64)x & (x == x)); // NOLINT(misc-redundant-expression)
-  x = vf64_min(high, vf64_max(low, x));
-  const vf64 half = (vf64)(((vi64)x & INT64_MIN) | (vi64)((vf64){0} + 0.5));
-  return __builtin_convertvector(ties_away ? x + half : x + 0x1.8p52 - 0x1.8p52, half_i32);
+// A sum with 1.5 × 2^52 is rounded with ties to even, and has the whole number in its low half.
+// `nudge` moves ties away from zero first. A NaN becomes 0.
+TW_INLINE vi32 to_whole(vf64 x, vf64 low, vf64 high, vf64 nudge) {
+  x = vf64_min(high,
+               vf64_max(low, (vf64)((vi64)x & (x == x)))); // NOLINT(misc-redundant-expression)
+  return (vi32)(x + (vf64)(((vi64)x & INT64_MIN) | (vi64)nudge) + 0x1.8p52);
 }
 
 static void narrow(const double *from, size_t count, twite_type type, bool ties_away, void *to) {
@@ -213,26 +228,23 @@ static void narrow(const double *from, size_t count, twite_type type, bool ties_
   const size_t size = tw_type_size(type);
   const vf64 low = (vf64){0} + (double)tw_type_min(type),
              high = (vf64){0} + (double)tw_type_max(type);
+  const vf64 nudge = (vf64){0} + (ties_away ? 0x1p-30 : 0); // Such sums are multiples of 2^-20.
   for (size_t i = 0; i < count; i += LANES) {
-    halves x;
-    TW_UNROLLED (size_t half = 0; half < 2; half++)
-      x.parts[half] = to_whole(load_doubles(from + i + half * DOUBLES), low, high, ties_away);
-    const shorts in_shorts = __builtin_convertvector(x.whole, shorts);
+    const vi32 first = to_whole(load_doubles(from + i), low, high, nudge);
+    const vi32 second = to_whole(load_doubles(from + i + DOUBLES), low, high, nudge);
+    const vi32 x = TW_SHUFFLE(first, second, TW_EVERY_OTHER(0));
+    const shorts in_shorts = __builtin_convertvector(x, shorts);
     const bytes in_bytes = __builtin_convertvector(in_shorts, bytes);
     char *place = (char *)to + i * size;
-    if (count - i < LANES) {
-      tw_copy_few(place,
-                  size == 4   ? (const void *)&x
-                  : size == 2 ? (const void *)&in_shorts
-                              : &in_bytes,
-                  (count - i) * size);
-    } else if (size == 4) {
-      memcpy(place, &x, sizeof x);
-    } else if (size == 2) {
+    if (count - i < LANES)
+      for (size_t k = 0; k < count - i; k++)
+        tw_set_int(&(tw_tensor){.type = type, .data = place}, k, x[k]);
+    else if (size == 4)
+      vi32_store(place, x);
+    else if (size == 2)
       memcpy(place, &in_shorts, sizeof in_shorts);
-    } else {
+    else
       memcpy(place, &in_bytes, sizeof in_bytes);
-    }
   }
 }
 

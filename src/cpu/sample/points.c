@@ -1,5 +1,5 @@
 // GridSample and DeformedPatches, which read images at points, a batch of them at a time.
-#include "cpu/kernel.h"
+#include "cpu/move/neighbours.h"
 #include "cpu/sample/stencils.h"
 
 enum { IMAGES, PLACES, GAINS };
@@ -14,6 +14,19 @@ static bool points_accepts(const tw_node *node, const tw_cpu *cpu) {
 
 static bool points_resize(tw_step *step) { return tw_elements(step->node.in[IMAGES]) > 0; }
 
+// A few points are read from channels-first planes in less time than it takes to transpose those.
+static bool reads_planes(const tw_step *step, const tw_step *producer) {
+  enum { PIXELS_PER_POINT = 12 };
+  const tw_node *node = &step->node;
+  const tw_tensor *order = producer->node.in_count > 1 ? producer->node.in[1] : NULL;
+  if (node->op != &tw_op_grid_sample || !tw_can_take_transpose(step, producer) || !order)
+    return false;
+  const int rank = node->in[IMAGES]->shape.rank;
+  for (int axis = 0; axis < rank; axis++)
+    if (tw_int_at(order, (size_t)axis) != (axis ? axis % (rank - 1) + 1 : 0)) return false;
+  return tw_elements(node->out[0]) < tw_elements(node->in[IMAGES]) / PIXELS_PER_POINT;
+}
+
 // Some consecutive pixels of one image of the output.
 typedef struct batch {
   const float *image;
@@ -22,10 +35,11 @@ typedef struct batch {
 
 static size_t area_of(const tw_shape *shape) { return tw_count_between(shape, 1, shape->rank - 1); }
 
-static batch batch_at(const tw_node *node, size_t item) {
+static batch batch_at(const tw_step *step, size_t item) {
+  const tw_node *node = &step->node;
   const size_t area = area_of(&node->out[0]->shape), batches = tw_div_up(area, TW_POINTS);
   const size_t image = item / batches, start = item % batches * TW_POINTS;
-  return (batch){.image = (const float *)node->in[IMAGES]->data +
+  return (batch){.image = (const float *)tw_held_data(step)->data +
                           image * tw_count_after(&node->in[IMAGES]->shape, 0),
                  .first = image * area + start,
                  .count = tw_min(TW_POINTS, area - start)};
@@ -37,22 +51,25 @@ static void sample_grid(const tw_step *step, size_t first, size_t end, size_t wo
   const tw_shape *images = &node->in[IMAGES]->shape;
   const size_t axes = (size_t)images->rank - 2, channels = (size_t)images->dims[axes + 1];
   const tw_grid_sample_attrs how = *(const tw_grid_sample_attrs *)node->attrs;
+  const size_t planes = step->producer ? channels : 1, area = area_of(images);
+  tw_shape plane = *images;
+  plane.dims[axes + 1] = (int64_t)(channels / planes);
   double places[TW_MAX_SPATIAL][TW_POINTS] = {0};
   tw_stencils stencils;
   for (size_t item = first; item < end; item++) {
-    const batch b = batch_at(node, item);
+    const batch b = batch_at(step, item);
     const float *grid = (const float *)node->in[PLACES]->data + b.first * axes;
     for (size_t axis = 0; axis < axes; axis++)
       for (size_t i = 0; i < b.count; i++)
         places[axis][i] =
             tw_grid_place(&how, grid[(i + 1) * axes - 1 - axis], (float)images->dims[axis + 1]);
-    step->isa->stencils->surround(&how, images, places, &stencils);
-    step->isa->stencils->sample(
-        &stencils, b.image,
-        &(tw_samples){.to = (float *)node->out[0]->data + b.first * channels,
+    step->isa->stencils->surround(&how, &plane, places, &stencils);
+    tw_samples out = {.to = (float *)node->out[0]->data + b.first * channels,
                       .points = b.count,
                       .step = channels,
-                      .channels = channels});
+                      .channels = channels / planes};
+    for (size_t c = 0; c < planes; c++, out.to++)
+      step->isa->stencils->sample(&stencils, b.image + c * area, &out);
   }
 }
 
@@ -103,7 +120,7 @@ static void sample_patches(const tw_step *step, size_t first, size_t end, size_t
   int64_t tap[TWITE_MAX_RANK] = {0};
   tw_stencils stencils;
   for (size_t item = first; item < end; item++) {
-    const batch b = batch_at(node, item);
+    const batch b = batch_at(step, item);
     const float *offsets = (const float *)node->in[PLACES]->data + b.first * depth;
     find_corners(node, b, corners);
     for (size_t n = 0; n < (size_t)attrs->groups * taps; n++, tw_index_next(&window, tap)) {
@@ -131,4 +148,5 @@ static twite_status points_compute(const tw_step *step, twite_error *error) {
 const tw_kernel tw_kernel_points = {.name = "points",
                                     .accepts = points_accepts,
                                     .resize = points_resize,
-                                    .compute = points_compute};
+                                    .compute = points_compute,
+                                    .streams_from = reads_planes};

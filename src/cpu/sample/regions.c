@@ -4,6 +4,9 @@
 
 enum { IMAGES };
 
+// The columns of up to so many bins are listed at once, for all the rows of bins to use.
+enum { MOST_BINS = 32, SPARE_LINES = 1024 };
+
 static bool regions_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
   return node->op == &tw_op_region_pool && node->in[IMAGES]->type == TWITE_F32;
@@ -16,7 +19,8 @@ static size_t most_lines(const tw_node *node) {
 }
 
 static bool regions_resize(tw_step *step) {
-  tw_reserve_for_threads(step, 2 * most_lines(&step->node) * sizeof(tw_weighted_line),
+  tw_reserve_for_threads(step,
+                         (2 * most_lines(&step->node) + SPARE_LINES) * sizeof(tw_weighted_line),
                          tw_pool_size(step->pool));
   return tw_elements(step->node.in[IMAGES]) > 0;
 }
@@ -48,28 +52,50 @@ static bool list_lines(const tw_node *node, const tw_region_side *side, size_t a
   return taps && taps == 2 * (size_t)side->samples;
 }
 
+// Some rows of one region's bins, the first of which goes to `to`.
+static void pool_region(const tw_step *step, size_t region, size_t first, size_t end,
+                        tw_weighted_line *lines, float *to) {
+  const tw_node *node = &step->node;
+  const size_t width = (size_t)node->out[0]->shape.dims[2],
+               channels = (size_t)node->out[0]->shape.dims[3];
+  const bool maximum = ((const tw_region_pool_attrs *)node->attrs)->maximum;
+  tw_region_side sides[2];
+  size_t image;
+  if (tw_read_region(node, region, &image, sides, NULL)) return;
+  const float *pixels =
+      (const float *)node->in[IMAGES]->data + image * tw_count_after(&node->in[IMAGES]->shape, 0);
+  for (size_t left = 0, count; left < width; left += count) {
+    tw_bin bins[MOST_BINS], row = {.maximum = maximum};
+    bool has_all_columns[MOST_BINS];
+    count = 0;
+    for (size_t used = 0; count < MOST_BINS && left + count < width && used <= SPARE_LINES;
+         used += bins[count++].counts[1]) {
+      bins[count] = row;
+      has_all_columns[count] = list_lines(node, &sides[1], 1, (int64_t)(left + count),
+                                          lines + most_lines(node) + used, &bins[count]);
+    }
+    for (size_t y = first; y < end; y++) {
+      const bool has_all_rows = list_lines(node, &sides[0], 0, (int64_t)y, lines, &row);
+      for (size_t i = 0; i < count; i++) {
+        bins[i].lines[0] = row.lines[0];
+        bins[i].counts[0] = row.counts[0];
+        bins[i].start = maximum && has_all_rows && has_all_columns[i] ? -INFINITY : 0;
+        step->isa->stencils->pool(&bins[i], pixels, channels,
+                                  to + ((y - first) * width + left + i) * channels);
+      }
+    }
+  }
+}
+
 // An item is a row of a region's bins.
 static void pool_rows(const tw_step *step, size_t first, size_t end, size_t worker) {
-  const tw_node *node = &step->node;
-  const int64_t *dims = node->out[0]->shape.dims;
-  const size_t channels = (size_t)dims[3];
-  tw_weighted_line *lines = (tw_weighted_line *)tw_thread_scratch(step, worker);
-  tw_bin bin = {.maximum = ((const tw_region_pool_attrs *)node->attrs)->maximum};
-  for (size_t item = first; item < end; item++) {
-    tw_region_side sides[2];
-    size_t image;
-    if (tw_read_region(node, item / (size_t)dims[1], &image, sides, NULL)) return;
-    const float *pixels =
-        (const float *)node->in[IMAGES]->data + image * tw_count_after(&node->in[IMAGES]->shape, 0);
-    float *to = (float *)node->out[0]->data + item * (size_t)dims[2] * channels;
-    const bool has_all_rows =
-        list_lines(node, &sides[0], 0, (int64_t)(item % (size_t)dims[1]), lines, &bin);
-    for (int64_t x = 0; x < dims[2]; x++, to += channels) {
-      const bool has_all_columns =
-          list_lines(node, &sides[1], 1, x, lines + most_lines(node), &bin);
-      bin.start = bin.maximum && has_all_rows && has_all_columns ? -INFINITY : 0;
-      step->isa->stencils->pool(&bin, pixels, channels, to);
-    }
+  const tw_tensor *out = step->node.out[0];
+  const size_t height = (size_t)out->shape.dims[1];
+  for (size_t item = first, count; item < end; item += count) {
+    count = tw_min(end - item, height - item % height);
+    pool_region(step, item / height, item % height, item % height + count,
+                (tw_weighted_line *)tw_thread_scratch(step, worker),
+                (float *)out->data + item * tw_count_after(&out->shape, 1));
   }
 }
 

@@ -33,9 +33,9 @@ typedef struct tw_bin {
   float start;
 } tw_bin;
 
-// `count` rows of `length` elements, which go to every `stride`th element of the output's rows.
+// `count` rows of `length` elements.
 typedef struct tw_folded_rows {
-  size_t count, length, stride, from_pitch, to_pitch;
+  size_t count, length, from_pitch, to_pitch;
 } tw_folded_rows;
 
 struct tw_stencils_routines {

@@ -173,10 +173,6 @@ static void add_rows(float *to, const float *from, const tw_folded_rows *given) 
   for (size_t y = 0; y < rows.count; y++) {
     float *line = to + y * rows.to_pitch;
     const float *source = from + y * rows.from_pitch;
-    if (rows.stride > 1) {
-      for (size_t x = 0; x < rows.length; x++) line[x * rows.stride] += source[x];
-      continue;
-    }
     for (size_t x = 0; x < whole; x += LANES)
       vf32_store(line + x, vf32_load(line + x) + vf32_load(source + x));
     if (rest)

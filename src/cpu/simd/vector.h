@@ -168,6 +168,17 @@ TW_ACROSS(vi32, uint32_t, int32_t)
 #define TW_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vi32){__VA_ARGS__})
 #endif
 
+// For TW_SHUFFLE: the even lanes of both vectors, or the odd ones.
+#if TW_VECTOR_BYTES == 64
+#define TW_EVERY_OTHER(i)                                                                          \
+  i, (i) + 2, (i) + 4, (i) + 6, (i) + 8, (i) + 10, (i) + 12, (i) + 14, (i) + 16, (i) + 18,         \
+      (i) + 20, (i) + 22, (i) + 24, (i) + 26, (i) + 28, (i) + 30
+#elif TW_VECTOR_BYTES == 32
+#define TW_EVERY_OTHER(i) i, (i) + 2, (i) + 4, (i) + 6, (i) + 8, (i) + 10, (i) + 12, (i) + 14
+#else
+#define TW_EVERY_OTHER(i) i, (i) + 2, (i) + 4, (i) + 6
+#endif
+
 TW_INLINE vi32 vi32_lane_numbers(void) {
   vi32 numbers = {0};
   TW_UNROLLED (size_t i = 0; i < LANES; i++) numbers[i] = (int32_t)i;

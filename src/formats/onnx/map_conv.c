@@ -282,23 +282,21 @@ static tw_tensor *even_places(tw_builder *op, tw_tensor *count, twite_type type)
   return tw_build_by(op, &tw_op_sub, TW_DO(op, div, TW_DO(op, add, steps, steps), span), 1);
 }
 
-// In doubles, because the terms often cancel.
+// In doubles, because the terms often cancel. The coordinates go last only at the end, so that the
+// sums run along whole rows, and only the last sum has the grid's size.
 static tw_tensor *affine_grid(tw_builder *op) {
   const int rank = listed_rank(op, op->in[1], 2);
-  tw_tensor *theta = tw_build_cast(op, op->in[0], TWITE_F64), *grid = NULL;
-  int64_t dims[TW_MAX_SPATIAL + 2] = {0, 1, 1, 1};
-  dims[rank + 1] = rank;
-  for (int k = 0; k <= rank; k++) {
-    tw_tensor *term = tw_build_reshape(op, tw_build_slice(op, theta, 2, k, k + 1),
-                                       tw_build_vector(op, dims, (size_t)rank + 2));
-    if (k < rank) {
-      tw_tensor *count = tw_build_slice(op, op->in[1], 0, rank + 1 - k, rank + 2 - k);
-      term = TW_DO(op, mul, term,
-                   tw_onnx_along(op, even_places(op, count, TWITE_F64), rank - k, rank + 2));
-    }
-    grid = grid ? TW_DO(op, add, grid, term) : term;
+  tw_tensor *theta = tw_build_cast(op, op->in[0], TWITE_F64);
+  tw_tensor *shape = tw_build_vector(op, (int64_t[]){0, rank, 1, 1, 1}, (size_t)rank + 2);
+  tw_tensor *grid = tw_build_reshape(op, tw_build_slice(op, theta, 2, rank, rank + 1), shape);
+  for (int k = 0; k < rank; k++) {
+    tw_tensor *factor = tw_build_reshape(op, tw_build_slice(op, theta, 2, k, k + 1), shape);
+    tw_tensor *count = tw_build_slice(op, op->in[1], 0, rank + 1 - k, rank + 2 - k);
+    tw_tensor *places =
+        tw_onnx_along(op, even_places(op, count, TWITE_F64), rank + 1 - k, rank + 2);
+    grid = TW_DO(op, add, grid, TW_DO(op, mul, factor, places));
   }
-  return tw_build_cast(op, grid, op->in[0]->type);
+  return tw_build_channels_last(op, tw_build_cast(op, grid, op->in[0]->type), rank + 2);
 }
 
 static tw_tensor *roi_align(tw_builder *op) {

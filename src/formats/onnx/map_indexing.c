@@ -27,20 +27,18 @@ static tw_tensor *build_gather_nd(tw_builder *op) {
   return TW_DO_WITH(op, gather_nd, &attrs, op->in[0], op->in[1]);
 }
 
-// Each index's own place, with the index itself on `axis`, along a new last axis.
-static tw_tensor *coordinates(tw_builder *op, tw_tensor *indices, int64_t given_axis) {
-  const int rank = tw_build_rank(op, indices), axis = tw_build_axis(op, given_axis, rank);
-  tw_tensor *parts[TWITE_MAX_RANK], *shape = tw_build_shape(op, indices);
-  for (int i = 0; i < rank; i++) {
-    parts[i] = i == axis ? tw_build_cast(op, indices, TWITE_I64)
-                         : tw_build_iota(op, tw_build_extent(op, indices, i));
-    if (i == axis) continue;
-    for (int later = i + 1; later < rank; later++) parts[i] = tw_build_unsqueeze(op, parts[i], -1);
+// Each place of `shape`, with its index in place of the `last` coordinate, along a new axis.
+static tw_tensor *coordinates(tw_builder *op, tw_tensor *indices, tw_tensor *shape, int last) {
+  tw_tensor *parts[TWITE_MAX_RANK];
+  for (int i = 0; i < last; i++) {
+    parts[i] = tw_build_iota(op, tw_build_slice(op, shape, 0, i, i + 1));
+    for (int later = i; later < last; later++) parts[i] = tw_build_unsqueeze(op, parts[i], -1);
     parts[i] = tw_build_expand(op, parts[i], shape);
   }
+  parts[last] = tw_build_expand(op, tw_build_cast(op, indices, TWITE_I64), shape);
   return tw_build_apply(op, TWITE_I64,
                         (tw_node){&tw_op_concat, &(tw_concat_attrs){-1, true}, .in = parts,
-                                  .in_count = (size_t)rank});
+                                  .in_count = (size_t)last + 1});
 }
 
 static tw_tensor *build_gather_elements(tw_builder *op) {
@@ -71,18 +69,18 @@ static tw_tensor *build_scatter(tw_builder *op) {
       op, is_real ? TW_DO(op, div, sums, counts) : TW_DO(op, floor_div, sums, counts), data->type);
 }
 
+// The cache stays as it lies, so that only what is new need be written.
 static tw_tensor *build_tensor_scatter(tw_builder *op) {
-  const int32_t axis = tw_onnx_i32(op, "axis", -2);
-  tw_tensor *cache = tw_build_move_axis(op, op->in[0], axis, 1);
-  tw_tensor *update = tw_build_move_axis(op, op->in[1], axis, 1);
-  tw_tensor *starts =
-      op->in[2] ? op->in[2] : tw_build_expand(op, TW_INTS(op, 0), tw_build_extent(op, cache, 0));
-  tw_tensor *steps = tw_build_iota(op, tw_build_extent(op, update, 1));
-  tw_tensor *places = TW_DO(op, add, tw_build_unsqueeze(op, starts, 1), steps);
+  tw_tensor *cache = op->in[0], *update = op->in[1];
+  const int axis = tw_build_axis(op, tw_onnx_int(op, "axis", -2), tw_build_rank(op, cache));
+  if (axis == 0) return tw_build_fail(op, TWITE_INVALID, "its axis cannot be the batch's");
+  tw_tensor *starts = op->in[2] ? op->in[2] : TW_INTS(op, 0);
+  for (int i = 0; i < axis; i++) starts = tw_build_unsqueeze(op, starts, -1);
+  tw_tensor *places = TW_DO(op, add, starts, tw_build_iota(op, tw_build_extent(op, update, axis)));
   if (tw_onnx_choice(op, "mode", "linear circular"))
-    places = TW_DO(op, floor_mod, places, tw_build_extent(op, cache, 1));
-  tw_tensor *written = TW_DO(op, scatter_nd, cache, coordinates(op, places, 1), update);
-  return tw_build_move_axis(op, written, 1, axis);
+    places = TW_DO(op, floor_mod, places, tw_build_extent(op, cache, axis));
+  tw_tensor *leading = tw_build_slice(op, tw_build_shape(op, update), 0, 0, axis + 1);
+  return TW_DO(op, scatter_nd, cache, coordinates(op, places, leading, axis), update);
 }
 
 static tw_tensor *build_non_zero(tw_builder *op) {

@@ -17,6 +17,16 @@ typedef struct tw_call_attrs {
   const tw_carrying *carrying; // For each value of a While. Null if all are copied.
 } tw_call_attrs;
 
+static inline tw_graph *tw_callee(const tw_node *call, size_t which) {
+  const tw_graph *graph = ((const tw_call_attrs *)call->attrs)->graphs[which];
+  return graph->module->graphs[graph->index];
+}
+
+// For the passes: whether nothing else runs its subgraphs, so that they may be changed to suit it.
+static inline bool tw_owns_callees(const tw_node *call) {
+  return tw_callee(call, 0)->callers == 1 && tw_callee(call, 1)->callers == 1;
+}
+
 extern const tw_op tw_op_if, tw_op_while;
 // Their first input is a handle: the variable's index as an int32, so that it can pass into
 // subgraphs like any value. An assignment's second input is the new value.

@@ -3,6 +3,8 @@
 
 #include "ops/check.h"
 
+#include <string.h>
+
 static twite_status ranks_check(const tw_node *node, twite_error *error) {
   return tw_need_type(node->out[0], TW_INDICES, error);
 }
@@ -13,31 +15,43 @@ static twite_status ranks_shape(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
-// A NaN comes after every number.
-static bool precedes(const tw_tensor *rows, size_t a, size_t b) {
-  const size_t width = (size_t)rows->shape.dims[1];
-  for (size_t i = a * width, j = b * width; i < (a + 1) * width; i++, j++) {
-    if (tw_type_in(rows->type, TW_FLOATS)) {
-      const double x = tw_float_at(rows, i), y = tw_float_at(rows, j);
-      if (x != y && !(isnan(x) && isnan(y))) return x < y || isnan(y);
-    } else {
-      const int64_t x = tw_int_at(rows, i), y = tw_int_at(rows, j);
-      if (x != y) return rows->type == TWITE_U64 ? (uint64_t)x < (uint64_t)y : x < y;
-    }
-  }
+// A number that sorts as the element does. Both zeros are one value, and NaN comes last.
+static uint64_t key_at(const tw_tensor *tensor, size_t index) {
+  const uint64_t sign = (uint64_t)1 << 63;
+  if (!tw_type_in(tensor->type, TW_FLOATS))
+    return (uint64_t)tw_int_at(tensor, index) ^ (tensor->type == TWITE_U64 ? 0 : sign);
+  const double value = tw_float_at(tensor, index);
+  uint64_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  return isnan(value) ? UINT64_MAX : bits & sign ? -bits : bits | sign;
+}
+
+typedef struct matrix {
+  const uint64_t *keys;
+  size_t width;
+} matrix;
+
+static bool precedes(matrix rows, size_t a, size_t b) {
+  const uint64_t *first = rows.keys + a * rows.width, *second = rows.keys + b * rows.width;
+  for (size_t i = 0; i < rows.width; i++)
+    if (first[i] != second[i]) return first[i] < second[i];
   return false;
 }
 
+// The keys, and two lists of row numbers.
 static size_t ranks_scratch(const tw_node *node) {
-  return tw_size_mul(tw_elements(node->out[0]), 2 * sizeof(uint32_t));
+  return tw_size_mul(tw_elements(node->in[0]) + tw_elements(node->out[0]), sizeof(uint64_t));
 }
 
 // Merges sorted runs of row numbers, each twice as long as the last.
 static twite_status ranks_reference(const tw_node *node, twite_error *error) {
   (void)error;
-  const tw_tensor *rows = node->in[0];
+  const size_t elements = tw_elements(node->in[0]);
+  uint64_t *keys = node->scratch;
+  for (size_t i = 0; i < elements; i++) keys[i] = key_at(node->in[0], i);
+  const matrix rows = {keys, (size_t)node->in[0]->shape.dims[1]};
   const size_t count = tw_elements(node->out[0]);
-  uint32_t *order = node->scratch, *merged = order + count;
+  uint32_t *order = (uint32_t *)(keys + elements), *merged = order + count;
   for (size_t i = 0; i < count; i++) order[i] = (uint32_t)i;
   for (size_t run = 1; run < count; run *= 2) {
     for (size_t to = 0; to < count;) {

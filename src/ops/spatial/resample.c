@@ -239,13 +239,19 @@ void tw_resample_taps(const tw_node *node, int axis, size_t first, size_t count,
   const ruler r = ruler_of(node, axis);
   const size_t most = tw_resample_most_taps(node, axis);
   const double width = width_of(&attrs, &r);
-  const bool stays = is_untouched(&r);
+  const bool stays = is_untouched(&r), is_plain = !attrs.cubic && width == 1;
+  const double last = (double)r.in - 1;
   for (size_t i = 0; i < count; i++, taps += most) {
     const double place = place_of(&attrs, &r, (int64_t)(first + i));
     if (stays || is_outside(&attrs, &r, place) || !blends(&attrs)) {
       blended[i] = (tw_blend){1, 1};
       *taps = (tw_resample_tap){
           (int32_t)(stays ? (int64_t)(first + i) : nearest_to(&attrs, &r, place)), 1};
+    } else if (is_plain && place >= 1 && place < last && (int32_t)place + 1. < place + 1) {
+      const int32_t low = (int32_t)place; // Between two inputs. Both weights are exact.
+      taps[0] = (tw_resample_tap){low, 1 - (place - low)};
+      taps[1] = (tw_resample_tap){low + 1, place - low};
+      blended[i] = (tw_blend){2, 1};
     } else {
       blended[i] = blend_at(&attrs, &r, place, width, most, taps);
     }

@@ -33,7 +33,10 @@ void make_grid_sample(builder *b) {
   const tw_grid_sample_attrs attrs = {(tw_filtering)between(b, 0, 2), (tw_beyond)between(b, 0, 2),
                                       one_in(b, 2)};
   const int axes = (int)between(b, 1, 3);
-  tw_tensor *images = add_input(b, TWITE_F32, some_images(b, axes, some_channels(b)));
+  const bool has_few_points = axes == 2 && one_in(b, 3);
+  tw_tensor *images = has_few_points
+                          ? add_nhwc_input(b, TWITE_F32, SHAPE(2, 30, 41, between(b, 1, 9)))
+                          : add_input(b, TWITE_F32, some_images(b, axes, some_channels(b)));
   tw_shape shape = some_images(b, axes, axes);
   shape.dims[0] = images->shape.dims[0];
   if (one_in(b, 20)) shape.dims[1] = 70;
@@ -44,7 +47,7 @@ void make_grid_sample(builder *b) {
 static tw_window some_window(builder *b, int axes) {
   tw_window window = {.rank = axes};
   for (int axis = 0; axis < axes; axis++) {
-    window.stride[axis] = (int32_t)between(b, 1, 2);
+    window.stride[axis] = (int32_t)between(b, 1, one_in(b, 3) ? 6 : 2);
     window.dilation[axis] = (int32_t)between(b, 1, 2);
     window.before[axis] = (int32_t)between(b, 0, 4);
     window.after[axis] = 4 - window.before[axis];
@@ -75,7 +78,7 @@ void make_deformed_patches(builder *b) {
 // Regions may be upside down, or lie partly or wholly outside.
 void make_region_pool(builder *b) {
   const tw_region_pool_attrs attrs = {
-      .size = {(int32_t)between(b, 1, 4), (int32_t)between(b, 1, 4)},
+      .size = {(int32_t)between(b, 1, 4), (int32_t)between(b, 1, one_in(b, 8) ? 50 : 4)},
       .samples = (int32_t)between(b, 0, 3),
       .scale = uniform(b, 0.5F, 1.5F),
       .half_pixel = one_in(b, 2),
