@@ -233,6 +233,7 @@ static void run_band(const void *context, size_t task, size_t worker) {
   const bool goes_on = band->tasks > tw_pool_size(call->step->pool) && reached->turn == first;
   int64_t next = goes_on ? reached->next_input : INT64_MIN;
   for (size_t turn = first, held = 0; turn < end; turn++) {
+    if (tw_is_cancelled(call->step)) return;
     const size_t image = turn / (size_t)d->y.out, oy = row_in_turn(d, turn % (size_t)d->y.out);
     const size_t row = image * (size_t)d->y.out + oy;
     if (turn == first || oy == 0) enter_image(call, &stream, image, goes_on && oy);

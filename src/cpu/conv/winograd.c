@@ -192,6 +192,7 @@ static void run_block(const void *context, size_t block, size_t worker) {
   const tw_step *step = context;
   const winograd_state *s = step->state;
   const tw_winograd_filter *f = step->prepared;
+  if (tw_is_cancelled(step)) return;
   unsigned char *scratch = (unsigned char *)step->node.scratch + worker * s->worker_bytes;
   const void *padding =
       memset(scratch + s->padding_at, f->is_integer ? tw_zero_point(step->node.in[TW_DATA]) : 0,

@@ -9,6 +9,7 @@
 #include "ops/linear/matmul.h"
 #include "ops/move/gather.h"
 #include "ops/move/reshape.h"
+#include "ops/reduce/reduce.h"
 
 #include <float.h>
 
@@ -263,6 +264,20 @@ static operand zeros_of(tw_builder *op, operand of, bool is_data) {
   return (operand){tw_build_expand(op, zeros, shape)};
 }
 
+// The sum of the weights that each output's window lays on the image, and not on its padding. That
+// is a convolution of ones with a single channel, which floats hold exactly. Null if they may not.
+static tw_tensor *weights_on_image(tw_builder *op, tw_tensor *image, operand w) {
+  if (!is_conv(op) || !tw_is_constant(w.values) ||
+      tw_count_after(&w.values->shape, 0) > (1 << 24) / UINT8_MAX)
+    return NULL;
+  tw_tensor *centred = less_zero(op, w.values, w.zero, 0, TWITE_F32);
+  tw_tensor *filter = tw_build_reduce(op, &tw_op_reduce_sum, centred, TW_INTS(op, 1), true);
+  tw_tensor *extents = tw_build_slice(op, tw_build_shape(op, image), 0, 2, INT64_MAX);
+  tw_tensor *shape = TW_JOIN(op, 0, TW_INTS(op, 1, tw_onnx_int(op, "group", 1)), extents);
+  tw_tensor *ones = tw_build_expand(op, tw_build_scalar(op, TWITE_F32, 1), shape);
+  return tw_build_cast(op, multiply(op, ones, filter, NULL, ones), TWITE_I32);
+}
+
 static bool has_late_zero(operand of) {
   return of.zero && !tw_is_constant(of.zero) && of.zero->type == of.values->type &&
          tw_type_in(of.zero->type, TW_BYTES) && tw_known_rank(of.zero) >= 0;
@@ -284,7 +299,10 @@ static tw_tensor *sums_of(tw_builder *op, operand x, operand w, tw_tensor *bias)
   if (tw_known_rank(x.values) >= 2 && tw_known_rank(w.values) >= 2 && !is_dynamic_range(x, w)) {
     if (has_late_zero(x)) {
       sums = sums_of(op, (operand){x.values}, w, bias);
-      return TW_DO(op, sub, sums, sums_of(op, zeros_of(op, x, true), w, NULL));
+      tw_tensor *totals = weights_on_image(op, x.values, w);
+      return TW_DO(op, sub, sums,
+                   totals ? TW_DO(op, mul, totals, spread(op, x.zero, TWITE_I32, totals, -2))
+                          : sums_of(op, zeros_of(op, x, true), w, NULL));
     }
     if (has_late_zero(w)) {
       sums = sums_of(op, x, (operand){w.values}, bias);
