@@ -14,6 +14,7 @@
   X(rotary) \
   X(random) \
   X(convert) \
+  X(double_lines) \
   X(fold) \
   X(rank) \
   X(softmax) \

@@ -38,6 +38,7 @@
   X(norm) \
   X(unit_norm) \
   X(local_norm) \
+  X(double_lines) \
   X(move) \
   X(concat) \
   X(gather) \

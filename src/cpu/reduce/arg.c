@@ -3,7 +3,7 @@
 #include "cpu/reduce/strips.h"
 #include "ops/reduce/top_k.h"
 
-enum { MOST_LINES = 512, TILE = 2048, SHORT_ROW = 16 };
+enum { MOST_LINES = 512, PART = 1024, SHORT_ROW = 48, NARROW = 8 };
 
 static bool arg_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
@@ -14,81 +14,86 @@ static bool arg_accepts(const tw_node *node, const tw_cpu *cpu) {
 static bool arg_resize(tw_step *step) {
   tw_strips *s = step->state;
   *s = tw_strips_along(&step->node.in[0]->shape, tw_int_at(step->node.in[1], 0));
-  s->most = s->inner > 1 ? MOST_LINES : tw_min(tw_max(TILE / s->length, 1), MOST_LINES);
+  s->most = s->inner > 1 ? MOST_LINES : tw_min(tw_div_up(PART, s->length), MOST_LINES);
+  if (tw_type_size(step->node.in[0]->type) < 8)
+    tw_try_packing(s, SHORT_ROW, TW_RANK_TILE, MOST_LINES);
   return s->length <= INT32_MAX;
 }
 
-static int32_t best_of_row(const tw_step *step, const char *in, size_t length) {
+// The best of a line so far. Its merit is its key, unless it has 64 bits.
+typedef struct leader {
+  int64_t merit;
+  int32_t key, index;
+} leader;
+
+static const leader no_leader = {INT64_MIN, INT32_MIN, 0};
+
+// Looks through up to PART adjacent elements of a line, from index `first` on.
+static void challenge(const tw_step *step, const void *in, size_t first, size_t count, leader *l) {
   const struct tw_rank_routines *rank = step->isa->rank;
   const twite_type type = step->node.in[0]->type;
   const bool smallest = step->node.op == &tw_op_arg_min;
-  const size_t size = tw_type_size(type);
-  _Alignas(TW_ALIGNMENT) int32_t keys[2][TILE]; // The best part so far, and the next.
-  size_t kept = 0, best_first = 0;
-  int32_t best = INT32_MIN;
-  for (size_t first = 0; first < length; first += TILE) {
-    const int32_t most =
-        rank->keys(type, smallest, in + first * size, tw_min(TILE, length - first), keys[!kept]);
-    if (first && most <= best) continue;
-    best = most;
-    best_first = first;
-    kept = !kept;
-  }
-  uint32_t index = 0;
-  rank->reaching(keys[kept], tw_min(TILE, length - best_first), best, 1, &index);
-  return (int32_t)(best_first + index);
-}
-
-static void best_of_columns(const tw_step *step, const char *in, size_t length, size_t stride,
-                            size_t width, int32_t *winners) {
-  const twite_type type = step->node.in[0]->type;
-  const size_t size = tw_type_size(type);
-  _Alignas(TW_ALIGNMENT) int32_t keys[MOST_LINES], best[MOST_LINES];
-  for (size_t row = 0; row < length; row++) {
-    step->isa->rank->keys(type, step->node.op == &tw_op_arg_min, in + row * stride * size, width,
-                          keys);
-    step->isa->rank->improve(keys, width, (int32_t)row, best, winners);
+  const bool is_wide = type == TWITE_F64 || type == TWITE_I64;
+  _Alignas(TW_ALIGNMENT) int32_t keys[PART];
+  uint32_t indices[PART];
+  const int32_t most = rank->keys(type, smallest, in, count, keys);
+  if (most < l->key || (most == l->key && !is_wide)) return;
+  const size_t found = rank->reaching(keys, count, most, is_wide ? PART : 1, indices);
+  for (size_t i = 0; i < found; i++) {
+    const int64_t merit =
+        is_wide ? tw_merit_of_wide(in, indices[i], type == TWITE_F64, smallest) : most;
+    if (merit > l->merit) *l = (leader){merit, most, (int32_t)(first + indices[i])};
   }
 }
 
-// Keys cannot tell all 64-bit values apart.
-static int32_t best_of_wide_line(const tw_step *step, const void *in, size_t length,
-                                 size_t stride) {
-  const bool is_real = step->node.in[0]->type == TWITE_F64;
-  const bool smallest = step->node.op == &tw_op_arg_min;
-  int64_t best = INT64_MIN;
-  size_t winner = 0;
-  for (size_t i = 0; i < length; i++) {
-    const int64_t merit = tw_merit_of_wide(in, i * stride, is_real, smallest);
-    if (merit <= best) continue;
-    best = merit;
-    winner = i;
+static int32_t best_of_row(const tw_step *step, const char *in, size_t length, size_t size) {
+  leader l = no_leader;
+  for (size_t first = 0; first < length; first += PART)
+    challenge(step, in + first * size, first, tw_min(PART, length - first), &l);
+  return l.index;
+}
+
+// Up to NARROW columns, which are turned into rows a part at a time.
+static void best_of_few_columns(const tw_step *step, const char *in, size_t width, size_t size,
+                                int32_t *winners) {
+  enum { ROWS = 256 };
+  const tw_strips *s = step->state;
+  _Alignas(TW_ALIGNMENT) int64_t tile[NARROW * ROWS];
+  leader leaders[NARROW];
+  for (size_t i = 0; i < width; i++) leaders[i] = no_leader;
+  for (size_t first = 0; first < s->length; first += ROWS) {
+    const size_t rows = tw_min(ROWS, s->length - first);
+    tw_turn(step->isa, tile, ROWS, in + first * s->inner * size, s->inner, rows, width, size);
+    for (size_t i = 0; i < width; i++)
+      challenge(step, (const char *)tile + i * ROWS * size, first, rows, &leaders[i]);
   }
-  return (int32_t)winner;
+  for (size_t i = 0; i < width; i++) winners[i] = leaders[i].index;
 }
 
 static void best_of_strip(const tw_step *step, tw_strip strip, int32_t *winners) {
   const tw_strips *s = step->state;
-  const size_t size = tw_type_size(step->node.in[0]->type), length = s->length;
-  const char *in = (const char *)step->node.in[0]->data + strip.start * size;
-  const size_t pitch = (s->inner == 1 ? length : 1) * size;
-  if (size == 8) {
-    for (size_t i = 0; i < strip.width; i++)
-      winners[i] = best_of_wide_line(step, in + i * pitch, length, s->inner);
+  const tw_tensor *data = step->node.in[0];
+  const bool smallest = step->node.op == &tw_op_arg_min;
+  const size_t size = tw_type_size(data->type);
+  const char *in = (const char *)data->data + strip.start * size;
+  if (s->packs && s->inner > 1) {
+    _Alignas(TW_ALIGNMENT) int32_t packed[TW_MOST_WINNERS];
+    tw_rank_strip(step->isa, data, smallest, s, strip, 1, packed);
+    tw_unpack(step->isa, s, strip, 1, winners, packed, sizeof *packed);
+  } else if (s->packs || (s->inner >= NARROW && size < 8)) {
+    tw_rank_strip(step->isa, data, smallest, s, strip, 1, winners);
   } else if (s->inner > 1) {
-    best_of_columns(step, in, length, s->inner, strip.width, winners);
-  } else if (length < SHORT_ROW && strip.width > length) {
-    int32_t tile[TILE];
-    tw_turn(step->isa, tile, strip.width, in, length, strip.width, length, size);
-    best_of_columns(step, (const char *)tile, length, strip.width, strip.width, winners);
+    for (size_t i = 0; i < strip.width; i += NARROW)
+      best_of_few_columns(step, in + i * size, tw_min(NARROW, strip.width - i), size, winners + i);
   } else {
-    for (size_t i = 0; i < strip.width; i++) winners[i] = best_of_row(step, in + i * pitch, length);
+    for (size_t i = 0; i < strip.width; i++)
+      winners[i] = best_of_row(step, in + i * s->length * size, s->length, size);
   }
 }
 
 static void arg_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
-  _Alignas(TW_ALIGNMENT) int32_t winners[MOST_LINES];
+  _Alignas(TW_ALIGNMENT) int32_t winners[TW_MOST_WINNERS];
   for (size_t index = first; index < end; index++) {
     const tw_strip strip = tw_strip_at(step->state, index);
     best_of_strip(step, strip, winners);

@@ -2,7 +2,7 @@
 // to join the totals. For float32 sums this is the method of simd/sum.h.
 #include "cpu/reduce/fold.h"
 
-#include "cpu/reduce/widen.h"
+#include "cpu/reduce/lanes.h"
 
 #include <math.h>
 
@@ -61,11 +61,11 @@ TW_INLINE vi64 join_wide(const form f, vi64 a, vi64 b) {
   return select_wide((vi64)(((vf64)b > (vf64)a) | (tested != tested)), b, a);
 }
 
-// A float32 maximum may lose a NaN here.
+// Of a float32 maximum, `a` must not be NaN, and a NaN in `b` is passed over.
 TW_INLINE vi32 join(const form f, vi32 a, vi32 b) {
   if (!is_narrow(f)) return (vi32)join_wide(f, (vi64)a, (vi64)b);
   if (f.kind == TW_FOLD_SUM) return is_real(f) ? (vi32)((vf32)a + (vf32)b) : a + b;
-  return is_real(f) ? (vi32)vf32_max((vf32)a, (vf32)b) : vi32_max(a, b);
+  return is_real(f) ? (vi32)larger_number((vf32)a, (vf32)b) : vi32_max(a, b);
 }
 
 TW_INLINE vi32 join_eight(const form f, const vi32 x[8]) {
@@ -73,13 +73,66 @@ TW_INLINE vi32 join_eight(const form f, const vi32 x[8]) {
               join(f, join(f, x[4], x[5]), join(f, x[6], x[7])));
 }
 
-TW_INLINE vpair as_totals(const form f, vi32 x) {
-  return is_narrow(f) ? widened(x, is_real(f)) : (vpair){{(vi64)x}};
+TW_INLINE vtotals as_totals(const form f, vi32 x) {
+  return is_narrow(f) ? widened(x, is_real(f)) : (vtotals){{(vi64)x}};
 }
 
-TW_INLINE void add_to(const form f, vpair *totals, vpair x) {
+TW_INLINE void add_to(const form f, vtotals *totals, vtotals x) {
   TW_UNROLLED (size_t h = 0; h <= is_narrow(f); h++)
     totals->halves[h] = join_wide(f, totals->halves[h], x.halves[h]);
+}
+
+TW_INLINE bool is_narrow_max(const form f) { return f.kind == TW_FOLD_MAX && is_narrow(f); }
+
+// Such a maximum needs no more than 32 bits, however many vectors it takes in.
+typedef struct vmaximum {
+  vi32 even, odd, saw_nan;
+} vmaximum;
+
+TW_INLINE vmaximum no_maximum(const form f) {
+  const vi32 least = is_real(f) ? (vi32)vf32_splat(-INFINITY) : vi32_splat(INT32_MIN);
+  return (vmaximum){least, least};
+}
+
+TW_INLINE void take_pair(const form f, vmaximum *m, vi32 a, vi32 b) {
+  m->even = join(f, m->even, a);
+  m->odd = join(f, m->odd, b);
+  if (is_real(f)) m->saw_nan |= either_is_nan((vf32)a, (vf32)b);
+}
+
+TW_INLINE vmaximum maximum_of(const form f, const char *in, size_t count, size_t pitch,
+                              size_t width) {
+  vmaximum m = no_maximum(f);
+  for (; count >= 2 && width >= LANES; count -= 2, in += 2 * pitch)
+    take_pair(f, &m, load(f, in, LANES), load(f, in + pitch, LANES));
+  for (size_t i = 0; i < count; i++) {
+    const vi32 x = load(f, in + i * pitch, width);
+    take_pair(f, &m, x, x);
+  }
+  return m;
+}
+
+// Bytes need not be widened at all. The row is a vector of them or more.
+static int64_t maximum_of_bytes(const tw_fold *fold, const char *in, size_t length) {
+  const int8_t drop = fold->type == TWITE_I8 ? 0 : INT8_MIN, flip = (int8_t)(drop ^ -fold->flips);
+  vi8 most = vi8_load(in + length - sizeof most) ^ flip;
+  for (size_t i = 0; i + sizeof most < length; i += sizeof most)
+    most = vi8_max(most, vi8_load(in + i) ^ flip);
+  most = vi8_max(most, (vi8)((vu32)most << 16));
+  most = vi8_max(most, (vi8)((vu32)most << 8));
+  return (vi32_greatest((vi32)most) >> 24) + (fold->flips ? drop : -drop);
+}
+
+TW_INLINE tw_total maximum_of_row(const form f, const char *in, size_t length) {
+  const size_t size = size_of(f.type);
+  vmaximum m = maximum_of(f, in, (length - 1) / LANES, LANES * size, LANES);
+  const vi32 last = length >= LANES // It overlaps the vector before.
+                        ? load(f, in + (length - LANES) * size, LANES)
+                        : vi32_select(lanes_below(length), load(f, in, length), m.even);
+  take_pair(f, &m, last, last);
+  const vi32 most = join(f, m.even, m.odd);
+  if (!is_real(f)) return (tw_total){.whole = vi32_greatest(most)};
+  return (tw_total){vi32_any(m.saw_nan & (vi32)f.keeps_nan) ? NAN : vf32_greatest((vf32)most)};
 }
 
 // The rarer forms save code by taking one vector at a time.
@@ -89,40 +142,41 @@ TW_INLINE bool goes_in_eights(const form f) {
 }
 
 // Adds `count` vectors that are `pitch` bytes apart, reading `width` lanes of each.
-TW_INLINE void add_vectors(const form f, vpair *totals, const char *in, size_t count, size_t pitch,
-                           size_t width) {
+TW_INLINE void add_vectors(const form f, vtotals *totals, const char *in, size_t count,
+                           size_t pitch, size_t width) {
+  if (is_narrow_max(f)) {
+    const vmaximum m = maximum_of(f, in, count, pitch, width);
+    add_to(f, totals, as_totals(f, join(f, m.even, m.odd) | (m.saw_nan & (vi32)f.keeps_nan)));
+    return;
+  }
   for (; goes_in_eights(f) && count >= 8 && width >= lanes_of(f); count -= 8, in += 8 * pitch) {
     vi32 x[8];
     TW_UNROLLED (size_t i = 0; i < 8; i++) x[i] = load(f, in + i * pitch, LANES);
-    if (f.type == TWITE_F32 && f.kind == TW_FOLD_MAX) { // A sum shows whether there is a NaN.
-      const vf32 sum = (vf32)join_eight((form){TWITE_F32, TW_FOLD_SUM}, x);
-      if (vi32_any(~(sum <= INFINITY))) break;
-    }
     add_to(f, totals, as_totals(f, join_eight(f, x)));
   }
   for (size_t i = 0; i < count; i++)
     add_to(f, totals, as_totals(f, load(f, in + i * pitch, width)));
 }
 
-TW_INLINE int64_t across(const form f, vpair totals) {
+TW_INLINE int64_t across(const form f, vtotals totals) {
   vi64 x = is_narrow(f) ? join_wide(f, totals.halves[0], totals.halves[1]) : totals.halves[0];
-#if TW_VECTOR_BYTES == 64
-  x = join_wide(f, x, SWAPPED(x, 8));
-#endif
-#if TW_VECTOR_BYTES >= 32
-  x = join_wide(f, x, SWAPPED(x, 4));
-#endif
+  if (LANES > 8) x = join_wide(f, x, SWAPPED(x, 8 % LANES));
+  if (LANES > 4) x = join_wide(f, x, SWAPPED(x, 4 % LANES));
   return join_wide(f, x, SWAPPED(x, 2))[0];
 }
 
 TW_INLINE void rows_as(const form f, const char *in, size_t rows, size_t length, tw_total *out) {
   const size_t lanes = lanes_of(f), size = size_of(f.type), rest = length % lanes;
-  const vpair is_rest = widened(lanes_below(rest), false);
+  const vtotals is_rest = widened(lanes_below(rest), false);
   for (size_t row = 0; row < rows; row++, in += length * size) {
-    vpair totals = {{neutral(f), neutral(f)}};
+    if (is_narrow_max(f)) {
+      out[row] = maximum_of_row(f, in, length);
+      continue;
+    }
+    vtotals totals = {{neutral(f), neutral(f)}};
     add_vectors(f, &totals, in, length / lanes, lanes * size, lanes);
     if (rest) {
-      vpair last = as_totals(f, load(f, in + (length - rest) * size, rest));
+      vtotals last = as_totals(f, load(f, in + (length - rest) * size, rest));
       TW_UNROLLED (size_t h = 0; h < 2; h++)
         last.halves[h] = select_wide(is_rest.halves[h], last.halves[h], neutral(f));
       add_to(f, &totals, last);
@@ -138,7 +192,7 @@ TW_INLINE void columns_as(const form f, const char *in, size_t length, size_t st
   const size_t together = stride * size < 1024 ? 32 : 8;
   for (size_t row = 0; row < length; row += together, resumes = true) {
     for (size_t i = 0; i < width; i += lanes) {
-      vpair totals = {{neutral(f), neutral(f)}};
+      vtotals totals = {{neutral(f), neutral(f)}};
       TW_UNROLLED (size_t h = 0; h <= is_narrow(f); h++)
         if (resumes) totals.halves[h] = (vi64)vi32_load(out + i + h * LANES / 2);
       add_vectors(f, &totals, in + (row * stride + i) * size, tw_min(together, length - row),
@@ -170,6 +224,11 @@ TW_INLINE void columns_as(const form f, const char *in, size_t length, size_t st
 
 static void rows(const tw_fold *fold, const void *in, size_t count, size_t length,
                  tw_total *totals) {
+  if (fold->kind == TW_FOLD_MAX && size_of(fold->type) == 1 && length >= sizeof(vi8)) {
+    for (size_t row = 0; row < count; row++)
+      totals[row].whole = maximum_of_bytes(fold, (const char *)in + row * length, length);
+    return;
+  }
   BY_FORM(rows_as, in, count, length, totals)
 }
 
@@ -180,32 +239,49 @@ static void columns(const tw_fold *fold, const void *in, size_t length, size_t s
 
 static void to_floats(const tw_total *totals, size_t count, double factor, float *out) {
   for (size_t i = 0; i < count; i += LANES) {
-    vpair x;
+    vtotals x;
     TW_UNROLLED (size_t h = 0; h < 2; h++)
       x.halves[h] = (vi64)((vf64)vi32_load(totals + i + h * LANES / 2) * factor);
     vf32_store_up_to(out + i, (vf32)narrowed(x, true), count - i);
   }
 }
 
+// `rows` rows of up to LANES columns of 32 bits, or half as many of 64.
+TW_INLINE void run_down_block(const twite_type type, const tw_running r, const char *in,
+                              size_t rows, size_t count, vtotals *totals, char *out) {
+  const form sum = {type, TW_FOLD_SUM}, product = {type, TW_FOLD_PRODUCT};
+  const size_t size = size_of(type), halves = size == 4 ? 2 : 1;
+  for (size_t row = 0; row < rows; row++) {
+    const ptrdiff_t at = (ptrdiff_t)row * r.stride * (ptrdiff_t)size;
+    const vi32 given = load_elements(type, in + at, count, 0);
+    const vtotals x = size == 4 ? widened(given, is_real(sum)) : (vtotals){{(vi64)given}};
+    vtotals y = *totals;
+    TW_UNROLLED (size_t h = 0; h < halves; h++)
+      totals->halves[h] = r.fold.kind == TW_FOLD_SUM ? join_wide(sum, y.halves[h], x.halves[h])
+                                                     : join_wide(product, y.halves[h], x.halves[h]);
+    if (!r.exclusive) y = *totals;
+    vf32_store_up_to((float *)(out + at),
+                     (vf32)(size == 4 ? narrowed(y, is_real(sum)) : (vi32)y.halves[0]),
+                     count * (size / 4));
+  }
+}
+
 TW_INLINE void run_down_as(const twite_type type, const tw_running r, const char *in, size_t width,
                            tw_total *totals, char *out) {
-  const form sum = {type, TW_FOLD_SUM}, product = {type, TW_FOLD_PRODUCT};
-  const bool sums = r.fold.kind == TW_FOLD_SUM;
-  const size_t size = size_of(type);
-  for (size_t i = 0; i < width; i += LANES / 2)
-    vi32_store(totals + i, (vi32)(sums ? neutral(sum) : neutral(product)));
-  for (size_t row = 0; row < r.length; row++) {
-    for (size_t i = 0; i < width; i += LANES / 2) {
+  const size_t size = size_of(type), lanes = sizeof(vi32) / size, halves = size == 4 ? 2 : 1;
+  const size_t together = width <= lanes ? r.length : 2;
+  const vi64 first =
+      r.fold.kind == TW_FOLD_SUM ? (vi64){0} : neutral((form){type, TW_FOLD_PRODUCT});
+  for (size_t row = 0; row < r.length; row += together) {
+    const size_t rows = tw_min(together, r.length - row);
+    for (size_t i = 0; i < width; i += lanes) {
       const ptrdiff_t at = ((ptrdiff_t)row * r.stride + (ptrdiff_t)i) * (ptrdiff_t)size;
-      const vi64 before = (vi64)vi32_load(totals + i), x = (vi64)load(product, in + at, width - i);
-      const vi64 after = sums ? join_wide(sum, before, x) : join_wide(product, before, x);
-      vi32_store(totals + i, (vi32)after);
-      vi64 y = r.exclusive ? before : after;
-      if (size == 4) y = (vi64)narrowed((vpair){{y, y}}, is_real(sum));
-      if (width - i >= LANES / 2)
-        memcpy(out + at, &y, LANES / 2 * size);
-      else
-        vi8_store_part(out + at, (vi8)y, (width - i) * size);
+      vtotals so_far = {{first, first}};
+      TW_UNROLLED (size_t h = 0; h < halves; h++)
+        if (row) so_far.halves[h] = (vi64)vi32_load(totals + i + h * LANES / 2);
+      run_down_block(type, r, in + at, rows, tw_min(lanes, width - i), &so_far, out + at);
+      TW_UNROLLED (size_t h = 0; h < halves; h++)
+        vi32_store(totals + i + h * LANES / 2, (vi32)so_far.halves[h]);
     }
   }
 }

@@ -18,19 +18,6 @@ static bool norm_accepts(const tw_node *node, const tw_cpu *cpu) {
   return true;
 }
 
-// How many of the data's elements in a row take each value of a term. 0 unless the term has the
-// data's extents on adjacent axes, and 1 on all others.
-static size_t run_of(const tw_tensor *term, const tw_shape *data) {
-  const int lacking = data->rank - term->shape.rank;
-  int end = data->rank;
-  while (end > lacking && term->shape.dims[end - 1 - lacking] == 1) end--;
-  size_t count = 1;
-  for (int axis = end - 1; axis >= lacking && term->shape.dims[axis - lacking] == data->dims[axis];
-       axis--)
-    count *= (size_t)data->dims[axis];
-  return count == tw_elements(term) ? tw_count_between(data, end, data->rank) : 0;
-}
-
 static bool norm_resize(tw_step *step) {
   const tw_node *node = &step->node;
   const tw_shape *shape = &node->in[0]->shape;
@@ -49,7 +36,7 @@ static bool norm_resize(tw_step *step) {
     const tw_tensor *term = node->in[i + 1];
     const size_t count = p->period[i] = term ? tw_elements(term) : 1;
     if (count == 1) continue;
-    const size_t run = run_of(term, shape);
+    const size_t run = tw_run_of_term(term, shape);
     const bool by_place = run == 1 && count <= (inner > 1 ? inner : length);
     const size_t piece = by_place ? count : run;
     if (inner > 1 ? !by_place : !run || piece > length || (p->piece && p->piece != piece))
@@ -107,7 +94,7 @@ const tw_kernel tw_kernel_norm = {.name = "norm",
                                   .resize = norm_resize,
                                   .compute = norm_compute};
 
-enum { SHORT_ROW = 8 };
+enum { SHORT_ROW = 12, TILE = 2048 };
 
 static bool unit_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
@@ -120,10 +107,11 @@ static bool unit_resize(tw_step *step) {
   const tw_node *node = &step->node;
   const bool is_l2 = node->op == &tw_op_l2_norm;
   tw_strips *s = step->state;
-  *s = tw_strips_along(&node->in[0]->shape, is_l2 ? ((const tw_norm_attrs *)node->attrs)->axis
-                                                  : ((const tw_lp_norm_attrs *)node->attrs)->axis);
-  if (is_l2) *s = (tw_strips){s->outer, s->length * s->inner, 1};
-  s->most = s->inner > 1 || s->length < SHORT_ROW ? TW_UNIT_COLUMNS : tw_div_up(2048, s->length);
+  const tw_shape *shape = &node->in[0]->shape;
+  *s = is_l2 ? tw_strips_from(shape, ((const tw_norm_attrs *)node->attrs)->axis)
+             : tw_strips_along(shape, ((const tw_lp_norm_attrs *)node->attrs)->axis);
+  if (!tw_try_packing(s, SHORT_ROW, TILE, TW_UNIT_COLUMNS))
+    s->most = s->inner > 1 ? TW_UNIT_COLUMNS : tw_div_up(TILE, s->length);
   step->alias = (tw_alias){.kind = TW_ALIAS_OVERWRITE, .input = node->in[0]};
   return true;
 }
@@ -143,15 +131,15 @@ static void unit_range(const tw_step *step, size_t first, size_t end, size_t wor
     const tw_strip strip = tw_strip_at(s, index);
     const float *in = (const float *)node->in[0]->data + strip.start;
     float *out = (float *)node->out[0]->data + strip.start;
-    if (s->inner > 1) {
-      isa->norm->unit_columns(&call, in, strip.width, s->inner, out);
-    } else if (s->length >= SHORT_ROW) {
-      isa->norm->unit_rows(&call, in, strip.width, out);
-    } else {
-      float tile[SHORT_ROW * TW_UNIT_COLUMNS];
-      tw_turn(isa, tile, strip.width, in, s->length, strip.width, s->length, sizeof *in);
+    if (s->packs) {
+      _Alignas(TW_ALIGNMENT) float tile[TILE];
+      tw_pack(isa, s, strip, s->length, tile, in, sizeof *in);
       isa->norm->unit_columns(&call, tile, strip.width, strip.width, tile);
-      tw_turn(isa, out, s->length, tile, strip.width, s->length, strip.width, sizeof *in);
+      tw_unpack(isa, s, strip, s->length, out, tile, sizeof *in);
+    } else if (s->inner > 1) {
+      isa->norm->unit_columns(&call, in, strip.width, s->inner, out);
+    } else {
+      isa->norm->unit_rows(&call, in, strip.width, out);
     }
   }
 }

@@ -1,7 +1,7 @@
 #include "cpu/reduce/norm.h"
 
 #include "base/arith.h"
-#include "cpu/reduce/widen.h"
+#include "cpu/reduce/lanes.h"
 #include "cpu/simd/math.h"
 
 #include <math.h>
@@ -22,6 +22,7 @@ static void rows(const tw_norm_call *call, size_t count) {
   const size_t together = c.length * LANES <= CACHED ? LANES : tw_div_up(CACHED, c.length);
   const double share = 1 / (double)c.length;
   const vf32 low = vf32_splat(c.clamp.low), high = vf32_splat(c.clamp.high);
+  const size_t ahead = together * c.length * sizeof(float);
   float means[LANES] = {0}, inverses[LANES] = {0};
   for (size_t some; count > 0; count -= some) {
     some = tw_min(together, count);
@@ -40,6 +41,7 @@ static void rows(const tw_norm_call *call, size_t count) {
           const vf32 x = (vf32_load_up_to(c.in + i, left) - mean) * inverse;
           const vf32 y = vf32_fma(x, term_at(c.gain, i, left), term_at(c.offset, i, left));
           vf32_store_up_to(c.out + i, vf32_clamp(y, low, high), left);
+          fetch_ahead(c.in + i, ahead);
         }
         advance(&c.gain);
         advance(&c.offset);
@@ -67,21 +69,22 @@ static void columns(const tw_norm_call *call, size_t width, size_t stride) {
 }
 
 TW_INLINE void add_sizes(const tw_unit_call c, vsum *sum, vf32 x) {
-  const vpair wide = widened((vi32)vf32_abs(x), true);
+  const vtotals wide = widened((vi32)vf32_abs(x), true);
   TW_UNROLLED (size_t h = 0; h < 2; h++) {
     const vf64 size = (vf64)wide.halves[h];
     sum->halves[h] += c.is_euclidean ? size * size : size;
   }
 }
 
-TW_INLINE double inverse_size(const tw_unit_call c, double sum) {
-  const double size = c.is_euclidean ? sqrt(sum) : sum;
-  if (c.has_least) return 1 / (size > c.least ? size : c.least);
-  return size == 0 ? 1 : 1 / size;
+TW_INLINE vf64 inverse_sizes(const tw_unit_call c, vf64 sums) {
+  const vf64 size = c.is_euclidean ? vf64_sqrt(sums) : sums;
+  const vi64 stands = c.has_least ? (vi64)(size > (double)c.least) : (vi64)(size != 0);
+  const vf64 instead = (vf64){0} + (c.has_least ? (double)c.least : 1);
+  return 1 / (vf64)select_wide(stands, (vi64)size, (vi64)instead);
 }
 
 TW_INLINE void store_scaled(float *out, const float *in, size_t count, const vsum *factors) {
-  vpair x = widened((vi32)vf32_load_up_to(in, count), true);
+  vtotals x = widened((vi32)vf32_load_up_to(in, count), true);
   TW_UNROLLED (size_t h = 0; h < 2; h++)
     x.halves[h] = (vi64)((vf64)x.halves[h] * factors->halves[h]);
   vf32_store_up_to(out, (vf32)narrowed(x, true), count);
@@ -93,7 +96,7 @@ static void unit_rows(const tw_unit_call *call, const float *in, size_t count, f
     vsum sum = {0};
     for (size_t i = 0; i < c.length; i += LANES)
       add_sizes(c, &sum, vf32_load_up_to(in + i, c.length - i));
-    const vf64 inverse = (vf64){0} + inverse_size(c, vsum_across(&sum));
+    const vf64 inverse = inverse_sizes(c, (vf64){0} + vsum_across(&sum));
     for (size_t i = 0; i < c.length; i += LANES)
       store_scaled(out + i, in + i, c.length - i, &(vsum){{inverse, inverse}});
   }
@@ -102,18 +105,17 @@ static void unit_rows(const tw_unit_call *call, const float *in, size_t count, f
 static void unit_columns(const tw_unit_call *call, const float *in, size_t width, size_t stride,
                          float *out) {
   const tw_unit_call c = *call;
-  union {
-    vsum vectors[TW_UNIT_COLUMNS / LANES];
-    double each[TW_UNIT_COLUMNS];
-  } sums;
-  for (size_t i = 0; i < width; i += LANES) sums.vectors[i / LANES] = (vsum){0};
+  vsum sums[TW_UNIT_COLUMNS / LANES];
+  for (size_t i = 0; i < width; i += LANES) sums[i / LANES] = (vsum){0};
   for (size_t at = 0; at < c.length * stride; at += stride)
     for (size_t i = 0; i < width; i += LANES)
-      add_sizes(c, &sums.vectors[i / LANES], vf32_load_up_to(in + at + i, width - i));
-  for (size_t i = 0; i < width; i++) sums.each[i] = inverse_size(c, sums.each[i]);
+      add_sizes(c, &sums[i / LANES], vf32_load_up_to(in + at + i, width - i));
+  for (size_t i = 0; i < width; i += LANES)
+    TW_UNROLLED (size_t h = 0; h < 2; h++)
+      sums[i / LANES].halves[h] = inverse_sizes(c, sums[i / LANES].halves[h]);
   for (size_t at = 0; at < c.length * stride; at += stride)
     for (size_t i = 0; i < width; i += LANES)
-      store_scaled(out + at + i, in + at + i, width - i, &sums.vectors[i / LANES]);
+      store_scaled(out + at + i, in + at + i, width - i, &sums[i / LANES]);
 }
 
 static void local(const tw_local_norm_attrs *attrs, const float *in, size_t count, size_t length,

@@ -56,6 +56,11 @@ static bool suits_whole_windows(const tw_pool_plan *p, const tw_pool_attrs *attr
          height * width <= separable * (is_max && form->type != TWITE_F32 ? 5 : 1.5);
 }
 
+static bool pools_whole_planes(const tw_pool_plan *p) {
+  return p->channels == 1 && p->form.kind != TW_POOL_WINNER && tw_span_is_whole(&p->z) &&
+         tw_span_is_whole(&p->y) && tw_span_is_whole(&p->x);
+}
+
 static bool plan_pool(const tw_node *node, bool is_planar, tw_pool_plan *p) {
   const tw_pool_attrs *attrs = node->attrs;
   const tw_tensor *in = node->in[0], *out = node->out[0];
@@ -69,13 +74,21 @@ static bool plan_pool(const tw_node *node, bool is_planar, tw_pool_plan *p) {
                       .images = (size_t)in->shape.dims[0] * (is_planar ? channels : 1),
                       .channels = is_planar ? 1 : channels};
   find_kind(node->op, &p->form.kind);
+  const tw_span single = {.in = 1, .out = 1, .size = 1, .stride = 1, .dilation = 1};
   tw_span *spans[] = {&p->z, &p->y, &p->x};
   for (int i = 0, axis = rank - TW_MAX_SPATIAL; i < TW_MAX_SPATIAL; i++, axis++) {
-    *spans[i] = axis < 0 ? (tw_span){1, 1, 1, 1, 1, 0} : tw_pool_span(node, axis);
+    *spans[i] = axis < 0 ? single : tw_pool_span(node, axis);
     if (has_empty_window(spans[i])) return false;
     if (axis >= 0 && attrs->count_padding)
       p->padded_end[i] =
           attrs->window.same ? INT64_MAX / 2 : spans[i]->in + attrs->window.after[axis];
+  }
+  if (pools_whole_planes(p)) { // They are windows side by side in one long row.
+    const int64_t area = p->z.in * p->y.in * p->x.in, planes = (int64_t)p->images;
+    p->x =
+        (tw_span){.in = planes * area, .out = planes, .size = area, .stride = area, .dilation = 1};
+    p->z = p->y = single;
+    p->images = 1;
   }
   p->is_separable = !suits_whole_windows(p, attrs);
   const uint64_t rows = (uint64_t)p->z.size * (uint64_t)p->y.size, width = (uint64_t)p->x.size;
@@ -116,8 +129,7 @@ static bool pool_streams_between(const tw_step *step, const tw_step *producer,
   const tw_shape *in = &step->node.in[0]->shape;
   tw_pool_plan plan;
   return is_planar(in, data) && is_planar(&step->node.out[0]->shape, result) &&
-         (in->dims[in->rank - 2] >= 32 || in->dims[in->rank - 1] < 8) &&
-         plan_pool(&step->node, true, &plan);
+         plan_pool(&step->node, true, &plan) && (plan.x.in >= 24 || in->dims[in->rank - 1] < 8);
 }
 
 static void pool_rows(const tw_step *step, size_t first, size_t end, size_t worker) {

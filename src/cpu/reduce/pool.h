@@ -30,12 +30,22 @@ typedef struct tw_pool_window {
   size_t height, width, row_stride, tap_stride, channels;
 } tw_pool_window;
 
-// The input rows under one row of windows, `count` elements of each. Strides are in elements.
+// The input rows under a row of windows, `count` elements of each; and likewise under `lines` − 1
+// more rows of windows, each `advance` further on. Strides are in elements.
 typedef struct tw_pool_rows {
   const void *first;
   size_t count, depth, height, plane_stride, row_stride;
+  size_t lines, advance, pitch;             // The results are `pitch` apart.
   int32_t number, plane_number, row_number; // For a winner: the first row's, and its steps.
 } tw_pool_rows;
+
+// Rows of `count` results, `pitch` apart. A mean divides each by `across` at its place times
+// `down`.
+typedef struct tw_pool_results {
+  const float *values, *across;
+  size_t lines, count, pitch;
+  float down;
+} tw_pool_results;
 
 // `count` windows, `stride` pixels apart, along a line of floats that includes its padding.
 typedef struct tw_pool_line {
@@ -60,12 +70,10 @@ typedef struct tw_pool_routines {
 enum { TW_POOL_NO_TAP = 1 << 30 };
 
 struct tw_separable_routines {
-  // Combines the rows into one of floats, and fills its last vector with padding.
+  // Combines the rows into lines of floats, and fills their last vector with padding.
   void (*down)(const tw_pool_form *form, const tw_pool_rows *rows, tw_pool_values to);
   // Combines the taps of each window. `spare` is as long as the line, and so is `to`.
   void (*along)(tw_pool_kind kind, const tw_pool_line *line, tw_pool_values from, float *spare,
                 tw_pool_values to);
-  // A mean divides each value by its count in `across` times `down`.
-  void (*finish)(const tw_pool_form *form, const float *values, size_t count, const float *across,
-                 float down, void *out);
+  void (*finish)(const tw_pool_form *form, const tw_pool_results *results, void *out);
 };

@@ -1,5 +1,5 @@
+#include "cpu/reduce/lanes.h"
 #include "cpu/reduce/pool_store.h"
-#include "cpu/simd/sum.h"
 
 #define EACH_TAP(w, at)                                                                            \
   for (size_t y = 0; y < (w).height; y++)                                                          \

@@ -28,12 +28,3 @@ TW_INLINE void store_integers(const tw_pool_form *form, vi32 x, void *out, size_
 TW_INLINE void store_floats(tw_range clamp, vf32 x, float *out, size_t count) {
   vf32_store_up_to(out, vf32_clamp(x, vf32_splat(clamp.low), vf32_splat(clamp.high)), count);
 }
-
-// The larger, or `so_far` if x is NaN.
-TW_INLINE vf32 larger_number(vf32 so_far, vf32 x) {
-#ifdef X86
-  return vf32_max(x, so_far);
-#else
-  return vf32_select(x > so_far, x, so_far);
-#endif
-}

@@ -2,7 +2,7 @@
 // has the least, and the two zeros have the same.
 #pragma once
 
-#include "cpu/kernel.h"
+#include "cpu/reduce/strips.h"
 
 // An array of keys has room for a multiple of TW_KEYS_UNIT.
 enum { TW_KEYS_UNIT = 16 };
@@ -13,9 +13,11 @@ enum { TW_KEYS_UNIT = 16 };
 struct tw_rank_routines {
   // Gives the greatest key, and fills the last vector with the least. `keys` may be `in`.
   int32_t (*keys)(twite_type type, bool smallest, const void *in, size_t count, int32_t *keys);
-  // Where a key is greater than the `best` at its place, it becomes that, and `index` its winner.
-  void (*improve)(const int32_t *keys, size_t count, int32_t index, int32_t *best,
-                  int32_t *winners);
+  // Each of `count` columns has a list of its `k` best keys so far, and their `winners`, as `k`
+  // rows of that width. This puts the keys of row `index` in their places. Rows come in order from
+  // 0.
+  void (*insert)(const int32_t *keys, size_t count, int32_t index, size_t k, int32_t *best,
+                 int32_t *winners);
   // Lists the indices of the keys that reach `bar`, until there are `most`, and counts them.
   size_t (*reaching)(const int32_t *keys, size_t count, int32_t bar, size_t most,
                      uint32_t *indices);
@@ -25,14 +27,13 @@ struct tw_rank_routines {
   void (*places)(const int32_t *keys, size_t count, int32_t *places);
 };
 
+enum { TW_MOST_WINNERS = 1024, TW_RANK_TILE = 4096 };
+
+// For a strip of columns, or a packed one, of elements of up to 32 bits: the indices of each line's
+// `k` best, as `k` rows. Those are as wide as the strip, rounded up to TW_KEYS_UNIT.
+void tw_rank_strip(const tw_isa *isa, const tw_tensor *in, bool smallest, const tw_strips *s,
+                   tw_strip strip, size_t k, int32_t winners[TW_MOST_WINNERS]);
+
 // To every `stride`th element of `out`, from `first` on.
-static inline void tw_store_indices(const tw_tensor *out, size_t first, size_t stride,
-                                    const uint32_t *indices, size_t count) {
-  void *const to = out->data;
-  if (out->type == TWITE_I64)
-    for (size_t i = 0; i < count; i++) ((int64_t *)to)[first + i * stride] = indices[i];
-  else if (out->type == TWITE_I32)
-    for (size_t i = 0; i < count; i++) ((uint32_t *)to)[first + i * stride] = indices[i];
-  else
-    for (size_t i = 0; i < count; i++) ((uint16_t *)to)[first + i * stride] = (uint16_t)indices[i];
-}
+void tw_store_indices(const tw_tensor *out, size_t first, size_t stride, const uint32_t *indices,
+                      size_t count);

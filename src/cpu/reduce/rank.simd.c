@@ -1,6 +1,6 @@
 #include "cpu/reduce/rank.h"
 
-#include "cpu/reduce/widen.h"
+#include "cpu/reduce/lanes.h"
 
 TW_INLINE vi32 float_keys(vi32 bits, int32_t flip) {
   const vi32 size = bits & INT32_MAX, is_negative = (bits ^ flip) >> 31;
@@ -9,7 +9,7 @@ TW_INLINE vi32 float_keys(vi32 bits, int32_t flip) {
 
 // Up to LANES doubles as floats, or int64 values as int32 values that saturate.
 TW_INLINE vi32 load_rounded(const twite_type type, const char *from, size_t count) {
-  vpair x = {0};
+  vtotals x = {0};
   TW_UNROLLED (size_t h = 0; h < 2; h++) {
     if (count <= h * LANES / 2) break;
     const size_t some = tw_min(count - h * LANES / 2, LANES / 2);
@@ -55,19 +55,27 @@ static int32_t keys(twite_type type, bool smallest, const void *in, size_t count
   case TWITE_I16: most = keys_as(TWITE_U16, sign_bit, flip, in, count, out); break;
   default: most = keys_as(TWITE_U8, sign_bit, flip, in, count, out);
   }
-  TW_UNROLLED (size_t round = 0; round < (size_t)__builtin_ctz(LANES); round++)
-    most = vi32_max(TW_SHUFFLE(most, most, TW_ZIP(0)), TW_SHUFFLE(most, most, TW_ZIP(LANES / 2)));
-  return most[0];
+  return vi32_greatest(most);
 }
 
-static void improve(const int32_t *in, size_t count, int32_t index, int32_t *best,
-                    int32_t *winners) {
+// From where a key goes in, each entry moves down one place.
+static void insert(const int32_t *in, size_t count, int32_t index, size_t k, int32_t *best,
+                   int32_t *winners) {
+  const size_t filled = tw_min((size_t)index, k);
   for (size_t i = 0; i < count; i += LANES) {
     const vi32 x = vi32_load(in + i);
-    const vi32 old = index ? vi32_load(best + i) : x;
-    const vi32 winner = index ? vi32_load(winners + i) : (vi32){0};
-    vi32_store(best + i, vi32_max(old, x));
-    vi32_store(winners + i, vi32_select(x > old, vi32_splat(index), winner));
+    vi32 key = x, winner = vi32_splat(index);
+    size_t at = i;
+    for (size_t place = 0; place < filled; place++, at += count) {
+      const vi32 old = vi32_load(best + at), old_winner = vi32_load(winners + at), moves = x > old;
+      vi32_store(best + at, vi32_max(key, old));
+      vi32_store(winners + at, vi32_select(moves, winner, old_winner));
+      key = vi32_min(key, old);
+      winner = vi32_select(moves, old_winner, winner);
+    }
+    if (filled == k) continue;
+    vi32_store(best + at, key);
+    vi32_store(winners + at, winner);
   }
 }
 
@@ -112,4 +120,4 @@ static void places(const int32_t *in, size_t count, int32_t *out) {
 }
 
 const struct tw_rank_routines TW_ISA(rank) = {
-    .keys = keys, .improve = improve, .reaching = reaching, .greatest = greatest, .places = places};
+    .keys = keys, .insert = insert, .reaching = reaching, .greatest = greatest, .places = places};

@@ -58,12 +58,12 @@ static tw_strips take_longest_run(tw_shape *shape, unsigned axes) {
                      .inner = tw_count_between(shape, end, shape->rank)};
 }
 
-static size_t strip_width(const tw_strips *s, size_t size) {
-  if (s->inner > 1) // Wide strips are read faster, but threads need several.
-    return s->outer * s->inner >= (size_t)4 * MOST_TOTALS ? MOST_TOTALS : MOST_TOTALS / 4;
-  const size_t most =
-      s->length < SHORT_ROW ? TILE_BYTES / size / s->length / 16 * 16 : tw_div_up(16384, s->length);
-  return tw_min(most, MOST_TOTALS);
+static void choose_width(tw_strips *s, size_t size) {
+  if (tw_try_packing(s, SHORT_ROW, TILE_BYTES / size, MOST_TOTALS)) return;
+  if (s->inner == 1)
+    s->most = tw_min(tw_div_up(16384, s->length), MOST_TOTALS);
+  else // Wide strips are read faster, but threads need several.
+    s->most = s->outer * s->inner >= (size_t)4 * MOST_TOTALS ? MOST_TOTALS : MOST_TOTALS / 4;
 }
 
 static bool reduce_resize(tw_step *step) {
@@ -83,7 +83,7 @@ static bool reduce_resize(tw_step *step) {
   do {
     tw_strips s = take_longest_run(&shape, axes);
     const bool is_first = p->pass_count == 0;
-    s.most = strip_width(&s, is_first ? tw_type_size(p->fold.type) : sizeof(tw_total));
+    choose_width(&s, is_first ? tw_type_size(p->fold.type) : sizeof(tw_total));
     if (is_first && tw_strip_count(&s) < 4 && s.length >= 1024 && s.length * s.inner >= 1 << 17) {
       s.most = s.inner > 1 ? MOST_TOTALS : 1;
       p->passes[p->pass_count++] = (pass){s, PIECES, totals};
@@ -103,15 +103,14 @@ static tw_fold fold_of_totals(tw_fold fold) {
   return fold;
 }
 
-static void fold_rows(const tw_isa *isa, const tw_fold *fold, const void *in, size_t rows,
-                      size_t length, tw_total *totals) {
-  if (length >= SHORT_ROW || rows < 16) {
-    isa->fold->rows(fold, in, rows, length, totals);
-    return;
-  }
-  tw_total tile[TILE_BYTES / sizeof(tw_total)];
-  tw_turn(isa, tile, rows, in, length, rows, length, tw_type_size(fold->type));
-  isa->fold->columns(fold, tile, length, rows, rows, false, totals);
+static void fold_packed(const tw_isa *isa, const tw_fold *fold, const tw_strips *s, tw_strip strip,
+                        const void *in, tw_total *totals) {
+  _Alignas(TW_ALIGNMENT) tw_total tile[TILE_BYTES / sizeof(tw_total)];
+  tw_pack(isa, s, strip, s->length, tile, in, tw_type_size(fold->type));
+  isa->fold->columns(fold, tile, s->length, strip.width, strip.width, false, totals);
+  if (s->inner == 1) return;
+  memcpy(tile, totals, strip.width * sizeof *totals);
+  tw_unpack(isa, s, strip, 1, totals, tile, sizeof *totals);
 }
 
 // The rows of a narrow matrix are taken several at a time, as one row that fills its vectors.
@@ -203,8 +202,10 @@ static void run_task(const void *context, size_t task, size_t worker) {
     const size_t length = tw_part(s->length, pieces, piece + 1) - row;
     const tw_strip strip = tw_strip_at(s, pieces > 1 ? item / pieces : item);
     const char *from = in + (strip.start + row * s->inner) * size;
-    if (s->inner == 1)
-      fold_rows(step->isa, &fold, from, strip.width, length, totals);
+    if (s->packs)
+      fold_packed(step->isa, &fold, s, strip, from, totals);
+    else if (s->inner == 1)
+      step->isa->fold->rows(&fold, from, strip.width, length, totals);
     else
       fold_columns(step->isa, &fold, from, length, s->inner, strip.width, totals);
     if (is_last) {

@@ -4,7 +4,7 @@
 #include "ops/check.h"
 #include "ops/reduce/reduce.h"
 
-enum { MOST_COLUMNS = 1024 };
+enum { MOST_COLUMNS = 2048 };
 
 static bool running_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
@@ -17,7 +17,7 @@ static tw_strips strips_of(const tw_step *step) {
   tw_strips s = tw_strips_along(&step->node.in[0]->shape, tw_int_at(step->node.in[1], 0));
   s.most = s.inner == 1                    ? tw_div_up(4096, s.length)
            : tw_pool_size(step->pool) == 1 ? MOST_COLUMNS
-                                           : MOST_COLUMNS / 4;
+                                           : MOST_COLUMNS / 8;
   return s;
 }
 

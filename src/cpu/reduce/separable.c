@@ -49,8 +49,16 @@ typedef struct place {
   int64_t image, z, y;
 } place;
 
-static void advance(const tw_pool_plan *p, place *at) {
-  if (++at->y < p->y.out) return;
+// How many rows from this one on, up to `most`, have windows of the same shape.
+static size_t rows_alike(const tw_pool_plan *p, place at, size_t most) {
+  const int64_t top = tw_span_at(&p->y, at.y, 0), spare = p->y.in - reach_of(&p->y) - top;
+  if (top < 0 || spare < 0) return 1;
+  const int64_t further = p->y.stride == 1 ? spare : spare / p->y.stride;
+  return tw_min(most, (size_t)tw_clamp(further + 1, 1, p->y.out - at.y));
+}
+
+static void advance(const tw_pool_plan *p, place *at, size_t rows) {
+  if ((at->y += (int64_t)rows) < p->y.out) return;
   at->y = 0;
   if (++at->z < p->z.out) return;
   at->z = 0;
@@ -100,7 +108,7 @@ static void fill_divisors(const patch *t) {
   }
 }
 
-static void combine_rows(const patch *t, place at, size_t line) {
+static void combine_rows(const patch *t, place at, size_t line, size_t lines) {
   const tw_pool_plan *p = t->plan;
   const tw_taps z = tw_pool_taps(&p->z, at.z), y = tw_pool_taps(&p->y, at.y);
   const int64_t plane = at.image * p->z.in + tw_span_at(&p->z, at.z, z.first);
@@ -114,6 +122,9 @@ static void combine_rows(const patch *t, place at, size_t line) {
                              .height = (size_t)(y.end - y.first),
                              .plane_stride = (size_t)p->z.dilation * (size_t)p->y.in * width,
                              .row_stride = (size_t)p->y.dilation * width,
+                             .lines = lines,
+                             .advance = (size_t)p->y.stride * width,
+                             .pitch = p->pitch * p->channels,
                              .number =
                                  (int32_t)(z.first * t->numbering[0] + y.first * t->numbering[1]),
                              .plane_number = t->numbering[0],
@@ -163,7 +174,10 @@ static void pool_patch(const patch *t, size_t first_row, size_t rows) {
   const place first = {(int64_t)planes / p->z.out, (int64_t)planes % p->z.out,
                        (int64_t)first_row % p->y.out};
   place at = first;
-  for (size_t i = 0; i < rows; i++, advance(p, &at)) combine_rows(t, at, i);
+  for (size_t i = 0, alike; i < rows; i += alike, advance(p, &at, alike)) {
+    alike = rows_alike(p, at, rows - i);
+    combine_rows(t, at, i, alike);
+  }
   // The lines lie end to end, so they are taken as one. The windows across a joint are not used.
   const tw_pool_line line = {.count = (rows - 1) * apart + t->count,
                              .channels = p->channels,
@@ -177,18 +191,25 @@ static void pool_patch(const patch *t, size_t first_row, size_t rows) {
       t->arrays[SPARE], (tw_pool_values){t->arrays[RESULTS], (int32_t *)t->arrays[RESULT_NUMBERS]});
   const size_t size = tw_type_size(p->form.type);
   at = first;
-  for (size_t i = 0; i < rows; i++, advance(p, &at)) {
+  for (size_t i = 0, alike = 1; i < rows; i += alike, advance(p, &at, alike)) {
     const size_t from = i * apart * p->channels;
     const size_t to = ((first_row + i) * (size_t)p->x.out + t->first) * p->channels;
     if (p->form.kind == TW_POOL_WINNER) {
       store_winners(t, at, from, to);
       continue;
     }
-    const float down = p->form.kind == TW_POOL_MAX ? 1
-                                                   : divisor_of(&p->z, p->padded_end[0], at.z) *
-                                                         divisor_of(&p->y, p->padded_end[1], at.y);
-    routines->finish(&p->form, t->arrays[RESULTS] + from, t->count * p->channels,
-                     t->arrays[DIVISORS], down, (char *)t->step->output->data + to * size);
+    tw_pool_results results = {.values = t->arrays[RESULTS] + from,
+                               .across = t->arrays[DIVISORS],
+                               .lines = rows,
+                               .count = t->count * p->channels,
+                               .pitch = apart * p->channels};
+    if (p->form.kind != TW_POOL_MAX) {
+      results.lines = rows_alike(p, at, rows - i);
+      results.down =
+          divisor_of(&p->z, p->padded_end[0], at.z) * divisor_of(&p->y, p->padded_end[1], at.y);
+    }
+    routines->finish(&p->form, &results, (char *)t->step->output->data + to * size);
+    alike = results.lines;
   }
 }
 

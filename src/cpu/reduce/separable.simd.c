@@ -1,7 +1,7 @@
 // Pools an axis at a time, in floats, which hold the integers' sums exactly. Vectors run along the
 // rows, so they are full however few channels there are.
+#include "cpu/reduce/lanes.h"
 #include "cpu/reduce/pool_store.h"
-#include "cpu/reduce/widen.h"
 
 #include <math.h>
 
@@ -39,43 +39,50 @@ TW_INLINE void down_block(const source s, const size_t vectors, const tw_pool_ro
   TW_UNROLLED (size_t v = 0; v < vectors; v++) vf32_store(to + i + v * LANES, result[v]);
 }
 
-TW_INLINE void down_as(const source s, const tw_pool_rows r, float *to) {
-  size_t i = 0;
-  if (SPECIALISES && s.type != TWITE_U16 && !s.squares)
-    for (; i + (size_t)BLOCK * LANES <= r.count; i += (size_t)BLOCK * LANES)
-      down_block(s, BLOCK, r, i, LANES, to);
-  for (; i + LANES <= r.count; i += LANES) down_block(s, 1, r, i, LANES, to);
-  if (i < r.count) down_block(s, 1, r, i, r.count % LANES, to);
+TW_INLINE void down_as(const source s, tw_pool_rows r, float *to) {
+  for (const char *first = r.first; r.lines-- > 0; to += r.pitch) {
+    r.first = first;
+    size_t i = 0;
+    if (SPECIALISES && s.type != TWITE_U16 && !s.squares)
+      for (; i + (size_t)BLOCK * LANES <= r.count; i += (size_t)BLOCK * LANES)
+        down_block(s, BLOCK, r, i, LANES, to);
+    for (; i + LANES <= r.count; i += LANES) down_block(s, 1, r, i, LANES, to);
+    if (i < r.count) down_block(s, 1, r, i, r.count % LANES, to);
+    if (r.lines) first += r.advance * size_of(s.type);
+  }
 }
 
 static void down_many_floats(const tw_pool_rows *r, bool squares, float *to) {
-  for (size_t i = 0; i < r->count; i += LANES) {
-    vsum total = {0};
-    for (size_t z = 0; z < r->depth; z++)
-      for (size_t y = 0, at = z * r->plane_stride + i; y < r->height; y++, at += r->row_stride) {
-        const vf32 x = vf32_load_up_to((const float *)r->first + at, r->count - i);
-        vsum_add(&total, squares ? x * x : x);
-      }
-    vf32_store(to + i, vsum_divided(&total, 1));
-  }
+  for (size_t line = 0; line < r->lines; line++)
+    for (size_t i = 0; i < r->count; i += LANES) {
+      vsum total = {0};
+      for (size_t z = 0; z < r->depth; z++)
+        for (size_t y = 0, at = z * r->plane_stride + i; y < r->height; y++, at += r->row_stride) {
+          const vf32 x =
+              vf32_load_up_to((const float *)r->first + line * r->advance + at, r->count - i);
+          vsum_add(&total, squares ? x * x : x);
+        }
+      vf32_store(to + line * r->pitch + i, vsum_divided(&total, 1));
+    }
 }
 
 TW_INLINE void winners_down(const source s, const tw_pool_rows r, tw_pool_values to) {
-  for (size_t i = 0; i < r.count; i += LANES) {
-    const size_t count = tw_min(LANES, r.count - i);
-    vf32 best = padding_of(true);
-    vi32 number = vi32_splat(r.number);
-    for (size_t z = 0; z < r.depth; z++)
-      for (size_t y = 0, at = z * r.plane_stride + i; y < r.height; y++, at += r.row_stride) {
-        const vf32 x = value_at(s, r.first, at, count);
-        const int32_t own = r.number + (int32_t)z * r.plane_number + (int32_t)y * r.row_number;
-        number = vi32_select(x > best, vi32_splat(own), number);
-        best = larger_number(best, x);
-      }
-    const vi32 is_real = lanes_below(count);
-    vf32_store(to.values + i, vf32_select(is_real, best, padding_of(true)));
-    vi32_store(to.numbers + i, vi32_select(is_real, number, vi32_splat(TW_POOL_NO_TAP)));
-  }
+  for (size_t line = 0; line < r.lines; line++, to.values += r.pitch, to.numbers += r.pitch)
+    for (size_t i = 0; i < r.count; i += LANES) {
+      const size_t count = tw_min(LANES, r.count - i);
+      vf32 best = padding_of(true);
+      vi32 number = vi32_splat(r.number);
+      for (size_t z = 0; z < r.depth; z++)
+        for (size_t y = 0, at = z * r.plane_stride + i; y < r.height; y++, at += r.row_stride) {
+          const vf32 x = value_at(s, r.first, line * r.advance + at, count);
+          const int32_t own = r.number + (int32_t)z * r.plane_number + (int32_t)y * r.row_number;
+          number = vi32_select(x > best, vi32_splat(own), number);
+          best = larger_number(best, x);
+        }
+      const vi32 is_real = lanes_below(count);
+      vf32_store(to.values + i, vf32_select(is_real, best, padding_of(true)));
+      vi32_store(to.numbers + i, vi32_select(is_real, number, vi32_splat(TW_POOL_NO_TAP)));
+    }
 }
 
 TW_INLINE void down_for(const twite_type type, const tw_pool_form *form, const tw_pool_rows *rows,
@@ -172,10 +179,24 @@ static void keep_windows(const tw_pool_line *line, void *results) {
     for (size_t i = 0, end = ((line->count - 1) * stride / 2 + 1) * 4; i < end; i += sizeof(vi32))
       vi32_store(bytes + i, TW_SHUFFLE(vi32_load(bytes + 2 * i),
                                        vi32_load(bytes + 2 * i + sizeof(vi32)), EVEN_LANES));
-  const size_t pixel = 4 * line->channels, count = stride > 1 ? line->count : 0;
-  for (size_t i = 1; i < count; i++)
-    for (size_t at = 0; at < pixel; at += 4)
-      memcpy(bytes + i * pixel + at, bytes + i * stride * pixel + at, 4);
+  if (stride == 1) return;
+  const size_t count = line->count, pixel = 4 * line->channels;
+  if (line->channels > 1) {
+    for (size_t i = 1; i < count; i++)
+      for (size_t at = 0; at < pixel; at += 4)
+        memcpy(bytes + i * pixel + at, bytes + i * stride * pixel + at, 4);
+    return;
+  }
+  const vi32 places = vi32_lane_numbers() * (int32_t)stride;
+  for (size_t i = 0; i < count; i += LANES) {
+    const size_t vectors = tw_div_up((tw_min(LANES, count - i) - 1) * stride + 1, LANES);
+    vf32 kept = {0};
+    for (size_t v = 0; v < vectors; v++)
+      kept =
+          vf32_select(places >= (int32_t)(v * LANES),
+                      vf32_permute(vf32_load(bytes + 4 * (i * stride + v * LANES)), places), kept);
+    vf32_store(bytes + 4 * i, kept);
+  }
 }
 
 static void winners_along(const tw_pool_line *line, tw_pool_values from, size_t runs, size_t length,
@@ -226,25 +247,28 @@ static void along(tw_pool_kind kind, const tw_pool_line *line, tw_pool_values fr
   if (is_dense) keep_windows(line, to.values);
 }
 
-static void finish(const tw_pool_form *given, const float *values, size_t count,
-                   const float *across, float rows, void *out) {
+static void finish(const tw_pool_form *given, const tw_pool_results *results, void *out) {
   const tw_pool_form form = *given;
+  const tw_pool_results r = *results;
   const bool divides = form.kind == TW_POOL_MEAN || form.kind == TW_POOL_ROOT_MEAN_SQUARE;
-  for (size_t i = 0; form.type == TWITE_F32 && i < count; i += LANES) {
-    vf32 x = vf32_load(values + i);
-    if (divides) x /= vf32_load(across + i) * rows;
-    if (form.kind == TW_POOL_ROOT_MEAN_SQUARE) x = vf32_sqrt(x);
-    store_floats(form.clamp, x, (float *)out + i, count - i);
-  }
-  for (size_t i = 0; form.type != TWITE_F32 && i < count; i += LANES) {
-    const vi32 is_real = lanes_below(tw_min(LANES, count - i));
-    vi32 x = vi32_truncate((vf32)((vi32)vf32_load(values + i) & is_real));
-    if (divides) {
-      const vi32 divisor =
-          vi32_truncate(vf32_select(is_real, vf32_load(across + i), vf32_splat(1)) * rows);
-      x = rounded_mean(&form, x + form.padding * divisor, divisor);
+  for (size_t line = 0, at = 0; line < r.lines; line++, at += r.count) {
+    const float *values = r.values + line * r.pitch;
+    for (size_t i = 0; form.type == TWITE_F32 && i < r.count; i += LANES) {
+      vf32 x = vf32_load(values + i);
+      if (divides) x /= vf32_load(r.across + i) * r.down;
+      if (form.kind == TW_POOL_ROOT_MEAN_SQUARE) x = vf32_sqrt(x);
+      store_floats(form.clamp, x, (float *)out + at + i, r.count - i);
     }
-    store_integers(&form, x, out, i, count - i);
+    for (size_t i = 0; form.type != TWITE_F32 && i < r.count; i += LANES) {
+      const vi32 is_real = lanes_below(tw_min(LANES, r.count - i));
+      vi32 x = vi32_truncate((vf32)((vi32)vf32_load(values + i) & is_real));
+      if (divides) {
+        const vi32 divisor =
+            vi32_truncate(vf32_select(is_real, vf32_load(r.across + i), vf32_splat(1)) * r.down);
+        x = rounded_mean(&form, x + form.padding * divisor, divisor);
+      }
+      store_integers(&form, x, out, at + i, r.count - i);
+    }
   }
 }
 

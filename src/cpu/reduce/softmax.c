@@ -39,12 +39,14 @@ static bool softmax_resize(tw_step *step) {
   tw_strips *s = step->state;
   *s = tw_strips_along(&in->shape, ((const tw_softmax_attrs *)step->node.attrs)->axis);
   const size_t fitting = tw_div_up(TILE, s->length);
-  s->most = s->inner == 1 && s->length >= lanes
-                ? fitting
-                : tw_min(tw_round_up(fitting, 2 * lanes), TW_SOFTMAX_COLUMNS);
+  s->most = s->inner == 1 ? fitting : tw_min(tw_round_up(fitting, 2 * lanes), TW_SOFTMAX_COLUMNS);
   if (in->type != TWITE_F32) return true;
-  const size_t lines = tw_min(s->most, s->inner == 1 ? s->outer : s->inner);
-  const size_t width = !goes_along(s, lanes) ? tw_round_up(lines, lanes) : s->inner > 1 ? lines : 0;
+  tw_try_packing(s, 2 * lanes, TILE / 2, TW_SOFTMAX_COLUMNS);
+  const size_t lines = tw_min(s->most, s->inner);
+  const size_t width = s->packs                ? 2 * s->most
+                       : !goes_along(s, lanes) ? tw_round_up(lines, lanes)
+                       : s->inner > 1          ? lines
+                                               : 0;
   tw_reserve_for_threads(step, tw_size_mul(s->length, width * sizeof(float)),
                          tw_task_count(step, cycles_of(step)));
   step->alias = (tw_alias){.kind = TW_ALIAS_OVERWRITE, .input = in};
@@ -60,19 +62,22 @@ static void float_strip(const tw_step *step, tw_strip strip, float *tile) {
   float *out = (float *)step->node.out[0]->data + strip.start;
   const size_t length = s->length, width = strip.width;
   const bool along = goes_along(s, isa->lanes);
-  if (along && s->inner == 1) {
+  if (s->packs) {
+    float *packed = tile + length * s->most;
+    tw_pack(isa, s, strip, length, packed, in, sizeof *in);
+    isa->softmax->columns(&call, packed, width, width, tile, packed);
+    tw_unpack(isa, s, strip, length, out, packed, sizeof *in);
+  } else if (along && s->inner == 1) {
     isa->softmax->rows(&call, in, width, out);
   } else if (along) {
     tw_turn(isa, tile, length, in, s->inner, length, width, sizeof *in);
     isa->softmax->rows(&call, tile, width, tile);
     tw_turn(isa, out, s->inner, tile, length, width, length, sizeof *in);
-  } else if (s->inner > 1 || width == 1) {
+  } else if (s->inner > 1) {
     isa->softmax->columns(&call, in, s->inner, width, tile, out);
   } else {
-    const size_t pitch = tw_round_up(width, isa->lanes);
-    tw_turn(isa, tile, pitch, in, length, width, length, sizeof *in);
-    isa->softmax->columns(&call, tile, pitch, width, tile, tile);
-    tw_turn(isa, out, length, tile, pitch, length, width, sizeof *in);
+    for (size_t at = 0; at < width * length; at += length)
+      isa->softmax->columns(&call, in + at, 1, 1, tile, out + at);
   }
 }
 

@@ -15,8 +15,7 @@ enum { TW_SOFTMAX_COLUMNS = 256 }; // The widest strip.
 struct tw_softmax_routines {
   // Consecutive rows, of at least a vector each.
   void (*rows)(const tw_softmax_call *call, const float *in, size_t rows, float *out);
-  // `tile` has room for the strip, with each row rounded up to whole vectors. It may be the input
-  // and the output, if that is their stride.
+  // `tile` has room for the strip, with each row rounded up to whole vectors.
   void (*columns)(const tw_softmax_call *call, const float *in, size_t stride, size_t width,
                   float *tile, float *out);
 };

@@ -1,7 +1,7 @@
 #include "cpu/reduce/softmax.h"
 
+#include "cpu/reduce/lanes.h"
 #include "cpu/simd/math.h"
-#include "cpu/simd/sum.h"
 
 enum { LONGEST_RUNNING_SUM = 32 }; // Longer sums go on in double.
 
@@ -38,6 +38,7 @@ TW_INLINE void some_rows(const bool is_log, const float *in, size_t rows, size_t
   enum { RUN = LONGEST_RUNNING_SUM * LANES };
   const size_t whole = (length - 1) / LANES * LANES;
   const vi32 is_new = ~lanes_below(whole + LANES - length);
+  const size_t ahead = rows * length * sizeof *in; // The next rows arrive during the arithmetic.
   float maxima[LANES], sums[LANES] = {0};
   int32_t counts[LANES] = {0};
   vf32 ends[LANES];
@@ -59,6 +60,8 @@ TW_INLINE void some_rows(const bool is_log, const float *in, size_t rows, size_t
         const vf32 term = is_log ? small_term_of(exponent, &ones) : term_of(exponent);
         vf32_store(out + i, is_log ? exponent : term);
         sum += term;
+        fetch_ahead(in + i, ahead);
+        fetch_ahead(out + i, ahead);
       }
       if (end == at + whole) break;
       total += vf32_across(sum);

@@ -13,9 +13,11 @@ static inline void tw_turn(const tw_isa *isa, void *to, size_t to_stride, const 
 }
 
 // Threads share the lines of an [outer, length, inner] tensor as strips: up to `most` neighbouring
-// lines. Those are columns of one of the `outer` matrices, or rows if `inner` is 1.
+// lines. Those are columns of one of the `outer` matrices, or rows if `inner` is 1. Or, if it
+// `packs`, they are all the lines of some small matrices, and `most` is a multiple of `inner`.
 typedef struct tw_strips {
   size_t outer, length, inner, most;
+  bool packs;
 } tw_strips;
 
 // `start` counts elements, and `line` and `width` count lines.
@@ -31,17 +33,62 @@ static inline tw_strips tw_strips_along(const tw_shape *shape, int64_t given) {
                      .most = 1};
 }
 
+// Rows that take in all the axes from one on.
+static inline tw_strips tw_strips_from(const tw_shape *shape, int64_t axis) {
+  const tw_strips s = tw_strips_along(shape, axis);
+  return (tw_strips){s.outer, s.length * s.inner, 1, 1};
+}
+
+// Makes the strips packed if their matrices are narrow, and enough of them fit in a tile of so many
+// `elements` and `lines`. Rows are packed if they are under `short_row`.
+static inline bool tw_try_packing(tw_strips *s, size_t short_row, size_t elements, size_t lines) {
+  enum { NARROW = 8, UNIT = 16 };
+  if (s->inner == 1 ? s->length >= short_row : s->inner >= NARROW) return false;
+  const size_t matrices = tw_min(elements / s->length, lines) / s->inner / UNIT * UNIT;
+  s->packs = matrices > 0 && s->outer >= NARROW;
+  if (s->packs) s->most = matrices * s->inner;
+  return s->packs;
+}
+
+// Turns a packed strip of lines of `length` into a tile of `length` rows and a column for each
+// line. Column c of matrix m goes to c × the matrices + m.
+static inline void tw_pack(const tw_isa *isa, const tw_strips *s, tw_strip strip, size_t length,
+                           void *tile, const void *from, size_t size) {
+  const size_t matrices = strip.width / s->inner, area = length * s->inner;
+  tw_turn(isa, tile, matrices, from, area, matrices, area, size);
+}
+
+static inline void tw_unpack(const tw_isa *isa, const tw_strips *s, tw_strip strip, size_t length,
+                             void *to, const void *tile, size_t size) {
+  const size_t matrices = strip.width / s->inner, area = length * s->inner;
+  tw_turn(isa, to, area, tile, matrices, area, matrices, size);
+}
+
 static inline size_t tw_strip_count(const tw_strips *s) {
-  return s->inner == 1 ? tw_div_up(s->outer, s->most) : s->outer * tw_div_up(s->inner, s->most);
+  if (s->inner == 1 || s->packs) return tw_div_up(s->outer * s->inner, s->most);
+  return s->outer * tw_div_up(s->inner, s->most);
 }
 
 static inline tw_strip tw_strip_at(const tw_strips *s, size_t index) {
-  if (s->inner == 1) {
-    const size_t row = index * s->most;
-    return (tw_strip){row * s->length, row, tw_min(s->most, s->outer - row)};
+  if (s->inner == 1 || s->packs) {
+    const size_t line = index * s->most;
+    return (tw_strip){line * s->length, line, tw_min(s->most, s->outer * s->inner - line)};
   }
   const size_t across = s->inner <= s->most ? 1 : tw_div_up(s->inner, s->most);
   const size_t matrix = index / across, column = index % across * s->most;
   return (tw_strip){matrix * s->length * s->inner + column, matrix * s->inner + column,
                     tw_min(s->most, s->inner - column)};
+}
+
+// How many of the data's elements in a row take each value of a gain or an offset. 0 unless the
+// term has the data's extents on adjacent axes, and 1 on all others.
+static inline size_t tw_run_of_term(const tw_tensor *term, const tw_shape *data) {
+  const int lacking = data->rank - term->shape.rank;
+  int end = data->rank;
+  while (end > lacking && term->shape.dims[end - 1 - lacking] == 1) end--;
+  size_t count = 1;
+  for (int axis = end - 1; axis >= lacking && term->shape.dims[axis - lacking] == data->dims[axis];
+       axis--)
+    count *= (size_t)data->dims[axis];
+  return count == tw_elements(term) ? tw_count_between(data, end, data->rank) : 0;
 }

@@ -1,18 +1,20 @@
 // The best k values of each line, in time that is linear in its length.
 //
 // The line is dealt into more than k groups. The kth best of their maxima is a bar that at least k
-// values reach, and seldom many more. Only those are sorted.
+// values reach, and seldom many more. Only those are sorted. But for a small k, columns and short
+// rows take a lane each, and keep their best in order as they go.
 #include "ops/reduce/top_k.h"
 #include "cpu/reduce/rank.h"
 #include "cpu/reduce/strips.h"
 
 #include <string.h>
 
-enum { MOST_COUNTED = 192, COLUMNS = 16 };
+enum { MOST_COUNTED = 192, COLUMNS = 16, SMALL_K = 8, SHORT_ROW = 129 };
 
 typedef struct plan {
   tw_strips strips;
   size_t k, groups; // No groups if most of the line is wanted.
+  bool in_lanes;
 } plan;
 
 // Arrays as long as a line.
@@ -45,14 +47,19 @@ static bool top_k_resize(tw_step *step) {
   plan *p = step->state;
   tw_strips *s = &p->strips;
   *s = tw_strips_along(&in->shape, ((const tw_top_k_attrs *)step->node.attrs)->axis);
-  s->most = s->inner > 1 ? COLUMNS : tw_div_up(1024, s->length);
+  if (s->length > INT32_MAX) return false;
   p->k = (size_t)tw_int_at(step->node.in[1], 0);
+  s->most = TW_MOST_WINNERS / 2 / tw_max(p->k, 1) / TW_KEYS_UNIT * TW_KEYS_UNIT;
+  p->in_lanes = p->k <= SMALL_K && tw_type_size(in->type) < 8 &&
+                (s->inner >= COLUMNS / 2 || tw_try_packing(s, SHORT_ROW, TW_RANK_TILE, s->most));
+  if (p->in_lanes) return true;
+  s->most = s->inner > 1 ? COLUMNS : tw_div_up(1024, s->length);
   p->groups = tw_round_up(p->k + p->k / 2, step->isa->lanes);
   if (2 * p->groups > s->length) p->groups = 0;
   const size_t turned = s->inner > 1 ? tw_min(s->inner, COLUMNS) * tw_type_size(in->type) : 0;
   tw_reserve_for_threads(step, tw_size_mul(room_of(p), ARRAYS * sizeof(int32_t) + turned),
                          tw_task_count(step, cycles_of(step)));
-  return s->length <= INT32_MAX;
+  return true;
 }
 
 static void exchange(workspace *w) {
@@ -174,10 +181,47 @@ static void top_k_range(const tw_step *step, size_t first, size_t end, size_t wo
   }
 }
 
+// The winners of `count` lines at one place in their lists. `from` and `to` say where the first
+// line and its result lie, and how far apart the others are.
+static void store_place(const tw_step *step, const uint32_t *winners, size_t count, size_t from,
+                        size_t from_pitch, size_t to, size_t to_pitch) {
+  const tw_tensor *in = step->node.in[0];
+  const size_t size = tw_type_size(in->type), inner = ((const plan *)step->state)->strips.inner;
+  const char *data = in->data;
+  char *values = step->node.out[0]->data;
+  for (size_t i = 0; i < count; i++)
+    tw_copy_bytes(values + (to + i * to_pitch) * size,
+                  data + (from + i * from_pitch + winners[i] * inner) * size, size);
+  tw_store_indices(step->node.out[1], to, to_pitch, winners, count);
+}
+
+static void lanes_range(const tw_step *step, size_t first, size_t end, size_t worker) {
+  (void)worker;
+  const plan *p = step->state;
+  const tw_strips *s = &p->strips;
+  const bool smallest = ((const tw_top_k_attrs *)step->node.attrs)->smallest;
+  const size_t inner = s->inner;
+  _Alignas(TW_ALIGNMENT) int32_t winners[TW_MOST_WINNERS];
+  for (size_t index = first; index < end; index++) {
+    const tw_strip strip = tw_strip_at(s, index);
+    tw_rank_strip(step->isa, step->node.in[0], smallest, s, strip, p->k, winners);
+    const size_t matrices = strip.width / inner;
+    size_t to = strip.line / inner * p->k * inner + strip.line % inner;
+    for (size_t place = 0; place < p->k; place++, to += inner) {
+      const uint32_t *row = (uint32_t *)winners + place * tw_round_up(strip.width, TW_KEYS_UNIT);
+      if (!s->packs) store_place(step, row, strip.width, strip.start, 1, to, 1);
+      for (size_t c = 0; s->packs && c < inner; c++)
+        store_place(step, row + c * matrices, matrices, strip.start + c, s->length * inner, to + c,
+                    p->k * inner);
+    }
+  }
+}
+
 static twite_status top_k_compute(const tw_step *step, twite_error *error) {
   (void)error;
   const plan *p = step->state;
-  tw_share_range(step, tw_strip_count(&p->strips), cycles_of(step), top_k_range);
+  tw_share_range(step, tw_strip_count(&p->strips), cycles_of(step),
+                 p->in_lanes ? lanes_range : top_k_range);
   return TWITE_OK;
 }
 

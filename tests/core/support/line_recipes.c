@@ -138,9 +138,10 @@ void make_any_top_k(builder *b) {
   tw_tensor *x = add_ranked(b), *values = tw_graph_add_like(b->graph, x);
   int axis = (int)between(b, 0, x->shape.rank - 1);
   for (int other = 0; other < x->shape.rank; other++)
-    if (x->shape.dims[other] > x->shape.dims[axis] && !one_in(b, 4)) axis = other;
+    if (x->shape.dims[other] > x->shape.dims[axis] && one_in(b, 2)) axis = other;
   const int64_t length = x->shape.dims[axis];
-  const int64_t k = between(b, 1, one_in(b, 2) ? length : (length + 7) / 8);
+  const int64_t k =
+      between(b, 1, ONE_OF(b, int64_t, length, (length + 7) / 8, tw_clamp(length, 1, 8)));
   tw_tensor *indices = add_value(b, ONE_OF(b, twite_type, TWITE_I16, TWITE_I32, TWITE_I64), 1);
   indices->quant = (tw_quant){0};
   add_output(b, add_node(b, (tw_node){&tw_op_top_k, &(tw_top_k_attrs){axis, one_in(b, 2)},
@@ -191,6 +192,33 @@ void make_local_norm(builder *b) {
                                       TW_OUT(add_value(b, TWITE_F32, 0))}));
 }
 
+// Only float32 is compared to a tolerance.
+static tw_tensor *as_single(builder *b, tw_tensor *x) {
+  if (x->type == TWITE_F32) return x;
+  return add_node(b, (tw_node){&tw_op_cast, TW_IN(x), TW_OUT(add_value(b, TWITE_F32, 0))});
+}
+
+void make_double_lines(builder *b) {
+  tw_tensor *x = add_data(b, TWITE_F64, mixed_shape(b, 6000), ANY_VALUES);
+  tw_tensor *out = add_value(b, TWITE_F64, 0);
+  const int axis = (int)between(b, 0, x->shape.rank - 1);
+  if (one_in(b, 3)) {
+    add_node(b, (tw_node){one_in(b, 2) ? &tw_op_softmax : &tw_op_log_softmax,
+                          &(tw_softmax_attrs){axis, uniform(b, 0.5F, 90)}, TW_IN(x), TW_OUT(out)});
+  } else if (one_in(b, 2)) {
+    add_node(b, (tw_node){&tw_op_lp_norm, &(tw_lp_norm_attrs){axis, (int32_t)between(b, 1, 2)},
+                          TW_IN(x), TW_OUT(out)});
+  } else {
+    tw_shape by_place = x->shape, by_line = x->shape;
+    for (int i = 0; i < x->shape.rank; i++) (i < axis ? &by_place : &by_line)->dims[i] = 1;
+    tw_tensor *gain = add_random(b, TWITE_F64, one_in(b, 2) ? by_place : by_line, 1);
+    tw_tensor *offset = one_in(b, 2) ? NULL : add_random(b, TWITE_F64, by_place, 1);
+    add_node(b, (tw_node){one_in(b, 2) ? &tw_op_layer_norm : &tw_op_rms_norm,
+                          &(tw_norm_attrs){axis, 1e-5F}, TW_IN(x, gain, offset), TW_OUT(out)});
+  }
+  add_output(b, as_single(b, out));
+}
+
 // Moves an axis of x to another place.
 static tw_tensor *add_axis_moved(builder *b, tw_tensor *x, int from, int to) {
   int64_t order[TWITE_MAX_RANK];
@@ -236,6 +264,13 @@ void make_any_pool(builder *b) {
   for (int axis = 0; axis < rank; axis++)
     shape.dims[axis + 1 + is_planar] =
         choose_window(b, &attrs, axis, axis == longest ? most : 8 - 2 * rank);
+  if (one_in(b, 12)) { // One window, which covers it all.
+    for (int axis = 0; axis < rank; axis++) {
+      shape.dims[axis + 1 + is_planar] = attrs.size[axis];
+      attrs.window.before[axis] = attrs.window.after[axis] = 0;
+      attrs.window.dilation[axis] = 1;
+    }
+  }
   tw_tensor *x = add_data(b, type, shape, EIGHTHS);
   if (is_planar) x = add_axis_moved(b, x, 1, rank + 1);
   const bool numbers = op == &tw_op_max_pool_indices || op == &tw_op_max_pool_taps;
@@ -263,9 +298,7 @@ void make_any_spectrum(builder *b) {
   tw_tensor *told = is_told ? add_number(b, length) : NULL;
   tw_tensor *y = add_node(b, (tw_node){&tw_op_dft, &attrs, TW_IN(x, add_number(b, 1), told),
                                        TW_OUT(add_value(b, type, 0))});
-  if (type == TWITE_F64) // Only floats are compared to a tolerance.
-    y = add_node(b, (tw_node){&tw_op_cast, TW_IN(y), TW_OUT(add_value(b, TWITE_F32, 0))});
-  add_output(b, y);
+  add_output(b, as_single(b, y));
 }
 
 void make_plane_spectrum(builder *b) {

@@ -22,8 +22,8 @@ tw_tensor *add_moved(builder *b, const tw_op *op, const void *attrs, tw_tensor *
 tw_tensor *add_nhwc_input(builder *b, twite_type type, tw_shape shape);
 void add_nhwc_output(builder *b, tw_tensor *x);
 recipe make_any_reduce, make_running, make_any_softmax, make_any_arg, make_any_top_k,
-    make_group_norm, make_unit_norm, make_local_norm, make_any_pool, make_any_spectrum,
-    make_plane_spectrum;
+    make_group_norm, make_unit_norm, make_local_norm, make_double_lines, make_any_pool,
+    make_any_spectrum, make_plane_spectrum;
 recipe make_long_gather, make_scatter, make_marks, make_search;
 recipe make_grid_sample, make_deformed_patches, make_region_pool, make_fold_patches,
     make_suppression;

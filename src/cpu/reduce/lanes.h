@@ -1,35 +1,28 @@
-// Reading elements of any type into lanes of 32 bits, and going between those and lanes of 64.
+// What the vector routines of this folder share: reading any type, and widening it to 64 bits.
 #pragma once
 
 #include "cpu/simd/sum.h"
+#include "cpu/simd/widths.h"
 #include "graph/tensor.h"
 
-// 64 bits, a double's or an integer's, for each lane of a vi32.
-typedef struct vpair {
+// A double's or an int64's bits for each lane of a vi32.
+typedef struct vtotals {
   vi64 halves[2];
-} vpair;
+} vtotals;
 
-// Compilers convert these better than they do each half.
-typedef union twice_as_wide {
-  double __attribute__((vector_size(2 * TW_VECTOR_BYTES))) reals;
-  int64_t __attribute__((vector_size(2 * TW_VECTOR_BYTES))) wholes;
-  vpair pair;
-} twice_as_wide;
-
-TW_INLINE vpair widened(vi32 x, const bool is_real) {
-  twice_as_wide wide;
+TW_INLINE vtotals widened(vi32 x, const bool is_real) {
+  vpair wide;
   if (is_real)
-    wide.reals = __builtin_convertvector((vf32)x, __typeof__(wide.reals));
+    vf32_widen((vf32)x, wide.f64);
   else
-    wide.wholes = __builtin_convertvector(x, __typeof__(wide.wholes));
-  return wide.pair;
+    vi32_widen(x, wide.i64);
+  return (vtotals){{wide.i64[0], wide.i64[1]}};
 }
 
 // Integers wrap.
-TW_INLINE vi32 narrowed(vpair x, const bool is_real) {
-  const twice_as_wide wide = {.pair = x};
-  return is_real ? (vi32) __builtin_convertvector(wide.reals, vf32)
-                 : __builtin_convertvector(wide.wholes, vi32);
+TW_INLINE vi32 narrowed(vtotals x, const bool is_real) {
+  return is_real ? (vi32)vf32_narrow((vf64)x.halves[0], (vf64)x.halves[1])
+                 : vi32_wrap(x.halves[0], x.halves[1]);
 }
 
 TW_INLINE vi64 select_wide(vi64 mask, vi64 yes, vi64 no) { return (mask & yes) | (~mask & no); }
@@ -67,4 +60,29 @@ TW_INLINE vi32 load_elements(const twite_type type, const void *from, size_t cou
   int16_t part[2 * LANES];
   if (count < LANES) vi8_store(part, vi8_load_part(from, 2 * count));
   return ((vi32_load_i16(count < LANES ? part : from) & 0xFFFF) ^ sign_bit) - sign_bit;
+}
+
+// The larger, or `so_far` if x is NaN.
+TW_INLINE vf32 larger_number(vf32 so_far, vf32 x) {
+#ifdef X86
+  return vf32_max(x, so_far);
+#else
+  return vf32_select(x > so_far, x, so_far);
+#endif
+}
+
+// Asks for memory that will be needed soon. The address need not be in any object.
+TW_INLINE void fetch_ahead(const void *here, size_t bytes) {
+  __builtin_prefetch((const void *)((uintptr_t)here + bytes)); // NOLINT(performance-no-int-to-ptr)
+}
+
+TW_INLINE vi32 either_is_nan(vf32 a, vf32 b) {
+  return (a != a) | (b != b); // NOLINT(misc-redundant-expression)
+}
+
+TW_INLINE int32_t vi32_greatest(vi32 x) {
+  if (LANES > 8) x = vi32_max(x, SWAPPED(x, 8 % LANES));
+  if (LANES > 4) x = vi32_max(x, SWAPPED(x, 4 % LANES));
+  x = vi32_max(x, SWAPPED(x, 2));
+  return vi32_max(x, SWAPPED(x, 1))[0];
 }
