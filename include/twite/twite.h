@@ -290,8 +290,8 @@ TWITE_API twite_status twite_session_bind_output(twite_session *session, size_t 
 // With one thread, and while no tensor changes its shape, a run makes no allocation, lock or
 // system call, but for getpid if it draws random numbers from a fresh seed.
 TWITE_API twite_status twite_session_run(twite_session *session, twite_error *error);
-// Makes the run in progress return TWITE_CANCELLED after its current step. Safe from any thread
-// and from a signal handler. Variables keep what the run had written so far.
+// Makes the run in progress return TWITE_CANCELLED, within its current step if that is a long one.
+// Safe from any thread and from a signal handler. Variables keep what the run had written so far.
 TWITE_API void twite_session_cancel(twite_session *session);
 
 // Its data holds until the next resize, run, reset or trim. Null if the index is out of range.

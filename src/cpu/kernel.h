@@ -95,5 +95,6 @@ static inline size_t tw_part(size_t count, size_t parts, size_t index) {
 // Does items `first` up to `end` of a step.
 typedef void tw_range_fn(const tw_step *step, size_t first, size_t end, size_t worker);
 
-// Shares `count` items, which take about `cycles` in all, among the step's threads.
+// Shares `count` items, which take about `cycles` in all, among the step's threads. Cancelling
+// can leave items undone.
 void tw_share_range(const tw_step *step, size_t count, uint64_t cycles, tw_range_fn *run);

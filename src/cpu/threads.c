@@ -14,19 +14,25 @@ size_t tw_task_count(const tw_step *step, uint64_t cycles) {
 typedef struct shared_range {
   const tw_step *step;
   size_t count, tasks;
+  bool is_long;
   tw_range_fn *run;
 } shared_range;
 
 static void run_part(const void *context, size_t index, size_t worker) {
   const shared_range *r = context;
+  if (r->is_long && tw_is_cancelled(r->step)) return;
   r->run(r->step, tw_part(r->count, r->tasks, index), tw_part(r->count, r->tasks, index + 1),
          worker);
 }
 
 void tw_share_range(const tw_step *step, size_t count, uint64_t cycles, tw_range_fn *run) {
+  enum { LONGEST_TASK = 1 << 23 }; // In cycles: a few milliseconds.
+  const size_t shares = tw_task_count(step, cycles);
+  const uint64_t rounds = cycles > LONGEST_TASK ? cycles / shares / LONGEST_TASK + 1 : 1;
   const shared_range range = {.step = step,
                               .count = count,
-                              .tasks = tw_min(count, tw_task_count(step, cycles)),
+                              .tasks = shares * rounds < count ? (size_t)(shares * rounds) : count,
+                              .is_long = cycles > LONGEST_TASK,
                               .run = run};
   if (range.tasks == 1)
     run(step, 0, count, 0);

@@ -175,6 +175,7 @@ static twite_status suppression_compute(const tw_step *step, twite_error *error)
   if (needs_reference(node)) return node->op->reference(node, error);
   tw_share_range(step, p->lists, (uint64_t)p->lists * (p->count + 200 * (uint64_t)p->most),
                  search_lists);
+  if (tw_is_cancelled(step)) return TWITE_OK; // Some lists may have no count.
   for (size_t i = 0; i < node->out_count; i++)
     memset(node->out[i]->data, 0, tw_bytes(node->out[i]));
   const uint32_t *counts = node->scratch,

@@ -232,6 +232,7 @@ static void run_task(const void *context, size_t task, size_t worker) {
   double *work = (double *)tw_thread_scratch(j->step, worker);
   const size_t batches = tw_div_up(s->lines, s->batch);
   for (size_t i = tw_part(batches, j->tasks, task); i < tw_part(batches, j->tasks, task + 1); i++) {
+    if (tw_is_cancelled(j->step)) return;
     const size_t first = i * s->batch, batch = tw_min(s->batch, s->lines - first);
     load_batch(s, j->in, first, batch, oriented(s, tw_fourier_input(&s->fourier, batch, work)));
     const tw_signals bins = tw_fourier_run(j->step->isa, &s->fourier, j->tables, batch, work);
