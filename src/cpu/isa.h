@@ -29,6 +29,7 @@
   X(doubles) \
   X(integers) \
   X(casts) \
+  X(pieces) \
   X(quantized) \
   X(pool) \
   X(resize_bytes) \

@@ -128,6 +128,8 @@ static trial trials[] = {
     TRIAL(make_any_quantize, 300, "convert", true),
     TRIAL(make_quantize_to_fit, 40, "quantize to fit", true),
     TRIAL(make_joint, 400, "binary", true),
+    TRIAL(make_bucketize, 80, "unary"),
+    TRIAL(make_complex_part, 20, "unary", true),
     TRIAL(make_range, 40, "range"),
     TRIAL(make_byte_chain, 100, "table"),
     TRIAL(make_top_k, 100, "top k"),

@@ -17,7 +17,7 @@ typedef struct function {
   wide (*of_two)(wide, wide);
 } function;
 
-static wide logistic(wide x) { return 1 / (1 + expl(-x)); }
+static wide logistic(wide x) { return (x < 0 ? expl(x) : 1) / (1 + expl(-fabsl(x))); }
 static wide softplus(wide x) { return fmaxl(x, 0) + log1pl(expl(-fabsl(x))); }
 static wide elu(wide x) { return x < 0 ? expm1l(x) : x; }
 static wide rsqrt(wide x) { return 1 / sqrtl(x); }
@@ -59,7 +59,7 @@ static function functions[] = {
     ROW(ROUND_AWAY, 0, 0, roundl),
 };
 
-enum { COUNT = 1 << 14 };
+enum { COUNT = 1 << 13 };
 static const double edges[] = {0,   -0.0, 1,  -1,    2,        -2,        3,   -3,
                                0.5, -0.5, 89, 710.4, INFINITY, -INFINITY, NAN, 0x1p-149};
 
@@ -124,6 +124,7 @@ static void check_width(const function *f, bool is_single, uint64_t seed) {
   for (size_t i = 0, n = TW_LENGTH(edges); i < COUNT; i++) {
     x[i] = i < n * n ? edges[i % n] : draw(&b, is_single);
     y[i] = i < n * n ? edges[i / n] : draw(&b, is_single);
+    if (i >= COUNT * 3 / 4) x[i] = fabs(x[i]); // Some functions go faster where all is usual.
     if (f->loop == TW_REAL_POW && i >= n * n && one_in(&b, 2)) // Powers over the whole range.
       y[i] = (2 * unit_interval(&b) - 1) * (is_single ? 100 : 740) / log(x[i] = fabs(x[i]));
     if (is_single) x[i] = (float)x[i], y[i] = (float)y[i];

@@ -16,7 +16,7 @@ const tw_tensor *tw_scaled_by_channel(const tw_node *node) {
 }
 
 size_t tw_operand_types(const tw_node *node, twite_type types[TW_OPERANDS]) {
-  const size_t count = tw_min(node->in_count, TW_OPERANDS);
+  const size_t count = node->op == &tw_op_bucketize ? 1 : tw_min(node->in_count, TW_OPERANDS);
   for (size_t i = 0; i < count; i++) types[i] = node->in[i]->type;
   if (!tw_scaled_by_channel(node)) return count;
   types[1] = TWITE_F32;

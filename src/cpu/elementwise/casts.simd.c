@@ -54,11 +54,14 @@ LOOP(f32_byte, 4 * LANES, {
 LOOP(f32_word, LANES, vi32_store_i16(TO(2, 0), truncate_to(vf32_load(FROM(4, 0)), k.range)))
 
 typedef int32_t half_vi32 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
-LOOP(f64_i32, LANES / 2, {
-  const vf64 x = WIDE(vf64, 0), low = k.range.low - (vf64){0}, high = k.range.high - (vf64){0};
-  const vf64 held = vf64_max(low, (vf64)vi32_select((vi32)(x < high), (vi32)x, (vi32)high));
-  store_half(TO(4, 0), (half_vf32) __builtin_convertvector(held, half_vi32));
-})
+TW_INLINE half_vi32 truncate_wide_to(vf64 x, tw_int_range range) {
+  const vf64 low = range.low - (vf64){0}, high = range.high - (vf64){0};
+#ifdef TW_MIN_SPREADS_NAN
+  x = (vf64)vi32_select((vi32)(x < high), (vi32)x, (vi32)high);
+#endif
+  return __builtin_convertvector(vf64_max(low, vf64_min(x, high)), half_vi32);
+}
+LOOP(f64_i32, LANES / 2, store_half(TO(4, 0), (half_vf32)truncate_wide_to(WIDE(vf64, 0), k.range)))
 
 TW_INLINE vi32 saturate_f32(vf32 x) {
   const vi32 fits = x < 0x1p31F;

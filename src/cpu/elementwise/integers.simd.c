@@ -124,7 +124,7 @@ TW_INLINE vi8 zeros_among(vi8 x, size_t size) {
 static bool has_zero(const void *data, size_t count, size_t size) {
   const size_t bytes = count * size, left = bytes % sizeof(vi8);
   vi8 last = vi8_splat(1);
-  tw_copy_few(&last, (const char *)data + bytes - left, left);
+  if (left) tw_copy_few(&last, (const char *)data + bytes - left, left);
   vi8 found = zeros_among(last, size);
   for (size_t at = 0; at < bytes - left; at += sizeof(vi8))
     found |= zeros_among(vi8_load((const char *)data + at), size);

@@ -214,6 +214,17 @@ struct tw_casts_routines {
   tw_loop *loops[TW_CAST_LOOPS];
 };
 
+typedef struct tw_boundaries {
+  int32_t count;
+  float values[]; // Ascending.
+} tw_boundaries;
+
+// Each has a table among its constants.
+struct tw_pieces_routines {
+  tw_loop *curve, *sigmoid; // On int16, with a tw_curve and a tw_sigmoid_curve.
+  tw_loop *bucket;          // How many of the tw_boundaries each float has reached.
+};
+
 // An 8-bit sum in one step, as (a × a_factor + b × b_factor + offset) >> TW_QUICK_BITS. That is
 // within TW_QUICK_DOUBT of the exact rule's unrounded value, so it is right unless it falls that
 // near a tie. The offset includes the doubt.

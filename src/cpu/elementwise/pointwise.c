@@ -39,7 +39,8 @@ static bool unary_resize(tw_step *step) {
 }
 
 static bool unary_accepts(const tw_node *node, const tw_cpu *cpu) {
-  return node->in_count == 1 && !tw_scaled_by_channel(node) && tw_has_program(node, cpu);
+  twite_type types[TW_OPERANDS];
+  return tw_has_program(node, cpu) && tw_operand_types(node, types) == 1;
 }
 
 static bool convert_accepts(const tw_node *node, const tw_cpu *cpu) {

@@ -5,6 +5,7 @@
 #include "ops/elementwise/convert.h"
 #include "ops/elementwise/unary.h"
 #include "ops/quantized.h"
+#include "ops/sequence/signal.h"
 
 #include <string.h>
 
@@ -70,6 +71,9 @@ static const operator_loops *loops_of(const tw_op *op) {
       {&tw_op_round, TW_REAL_ROUND},
       {&tw_op_fake_quant},
       {&tw_op_not},
+      {&tw_op_real},
+      {&tw_op_imaginary},
+      {&tw_op_bucketize, .cost = 32},
   };
   for (size_t i = 0; i < TW_LENGTH(all); i++)
     if (all[i].op == op) return &all[i];
@@ -214,10 +218,35 @@ tw_value tw_arithmetic_of(tw_assembly *a, tw_value x, tw_value y) {
                  clamp);
 }
 
+// Boundaries that are out of order are left to the reference, which fails the run.
+static tw_value bucket(tw_assembly *a, tw_value x) {
+  const tw_tensor *given = a->node->in[1];
+  const size_t count = tw_elements(given);
+  if (!tw_is_constant(given) || given->type != TWITE_F32 || x.type == TWITE_F64 ||
+      count > INT32_MAX)
+    return tw_give_up(a);
+  tw_boundaries *boundaries = tw_new_table(a, sizeof *boundaries + count * sizeof(float));
+  if (boundaries) boundaries->count = (int32_t)count;
+  for (size_t i = 0; i < count; i++) {
+    if (i > 0 && !(tw_float_at(given, i - 1) <= tw_float_at(given, i))) return tw_give_up(a);
+    if (boundaries) boundaries->values[i] = (float)tw_float_at(given, i);
+  }
+  return TW_STAGE(a, a->isa->pieces->bucket, (tw_constants){.table = boundaries}, TWITE_I32,
+                  tw_cast_value(a, x, TWITE_F32));
+}
+
+// A cast gives the real part, which is the low half.
+static tw_value imaginary_part(tw_assembly *a, tw_value x) {
+  const tw_value bits = tw_as(x, TWITE_U64), half = tw_whole_number(TWITE_U64, 32);
+  return tw_as(tw_whole_arithmetic(a, TW_WHOLE_SHIFT_RIGHT, bits, half), x.type);
+}
+
 static tw_value value_of_node(tw_assembly *a) {
   const tw_op *op = a->node->op;
   const tw_value x = tw_operand_value(a, 0), y = tw_operand_value(a, 1);
-  if (op == &tw_op_cast) return x;
+  if (op == &tw_op_cast || op == &tw_op_real) return x;
+  if (op == &tw_op_imaginary) return imaginary_part(a, x);
+  if (op == &tw_op_bucketize) return bucket(a, x);
   if (op == &tw_op_select || op == &tw_op_select_rows)
     return tw_select_value(a, x, y, tw_operand_value(a, 2));
   if (!tw_is_comparison(op))

@@ -115,20 +115,14 @@ static tw_value dequantized(tw_assembly *a) {
                                        : tw_real_number(real, tw_scale(in)));
 }
 
-// The two kinds of curve look up each value's piece, which vectors do no faster.
-static void follow_curve(const tw_strip *strip, const tw_constants *k) {
-  const int16_t *in = (const int16_t *)strip->in[0];
-  int16_t *out = (int16_t *)strip->out;
-  const tw_curve *curve = k->table;
-  for (size_t i = 0, count = strip->count; i < count; i++)
-    out[i] = (int16_t)tw_curve_at(curve, in[i]);
-}
-
-static void follow_sigmoid(const tw_strip *strip, const tw_constants *k) {
-  const int16_t *in = (const int16_t *)strip->in[0];
-  int16_t *out = (int16_t *)strip->out;
-  const tw_sigmoid_curve *curve = k->table;
-  for (size_t i = 0, count = strip->count; i < count; i++) out[i] = tw_sigmoid_at(curve, in[i]);
+static tw_value sigmoid(tw_assembly *a) {
+  tw_sigmoid_curve curve;
+  tw_make_sigmoid_curve(a->node, &curve);
+  if (curve.multiplier > UINT16_MAX) return tw_give_up(a);
+  tw_sigmoid_curve *table = tw_new_table(a, sizeof curve);
+  if (table) *table = curve;
+  return TW_STAGE(a, a->isa->pieces->sigmoid, (tw_constants){.table = table}, TWITE_I16,
+                  tw_operand_value(a, 0));
 }
 
 static tw_value bent(tw_assembly *a, float slope, tw_range clamp) {
@@ -156,16 +150,14 @@ static tw_value function(tw_assembly *a) {
     const tw_value x = tw_real_function(a, TW_REAL_CLAMP, real_input(a, 0), 0, INFINITY);
     return in_output_steps(a, tw_function_of(a, x), TW_REAL_TRUNCATE);
   }
-  const bool is_sigmoid = tw_is_q15_sigmoid(node);
+  a->cost = 24;
+  if (tw_is_q15_sigmoid(node)) return sigmoid(a);
   tw_sampled_fn *sample = tw_samples_of(node);
-  if (!is_sigmoid && !sample) return by_doubles(a);
-  void *curve = tw_new_table(a, is_sigmoid ? sizeof(tw_sigmoid_curve) : sizeof(tw_curve));
-  if (curve && is_sigmoid) tw_make_sigmoid_curve(node, curve);
-  if (curve && !is_sigmoid) tw_sample_curve(node, sample, curve);
-  a->is_direct = true;
-  a->cost = 48;
-  return TW_STAGE(a, is_sigmoid ? follow_sigmoid : follow_curve, (tw_constants){.table = curve},
-                  TWITE_I16, tw_operand_value(a, 0));
+  if (!sample) return by_doubles(a);
+  tw_curve *curve = tw_new_table(a, sizeof *curve);
+  if (curve) tw_sample_curve(node, sample, curve);
+  return TW_STAGE(a, a->isa->pieces->curve, (tw_constants){.table = curve}, TWITE_I16,
+                  tw_operand_value(a, 0));
 }
 
 // In 256ths, where that cannot saturate.

@@ -61,9 +61,8 @@ TW_INLINE vf32 vf32_exp(vf32 x) {
 #endif
 }
 
-TW_INLINE vf32 vf32_log(vf32 given) {
-  const vi32 is_tiny = given < 0x1p-126F;
-  const vf32 x = vf32_select(is_tiny, given * 0x1p24F, given);
+// Of x × 2^−raised, for a positive normal x.
+TW_INLINE vf32 vf32_log_of_normal(vf32 x, vi32 raised) {
   // x = 2^n × m with m from √½ to √2, and ln m = 2 atanh s for s = (m − 1) / (m + 1).
   const vi32 n = (vi32)((vu32)x - (vu32)vf32_splat(0.70710678F)) >> 23;
   const vf32 m = (vf32)((vu32)x - ((vu32)n << 23)), s = (m - 1) / (m + 1), z = s * s;
@@ -71,7 +70,16 @@ TW_INLINE vf32 vf32_log(vf32 given) {
   series = vf32_fma(series, z, vf32_splat(2.F / 5));
   series = vf32_fma(series, z, vf32_splat(2.F / 3));
   series = vf32_fma(series, z, vf32_splat(2));
-  const vf32 y = vf32_fma(vf32_from(n - (is_tiny & 24)), vf32_splat(0.69314718F), series * s);
+  return vf32_fma(vf32_from(n - raised), vf32_splat(0.69314718F), series * s);
+}
+
+TW_INLINE vf32 vf32_log(vf32 given) {
+  const vi32 is_unusual = (vu32)given - 0x00800000 >= 0x7F000000;
+  if (SPECIALISES && __builtin_expect(!vi32_any(is_unusual), 1))
+    return vf32_log_of_normal(given, (vi32){0});
+  const vi32 is_tiny = given < 0x1p-126F;
+  const vf32 x = vf32_select(is_tiny, given * 0x1p24F, given);
+  const vf32 y = vf32_log_of_normal(x, is_tiny & 24);
   const vf32 infinity = vf32_splat(__builtin_inff());
   const vf32 outside =
       vf32_select(x < 0, vf32_splat(__builtin_nanf("")), vf32_select(x < 1, -infinity, x));

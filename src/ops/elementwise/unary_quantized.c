@@ -109,13 +109,13 @@ bool tw_is_q15_sigmoid(const tw_node *node) {
 }
 
 // 2^16 × logistic(x) at each 24th, raised by half of its chord's sag. The last stands for 1.
-static void logistic_knots(int32_t knots[256]) {
+static void logistic_knots(uint16_t knots[256]) {
   const double half_piece = 0.9793821813312401; // exp(−1/48)
   double decay = 1;
   for (int i = 0; i < 255; i++, decay *= half_piece * half_piece) {
     const double here = 65536 / (1 + decay), halfway = 65536 / (1 + decay * half_piece);
     const double next = 65536 / (1 + decay * half_piece * half_piece);
-    knots[i] = (int32_t)(here + (halfway - (here + next) / 2) / 2 + 0.5);
+    knots[i] = (uint16_t)(here + (halfway - (here + next) / 2) / 2 + 0.5);
   }
   knots[255] = UINT16_MAX;
 }
@@ -133,9 +133,21 @@ void tw_make_sigmoid_curve(const tw_node *node, tw_sigmoid_curve *curve) {
   logistic_knots(curve->knots);
 }
 
+static int64_t sigmoid_at(const tw_sigmoid_curve *curve, int64_t stored) {
+  const uint16_t *knots = curve->knots;
+  const int bits = curve->is_tanh ? 8 : 9, drop = curve->is_tanh ? 8 : 10;
+  const int32_t one = 1 << (16 + bits), top = curve->is_tanh ? 0xFFFF << 8 : 0x7FFF << 10;
+  const int64_t x = (stored * curve->multiplier + (1LL << curve->shift >> 1)) >> curve->shift;
+  const int64_t piece = llabs(x) >> bits, along = llabs(x) & ((1 << bits) - 1);
+  const int64_t upper =
+      piece >= 255 ? top : (knots[piece] << bits) + along * (knots[piece + 1] - knots[piece]);
+  const int64_t y = (x >= 0 ? upper : one - upper - 1) - (curve->is_tanh ? one / 2 : 0);
+  return (y + (1 << (drop - 1))) >> drop;
+}
+
 void tw_q15_sigmoid(const tw_node *node) {
   tw_sigmoid_curve curve;
   tw_make_sigmoid_curve(node, &curve);
   for (size_t i = 0, count = tw_elements(node->out[0]); i < count; i++)
-    tw_set_int(node->out[0], i, tw_sigmoid_at(&curve, tw_int_at(node->in[0], i)));
+    tw_set_steps(node->out[0], i, sigmoid_at(&curve, tw_int_at(node->in[0], i)));
 }

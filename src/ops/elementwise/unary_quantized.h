@@ -24,19 +24,6 @@ typedef struct tw_sigmoid_curve {
   int64_t multiplier; // With the shift, from a stored value to its position.
   int shift;
   bool is_tanh;
-  int32_t knots[256];
+  uint16_t knots[256];
 } tw_sigmoid_curve;
 void tw_make_sigmoid_curve(const tw_node *node, tw_sigmoid_curve *curve);
-
-static inline int16_t tw_sigmoid_at(const tw_sigmoid_curve *curve, int64_t stored) {
-  const int bits = curve->is_tanh ? 8 : 9, drop = curve->is_tanh ? 8 : 10;
-  const int32_t one = 1 << (16 + bits), top = curve->is_tanh ? 0xFFFF << 8 : 0x7FFF << 10;
-  const int64_t x = (stored * curve->multiplier + (1LL << curve->shift >> 1)) >> curve->shift;
-  const int64_t sign = x >> 63, size = (x ^ sign) - sign, piece = tw_clamp(size >> bits, 0, 254);
-  const int64_t here = curve->knots[piece], rise = curve->knots[piece + 1] - here;
-  const int64_t along = (here << bits) + (size & ((1 << bits) - 1)) * rise;
-  const int64_t upper = along + ((top - along) & -(int64_t)(size >> bits >= 255));
-  // Below zero it is one − upper − 1.
-  const int64_t y = (upper ^ sign) + (one & sign) - (curve->is_tanh ? one / 2 : 0);
-  return (int16_t)tw_clamp((y + (1 << (drop - 1))) >> drop, INT16_MIN, INT16_MAX);
-}

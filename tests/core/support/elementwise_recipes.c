@@ -7,6 +7,7 @@
 #include "ops/elementwise/unary.h"
 #include "ops/move/generate.h"
 #include "ops/quantized.h"
+#include "ops/sequence/signal.h"
 
 // Rows that are short, that end inside a vector, or that take several blocks and threads.
 static tw_shape any_shape(builder *b) {
@@ -248,4 +249,22 @@ void make_joint(builder *b) {
     x = add_node(b,
                  (tw_node){&tw_op_cast, TW_IN(x), TW_OUT(plain(b, type_among(b, TW_QUANTIZABLE)))});
   add_output(b, x);
+}
+
+// With few boundaries and with many, some of which are equal.
+void make_bucketize(builder *b) {
+  tw_tensor *x =
+      hard_values(b, type_among(b, TW_TYPE(F32) | TW_TYPE(F16) | TW_INDICES), any_shape(b), true);
+  tw_tensor *boundaries =
+      add_random(b, TWITE_F32, SHAPE(between(b, 0, one_in(b, 2) ? 20 : 400)), 1);
+  for (size_t i = 0; i < tw_elements(boundaries); i++)
+    tw_set_float(boundaries, i, i ? tw_float_at(boundaries, i - 1) + (double)between(b, 0, 2) : -9);
+  add_output(b, add_node(b, (tw_node){&tw_op_bucketize, TW_IN(x, boundaries),
+                                      TW_OUT(plain(b, TWITE_I32))}));
+}
+
+void make_complex_part(builder *b) {
+  const tw_op *op = one_in(b, 2) ? &tw_op_real : &tw_op_imaginary;
+  tw_tensor *x = add_input(b, TWITE_C64, any_shape(b));
+  add_output(b, add_node(b, (tw_node){op, TW_IN(x), TW_OUT(plain(b, TWITE_F32))}));
 }
