@@ -157,11 +157,12 @@ static void test_whole_powers_are_exact(void **state) {
   static double x[COUNT], y[COUNT], want[COUNT], got[COUNT];
   for (int is_single = 0; is_single < 2; is_single++) {
     size_t count = 0;
-    for (double base = 2; count < COUNT - 64; base++)
-      for (double power = 1, value = base; value <= (is_single ? 0x1p24 : 0x1p53); value *= base) {
-        x[count] = base;
-        y[count] = power++;
-        want[count++] = value;
+    for (int64_t base = 2; count < COUNT - 64; base++)
+      for (int64_t power = 1, value = 1; value <= (1LL << (is_single ? 24 : 53)) / base; power++) {
+        value *= base;
+        x[count] = (double)base;
+        y[count] = (double)power;
+        want[count++] = (double)value;
       }
     for (size_t set = 0; tw_isa_at(set); set++) {
       if (!can_use(tw_isa_at(set))) continue;

@@ -61,9 +61,3 @@ tw_value tw_hold_whole(tw_assembly *a, tw_value x, int64_t low, int64_t high);
 tw_value tw_compare_values(tw_assembly *a, const tw_op *op, tw_value x, tw_value y);
 tw_value tw_select_value(tw_assembly *a, tw_value condition, tw_value yes, tw_value no);
 tw_value tw_cast_value(tw_assembly *a, tw_value x, twite_type type); // As tw_op_cast.
-
-// The node's function, with no scale applied, and with its clamp.
-tw_value tw_function_of(tw_assembly *a, tw_value x);
-tw_value tw_arithmetic_of(tw_assembly *a, tw_value x, tw_value y);
-// The whole program of a node that quantises, dequantises or computes on scaled values.
-void tw_assemble_quantized(tw_assembly *a);

@@ -60,7 +60,7 @@ bool tw_resize_jointly(tw_step *step) {
   // The clamp of a pair, and the range of a cast, are in the last node's constants.
   s->stage = ((const tw_program *)(pair ? last : step->epilogue.conversion)->prepared)->stages[0];
   s->stage.loop = pair ? NULL : step->isa->floats->quantize_by;
-  for (uint8_t i = 0; i < TW_OPERANDS; i++) s->stage.in[i] = i;
+  for (size_t i = 0; i < TW_OPERANDS; i++) s->stage.in[i] = (uint8_t)i;
   const uint8_t size = sizeof(float), out_size = pair ? size : 1;
   s->program = (tw_program){.run = pair ? pair : step->isa->program->run,
                             .operands = TW_OPERANDS,

@@ -1,5 +1,6 @@
 // The kernels that run a node's program.
 #include "cpu/elementwise/assemble.h"
+#include "cpu/elementwise/compile.h"
 #include "cpu/elementwise/joint.h"
 #include "ops/elementwise/compare.h"
 #include "ops/elementwise/convert.h"
@@ -39,8 +40,8 @@ static bool unary_resize(tw_step *step) {
 }
 
 static bool unary_accepts(const tw_node *node, const tw_cpu *cpu) {
-  twite_type types[TW_OPERANDS];
-  return tw_has_program(node, cpu) && tw_operand_types(node, types) == 1;
+  const bool reads_one = node->in_count == 1 || node->op == &tw_op_bucketize;
+  return reads_one && !tw_scaled_by_channel(node) && tw_has_program(node, cpu);
 }
 
 static bool convert_accepts(const tw_node *node, const tw_cpu *cpu) {

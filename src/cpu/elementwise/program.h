@@ -31,9 +31,3 @@ typedef struct tw_program {
 struct tw_program_routines {
   tw_rows_fn *run; // For any program.
 };
-
-// Whether the node has a program.
-bool tw_has_program(const tw_node *node, const tw_cpu *cpu);
-// A kernel's `prepare`, which gives the tw_program.
-twite_status tw_prepare_program(const tw_node *node, const tw_preparation *context,
-                                const void **prepared);

@@ -37,16 +37,19 @@ static void run_stages(const tw_program *program, places *p, void *out, size_t c
 }
 
 // Less than a granule at the end of a row goes through copies that are padded with zeros.
-static void run_end(const tw_program *program, places *p, char *out, size_t count, size_t granule) {
+static void run_end(const tw_program *program, const places *given, char *out, size_t count,
+                    size_t granule) {
   vi8 in[TW_OPERANDS][GRANULE_VECTORS], result[GRANULE_VECTORS];
+  places padded = *given;
   for (size_t i = 0; i < program->operands; i++) {
-    if (!p->masks[i]) continue;
+    if (!padded.masks[i]) continue;
     const size_t bytes = count * program->sizes[i];
     for (size_t at = 0; at < granule * program->sizes[i]; at += sizeof(vi8))
-      in[i][at / sizeof(vi8)] = at < bytes ? vi8_load_up_to(p->data[i] + at, bytes - at) : (vi8){0};
-    p->data[i] = (const char *)in[i];
+      in[i][at / sizeof(vi8)] =
+          at < bytes ? vi8_load_up_to(padded.data[i] + at, bytes - at) : (vi8){0};
+    padded.data[i] = (const char *)in[i];
   }
-  run_stages(program, p, result, granule, granule);
+  run_stages(program, &padded, result, granule, granule);
   for (size_t at = 0, bytes = count * program->out_size; at < bytes; at += sizeof(vi8))
     vi8_store_up_to(out + at, result[at / sizeof(vi8)], bytes - at);
 }
@@ -65,7 +68,7 @@ static void run(const tw_program *program, const tw_operand_rows *rows) {
       const size_t size = program->sizes[i];
       const reader in = read_row(&rows->in[i], row, size, repeated[i]);
       for (size_t v = 1; !in.mask && v * sizeof(vi8) < granule * size; v++)
-        repeated[i][v] = splat_element(in.data, size);
+        repeated[i][v] = vi8_load(in.data);
       p.data[i] = in.data;
       p.masks[i] = in.mask;
     }

@@ -1,7 +1,6 @@
 #include "ops/elementwise/unary.h"
 
 #include "ops/check.h"
-#include "ops/elementwise/unary_quantized.h"
 #include "ops/quantized.h"
 
 typedef struct function {
@@ -20,6 +19,10 @@ static double evaluate(const tw_node *node, double x) {
 }
 
 static float sample(const tw_node *node, float x) { return (float)evaluate(node, x); }
+
+bool tw_is_q15_sigmoid(const tw_node *node) {
+  return (node->op == &tw_op_logistic || node->op == &tw_op_tanh) && tw_gives_q15(node);
+}
 
 tw_sampled_fn *tw_samples_of(const tw_node *node) {
   const function *f = node->op->variant;
@@ -46,7 +49,7 @@ static twite_status unary_reference(const tw_node *node, twite_error *error) {
   else if (!tw_is_scaled(in))
     for (size_t i = 0; i < count; i++) tw_set_int(out, i, f->whole(tw_int_at(in, i), node->attrs));
   else if (tw_is_q15_sigmoid(node))
-    tw_q15_sigmoid(node);
+    tw_q15_sigmoid(node, node->op == &tw_op_tanh);
   else if (tw_samples_of(node))
     tw_quantized_sampled(node, tw_samples_of(node));
   else

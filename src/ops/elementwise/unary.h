@@ -1,7 +1,7 @@
 // Functions of one value. The output has the input's type and shape.
 #pragma once
 
-#include "graph/node.h"
+#include "ops/elementwise/unary_quantized.h"
 
 extern const tw_op tw_op_clamp; // Its attributes are a tw_range in real values.
 
@@ -37,6 +37,7 @@ extern const tw_op tw_op_fake_quant;
 // The step between the values, and their range.
 float tw_fake_quant_scale(const tw_fake_quant_attrs *attrs, tw_range *nudged);
 
-typedef float tw_sampled_fn(const tw_node *node, float x);
+// Whether it is a Logistic or a Tanh that runs as tw_q15_sigmoid.
+bool tw_is_q15_sigmoid(const tw_node *node);
 // The function that a quantised node is sampled from, or null if it has another form.
 tw_sampled_fn *tw_samples_of(const tw_node *node);

@@ -102,9 +102,9 @@ static bool near_power_of_two(float scale, int power) {
   return fabs(log2((double)scale) - power) < 1e-3;
 }
 
-bool tw_is_q15_sigmoid(const tw_node *node) {
+bool tw_gives_q15(const tw_node *node) {
   const tw_tensor *in = node->in[0], *out = node->out[0];
-  return (node->op == &tw_op_logistic || node->op == &tw_op_tanh) && in->type == TWITE_I16 &&
+  return in->type == TWITE_I16 &&
          !tw_zero_point(in) && !tw_zero_point(out) && near_power_of_two(tw_scale(out), -15);
 }
 
@@ -120,9 +120,8 @@ static void logistic_knots(uint16_t knots[256]) {
   knots[255] = UINT16_MAX;
 }
 
-void tw_make_sigmoid_curve(const tw_node *node, tw_sigmoid_curve *curve) {
+void tw_make_sigmoid_curve(const tw_node *node, bool is_tanh, tw_sigmoid_curve *curve) {
   const tw_tensor *in = node->in[0];
-  const bool is_tanh = node->op == &tw_op_tanh;
   double multiplier = tw_scale(in) * 12288.0;
   if (near_power_of_two(tw_scale(in), -12)) multiplier = 3;
   if (is_tanh && near_power_of_two(tw_scale(in), -11)) multiplier = 6;
@@ -145,9 +144,9 @@ static int64_t sigmoid_at(const tw_sigmoid_curve *curve, int64_t stored) {
   return (y + (1 << (drop - 1))) >> drop;
 }
 
-void tw_q15_sigmoid(const tw_node *node) {
+void tw_q15_sigmoid(const tw_node *node, bool is_tanh) {
   tw_sigmoid_curve curve;
-  tw_make_sigmoid_curve(node, &curve);
+  tw_make_sigmoid_curve(node, is_tanh, &curve);
   for (size_t i = 0, count = tw_elements(node->out[0]); i < count; i++)
     tw_set_steps(node->out[0], i, sigmoid_at(&curve, tw_int_at(node->in[0], i)));
 }

@@ -1,8 +1,9 @@
 // The exact forms that functions of one value take on quantised tensors. Each runs a whole node.
 #pragma once
 
-#include "ops/elementwise/unary.h"
 #include "ops/fixed_math.h"
+
+typedef float tw_sampled_fn(const tw_node *node, float x);
 
 // From samples of a function: at each value for 8 bits, and joined by straight pieces for 16.
 void tw_quantized_sampled(const tw_node *node, tw_sampled_fn *function);
@@ -15,9 +16,9 @@ void tw_quantized_sqrt(const tw_node *node);
 void tw_quantized_hard_swish(const tw_node *node); // 8 bits.
 void tw_quantized_rsqrt(const tw_node *node);      // 8 bits.
 
-// Logistic and Tanh on int16 tensors with no zero points, and an output scale of 2^−15.
-bool tw_is_q15_sigmoid(const tw_node *node);
-void tw_q15_sigmoid(const tw_node *node);
+// For int16 tensors with no zero points, and an output scale of 2^−15.
+bool tw_gives_q15(const tw_node *node);
+void tw_q15_sigmoid(const tw_node *node, bool is_tanh);
 
 // tanh(x) is 2 logistic(2x) − 1, so both read one table. Positions count 12288 to the unit.
 typedef struct tw_sigmoid_curve {
@@ -26,4 +27,4 @@ typedef struct tw_sigmoid_curve {
   bool is_tanh;
   uint16_t knots[256];
 } tw_sigmoid_curve;
-void tw_make_sigmoid_curve(const tw_node *node, tw_sigmoid_curve *curve);
+void tw_make_sigmoid_curve(const tw_node *node, bool is_tanh, tw_sigmoid_curve *curve);

@@ -1,11 +1,10 @@
-// The programs for quantised nodes. Each rounds where the reference does, to give the same bytes.
-#include "cpu/elementwise/assemble.h"
+#include "cpu/elementwise/quantized_stages.h"
 
 #include "cpu/elementwise/convert.h"
+#include "cpu/elementwise/plain_stages.h"
 #include "ops/elementwise/compare.h"
 #include "ops/elementwise/convert.h"
 #include "ops/elementwise/unary.h"
-#include "ops/elementwise/unary_quantized.h"
 #include "ops/quantized.h"
 
 #define ANY_STEPS ((tw_int_range){INT32_MIN, INT32_MAX})
@@ -117,7 +116,7 @@ static tw_value dequantized(tw_assembly *a) {
 
 static tw_value sigmoid(tw_assembly *a) {
   tw_sigmoid_curve curve;
-  tw_make_sigmoid_curve(a->node, &curve);
+  tw_make_sigmoid_curve(a->node, a->node->op == &tw_op_tanh, &curve);
   if (curve.multiplier > UINT16_MAX) return tw_give_up(a);
   tw_sigmoid_curve *table = tw_new_table(a, sizeof curve);
   if (table) *table = curve;
