@@ -28,6 +28,7 @@ twite_status tw_fuse_padding(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_softmax(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_silu(tw_graph *graph, twite_error *error);
 twite_status tw_keep_channels_first(tw_graph *graph, twite_error *error);
+twite_status tw_merge_groups(tw_graph *graph, twite_error *error);
 twite_status tw_split_unique(tw_graph *graph, twite_error *error);
 twite_status tw_tabulate_bytes(tw_graph *graph, twite_error *error);
 // These three need the graphs' `callers`, which tw_count_callers sets.

@@ -35,7 +35,7 @@ static void add_product_output(builder *b, scheme s, const tw_op *op, const void
 
 void make_conv(builder *b) {
   const scheme s = some_scheme(b);
-  const int64_t groups = one_in(b, 4) ? between(b, 2, 3) : 1;
+  const int64_t groups = one_in(b, 4) ? between(b, 2, 6) : 1;
   const int64_t ins = one_in(b, 3) ? between(b, 30, 36) : between(b, 1, 9);
   const int64_t outs = between(b, 1, ins > 9 || groups > 1 ? 20 : 70) * groups;
   const int64_t size[2] = {between(b, 1, 3), between(b, 1, 4)};
