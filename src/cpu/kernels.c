@@ -44,6 +44,7 @@
   X(gather) \
   X(scatter) \
   X(marks) \
+  X(patches) \
   X(search) \
   X(resize_bytes) \
   X(resize) \

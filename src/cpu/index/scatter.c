@@ -1,110 +1,28 @@
 // ScatterND, ScatterElements and Segment. Each thread owns a part of the output, and applies the
 // updates that fall in it in their order.
+#include "cpu/index/combine.h"
 #include "cpu/index/places.h"
 #include "cpu/move/copy.h"
 #include "ops/move/elements.h"
 
 #include <stdatomic.h>
-#include <string.h>
-
-// A chunk of updates.
-typedef struct updates {
-  const uint32_t *offsets;
-  size_t count, width;
-  const void *values;
-  bool is_scalar;     // One value serves for all.
-  uint32_t low, span; // Offsets outside these are passed over.
-} updates;
-
-typedef void combiner(void *output, const updates *given);
-
-// Rows go 16 bytes at a time, which every target has vectors for.
-#define COMBINER(name, type, expression)                                                           \
-  static inline void name##_block(type *restrict to, const type *restrict from, size_t count) {    \
-    for (size_t i = 0; i < count; i++) {                                                           \
-      const type a = to[i], b = from[i];                                                           \
-      to[i] = (type)((void)a, expression);                                                         \
-    }                                                                                              \
-  }                                                                                                \
-  static void name(void *output, const updates *given) {                                           \
-    const updates u = *given;                                                                      \
-    const size_t block = 16 / sizeof(type), step = !u.is_scalar;                                   \
-    const type *values = u.values;                                                                 \
-    for (size_t i = 0; i < u.count && u.width == 1; i++)                                           \
-      if (u.offsets[i] - u.low < u.span)                                                           \
-        name##_block((type *)output + u.offsets[i], values + i * step, 1);                         \
-    for (size_t i = 0; i < u.count && u.width > 1; i++) {                                          \
-      if (u.offsets[i] - u.low >= u.span) continue;                                                \
-      type *to = (type *)output + u.offsets[i];                                                    \
-      const type *from = values + i * step * u.width;                                              \
-      size_t k = 0;                                                                                \
-      for (; step && k + block <= u.width; k += block) name##_block(to + k, from + k, block);      \
-      for (; k < u.width; k++) name##_block(to + k, from + k * step, 1);                           \
-    }                                                                                              \
-  }
-
-// NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type.
-#define ARITHMETIC(suffix, type, one)                                                              \
-  COMBINER(sum_##suffix, type, a + b)                                                              \
-  COMBINER(product_##suffix, type, one *a *b)
-#define ORDERED(suffix, type)                                                                      \
-  COMBINER(maximum_##suffix, type, b > a ? b : a)                                                  \
-  COMBINER(minimum_##suffix, type, b < a ? b : a)
-#define OF_BITS(bits)                                                                              \
-  COMBINER(replace_##bits, uint##bits##_t, b)                                                      \
-  ARITHMETIC(bits, uint##bits##_t, 1U)                                                             \
-  ORDERED(bits, int##bits##_t)
-// NOLINTEND(bugprone-macro-parentheses)
-OF_BITS(8)
-OF_BITS(16)
-OF_BITS(32)
-OF_BITS(64)
-ORDERED(u8, uint8_t)
-ARITHMETIC(f32, float, 1)
-ORDERED(f32, float)
-ARITHMETIC(f64, double, 1)
-ORDERED(f64, double)
 
 static tw_combiner combiner_of(const tw_node *node) {
   return node->op == &tw_op_scatter_elements ? ((const tw_elements_attrs *)node->attrs)->combiner
                                              : ((const tw_scatter_attrs *)node->attrs)->combiner;
 }
 
-// Null if there is none for the type.
-static combiner *routine_of(const tw_node *node) {
-#define ROW(bits, sums, order)                                                                     \
-  { replace_##bits, sum_##sums, product_##sums, maximum_##order, minimum_##order }
-  static const struct {
-    twite_type type;
-    combiner *routines[TW_COMBINE_MINIMUM + 1];
-  } table[] = {{TWITE_F32, ROW(32, f32, f32)},
-               {TWITE_F64, ROW(64, f64, f64)},
-               {TWITE_I8, ROW(8, 8, 8)},
-               {TWITE_U8, ROW(8, 8, u8)},
-               {TWITE_I16, ROW(16, 16, 16)},
-               {TWITE_I32, ROW(32, 32, 32)},
-               {TWITE_I64, ROW(64, 64, 64)},
-               {TWITE_U16, {replace_16, sum_16, product_16}},
-               {TWITE_U32, {replace_32, sum_32, product_32}},
-               {TWITE_F16, {replace_16}},
-               {TWITE_BF16, {replace_16}},
-               {TWITE_BOOL, {replace_8, maximum_u8, minimum_u8, maximum_u8, minimum_u8}}};
-  for (size_t i = 0; i < TW_LENGTH(table); i++)
-    if (table[i].type == node->out[0]->type) return table[i].routines[combiner_of(node)];
-  return NULL;
-}
-
 static bool scatter_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
   return (node->op == &tw_op_scatter_nd || node->op == &tw_op_scatter_elements ||
           node->op == &tw_op_segment) &&
-         routine_of(node);
+         tw_combine_routine(node->out[0]->type, combiner_of(node));
 }
 
 typedef struct scatter_state {
   tw_places places;
   tw_even_places even;
-  combiner *combine;
+  tw_combine_fn *combine;
   size_t tasks;
   atomic_bool has_failed;
 } scatter_state;
@@ -117,7 +35,9 @@ static bool scatter_resize(tw_step *step) {
   enum { LONG_ROW = 16 }; // Each thread reads all the indices, which shorter rows do not repay.
   const tw_node *node = &step->node;
   scatter_state *s = step->state;
-  *s = (scatter_state){.places = tw_places_of(node), .combine = routine_of(node), .tasks = 1};
+  *s = (scatter_state){.places = tw_places_of(node),
+                       .combine = tw_combine_routine(node->out[0]->type, combiner_of(node)),
+                       .tasks = 1};
   if (combiner_of(node) == TW_COMBINE_REPLACE && node->op == &tw_op_scatter_nd &&
       updates_of(node)->shape.rank)
     s->even = tw_find_even_places(step, &s->places);
@@ -134,15 +54,14 @@ static twite_status apply_updates(const tw_step *step, const size_t *task, twite
   const size_t low = task ? tw_part(tw_elements(out), s->tasks, *task) : 0;
   const size_t high = task ? tw_part(tw_elements(out), s->tasks, *task + 1) : 0;
   uint32_t offsets[TW_PLACES_ROOM];
-  updates u = {.offsets = offsets,
-               .width = s->places.width,
-               .is_scalar = values->shape.rank == 0,
-               .low = (uint32_t)low,
-               .span = (uint32_t)(high - low)};
+  tw_updates u = {.offsets = offsets,
+                  .width = s->places.width,
+                  .pitch = values->shape.rank ? s->places.width : 0,
+                  .low = (uint32_t)low,
+                  .span = (uint32_t)(high - low)};
   for (size_t first = 0; first < s->places.count; first += u.count) {
     u.count = tw_min(TW_PLACES_CHUNK, s->places.count - first);
-    u.values =
-        (const char *)values->data + (u.is_scalar ? 0 : first * u.width * tw_type_size(out->type));
+    u.values = (const char *)values->data + first * u.pitch * tw_type_size(out->type);
     TW_TRY(tw_locate(step, &s->places, first, u.count, offsets, error));
     s->combine(out->data, &u);
   }

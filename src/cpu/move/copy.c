@@ -157,6 +157,22 @@ static bool copy_lines(const tw_plane_routines *routines, char *to, const char *
   return true;
 }
 
+// Takes every second, third or fourth element, by separating the lines and dropping the others.
+// The last element has no others after it.
+static void copy_sparse_row(const tw_plane_routines *routines, char *to, const char *from,
+                            tw_copy_axis row) {
+  enum { PIECE = 1024 };
+  _Alignas(TW_LINE_BYTES) char dropped[TW_MOST_LINES - 1][PIECE + TW_LINE_BYTES];
+  const size_t size = (size_t)row.to, lines = (size_t)row.from >> __builtin_ctz((unsigned)size),
+               bytes = (size_t)(row.count - 1) * size;
+  for (size_t at = 0, piece; at < bytes; at += piece) {
+    piece = bytes - at < PIECE + TW_LINE_BYTES ? bytes - at : PIECE;
+    routines->separate((char *[]){to + at, dropped[0], dropped[1], dropped[2]}, from + at * lines,
+                       lines, piece >> __builtin_ctz((unsigned)size));
+  }
+  tw_copy_bytes(to + bytes, from + bytes * lines, size);
+}
+
 // The longer loop goes inside, a chunk at a time.
 static void copy_short_rows(char *to, const char *from, tw_copy_axis down, tw_copy_axis across,
                             size_t run) {
@@ -192,6 +208,10 @@ void tw_copy_plane(const tw_isa *isa, void *output, const void *source, tw_copy_
   else if (routines && across.from == -size && across.count * size >= TW_LINE_BYTES)
     for (ptrdiff_t y = 0; y < down.count; y++)
       routines->reverse(to + y * down.to, from + y * down.from, (size_t)across.count);
+  else if (routines && across.count * size >= (ptrdiff_t)2 * TW_LINE_BYTES && across.from > size &&
+           across.from <= TW_MOST_LINES * size && !(across.from & (size - 1)))
+    for (ptrdiff_t y = 0; y < down.count; y++)
+      copy_sparse_row(routines, to + y * down.to, from + y * down.from, across);
   else if (run >= TW_LINE_BYTES && run <= LONG_RUN)
     for (ptrdiff_t y = 0; y < down.count; y++)
       isa->planes->copy_runs(to + y * down.to, from + y * down.from, across, run);

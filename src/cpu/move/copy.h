@@ -20,7 +20,7 @@ void tw_copy_in_parallel(tw_pool *pool, void *to, const void *from, size_t bytes
 void tw_copy_rows(void *to, const void *from, tw_copy_axis rows, size_t run);
 
 // `down.count` times `across.count` of them.
-void tw_copy_plane(const tw_isa *isa, void *to, const void *from, tw_copy_axis down,
+void tw_copy_plane(const tw_isa *isa, void *output, const void *source, tw_copy_axis down,
                    tw_copy_axis across, size_t run);
 
 // Sets `count` elements of 1, 2, 4 or 8 bytes to one value.

@@ -63,19 +63,22 @@ typedef struct chunk {
   const tw_resize_pass *pass;
   unsigned char *scratch;
   tw_columns columns;
-  size_t row_bytes; // Of the input.
-  size_t copies;    // If not 0, each input pixel becomes so many.
+  size_t row_bytes;           // Of the input.
+  size_t copies, step_across; // If not 0, every so many input pixels, one becomes `copies`.
   notes notes;
 } chunk;
 
-static size_t even_copies(const tw_columns *c) {
+static void find_even_copies(chunk *k) {
+  const tw_columns *c = &k->columns;
   size_t copies = 1;
   while (copies < c->count && c->taps[copies].index == c->taps[0].index) copies++;
-  if (c->count % copies) return 0;
-  for (size_t x = 0, index = (size_t)c->taps[0].index; x < c->count; index++)
-    for (const size_t end = x + copies; x < end; x++)
-      if ((size_t)c->taps[x].index != index) return 0;
-  return copies;
+  const int64_t step = copies < c->count ? c->taps[copies].index - c->taps[0].index : 1;
+  bool is_even = c->count % copies == 0 && step > 0;
+  int64_t index = c->taps[0].index;
+  for (size_t x = 0; is_even && x < c->count; index += step)
+    for (const size_t end = x + copies; x < end; x++) is_even &= c->taps[x].index == index;
+  k->copies = is_even ? copies : 0;
+  k->step_across = is_even ? (size_t)step : 0;
 }
 
 static void begin_chunk(chunk *k, size_t first) {
@@ -87,11 +90,13 @@ static void begin_chunk(chunk *k, size_t first) {
                     .inner = p->inner,
                     .most = p->across.most,
                     .blends = blends,
+                    // Laying out the lanes' taps pays only over a few rows.
+                    .shares_vectors = p->inner < TW_WIDE_PIXEL && p->outer * p->down.out > 2,
                     .taps = taps,
                     .arranged = k->scratch + p->arranged_at};
   tw_resize_taps(&k->step->node, p->across.axis, first, c->count, blends, taps);
   if (p->method == TW_RESIZE_COPIES) {
-    k->copies = even_copies(c);
+    find_even_copies(k);
     return;
   }
   size_t low = p->across.in - 1, high = 0;
@@ -120,11 +125,15 @@ static inline __attribute__((always_inline)) void pick_pixels(const tw_columns *
 static void copy_across(const chunk *k, const char *from, char *to) {
   const tw_columns *c = &k->columns;
   const size_t pixel = c->inner * tw_type_size(k->pass->to);
+  const char *start = from + (size_t)c->taps[0].index * pixel;
+  const tw_copy_axis sources = {(ptrdiff_t)(k->copies > 1 ? c->count / k->copies : c->count),
+                                (ptrdiff_t)(k->step_across * pixel),
+                                (ptrdiff_t)(k->copies * pixel)};
   if (k->copies > 1 && tw_planes_of(k->step->isa, pixel))
-    tw_copy_plane(k->step->isa, to, from + (size_t)c->taps[0].index * pixel,
-                  (tw_copy_axis){(ptrdiff_t)(c->count / k->copies), (ptrdiff_t)pixel,
-                                 (ptrdiff_t)(k->copies * pixel)},
+    tw_copy_plane(k->step->isa, to, start, sources,
                   (tw_copy_axis){(ptrdiff_t)k->copies, 0, (ptrdiff_t)pixel}, pixel);
+  else if (k->copies == 1)
+    tw_copy_plane(k->step->isa, to, start, (tw_copy_axis){1}, sources, pixel);
   else if (pixel == 1)
     pick_pixels(c, from, to, 1);
   else if (pixel == 4)
@@ -201,6 +210,8 @@ static void run_rows(const work *w, const chunk *k, size_t column, size_t first,
   const tw_blend *blends = (const tw_blend *)w->scratch;
   const tw_resample_tap *all_taps = (const tw_resample_tap *)(w->scratch + p->row_taps_at);
   const size_t pixel = p->inner * tw_type_size(p->to), out_bytes = p->across.out * pixel;
+  // A long row is made again faster than it is read back.
+  const bool copies_rows = k->copies < 2 || out_bytes < 512;
   for (size_t row = first, plane = first / p->down.out, y = first % p->down.out; row < end; row++) {
     const char *image = w->from + plane * p->down.in * k->row_bytes;
     const tw_resample_tap *taps = all_taps + y * p->down.most;
@@ -211,7 +222,7 @@ static void run_rows(const work *w, const chunk *k, size_t column, size_t first,
       blend_floats(k, image, blends[y], taps, (float *)to);
     else if (p->method == TW_RESIZE_FLOATS)
       stretch(k, image, to);
-    else if (y && row > first && taps->index == taps[-1].index)
+    else if (y && row > first && copies_rows && taps->index == taps[-1].index)
       memcpy(to, to - out_bytes, k->columns.count * pixel);
     else
       copy_across(k, image + (p->down.most ? (size_t)taps->index * k->row_bytes : 0), to);
@@ -230,7 +241,8 @@ static void run_part(const void *context, size_t task, size_t worker) {
              .pass = p,
              .scratch = w->scratch + p->shared_bytes + worker * p->thread_bytes,
              .row_bytes = p->across.in * p->inner * tw_type_size(p->from)};
-  for (size_t item = tw_part(p->chunks * rows, p->tasks, task), count; item < end; item += count) {
+  for (size_t item = tw_part(p->chunks * rows, p->tasks, task), count;
+       item < end && !tw_is_cancelled(w->step); item += count) {
     const size_t column = item / rows * p->columns, first = item % rows;
     count = tw_min(rows - first, end - item);
     begin_chunk(&k, column);

@@ -11,11 +11,12 @@ typedef struct tw_columns {
   const tw_resample_tap *taps;
   size_t first, end; // The elements of an input row that they read.
   // For floats: what `arrange` makes of the taps, and how many of them a column has at most there.
+  bool shares_vectors; // Several pixels do, so each element has taps of its own.
   void *arranged;
   size_t depth;
 } tw_columns;
 
-// Pixels narrower than this share vectors, and so each element has taps of its own.
+// Only narrower pixels share vectors.
 enum { TW_WIDE_PIXEL = 8 };
 
 // In bytes, on any instruction set.

@@ -50,7 +50,7 @@ static int32_t arrange_lanes(const tw_columns *c, size_t column, size_t channel,
 static void arrange(tw_columns *c, size_t row_length) {
   c->depth = 1;
   for (size_t x = 0; x < c->count; x++) c->depth = tw_max(c->depth, c->blends[x].count);
-  if (c->inner >= TW_WIDE_PIXEL) {
+  if (!c->shares_vectors) {
     for (size_t x = 0; x < c->count; x++)
       for (size_t k = 0; k < c->blends[x].count; k++)
         ((float *)c->arranged)[x * c->most + k] =
@@ -95,9 +95,9 @@ TW_INLINE void stretch_pixel(const float *from, const tw_resample_tap *taps, con
 
 static void stretch(const tw_columns *c, const float *from, float *to) {
   const size_t inner = c->inner;
-  if (inner < TW_WIDE_PIXEL && c->depth == 2 && SPECIALISES) {
+  if (c->shares_vectors && c->depth == 2 && SPECIALISES) {
     stretch_narrow(c, from, to, 2);
-  } else if (inner < TW_WIDE_PIXEL) {
+  } else if (c->shares_vectors) {
     stretch_narrow(c, from, to, c->depth);
   } else {
     for (size_t x = 0; x < c->count; x++, to += inner) {

@@ -56,7 +56,7 @@ static void sample_grid(const tw_step *step, size_t first, size_t end, size_t wo
   plane.dims[axes + 1] = (int64_t)(channels / planes);
   double places[TW_MAX_SPATIAL][TW_POINTS] = {0};
   tw_stencils stencils;
-  for (size_t item = first; item < end; item++) {
+  for (size_t item = first; item < end && !tw_is_cancelled(step); item++) {
     const batch b = batch_at(step, item);
     const float *grid = (const float *)node->in[PLACES]->data + b.first * axes;
     for (size_t axis = 0; axis < axes; axis++)
@@ -119,7 +119,7 @@ static void sample_patches(const tw_step *step, size_t first, size_t end, size_t
   double corners[TW_MAX_SPATIAL][TW_POINTS] = {0}, places[TW_MAX_SPATIAL][TW_POINTS] = {0};
   int64_t tap[TWITE_MAX_RANK] = {0};
   tw_stencils stencils;
-  for (size_t item = first; item < end; item++) {
+  for (size_t item = first; item < end && !tw_is_cancelled(step); item++) {
     const batch b = batch_at(step, item);
     const float *offsets = (const float *)node->in[PLACES]->data + b.first * depth;
     find_corners(node, b, corners);

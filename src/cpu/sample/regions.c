@@ -74,7 +74,7 @@ static void pool_region(const tw_step *step, size_t region, size_t first, size_t
       has_all_columns[count] = list_lines(node, &sides[1], 1, (int64_t)(left + count),
                                           lines + most_lines(node) + used, &bins[count]);
     }
-    for (size_t y = first; y < end; y++) {
+    for (size_t y = first; y < end && !tw_is_cancelled(step); y++) {
       const bool has_all_rows = list_lines(node, &sides[0], 0, (int64_t)y, lines, &row);
       for (size_t i = 0; i < count; i++) {
         bins[i].lines[0] = row.lines[0];

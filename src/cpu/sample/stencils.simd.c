@@ -129,8 +129,31 @@ TW_INLINE void sample_channels(const tw_stencils *s, size_t taps, const float *i
   }
 }
 
+// With one channel, the lanes are points.
+static void sample_plane(const tw_stencils *s, const float *image, const tw_samples *out) {
+  for (size_t i = 0; i < out->points; i += LANES) {
+    vf32 sum = {0};
+    for (size_t t = 0; t < s->taps; t++) {
+      const int32_t *offsets = &s->offsets[t][i];
+      vf32 x = {0};
+      TW_UNROLLED (size_t lane = 0; lane < LANES; lane++)
+        x[lane] = image[offsets[lane] + (offsets[lane] == TW_UNUSED_TAP)];
+      sum = vf32_select(vi32_load(offsets) == TW_UNUSED_TAP, sum,
+                        vf32_fma(x, vf32_load(&s->weights[t][i]), sum));
+    }
+    float results[LANES];
+    vf32_store(results, sum);
+    for (size_t k = 0; k < LANES && i + k < out->points; k++)
+      out->to[(i + k) * out->step] = results[k];
+  }
+}
+
 static void sample(const tw_stencils *s, const float *image, const tw_samples *samples) {
   const tw_samples out = *samples;
+  if (out.channels == 1 && !out.gains && SPECIALISES) {
+    sample_plane(s, image, &out);
+    return;
+  }
   size_t c = 0;
   for (; SPECIALISES && c + BLOCK <= out.channels; c += BLOCK)
     sample_channels(s, s->taps, image, &out, c, VECTORS, LANES);

@@ -95,7 +95,7 @@ static void choose(search *s, size_t count) {
   const float limit = (float)tw_float_at(node->in[MAX_OVERLAP], 0);
   tw_kept_boxes *kept = &s->kept;
   for (size_t at = count / 2; at-- > 0;) settle(s->heap, count, at, s->heap[at]);
-  while (count && kept->count < most) {
+  while (count && kept->count < most && !tw_is_cancelled(s->step)) {
     const uint32_t index = ~(uint32_t)s->heap[0];
     count--;
     settle(s->heap, count, 0, s->heap[count]);

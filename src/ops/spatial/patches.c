@@ -61,6 +61,26 @@ static void locate(const tw_node *node, int rank, const int64_t *index, int64_t 
         tw_clamp(tw_int_at(node->in[1], (size_t)(vector + i * step)), INT32_MIN, INT32_MAX);
 }
 
+tw_patch_run tw_find_patch_run(const tw_node *node, const int64_t *index, size_t length) {
+  const tw_patches_attrs *attrs = node->attrs;
+  const tw_shape *data = &node->in[0]->shape;
+  const bool gathers = node->op == &tw_op_gather_patches;
+  int64_t start[TWITE_MAX_RANK] = {0}, within[TWITE_MAX_RANK] = {0};
+  locate(node, (gathers ? node->out[0] : node->in[2])->shape.rank, index, start, within);
+  tw_patch_run run = {.count = length};
+  for (int i = 0; i < data->rank; i++) {
+    const int64_t extent = data->dims[i];
+    const int64_t at =
+        within[i] + (gathers ? tw_clamp(start[i], 0, extent - attrs->size.dims[i]) : start[i]);
+    const int64_t first = tw_clamp(at, 0, extent),
+                  end = tw_clamp(at + (i + 1 < data->rank ? 1 : (int64_t)length), 0, extent);
+    if (first == end) return (tw_patch_run){0};
+    run = (tw_patch_run){run.at * (size_t)extent + (size_t)first, (size_t)(first - at),
+                         (size_t)(end - first)};
+  }
+  return run;
+}
+
 static twite_status gather_shape(const tw_node *node, twite_error *error) {
   const tw_patches_attrs *attrs = node->attrs;
   TW_TRY(patches_shape(node, &attrs->size, &node->out[0]->shape, error));
@@ -75,18 +95,10 @@ static twite_status gather_shape(const tw_node *node, twite_error *error) {
 
 static twite_status gather_reference(const tw_node *node, twite_error *error) {
   (void)error;
-  const tw_patches_attrs *attrs = node->attrs;
-  const tw_shape *data = &node->in[0]->shape, *patches = &node->out[0]->shape;
   int64_t index[TWITE_MAX_RANK] = {0};
   size_t to = 0;
-  do {
-    int64_t start[TWITE_MAX_RANK] = {0}, within[TWITE_MAX_RANK] = {0}, from = 0;
-    locate(node, patches->rank, index, start, within);
-    for (int i = 0; i < data->rank; i++)
-      from = from * data->dims[i] + tw_clamp(start[i], 0, data->dims[i] - attrs->size.dims[i]) +
-             within[i];
-    tw_copy_elements(node->out[0], to++, node->in[0], (size_t)from, 1);
-  } while (tw_index_next(patches, index));
+  do tw_copy_elements(node->out[0], to++, node->in[0], tw_find_patch_run(node, index, 1).at, 1);
+  while (tw_index_next(&node->out[0]->shape, index));
   return TWITE_OK;
 }
 
@@ -117,13 +129,8 @@ static twite_status scatter_reference(const tw_node *node, twite_error *error) {
   int64_t index[TWITE_MAX_RANK] = {0};
   size_t from = 0;
   for (bool more = tw_count(patches); more; more = tw_index_next(patches, index), from++) {
-    int64_t start[TWITE_MAX_RANK] = {0}, within[TWITE_MAX_RANK] = {0}, to = 0;
-    locate(node, patches->rank, index, start, within);
-    for (int i = 0; i < data->rank && to >= 0; i++) {
-      const int64_t at = start[i] + within[i];
-      to = at >= 0 && at < data->dims[i] ? to * data->dims[i] + at : -1;
-    }
-    if (to >= 0) tw_combine(attrs->combiner, node->out[0], (size_t)to, node->in[2], from, 1);
+    const tw_patch_run run = tw_find_patch_run(node, index, 1);
+    tw_combine(attrs->combiner, node->out[0], run.at, node->in[2], from, run.count);
   }
   return TWITE_OK;
 }

@@ -17,6 +17,14 @@ typedef struct tw_patches_attrs {
 extern const tw_op tw_op_gather_patches;  // Inputs: data and starts, moved to make patches fit.
 extern const tw_op tw_op_scatter_patches; // Inputs: data, starts, updates. Overhang is dropped.
 
+// Of a run of elements along the last axis of the patches, `count` lie in the data from `at` on. A
+// scatter passes over `skipped` before those.
+typedef struct tw_patch_run {
+  size_t at, skipped, count;
+} tw_patch_run;
+// The run starts at `index`. If it has several elements, they must go along the data's last axis.
+tw_patch_run tw_find_patch_run(const tw_node *node, const int64_t *index, size_t length);
+
 // Inputs: data, a first value, and the window's size, stride and dilation on each axis. The
 // attributes are a tw_combiner.
 extern const tw_op tw_op_reduce_window;

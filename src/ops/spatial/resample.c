@@ -100,16 +100,22 @@ static inline double place_of(const tw_resize_attrs *attrs, const ruler *r, int6
   }
 }
 
+// The first whole number that is not below x, with no call.
+static inline int64_t ceiling(double x) {
+  const int64_t whole = tw_whole(x);
+  return whole + ((double)whole < x);
+}
+
 // The place is narrowed first, so that the error in a float scale of a third is not taken as meant.
-static int64_t nearest_to(const tw_resize_attrs *attrs, const ruler *r, double place) {
+static inline int64_t nearest_to(const tw_resize_attrs *attrs, const ruler *r, double place) {
   const double x = (float)place;
   const bool floors =
       attrs->nearest == TW_FLOOR || (attrs->nearest == TW_FLOOR_TO_GROW && r->to >= r->from);
-  const double rounded = attrs->nearest == TW_HALF_DOWN ? ceil(x - 0.5)
-                         : attrs->nearest == TW_HALF_UP ? floor(x + 0.5)
-                         : floors                       ? floor(x)
-                                                        : ceil(x);
-  return tw_clamp(tw_whole(rounded), 0, r->in - 1);
+  const int64_t rounded = attrs->nearest == TW_HALF_DOWN ? ceiling(x - 0.5)
+                          : attrs->nearest == TW_HALF_UP ? -ceiling(-(x + 0.5))
+                          : floors                       ? -ceiling(-x)
+                                                         : ceiling(x);
+  return tw_clamp(rounded, 0, r->in - 1);
 }
 
 static bool is_outside(const tw_resize_attrs *attrs, const ruler *r, double place) {
@@ -211,12 +217,6 @@ size_t tw_resample_most_taps(const tw_node *node, int axis) {
   if (!blends(attrs)) return 1;
   // Rounding may let one more tap into a stretched filter.
   return (size_t)tw_whole(ceil(2 * reach_of(attrs, &r))) + (width_of(attrs, &r) > 1);
-}
-
-// The first whole number that is not below x, with no call.
-static int64_t ceiling(double x) {
-  const int64_t whole = tw_whole(x);
-  return whole + ((double)whole < x);
 }
 
 static tw_blend blend_at(const tw_resize_attrs *attrs, const ruler *r, double place, double width,

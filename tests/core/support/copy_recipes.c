@@ -5,6 +5,7 @@
 #include "ops/move/concat.h"
 #include "ops/move/pad.h"
 #include "ops/move/rearrange.h"
+#include "ops/move/slice.h"
 
 static twite_type some_size(builder *b) {
   return ONE_OF(b, twite_type, TWITE_U8, TWITE_I16, TWITE_F32, TWITE_I64);
@@ -32,6 +33,16 @@ void make_strided_copy(builder *b) {
   add_output(b, kind < 3    ? add_moved(b, &tw_op_transpose, NULL, x, order, 3)
                 : kind == 3 ? add_moved(b, &tw_op_reverse, NULL, x, order, (size_t)way)
                             : add_moved(b, &tw_op_tile, NULL, x, copies, 3));
+}
+
+void make_stepped_slice(builder *b) {
+  tw_tensor *x =
+      add_input(b, some_size(b), SHAPE(between(b, 1, 3), between(b, 9, one_in(b, 3) ? 5000 : 600)));
+  const int64_t given[] = {between(b, 0, 3), INT32_MAX, between(b, 2, 5), 1};
+  tw_tensor *in[5] = {x};
+  for (size_t i = 0; i < 4; i++) in[i + 1] = tw_graph_add_ints(b->graph, &given[i], 1);
+  add_output(b, add_node(b, (tw_node){&tw_op_slice, .in = in, .in_count = 5,
+                                      TW_OUT(tw_graph_add_like(b->graph, x))}));
 }
 
 // A margin may be many times as long as its axis, and a constant's may crop it all away.

@@ -5,6 +5,7 @@
 #include "ops/move/gather.h"
 #include "ops/move/generate.h"
 #include "ops/move/triangle.h"
+#include "ops/spatial/patches.h"
 
 static twite_type some_type(builder *b) {
   return ONE_OF(b, twite_type, TWITE_F32, TWITE_F32, TWITE_F64, TWITE_I8, TWITE_U8, TWITE_I16,
@@ -147,4 +148,52 @@ void make_search(builder *b) {
                                          .out = outputs, .out_count = 1 + (size_t)is_unique},
                               &error));
   add_output(b, places);
+}
+
+static void add_reduce_window(builder *b, tw_tensor *data) {
+  const size_t rank = (size_t)data->shape.rank;
+  int64_t lists[3][3];
+  for (size_t axis = 0; axis < rank; axis++) {
+    const bool stays = data->shape.dims[axis] < 5 && one_in(b, 2);
+    for (size_t i = 0; i < 3; i++)
+      lists[i][axis] =
+          stays || (i == 0 && data->shape.dims[axis] < 5) ? 1 : between(b, 1, 3 - (i == 2));
+  }
+  tw_tensor *first = add_random(b, data->type, (tw_shape){0}, 2);
+  first->quant = data->quant;
+  finish(b, (tw_node){&tw_op_reduce_window, &(tw_combiner){some_combiner(b, TW_COMBINE_SUM)},
+                      TW_IN(data, first, tw_graph_add_ints(b->graph, lists[0], rank),
+                            tw_graph_add_ints(b->graph, lists[1], rank),
+                            tw_graph_add_ints(b->graph, lists[2], rank))});
+}
+
+// A list of patches, whose starts may lie outside the data. One axis of the data may be dropped.
+void make_patches(builder *b) {
+  tw_tensor *data = add_input(b, some_type(b), some_shape(b, 1));
+  if (one_in(b, 3)) {
+    add_reduce_window(b, data);
+    return;
+  }
+  const int rank = data->shape.rank;
+  tw_patches_attrs attrs = {.dropped_axes = (1U << between(b, 0, rank)) % (1U << rank),
+                            .vector_axis = 1,
+                            .start_axes = {rank, {0, 1, 2}},
+                            .size = data->shape,
+                            .combiner = some_combiner(b, TW_COMBINE_REPLACE)};
+  tw_shape patches = SHAPE(between(b, 1, 9));
+  for (int axis = 0; axis < rank; axis++) {
+    const bool is_dropped = attrs.dropped_axes >> axis & 1;
+    attrs.size.dims[axis] = is_dropped ? 1 : between(b, 1, data->shape.dims[axis]);
+    if (is_dropped) continue;
+    attrs.patch_axes |= 1U << patches.rank;
+    patches.dims[patches.rank++] = attrs.size.dims[axis];
+  }
+  tw_tensor *starts = add_random(b, index_type(b), SHAPE(patches.dims[0], rank), 4);
+  if (one_in(b, 2)) {
+    finish(b, (tw_node){&tw_op_gather_patches, &attrs, TW_IN(data, starts)});
+    return;
+  }
+  tw_tensor *updates = add_input(b, data->type, patches);
+  updates->quant = data->quant;
+  finish(b, (tw_node){&tw_op_scatter_patches, &attrs, TW_IN(data, starts, updates)});
 }

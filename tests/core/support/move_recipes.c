@@ -154,7 +154,7 @@ void make_any_resize(builder *b) {
     const bool stays = is_image ? axis % 3 == 0 : axis > 0 && one_in(b, 4);
     const double scale = stays ? 1
                          : one_in(b, 3)
-                             ? 2
+                             ? (shape.dims[axis] > 1 && one_in(b, 3) ? 0.5 : 2)
                              : fmax(uniform(b, 0.1F, 2.5F), 1.01 / (double)shape.dims[axis]);
     tw_set_float(amounts, (size_t)axis, by_scales ? scale : ceil(scale * (double)shape.dims[axis]));
   }

@@ -14,7 +14,7 @@ recipe make_planar, make_recurrent, make_row_scales, make_wide_product, make_com
 recipe make_bucketize, make_complex_part, make_joint, make_range, make_any_cast, make_any_binary, make_any_unary, make_select_rows,
     make_scaled_binary, make_int16_unary, make_any_quantize, make_quantize_to_fit;
 recipe make_concat, make_split, make_gather, make_image_resize, make_any_resize;
-recipe make_strided_copy, make_pad, make_depth_swap, make_lines;
+recipe make_strided_copy, make_stepped_slice, make_pad, make_depth_swap, make_lines;
 // A node whose result is like `x`. Its second input, if there is a list, holds that.
 tw_tensor *add_moved(builder *b, const tw_op *op, const void *attrs, tw_tensor *x,
                      const int64_t *list, size_t count);
@@ -24,7 +24,7 @@ void add_nhwc_output(builder *b, tw_tensor *x);
 recipe make_any_reduce, make_running, make_any_softmax, make_any_arg, make_any_top_k,
     make_group_norm, make_unit_norm, make_local_norm, make_double_lines, make_any_pool,
     make_any_spectrum, make_plane_spectrum;
-recipe make_long_gather, make_scatter, make_marks, make_search;
+recipe make_long_gather, make_scatter, make_marks, make_search, make_patches;
 recipe make_grid_sample, make_deformed_patches, make_region_pool, make_fold_patches,
     make_suppression;
 recipe make_float_cell, make_integer_cell, make_spectrum;
