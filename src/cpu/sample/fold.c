@@ -29,10 +29,10 @@ static bool fold_resize(tw_step *step) {
                         : tw_window_span(window, axis, tw_int_at(node->in[EXTENTS], (size_t)axis),
                                          tw_int_at(node->in[SIZE], (size_t)axis));
   s->phases = tw_clamp(s->of[2].stride, 1, s->of[2].in);
-  s->phase_length = (s->of[2].in + s->phases - 1) / s->phases;
-  const size_t bytes =
-      tw_size_mul((size_t)(s->of[0].in * s->of[1].in * s->phases * s->phase_length), sizeof(float));
-  if (s->phases > 1) tw_reserve_for_threads(step, bytes, tw_pool_size(step->pool));
+  s->phase_length = (s->of[2].in + s->phases - 1) / s->phases + TW_FOLD_SPARE;
+  const size_t lines = (size_t)(s->of[0].in * s->of[1].in * s->phases);
+  tw_reserve_for_threads(step, tw_size_mul(lines, (size_t)s->phase_length * sizeof(float)),
+                         tw_pool_size(step->pool));
   return tw_elements(node->in[PATCHES]) > 0;
 }
 
@@ -70,6 +70,11 @@ static void interleave_phases(const tw_step *step, const float *from, float *to)
   const ptrdiff_t size = sizeof *to, phases = (ptrdiff_t)s->phases,
                   length = (ptrdiff_t)s->phase_length;
   const ptrdiff_t width = (ptrdiff_t)s->of[2].in, whole = width / phases;
+  if (phases == 1) {
+    const tw_copy_axis rows = {(ptrdiff_t)(s->of[0].in * s->of[1].in), length * size, width * size};
+    tw_copy_plane(step->isa, to, from, (tw_copy_axis){1}, rows, (size_t)(width * size));
+    return;
+  }
   for (int64_t row = 0; row < s->of[0].in * s->of[1].in;
        row++, from += phases * length, to += width) {
     tw_copy_plane(step->isa, to, from, (tw_copy_axis){whole, size, phases * size},
@@ -89,13 +94,13 @@ static void fold_planes(const tw_step *step, size_t first, size_t end, size_t wo
   int64_t tap[TWITE_MAX_RANK] = {0};
   for (size_t plane = first; plane < end; plane++) {
     float *to = (float *)out->data + plane * area;
-    float *sums = s->phases > 1 ? (float *)tw_thread_scratch(step, worker) : to;
+    float *sums = (float *)tw_thread_scratch(step, worker);
     memset(sums, 0, (size_t)(of[0].in * of[1].in * s->phases * s->phase_length) * sizeof *sums);
     do {
       add_tap(step, from, sums, tap);
       from += windows;
     } while (tw_index_next(&taps, tap));
-    if (sums != to) interleave_phases(step, sums, to);
+    interleave_phases(step, sums, to);
   }
 }
 

@@ -33,7 +33,9 @@ typedef struct tw_bin {
   float start;
 } tw_bin;
 
-// `count` rows of `length` elements.
+// `count` rows of `length` elements. Each row of sums has room for whole vectors past its end, so
+// that no row's load waits for another's store.
+enum { TW_FOLD_SPARE = 16 };
 typedef struct tw_folded_rows {
   size_t count, length, from_pitch, to_pitch;
 } tw_folded_rows;

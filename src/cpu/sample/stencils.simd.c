@@ -199,9 +199,7 @@ static void add_rows(float *to, const float *from, const tw_folded_rows *given) 
     for (size_t x = 0; x < whole; x += LANES)
       vf32_store(line + x, vf32_load(line + x) + vf32_load(source + x));
     if (rest)
-      vf32_store_part(line + whole,
-                      vf32_load_part(line + whole, rest) + vf32_load_part(source + whole, rest),
-                      rest);
+      vf32_store(line + whole, vf32_load(line + whole) + vf32_load_part(source + whole, rest));
   }
 }
 
