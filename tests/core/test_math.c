@@ -172,13 +172,26 @@ static void test_whole_powers_are_exact(void **state) {
   }
 }
 
+// Large inputs must give exactly the limit.
+static void test_curves_reach_one(void **state) {
+  (void)state;
+  static double x[COUNT], got[COUNT];
+  for (size_t i = 0; i < COUNT; i++) x[i] = 40 + (double)(i * i);
+  const tw_real_loop loops[] = {TW_REAL_ERF, TW_REAL_TANH, TW_REAL_LOGISTIC};
+  for (size_t set = 0; tw_isa_at(set); set++)
+    for (size_t n = 0; can_use(tw_isa_at(set)) && n < 2 * TW_LENGTH(loops); n++) {
+      run_loop(tw_isa_at(set), loops[n / 2], n % 2, x, x, got);
+      for (size_t i = 0; i < COUNT; i++) assert_true(got[i] == 1);
+    }
+}
+
 // An argument multiplies the number of samples.
 int main(int argc, char **argv) {
   if (argc > 1) rounds = strtoul(argv[1], NULL, 10);
-  struct CMUnitTest tests[1 + TW_LENGTH(functions)] = {
-      cmocka_unit_test(test_whole_powers_are_exact)};
+  struct CMUnitTest tests[2 + TW_LENGTH(functions)] = {
+      cmocka_unit_test(test_whole_powers_are_exact), cmocka_unit_test(test_curves_reach_one)};
   for (size_t i = 0; i < TW_LENGTH(functions); i++)
-    tests[1 + i] =
+    tests[2 + i] =
         (struct CMUnitTest){functions[i].name, check_function, .initial_state = &functions[i]};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

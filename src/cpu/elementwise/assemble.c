@@ -66,7 +66,9 @@ tw_value tw_add_stage(tw_assembly *a, tw_loop *loop, tw_constants constants, twi
   a->cost += 2 * tw_max(tw_type_size(result), tw_type_size(in[0].type));
   for (size_t i = 0; i < TW_OPERANDS; i++) {
     a->sources[n][i] = i < count ? in[i].source : TW_NUMBER;
-    if (i < count && in[i].source == TW_NUMBER) a->stages[n].immediate = in[i].bits;
+    if (i >= count || in[i].source != TW_NUMBER) continue;
+    a->stages[n].immediate = in[i].bits;
+    a->stages[n].immediate_size = (uint8_t)tw_type_size(in[i].type);
   }
   return (tw_value){result, TW_OPERANDS + (int)n};
 }

@@ -101,9 +101,9 @@ BINARY_LOOP(multiply_complex, vu64, complex_product(a, b))
 LOOP(quantize_by, 4 * LANES, {
   vf32 x[4];
   TW_UNROLLED (size_t v = 0; v < 4; v++) {
-    const size_t offset = (at + v * LANES) * sizeof(float);
-    x[v] = vreal_round((vf32)operand_at(&s, 0, offset) / (vf32)operand_at(&s, 1, offset)) +
-           (vf32)operand_at(&s, 2, offset);
+    const size_t offset = at * sizeof(float);
+    x[v] = vreal_round((vf32)operand_at(&s, 0, offset, v) / (vf32)operand_at(&s, 1, offset, v)) +
+           (vf32)operand_at(&s, 2, offset, v);
   }
   vi8_store(s.out + at, bytes_from(x, k.range));
 })

@@ -24,7 +24,7 @@ TW_INLINE void select_at(const tw_strip *s, size_t at, const size_t size) {
   TW_UNROLLED (size_t v = 0; v < vectors; v++) {
     const size_t offset = at * size + v * sizeof(vi8);
     vi8_store(s->out + offset,
-              CHOOSE(is_false[v], operand_at(s, 2, offset), operand_at(s, 1, offset)));
+              CHOOSE(is_false[v], operand_at(s, 2, at * size, v), operand_at(s, 1, at * size, v)));
   }
 }
 

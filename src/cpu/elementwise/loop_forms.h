@@ -4,8 +4,9 @@
 #include "cpu/elementwise/loops.h"
 #include "cpu/simd/widths.h"
 
-TW_INLINE vi8 operand_at(const tw_strip *strip, size_t operand, size_t offset) {
-  return vi8_load(strip->in[operand] + (offset & strip->masks[operand]));
+// Vector number `v` from a byte offset.
+TW_INLINE vi8 operand_at(const tw_strip *strip, size_t operand, size_t offset, size_t v) {
+  return vi8_load(strip->in[operand] + (offset & strip->masks[operand]) + v * sizeof(vi8));
 }
 
 // Runs the statements for every `step` elements, from element `at`. The strip is `s`. Both it and
@@ -25,7 +26,8 @@ TW_INLINE vi8 operand_at(const tw_strip *strip, size_t operand, size_t offset) {
 #define BINARY_LOOP(name, vector, value)                                                           \
   LOOP(name, sizeof(vector) / LANE_BYTES(vector), {                                                \
     const size_t offset = at * LANE_BYTES(vector);                                                 \
-    const vector a = (vector)operand_at(&s, 0, offset), b = (vector)operand_at(&s, 1, offset);     \
+    const vector a = (vector)operand_at(&s, 0, offset, 0),                                         \
+                 b = (vector)operand_at(&s, 1, offset, 0);                                         \
     vi8_store(s.out + offset, (vi8)(value));                                                       \
   })
 
@@ -33,8 +35,9 @@ TW_INLINE vi8 operand_at(const tw_strip *strip, size_t operand, size_t offset) {
   LOOP(name, sizeof(vi8), {                                                                        \
     vi8 masks[LANE_BYTES(vector)];                                                                 \
     TW_UNROLLED (size_t v = 0; v < LANE_BYTES(vector); v++) {                                      \
-      const size_t offset = at * LANE_BYTES(vector) + v * sizeof(vector);                          \
-      const vector a = (vector)operand_at(&s, 0, offset), b = (vector)operand_at(&s, 1, offset);   \
+      const size_t offset = at * LANE_BYTES(vector);                                               \
+      const vector a = (vector)operand_at(&s, 0, offset, v),                                       \
+                   b = (vector)operand_at(&s, 1, offset, v);                                       \
       masks[v] = (vi8)(value);                                                                     \
     }                                                                                              \
     vi8_store(s.out + at, (vi8_from_masks(masks, LANE_BYTES(vector)) & 1) ^ (int8_t)k.negates);    \

@@ -9,7 +9,8 @@ enum { TW_OPERANDS = 3 };
 // elements in a vector of its narrowest type.
 typedef struct tw_strip {
   const char *in[TW_OPERANDS];
-  // Offsets into an operand are masked with this: all ones, or 0 for a vector of one value.
+  // Offsets into an operand are masked with this: all ones, or 0 for copies of one value, as many
+  // as the count must be a multiple of.
   size_t masks[TW_OPERANDS];
   char *out;
   size_t count;

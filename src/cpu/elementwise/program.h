@@ -14,6 +14,7 @@ enum { TW_FIRST_ROOM = TW_OPERANDS, TW_IMMEDIATE = TW_FIRST_ROOM + TW_ROOMS, TW_
 typedef struct tw_stage {
   tw_loop *loop;
   uint8_t in[TW_OPERANDS], out; // Places. The last stage writes the node's output instead.
+  uint8_t immediate_size;       // Of its element, or 0 if the stage reads none.
   uint64_t immediate;           // Copies of one element.
   tw_constants constants;
 } tw_stage;

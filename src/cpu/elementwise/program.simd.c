@@ -14,11 +14,12 @@ typedef struct places {
 
 static void run_stages(const tw_program *program, places *p, void *out, size_t count,
                        size_t granule) {
-  vi8 rooms[TW_ROOMS][TW_ROOM_BYTES / sizeof(vi8)], immediate;
-  p->data[TW_IMMEDIATE] = (const char *)&immediate;
+  vi8 rooms[TW_ROOMS][TW_ROOM_BYTES / sizeof(vi8)], immediate[GRANULE_VECTORS];
+  p->data[TW_IMMEDIATE] = (const char *)immediate;
   for (size_t n = 0; n < program->stage_count; n++) {
     const tw_stage *stage = &program->stages[n];
-    immediate = (vi8)(stage->immediate + (vu64){0});
+    for (size_t v = 0; v < stage->immediate_size; v++)
+      immediate[v] = (vi8)(stage->immediate + (vu64){0});
     tw_strip strip = {.out = out, .count = count};
     size_t varies = 0;
     TW_UNROLLED (size_t i = 0; i < TW_OPERANDS; i++) {

@@ -58,11 +58,15 @@ TW_INLINE vreal times_two_to_the(vreal x, vreal n) {
 #endif
 }
 
-// exp(x) − 1, for an x that is not positive.
-TW_INLINE vreal expm1_of_negative(vreal given) {
-  const vreal x = vreal_max(vreal_splat(-EXP_VANISHES), given);
-  const vreal n = exp_doublings(x), power = two_to_the(n);
+// exp(x) − 1, for x from −EXP_VANISHES to 0.
+TW_INLINE vreal expm1_bounded(vreal x) {
+  const vreal sum = vreal_fma(x, vreal_splat(M_LOG2E), vreal_splat(ROUNDER + EXPONENT_BIAS));
+  const vreal n = sum - (ROUNDER + EXPONENT_BIAS), power = (vreal)((vbits)sum << FRACTION_BITS);
   return vreal_fma(power, exp_fraction(x, n), power - 1);
+}
+
+TW_INLINE vreal expm1_of_negative(vreal x) {
+  return expm1_bounded(vreal_max(vreal_splat(-EXP_VANISHES), x));
 }
 
 TW_SHARED vreal vreal_expm1(vreal given) {
@@ -170,8 +174,8 @@ TW_INLINE vreal vreal_erf(vreal x) {
       0.00020919524160148534,  0.01912844696209211,    -0.10277260330001625,
       -0.6366197723676124,     -1.1283791670955126};
 #endif
-  const vreal size = vreal_abs(x), held = vreal_min(vreal_splat(BY_WIDTH(4, 6)), size);
-  return vreal_copy_sign(expm1_of_negative(size * vreal_polynomial(FIT(fit), held)), x);
+  const vreal size = vreal_min(vreal_splat(BY_WIDTH(4, 6)), vreal_abs(x));
+  return vreal_copy_sign(expm1_bounded(size * vreal_polynomial(FIT(fit), size)), x);
 }
 
 // cosh x, or sinh |x|. Where exp |x| could overflow before it is halved, its root is found.
