@@ -36,6 +36,8 @@ struct tw_fold_routines {
   // A total for each of `width` columns. If it `resumes`, it goes on from those that are there.
   void (*columns)(const tw_fold *fold, const void *in, size_t length, size_t stride, size_t width,
                   bool resumes, tw_total *totals);
+  // As `rows`, for the sums of two float32 arrays' products.
+  void (*dot_rows)(const float *a, const float *b, size_t rows, size_t length, tw_total *totals);
   void (*to_floats)(const tw_total *totals, size_t count, double factor, float *out);
   void (*run_down_columns)(const tw_running *running, const void *in, size_t width,
                            tw_total *totals, void *out);

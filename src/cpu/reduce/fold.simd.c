@@ -101,10 +101,15 @@ TW_INLINE void take_pair(const form f, vmaximum *m, vi32 a, vi32 b) {
 }
 
 TW_INLINE vmaximum maximum_of(const form f, const char *in, size_t count, size_t pitch,
-                              size_t width) {
+                              size_t width, size_t ahead) {
   vmaximum m = no_maximum(f);
-  for (; count >= 2 && width >= LANES; count -= 2, in += 2 * pitch)
+  for (; count >= 2 && width >= LANES; count -= 2, in += 2 * pitch) {
     take_pair(f, &m, load(f, in, LANES), load(f, in + pitch, LANES));
+    if (SPECIALISES && size_of(f.type) == 4) {
+      fetch_ahead(in, ahead);
+      fetch_ahead(in + pitch, ahead);
+    }
+  }
   for (size_t i = 0; i < count; i++) {
     const vi32 x = load(f, in + i * pitch, width);
     take_pair(f, &m, x, x);
@@ -125,7 +130,7 @@ static int64_t maximum_of_bytes(const tw_fold *fold, const char *in, size_t leng
 
 TW_INLINE tw_total maximum_of_row(const form f, const char *in, size_t length) {
   const size_t size = size_of(f.type);
-  vmaximum m = maximum_of(f, in, (length - 1) / LANES, LANES * size, LANES);
+  vmaximum m = maximum_of(f, in, (length - 1) / LANES, LANES * size, LANES, AHEAD);
   const vi32 last = length >= LANES // It overlaps the vector before.
                         ? load(f, in + (length - LANES) * size, LANES)
                         : vi32_select(lanes_below(length), load(f, in, length), m.even);
@@ -143,15 +148,13 @@ TW_INLINE bool goes_in_eights(const form f) {
 
 // Adds `count` vectors that are `pitch` bytes apart, reading `width` lanes of each.
 TW_INLINE void add_vectors(const form f, vtotals *totals, const char *in, size_t count,
-                           size_t pitch, size_t width) {
-  if (is_narrow_max(f)) {
-    const vmaximum m = maximum_of(f, in, count, pitch, width);
-    add_to(f, totals, as_totals(f, join(f, m.even, m.odd) | (m.saw_nan & (vi32)f.keeps_nan)));
-    return;
-  }
+                           size_t pitch, size_t width, size_t ahead) {
   for (; goes_in_eights(f) && count >= 8 && width >= lanes_of(f); count -= 8, in += 8 * pitch) {
     vi32 x[8];
-    TW_UNROLLED (size_t i = 0; i < 8; i++) x[i] = load(f, in + i * pitch, LANES);
+    TW_UNROLLED (size_t i = 0; i < 8; i++) {
+      x[i] = load(f, in + i * pitch, LANES);
+      if (SPECIALISES && f.type == TWITE_F32) fetch_ahead(in + i * pitch, ahead);
+    }
     add_to(f, totals, as_totals(f, join_eight(f, x)));
   }
   for (size_t i = 0; i < count; i++)
@@ -160,9 +163,9 @@ TW_INLINE void add_vectors(const form f, vtotals *totals, const char *in, size_t
 
 TW_INLINE int64_t across(const form f, vtotals totals) {
   vi64 x = is_narrow(f) ? join_wide(f, totals.halves[0], totals.halves[1]) : totals.halves[0];
-  if (LANES > 8) x = join_wide(f, x, SWAPPED(x, 8 % LANES));
-  if (LANES > 4) x = join_wide(f, x, SWAPPED(x, 4 % LANES));
-  return join_wide(f, x, SWAPPED(x, 2))[0];
+  if (LANES > 8) x = join_wide(f, x, TW_SWAPPED(x, 8 % LANES));
+  if (LANES > 4) x = join_wide(f, x, TW_SWAPPED(x, 4 % LANES));
+  return join_wide(f, x, TW_SWAPPED(x, 2))[0];
 }
 
 TW_INLINE void rows_as(const form f, const char *in, size_t rows, size_t length, tw_total *out) {
@@ -174,7 +177,7 @@ TW_INLINE void rows_as(const form f, const char *in, size_t rows, size_t length,
       continue;
     }
     vtotals totals = {{neutral(f), neutral(f)}};
-    add_vectors(f, &totals, in, length / lanes, lanes * size, lanes);
+    add_vectors(f, &totals, in, length / lanes, lanes * size, lanes, AHEAD);
     if (rest) {
       vtotals last = as_totals(f, load(f, in + (length - rest) * size, rest));
       TW_UNROLLED (size_t h = 0; h < 2; h++)
@@ -195,8 +198,19 @@ TW_INLINE void columns_as(const form f, const char *in, size_t length, size_t st
       vtotals totals = {{neutral(f), neutral(f)}};
       TW_UNROLLED (size_t h = 0; h <= is_narrow(f); h++)
         if (resumes) totals.halves[h] = (vi64)vi32_load(out + i + h * LANES / 2);
-      add_vectors(f, &totals, in + (row * stride + i) * size, tw_min(together, length - row),
-                  stride * size, width - i);
+      const char *from = in + (row * stride + i) * size;
+      const size_t count = tw_min(together, length - row);
+      if (is_narrow_max(f)) {
+        const vmaximum m =
+            maximum_of(f, from, count, stride * size, width - i, together * stride * size);
+        const vtotals most = as_totals(f, join(f, m.even, m.odd) | (m.saw_nan & (vi32)f.keeps_nan));
+        if (resumes)
+          add_to(f, &totals, most);
+        else
+          totals = most;
+      } else {
+        add_vectors(f, &totals, from, count, stride * size, width - i, together * stride * size);
+      }
       TW_UNROLLED (size_t h = 0; h <= is_narrow(f); h++)
         vi32_store(out + i + h * LANES / 2, (vi32)totals.halves[h]);
     }
@@ -237,6 +251,24 @@ static void columns(const tw_fold *fold, const void *in, size_t length, size_t s
   BY_FORM(columns_as, in, length, stride, width, resumes, totals)
 }
 
+static void dot_rows(const float *a, const float *b, size_t count, size_t length,
+                     tw_total *totals) {
+  const form f = {TWITE_F32, TW_FOLD_SUM};
+  for (size_t row = 0; row < count; row++, a += length, b += length) {
+    vsum sum = {0};
+    size_t i = 0;
+    for (; i + (size_t)8 * LANES <= length; i += (size_t)8 * LANES) {
+      vi32 x[8];
+      TW_UNROLLED (size_t v = 0; v < 8; v++)
+        x[v] = (vi32)(vf32_load(a + i + v * LANES) * vf32_load(b + i + v * LANES));
+      vsum_add(&sum, (vf32)join_eight(f, x));
+    }
+    for (; i < length; i += LANES)
+      vsum_add(&sum, vf32_load_up_to(a + i, length - i) * vf32_load_up_to(b + i, length - i));
+    totals[row].real = vsum_across(&sum);
+  }
+}
+
 static void to_floats(const tw_total *totals, size_t count, double factor, float *out) {
   for (size_t i = 0; i < count; i += LANES) {
     vtotals x;
@@ -244,6 +276,14 @@ static void to_floats(const tw_total *totals, size_t count, double factor, float
       x.halves[h] = (vi64)((vf64)vi32_load(totals + i + h * LANES / 2) * factor);
     vf32_store_up_to(out + i, (vf32)narrowed(x, true), count - i);
   }
+}
+
+TW_INLINE void store_narrowed(void *to, vi64 x, const bool is_real) {
+  typedef float floats __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
+  typedef int32_t integers __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
+  const integers half = is_real ? (integers)__builtin_convertvector((vf64)x, floats)
+                                : __builtin_convertvector(x, integers);
+  memcpy(to, &half, sizeof half);
 }
 
 // `rows` rows of up to LANES columns of 32 bits, or half as many of 64.
@@ -255,11 +295,18 @@ TW_INLINE void run_down_block(const twite_type type, const tw_running r, const c
     const ptrdiff_t at = (ptrdiff_t)row * r.stride * (ptrdiff_t)size;
     const vi32 given = load_elements(type, in + at, count, 0);
     const vtotals x = size == 4 ? widened(given, is_real(sum)) : (vtotals){{(vi64)given}};
+    fetch_ahead(in + at, 512);
+    fetch_ahead(out + at, 512);
     vtotals y = *totals;
     TW_UNROLLED (size_t h = 0; h < halves; h++)
       totals->halves[h] = r.fold.kind == TW_FOLD_SUM ? join_wide(sum, y.halves[h], x.halves[h])
                                                      : join_wide(product, y.halves[h], x.halves[h]);
     if (!r.exclusive) y = *totals;
+    if (size == 4 && count == LANES) { // Joining the halves first would cost more than a store.
+      TW_UNROLLED (size_t h = 0; h < 2; h++)
+        store_narrowed(out + at + h * sizeof(vi32) / 2, y.halves[h], is_real(sum));
+      continue;
+    }
     vf32_store_up_to((float *)(out + at),
                      (vf32)(size == 4 ? narrowed(y, is_real(sum)) : (vi32)y.halves[0]),
                      count * (size / 4));
@@ -269,7 +316,9 @@ TW_INLINE void run_down_block(const twite_type type, const tw_running r, const c
 TW_INLINE void run_down_as(const twite_type type, const tw_running r, const char *in, size_t width,
                            tw_total *totals, char *out) {
   const size_t size = size_of(type), lanes = sizeof(vi32) / size, halves = size == 4 ? 2 : 1;
-  const size_t together = width <= lanes ? r.length : 2;
+  enum { ROWS = 4 };
+  const size_t together = width <= lanes ? r.length : ROWS;
+  const bool is_plain = r.fold.kind == TW_FOLD_SUM && !r.exclusive;
   const vi64 first =
       r.fold.kind == TW_FOLD_SUM ? (vi64){0} : neutral((form){type, TW_FOLD_PRODUCT});
   for (size_t row = 0; row < r.length; row += together) {
@@ -279,7 +328,11 @@ TW_INLINE void run_down_as(const twite_type type, const tw_running r, const char
       vtotals so_far = {{first, first}};
       TW_UNROLLED (size_t h = 0; h < halves; h++)
         if (row) so_far.halves[h] = (vi64)vi32_load(totals + i + h * LANES / 2);
-      run_down_block(type, r, in + at, rows, tw_min(lanes, width - i), &so_far, out + at);
+      if (SPECIALISES && is_plain && rows == ROWS && i + lanes <= width)
+        run_down_block(type, (tw_running){.stride = r.stride}, in + at, ROWS, lanes, &so_far,
+                       out + at);
+      else
+        run_down_block(type, r, in + at, rows, tw_min(lanes, width - i), &so_far, out + at);
       TW_UNROLLED (size_t h = 0; h < halves; h++)
         vi32_store(totals + i + h * LANES / 2, (vi32)so_far.halves[h]);
     }
@@ -296,5 +349,8 @@ static void run_down_columns(const tw_running *running, const void *in, size_t w
   }
 }
 
-const struct tw_fold_routines TW_ISA(fold) = {
-    .rows = rows, .columns = columns, .to_floats = to_floats, .run_down_columns = run_down_columns};
+const struct tw_fold_routines TW_ISA(fold) = {.rows = rows,
+                                              .columns = columns,
+                                              .dot_rows = dot_rows,
+                                              .to_floats = to_floats,
+                                              .run_down_columns = run_down_columns};

@@ -27,17 +27,6 @@ TW_INLINE vi32 narrowed(vtotals x, const bool is_real) {
 
 TW_INLINE vi64 select_wide(vi64 mask, vi64 yes, vi64 no) { return (mask & yes) | (~mask & no); }
 
-// Exchanges each `distance` lanes of 32 bits with their neighbours.
-#define SWAP_4(at, by) (at) ^ (by), ((at) + 1) ^ (by), ((at) + 2) ^ (by), ((at) + 3) ^ (by)
-#if TW_VECTOR_BYTES == 64
-#define SWAP_ALL(by) SWAP_4(0, by), SWAP_4(4, by), SWAP_4(8, by), SWAP_4(12, by)
-#elif TW_VECTOR_BYTES == 32
-#define SWAP_ALL(by) SWAP_4(0, by), SWAP_4(4, by)
-#else
-#define SWAP_ALL(by) SWAP_4(0, by)
-#endif
-#define SWAPPED(x, distance) ((__typeof__(x))TW_SHUFFLE((vi32)(x), (vi32)(x), SWAP_ALL(distance)))
-
 // tw_type_size, as a constant.
 TW_INLINE size_t size_of(const twite_type type) {
   if (type == TWITE_F64 || type == TWITE_I64) return 8;
@@ -71,6 +60,8 @@ TW_INLINE vf32 larger_number(vf32 so_far, vf32 x) {
 #endif
 }
 
+enum { AHEAD = 2048 }; // In bytes: enough to hide the wait for memory along one stream.
+
 // Asks for memory that will be needed soon. The address need not be in any object.
 TW_INLINE void fetch_ahead(const void *here, size_t bytes) {
   __builtin_prefetch((const void *)((uintptr_t)here + bytes)); // NOLINT(performance-no-int-to-ptr)
@@ -81,8 +72,8 @@ TW_INLINE vi32 either_is_nan(vf32 a, vf32 b) {
 }
 
 TW_INLINE int32_t vi32_greatest(vi32 x) {
-  if (LANES > 8) x = vi32_max(x, SWAPPED(x, 8 % LANES));
-  if (LANES > 4) x = vi32_max(x, SWAPPED(x, 4 % LANES));
-  x = vi32_max(x, SWAPPED(x, 2));
-  return vi32_max(x, SWAPPED(x, 1))[0];
+  if (LANES > 8) x = vi32_max(x, TW_SWAPPED(x, 8 % LANES));
+  if (LANES > 4) x = vi32_max(x, TW_SWAPPED(x, 4 % LANES));
+  x = vi32_max(x, TW_SWAPPED(x, 2));
+  return vi32_max(x, TW_SWAPPED(x, 1))[0];
 }

@@ -22,7 +22,7 @@ static void rows(const tw_norm_call *call, size_t count) {
   const size_t together = c.length * LANES <= CACHED ? LANES : tw_div_up(CACHED, c.length);
   const double share = 1 / (double)c.length;
   const vf32 low = vf32_splat(c.clamp.low), high = vf32_splat(c.clamp.high);
-  const size_t ahead = together * c.length * sizeof(float);
+  const size_t ahead = tw_min(together * c.length * sizeof(float), 256 << 10);
   float means[LANES] = {0}, inverses[LANES] = {0};
   for (size_t some; count > 0; count -= some) {
     some = tw_min(together, count);
@@ -30,9 +30,9 @@ static void rows(const tw_norm_call *call, size_t count) {
       means[r] = (float)(sum_of_row(c.in + r * c.length, c.length, NULL) * share);
     for (size_t r = 0; r < some; r++) {
       const vf32 mean = vf32_splat(means[r]);
-      const float variance = (float)(sum_of_row(c.in + r * c.length, c.length, &mean) * share);
-      inverses[r] = 1 / sqrtf(variance + c.epsilon);
+      inverses[r] = (float)(sum_of_row(c.in + r * c.length, c.length, &mean) * share);
     }
+    vf32_store(inverses, 1 / vf32_sqrt(vf32_load(inverses) + c.epsilon));
     for (size_t r = 0; r < some; r++) {
       const vf32 mean = vf32_splat(means[r]), inverse = vf32_splat(inverses[r]);
       for (size_t done = 0; done < c.length; done += c.piece, c.in += c.piece, c.out += c.piece) {
@@ -42,6 +42,7 @@ static void rows(const tw_norm_call *call, size_t count) {
           const vf32 y = vf32_fma(x, term_at(c.gain, i, left), term_at(c.offset, i, left));
           vf32_store_up_to(c.out + i, vf32_clamp(y, low, high), left);
           fetch_ahead(c.in + i, ahead);
+          fetch_ahead(c.out + i, AHEAD);
         }
         advance(&c.gain);
         advance(&c.offset);

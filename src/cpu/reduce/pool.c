@@ -90,6 +90,13 @@ static bool plan_pool(const tw_node *node, bool is_planar, tw_pool_plan *p) {
     p->z = p->y = single;
     p->images = 1;
   }
+  if (tw_span_is_plain(&p->y) && p->z.in == 1 && p->z.out == 1 &&
+      p->form.kind != TW_POOL_WINNER) { // Each row stands alone.
+    p->y.out = p->y.in * (int64_t)p->images;
+    p->y.in = p->y.out;
+    p->images = 1;
+    p->padded_end[1] = 0;
+  }
   p->is_separable = !suits_whole_windows(p, attrs);
   const uint64_t rows = (uint64_t)p->z.size * (uint64_t)p->y.size, width = (uint64_t)p->x.size;
   p->cycles = p->is_separable ? tw_elements(out) * (rows * (uint64_t)p->x.stride + width) / 8
@@ -117,19 +124,37 @@ static bool is_planar(const tw_shape *shape, const int64_t *strides) {
   return true;
 }
 
-// Between two Transposes it pools the planes where they lie, unless their rows are very short.
-static bool pool_streams_between(const tw_step *step, const tw_step *producer,
-                                 const tw_step *consumer) {
-  if (!tw_can_take_transpose(step, producer) || !tw_can_take_transpose(step, consumer))
-    return false;
-  const tw_step joined = {
-      .node = step->node, .producer = producer, .consumer = consumer, .output = consumer->output};
+// Whether the Transposes only make the node's channels-first data look channels-last.
+static bool lies_in_planes(const tw_step *step, const tw_step *producer, const tw_step *consumer,
+                           tw_pool_plan *plan) {
+  if (!tw_can_take_transpose(step, producer)) return false;
+  const tw_step joined = {.node = step->node,
+                          .producer = producer,
+                          .consumer = consumer,
+                          .output = (consumer ? consumer : step)->output};
   int64_t data[TWITE_MAX_RANK], result[TWITE_MAX_RANK];
   tw_held_strides(&joined, data, result);
+  return is_planar(&step->node.in[0]->shape, data) &&
+         is_planar(&step->node.out[0]->shape, result) && plan_pool(&step->node, true, plan);
+}
+
+// It pools the planes where they lie, unless they are many and their rows very short.
+static bool pays_in_planes(const tw_step *step, const tw_pool_plan *plan) {
   const tw_shape *in = &step->node.in[0]->shape;
+  return plan->x.in >= 24 || in->dims[in->rank - 1] < 8;
+}
+
+static bool pool_streams_between(const tw_step *step, const tw_step *producer,
+                                 const tw_step *consumer) {
   tw_pool_plan plan;
-  return is_planar(in, data) && is_planar(&step->node.out[0]->shape, result) &&
-         plan_pool(&step->node, true, &plan) && (plan.x.in >= 24 || in->dims[in->rank - 1] < 8);
+  return tw_can_take_transpose(step, consumer) && lies_in_planes(step, producer, consumer, &plan) &&
+         pays_in_planes(step, &plan);
+}
+
+// A result of one pixel is the same in both layouts.
+static bool pool_streams_from(const tw_step *step, const tw_step *producer) {
+  tw_pool_plan plan;
+  return lies_in_planes(step, producer, NULL, &plan) && pays_in_planes(step, &plan);
 }
 
 static void pool_rows(const tw_step *step, size_t first, size_t end, size_t worker) {
@@ -171,4 +196,5 @@ const tw_kernel tw_kernel_pool = {.name = "pool",
                                   .accepts = pool_accepts,
                                   .resize = pool_resize,
                                   .compute = pool_compute,
+                                  .streams_from = pool_streams_from,
                                   .streams_between = pool_streams_between};

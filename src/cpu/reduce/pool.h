@@ -35,7 +35,9 @@ typedef struct tw_pool_window {
 typedef struct tw_pool_rows {
   const void *first;
   size_t count, depth, height, plane_stride, row_stride;
-  size_t lines, advance, pitch;             // The results are `pitch` apart.
+  size_t lines, advance, pitch; // The results are `pitch` apart.
+  size_t fresh, ahead; // The last rows, which the line before did not read, and how many bytes
+                       // after them to fetch.
   int32_t number, plane_number, row_number; // For a winner: the first row's, and its steps.
 } tw_pool_rows;
 

@@ -3,6 +3,8 @@
 #include "ops/reduce/reduce.h"
 #include "cpu/reduce/fold.h"
 #include "cpu/reduce/strips.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 #include "ops/quantized.h"
 
 #include <string.h>
@@ -95,6 +97,18 @@ static bool reduce_resize(tw_step *step) {
   } while (tw_count(&shape) > results);
   step->scratch_bytes = tw_size_mul(totals, sizeof(tw_total));
   return true;
+}
+
+// A sum along rows multiplies as it goes, so that the products need not be stored.
+static bool reduce_streams_from(const tw_step *step, const tw_step *producer) {
+  const plan *p = step->state;
+  const tw_node *node = &producer->node;
+  if (step->declined || p->fold.type != TWITE_F32 || p->fold.kind != TW_FOLD_SUM ||
+      p->passes->strips.inner > 1 || p->passes->strips.packs || producer->node_count > 1 ||
+      tw_is_clamped(node))
+    return false;
+  return node->op == &tw_op_square ||
+         (node->op == &tw_op_mul && tw_shape_equal(&node->in[0]->shape, &node->in[1]->shape));
 }
 
 static tw_fold fold_of_totals(tw_fold fold) {
@@ -193,16 +207,22 @@ static void run_task(const void *context, size_t task, size_t worker) {
   const bool is_first = j->pass == p->passes, is_last = j->pass == p->passes + p->pass_count - 1;
   const tw_fold fold = is_first ? p->fold : fold_of_totals(p->fold);
   const size_t size = tw_type_size(fold.type);
+  const tw_node *product = is_first && step->producer ? &step->producer->node : NULL;
+  const float *factors = product ? product->in[product->op == &tw_op_mul]->data : NULL;
   tw_total *scratch = step->node.scratch;
   _Alignas(TW_ALIGNMENT) tw_total totals[MOST_TOTALS];
-  const char *in = is_first ? step->node.in[0]->data : (void *)(scratch + j->pass[-1].offset);
+  const char *in = is_first ? (product ? product : &step->node)->in[0]->data
+                            : (void *)(scratch + j->pass[-1].offset);
   const size_t end = tw_part(j->items, j->tasks, task + 1);
   for (size_t item = tw_part(j->items, j->tasks, task); item < end; item++) {
     const size_t piece = pieces > 1 ? item % pieces : 0, row = tw_part(s->length, pieces, piece);
     const size_t length = tw_part(s->length, pieces, piece + 1) - row;
     const tw_strip strip = tw_strip_at(s, pieces > 1 ? item / pieces : item);
     const char *from = in + (strip.start + row * s->inner) * size;
-    if (s->packs)
+    if (product)
+      step->isa->fold->dot_rows((const float *)from, factors + strip.start + row, strip.width,
+                                length, totals);
+    else if (s->packs)
       fold_packed(step->isa, &fold, s, strip, from, totals);
     else if (s->inner == 1)
       step->isa->fold->rows(&fold, from, strip.width, length, totals);
@@ -236,4 +256,5 @@ const tw_kernel tw_kernel_reduce = {.name = "reduce",
                                     .state_size = sizeof(plan),
                                     .accepts = reduce_accepts,
                                     .resize = reduce_resize,
-                                    .compute = reduce_compute};
+                                    .compute = reduce_compute,
+                                    .streams_from = reduce_streams_from};

@@ -116,19 +116,21 @@ static void combine_rows(const patch *t, place at, size_t line, size_t lines) {
   const size_t first = (size_t)(row * p->x.in + t->start + (int64_t)t->lead) * p->channels;
   const size_t size = p->form.type == TWITE_F32 ? 4 : p->form.type == TWITE_I16 ? 2 : 1;
   const size_t width = (size_t)p->x.in * p->channels;
-  const tw_pool_rows rows = {.first = (const char *)tw_held_data(t->step)->data + first * size,
-                             .count = t->pixels * p->channels,
-                             .depth = (size_t)(z.end - z.first),
-                             .height = (size_t)(y.end - y.first),
-                             .plane_stride = (size_t)p->z.dilation * (size_t)p->y.in * width,
-                             .row_stride = (size_t)p->y.dilation * width,
-                             .lines = lines,
-                             .advance = (size_t)p->y.stride * width,
-                             .pitch = p->pitch * p->channels,
-                             .number =
-                                 (int32_t)(z.first * t->numbering[0] + y.first * t->numbering[1]),
-                             .plane_number = t->numbering[0],
-                             .row_number = t->numbering[1]};
+  const tw_pool_rows rows = {
+      .first = (const char *)tw_held_data(t->step)->data + first * size,
+      .count = t->pixels * p->channels,
+      .depth = (size_t)(z.end - z.first),
+      .height = (size_t)(y.end - y.first),
+      .plane_stride = (size_t)p->z.dilation * (size_t)p->y.in * width,
+      .row_stride = (size_t)p->y.dilation * width,
+      .lines = lines,
+      .advance = (size_t)p->y.stride * width,
+      .pitch = p->pitch * p->channels,
+      .fresh = (size_t)p->y.stride,
+      .ahead = p->y.out > 1 ? tw_max((size_t)p->y.stride * width * size, 4096) : 4096,
+      .number = (int32_t)(z.first * t->numbering[0] + y.first * t->numbering[1]),
+      .plane_number = t->numbering[0],
+      .row_number = t->numbering[1]};
   const size_t to = (line * p->pitch + t->lead) * p->channels;
   t->step->isa->separable->down(
       &p->form, &rows,

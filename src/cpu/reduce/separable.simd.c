@@ -33,8 +33,11 @@ TW_INLINE void down_block(const source s, const size_t vectors, const tw_pool_ro
   TW_UNROLLED (size_t v = 0; v < vectors; v++) result[v] = padding_of(s.is_max);
   for (size_t z = 0; z < r.depth; z++)
     for (size_t y = 0, at = z * r.plane_stride + i; y < r.height; y++, at += r.row_stride)
-      TW_UNROLLED (size_t v = 0; v < vectors; v++)
+      TW_UNROLLED (size_t v = 0; v < vectors; v++) {
         result[v] = combine(s.is_max, result[v], value_at(s, r.first, at + v * LANES, count));
+        if (s.type == TWITE_F32 && vectors > 1 && y + r.fresh >= r.height)
+          fetch_ahead((const float *)r.first + at + v * LANES, r.ahead);
+      }
   if (count < LANES) result[0] = vf32_select(lanes_below(count), result[0], padding_of(s.is_max));
   TW_UNROLLED (size_t v = 0; v < vectors; v++) vf32_store(to + i + v * LANES, result[v]);
 }

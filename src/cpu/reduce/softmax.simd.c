@@ -123,9 +123,14 @@ static void columns(const tw_softmax_call *call, const float *in, size_t stride,
       vf32_store(tile + row * pitch + i, x);
       each[i / LANES] = row ? vf32_max(each[i / LANES], x) : x;
     }
-  for (size_t i = 0; i < width; i += LANES)
+  for (size_t i = 0; i < width; i += LANES) {
+    for (size_t row = 0; stride > width && row < tw_min(c.length, 64); row++) {
+      fetch_ahead(in + row * stride + i, width * sizeof *in); // The next strip.
+      fetch_ahead(out + row * stride + i, 0);
+    }
     each[i / LANES] = c.is_log ? sum_column(true, c, tile + i, pitch, each[i / LANES])
                                : sum_column(false, c, tile + i, pitch, each[i / LANES]);
+  }
   for (size_t row = 0; row < c.length; row++)
     for (size_t i = 0; i < width; i += LANES) {
       const vf32 x = vf32_load(tile + row * pitch + i), by = each[i / LANES];

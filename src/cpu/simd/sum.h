@@ -4,13 +4,7 @@
 // equal values pairwise is exact, so the mean of a constant row is that very constant.
 #pragma once
 
-#include "cpu/simd/vector.h"
-
-typedef float half_vf32 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
-typedef union vf32_halves {
-  vf32 whole;
-  half_vf32 halves[2];
-} vf32_halves;
+#include "cpu/simd/widths.h"
 
 // A sum for each lane of a vf32. It starts as {0}.
 typedef struct vsum {
@@ -18,27 +12,20 @@ typedef struct vsum {
 } vsum;
 
 TW_INLINE void vsum_add(vsum *sum, vf32 x) {
-  const vf32_halves split = {x};
-  TW_UNROLLED (size_t i = 0; i < 2; i++)
-    sum->halves[i] += __builtin_convertvector(split.halves[i], vf64);
+  vf64 wide[2];
+  vf32_widen(x, wide);
+  TW_UNROLLED (size_t i = 0; i < 2; i++) sum->halves[i] += wide[i];
 }
 
 TW_INLINE vf32 vsum_divided(const vsum *sum, double divisor) {
-  vf32_halves quotient;
-  TW_UNROLLED (size_t i = 0; i < 2; i++)
-    quotient.halves[i] = __builtin_convertvector(sum->halves[i] * (1 / divisor), half_vf32);
-  return quotient.whole;
+  return vf32_narrow(sum->halves[0] * (1 / divisor), sum->halves[1] * (1 / divisor));
 }
 
 TW_INLINE double vsum_across(const vsum *sum) {
-  typedef double pair __attribute__((vector_size(16)));
-  const union {
-    vf64 whole;
-    pair parts[LANES / 4];
-  } split = {sum->halves[0] + sum->halves[1]};
-  pair total = split.parts[0];
-  TW_UNROLLED (size_t i = 1; i < LANES / 4; i++) total += split.parts[i];
-  return total[0] + total[1];
+  vf64 x = sum->halves[0] + sum->halves[1];
+  if (LANES > 8) x += TW_SWAPPED(x, 8 % LANES);
+  if (LANES > 4) x += TW_SWAPPED(x, 4 % LANES);
+  return x[0] + x[1];
 }
 
 // What is summed: x itself, or if `centre` is not null, (x − centre)².

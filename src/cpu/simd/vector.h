@@ -203,11 +203,24 @@ TW_INLINE vf32 vf32_permute(vf32 x, vi32 order) {
 #endif
 }
 
+// Exchanges each `distance` lanes of 32 bits with their neighbours.
+#define TW_SWAP_4(at, by) (at) ^ (by), ((at) + 1) ^ (by), ((at) + 2) ^ (by), ((at) + 3) ^ (by)
+#if TW_VECTOR_BYTES == 64
+#define TW_SWAP_ALL(by) TW_SWAP_4(0, by), TW_SWAP_4(4, by), TW_SWAP_4(8, by), TW_SWAP_4(12, by)
+#elif TW_VECTOR_BYTES == 32
+#define TW_SWAP_ALL(by) TW_SWAP_4(0, by), TW_SWAP_4(4, by)
+#else
+#define TW_SWAP_ALL(by) TW_SWAP_4(0, by)
+#endif
+#define TW_SWAPPED(x, distance)                                                                    \
+  ((__typeof__(x))TW_SHUFFLE((vi32)(x), (vi32)(x), TW_SWAP_ALL(distance)))
+
 // The greatest lane. A NaN may or may not come through.
 TW_INLINE float vf32_greatest(vf32 x) {
-  TW_UNROLLED (size_t round = 0; round < (size_t)__builtin_ctz(LANES); round++)
-    x = vf32_max(TW_SHUFFLE(x, x, TW_ZIP(0)), TW_SHUFFLE(x, x, TW_ZIP(LANES / 2)));
-  return x[0];
+  if (LANES > 8) x = vf32_max(x, TW_SWAPPED(x, 8 % LANES));
+  if (LANES > 4) x = vf32_max(x, TW_SWAPPED(x, 4 % LANES));
+  x = vf32_max(x, TW_SWAPPED(x, 2));
+  return vf32_max(x, TW_SWAPPED(x, 1))[0];
 }
 
 // Interleaving a square's two halves, as often as its side can be halved, transposes it.

@@ -97,6 +97,10 @@ void make_any_reduce(builder *b) {
     count = 1;
   }
   tw_tensor *x = add_data(b, type, shape, multiplies ? TWO_POWERS : EIGHTHS);
+  if (type == TWITE_F32 && !multiplies && one_in(b, 2))
+    x = add_node(b, (tw_node){&tw_op_mul,
+                              TW_IN(x, one_in(b, 2) ? x : add_data(b, type, shape, EIGHTHS)),
+                              TW_OUT(add_value(b, type, 0))});
   tw_tensor *out = add_value(b, type, ONE_OF(b, float, 2, 60));
   if (one_in(b, 3)) x->quant = (tw_quant){0};
   if (!x->quant.count || one_in(b, 2)) out->quant = x->quant;
