@@ -5,6 +5,7 @@
 #include "ops/move/rearrange.h"
 #include "ops/move/reshape.h"
 #include "ops/spatial/conv.h"
+#include "ops/spatial/pool.h"
 
 // Whether the node is a transpose that moves axis 1 to the end, or else the last axis to 1.
 static bool moves_channels(const tw_node *node, int rank, bool to_end) {
@@ -102,8 +103,29 @@ static twite_status absorb(tw_graph *graph, tw_node *after, twite_error *error) 
   return TWITE_OK;
 }
 
+// A pool takes over the transposes beside it when its step is made. A sequence's loses its height
+// after the second transpose, so that nothing comes between.
+static twite_status put_squeeze_last(tw_graph *graph, tw_node *after, twite_error *error) {
+  tw_node *squeeze = view_of_height(after->in[0], &tw_op_squeeze);
+  const tw_node *pool = squeeze ? squeeze->in[0]->producer : NULL;
+  if (!pool || !tw_is_pool(pool->op) || !turns_sequence(pool->in[0]->producer) ||
+      !moves_channels(after, 3, false))
+    return TWITE_OK;
+  tw_tensor *turned = squeeze->out[0], *height = squeeze->in[1];
+  const int64_t *dims = squeeze->in[0]->shape.dims;
+  turned->shape = (tw_shape){4, {dims[0], dims[1], dims[3], dims[2]}};
+  if (turned->free_dims) turned->free_dims = UINT8_MAX;
+  tw_tensor *order = pool->in[0]->producer->in[1];
+  TW_TRY(
+      tw_replace(graph, squeeze, (tw_node){&tw_op_transpose, TW_IN(squeeze->in[0], order)}, error));
+  return tw_replace(graph, after, (tw_node){&tw_op_squeeze, TW_IN(turned, height)}, error);
+}
+
 twite_status tw_keep_channels_first(tw_graph *graph, twite_error *error) {
-  for (size_t n = 0; n < graph->node_count; n++)
-    if (graph->nodes[n]->op == &tw_op_transpose) TW_TRY(absorb(graph, graph->nodes[n], error));
+  for (size_t n = 0; n < graph->node_count; n++) {
+    tw_node *node = graph->nodes[n];
+    if (node->op == &tw_op_transpose) TW_TRY(absorb(graph, node, error));
+    if (node->op == &tw_op_transpose) TW_TRY(put_squeeze_last(graph, node, error));
+  }
   return TWITE_OK;
 }

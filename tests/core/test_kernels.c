@@ -157,7 +157,7 @@ static trial trials[] = {
     TRIAL(make_computed_filter, 60, "gemm, packing"),
     TRIAL(make_reduce, 160, "reduce"),
     TRIAL(make_any_reduce, 500, "reduce", .on_reference = 1),
-    TRIAL(make_running, 150, "running", true, 1),
+    TRIAL(make_running, 150, "running", .on_reference = 1),
     TRIAL(make_any_softmax, 150, "softmax", true, 1),
     TRIAL(make_any_arg, 250, "arg", .on_reference = 1),
     TRIAL(make_any_top_k, 400, "top k", true, 1),

@@ -67,6 +67,29 @@ def test_pool(kind, options, rank, ceil):
 
 
 @each("kind", ["MaxPool", "AveragePool"])
+@each("size", [(70,), (9, 40), (4, 5, 30)])
+def test_a_pool_alone_needs_no_transpose(kind, size):
+    window = {"kernel_shape": [3] * len(size), "strides": [2] * len(size), "pads": [1] * 2 * len(size)}
+    model = single(kind, Fed(floats(2, 9, *size)), **window)
+    model.check()
+    assert [kernel for _, kernel, _ in model.steps()] == ["pool"]
+
+
+@each("equation", ["ij,ij->i", "ij,ji->j", "ij,ij->", "ij,ji->ji"])
+def test_einsum_of_the_same_axes(equation):
+    single("Einsum", Fed(floats(40, 40)), Fed(floats(40, 40)), equation=equation).check()
+
+
+@each("length", [1, 6, 77, 134, 400, 1009])
+@each("inverse", [0, 1])
+def test_a_float64_spectrum_keeps_its_digits(length, inverse):
+    x = random("float64", (3, length, 2))
+    y = (np.fft.ifft if inverse else np.fft.fft)(x[..., 0] + 1j * x[..., 1])
+    wanted = np.stack([y.real, y.imag], -1)
+    single("DFT", Fed(x), inverse=inverse, opset=17).check([wanted], relative=1e-11)
+
+
+@each("kind", ["MaxPool", "AveragePool"])
 def test_pool_edges(kind):
     x = Fed(floats(1, 9, 2, 7))
     single(kind, x, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1).check()

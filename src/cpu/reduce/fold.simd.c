@@ -5,6 +5,7 @@
 #include "cpu/reduce/lanes.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 // All that the routines are specialised for, and then what they take at run time. U8 and U16 stand
 // for the signed types too, and U8 for bools.
@@ -61,10 +62,14 @@ TW_INLINE vi64 join_wide(const form f, vi64 a, vi64 b) {
   return select_wide((vi64)(((vf64)b > (vf64)a) | (tested != tested)), b, a);
 }
 
+TW_INLINE vi32 add_lanes(const form f, vi32 a, vi32 b) {
+  return is_real(f) ? (vi32)((vf32)a + (vf32)b) : vi32_add(a, b);
+}
+
 // Of a float32 maximum, `a` must not be NaN, and a NaN in `b` is passed over.
 TW_INLINE vi32 join(const form f, vi32 a, vi32 b) {
   if (!is_narrow(f)) return (vi32)join_wide(f, (vi64)a, (vi64)b);
-  if (f.kind == TW_FOLD_SUM) return is_real(f) ? (vi32)((vf32)a + (vf32)b) : a + b;
+  if (f.kind == TW_FOLD_SUM) return add_lanes(f, a, b);
   return is_real(f) ? (vi32)larger_number((vf32)a, (vf32)b) : vi32_max(a, b);
 }
 
@@ -278,12 +283,24 @@ static void to_floats(const tw_total *totals, size_t count, double factor, float
   }
 }
 
-TW_INLINE void store_narrowed(void *to, vi64 x, const bool is_real) {
-  typedef float floats __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
-  typedef int32_t integers __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
-  const integers half = is_real ? (integers)__builtin_convertvector((vf64)x, floats)
-                                : __builtin_convertvector(x, integers);
-  memcpy(to, &half, sizeof half);
+enum { BLOCK_ROWS = 4 };
+
+// A whole block of an inclusive sum of 32 bits. It is summed in those, and joins the totals once.
+TW_INLINE void sum_down_block(const twite_type type, ptrdiff_t pitch, const char *in,
+                              vtotals *totals, char *out) {
+  const form f = {type, TW_FOLD_SUM};
+  const vi32 before = narrowed(*totals, is_real(f));
+  vi32 x[BLOCK_ROWS];
+  TW_UNROLLED (ptrdiff_t row = 0; row < BLOCK_ROWS; row++) x[row] = vi32_load(in + row * pitch);
+  TW_UNROLLED (ptrdiff_t row = 0; row < BLOCK_ROWS; row++) {
+    if (row) x[row] = add_lanes(f, x[row - 1], x[row]);
+    vi32_store(out + row * pitch, add_lanes(f, before, x[row]));
+    fetch_ahead(in + row * pitch, AHEAD / BLOCK_ROWS);
+    fetch_ahead(out + row * pitch, AHEAD / BLOCK_ROWS);
+  }
+  const vtotals block = widened(x[BLOCK_ROWS - 1], is_real(f));
+  TW_UNROLLED (size_t h = 0; h < 2; h++)
+    totals->halves[h] = join_wide(f, totals->halves[h], block.halves[h]);
 }
 
 // `rows` rows of up to LANES columns of 32 bits, or half as many of 64.
@@ -295,18 +312,13 @@ TW_INLINE void run_down_block(const twite_type type, const tw_running r, const c
     const ptrdiff_t at = (ptrdiff_t)row * r.stride * (ptrdiff_t)size;
     const vi32 given = load_elements(type, in + at, count, 0);
     const vtotals x = size == 4 ? widened(given, is_real(sum)) : (vtotals){{(vi64)given}};
-    fetch_ahead(in + at, 512);
-    fetch_ahead(out + at, 512);
+    fetch_ahead(in + at, AHEAD / BLOCK_ROWS);
+    fetch_ahead(out + at, AHEAD / BLOCK_ROWS);
     vtotals y = *totals;
     TW_UNROLLED (size_t h = 0; h < halves; h++)
       totals->halves[h] = r.fold.kind == TW_FOLD_SUM ? join_wide(sum, y.halves[h], x.halves[h])
                                                      : join_wide(product, y.halves[h], x.halves[h]);
     if (!r.exclusive) y = *totals;
-    if (size == 4 && count == LANES) { // Joining the halves first would cost more than a store.
-      TW_UNROLLED (size_t h = 0; h < 2; h++)
-        store_narrowed(out + at + h * sizeof(vi32) / 2, y.halves[h], is_real(sum));
-      continue;
-    }
     vf32_store_up_to((float *)(out + at),
                      (vf32)(size == 4 ? narrowed(y, is_real(sum)) : (vi32)y.halves[0]),
                      count * (size / 4));
@@ -316,8 +328,8 @@ TW_INLINE void run_down_block(const twite_type type, const tw_running r, const c
 TW_INLINE void run_down_as(const twite_type type, const tw_running r, const char *in, size_t width,
                            tw_total *totals, char *out) {
   const size_t size = size_of(type), lanes = sizeof(vi32) / size, halves = size == 4 ? 2 : 1;
-  enum { ROWS = 4 };
-  const size_t together = width <= lanes ? r.length : ROWS;
+  const bool is_one_vector = (size_t)llabs(r.stride) < lanes;
+  const size_t together = is_one_vector ? r.length : BLOCK_ROWS;
   const bool is_plain = r.fold.kind == TW_FOLD_SUM && !r.exclusive;
   const vi64 first =
       r.fold.kind == TW_FOLD_SUM ? (vi64){0} : neutral((form){type, TW_FOLD_PRODUCT});
@@ -328,9 +340,8 @@ TW_INLINE void run_down_as(const twite_type type, const tw_running r, const char
       vtotals so_far = {{first, first}};
       TW_UNROLLED (size_t h = 0; h < halves; h++)
         if (row) so_far.halves[h] = (vi64)vi32_load(totals + i + h * LANES / 2);
-      if (SPECIALISES && is_plain && rows == ROWS && i + lanes <= width)
-        run_down_block(type, (tw_running){.stride = r.stride}, in + at, ROWS, lanes, &so_far,
-                       out + at);
+      if (size == 4 && is_plain && rows == BLOCK_ROWS && i + lanes <= width)
+        sum_down_block(type, r.stride * 4, in + at, &so_far, out + at);
       else
         run_down_block(type, r, in + at, rows, tw_min(lanes, width - i), &so_far, out + at);
       TW_UNROLLED (size_t h = 0; h < halves; h++)

@@ -1,4 +1,4 @@
-// Running sums and products. Each line is taken in order and in 64 bits, as the reference does.
+// Running sums and products. Each line is taken in order, and its total kept in 64 bits.
 #include "cpu/reduce/fold.h"
 #include "cpu/reduce/strips.h"
 #include "ops/check.h"

@@ -27,6 +27,9 @@ extern const tw_op tw_op_max_pool_taps;
 // Inputs: values and such taps. Gives zeros, `size` times as large, with each value at its tap.
 extern const tw_op tw_op_max_unpool;
 
+// Any of the above but the last.
+static inline bool tw_is_pool(const tw_op *op) { return op->shape == tw_op_max_pool.shape; }
+
 // The taps from `first` up to, but without, `end` of one window that lie in [low, high).
 typedef struct tw_taps {
   int64_t first, end;
