@@ -40,7 +40,7 @@ else()
 endif()
 # This code runs once for each node of a model, so its size matters more than its speed.
 set(cold ${sources})
-list(FILTER cold INCLUDE REGEX "/(formats(/tflite|/onnx|/ms)?|passes|delegate)/[^/]*$|/runtime/model")
+list(FILTER cold INCLUDE REGEX "/(formats(/tflite|/onnx|/ms)?|passes|delegate)/[^/]*$|/runtime/model|/elementwise/(assemble|compile|[a-z]*_stages)")
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 # Most of this is checks and references, which padding for alignment would only lengthen.
 set(plain ${sources})

@@ -67,6 +67,13 @@ macro(twite_add_native_isas)
   endif()
 endmacro()
 
+# These are hundreds of short loops that call nothing of ours, so their unwind tables would be a
+# fifth of their size.
+set(loops casts doubles floats integers pieces)
+list(TRANSFORM loops REPLACE ".+" "cpu/elementwise/\\0.simd.c")
+set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS
+  $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
+
 file(GLOB formats CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/gemm/formats/*.c)
 list(TRANSFORM formats REPLACE ".*/(.*)[.]simd[.]c" "X(TW_ISA_BASE,\\1)")
 list(TRANSFORM formats REPLACE ".*/(.*)[.]dot[.]c" "X(TW_ISA_NAME,\\1)")

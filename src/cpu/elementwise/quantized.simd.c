@@ -30,18 +30,19 @@ TW_INLINE vi8 bytes_of(const operation kind, const bool is_signed, const byte_co
     }
     z[v] = kind == MUL ? (vi32)((vu32)(x * y) << k->left_shift) : kind == ADD ? x + y : x - y;
   }
-  if (k->is_right)
+  if (SPECIALISES && k->is_right)
     TW_UNROLLED (size_t v = 0; v < 4; v++) z[v] = vi32_rescale(z[v], &k->out, true, true);
   else
     TW_UNROLLED (size_t v = 0; v < 4; v++) z[v] = vi32_rescale(z[v], &k->out, true, false);
   return vi8_narrow_to(z, &k->range);
 }
 
-// Sums seldom need the exact rule, so all their forms share one copy of it.
-__attribute__((noinline)) static void sum_exactly(bool subtracts, bool is_signed,
-                                                  const byte_constants *k, const char *a,
-                                                  const char *b, vi8 *sum) {
-  *sum = bytes_of(subtracts ? SUB : ADD, is_signed, k, a, b);
+// Sums seldom need the exact rule, so all their forms share one copy of it. Where size comes first,
+// products share it too.
+__attribute__((noinline)) static void by_exact_rule(operation kind, bool is_signed,
+                                                    const byte_constants *k, const char *a,
+                                                    const char *b, vi8 *result) {
+  *result = bytes_of(SPECIALISES && kind != SUB ? ADD : kind, is_signed, k, a, b);
 }
 
 TW_INLINE bool sum_quickly(const bool is_signed, const tw_quick_sum quick, const char *a,
@@ -87,12 +88,12 @@ TW_INLINE void bytes_as(const operation kind, const bool is_signed, const tw_byt
       }
       vi32 z[4];
       vi8 result;
-      if (kind == MUL) {
+      if (SPECIALISES && kind == MUL) {
         result = bytes_of(kind, is_signed, &k, x, y);
-      } else if (quick.serves && sum_quickly(is_signed, quick, x, y, z)) {
+      } else if (kind != MUL && quick.serves && sum_quickly(is_signed, quick, x, y, z)) {
         result = vi8_narrow_to(z, &k.range);
       } else {
-        sum_exactly(call->subtracts, is_signed, &k, x, y, &spares[2]);
+        by_exact_rule(call->subtracts ? SUB : kind, is_signed, &k, x, y, &spares[2]);
         result = spares[2];
       }
       vi8_store_up_to(out + at, result, left);
