@@ -69,7 +69,11 @@ def test_pool(kind, options, rank, ceil):
 @each("kind", ["MaxPool", "AveragePool"])
 @each("size", [(70,), (9, 40), (4, 5, 30)])
 def test_a_pool_alone_needs_no_transpose(kind, size):
-    window = {"kernel_shape": [3] * len(size), "strides": [2] * len(size), "pads": [1] * 2 * len(size)}
+    window = {
+        "kernel_shape": [3] * len(size),
+        "strides": [2] * len(size),
+        "pads": [1] * 2 * len(size),
+    }
     model = single(kind, Fed(floats(2, 9, *size)), **window)
     model.check()
     assert [kernel for _, kernel, _ in model.steps()] == ["pool"]

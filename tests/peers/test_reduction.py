@@ -73,7 +73,7 @@ def test_float_softmax():
 def test_quantised_softmax(op, kind, output):
     m, options = Model(), {"beta": 0.9} if op == "SOFTMAX" else {}
     for span in (0.5, 4, 17, 90, 700):
-        for shape in ([200, 2], [60, 10], [9, 301]):
+        for shape in ([200, 2], [60, 10], [9, 301], [3, 521]):
             x = m.input(kind, shape, scale=span / 2 ** np.iinfo(kind).bits)
             m.output(m.op(op, [x], m.tensor(**output), **options))
     check(m)

@@ -14,10 +14,11 @@ static bool arg_accepts(const tw_node *node, const tw_cpu *cpu) {
 static bool arg_resize(tw_step *step) {
   tw_strips *s = step->state;
   *s = tw_strips_along(&step->node.in[0]->shape, tw_int_at(step->node.in[1], 0));
+  if (s->length == 0 || s->length > INT32_MAX) return false;
   s->most = s->inner > 1 ? MOST_LINES : tw_min(tw_div_up(PART, s->length), MOST_LINES);
   if (tw_type_size(step->node.in[0]->type) < 8)
     tw_try_packing(s, SHORT_ROW, TW_RANK_TILE, MOST_LINES);
-  return s->length <= INT32_MAX;
+  return true;
 }
 
 // The best of a line so far. Its merit is its key, unless it has 64 bits.
@@ -56,7 +57,7 @@ static int32_t best_of_row(const tw_step *step, const char *in, size_t length, s
 // Up to NARROW columns, which are turned into rows a part at a time.
 static void best_of_few_columns(const tw_step *step, const char *in, size_t width, size_t size,
                                 int32_t *winners) {
-  enum { ROWS = 256 };
+  enum { ROWS = 128 };
   const tw_strips *s = step->state;
   _Alignas(TW_ALIGNMENT) int64_t tile[NARROW * ROWS];
   leader leaders[NARROW];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernel.h"
+#include "ops/fixed_point.h"
 
 typedef enum tw_fold_kind { TW_FOLD_SUM, TW_FOLD_PRODUCT, TW_FOLD_MAX } tw_fold_kind;
 
@@ -39,6 +40,10 @@ struct tw_fold_routines {
   // As `rows`, for the sums of two float32 arrays' products.
   void (*dot_rows)(const float *a, const float *b, size_t rows, size_t length, tw_total *totals);
   void (*to_floats)(const tw_total *totals, size_t count, double factor, float *out);
+  // `zero` + tw_rescale(total − offset), saturated. The differences must fit in 32 bits.
+  void (*to_bytes)(const tw_total *totals, size_t count, int32_t offset, tw_factor factor,
+                   int32_t zero, bool is_signed, uint8_t *out);
+  void (*sum_along_rows)(const float *in, size_t rows, size_t length, float *out); // Running sums.
   void (*run_down_columns)(const tw_running *running, const void *in, size_t width,
                            tw_total *totals, void *out);
 };

@@ -3,6 +3,7 @@
 #include "cpu/reduce/fold.h"
 
 #include "cpu/reduce/lanes.h"
+#include "cpu/simd/fixed_point.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -283,6 +284,40 @@ static void to_floats(const tw_total *totals, size_t count, double factor, float
   }
 }
 
+static void to_bytes(const tw_total *totals, size_t count, int32_t offset, tw_factor given,
+                     int32_t zero, bool is_signed, uint8_t *out) {
+  const int32_t drop = byte_drop(is_signed);
+  const vfactor factor =
+      vfactor_of(vi32_splat(given.multiplier), vi32_splat(given.shift), zero - drop);
+  for (size_t i = 0; i < count; i += LANES) {
+    const vi32 sums =
+        vi32_wrap((vi64)vi32_load(totals + i), (vi64)vi32_load(totals + i + LANES / 2));
+    const vi32 y = vi32_rescale((sums & lanes_below(count - i)) - offset, &factor, true, false);
+    vi8_store_part(out + i, vi8_narrow((vi32[]){y, y, y, y}) ^ (int8_t)-drop,
+                   tw_min(LANES, count - i));
+  }
+}
+
+// Of each 2 × `half` lanes, the later half gains the last lane of the earlier.
+TW_INLINE vf32 carry_within(vf32 x, const int32_t half) {
+  const vi32 lanes = vi32_lane_numbers();
+  const vf32 carried = vf32_permute(x, (lanes & -2 * half) + (half - 1));
+  return x + (vf32)((vi32)carried & ((lanes & half) != 0));
+}
+
+static void sum_along_rows(const float *in, size_t count, size_t length, float *out) {
+  for (; count > 0; count--, in += length, out += length) {
+    double total = 0;
+    for (size_t i = 0; i < length; i += LANES) {
+      vf32 x = vf32_load_up_to(in + i, length - i);
+      TW_UNROLLED (int32_t round = 0; round < __builtin_ctz(LANES); round++)
+        x = carry_within(x, 1 << round);
+      vf32_store_up_to(out + i, x + (float)total, length - i);
+      total += x[LANES - 1];
+    }
+  }
+}
+
 enum { BLOCK_ROWS = 4 };
 
 // A whole block of an inclusive sum of 32 bits. It is summed in those, and joins the totals once.
@@ -364,4 +399,6 @@ const struct tw_fold_routines TW_ISA(fold) = {.rows = rows,
                                               .columns = columns,
                                               .dot_rows = dot_rows,
                                               .to_floats = to_floats,
+                                              .to_bytes = to_bytes,
+                                              .sum_along_rows = sum_along_rows,
                                               .run_down_columns = run_down_columns};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/kernel.h"
-#include "cpu/reduce/pool.h"
+#include "cpu/reduce/pool_routines.h"
 #include "ops/spatial/pool.h"
 
 typedef struct tw_pool_plan {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arith.h"
-#include "cpu/reduce/pool.h"
+#include "cpu/reduce/pool_routines.h"
 #include "cpu/simd/fixed_point.h"
 
 TW_INLINE vi32 rounded_mean(const tw_pool_form *form, vi32 sum, vi32 divisor) {

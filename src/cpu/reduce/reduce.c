@@ -156,6 +156,11 @@ static void store_quantized(const tw_step *step, const tw_total *totals, size_t 
   const bool sums = p->fold.kind == TW_FOLD_SUM, is_wide = out->type == TWITE_I16;
   const tw_factor factor = p->factor;
   void *const to = out->data;
+  if (sums && !is_wide && p->count < 1 << 22) {
+    step->isa->fold->to_bytes(totals, count, (int32_t)offset, factor, (int32_t)out_zero,
+                              out->type == TWITE_I8, (uint8_t *)to + first);
+    return;
+  }
   for (size_t i = 0; i < count; i++) {
     int64_t y = totals[i].whole ^ flip;
     if (sums) {

@@ -15,7 +15,7 @@ static bool running_accepts(const tw_node *node, const tw_cpu *cpu) {
 // The axis may change from run to run.
 static tw_strips strips_of(const tw_step *step) {
   tw_strips s = tw_strips_along(&step->node.in[0]->shape, tw_int_at(step->node.in[1], 0));
-  s.most = s.inner == 1                    ? tw_div_up(4096, s.length)
+  s.most = s.inner == 1                    ? 4096 / tw_max(s.length, 1) + 1
            : tw_pool_size(step->pool) == 1 ? MOST_COLUMNS
                                            : MOST_COLUMNS / 8;
   return s;
@@ -45,6 +45,11 @@ static void run_along_rows(const tw_running r, const void *in, size_t rows, void
   }
 }
 
+static bool sums_in_vectors(const tw_step *step, const tw_running *r) {
+  return r->fold.type == TWITE_F32 && r->fold.kind == TW_FOLD_SUM && !r->exclusive &&
+         r->stride == 1 && r->length >= step->isa->lanes;
+}
+
 static void running_range(const tw_step *step, size_t first, size_t end, size_t worker) {
   (void)worker;
   const tw_node *node = &step->node;
@@ -62,7 +67,9 @@ static void running_range(const tw_step *step, size_t first, size_t end, size_t 
                       tw_type_size(running.fold.type);
     const char *in = (const char *)node->in[0]->data + at;
     char *out = (char *)node->out[0]->data + at;
-    if (s.inner == 1)
+    if (s.inner == 1 && sums_in_vectors(step, &running))
+      step->isa->fold->sum_along_rows((const float *)in, strip.width, s.length, (float *)out);
+    else if (s.inner == 1)
       run_along_rows(running, in, strip.width, out);
     else
       step->isa->fold->run_down_columns(&running, in, strip.width, totals, out);

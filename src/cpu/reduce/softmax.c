@@ -41,7 +41,7 @@ static bool softmax_resize(tw_step *step) {
   const size_t fitting = tw_div_up(TILE, s->length);
   s->most = s->inner == 1 ? fitting : tw_min(tw_round_up(fitting, 2 * lanes), TW_SOFTMAX_COLUMNS);
   if (in->type != TWITE_F32) return true;
-  tw_try_packing(s, 2 * lanes, TILE / 2, TW_SOFTMAX_COLUMNS);
+  tw_try_packing(s, lanes, TILE / 2, TW_SOFTMAX_COLUMNS);
   const size_t lines = tw_min(s->most, s->inner);
   const size_t width = s->packs                ? 2 * s->most
                        : !goes_along(s, lanes) ? tw_round_up(lines, lanes)

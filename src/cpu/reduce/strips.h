@@ -44,7 +44,7 @@ static inline tw_strips tw_strips_from(const tw_shape *shape, int64_t axis) {
 static inline bool tw_try_packing(tw_strips *s, size_t short_row, size_t elements, size_t lines) {
   enum { NARROW = 8, UNIT = 16 };
   if (s->inner == 1 ? s->length >= short_row : s->inner >= NARROW) return false;
-  const size_t matrices = tw_min(elements / s->length, lines) / s->inner / UNIT * UNIT;
+  const size_t matrices = tw_min(elements / s->length, lines) / tw_max(s->inner, 1) / UNIT * UNIT;
   s->packs = matrices > 0 && s->outer >= NARROW;
   if (s->packs) s->most = matrices * s->inner;
   return s->packs;
@@ -65,8 +65,11 @@ static inline void tw_unpack(const tw_isa *isa, const tw_strips *s, tw_strip str
 }
 
 static inline size_t tw_strip_count(const tw_strips *s) {
-  if (s->inner == 1 || s->packs) return tw_div_up(s->outer * s->inner, s->most);
-  return s->outer * tw_div_up(s->inner, s->most);
+  const bool spans_matrices = s->inner == 1 || s->packs;
+  const size_t lines = spans_matrices ? s->outer * s->inner : s->inner;
+  // Small steps notice a division.
+  return (spans_matrices ? 1 : s->outer) *
+         (lines <= s->most ? 1 : tw_div_up(lines, tw_max(s->most, 1)));
 }
 
 static inline tw_strip tw_strip_at(const tw_strips *s, size_t index) {
@@ -74,7 +77,9 @@ static inline tw_strip tw_strip_at(const tw_strips *s, size_t index) {
     const size_t line = index * s->most;
     return (tw_strip){line * s->length, line, tw_min(s->most, s->outer * s->inner - line)};
   }
-  const size_t across = s->inner <= s->most ? 1 : tw_div_up(s->inner, s->most);
+  if (s->inner <= s->most)
+    return (tw_strip){index * s->length * s->inner, index * s->inner, s->inner};
+  const size_t across = tw_div_up(s->inner, s->most);
   const size_t matrix = index / across, column = index % across * s->most;
   return (tw_strip){matrix * s->length * s->inner + column, matrix * s->inner + column,
                     tw_min(s->most, s->inner - column)};

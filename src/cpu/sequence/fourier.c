@@ -76,6 +76,11 @@ tw_signals tw_fourier_input(const tw_fourier *f, size_t batch, double *work) {
   return buffers_at(f, batch, work).now;
 }
 
+void *tw_fourier_spare(const tw_fourier *f, size_t batch, double *work, tw_signals held) {
+  const buffers b = buffers_at(f, batch, work);
+  return held.re < b.next.re ? b.next.re : b.now.re;
+}
+
 static void exchange(buffers *b) { *b = (buffers){b->next, b->now}; }
 
 // An inverse transform is a forward one between two of these.

@@ -21,6 +21,8 @@ void tw_fourier_tabulate(const tw_isa *isa, const tw_fourier *f, double *work, d
 
 // Where the `length` values of each signal are to be put. A halved one's are its pairs of samples.
 tw_signals tw_fourier_input(const tw_fourier *f, size_t batch, double *work);
+// The half of the work that does not hold these signals, which is free until the next step.
+void *tw_fourier_spare(const tw_fourier *f, size_t batch, double *work, tw_signals held);
 // Gives the bins, which lie in `work`. A halved transform has `length` + 1.
 tw_signals tw_fourier_run(const tw_isa *isa, const tw_fourier *f, const double *tables,
                           size_t batch, double *work);

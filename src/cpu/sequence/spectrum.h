@@ -26,5 +26,9 @@ struct tw_spectrum_routines {
   void (*multiply)(tw_signals from, tw_signals factors, size_t length, size_t batch, tw_signals to);
   // As tw_real_bin, for all `half` + 1 bins. The roots are those of twice `half`.
   void (*real_bins)(tw_signals from, tw_signals roots, size_t half, size_t batch, tw_signals to);
+  // Between signals and floats that hold a batch's real parts, then its imaginary parts, and so on
+  // for `length` values. The floats have the same slack.
+  void (*widen)(const float *from, size_t length, size_t batch, tw_signals to);
+  void (*narrow)(tw_signals from, size_t length, size_t batch, double gain, float *to);
   void (*magnitudes)(const float *pairs, size_t count, float *out); // Of complex numbers.
 };

@@ -1,6 +1,6 @@
 #include "cpu/sequence/spectrum.h"
 
-#include "cpu/simd/vector.h"
+#include "cpu/simd/widths.h"
 
 #include <math.h>
 
@@ -142,6 +142,27 @@ static void real_bins(tw_signals from, tw_signals roots, size_t half, size_t bat
     }
 }
 
+typedef float half_vf32 __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
+
+static void widen(const float *from, size_t length, size_t batch, tw_signals to) {
+  for (size_t j = 0; j < length; j++, from += 2 * batch)
+    for (size_t b = 0; b < batch; b += DOUBLES) {
+      vf64 re[2], im[2];
+      vf32_widen(vf32_load(from + b), re);
+      vf32_widen(vf32_load(from + batch + b), im);
+      store(to, j * batch + b, (vcomplex){re[0], im[0]});
+    }
+}
+
+static void narrow(tw_signals from, size_t length, size_t batch, double gain, float *to) {
+  for (size_t row = 0; row < 2 * length; row++, to += batch)
+    for (size_t b = 0; b < batch; b += DOUBLES) {
+      const vf64 x = (vf64)vf32_load((row % 2 ? from.im : from.re) + row / 2 * batch + b);
+      const half_vf32 y = __builtin_convertvector(x * gain, half_vf32);
+      memcpy(to + b, &y, sizeof y);
+    }
+}
+
 static void magnitudes(const float *pairs, size_t count, float *out) {
   for (size_t at = 0; at < count; at += LANES) {
     const float *from = pairs + 2 * at;
@@ -163,5 +184,9 @@ static void magnitudes(const float *pairs, size_t count, float *out) {
   }
 }
 
-const struct tw_spectrum_routines TW_ISA(spectrum) = {
-    .pass = pass, .multiply = multiply, .real_bins = real_bins, .magnitudes = magnitudes};
+const struct tw_spectrum_routines TW_ISA(spectrum) = {.pass = pass,
+                                                      .multiply = multiply,
+                                                      .real_bins = real_bins,
+                                                      .widen = widen,
+                                                      .narrow = narrow,
+                                                      .magnitudes = magnitudes};

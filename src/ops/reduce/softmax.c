@@ -62,6 +62,8 @@ static int32_t below_max(const byte_line *line, size_t i) {
   return line->max - (line->bytes[i * line->step] ^ line->flip);
 }
 
+static uint8_t larger(uint8_t a, uint8_t b) { return a > b ? a : b; }
+
 static byte_line read_bytes(const tw_tensor *in, const tw_softmax_tables *tables, size_t start,
                             tw_lines lines) {
   byte_line line = {.bytes = (const uint8_t *)in->data + start,
@@ -69,10 +71,18 @@ static byte_line read_bytes(const tw_tensor *in, const tw_softmax_tables *tables
                     .length = lines.length,
                     .step = lines.step,
                     .flip = in->type == TWITE_I8 ? 0x80 : 0};
+  enum { BLOCK = 16 }; // Compilers make vectors of these.
+  uint8_t maxima[BLOCK] = {0};
+  const size_t blocked = line.step == 1 ? line.length / BLOCK * BLOCK : 0;
+  for (size_t first = 0; first < blocked; first += BLOCK)
+    for (size_t i = 0; i < BLOCK; i++)
+      maxima[i] = larger(maxima[i], line.bytes[first + i] ^ line.flip);
+  for (size_t i = 0; blocked && i < BLOCK; i++) line.max = larger(line.max, maxima[i]);
+  for (size_t i = blocked; i < line.length; i++)
+    line.max = larger(line.max, line.bytes[i * line.step] ^ line.flip);
+#pragma GCC unroll 4
   for (size_t i = 0; i < line.length; i++)
-    line.max = (uint8_t)tw_max(line.max, line.bytes[i * line.step] ^ line.flip);
-  for (size_t i = 0; i < line.length; i++)
-    line.sum += (uint64_t)tables->exp_q12[below_max(&line, i)];
+    line.sum += (uint32_t)tables->exp_q12[below_max(&line, i)];
   return line;
 }
 
@@ -85,6 +95,17 @@ static void softmax_of_bytes(const byte_line line, const tw_softmax_tables *tabl
   const uint64_t half = (1ULL << 30) + (1ULL << (shift - 1)), by = (uint64_t)inverse.multiplier;
   const uint8_t flip = out->type == TWITE_I8 ? 0x80 : 0;
   void *const to = out->data;
+  if (!wide && line.length > 512) { // Then it is quicker to work out each of the 256 results once.
+    uint8_t results[256];
+    for (unsigned x = 0; x <= line.max; x++) {
+      const size_t y = (size_t)(((uint64_t)tables->exp_q0[line.max - x] * by + half) >> shift);
+      results[x ^ line.flip] = (uint8_t)(tw_min(y, UINT8_MAX) ^ flip);
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < line.length * line.step; i += line.step)
+      ((uint8_t *)to)[line.start + i] = results[line.bytes[i]];
+    return;
+  }
   for (size_t i = 0, at = line.start; i < line.length; i++, at += line.step) {
     const size_t y = (size_t)(((uint64_t)tables->exp_q0[below_max(&line, i)] * by + half) >> shift);
     if (wide)

@@ -1,7 +1,10 @@
 // The kernel for Dft and Rfft2d: it takes lines of the input through fourier.c, a batch at a time.
-#include "ops/sequence/spectrum.h"
+#include "cpu/reduce/strips.h"
 #include "cpu/sequence/fourier.h"
 #include "ops/sequence/signal.h"
+#include "ops/sequence/spectrum.h"
+
+#include <string.h>
 
 enum { MOST_STAGES = 2, MOST_PREPARED = 1 << 17 }; // The latter in doubles.
 
@@ -195,12 +198,13 @@ static void load_batch(const stage *s, const tw_tensor *in, size_t first, size_t
       load_values(in, at + 1, step, s->from.parts == 2 ? count : 0, length, batch, to.im + b);
     }
   }
-  if (s->to.parts == 1) mirror(to, length, batch);
 }
+
+static double gain_of(const stage *s) { return s->inverse ? 1 / (double)s->length : 1; }
 
 static void store_batch(const stage *s, tw_signals bins, size_t first, size_t batch,
                         const tw_tensor *out) {
-  const double gain = s->inverse ? 1 / (double)s->length : 1;
+  const double gain = gain_of(s);
   const size_t step = s->to.step, made = s->fourier.is_halved ? s->fourier.length + 1 : s->to.count;
   for (size_t b = 0; b < batch; b++) {
     const size_t at = line_start(s, &s->to, first + b), last = at + (s->length - 1) * step;
@@ -226,6 +230,40 @@ typedef struct job {
   size_t tasks;
 } job;
 
+// Whether the lines are rows of float32 that lie evenly, so that a batch can be turned in tiles.
+static bool is_in_rows(const stage *s, const layout *side, const tw_tensor *tensor, size_t batch) {
+  return tensor->type != TWITE_F64 && s->lines_inner == 1 && side->step == side->parts &&
+         batch >= 4;
+}
+
+static void transform_batch(const job *j, size_t first, size_t batch, double *work) {
+  const stage *s = j->stage;
+  const tw_fourier *f = &s->fourier;
+  const tw_isa *isa = j->step->isa;
+  const tw_tensor *out = j->step->node.out[0];
+  const tw_signals signals = oriented(s, tw_fourier_input(f, batch, work));
+  if (is_in_rows(s, &s->from, j->in, batch) && (f->is_halved || s->from.parts == 2)) {
+    float *tile = tw_fourier_spare(f, batch, work, signals);
+    const size_t floats = tw_min(s->from.count, s->length) * s->from.parts;
+    tw_turn(isa, tile, batch, (const float *)j->in->data + first * s->from.outer, s->from.outer,
+            batch, floats, sizeof *tile);
+    memset(tile + floats * batch, 0, (2 * f->length - floats) * batch * sizeof *tile);
+    isa->spectrum->widen(tile, f->length, batch, signals);
+  } else {
+    load_batch(s, j->in, first, batch, signals);
+  }
+  if (s->to.parts == 1) mirror(signals, f->length, batch);
+  const tw_signals bins = oriented(s, tw_fourier_run(isa, f, j->tables, batch, work));
+  if (is_in_rows(s, &s->to, out, batch) && s->to.parts == 2 && s->to.count <= f->length + 1) {
+    float *tile = tw_fourier_spare(f, batch, work, bins);
+    isa->spectrum->narrow(bins, s->to.count, batch, gain_of(s), tile);
+    tw_turn(isa, (float *)out->data + first * s->to.outer, s->to.outer, tile, batch,
+            2 * s->to.count, batch, sizeof *tile);
+  } else {
+    store_batch(s, bins, first, batch, out);
+  }
+}
+
 static void run_task(const void *context, size_t task, size_t worker) {
   const job *j = context;
   const stage *s = j->stage;
@@ -233,10 +271,7 @@ static void run_task(const void *context, size_t task, size_t worker) {
   const size_t batches = tw_div_up(s->lines, s->batch);
   for (size_t i = tw_part(batches, j->tasks, task); i < tw_part(batches, j->tasks, task + 1); i++) {
     if (tw_is_cancelled(j->step)) return;
-    const size_t first = i * s->batch, batch = tw_min(s->batch, s->lines - first);
-    load_batch(s, j->in, first, batch, oriented(s, tw_fourier_input(&s->fourier, batch, work)));
-    const tw_signals bins = tw_fourier_run(j->step->isa, &s->fourier, j->tables, batch, work);
-    store_batch(s, oriented(s, bins), first, batch, j->step->node.out[0]);
+    transform_batch(j, i * s->batch, tw_min(s->batch, s->lines - i * s->batch), work);
   }
 }
 
