@@ -36,7 +36,7 @@ static void sample_curve(double (*function)(double), double first, double span, 
 void tw_softmax_tabulate(const tw_node *node, tw_softmax_tables *tables) {
   const float scale = tw_scale(node->in[0]), beta = attrs_of(node)->beta;
   if (node->in[0]->type == TWITE_I16) {
-    tables->to_exponent = tw_factor_of(scale * beta / (10.0 / 65535));
+    tables->to_exponent = tw_factor_of((double)scale * beta / (10.0 / 65535));
     sample_curve(exp, -10, 10, &tables->exp);
     sample_curve(one_over_one_plus, 0, 1, &tables->reciprocal);
     return;
