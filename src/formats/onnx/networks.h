@@ -28,9 +28,9 @@ tw_tensor *tw_onnx_normalise(tw_builder *op, tw_tensor *x, tw_tensor *gain, tw_t
 
 // ---- map_recurrent.c
 
-// The operator's layers, with these weights in place of its own.
 // Whether a DynamicQuantizeLSTM's weights can stay bytes. tw_onnx_recur is then given none.
 bool tw_onnx_can_keep_bytes(tw_builder *op);
+// The operator's layers, with these weights in place of its own.
 tw_tensor *tw_onnx_recur(tw_builder *op, tw_tensor *weights, tw_tensor *recurrent);
 
 // ---- map_quantized.c. Each takes a scale, and a zero point that may be null.

@@ -15,7 +15,7 @@ static uint64_t next_random(builder *b) {
 }
 
 int64_t between(builder *b, int64_t low, int64_t high) {
-  return low + (int64_t)(next_random(b) % (uint64_t)(high - low + 1));
+  return low + (int64_t)(next_random(b) % ((uint64_t)(high - low) + 1));
 }
 
 float uniform(builder *b, float low, float high) {
