@@ -91,7 +91,7 @@ TW_INLINE void vi32_store_i16(void *to, vi32 x) {
 #ifndef TW_HAS_STORE_F16
 TW_INLINE void vf32_store_f16(void *to, vf32 x) {
   const vi32 size = (vi32)vf32_abs(x), tiny = (vi32)((vf32)size + 0.5F) & 0x7FF;
-  const vi32 normal = (size - (112 << 23) + 0xFFF + (size >> 13 & 1)) >> 13;
+  const vi32 normal = (vi32)((vu32)size - (112 << 23) + 0xFFF + ((vu32)size >> 13 & 1)) >> 13;
   const vi32 number = vi32_select(size < 113 << 23, tiny, vi32_min(normal, vi32_splat(0x7C00)));
   vi32_store_i16(to, number | ((size > 0x7F800000) & 0x200) | ((vi32)x >> 16 & 0x8000));
 }
