@@ -216,7 +216,8 @@ void tw_onnx_quantize_to_fit(tw_builder *op, tw_tensor *x, tw_tensor *out[3]) {
   out[1] = tw_build_result(op, TWITE_F32, 0);
   out[2] = tw_build_result(op, TWITE_U8, 0);
   tw_build_add(op, (tw_node){&tw_op_quantize_to_fit, TW_IN(x), .out = out, .out_count = 3});
-  if (!op->status) out[0]->producer = op->graph->nodes[op->graph->node_count - 1]; // For sums_of.
+  if (!op->status && !tw_is_constant(out[0])) // For sums_of. A constant's node is gone.
+    out[0]->producer = op->graph->nodes[op->graph->node_count - 1];
 }
 
 static tw_tensor *dynamic_quantize(tw_builder *op) {
