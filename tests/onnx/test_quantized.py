@@ -201,3 +201,10 @@ def test_zero_points_from_the_run_keep_a_product_in_integers(kind, late):
     net = single(kind, x, w, *zeros, **({"pads": [1, 2, 0, 1]} if is_conv else {}))
     net.check()
     assert "float64" not in {dtype for _, _, dtype in net.steps()}
+
+
+def test_dynamic_quantisation_of_a_constant():
+    net = Net()
+    x = net.op("DynamicQuantizeLinear", random("float32", (2, 3), -1, 3), outputs=3)
+    net.op("MatMulInteger", x, Fed(random("uint8", (3, 5))), net.nodes[-1].output[2])
+    net.check()

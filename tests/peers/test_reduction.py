@@ -111,7 +111,7 @@ def test_nan_ranks_last():
 @pytest.mark.parametrize(("kind", "zero"), [("float32", None), ("int8", 0), ("uint8", 128)])
 def test_l2_normalization(kind, zero):
     m = Model()
-    for shape in ([300, 1], [200, 3], [2, 3, 4, 90]):
+    for shape in ([300, 1], [200, 3], [2, 3, 4, 90], [3, 777]):
         x = m.input(kind, shape, **({} if zero is None else {"scale": 0.1, "zero": zero + 3}))
         out = m.tensor(kind, **({} if zero is None else {"scale": 1 / 128, "zero": zero}))
         m.output(m.op("L2_NORMALIZATION", [x], out))

@@ -164,7 +164,10 @@ static void pool_rows(const tw_step *step, size_t first, size_t end, size_t work
   tw_pool_window window = {.form = s->form,
                            .row_stride = (size_t)(s->y.dilation * s->x.in) * s->channels,
                            .tap_stride = (size_t)s->x.dilation * s->channels,
-                           .channels = s->channels};
+                           .channels = s->channels,
+                           .advance = (size_t)s->x.stride * s->channels};
+  int64_t inside = s->x.out; // The windows from this one on overhang the row's end.
+  while (inside > 0 && tw_span_at(&s->x, inside - 1, s->x.size - 1) >= s->x.in) inside--;
   const size_t pixel_bytes = window.channels * tw_type_size(s->form.type);
   char *out = (char *)step->node.out[0]->data + first * (size_t)s->x.out * pixel_bytes;
   for (int64_t row = (int64_t)first; row < (int64_t)end; row++) {
@@ -172,11 +175,13 @@ static void pool_rows(const tw_step *step, size_t first, size_t end, size_t work
     const int64_t iy = row / s->y.out * s->y.in + tw_span_at(&s->y, row % s->y.out, down.first);
     const char *line = (const char *)step->node.in[0]->data + (size_t)(iy * s->x.in) * pixel_bytes;
     window.height = (size_t)(down.end - down.first);
-    for (int64_t ox = 0; ox < s->x.out; ox++, out += pixel_bytes) {
+    for (int64_t ox = 0; ox < s->x.out; ox += (int64_t)window.count) {
       const tw_taps across = tw_pool_taps(&s->x, ox);
+      window.count = across.end - across.first == s->x.size ? (size_t)(inside - ox) : 1;
       window.first = line + (size_t)tw_span_at(&s->x, ox, across.first) * pixel_bytes;
       window.width = (size_t)(across.end - across.first);
       (s->form.kind == TW_POOL_MAX ? routines->max : routines->mean)(&window, out);
+      out += window.count * pixel_bytes;
     }
   }
 }

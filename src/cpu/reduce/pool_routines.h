@@ -23,11 +23,12 @@ typedef struct tw_pool_form {
   int32_t padding;         // What an integer mean takes its padding to hold.
 } tw_pool_form;
 
-// Strides are in elements, and the window is not empty.
+// `count` windows side by side, each `advance` further on. Strides are in elements, and a window is
+// not empty.
 typedef struct tw_pool_window {
   tw_pool_form form;
   const void *first;
-  size_t height, width, row_stride, tap_stride, channels;
+  size_t height, width, row_stride, tap_stride, channels, count, advance;
 } tw_pool_window;
 
 // The input rows under a row of windows, `count` elements of each; and likewise under `lines` − 1

@@ -35,16 +35,29 @@ static void split_shape(const tw_node *node, tw_shape *outer, tw_shape *inner) {
     (axis >= first && axis < end ? outer : inner)->dims[axis] = 1;
 }
 
+// The two types round at different places.
+static uint8_t unit_byte(int32_t x, tw_factor inverse, bool is_signed) {
+  return (uint8_t)(is_signed ? tw_clamp(tw_rescale_shifted(x, inverse, 7), INT8_MIN, INT8_MAX)
+                             : tw_clamp(128 + tw_rescale(128 * x, inverse), 0, UINT8_MAX));
+}
+
 static void l2_norm_of_bytes(const tw_tensor *in, const tw_tensor *out, size_t first, size_t end) {
+  enum { LONG_LINE = 320 }; // Over this it is quicker to work out each of the 256 results once.
+  const bool is_signed = in->type == TWITE_I8;
+  const int32_t flip = is_signed ? 0x80 : 0, zero = tw_zero_point(in) + flip;
+  const uint8_t *from = in->data;
+  uint8_t *to = out->data, results[256];
   int64_t squares = 0;
-  for (size_t i = first; i < end; i++) squares += (int64_t)tw_steps_at(in, i) * tw_steps_at(in, i);
-  const tw_factor inverse = tw_fixed_rsqrt((int32_t)tw_saturate(squares, TWITE_I32));
   for (size_t i = first; i < end; i++) {
-    const int32_t x = tw_steps_at(in, i); // The two types round at different places.
-    const int32_t y = in->type == TWITE_U8 ? 128 + tw_rescale(128 * x, inverse)
-                                           : tw_rescale_shifted(x, inverse, 7);
-    tw_set_int(out, i, tw_saturate(y, out->type));
+    const int64_t x = (from[i] ^ flip) - zero;
+    squares += x * x;
   }
+  const tw_factor inverse = tw_fixed_rsqrt((int32_t)tw_saturate(squares, TWITE_I32));
+  const bool is_long = end - first > LONG_LINE;
+  for (int32_t x = 0; is_long && x < 256; x++)
+    results[x ^ flip] = unit_byte(x - zero, inverse, is_signed);
+  for (size_t i = first; i < end; i++)
+    to[i] = is_long ? results[from[i]] : unit_byte((from[i] ^ flip) - zero, inverse, is_signed);
 }
 
 static twite_status norm_reference(const tw_node *node, twite_error *error) {

@@ -42,10 +42,11 @@ void tw_softmax_tabulate(const tw_node *node, tw_softmax_tables *tables) {
     return;
   }
   tables->to_exponent = tw_factor_of((double)scale * beta * 0x1p26); // To Q5.
-  tables->reach = (int32_t)fmin(ldexp(31, 26 - tables->to_exponent.shift), 255);
+  const int32_t reach = (int32_t)fmin(ldexp(31, 26 - tables->to_exponent.shift), 255);
   for (int32_t below = 0; below < 256; below++) {
-    tables->exp_q0[below] =
-        below > tables->reach ? 0 : tw_fixed_exp(32, tw_rescale(-below, tables->to_exponent), 5);
+    const bool is_lost = below > reach; // Then the exponential counts as 0.
+    tables->exponents[below] = is_lost ? INT32_MIN : tw_rescale(-below, tables->to_exponent);
+    tables->exp_q0[below] = is_lost ? 0 : tw_fixed_exp(32, tables->exponents[below], 5);
     tables->exp_q12[below] = tw_round_shift(tables->exp_q0[below], 12);
   }
 }
@@ -86,6 +87,15 @@ static byte_line read_bytes(const tw_tensor *in, const tw_softmax_tables *tables
   return line;
 }
 
+// Over this length it is quicker to work out each of the 256 results once.
+enum { LONG_LINE = 512 };
+
+static void look_up_line(const byte_line line, const uint8_t results[256], uint8_t *out) {
+#pragma GCC unroll 4
+  for (size_t i = 0; i < line.length * line.step; i += line.step)
+    out[line.start + i] = results[line.bytes[i]];
+}
+
 static void softmax_of_bytes(const byte_line line, const tw_softmax_tables *tables,
                              const tw_tensor *out) {
   const tw_factor inverse = tw_fixed_reciprocal(line.sum, 19);
@@ -95,15 +105,13 @@ static void softmax_of_bytes(const byte_line line, const tw_softmax_tables *tabl
   const uint64_t half = (1ULL << 30) + (1ULL << (shift - 1)), by = (uint64_t)inverse.multiplier;
   const uint8_t flip = out->type == TWITE_I8 ? 0x80 : 0;
   void *const to = out->data;
-  if (!wide && line.length > 512) { // Then it is quicker to work out each of the 256 results once.
+  if (!wide && line.length > LONG_LINE) {
     uint8_t results[256];
     for (unsigned x = 0; x <= line.max; x++) {
       const size_t y = (size_t)(((uint64_t)tables->exp_q0[line.max - x] * by + half) >> shift);
       results[x ^ line.flip] = (uint8_t)(tw_min(y, UINT8_MAX) ^ flip);
     }
-#pragma GCC unroll 4
-    for (size_t i = 0; i < line.length * line.step; i += line.step)
-      ((uint8_t *)to)[line.start + i] = results[line.bytes[i]];
+    look_up_line(line, results, to);
     return;
   }
   for (size_t i = 0, at = line.start; i < line.length; i++, at += line.step) {
@@ -115,16 +123,24 @@ static void softmax_of_bytes(const byte_line line, const tw_softmax_tables *tabl
   }
 }
 
+// From Q5 to the output's sixteenths below its largest value. Ties round away from zero.
+static uint8_t log_result(int32_t exponent, int64_t log_sum, uint8_t flip) {
+  const int64_t steps = (log_sum - exponent + (1 << 21)) >> 22;
+  return (uint8_t)(UINT8_MAX - tw_clamp(steps, 0, UINT8_MAX)) ^ flip;
+}
+
 static void log_softmax_of_bytes(const byte_line line, const tw_softmax_tables *tables,
-                                 const tw_tensor *out) {
+                                 uint8_t *out) {
   const int64_t log_sum = tw_fixed_log(line.sum > INT32_MAX ? INT32_MAX : (int32_t)line.sum);
-  for (size_t i = 0; i < line.length; i++) {
-    const int32_t below = below_max(&line, i);
-    const int64_t y =
-        below > tables->reach ? INT32_MIN : tw_rescale(-below, tables->to_exponent) - log_sum;
-    tw_set_steps(out, line.start + i * line.step,
-                 tw_round_shift((int32_t)tw_saturate(y, TWITE_I32), 22));
+  if (line.length > LONG_LINE) {
+    uint8_t results[256];
+    for (unsigned x = 0; x <= line.max; x++)
+      results[x ^ line.flip] = log_result(tables->exponents[line.max - x], log_sum, line.flip);
+    look_up_line(line, results, out);
+    return;
   }
+  for (size_t i = 0, at = line.start; i < line.length; i++, at += line.step)
+    out[at] = log_result(tables->exponents[below_max(&line, i)], log_sum, line.flip);
 }
 
 static void softmax_of_words(const int16_t *in, const tw_softmax_tables *tables, tw_lines lines,
@@ -157,7 +173,7 @@ void tw_softmax_fixed_point(const tw_node *node, const tw_softmax_tables *tables
     else if (node->op == &tw_op_softmax)
       softmax_of_bytes(read_bytes(in, tables, start, lines), tables, out);
     else
-      log_softmax_of_bytes(read_bytes(in, tables, start, lines), tables, out);
+      log_softmax_of_bytes(read_bytes(in, tables, start, lines), tables, out->data);
   }
 }
 

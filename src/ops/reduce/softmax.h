@@ -15,8 +15,7 @@ typedef struct tw_softmax_tables {
   tw_factor to_exponent;
   union {
     struct { // 8 bits, by distance below the line's maximum.
-      int32_t exp_q0[256], exp_q12[256];
-      int32_t reach; // Beyond this distance the exponential counts as 0.
+      int32_t exponents[256], exp_q0[256], exp_q12[256];
     };
     struct { // 16 bits.
       tw_curve exp, reciprocal;
