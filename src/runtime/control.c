@@ -115,8 +115,7 @@ static twite_status carry(tw_frame *body, const tw_stretch *stretch, size_t inde
   const tw_carrying how = carrying_of(&stretch->opener->node, index);
   if (how == TW_CARRY_APPENDED) return append(body->session, value, result, error);
   if (is_invariant(body, index)) return TWITE_OK;
-  if (how ==
-      TW_CARRY_COPIED) { // Another of the body's results may still be a view of the old value.
+  if (how == TW_CARRY_COPIED) { // Another of the results may still be a view of the old value.
     const tw_buffer old = value->owned;
     value->owned = stretch->spares[index];
     stretch->spares[index] = old;

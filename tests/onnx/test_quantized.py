@@ -208,3 +208,11 @@ def test_dynamic_quantisation_of_a_constant():
     x = net.op("DynamicQuantizeLinear", random("float32", (2, 3), -1, 3), outputs=3)
     net.op("MatMulInteger", x, Fed(random("uint8", (3, 5))), net.nodes[-1].output[2])
     net.check()
+
+
+def test_four_bit_values_are_picked_by_element():
+    x, places = np.arange(-7, 8, dtype="int8").reshape(3, 5), np.int64([[4, 0], [2, 2], [1, 3]])
+    net = Net()
+    narrow = net.op("Cast", Fed(x), to=22)
+    net.op("Cast", net.op("GatherElements", net.op("Trilu", narrow), places, axis=1), to=3)
+    net.check([np.take_along_axis(np.triu(x), places, 1)])

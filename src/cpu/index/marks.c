@@ -7,7 +7,8 @@
 
 static bool marks_accepts(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
-  return node->op == &tw_op_one_hot || node->op == &tw_op_triangle;
+  return node->op == &tw_op_one_hot ||
+         (node->op == &tw_op_triangle && tw_type_in(node->in[0]->type, TW_MOVABLE));
 }
 
 static int one_hot_axis(const tw_node *node) {

@@ -162,7 +162,8 @@ static tw_tensor *as_matrices(tw_builder *op, tw_tensor *x, int batch, int rows)
 
 static term contracted(tw_builder *op, const term *a, const term *b, label_set needed) {
   const label_set shared = labels_of(a) & labels_of(b);
-  if (labels_of(a) == labels_of(b) && a->tensor->type == TWITE_F32) { // Each matrix would be one row or one column.
+  // Here each matrix would be one row or one column.
+  if (labels_of(a) == labels_of(b) && a->tensor->type == TWITE_F32) {
     term products = *a;
     products.tensor = TW_DO(op, mul, a->tensor, arranged(op, b, a));
     return simplified(op, products, needed);

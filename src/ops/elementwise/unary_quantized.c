@@ -104,8 +104,8 @@ static bool near_power_of_two(float scale, int power) {
 
 bool tw_gives_q15(const tw_node *node) {
   const tw_tensor *in = node->in[0], *out = node->out[0];
-  return in->type == TWITE_I16 &&
-         !tw_zero_point(in) && !tw_zero_point(out) && near_power_of_two(tw_scale(out), -15);
+  return in->type == TWITE_I16 && !tw_zero_point(in) && !tw_zero_point(out) &&
+         near_power_of_two(tw_scale(out), -15);
 }
 
 // 2^16 × logistic(x) at each 24th, raised by half of its chord's sag. The last stands for 1.

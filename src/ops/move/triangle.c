@@ -1,6 +1,7 @@
 #include "ops/move/triangle.h"
 
 #include "ops/check.h"
+#include "ops/move/move.h"
 
 #include <string.h>
 
@@ -29,13 +30,12 @@ static twite_status triangle_reference(const tw_node *node, twite_error *error) 
   (void)error;
   const tw_tensor *in = node->in[0], *out = node->out[0];
   const int64_t *dims = in->shape.dims + in->shape.rank - 2;
-  const size_t size = tw_type_size(in->type);
   memset(out->data, 0, tw_bytes(out));
   for (size_t row = 0, rows = tw_count_before(&in->shape, in->shape.rank - 1); row < rows; row++) {
     const tw_kept_columns kept =
         tw_triangle_row(node, tw_int_at(node->in[1], 0), row % (size_t)dims[0]);
-    const size_t at = (row * (size_t)dims[1] + kept.first) * size;
-    memcpy((char *)out->data + at, (const char *)in->data + at, (kept.end - kept.first) * size);
+    const size_t at = row * (size_t)dims[1] + kept.first;
+    tw_copy_elements(out, at, in, at, kept.end - kept.first);
   }
   return TWITE_OK;
 }
@@ -47,7 +47,7 @@ const tw_op tw_op_triangle = {.name = "Triangle",
                               .inputs = 2,
                               .outputs = 1,
                               .flags = TW_OP_STEADY,
-                              .types = TW_MOVABLE,
+                              .types = TW_MOVABLE | TW_NIBBLES,
                               .check = triangle_check,
                               .shape = triangle_shape,
                               .reference = triangle_reference,

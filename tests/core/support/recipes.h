@@ -11,8 +11,9 @@ recipe make_conv, make_three_by_three_bytes, make_heavy, make_float_chain, make_
     make_one_step, make_mask, make_byte_arg_max, make_reduce, make_computed_filter;
 recipe make_planar, make_recurrent, make_row_scales, make_wide_product, make_computed_matrix,
     make_bare_sums, make_rotary, make_random;
-recipe make_bucketize, make_complex_part, make_joint, make_range, make_any_cast, make_any_binary, make_any_unary, make_select_rows,
-    make_scaled_binary, make_int16_unary, make_any_quantize, make_quantize_to_fit;
+recipe make_bucketize, make_complex_part, make_joint, make_range, make_any_cast, make_any_binary,
+    make_any_unary, make_select_rows, make_scaled_binary, make_int16_unary, make_any_quantize,
+    make_quantize_to_fit;
 recipe make_concat, make_split, make_gather, make_image_resize, make_any_resize;
 recipe make_strided_copy, make_stepped_slice, make_pad, make_depth_swap, make_lines;
 // A node whose result is like `x`. Its second input, if there is a list, holds that.
