@@ -58,7 +58,7 @@ static void add_epilogue(builder *b, tw_tensor *x) {
   add_output(b, x);
 }
 
-void make_wide_product(builder *b) {
+void make_large_product(builder *b) {
   const tw_shape shape = SHAPE(1, between(b, 1, 13), between(b, 1, 13), between(b, 1, 40));
   const int64_t outs = one_in(b, 4) ? between(b, 1, 140) : 4 * between(b, 1, 35);
   tw_tensor *x = add_input(b, TWITE_F32, shape);
@@ -105,7 +105,7 @@ void make_grouped_transposed(builder *b) {
 }
 
 // Each graph takes several functions, so that a few seeds reach them all.
-void make_any_unary(builder *b) {
+void make_float_unary(builder *b) {
   static const tw_op *const ops[] = {&tw_op_elu,   &tw_op_softplus, &tw_op_expm1, &tw_op_log1p,
                                      &tw_op_sign,  &tw_op_erf,      &tw_op_floor, &tw_op_ceil,
                                      &tw_op_round, &tw_op_sin,      &tw_op_cos,   &tw_op_tan,
@@ -126,7 +126,7 @@ void make_power(builder *b) {
   add_output(b, ADD(b, &tw_op_atan2, NULL, y, x));
 }
 
-void make_any_pool(builder *b) {
+void make_float_pool(builder *b) {
   const tw_op *op =
       SOME_OP(b, &tw_op_average_pool, &tw_op_max_pool, &tw_op_l2_pool, &tw_op_sum_pool);
   tw_pool_attrs attrs = {any_window(b),
@@ -284,7 +284,7 @@ void make_move(builder *b) {
   add_output(b, ADD(b, &tw_op_depth_to_space, (&(tw_depth_attrs){depth.block, one_in(b, 2)}), x));
 }
 
-void make_pad(builder *b) {
+void make_float_pad(builder *b) {
   tw_tensor *x = some_input(b, 1, 4);
   int64_t amounts[8];
   for (int i = 0; i < 2 * x->shape.rank; i++)

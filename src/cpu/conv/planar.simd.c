@@ -79,10 +79,11 @@ static void gather(const float *from, size_t stride, size_t count, float *to) {
     prefetch((uintptr_t)(from + i) + count * sizeof *from); // For the next patch.
     vf32_store_up_to(to + i, vf32_load_up_to(from + i, count - i), count - i);
   }
-  const vi32 order = vi32_lane_numbers() * 2;
-  for (; SPECIALISES && stride == 2 && i + LANES < count; i += LANES)
+  for (; SPECIALISES && stride == 2 && i + LANES < count; i += LANES) {
+    const vi32 order = vi32_lane_numbers() * 2;
     vf32_store(to + i, vf32_select(order < LANES, vf32_permute(vf32_load(from + 2 * i), order),
                                    vf32_permute(vf32_load(from + 2 * i + LANES), order)));
+  }
 #pragma GCC unroll 4
   for (; i < count; i++) to[i] = from[i * stride];
 }

@@ -358,7 +358,7 @@ static void run_items(items *it, float *input_sums) {
   for (size_t first = 0; first < p->sizes.steps && !tw_is_cancelled(step);
        first += p->chunk_steps) {
     const size_t end = tw_min(first + p->chunk_steps, p->sizes.steps);
-    const void *rows[CHUNK_ROWS];
+    const void *rows[CHUNK_ROWS] = {0};
     product inputs = {
         .step = step, .rows = rows, .bytes.scratch = it->scratch, .together = &it->of_sequence};
     for (size_t nth = first; nth < end; nth++)

@@ -74,8 +74,8 @@ TW_INLINE vf32 vf32_log_of_normal(vf32 x, vi32 raised) {
 }
 
 TW_INLINE vf32 vf32_log(vf32 given) {
-  const vi32 is_unusual = (vu32)given - 0x00800000 >= 0x7F000000;
-  if (SPECIALISES && __builtin_expect(!vi32_any(is_unusual), 1))
+  // Positive normal numbers are the usual case.
+  if (SPECIALISES && __builtin_expect(!vi32_any((vu32)given - 0x00800000 >= 0x7F000000), 1))
     return vf32_log_of_normal(given, (vi32){0});
   const vi32 is_tiny = given < 0x1p-126F;
   const vf32 x = vf32_select(is_tiny, given * 0x1p24F, given);
