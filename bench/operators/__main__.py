@@ -13,7 +13,7 @@ from ..report import number, table, times
 from ..runtimes import NATIVE, Twite
 from . import onnx_cases, tflite_cases
 from .case import Built
-from .timing import best_ms, differ
+from .timing import best_ms, cold_ms, differ
 
 FORMATS = {"onnx": onnx_cases.CASES, "tflite": tflite_cases.CASES}
 ROWS = 512
@@ -54,6 +54,16 @@ def measure(name: str, built: Built, path: Path, seconds: float) -> Row:
     return Row(name, ms[0], ms[1] if len(ms) > 1 else None, is_wrong, on_reference)
 
 
+def measure_cold(name: str, built: Built, path: Path) -> float:
+    path.write_bytes(built.model)
+    ours = Twite()
+    call = ours.open(named_task(name, path, built.inputs), 1)
+    call()
+    ms = cold_ms(call)
+    ours.session.close()
+    return ms
+
+
 def report(kind: str, rows: list[Row], below: float) -> None:
     peer = NATIVE[f".{kind}"].name
     shown = [row for row in rows if (row.speed or 0) < below or row.is_wrong]
@@ -77,6 +87,12 @@ def report(kind: str, rows: list[Row], below: float) -> None:
             f"\n{len(speeds)} cases have {times(mean)} {peer}'s speed as a geometric mean; the"
             f" least is {times(min(speeds))}, and {slow} are under 0.8×."
         )
+    if growths := [(row.growth, row.name) for row in rows if row.growth]:
+        typical, (most, name) = statistics.median(g for g, _ in growths), max(growths)
+        print(
+            f"Ten times the size takes {times(typical)} the time as a median, and at most"
+            f" {times(most)} ({name})."
+        )
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -87,7 +103,7 @@ def main(arguments: list[str] | None = None) -> int:
     add("--rows", type=int, default=ROWS, help="the size, a multiple of 64 (default: %(default)s)")
     add("--seconds", type=float, default=0.05, help="for each case (default: %(default)s)")
     add("--below", type=float, default=float("inf"), help="list only the cases under this speed")
-    add("--growth", action="store_true", help="time ten times the size too")
+    add("--growth", action="store_true", help="compare ten times the size, from cold caches")
     args = parser.parse_args(arguments)
     if args.rows < 64 or args.rows % 64:
         parser.error("--rows must be a multiple of 64")
@@ -101,8 +117,8 @@ def main(arguments: list[str] | None = None) -> int:
                     continue
                 rows.append(measure(name, make(args.rows), path, args.seconds))
                 if args.growth:
-                    larger = measure(name, make(10 * args.rows), path, args.seconds)
-                    rows[-1].growth = larger.ms / rows[-1].ms
+                    ms = [measure_cold(name, make(k * args.rows), path) for k in (1, 10)]
+                    rows[-1].growth = ms[1] / ms[0]
         report(kind, rows, args.below)
         is_wrong |= any(row.is_wrong for row in rows)
     return int(is_wrong)

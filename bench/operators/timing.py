@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -19,6 +20,22 @@ def best_ms(calls: list[Callable[[], object]], seconds: float) -> list[float]:
                 start = time.perf_counter()
                 call()
                 best[i] = min(best[i], (time.perf_counter() - start) * 1e3)
+    return best
+
+
+@cache
+def larger_than_caches() -> np.ndarray:
+    return np.ones(256 << 20, np.uint8)
+
+
+def cold_ms(call: Callable[[], object]) -> float:
+    """With no data in any cache, so that a small case and a large one pay alike for memory."""
+    best = float("inf")
+    for _ in range(3):
+        larger_than_caches().max()
+        start = time.perf_counter()
+        call()
+        best = min(best, (time.perf_counter() - start) * 1e3)
     return best
 
 
