@@ -2,6 +2,7 @@
 
 #include "cpu/conv/depthwise.h"
 #include "cpu/conv/planar_filter.h"
+#include "cpu/conv/winograd_filter.h"
 
 #include <string.h>
 
@@ -33,7 +34,7 @@ typedef struct plan {
 
 // ---- Choosing
 
-// Compares the cycles that one group takes for a pixel.
+// Compares the cycles that one group takes for a pixel. Winograd's takes about half the usual.
 static bool beats_channels_in_lanes(const tw_node *node, const tw_planar_filter *f,
                                     const tw_cpu *cpu) {
   const double lanes = (double)cpu->isa->lanes, depth = (double)f->row_length;
@@ -45,7 +46,7 @@ static bool beats_channels_in_lanes(const tw_node *node, const tw_planar_filter 
   const double usual = (ins >= lanes ? fmin(by_columns, by_depth) : by_columns) + 4;
   const double phases = (double)f->phase_count;
   const double planar = 1.5 * (ins / phases + outs) + depth / lanes * fmax(outs / 2, 1 / phases);
-  return planar < 0.7 * usual;
+  return planar < 0.7 * usual && (planar < 0.35 * usual || !tw_winograd_size(node, cpu));
 }
 
 static bool accepts_any(const tw_node *node, const tw_cpu *cpu) {
