@@ -67,6 +67,7 @@ demo:
 test-tools:
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@scripts/need-python $(VENV) requirements/test.txt
+	@scripts/need-python $(VENV) requirements/nvrtc.txt
 
 WITH_PYTHON := -DTWITE_PYTHON=ON -DPython_EXECUTABLE="$(abspath $(PYTHON))"
 CHECKED := -DTWITE_TESTS=ON -DTWITE_EXAMPLES=ON $(WITH_PYTHON)
