@@ -221,9 +221,12 @@ def main(arguments: list[str] | None = None) -> int:
         wrong = is_wrong(name, entry)
         task, ours, theirs = named_task(name, entry.find(), entry.inputs), Twite(), Peer()
         ms, peer_ms = best_ms([ours.open(task, 1), theirs.open(task, 1)], args.seconds)
+        # A chaotic model may choose another length for its result, which is other work.
+        work = sum(x.size for x in ours.outputs()) / sum(x.size for x in theirs.outputs())
         ours.session.close()
-        speeds.append(peer_ms / ms)
-        lines.append([name + " (wrong)" * wrong, number(ms), number(peer_ms), times(speeds[-1])])
+        speeds.append(peer_ms * work / ms)
+        label = name + " (wrong)" * wrong + " (speed for each element)" * (work != 1)
+        lines.append([label, number(ms), number(peer_ms), times(speeds[-1])])
         any_wrong |= wrong
     if not lines:
         sys.exit("No model has such a name.")
