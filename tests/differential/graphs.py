@@ -179,6 +179,8 @@ def is_beyond_litert(op, inputs, out):
     if op in ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"):
         step = inputs[-1].raw.quantization.scale.max()  # The bias's.
         return out.kind == "int16" and step / scale_of(out) >= 2**14
+    if op == "MUL":
+        return scale_of(inputs[0]) * scale_of(inputs[1]) / scale_of(out) >= 2**14
     if op not in ("HARD_SWISH", "ADD", "SUB"):
         return False
     ratio = max(map(scale_of, inputs)) / scale_of(out)

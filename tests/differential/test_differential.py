@@ -49,6 +49,16 @@ def test_hard_swish_keeps_its_digits_near_its_root():
         np.testing.assert_allclose(y, np.float64(x) * (np.float64(x) + 3) / 6, 1e-6)
 
 
+@pytest.mark.parametrize("step", [1.5e-4, 3e-6])
+def test_a_quantised_hard_swish_fills_much_finer_steps(step):
+    m, x = Model(), np.arange(-128, 128).astype("int8")
+    operand = m.input("int8", x.shape, scale=4096 * step / 17)
+    m.output(m.op("HARD_SWISH", [operand], m.tensor("int8", scale=step)))
+    real = x * 4096.0 * step / 17
+    wanted = np.clip(np.round(real * np.clip(real + 3, 0, 6) / 6 / step), -128, 127)
+    everywhere(bytes(m), [x], wanted)
+
+
 def test_a_16_bit_product_saturates_under_a_huge_factor():
     m, x = Model(), random("int16", [5, 1])
     operands = [m.input("int16", x.shape, scale=1), m.const(np.int8([[100]] * 20), scale=1), None]

@@ -90,6 +90,11 @@ void tw_quantized_hard_swish(const tw_node *node) {
   const tw_factor to_thirds = narrow_factor(fine_scale / (3.0F / 32768));
   const int early_shift = to_thirds.shift > 0 ? to_thirds.shift - 1 : 0;
   for (size_t i = 0, count = tw_elements(out); i < count; i++) {
+    if (to_output.shift > 0) { // The output's steps are finer than those 16 bits.
+      const double real = tw_real_at(in, i);
+      tw_set_real(out, i, real * tw_clamp_real(real + 3, (tw_range){0, 6}) / 6);
+      continue;
+    }
     const int32_t x = tw_steps_at(in, i) * 128;
     const int32_t third = tw_fixed_mul(16, shift_q15(x, early_shift), to_thirds.multiplier);
     const int32_t ramp = (shift_q15(third, to_thirds.shift - early_shift) + 32768) >> 1;
