@@ -37,6 +37,8 @@ PYTHON := $(VENV)/bin/python
 PYTEST := $(PYTHON) -m pytest --numprocesses $(JOBS)
 CTEST := --output-on-failure --no-tests=error --parallel $(JOBS)
 C_FILES = $(shell find . \( -name '*.[ch]' -o -name '*.cpp' \) -not -path './build*' -not -path './.*')
+# ONNX Runtime's telemetry thread uses the network, and reads the environment while tests change it.
+export ORT_DISABLE_TELEMETRY := 1
 
 # $(call compile,FOLDER,CMAKE_FLAGS,TARGET)
 compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) && \
