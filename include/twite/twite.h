@@ -135,6 +135,9 @@ typedef struct twite_model_options {
   // These keep more of the file in memory, for twite/metadata.h: its large values and archive, and
   // a TFLite or Circle file's own tables.
   bool keep_metadata, keep_tables;
+  // An output, by name, of which only the last index along its second-to-last axis is wanted, such
+  // as a language model's logits. The others are then not computed.
+  const char *last_row_of;
 } twite_model_options;
 
 // The file's content tells its format. Once this returns, the file may be changed or removed.
@@ -274,6 +277,11 @@ TWITE_API const twite_tensor *twite_session_input(const twite_session *session, 
 // The outputs can still be read, and fed back, until the next resize, prepare or run.
 TWITE_API twite_status twite_session_feed_back(twite_session *session, size_t output_index,
                                                size_t input_index, twite_error *error);
+// Makes an output and an input one cache: from now on, what a run gives is what the next one takes.
+// Attention's keys and values are then appended to where they lie. The two show their shapes, but
+// no data. Setting, resizing or binding the input starts the cache anew, and so does a reset.
+TWITE_API twite_status twite_session_link(twite_session *session, size_t output_index,
+                                          size_t input_index, twite_error *error);
 
 // Makes the caller's memory an input of this shape, with no copy. It is never written, must be
 // aligned for its type, and must stay valid until the input is bound again or gets memory of its
@@ -284,6 +292,7 @@ TWITE_API twite_status twite_session_bind_input(twite_session *session, size_t i
 // Has later runs write an output to the caller's memory, until it is bound again or to null. The
 // buffer must be aligned for the type, and overlap no input and no other output. If a result does
 // not fit, the run ends all the same and returns TWITE_LIMIT; the session then holds that result.
+// One overlap is allowed: a buffer that is also bound to one input, which each run then updates.
 TWITE_API twite_status twite_session_bind_output(twite_session *session, size_t index, void *data,
                                                  size_t capacity, twite_error *error);
 

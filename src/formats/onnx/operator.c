@@ -21,25 +21,14 @@ enum {
   FUNCTION_DEFAULTS = 11,
 };
 
-const tw_onnx_row *const tw_onnx_families[] = {tw_onnx_pointwise,
-                                               tw_onnx_shaping,
-                                               tw_onnx_movement,
-                                               tw_onnx_generate,
-                                               tw_onnx_activation,
-                                               tw_onnx_algebra,
-                                               tw_onnx_reduction,
-                                               tw_onnx_indexing,
-                                               tw_onnx_control,
-                                               tw_onnx_mixing,
-                                               tw_onnx_conv,
-                                               tw_onnx_norm,
-                                               tw_onnx_resize,
-                                               tw_onnx_recurrent,
-                                               tw_onnx_signal,
-                                               tw_onnx_quantized,
-                                               tw_onnx_attention,
-                                               tw_onnx_microsoft,
-                                               NULL};
+const tw_onnx_row *const tw_onnx_families[] = {
+    tw_onnx_pointwise, tw_onnx_shaping,    tw_onnx_movement,
+    tw_onnx_generate,  tw_onnx_activation, tw_onnx_algebra,
+    tw_onnx_reduction, tw_onnx_indexing,   tw_onnx_control,
+    tw_onnx_mixing,    tw_onnx_conv,       tw_onnx_norm,
+    tw_onnx_resize,    tw_onnx_recurrent,  tw_onnx_signal,
+    tw_onnx_quantized, tw_onnx_attention,  tw_onnx_group_query,
+    tw_onnx_blocks,    tw_onnx_microsoft,  NULL};
 
 static const tw_onnx_row *find_row(tw_pb domain, tw_pb name, int opset) {
   const tw_onnx_row *found = NULL;

@@ -1,0 +1,183 @@
+// ONNX Runtime's GroupQueryAttention, with its caches.
+#include "formats/onnx/heads.h"
+
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/move/gather.h"
+#include "ops/move/slice.h"
+
+enum { CACHES = 3, LAST_PLACES = 5, TOTAL, TABLES, POSITIONS = 9, GROUP_BIAS };
+
+// Where a run lies in its sequences. Each is int64.
+typedef struct progress {
+  tw_tensor *tokens, *total;  // How many queries there are, and the greatest length.
+  tw_tensor *is_prompt;       // A bool: nothing came before. Only such a run may be padded.
+  tw_tensor *pasts, *lengths; // For each sequence: its tokens before this run, and after it.
+} progress;
+
+static progress progress_of(tw_builder *op, const tw_onnx_heads *a) {
+  progress p = {tw_onnx_token_count(op, a, TW_QUERY),
+                tw_onnx_along(op, tw_build_cast(op, op->in[TOTAL], TWITE_I64), 0, 1)};
+  p.is_prompt = TW_DO(op, equal, p.total, p.tokens);
+  tw_tensor *lasts = tw_onnx_along(op, tw_build_cast(op, op->in[LAST_PLACES], TWITE_I64), 0, 1);
+  p.lengths = tw_build_by(op, &tw_op_add, lasts, 1);
+  p.pasts = TW_DO(op, select, p.is_prompt, TW_INTS(op, 0),
+                  tw_build_by(op, &tw_op_maximum, TW_DO(op, sub, p.lengths, p.tokens), 0));
+  return p;
+}
+
+// A prompt counts on from the first of the given positions, and ignores the others.
+static tw_tensor *group_positions(tw_builder *op, const progress *p) {
+  tw_tensor *given = op->in[POSITIONS];
+  if (!given) return tw_onnx_positions_from(op, p->pasts, p->tokens);
+  tw_tensor *first = tw_build_slice(op, tw_onnx_along(op, given, 0, 1), 0, 0, 1);
+  return TW_DO(op, select, p->is_prompt, tw_onnx_positions_from(op, first, p->tokens), given);
+}
+
+static void rotate_group(tw_builder *op, tw_onnx_heads *a, const progress *p) {
+  const bool interleaved = tw_onnx_flag(op, "rotary_interleaved", false);
+  if (!tw_onnx_flag(op, "do_rotary", false)) return;
+  if (!op->in[TABLES] || !op->in[TABLES + 1]) {
+    tw_build_fail(op, TWITE_INVALID, "its rotary tables are missing");
+    return;
+  }
+  tw_tensor *positions = group_positions(op, p);
+  a->in[TW_QUERY] = tw_onnx_rotate(op, a->in[TW_QUERY], 2, op->in + TABLES, positions, interleaved);
+  positions = TW_DO(op, slice, positions, TW_INTS(op, 0), tw_onnx_token_count(op, a, TW_KEY), NULL,
+                    TW_INTS(op, 1)); // There may be no new keys.
+  a->in[TW_KEY] = tw_onnx_rotate(op, a->in[TW_KEY], 2, op->in + TABLES, positions, interleaved);
+}
+
+static tw_tensor *cache_room(tw_builder *op) {
+  return op->in[CACHES] ? tw_build_extent(op, op->in[CACHES], 2) : TW_INTS(op, 0);
+}
+
+// For each sequence, the given places along an axis.
+static tw_tensor *pick(tw_builder *op, tw_tensor *x, int32_t axis, tw_tensor *places) {
+  return TW_DO_WITH(op, gather, (&(tw_gather_attrs){axis, 1}), x, places);
+}
+
+// Makes the keys and the values `size` places long. Each sequence has the first `kept` of its
+// cache, then its new tokens, then zeros.
+static void write_caches(tw_builder *op, tw_onnx_heads *a, tw_tensor *kept, tw_tensor *size) {
+  tw_tensor *room = cache_room(op), *tokens = tw_onnx_token_count(op, a, TW_KEY);
+  tw_tensor *fits = TW_DO(op, and, TW_DO(op, less_equal, kept, room),
+                          TW_DO(op, less_equal, TW_DO(op, add, kept, tokens), size));
+  kept = tw_build_require(op, kept, fits, "seqlens_k must fit past_key and total_sequence_length");
+  tw_tensor *places = tw_build_iota(op, size);
+  tw_tensor *beyond = TW_DO(op, sub, places, tw_onnx_along(op, kept, 0, 2));
+  tw_tensor *sources = TW_DO(op, select, tw_build_by(op, &tw_op_less, beyond, 0), places,
+                             TW_DO(op, add, room, TW_DO(op, minimum, beyond, tokens)));
+  for (size_t i = 0; i < 2; i++) {
+    tw_tensor *cache = op->in[CACHES + i], *fresh = tw_onnx_remember(op, a, TW_KEY + i, NULL);
+    tw_tensor *row = TW_JOIN(op, 0, tw_build_slice(op, tw_build_shape(op, fresh), 0, 0, 2),
+                             TW_INTS(op, 1), tw_build_extent(op, fresh, 3));
+    tw_tensor *zeros = tw_build_expand(op, tw_build_scalar(op, fresh->type, 0), row);
+    tw_tensor *joined = cache ? TW_JOIN(op, 2, cache, fresh, zeros) : TW_JOIN(op, 2, fresh, zeros);
+    a->in[TW_KEY + i] = pick(op, joined, 2, sources);
+  }
+}
+
+// A node may bring no new keys, and read a cache that another has written.
+static void use_whole_caches(tw_builder *op, tw_onnx_heads *a, const progress *p) {
+  tw_tensor *fresh = tw_onnx_token_count(op, a, TW_KEY),
+            *written = TW_DO(op, sub, p->tokens, fresh);
+  tw_tensor *all_or_none = tw_build_by(op, &tw_op_equal, TW_DO(op, mul, written, fresh), 0);
+  written = tw_build_require(op, written, all_or_none, "key must have the query's length, or 0");
+  write_caches(op, a, TW_DO(op, add, p->pasts, written),
+               TW_DO(op, maximum, p->total, cache_room(op)));
+  for (size_t i = 0; i < 2; i++) op->out[1 + i] = a->in[TW_KEY + i];
+  a->in[TW_PAST] = p->pasts;
+  tw_tensor *keys = tw_onnx_token_count(op, a, TW_KEY);
+  if (op->in[GROUP_BIAS])
+    a->in[TW_MASK] = tw_onnx_whole_mask(op, op->in[GROUP_BIAS], keys, TWITE_F32);
+  tw_onnx_allow_only(op, a,
+                     TW_DO(op, less, tw_build_iota(op, keys), tw_onnx_per_batch(op, p->lengths)));
+}
+
+// How many of a sequence's `length` tokens a sliding cache has dropped. When it overflows, it drops
+// `stride` at once, which leaves just the window.
+static tw_tensor *dropped(tw_builder *op, tw_tensor *length, int32_t window, tw_tensor *stride) {
+  tw_tensor *excess =
+      tw_build_by(op, &tw_op_maximum, tw_build_by(op, &tw_op_sub, length, window), 0);
+  return TW_DO(op, mul, TW_DO(op, floor_div, excess, stride), stride);
+}
+
+// For each sequence, `count` places from its own first one, but none past `end`.
+static tw_tensor *places_from(tw_builder *op, tw_tensor *firsts, tw_tensor *count, tw_tensor *end) {
+  return TW_DO(op, minimum, tw_onnx_positions_from(op, firsts, count),
+               tw_build_by(op, &tw_op_sub, end, 1));
+}
+
+// Such a cache keeps its size, and begins with the latest tokens. The queries may need some that
+// are about to be dropped, so they attend to a longer one, from which the outputs are then cut.
+static void use_sliding_caches(tw_builder *op, tw_onnx_heads *a, const progress *p,
+                               int32_t window) {
+  if (window < 1 || !op->in[CACHES])
+    tw_build_fail(op, TWITE_INVALID, "sliding_window_cache needs local_window_size and past_key");
+  tw_tensor *room = cache_room(op), *stride = tw_build_by(op, &tw_op_sub, room, window - 1.0);
+  stride = tw_build_require(op, stride, tw_build_by(op, &tw_op_greater, stride, 0),
+                            "a sliding_window_cache must hold local_window_size tokens");
+  tw_tensor *added = TW_DO(op, sub, p->lengths, p->pasts);
+  tw_tensor *is_whole = TW_DO(op, and, TW_DO(op, equal, added, p->tokens),
+                              TW_DO(op, equal, tw_onnx_token_count(op, a, TW_KEY), p->tokens));
+  tw_tensor *before = tw_build_require(op, dropped(op, p->pasts, window, stride), is_whole,
+                                       "a sliding_window_cache needs a new key for each query");
+  tw_tensor *size = tw_build_by(op, &tw_op_add, TW_DO(op, add, room, p->tokens), 1);
+  a->in[TW_PAST] = TW_DO(op, sub, p->pasts, before);
+  write_caches(op, a, a->in[TW_PAST], size); // The last place always holds zeros.
+  tw_tensor *shift = TW_DO(op, sub, dropped(op, p->lengths, window, stride), before);
+  tw_tensor *staying = places_from(op, shift, room, size);
+  for (size_t i = 0; i < 2; i++) op->out[1 + i] = pick(op, a->in[TW_KEY + i], 2, staying);
+  if (!op->in[GROUP_BIAS]) return;
+  // The bias has a column for every token, dropped or not.
+  tw_tensor *bias =
+      tw_build_expand(op, tw_onnx_whole_mask(op, op->in[GROUP_BIAS], p->total, TWITE_F32),
+                      TW_JOIN(op, 0, tw_build_shape(op, before), TW_INTS(op, 1, 1, 1)));
+  a->in[TW_MASK] = pick(op, bias, 3, places_from(op, before, size, p->total));
+}
+
+static void refuse_group_options(tw_builder *op) {
+  if (tw_onnx_wants(op, 3)) tw_build_fail(op, TWITE_UNSUPPORTED, "it has output 3, output_qk");
+  tw_onnx_choice(op, "k_quant_type", "NONE");
+  tw_onnx_choice(op, "v_quant_type", "NONE");
+  const int64_t smooths = tw_onnx_int(op, "smooth_softmax", -1);
+  if (smooths != -1 && smooths != 0) tw_build_fail(op, TWITE_UNSUPPORTED, "smooth_softmax is set");
+  if (!tw_onnx_flag(op, "causal", true)) tw_build_fail(op, TWITE_UNSUPPORTED, "it is not causal");
+}
+
+static tw_tensor *group_query_attention(tw_builder *op) {
+  refuse_group_options(op);
+  if (!op->in[LAST_PLACES] || !op->in[TOTAL])
+    return tw_build_fail(op, TWITE_INVALID, "its lengths are missing");
+  if (!op->in[TW_KEY] != !op->in[TW_VALUE] || !op->in[CACHES] != !op->in[CACHES + 1])
+    return tw_build_fail(op, TWITE_INVALID, "its keys and values must come in pairs");
+  const int32_t window = tw_onnx_i32(op, "local_window_size", -1);
+  if (window == 0) return tw_build_fail(op, TWITE_UNSUPPORTED, "its local_window_size is 0");
+  const int64_t heads = tw_onnx_head_count(op, "num_heads"),
+                shared = tw_onnx_head_count(op, "kv_num_heads");
+  const int64_t cuts[] = {0, heads, heads + shared, heads + 2 * shared};
+  tw_onnx_heads a = {.attrs = {{TW_TOKENS_FIRST, TW_TOKENS_FIRST, TW_TOKENS_FIRST},
+                               .scale = tw_onnx_float(op, "scale", 0),
+                               .soft_cap = tw_onnx_soft_cap(op),
+                               .causal = true}};
+  for (size_t i = 0; i < TW_MASK; i++)
+    a.in[i] = op->in[TW_KEY] ? tw_onnx_split_heads(op, op->in[i], i ? shared : heads)
+                             : tw_build_slice(op, tw_onnx_split_heads(op, op->in[0], cuts[3]), 2,
+                                              cuts[i], cuts[i + 1]);
+  const progress p = progress_of(op, &a);
+  rotate_group(op, &a, &p);
+  if (tw_onnx_flag(op, "sliding_window_cache", false))
+    use_sliding_caches(op, &a, &p, window);
+  else
+    use_whole_caches(op, &a, &p);
+  tw_onnx_limit_window(op, &a, (int64_t)window - 1, -1);
+  return tw_onnx_attend(op, &a, NULL);
+}
+
+const tw_onnx_row tw_onnx_group_query[] = {
+    {TW_MICROSOFT, "GroupQueryAttention", 1, &tw_op_attention, group_query_attention,
+     .optional = 10,
+     .refused_inputs = "head_sink k_scale v_scale q_norm_weight k_norm_weight query_seqlens "},
+    {0},
+};
