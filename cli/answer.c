@@ -96,6 +96,7 @@ static bool add_detections(cJSON *list, reader *r, detector d) {
 // How many scores it holds, or 0 if it is not one row of several.
 static size_t classes_of(const twite_tensor *output) {
   size_t classes = 0;
+  if (twite_tensor_type(output) == TWITE_STRING) return 0;
   if (tw_is_plain_integer(output) && element_of(twite_tensor_type(output)).size > 1) return 0;
   for (size_t axis = 0; axis < twite_tensor_rank(output); axis++) {
     const size_t extent = (size_t)twite_tensor_dims(output)[axis];
@@ -127,6 +128,12 @@ static cJSON *list_values(const twite_tensor *output, const double *reals, size_
   cJSON *list = cJSON_CreateArray();
   array stored = tw_is_plain_integer(output) ? array_of(output) : (array){0};
   for (size_t i = 0; i < count; i++) {
+    size_t size;
+    const char *text = twite_tensor_string(output, i, &size);
+    if (text) {
+      cJSON_AddItemToArray(list, json_text(text, size));
+      continue;
+    }
     char digits[WHOLE_NUMBER_BYTES];
     // cJSON would round an integer of over 15 digits.
     const bool is_long =

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "array.h"
+#include "string_arrays.h"
 
 static bool same_dims(const twite_tensor *a, const twite_tensor *b) {
   const size_t rank = twite_tensor_rank(a);
@@ -49,7 +50,8 @@ difference measure_difference(const twite_tensor *got, const twite_tensor *expec
   d.error = d.has_other_shape || isinf(noise) ? INFINITY : noise > 0 ? sqrt(noise / signal) : 0;
   const double scale = fmax(largest_scale(got), largest_scale(expected));
   const double step = as_stored ? scale > 0 : 1.5 * scale; // Half more, as real values are rounded.
-  const bool is_exact = tw_is_plain_integer(got) && tw_is_plain_integer(expected);
+  const bool is_exact = twite_tensor_type(got) == TWITE_STRING ||
+                        (tw_is_plain_integer(got) && tw_is_plain_integer(expected));
   const double allowed = is_exact ? 0 : fmax(step, tolerance * d.size);
   d.departs = d.has_other_shape || d.largest > allowed;
   // Two 64-bit integers may differ and still give one double.
@@ -61,12 +63,24 @@ difference measure_difference(const twite_tensor *got, const twite_tensor *expec
   return d;
 }
 
+static void print_strings_verdict(const difference *d) {
+  if (d->departs) {
+    printf("departs; element %zu is ", d->at);
+    strings_print(d->got, d->at);
+    fputs(", not ", stdout);
+    strings_print(d->expected, d->at);
+  }
+  puts(d->departs ? "" : "agrees");
+}
+
 void print_difference(const difference *d) {
   putchar('"');
   print_escaped(stdout, twite_tensor_name(d->got));
   printf("\", %s: ", describe_tensor(d->expected).text);
   if (d->has_other_shape)
     printf("departs, as it is %s\n", describe_tensor(d->got).text);
+  else if (twite_tensor_type(d->got) == TWITE_STRING)
+    print_strings_verdict(d);
   else if (d->departs)
     printf("departs by %.3g in values up to %.3g; element %zu is %.9g, not %.9g\n", d->largest,
            d->size, d->at, d->got_value, d->expected_value);

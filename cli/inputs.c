@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "npy.h"
+#include "string_arrays.h"
 #include "text.h"
 
 static const twite_tensor *declared(const runner *model, size_t index) {
@@ -59,6 +60,17 @@ static bool none_missing(const runner *model, const char **paths, size_t count) 
   return false;
 }
 
+// The array has been packed into `bytes`.
+static twite_status set_input(runner *model, size_t index, const array *values, size_t bytes,
+                              twite_error *error) {
+  if (values->type != TWITE_STRING)
+    return runner_set_input(model, index, values->data, bytes, error);
+  size_t own_index;
+  twite_session *session = runner_input_session(model, index, &own_index);
+  return strings_set(session, own_index, (const uint32_t *)values->data, values->count,
+                     values->characters, error);
+}
+
 static twite_status copy_input(const twite_tensor *given, runner *to, size_t index,
                                twite_error *error) {
   size_t count = 1, own_index;
@@ -66,6 +78,12 @@ static twite_status copy_input(const twite_tensor *given, runner *to, size_t ind
     count *= (size_t)twite_tensor_dims(given)[axis];
   if (runner_resize(to, index, twite_tensor_dims(given), twite_tensor_rank(given), error))
     return error->status;
+  if (twite_tensor_type(given) == TWITE_STRING) {
+    array strings = array_of(given);
+    const twite_status status = set_input(to, index, &strings, 0, error);
+    array_free(&strings);
+    return status;
+  }
   if (match_as_stored(given, runner_input(to, index)))
     return runner_set_input(to, index, twite_tensor_data(given), twite_tensor_bytes(given), error);
   twite_session *session = runner_input_session(to, index, &own_index);
@@ -117,9 +135,10 @@ static bool feed(runner *model, size_t index, array *values, const char *source)
   if (values->type != array_type(type))
     reason = "the types must be the same";
   else if (!array_pack(values, type, &bytes))
-    reason = "a value does not fit in four bits";
+    reason = twite_type_bits(type) == 4 ? "a value does not fit in four bits"
+                                        : "a value does not fit in two bits";
   else if (runner_resize(model, index, values->dims, values->rank, &error) ||
-           runner_set_input(model, index, values->data, bytes, &error))
+           set_input(model, index, values, bytes, &error))
     reason = error.message;
   else
     return true;

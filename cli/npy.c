@@ -36,7 +36,9 @@ static bool parse_type(const char *path, const char *at, array *values, layout *
   if (*kind) {
     char *end;
     const element found = {*kind, strtoul(kind + 1, &end, 10)};
-    if (end == at + length) values->type = type_of(found);
+    values->characters = found.size;
+    if (end == at + length && found.size && found.size < INT32_MAX / 4)
+      values->type = type_of(found);
   }
   return values->type ||
          fail("%s holds NumPy's type '%.*s', which no model input has", path, length, at);
@@ -44,7 +46,7 @@ static bool parse_type(const char *path, const char *at, array *values, layout *
 
 static bool parse_shape(const char *path, const char *at, array *values) {
   if (*at != '(') return fail("%s has a damaged header: it gives no shape", path);
-  size_t most = SIZE_MAX / 2 / element_of(values->type).size;
+  size_t most = SIZE_MAX / 2 / array_item_size(values);
   values->count = 1;
   for (at = skip_space(at + 1); isdigit((unsigned char)*at);) {
     if (values->rank == TWITE_MAX_RANK)
@@ -107,7 +109,7 @@ static bool read_data(const char *path, FILE *file, array *values) {
 static void swap_bytes(array *values) {
   const size_t size = element_of(values->type).size;
   const size_t part = values->type == TWITE_C64 ? size / 2 : size;
-  for (unsigned char *at = values->data; at < values->data + values->count * size; at += part) {
+  for (unsigned char *at = values->data; at < values->data + array_bytes(values); at += part) {
     for (size_t i = 0; i < part / 2; i++) {
       const unsigned char low = at[i];
       at[i] = at[part - 1 - i];
@@ -117,7 +119,7 @@ static void swap_bytes(array *values) {
 }
 
 static void make_row_major(array *values) {
-  const size_t size = element_of(values->type).size;
+  const size_t size = array_item_size(values);
   unsigned char *sorted = must_allocate(values->count + 1, size);
   for (size_t from = 0; from < values->count; from++) {
     size_t to = 0;
@@ -148,9 +150,9 @@ bool npy_read(const char *path, array *values) {
 npy_header npy_header_for(const array *values) {
   const element form = element_of(values->type);
   char text[256];
-  int length =
-      snprintf(text, sizeof text, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-               form.size == 1 ? '|' : '<', form.kind, form.size);
+  int length = snprintf(
+      text, sizeof text, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+      form.size == 1 ? '|' : '<', form.kind, form.kind == 'U' ? values->characters : form.size);
   for (size_t axis = 0; axis < values->rank; axis++)
     length +=
         snprintf(text + length, sizeof text - (size_t)length, "%" PRId64 ",", values->dims[axis]);

@@ -7,6 +7,7 @@
 #include "inputs.h"
 #include "out_dir.h"
 #include "outputs.h"
+#include "string_arrays.h"
 #include "text.h"
 
 enum { SHOWN_VALUES = 10 };
@@ -42,15 +43,16 @@ static void print_range(const array *values) {
   putchar('\n');
 }
 
-static void print_summary(const array *values) {
+static void print_summary(const twite_tensor *tensor, const array *values) {
   if (!values->count) return;
   putchar(' ');
   for (size_t i = 0; i < values->count && i < SHOWN_VALUES; i++) {
     putchar(' ');
-    print_value(values, i);
+    values->type == TWITE_STRING ? strings_print(tensor, i) : print_value(values, i);
   }
   puts(values->count > SHOWN_VALUES ? " ..." : "");
-  if (values->count > 1 && values->type != TWITE_C64) print_range(values);
+  if (values->count > 1 && values->type != TWITE_C64 && values->type != TWITE_STRING)
+    print_range(values);
 }
 
 static void print_classes(const cJSON *list) {
@@ -84,8 +86,8 @@ static void print_outputs(const runner *model, const cJSON *answer) {
     if (classes) {
       print_classes(classes);
     } else {
-      array values = array_of(output);
-      print_summary(&values);
+      array values = array_to_show(output);
+      print_summary(output, &values);
       array_free(&values);
     }
   }

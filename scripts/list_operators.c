@@ -25,7 +25,7 @@ static void print_types(tw_types types) {
   static const struct {
     const char *name;
     tw_types types;
-  } classes[] = {{"floats", TW_FLOATS}, {"integers", TW_INTEGERS}};
+  } classes[] = {{"floats", TW_FLOATS}, {"integers", TW_INTEGERS}, {"8-bit floats", TW_FLOAT8S}};
   const char *separator = "";
   for (size_t i = 0; i < TW_LENGTH(classes); i++) {
     if ((types & classes[i].types) != classes[i].types) continue;
@@ -33,7 +33,7 @@ static void print_types(tw_types types) {
     types &= ~classes[i].types;
     separator = ", ";
   }
-  for (twite_type type = TWITE_F32; type <= TWITE_BOOL; type++) {
+  for (twite_type type = TWITE_F32; type <= TWITE_U2; type++) {
     if (!tw_type_in(type, types)) continue;
     printf("%s%s", separator, twite_type_name(type));
     separator = ", ";

@@ -103,9 +103,20 @@ static twite_status show_outputs(subgraph *graph, twite_error *error) {
   return TWITE_OK;
 }
 
+static twite_status refuse_strings(const subgraph *graph, const TfLiteIntArray *ends,
+                                   twite_error *error) {
+  for (int i = 0; i < ends->size; i++)
+    if (graph->tensors[ends->data[i]].type == kTfLiteString)
+      return FAIL(TWITE_UNSUPPORTED, "\"%.200s\" holds strings, which need Twite's own API",
+                  graph->tensors[ends->data[i]].name);
+  return TWITE_OK;
+}
+
 static twite_status allocate(subgraph *graph, twite_error *error) {
   twite_session *session = graph->owner->session;
   if (graph->is_allocated) return TWITE_OK;
+  TRY(refuse_strings(graph, graph->inputs, error));
+  TRY(refuse_strings(graph, graph->outputs, error));
   TRY(twite_session_select(session, graph->signature, error));
   TRY(twite_session_prepare(session, error));
   if (graph->has_variables) TRY(twite_session_reset(session, error)); // As TensorFlow Lite does.

@@ -45,6 +45,10 @@ typedef struct twite_tensor_metadata {
   size_t mean_count, std_count;
   int32_t sample_rate;     // Of a sound, in hertz.
   const char *labels_file; // The name of a file in the archive, with a label on each line.
+  // If the file declares a map, or a sequence of maps: the keys, as int64 or strings. The tensor is
+  // then a matrix with a row for each map and a column for each key. An input with an empty list of
+  // keys takes a map's values in the order of its own keys.
+  const twite_tensor *keys;
 } twite_tensor_metadata;
 
 // Null only if an index is out of range. Files describe signature 0 alone.

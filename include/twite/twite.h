@@ -61,10 +61,22 @@ typedef enum twite_type {
   TWITE_I64 = 14,
   TWITE_U64 = 15,
   TWITE_BOOL = 16, // One byte each.
+  // Four bytes that stand for a text; see twite_tensor_string. Zero bytes are the empty one.
+  TWITE_STRING = 17,
+  // Small floats, by their bits of exponent and mantissa, as ONNX defines them.
+  TWITE_F8_E4M3FN = 18,
+  TWITE_F8_E4M3FNUZ = 19,
+  TWITE_F8_E5M2 = 20,
+  TWITE_F8_E5M2FNUZ = 21,
+  TWITE_F8_E8M0 = 22,
+  TWITE_F4_E2M1 = 23, // Two to a byte, the low half first.
+  TWITE_I2 = 24,      // Four to a byte, the lowest bits first.
+  TWITE_U2 = 25,
 } twite_type;
 
 // "float32", "int8" and so on, as NumPy names them.
 TWITE_API const char *twite_type_name(twite_type type);
+TWITE_API size_t twite_type_bits(twite_type type); // Of one element.
 
 // A dense, row-major array. It belongs to the model or session that gave it.
 typedef struct twite_tensor twite_tensor;
@@ -83,10 +95,13 @@ TWITE_API const void *twite_tensor_data(const twite_tensor *tensor);
 // 1 for the whole tensor, or one for each index along `axis`. Any of the results may be null.
 TWITE_API size_t twite_tensor_quantization(const twite_tensor *tensor, const float **scales,
                                            const int32_t **zero_points, size_t *axis);
-// Copies out the real values of a tensor of any type but complex, dequantised if it has scales.
-// `count` must be its number of elements.
+// Copies out the real values of a tensor of any type but complex and string, dequantised if it has
+// scales. `count` must be its number of elements.
 TWITE_API twite_status twite_tensor_get_floats(const twite_tensor *tensor, float *values,
                                                size_t count, twite_error *error);
+// An element of a tensor of strings, with a zero byte after its last; null if there is no such
+// element. `size` may be null. It holds as the tensor's data does, and until strings are next set.
+TWITE_API const char *twite_tensor_string(const twite_tensor *tensor, size_t index, size_t *size);
 
 // ---- Models
 
@@ -270,6 +285,12 @@ TWITE_API twite_status twite_session_set_input(twite_session *session, size_t in
 TWITE_API twite_status twite_session_set_input_floats(twite_session *session, size_t index,
                                                       const float *values, size_t count,
                                                       twite_error *error);
+// The only way to give strings, one for each element. They are copied. Without `sizes`, each ends
+// at its first zero byte.
+TWITE_API twite_status twite_session_set_input_strings(twite_session *session, size_t index,
+                                                       const char *const *strings,
+                                                       const size_t *sizes, size_t count,
+                                                       twite_error *error);
 TWITE_API void *twite_session_input_data(twite_session *session, size_t index);
 TWITE_API const twite_tensor *twite_session_input(const twite_session *session, size_t index);
 // Gives an input the shape and data of an output of the last run, as a decoder's cache needs. The

@@ -16,7 +16,7 @@ static const struct {
                [TWITE_BGRA] = {4, 2, 1, 0}};
 
 bool tw_is_plain_integer(const twite_tensor *tensor) {
-  return twite_tensor_type(tensor) >= TWITE_I4 &&
+  return twite_tensor_type(tensor) >= TWITE_I4 && twite_tensor_type(tensor) <= TWITE_BOOL &&
          !twite_tensor_quantization(tensor, NULL, NULL, NULL);
 }
 

@@ -113,6 +113,11 @@ static twite_status read_connections(twite_package *package, twite_error *error)
           twite_tensor_type(tensor_at(package, package->sources.items[last], true));
       const twite_type to =
           twite_tensor_type(tensor_at(package, package->targets.items[last], false));
+      if (from == TWITE_STRING)
+        return FAIL(TWITE_UNSUPPORTED,
+                    "input \"%.50s\" is connected to strings, which cannot pass "
+                    "from one model to another",
+                    target->valuestring);
       if (from != to)
         return FAIL(TWITE_UNSUPPORTED, "input \"%.50s\" is %s, and is connected to %s",
                     target->valuestring, twite_type_name(to), twite_type_name(from));

@@ -5,8 +5,9 @@
 
 static twite_status check(const tw_tensor *tensor, size_t count, twite_error *error) {
   if (!tensor) return tw_fail(error, TWITE_INVALID, "there is no such tensor");
-  if (tensor->type == TWITE_C64)
-    return tw_fail(error, TWITE_INVALID, "\"%.200s\" is complex", tensor->name);
+  if (tensor->type == TWITE_C64 || tensor->type == TWITE_STRING)
+    return tw_fail(error, TWITE_INVALID, "\"%.200s\" %s", tensor->name,
+                   tensor->type == TWITE_C64 ? "is complex" : "holds strings");
   if (count != tw_elements(tensor))
     return tw_fail(error, TWITE_INVALID, "\"%.200s\" is %s, which has %zu elements, not %zu",
                    tensor->name, tw_shape_text(&tensor->shape).text, tw_elements(tensor), count);
@@ -35,7 +36,7 @@ twite_status twite_session_set_input_floats(twite_session *session, size_t index
   TW_TRY(tw_session_own_input(session, index, false, error));
   session->frame->feeds[index].is_fed = false;
   const tw_quant *quant = &input->quant;
-  const bool is_whole = tw_type_in(input->type, TW_INTEGERS | TW_NIBBLES);
+  const bool is_whole = tw_type_in(input->type, TW_INTEGERS | TW_NARROW_INTEGERS);
   const double least = (double)tw_type_min(input->type), most = (double)tw_type_max(input->type);
   for (size_t i = 0; i < count; i++) {
     double value = values[i];

@@ -169,6 +169,8 @@ static twite_status enter_signature(twite_session *session, size_t signature, bo
     frame->shown = tw_region_copy(&session->region, session->model->descriptions[signature],
                                   (graph->input_count + graph->output_count) * sizeof(tw_tensor));
     if (!frame->shown) return tw_no_memory(error);
+    for (size_t i = 0; i < graph->input_count + graph->output_count; i++)
+      frame->shown[i].strings = &session->strings;
     *is_new = true;
   }
   session->signature = signature;
@@ -274,6 +276,8 @@ twite_status twite_session_create(const twite_model *model, const twite_session_
   if (!session) return tw_heap_explain(heap, tw_no_memory(error), error);
   *session = (twite_session){.model = model,
                              .region.heap = heap,
+                             .strings.base = &model->module.strings,
+                             .string_region.heap = heap,
                              .profile = options.profile,
                              .sizes_only = options.sizes_only,
                              .trims_itself = options.trims_itself,
@@ -314,12 +318,21 @@ void twite_session_free(twite_session *session) {
     tw_frame_free(&session->frames[g]);
   for (size_t i = 0; session->variables && i < module->variable_count; i++)
     tw_buffer_free(&session->variables[i].owned, heap);
+  tw_region_free(&session->string_region);
   tw_region_free(&session->region);
   tw_heap_release(heap, session, sizeof *session);
 }
 
+static twite_status check_not_strings(const tw_tensor *tensor, twite_error *error) {
+  if (tensor->type != TWITE_STRING) return TWITE_OK;
+  return tw_fail(error, TWITE_INVALID,
+                 "\"%.200s\" holds strings: give them with twite_session_set_input_strings",
+                 tensor->name);
+}
+
 static twite_status check_bytes(const char *what, const tw_tensor *tensor, size_t bytes,
                                 twite_error *error) {
+  TW_TRY(check_not_strings(tensor, error));
   if (bytes == tw_bytes(tensor)) return TWITE_OK;
   return tw_fail(error, TWITE_INVALID, "%s \"%.200s\" is %s %s, which takes %zu bytes, not %zu",
                  what, tensor->name, twite_type_name(tensor->type),
@@ -432,6 +445,7 @@ twite_status twite_session_feed_back(twite_session *session, size_t output_index
   TW_TRY(check_has_memory(session, error));
   const tw_tensor *output = twite_session_output(session, output_index);
   const tw_tensor *input = declared(session, input_index);
+  TW_TRY(check_not_strings(input, error));
   if (output->type != input->type || !tw_quant_equal(&output->quant, &input->quant))
     return tw_fail(error, TWITE_INVALID, "output \"%.200s\" is %s, and input \"%.200s\" is %s%s",
                    output->name, twite_type_name(output->type), input->name,

@@ -79,6 +79,13 @@ tw_tensor *tw_build_scalar(tw_builder *op, twite_type type, double value) {
   return scalar;
 }
 
+tw_tensor *tw_build_string(tw_builder *op, const void *bytes, size_t size) {
+  uint32_t id = 0;
+  if (!op->status)
+    op->status = tw_module_add_string(op->graph->module, bytes, size, &id, op->error);
+  return tw_build_constant(op, TWITE_STRING, &(tw_shape){0}, &id);
+}
+
 tw_tensor *tw_build_vector(tw_builder *op, const int64_t *values, size_t count) {
   return tw_build_constant(op, TWITE_I64, &(tw_shape){1, {(int64_t)count}}, count ? values : NULL);
 }

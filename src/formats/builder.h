@@ -77,6 +77,7 @@ static inline void tw_build_loosen(tw_tensor *tensor) {
 tw_tensor *tw_build_constant(tw_builder *op, twite_type type, const tw_shape *shape,
                              const void *data);
 tw_tensor *tw_build_scalar(tw_builder *op, twite_type type, double value);
+tw_tensor *tw_build_string(tw_builder *op, const void *bytes, size_t size);      // A scalar.
 tw_tensor *tw_build_vector(tw_builder *op, const int64_t *values, size_t count); // 1-D int64.
 #define TW_INTS(op, ...)                                                                           \
   tw_build_vector(op, (const int64_t[]){__VA_ARGS__}, TW_LENGTH(((const int64_t[]){__VA_ARGS__})))

@@ -12,6 +12,13 @@ void tw_module_free(tw_module *module) {
   tw_region_free(&module->region);
 }
 
+twite_status tw_module_add_string(tw_module *module, const void *bytes, size_t size, uint32_t *id,
+                                  twite_error *error) {
+  if (!tw_spend(&module->steps_left, 1 + size / 8))
+    return tw_fail(error, TWITE_LIMIT, "it has too many strings for its size");
+  return tw_strings_add(&module->strings, &module->region, bytes, size, id, error);
+}
+
 twite_status tw_module_tally(tw_module *module, const char *name, twite_error *error) {
   tw_spend(&module->steps_left, module->tally_count * (1 + strlen(name) / 32));
   for (size_t i = 0; i < module->tally_count; i++) {

@@ -5,6 +5,7 @@
 #include "graph/limits.h"
 #include "graph/metadata.h"
 #include "graph/node.h"
+#include "graph/strings.h"
 
 #include <math.h>
 
@@ -78,6 +79,7 @@ typedef struct tw_module {
   uint64_t file_bytes; // Of all its files, which graph/limits.h goes by.
   uint64_t steps_left; // For reading it, and then for folding its constants.
   bool has_fixed_dims; // An input may be resized only where the file leaves it open.
+  tw_strings strings;  // Those of its constants.
   tw_metadata metadata;
   tw_tables tables;
 } tw_module;
@@ -86,6 +88,9 @@ void tw_module_free(tw_module *module);
 // Adds the tensors of these names to the main graph's outputs. Before the verifier.
 twite_status tw_module_keep(tw_module *module, const char *const *names, size_t count,
                             twite_error *error);
+// The element that stands for a text in the module's constants. It takes steps.
+twite_status tw_module_add_string(tw_module *module, const void *bytes, size_t size, uint32_t *id,
+                                  twite_error *error);
 // Counts a node of the file, for a step or more.
 twite_status tw_module_tally(tw_module *module, const char *name, twite_error *error);
 

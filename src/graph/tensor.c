@@ -1,13 +1,14 @@
 #include "graph/tensor.h"
 
 #include "base/arith.h"
+#include "graph/minifloat.h"
 
 #include <math.h>
 #include <string.h>
 
 static size_t bytes_as(const tw_tensor *tensor, twite_type type) {
   const size_t bits = tw_type_bits(type), count = tw_elements(tensor);
-  return bits == 4 ? tw_div_up(count, 2) : tw_size_mul(count, bits / 8);
+  return bits < 8 ? tw_div_up(count, 8 / bits) : tw_size_mul(count, bits / 8);
 }
 
 size_t tw_bytes(const tw_tensor *tensor) { return bytes_as(tensor, tensor->type); }
@@ -32,72 +33,82 @@ bool tw_quant_equal(const tw_quant *a, const tw_quant *b) {
 #define ELEMENT(type)                                                                              \
   (((struct __attribute__((packed, may_alias)) { type value; } *)tensor->data)[index].value)
 
+#define REALS (TW_FLOATS | TW_MINIFLOATS | TW_TYPE(C64))
+
 static int64_t truncate_to_int(double value) {
   if (isnan(value)) return 0;
   if (value >= 0x1p63) return INT64_MAX;
   return value <= -0x1p63 ? INT64_MIN : (int64_t)value;
 }
 
-static int64_t nibble_at(const tw_tensor *tensor, size_t index) {
-  return ((const uint8_t *)tensor->data)[index / 2] >> (index % 2 * 4) & 15;
+// For elements of `bits` that is at most 8.
+static inline unsigned code_at(const tw_tensor *tensor, size_t index, size_t bits) {
+  const unsigned byte = ((const uint8_t *)tensor->data)[index / (8 / bits)];
+  return byte >> (index % (8 / bits) * bits) & ((1U << bits) - 1);
+}
+
+static inline void set_code(const tw_tensor *tensor, size_t index, size_t bits, unsigned code) {
+  uint8_t *byte = (uint8_t *)tensor->data + index / (8 / bits);
+  const size_t shift = index % (8 / bits) * bits;
+  const unsigned mask = ((1U << bits) - 1) << shift;
+  *byte = (uint8_t)((*byte & ~mask) | (code << shift & mask));
 }
 
 int64_t tw_int_at(const tw_tensor *tensor, size_t index) {
   switch (tw_stored_type(tensor)) {
-  case TWITE_I4: return (nibble_at(tensor, index) ^ 8) - 8;
-  case TWITE_U4: return nibble_at(tensor, index);
+  case TWITE_I2: return (int64_t)(code_at(tensor, index, 2) ^ 2) - 2;
+  case TWITE_U2: return code_at(tensor, index, 2);
+  case TWITE_I4: return (int64_t)(code_at(tensor, index, 4) ^ 8) - 8;
+  case TWITE_U4: return code_at(tensor, index, 4);
   case TWITE_I8: return ELEMENT(int8_t);
   case TWITE_U8: return ELEMENT(uint8_t);
   case TWITE_I16: return ELEMENT(int16_t);
   case TWITE_U16: return ELEMENT(uint16_t);
   case TWITE_I32: return ELEMENT(int32_t);
+  case TWITE_STRING:
   case TWITE_U32: return ELEMENT(uint32_t);
   case TWITE_I64:
   case TWITE_U64: return ELEMENT(int64_t);
-  case TWITE_F32:
-  case TWITE_F16:
-  case TWITE_BF16:
-  case TWITE_F64:
-  case TWITE_C64: return truncate_to_int(tw_float_at(tensor, index));
-  default: return ELEMENT(uint8_t) != 0;
+  default:
+    return tw_type_in(tw_stored_type(tensor), REALS) ? truncate_to_int(tw_float_at(tensor, index))
+                                                     : ELEMENT(uint8_t) != 0;
   }
 }
 
 double tw_float_at(const tw_tensor *tensor, size_t index) {
-  switch (tw_stored_type(tensor)) {
+  const twite_type type = tw_stored_type(tensor);
+  switch (type) {
   case TWITE_F32: return ELEMENT(float);
   case TWITE_F16: return twite_f16_to_f32(ELEMENT(uint16_t));
   case TWITE_BF16: return twite_bf16_to_f32(ELEMENT(uint16_t));
   case TWITE_F64: return ELEMENT(double);
   case TWITE_C64: index *= 2; return ELEMENT(float);
   case TWITE_U64: return (double)ELEMENT(uint64_t);
-  default: return (double)tw_int_at(tensor, index);
+  default: break;
   }
-}
-
-static void set_nibble(const tw_tensor *tensor, size_t index, int64_t value) {
-  uint8_t *byte = (uint8_t *)tensor->data + index / 2;
-  *byte = (uint8_t)(index % 2 ? (*byte & 0x0F) | (value & 15) << 4 : (*byte & 0xF0) | (value & 15));
+  if (!tw_type_in(type, TW_MINIFLOATS)) return (double)tw_int_at(tensor, index);
+  return tw_minifloat_value(type, code_at(tensor, index, tw_type_bits(type)));
 }
 
 void tw_set_int(const tw_tensor *tensor, size_t index, int64_t value) {
   switch (tensor->type) {
+  case TWITE_I2:
+  case TWITE_U2: set_code(tensor, index, 2, (unsigned)value); break;
   case TWITE_I4:
-  case TWITE_U4: set_nibble(tensor, index, value); break;
+  case TWITE_U4: set_code(tensor, index, 4, (unsigned)value); break;
   case TWITE_I8:
   case TWITE_U8: ELEMENT(uint8_t) = (uint8_t)value; break;
   case TWITE_I16:
   case TWITE_U16: ELEMENT(uint16_t) = (uint16_t)value; break;
   case TWITE_I32:
+  case TWITE_STRING:
   case TWITE_U32: ELEMENT(uint32_t) = (uint32_t)value; break;
   case TWITE_I64:
   case TWITE_U64: ELEMENT(int64_t) = value; break;
   case TWITE_F32: ELEMENT(float) = (float)value; break; // Rounded once, not through a double.
-  case TWITE_F16:
-  case TWITE_BF16:
-  case TWITE_F64:
-  case TWITE_C64: tw_set_float(tensor, index, (double)value); break;
-  default: ELEMENT(uint8_t) = value != 0;
+  case TWITE_BOOL: ELEMENT(uint8_t) = value != 0; break;
+  default:
+    if (tw_type_in(tensor->type, REALS)) tw_set_float(tensor, index, (double)value);
   }
 }
 
@@ -109,7 +120,11 @@ void tw_set_float(const tw_tensor *tensor, size_t index, double value) {
   case TWITE_F64: ELEMENT(double) = value; break;
   case TWITE_C64: memcpy((float *)tensor->data + index * 2, (float[]){(float)value, 0}, 8); break;
   case TWITE_BOOL: ELEMENT(uint8_t) = value != 0; break;
-  default: tw_set_int(tensor, index, truncate_to_int(value));
+  default:
+    if (tw_type_in(tensor->type, TW_MINIFLOATS))
+      set_code(tensor, index, tw_type_bits(tensor->type), tw_minifloat_code(tensor->type, value));
+    else
+      tw_set_int(tensor, index, truncate_to_int(value));
   }
 }
 

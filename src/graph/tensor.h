@@ -43,6 +43,8 @@ typedef struct twite_tensor {
   twite_type stored;
   tw_buffer owned; // Holds `data` when neither the file nor an arena does.
 
+  const struct tw_strings *strings; // What its strings stand for, if the API shows it.
+
   tw_storage storage; // Set once the model is built.
   uint32_t slot;
 

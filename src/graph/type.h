@@ -5,7 +5,7 @@
 
 #include <twite/twite.h>
 
-// What a file's strings, variants and the like become: no operator takes it.
+// What a file's variants and the like become: no operator takes it.
 #define TW_NO_TYPE ((twite_type)0)
 
 typedef uint32_t tw_types;
@@ -17,7 +17,14 @@ typedef uint32_t tw_types;
 #define TW_INDICES (TW_TYPE(I32) | TW_TYPE(I64))
 #define TW_INTEGERS (TW_QUANTIZABLE | TW_INDICES | TW_TYPE(U16) | TW_TYPE(U32) | TW_TYPE(U64))
 #define TW_NUMBERS (TW_FLOATS | TW_INTEGERS)
-#define TW_MOVABLE (TW_NUMBERS | TW_TYPE(C64) | TW_TYPE(BOOL)) // Whole bytes for each element.
+#define TW_ORDINARY (TW_NUMBERS | TW_TYPE(C64) | TW_TYPE(BOOL)) // What kernels compute with.
+#define TW_FLOAT8S                                                                                 \
+  (TW_TYPE(F8_E4M3FN) | TW_TYPE(F8_E4M3FNUZ) | TW_TYPE(F8_E5M2) | TW_TYPE(F8_E5M2FNUZ) |           \
+   TW_TYPE(F8_E8M0))
+#define TW_MINIFLOATS (TW_FLOAT8S | TW_TYPE(F4_E2M1)) // These are only moved and cast.
+#define TW_NARROW_INTEGERS (TW_NIBBLES | TW_TYPE(I2) | TW_TYPE(U2))
+#define TW_SUB_BYTE (TW_NARROW_INTEGERS | TW_TYPE(F4_E2M1))
+#define TW_MOVABLE (TW_ORDINARY | TW_FLOAT8S | TW_TYPE(STRING)) // Whole bytes for each element.
 
 static inline bool tw_type_in(twite_type type, tw_types set) { return set >> type & 1; }
 

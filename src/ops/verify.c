@@ -184,8 +184,7 @@ static twite_status graph_check(tw_graph *graph, twite_error *error) {
 static twite_status ends_check(tw_tensor *const *ends, size_t count, twite_error *error) {
   for (size_t i = 0; i < count; i++)
     if (ends[i]->type == TW_NO_TYPE)
-      return tw_fail(error, TWITE_UNSUPPORTED,
-                     "\"%.200s\" holds strings or another type that is not supported",
+      return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" has a type that is not supported",
                      ends[i]->name);
   return TWITE_OK;
 }

@@ -32,6 +32,10 @@ struct twite_session {
   bool trims_itself, has_new_plan, is_oversized;
   unsigned small_runs, trims;
 
+  tw_strings strings; // Those of its inputs that the model lacks.
+  tw_region string_region;
+  size_t live_string_bytes; // What the table took when it last held only strings in use.
+
   size_t signature;
   tw_frame *frame; // The signature's.
 };

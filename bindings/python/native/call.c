@@ -37,6 +37,8 @@ static bool resize_input(twite_session *session, size_t index, PyArrayObject *ar
 
 static bool give_input(twite_session *session, size_t index, PyArrayObject *array) {
   const twite_tensor *tensor = twite_session_input(session, index);
+  if (twite_tensor_type(tensor) == TWITE_STRING)
+    return resize_input(session, index, array) && give_strings(session, index, array);
   const size_t bytes = (size_t)PyArray_NBYTES(array);
   const bool is_plain = array_is_plain(array, twite_tensor_type(tensor));
   twite_error error;

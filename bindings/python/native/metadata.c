@@ -14,9 +14,10 @@ PyObject *describe_tensor_metadata(const twite_tensor_metadata *from) {
   PyObject *dims = PyList_New(0);
   for (size_t axis = 0; dims && axis < from->rank; axis++)
     append(&dims, Py_BuildValue("Ly", (long long)from->dims[axis], from->dim_names[axis]));
-  return Py_BuildValue("NNNiy", dims, list_floats(from->mean, from->mean_count),
+  return Py_BuildValue("NNNiyN", dims, list_floats(from->mean, from->mean_count),
                        list_floats(from->std, from->std_count), (int)from->sample_rate,
-                       from->labels_file);
+                       from->labels_file,
+                       from->keys ? array_copy_of(from->keys) : Py_NewRef(Py_None));
 }
 
 // Null for a package of several models, which has no metadata of its own.

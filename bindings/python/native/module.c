@@ -56,6 +56,7 @@ static PyMethodDef functions[] = {
     {"packed_file", read_packed_file, METH_VARARGS},
     {"tflite_outline", get_tflite_outline, METH_O},
     {"tflite_subgraph", get_tflite_subgraph, METH_VARARGS},
+    {"rows_as_maps", (PyCFunction)(void (*)(void))rows_as_maps, METH_FASTCALL},
     {"save", save_file, METH_VARARGS},
     {0},
 };

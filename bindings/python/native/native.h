@@ -128,6 +128,14 @@ bool array_has_shape(PyArrayObject *array, const twite_tensor *tensor);
 PyObject *array_copy_of(const twite_tensor *tensor);
 PyObject *shape_of(const twite_tensor *tensor);
 
+// ---- objects.c
+
+// The input has the array's shape.
+bool give_strings(twite_session *session, size_t index, PyArrayObject *array);
+// Fills a new array of the tensor's shape, and takes its reference.
+PyObject *read_strings(PyArrayObject *array, const twite_tensor *tensor);
+PyObject *rows_as_maps(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
+
 // ---- results.c
 
 PyObject *result_allocator(void); // Borrowed; for PyDataMem_SetHandler.

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 Weights = NewType("Weights", object)
 Pool = NewType("Pool", object)
-# The declared extents with their names, mean, std, sample rate and the labels' file.
+# The declared extents with their names, mean, std, sample rate, the labels' file, and a map's keys.
 PortMetadata: TypeAlias = tuple[
-    list[tuple[int, bytes]], list[float], list[float], int, bytes | None
+    list[tuple[int, bytes]], list[float], list[float], int, bytes | None, NDArray[Any] | None
 ]
 # Name, type, dtype, shape, a bit for each free axis, scales with zero points, their axis, metadata.
 Port: TypeAlias = tuple[
@@ -67,6 +67,11 @@ def tflite_outline(weights: Weights, /) -> tuple[int, list[FileSignature]]: ...
 def tflite_subgraph(
     weights: Weights, index: int, /
 ) -> tuple[list[FileTensor], list[int], list[int]]: ...
+
+# A dict for each row. Each starts as a copy of `empty`, which gives the order of its keys.
+def rows_as_maps(
+    matrix: NDArray[Any], keys: tuple[Any, ...], empty: dict[Any, None], /
+) -> list[dict[Any, float]]: ...
 
 # Writes a file whole or not at all, and makes its folder if need be.
 def save(path: bytes, content: bytes, /) -> None: ...

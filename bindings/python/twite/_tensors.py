@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -33,8 +34,12 @@ class Quantization:
 class TensorInfo:
     """An input or output. A dimension that the file leaves open is None.
 
-    `type` is the tensor's own, and `dtype` that of its arrays. They differ for int4 and uint4,
-    which take a byte each, and for bfloat16, which is two raw bytes.
+    `type` is the tensor's own, and `dtype` that of its arrays. They differ for integers of under 8
+    bits, which take a byte each, for the floats that NumPy lacks, which are raw bytes, and for
+    strings, which are objects.
+
+    Where the file has maps, the array has a row for each map and a column for each of `keys`. Such
+    an input also takes dicts.
 
     The members from `dim_names` on come from the file's metadata, and are None where it is silent.
     The model expects (value - mean) / std, and `labels_file` is a name for Model.packed_file.
@@ -50,6 +55,7 @@ class TensorInfo:
     std: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
     sample_rate: int | None = field(default=None, repr=False, compare=False)
     labels_file: str | None = field(default=None, repr=False, compare=False)
+    keys: tuple[int | str, ...] | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         return f'"{printable(self.name)}" ({self.type} {shape_text(self.shape)})'
@@ -70,7 +76,7 @@ def describe(ports: list[Port]) -> tuple[TensorInfo, ...]:
         shape = tuple(None if free >> i & 1 else extent for i, extent in enumerate(dims))
         scales, zero_points = tuple(s for s, _ in pairs), tuple(z for _, z in pairs)
         quantization = Quantization(scales, zero_points, axis) if pairs else None
-        declared, mean, std, sample_rate, labels_file = metadata
+        declared, mean, std, sample_rate, labels_file, keys = metadata
         # Names that were declared for another rank belong to none of these axes.
         names = [text for _, text in declared] if len(declared) == len(dims) else [b""] * len(dims)
         found[name] = TensorInfo(
@@ -84,6 +90,7 @@ def describe(ports: list[Port]) -> tuple[TensorInfo, ...]:
             std=tuple(std) or None,
             sample_rate=sample_rate or None,
             labels_file=decode(labels_file) if labels_file else None,
+            keys=None if keys is None else tuple(keys.tolist()),
         )
     return tuple(found.values())
 
@@ -99,12 +106,27 @@ def from_python(value: object, info: TensorInfo) -> Array:
     return converted
 
 
+def from_maps(maps: list[Mapping[Any, Any]], info: TensorInfo) -> list[list[Any]]:
+    """A key that a map lacks gives zero, or the empty string."""
+    absent = "" if info.type == "string" else 0
+    return [[one.get(key, absent) for key in info.keys or sorted(one)] for one in maps]
+
+
 def with_dtype(value: object, info: TensorInfo) -> Array:
+    if info.keys is not None and isinstance(value, Mapping):
+        value = [value]
+    if info.keys is not None and isinstance(value, list):
+        value = from_maps(value, info) if all(isinstance(x, Mapping) for x in value) else value
+    if info.type == "string":
+        texts = np.asarray(value)
+        if texts.dtype.kind not in "OSUT" and texts.size:
+            raise TypeError(f"input {info} was given {texts.dtype.name}")
+        return np.asarray(value, object)
     array = from_python(value, info) if type(value) in PYTHON_TYPES else np.asarray(value)
     if array.dtype == info.dtype:
         return array
     if array.dtype.name == info.type:  # One of ml_dtypes's, or in the other byte order.
-        return array.view(info.dtype) if info.type == "bfloat16" else array.astype(info.dtype)
+        return array.view(info.dtype) if info.dtype.kind == "V" else array.astype(info.dtype)
     given = array.dtype.name if array.dtype.kind != "O" else type(value).__name__
     advice = ""
     if info.quantization and array.dtype.kind == "f":

@@ -53,6 +53,16 @@ def load_delegate(library: str, options: Mapping[str, object] | None = None) -> 
     return delegate
 
 
+def _blank(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    return np.full(shape, "", object) if dtype.kind == "O" else np.zeros(shape, dtype)
+
+
+def _as_bytes(texts: Array) -> Array:
+    """LiteRT gives strings as bytes."""
+    encoded = [text.encode(errors="surrogateescape") for text in texts.flat]
+    return np.array(encoded, object).reshape(texts.shape)
+
+
 class _Subgraph:
     """The arrays of one subgraph's inputs and outputs, by their tensors' numbers."""
 
@@ -93,9 +103,9 @@ class _Subgraph:
             return
         for index, info in zip(self.graph.inputs, self.model.inputs, strict=True):
             if index not in self.arrays or self.arrays[index].shape != self.shapes[index]:
-                self.arrays[index] = np.zeros(self.shapes[index], info.dtype)
+                self.arrays[index] = _blank(self.shapes[index], info.dtype)
         shapes = self.model._output_shapes(*(self.arrays[i] for i in self.graph.inputs))
-        self._keep(map(np.zeros, shapes, (info.dtype for info in self.model.outputs)))
+        self._keep(map(_blank, shapes, (info.dtype for info in self.model.outputs)))
         if any(tensor.is_variable for tensor in self.graph.tensors):
             self.model.reset()
         self.is_allocated = True
@@ -103,7 +113,8 @@ class _Subgraph:
     def _keep(self, results: Iterable[Array]) -> None:
         for index, result in zip(self.results, results, strict=True):
             if index not in self.graph.inputs:
-                self.arrays[index], self.shapes[index] = result, result.shape
+                self.arrays[index] = _as_bytes(result) if result.dtype.kind == "O" else result
+                self.shapes[index] = result.shape
 
     def invoke(self) -> None:
         if not self.is_allocated or not self.model:
@@ -132,6 +143,8 @@ class _Subgraph:
             raise ValueError(f"Cannot set tensor {index}: it is not an input")
         if array.dtype.name == "bfloat16":
             array = array.view("V2")
+        if target.dtype.kind == "O" and array.dtype.kind in "SU":
+            array = array.astype(object)
         if array.dtype != target.dtype and array.dtype.name != target.dtype.name:
             problem = f"Got value of type {array.dtype.name} but expected type {target.dtype.name}"
         elif array.shape != target.shape:

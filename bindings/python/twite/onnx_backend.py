@@ -29,7 +29,7 @@ class Prepared(base.BackendRep):
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
         """Takes a list or a dict of arrays, or one array. The outputs answer to their names too,
-        and have ONNX's own dtypes for bfloat16 and 4-bit values."""
+        and have ONNX's own dtypes for the types that NumPy lacks."""
         if isinstance(inputs, Mapping):
             results = self._model._run(**{name: _as_array(x) for name, x in inputs.items()})
         else:
@@ -37,8 +37,8 @@ class Prepared(base.BackendRep):
             results = self._model._run(*map(_as_array, listed))
         typed = [
             result.view(info.type)
-            if info.type == "bfloat16"
-            else result.astype(info.type, copy=False)
+            if info.dtype.kind == "V"
+            else result.astype(object if info.type == "string" else info.type, copy=False)
             for result, info in zip(results, self._model.outputs, strict=True)
         ]
         names = [info.name for info in self._model.outputs]

@@ -31,8 +31,8 @@ static bool try_program(tw_assembly *a, const tw_node *node, const tw_cpu *cpu, 
   const tw_op *op = node->op;
   const bool moves = op == &tw_op_cast || op == &tw_op_select || op == &tw_op_select_rows;
   const bool converts = op == &tw_op_quantize || op == &tw_op_dequantize;
-  if (!(moves || converts || tw_is_arithmetic(op)) || !tw_type_in(node->in[0]->type, TW_MOVABLE) ||
-      !tw_type_in(node->out[0]->type, TW_MOVABLE))
+  if (!(moves || converts || tw_is_arithmetic(op)) || !tw_type_in(node->in[0]->type, TW_ORDINARY) ||
+      !tw_type_in(node->out[0]->type, TW_ORDINARY))
     return false;
   *a = (tw_assembly){.node = node, .isa = cpu->isa, .region = region};
   if (converts || (!moves && tw_computes_with_scales(node)))

@@ -197,6 +197,16 @@ tw_tensor *tw_onnx_attribute(tw_builder *op, const char *name, tw_onnx_kind kind
     const tw_onnx_list list = tw_onnx_ints(op, name);
     return tw_build_vector(op, list.ints, list.count);
   }
+  if (kind == TW_ONNX_TEXT) {
+    const tw_pb text = tw_pb_child(message, TEXT);
+    return tw_build_string(op, text.bytes, text.size);
+  }
+  if (kind == TW_ONNX_TEXTS) {
+    const tw_shape shape = {1, {(int64_t)tw_pb_count(message, TEXTS)}};
+    tw_tensor *list = tw_build_constant(op, TWITE_STRING, &shape, NULL);
+    if (!op->status) op->status = tw_onnx_read_strings(op->scope->reader, message, TEXTS, list);
+    return list;
+  }
   tw_onnx_value value = {0};
   const bool is_sparse = kind == TW_ONNX_SPARSE_TENSOR;
   const tw_pb tensor = tw_pb_child(message, is_sparse ? SPARSE_TENSOR : TENSOR);

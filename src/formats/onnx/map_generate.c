@@ -18,7 +18,8 @@ static tw_tensor *build_constant(tw_builder *op) {
     tw_onnx_kind kind;
   } forms[] = {{"value", TW_ONNX_TENSOR},        {"value_int", TW_ONNX_INT},
                {"value_ints", TW_ONNX_INTS},     {"value_float", TW_ONNX_FLOAT},
-               {"value_floats", TW_ONNX_FLOATS}, {"sparse_value", TW_ONNX_SPARSE_TENSOR}};
+               {"value_floats", TW_ONNX_FLOATS}, {"sparse_value", TW_ONNX_SPARSE_TENSOR},
+               {"value_string", TW_ONNX_TEXT},   {"value_strings", TW_ONNX_TEXTS}};
   for (size_t i = 0; i < TW_LENGTH(forms); i++)
     if (tw_onnx_has(op, forms[i].name)) return tw_onnx_attribute(op, forms[i].name, forms[i].kind);
   tw_onnx_refuse_unread_attributes(op);

@@ -1,6 +1,7 @@
 // Element-wise arithmetic, comparisons, logic and changes of type.
 #include "formats/onnx/scope.h"
 
+#include "graph/minifloat.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/compare.h"
 #include "ops/elementwise/convert.h"
@@ -78,11 +79,28 @@ static tw_tensor *build_is_inf(tw_builder *op) {
   return TW_DO(op, or, is_high, tw_build_by(op, &tw_op_equal, op->in[0], low));
 }
 
+tw_tensor *tw_onnx_to_minifloat(tw_builder *op, tw_tensor *x, twite_type type) {
+  const bool is_power = type == TWITE_F8_E8M0;
+  if (!tw_type_in(x->type, TW_FLOATS) || is_power) x = tw_build_cast(op, x, TWITE_F64);
+  if (tw_onnx_flag(op, "saturate", true)) {
+    const double most = tw_minifloat_max(type);
+    x = tw_build_by(op, &tw_op_minimum, x, most);
+    x = tw_build_by(op, &tw_op_maximum, x, is_power ? 1 / most : -most);
+  }
+  if (is_power) { // The cast rounds down, so a factor makes it round in the other ways.
+    static const double factors[] = {2 - 0x1p-52, 1, 4.0 / 3};
+    const int mode = tw_onnx_choice(op, "round_mode", "up down nearest");
+    x = tw_build_by(op, &tw_op_mul, x, factors[mode]);
+  }
+  return tw_build_cast(op, x, type);
+}
+
 static tw_tensor *cast_to(tw_builder *op, twite_type type) {
   if (!type) return tw_build_fail(op, TWITE_INVALID, "it names no type");
   op->node->float_type = type;
   tw_tensor *x = op->in[0];
-  if (tw_type_in(type, TW_NIBBLES) && tw_type_in(x->type, TW_FLOATS)) {
+  if (tw_type_in(type, TW_MINIFLOATS) && type != x->type) return tw_onnx_to_minifloat(op, x, type);
+  if (tw_type_in(type, TW_NARROW_INTEGERS) && tw_type_in(x->type, TW_FLOATS)) {
     // ONNX leaves a value out of range undefined, and its reference gives 0.
     tw_tensor *above = tw_build_by(op, &tw_op_greater, x, (double)tw_type_min(type) - 1);
     tw_tensor *below = tw_build_by(op, &tw_op_less, x, (double)tw_type_max(type) + 1);
@@ -102,7 +120,8 @@ static tw_tensor *build_bitcast(tw_builder *op) {
   if (tw_type_bits(from) != tw_type_bits(to))
     return tw_build_fail(op, TWITE_INVALID, "%s and %s differ in size", twite_type_name(from),
                          twite_type_name(to));
-  if (tw_type_bits(from) <= 8) return cast_to(op, to); // Integers wrap.
+  if (tw_type_bits(from) <= 8 && !tw_type_in(from, TW_MINIFLOATS) && !tw_type_in(to, TW_MINIFLOATS))
+    return cast_to(op, to); // Integers wrap.
   return TW_DO_AS(op, to, bitcast, NULL, tw_build_cast(op, op->in[0], from));
 }
 

@@ -124,16 +124,17 @@ static tw_tensor *less_zero(tw_builder *op, tw_tensor *x, tw_tensor *zero, int64
 // The cast saturates.
 static tw_tensor *from_steps(tw_builder *op, tw_tensor *steps, tw_tensor *zero, int64_t axis,
                              twite_type type) {
-  steps = TW_DO(op, round, steps);
+  const bool is_real = tw_type_in(type, TW_MINIFLOATS);
+  if (!is_real) steps = TW_DO(op, round, steps);
   if (zero) steps = TW_DO(op, add, steps, spread(op, zero, TWITE_F32, steps, axis));
-  return tw_build_cast(op, steps, type);
+  return is_real ? tw_onnx_to_minifloat(op, steps, type) : tw_build_cast(op, steps, type);
 }
 
 tw_tensor *tw_onnx_quantize(tw_builder *op, tw_tensor *x, tw_tensor *scale, tw_tensor *zero,
                             twite_type type) {
   if (zero) type = zero->type;
   if (!scale) return tw_build_fail(op, TWITE_INVALID, "the output's scale is missing");
-  if (!tw_type_in(type, TW_INTEGERS | TW_NIBBLES))
+  if (!tw_type_in(type, TW_INTEGERS | TW_NARROW_INTEGERS | TW_MINIFLOATS))
     return tw_build_fail(op, TWITE_UNSUPPORTED, "it cannot give %s", twite_type_name(type));
   const int64_t axis = is_conversion(op) ? tw_onnx_int(op, "axis", 1) : 1;
   const bool has_blocks = block_size(op) > 0;

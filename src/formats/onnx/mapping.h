@@ -78,10 +78,13 @@ tw_onnx_list tw_onnx_texts(tw_builder *op, const char *name);
 twite_type tw_onnx_type_of(int64_t code); // TW_NO_TYPE for one that Twite lacks.
 // An attribute that holds a type's code. A type that Twite lacks is unsupported.
 twite_type tw_onnx_type(tw_builder *op, const char *name, twite_type fallback);
-// A tensor, a number or a list of numbers as a constant; null if the attribute is absent.
+// A tensor, a number, a text or a list of those as a constant; null if the attribute is absent.
 tw_tensor *tw_onnx_attribute(tw_builder *op, const char *name, tw_onnx_kind kind);
 // What was once an attribute and is now an input: whichever is there, or null.
 tw_tensor *tw_onnx_operand(tw_builder *op, size_t index, const char *name, tw_onnx_kind kind);
 
 twite_type tw_onnx_file_type(const tw_builder *op, size_t input); // Tells float16 from float32.
 bool tw_onnx_wants(const tw_builder *op, size_t output);          // Whether the file names it.
+
+// A cast to a float of 8 or 4 bits, by the node's `saturate` and `round_mode`.
+tw_tensor *tw_onnx_to_minifloat(tw_builder *op, tw_tensor *x, twite_type type);

@@ -130,7 +130,7 @@ static void build_row(tw_builder *op) {
   for (size_t i = 0; i < op->in_count; i++)
     if (op->in[i] && op->in[i]->type == TW_NO_TYPE)
       tw_build_fail(op, TWITE_UNSUPPORTED,
-                    "\"%.200s\" holds strings, a sequence or another type that Twite lacks",
+                    "\"%.200s\" holds a sequence or another type that Twite lacks",
                     op->in[i]->name);
   if (op->status) return;
   op->out[0] = row->build ? row->build(op)

@@ -100,6 +100,9 @@ twite_status tw_onnx_capture_tensor(tw_onnx_scope *scope, tw_tensor *outer, tw_t
 // tensor.c
 twite_status tw_onnx_read_tensor(tw_onnx_scope *scope, tw_pb message, bool is_sparse,
                                  tw_onnx_value *value);
+// Gives a tensor of strings, which has its shape, the texts in a repeated field.
+twite_status tw_onnx_read_strings(tw_onnx_reader *reader, tw_pb message, unsigned field,
+                                  tw_tensor *tensor);
 // Sets the tensor's type and shape from a ValueInfoProto.
 twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_error *error);
 

@@ -11,7 +11,8 @@ enum {
   TENSOR_TYPE,
   TENSOR_FLOATS = 4,
   TENSOR_INT32S,
-  TENSOR_INT64S = 7,
+  TENSOR_STRINGS,
+  TENSOR_INT64S,
   TENSOR_NAME,
   TENSOR_RAW,
   TENSOR_DOUBLES,
@@ -23,9 +24,11 @@ enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
 
 twite_type tw_onnx_type_of(int64_t code) {
   static const twite_type types[] = {
-      [1] = TWITE_F32, TWITE_U8,          TWITE_I8,        TWITE_U16, TWITE_I16, TWITE_I32,
-      TWITE_I64,       [9] = TWITE_BOOL,  TWITE_F16,       TWITE_F64, TWITE_U32, TWITE_U64,
-      TWITE_C64,       [16] = TWITE_BF16, [21] = TWITE_U4, TWITE_I4};
+      [1] = TWITE_F32, TWITE_U8,          TWITE_I8,      TWITE_U16,         TWITE_I16,
+      TWITE_I32,       TWITE_I64,         TWITE_STRING,  TWITE_BOOL,        TWITE_F16,
+      TWITE_F64,       TWITE_U32,         TWITE_U64,     TWITE_C64,         [16] = TWITE_BF16,
+      TWITE_F8_E4M3FN, TWITE_F8_E4M3FNUZ, TWITE_F8_E5M2, TWITE_F8_E5M2FNUZ, TWITE_U4,
+      TWITE_I4,        TWITE_F4_E2M1,     TWITE_F8_E8M0, TWITE_U2,          TWITE_I2};
   return (uint64_t)code < TW_LENGTH(types) ? types[code] : TW_NO_TYPE;
 }
 
@@ -103,6 +106,20 @@ static twite_status read_list(tw_onnx_reader *reader, tw_pb message, tw_tensor *
   return view(tensor, bytes, (uint64_t)count * width, reader->error);
 }
 
+twite_status tw_onnx_read_strings(tw_onnx_reader *reader, tw_pb message, unsigned field,
+                                  tw_tensor *tensor) {
+  const size_t count = tw_pb_count(message, field);
+  if (count != tw_elements(tensor))
+    return tw_fail(reader->error, TWITE_INVALID, "it is %s, but has %zu strings",
+                   tw_shape_text(&tensor->shape).text, count);
+  uint32_t *ids = tensor->data = TW_NEW(&reader->module->region, uint32_t, count);
+  if (!ids) return tw_no_memory(reader->error);
+  tw_pb text;
+  for (size_t i = 0; i < count && tw_pb_next_child(&message, field, &text); i++)
+    TW_TRY(tw_module_add_string(reader->module, text.bytes, text.size, &ids[i], reader->error));
+  return TWITE_OK;
+}
+
 static twite_status open_external(tw_onnx_reader *reader, tw_pb location, tw_mapping *mapping) {
   const tw_mapping *open = tw_onnx_table_find(&reader->external_files, location);
   if (open) {
@@ -160,6 +177,8 @@ static twite_status read_dense(tw_onnx_reader *reader, tw_pb message, tw_tensor 
   TW_TRY(tw_onnx_check_fields(message, TW_ONNX_TENSOR_PROTO, reader->error));
   if (tensor->type == TW_NO_TYPE) return TWITE_OK; // A node that reads it is refused.
   TW_TRY(read_dims(message, TENSOR_DIMS, &tensor->shape, reader->error));
+  if (tensor->type == TWITE_STRING)
+    return tw_onnx_read_strings(reader, message, TENSOR_STRINGS, tensor);
   const int64_t location = tw_pb_int(message, TENSOR_LOCATION);
   if (location == 1) return read_external(reader, message, tensor);
   if (location)

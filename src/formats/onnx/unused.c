@@ -38,10 +38,11 @@ static const struct {
     {MS "EmbedLayerNormalization", "mask_index_type", TW_ONNX_INT, FLAG},
     // Repeats what the shapes of the weights tell.
     {MS "DynamicQuantizeLSTM GRU LSTM RNN", "hidden_size", TW_ONNX_INT},
-    // Matter only together with something that is refused: the 8-bit floats, training, an
-    // activation, rotation, a norm's weights, or a quantised cache.
+    // Matter only for a result that is an 8-bit float.
     {"Cast CastLike QuantizeLinear", "saturate", TW_ONNX_INT, FLAG},
     {"Cast CastLike", "round_mode", TW_ONNX_TEXT},
+    // Matter only together with something that is refused: training, an
+    // activation, rotation, a norm's weights, or a quantised cache.
     {"Dropout", "ratio", TW_ONNX_FLOAT},
     {"Dropout", "seed", TW_ONNX_INT},
     {MS "FusedGemm", "activation_gamma", TW_ONNX_FLOAT},

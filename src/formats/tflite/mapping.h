@@ -48,7 +48,8 @@ typedef struct tw_tflite_row {
 // Each ends with a row that has no name.
 extern const tw_tflite_row tw_tflite_control[], tw_tflite_weighted[], tw_tflite_pointwise[],
     tw_tflite_movement[], tw_tflite_reduction[], tw_tflite_recurrent[], tw_tflite_vision[],
-    tw_tflite_signal[], tw_tflite_stablehlo[], tw_tflite_shaping[], tw_tflite_circle[];
+    tw_tflite_signal[], tw_tflite_stablehlo[], tw_tflite_shaping[], tw_tflite_circle[],
+    tw_tflite_tables[];
 extern const tw_tflite_row *const tw_tflite_families[]; // All of them, then null.
 
 // Null if it is omitted or past the end.

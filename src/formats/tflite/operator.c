@@ -17,10 +17,19 @@ enum {
 };
 enum { WIDE_CODE_FOLLOWS = 127 };
 
-const tw_tflite_row *const tw_tflite_families[] = {
-    tw_tflite_weighted,  tw_tflite_pointwise, tw_tflite_movement, tw_tflite_shaping,
-    tw_tflite_reduction, tw_tflite_recurrent, tw_tflite_vision,   tw_tflite_signal,
-    tw_tflite_stablehlo, tw_tflite_control,   tw_tflite_circle,   NULL};
+const tw_tflite_row *const tw_tflite_families[] = {tw_tflite_weighted,
+                                                   tw_tflite_pointwise,
+                                                   tw_tflite_movement,
+                                                   tw_tflite_shaping,
+                                                   tw_tflite_reduction,
+                                                   tw_tflite_recurrent,
+                                                   tw_tflite_vision,
+                                                   tw_tflite_signal,
+                                                   tw_tflite_stablehlo,
+                                                   tw_tflite_control,
+                                                   tw_tflite_circle,
+                                                   tw_tflite_tables,
+                                                   NULL};
 
 static const tw_tflite_row *find_row(int32_t code, const char *custom_name) {
   for (const tw_tflite_row *const *family = tw_tflite_families; *family; family++)

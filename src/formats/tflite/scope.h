@@ -29,7 +29,8 @@ typedef struct tw_tflite_reader {
   bool *counted; // For each buffer, which tensors may share: whether it is in `weight_bytes`.
   tw_tflite_code *codes;
   tw_tflite_subgraph *subgraphs;
-  size_t code_count, depth;
+  struct tw_tflite_table *tables; // Hash tables.
+  size_t code_count, table_count, depth;
 } tw_tflite_reader;
 
 // One reading of a subgraph into a graph.
@@ -85,6 +86,10 @@ bool tw_tflite_has_block_shape(const tw_tflite_op *op, size_t input);
 // weights.c: stored forms that become a plain constant as they are read.
 twite_status tw_tflite_densify(tw_tflite_reader *reader, tw_fb_table sparsity, tw_fb_vector bytes,
                                tw_tensor *tensor);
+twite_status tw_tflite_read_strings(tw_tflite_reader *reader, tw_fb_vector bytes,
+                                    tw_tensor *tensor);
+// Makes int4 of a constant of int2, as that is what the kernels take.
+twite_status tw_tflite_widen(tw_tflite_reader *reader, tw_tensor *tensor);
 twite_status tw_circle_unpack_blocks(tw_tflite_reader *reader, tw_fb_vector bytes,
                                      tw_tensor *tensor);
 

@@ -9,11 +9,12 @@ enum { CIRCLE_U4 = -1, CIRCLE_Q4_0 = -2, CIRCLE_Q8_0 = -4 };
 
 twite_type tw_tflite_type(int8_t code) {
   static const uint8_t types[] = {
-      [0] = TWITE_F32,  [1] = TWITE_F16,  [2] = TWITE_I32, [3] = TWITE_U8,    [4] = TWITE_I64,
-      [6] = TWITE_BOOL, [7] = TWITE_I16,  [8] = TWITE_C64, [9] = TWITE_I8,    [10] = TWITE_F64,
-      [12] = TWITE_U64,
+      [0] = TWITE_F32,  [1] = TWITE_F16,    [2] = TWITE_I32,  [3] = TWITE_U8,
+      [4] = TWITE_I64,  [5] = TWITE_STRING, [6] = TWITE_BOOL, [7] = TWITE_I16,
+      [8] = TWITE_C64,  [9] = TWITE_I8,     [10] = TWITE_F64, [12] = TWITE_U64,
       [13] = TWITE_I32, // A resource: see tw_op_read_variable.
-      [15] = TWITE_U32, [16] = TWITE_U16, [17] = TWITE_I4, [18] = TWITE_BF16, [20] = TWITE_U4};
+      [15] = TWITE_U32, [16] = TWITE_U16,   [17] = TWITE_I4,  [18] = TWITE_BF16,
+      [19] = TWITE_I2,  [20] = TWITE_U4};
   if (code == CIRCLE_U4) return TWITE_U4;
   if (code == CIRCLE_Q4_0) return TWITE_I4;
   if (code == CIRCLE_Q8_0) return TWITE_I8;
@@ -35,16 +36,16 @@ static twite_status read_shape(tw_fb_table table, tw_tensor *tensor, twite_error
   return tw_shape_check(&tensor->shape, error);
 }
 
-// Strings and variants get through, so that the operators on them can be listed as unsupported.
+// Variants get through, so that the operators on them can be listed as unsupported.
 static twite_status check_type(const tw_tflite_reader *reader, int8_t code) {
-  enum { STRING = 5, VARIANT = 14 };
+  enum { VARIANT = 14 };
   static const struct {
     int8_t code;
     const char *name;
-  } missing[] = {{11, "COMPLEX128"}, {19, "INT2"},      {21, "FLOAT8_E4M3FN"}, {22, "FLOAT8_E5M2"},
-                 {-3, "GGML_Q4_1"},  {-5, "GGML_Q8_1"}, {-6, "MXFP4"},         {-7, "MXINT8"}};
+  } missing[] = {{11, "COMPLEX128"}, {21, "FLOAT8_E4M3FN"}, {22, "FLOAT8_E5M2"}, {-3, "GGML_Q4_1"},
+                 {-5, "GGML_Q8_1"},  {-6, "MXFP4"},         {-7, "MXINT8"}};
   const bool in_schema = code >= 0 || reader->is_circle;
-  if (in_schema && (tw_tflite_type(code) || code == STRING || code == VARIANT)) return TWITE_OK;
+  if (in_schema && (tw_tflite_type(code) || code == VARIANT)) return TWITE_OK;
   for (size_t i = 0; in_schema && i < TW_LENGTH(missing); i++)
     if (missing[i].code == code)
       return tw_fail(reader->error, TWITE_UNSUPPORTED, "the type %s is not supported",
@@ -96,13 +97,14 @@ static twite_status read_data(tw_tflite_reader *reader, tw_fb_table table, int8_
   tensor->timing = TW_CONSTANT;
   if (sparsity.position) return tw_tflite_densify(reader, sparsity, bytes, tensor);
   if (in_blocks) return tw_circle_unpack_blocks(reader, bytes, tensor);
+  if (tensor->type == TWITE_STRING) return tw_tflite_read_strings(reader, bytes, tensor);
   if (tensor->type == TW_NO_TYPE) tensor->shape = (tw_shape){0}; // Its size cannot be checked.
   if (bytes.count < tw_bytes(tensor))
     return tw_fail(reader->error, TWITE_INVALID, "%s %s needs %zu bytes, but its buffer has %zu",
                    twite_type_name(tensor->type), tw_shape_text(&tensor->shape).text,
                    tw_bytes(tensor), bytes.count);
   tensor->data = (void *)bytes.items;
-  return TWITE_OK;
+  return tensor->type == TWITE_I2 ? tw_tflite_widen(reader, tensor) : TWITE_OK;
 }
 
 static twite_status check_index(const tw_tflite_scope *scope, int64_t index) {

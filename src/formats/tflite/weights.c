@@ -1,4 +1,5 @@
-// Sparse tensors and ggml's blocks, which become plain constants as they are read.
+// Sparse tensors, strings, 2-bit weights and ggml's blocks, which become plain constants as they
+// are read.
 #include "formats/tflite/scope.h"
 
 #include <string.h>
@@ -127,6 +128,37 @@ twite_status tw_tflite_densify(tw_tflite_reader *reader, tw_fb_table sparsity, t
   }
   return tw_fail(reader->error, TWITE_INVALID, "its sparse indices do not fit its shape, %s",
                  tw_shape_text(&tensor->shape).text);
+}
+
+// The bytes are a count, where each string starts and where the last ends, and then the strings.
+twite_status tw_tflite_read_strings(tw_tflite_reader *reader, tw_fb_vector bytes,
+                                    tw_tensor *tensor) {
+  const tw_fb_vector header = {bytes.file, bytes.items, bytes.count / 4, 4};
+  const size_t count = tw_elements(tensor);
+  if (header.count < count + 2 || tw_fb_uint_at(header, 0) != count)
+    return tw_fail(reader->error, TWITE_INVALID, "its buffer does not hold %zu strings", count);
+  uint32_t *ids = tensor->data = TW_NEW(&reader->module->region, uint32_t, count);
+  if (!ids) return tw_no_memory(reader->error);
+  for (size_t i = 0; i < count; i++) {
+    const uint64_t start = tw_fb_uint_at(header, i + 1), end = tw_fb_uint_at(header, i + 2);
+    if (start > end || end > bytes.count)
+      return tw_fail(reader->error, TWITE_INVALID, "string %zu lies outside its buffer", i);
+    TW_TRY(tw_module_add_string(reader->module, bytes.items + start, (size_t)(end - start), &ids[i],
+                                reader->error));
+  }
+  return TWITE_OK;
+}
+
+twite_status tw_tflite_widen(tw_tflite_reader *reader, tw_tensor *tensor) {
+  const uint8_t *from = tensor->data;
+  tensor->type = TWITE_I4;
+  TW_TRY(tw_tensor_own(tensor, reader->module->region.heap, reader->error));
+  uint8_t *to = tensor->data;
+  for (size_t i = 0, count = tw_bytes(tensor); i < count; i++) {
+    const unsigned pair = from[i / 2] >> (i % 2 * 4), spread = (pair & 3) | (pair & 12) << 2;
+    to[i] = (uint8_t)(spread | (spread & 0x22) * 6); // Each sign fills the two bits above it.
+  }
+  return TWITE_OK;
 }
 
 // A block is an f16 scale and 32 values. Q8_0's are signed bytes. Q4_0 has the first 16 in its

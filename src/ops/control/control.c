@@ -43,7 +43,7 @@ static twite_status while_check(const tw_node *node, twite_error *error) {
 }
 
 static twite_status variable_check(const tw_node *node, twite_error *error) {
-  return tw_need_type(node->out_count ? node->out[0] : node->in[1], TW_MOVABLE, error);
+  return tw_need_type(node->out_count ? node->out[0] : node->in[1], TW_ORDINARY, error);
 }
 
 #define CALL_ROW                                                                                   \

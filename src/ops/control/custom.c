@@ -29,7 +29,7 @@ static twite_status custom_run(const tw_node *node, twite_error *error) {
   .name = "Custom", .attrs_size = sizeof(tw_custom_attrs), .max_inputs = TW_MANY,                  \
   .max_outputs = TW_MANY,                                                                          \
   .flags = TW_OP_CUSTOM | TW_OP_EFFECTS | TW_OP_PER_CHANNEL | TW_OP_ANY_INPUTS,                    \
-  .types = TW_MOVABLE | TW_NIBBLES, .shape = custom_shape, .reference = custom_run
+  .types = TW_ORDINARY | TW_NIBBLES, .shape = custom_shape, .reference = custom_run
 
 const tw_op *tw_custom_op(const twite_operator *implementation) {
   static const tw_op by_shapes = {CUSTOM_ROW},

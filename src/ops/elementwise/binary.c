@@ -278,7 +278,7 @@ BINARY(add, "Add", TW_NUMBERS, TW_OP_CLAMPS | TW_OP_COMMUTES | TW_OP_STEADY, siz
        add_real, add_whole, tw_add_params, add_steps);
 BINARY(sub, "Sub", TW_NUMBERS, TW_OP_CLAMPS | TW_OP_STEADY, sizeof(tw_add_attrs), sub_real,
        sub_whole, tw_add_params, sub_steps);
-BINARY(mul, "Mul", TW_MOVABLE, TW_OP_CLAMPS | TW_OP_COMMUTES, sizeof(tw_mul_attrs), mul_real,
+BINARY(mul, "Mul", TW_ORDINARY, TW_OP_CLAMPS | TW_OP_COMMUTES, sizeof(tw_mul_attrs), mul_real,
        mul_whole, tw_mul_params, mul_steps);
 BINARY(div, "Div", TW_NUMBERS, TW_OP_CLAMPS, 0, div_real, div_whole, div_params, div_steps,
        .divides = true);

@@ -10,6 +10,8 @@
 // A comparison's variant is the set of orders for which it holds.
 enum { BELOW = 1, SAME = 2, ABOVE = 4, UNORDERED = 8 };
 #define ORDER(a, b) ((a) < (b) ? BELOW : (a) > (b) ? ABOVE : (a) == (b) ? SAME : UNORDERED)
+// Strings have no order here: they are only the same or not.
+#define STRINGS_FOR(orders) (!((orders)&BELOW) == !((orders)&ABOVE) ? TW_TYPE(STRING) : 0)
 
 static twite_status compare_check(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_same_type(node->in[0], node->in[1], error));
@@ -52,7 +54,7 @@ bool tw_is_comparison(const tw_op *op) { return op->reference == compare_referen
                             .inputs = 2,                                                           \
                             .outputs = 1,                                                          \
                             .flags = TW_OP_POINTWISE,                                              \
-                            .types = TW_NUMBERS | TW_TYPE(BOOL),                                   \
+                            .types = TW_NUMBERS | TW_TYPE(BOOL) | STRINGS_FOR(orders),             \
                             .variant = &(const int){orders},                                       \
                             .check = compare_check,                                                \
                             .shape = tw_shape_of_broadcast,                                        \

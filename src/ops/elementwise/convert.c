@@ -8,9 +8,10 @@
 #include <string.h>
 
 #define STORED_INTEGERS (TW_QUANTIZABLE | TW_NIBBLES | TW_TYPE(U16) | TW_TYPE(I32))
+#define CASTABLE (TW_ORDINARY | TW_MINIFLOATS | TW_NARROW_INTEGERS)
 
 static twite_status cast_check(const tw_node *node, twite_error *error) {
-  return tw_need_type(node->out[0], TW_MOVABLE | TW_NIBBLES, error);
+  return tw_need_type(node->out[0], CASTABLE, error);
 }
 
 static int64_t truncate_to(twite_type type, double x) {
@@ -26,8 +27,8 @@ static twite_status cast_reference(const tw_node *node, twite_error *error) {
     memmove(out->data, in->data, tw_bytes(out));
     return TWITE_OK;
   }
-  const bool from_real = tw_type_in(in->type, TW_FLOATS | TW_TYPE(C64));
-  const bool to_integer = tw_type_in(out->type, TW_INTEGERS | TW_NIBBLES);
+  const bool from_real = tw_type_in(in->type, TW_FLOATS | TW_MINIFLOATS | TW_TYPE(C64));
+  const bool to_integer = tw_type_in(out->type, TW_INTEGERS | TW_NARROW_INTEGERS);
   for (size_t i = 0, count = tw_elements(out); i < count; i++) {
     if (from_real && to_integer)
       tw_set_int(out, i, truncate_to(out->type, tw_float_at(in, i)));
@@ -44,7 +45,7 @@ const tw_op tw_op_cast = {.weight_inputs = TW_INPUT(0),
                           .inputs = 1,
                           .outputs = 1,
                           .flags = TW_OP_POINTWISE,
-                          .types = TW_MOVABLE | TW_NIBBLES,
+                          .types = CASTABLE,
                           .check = cast_check,
                           .shape = tw_shape_of_input,
                           .reference = cast_reference,

@@ -71,7 +71,7 @@ const tw_op tw_op_gather_elements = {.name = "GatherElements",
                                      ELEMENTS_ROW,
                                      .inputs = 2,
                                      .flags = TW_OP_STEADY,
-                                     .types = TW_MOVABLE | TW_NIBBLES,
+                                     .types = TW_MOVABLE | TW_SUB_BYTE,
                                      .rank = indices_rank};
 const tw_op tw_op_scatter_elements = {.name = "ScatterElements",
                                       ELEMENTS_ROW,

@@ -45,7 +45,7 @@ static int64_t shape_extent(const tw_node *node, int axis) {
 #define MEASURE_ROW(more_flags)                                                                    \
   .fields = tw_no_fields, .inputs = 1, .outputs = 1,                                               \
   .flags = TW_OP_READS_SHAPES | TW_OP_PER_CHANNEL | (more_flags),                                  \
-  .types = TW_MOVABLE | TW_NIBBLES, .check = gives_indices, .shape = measure_shape,                \
+  .types = TW_MOVABLE | TW_SUB_BYTE, .check = gives_indices, .shape = measure_shape,               \
   .reference = measure_reference
 const tw_op tw_op_shape = {
     .name = "Shape", MEASURE_ROW(0), .rank = gives_a_list, .extent = shape_extent};

@@ -40,9 +40,9 @@ const void *tw_move_source(const tw_node *node, int source, int64_t *spare) {
 void tw_copy_elements(const tw_tensor *to, size_t to_index, const tw_tensor *from,
                       size_t from_index, size_t count) {
   const size_t size = tw_type_size(to->type);
-  if (tw_type_in(to->type, TW_NIBBLES))
+  if (tw_type_in(to->type, TW_SUB_BYTE))
     for (size_t i = 0; i < count; i++)
-      tw_set_int(to, to_index + i, tw_int_at(from, from_index + i));
+      tw_set_float(to, to_index + i, tw_float_at(from, from_index + i));
   else if (count)
     memmove((char *)to->data + to_index * size, (const char *)from->data + from_index * size,
             count * size);

@@ -42,7 +42,7 @@ tw_node_fn tw_mover_check, tw_mover_shape, tw_mover_reference;
 #define TW_MOVER(...) TW_MOVER_WITH(0, __VA_ARGS__)
 #define TW_MOVER_WITH(more_flags, ...)                                                             \
   .outputs = 1, .flags = TW_OP_MOVES | TW_OP_STEADY | TW_OP_PER_CHANNEL | (more_flags),            \
-  .types = TW_MOVABLE | TW_NIBBLES, .variant = &(const tw_mover){__VA_ARGS__},                     \
+  .types = TW_MOVABLE | TW_SUB_BYTE, .variant = &(const tw_mover){__VA_ARGS__},                    \
   .check = tw_mover_check, .shape = tw_mover_shape, .reference = tw_mover_reference
 
 // Null for any other operator.

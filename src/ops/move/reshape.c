@@ -138,7 +138,7 @@ TW_FIELDS(reshape_fields, TW_FIELD(tw_reshape_attrs, zero_copies));
 
 #define VIEW_ROW                                                                                   \
   .outputs = 1, .flags = TW_OP_VIEW | TW_OP_STEADY | TW_OP_PER_CHANNEL,                            \
-  .types = TW_MOVABLE | TW_NIBBLES, .shape_inputs = TW_INPUT(1), .weight_inputs = TW_INPUT(0)
+  .types = TW_MOVABLE | TW_SUB_BYTE, .shape_inputs = TW_INPUT(1), .weight_inputs = TW_INPUT(0)
 
 const tw_op tw_op_identity = {.name = "Identity",
                               VIEW_ROW,
@@ -175,7 +175,7 @@ const tw_op tw_op_unsqueeze = {.name = "Unsqueeze",
 const tw_op tw_op_bitcast = {.name = "Bitcast",
                              .inputs = 1,
                              .outputs = 1,
-                             .types = TW_NUMBERS | TW_TYPE(C64),
+                             .types = TW_NUMBERS | TW_FLOAT8S | TW_TYPE(C64),
                              .check = bitcast_check,
                              .shape = bitcast_shape,
                              .reference = bitcast_reference,

@@ -57,6 +57,12 @@ static twite_status ask_delegate(partitioner *p, const tw_node *node, const char
   return *reason ? TWITE_OK : tw_no_memory(error);
 }
 
+static bool has_rare_type(tw_tensor *const *tensors, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (tensors[i] && !tw_type_in(tensors[i]->type, TW_ORDINARY | TW_NIBBLES)) return true;
+  return false;
+}
+
 // Leaves `reason` null if the delegate takes the node.
 static twite_status judge(partitioner *p, const tw_node *node, bool shapes_vary,
                           const char **reason, twite_error *error) {
@@ -68,6 +74,8 @@ static twite_status judge(partitioner *p, const tw_node *node, bool shapes_vary,
     *reason = "its output's shape depends on data";
   else if (!node->op->fields)
     *reason = "delegates are not offered this operator";
+  else if (has_rare_type(node->in, node->in_count) || has_rare_type(node->out, node->out_count))
+    *reason = "delegates are not offered tensors of this type";
   else if (shapes_vary && p->host->delegate.fixed_shapes)
     *reason = "its shapes depend on data, and the delegate needs fixed ones";
   else

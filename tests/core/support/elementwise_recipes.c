@@ -28,7 +28,7 @@ static tw_shape part_of(builder *b, tw_shape shape) {
 static twite_type type_among(builder *b, tw_types types) {
   for (;;) {
     const twite_type type = (twite_type)between(b, 1, 31);
-    if (tw_type_in(type, types & TW_MOVABLE)) return type;
+    if (tw_type_in(type, types & TW_ORDINARY)) return type;
   }
 }
 
@@ -76,7 +76,7 @@ static tw_tensor *hard_values(builder *b, twite_type type, tw_shape shape, bool 
 }
 
 void make_any_cast(builder *b) {
-  const twite_type from = type_among(b, TW_MOVABLE), to = type_among(b, ~((tw_types)1 << from));
+  const twite_type from = type_among(b, TW_ORDINARY), to = type_among(b, ~((tw_types)1 << from));
   tw_tensor *x = hard_values(b, from, any_shape(b), true);
   add_output(b, add_node(b, (tw_node){&tw_op_cast, TW_IN(x), TW_OUT(plain(b, to))}));
 }
@@ -125,7 +125,7 @@ void make_any_unary(builder *b) {
 }
 
 void make_select_rows(builder *b) {
-  const twite_type type = type_among(b, TW_MOVABLE);
+  const twite_type type = type_among(b, TW_ORDINARY);
   const tw_shape shape = SHAPE(between(b, 1, 40), between(b, 1, 300));
   tw_tensor *rows = add_input(b, TWITE_BOOL, SHAPE(shape.dims[0]));
   tw_tensor *yes = hard_constant(b, type, shape, true), *no = hard_constant(b, type, shape, true);
