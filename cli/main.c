@@ -20,7 +20,9 @@ enum {
   SAW_STD,
   SAW_TOLERANCE,
   SAW_SEED,
-  SAW_MEMORY
+  SAW_MEMORY,
+  SAW_PROMPT,
+  SAW_NEW
 };
 enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16, CONVERT = 32 };
 enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT };
@@ -39,7 +41,8 @@ static const command commands[] = {
      RUN, run_command},
     {"bench", "MODEL", "Time a model, whole or layer by layer",
      "  twite bench model.tflite --threads 1 --profile\n"
-     "  twite bench model.onnx --report report.html --trace trace.json",
+     "  twite bench model.onnx --report report.html --trace trace.json\n"
+     "  twite bench SmolLM2/ --prompt-tokens 128 --new-tokens 64",
      BENCH, bench_command},
     {"inspect", "MODEL", "Describe a model, and list what is unsupported",
      "  twite inspect model.onnx\n"
@@ -126,6 +129,9 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
     if (seen == SAW_SPIN && asked->spin < 0)
       return fail("--spin must be at least 0, not %d", asked->spin);
     if (seen == SAW_TOP && asked->top < 1) return fail("--top must be at least 1");
+    if ((seen == SAW_PROMPT && asked->prompt_tokens < 1) ||
+        (seen == SAW_NEW && asked->new_tokens < 1))
+      return fail("--prompt-tokens and --new-tokens must be at least 1");
     if (seen == SAW_RATE && asked->sample_rate < 1) return fail("--sample-rate must be at least 1");
     if (seen == SAW_TOLERANCE && !(asked->tolerance >= 0))
       return fail("--tolerance must be at least 0");
@@ -136,6 +142,9 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
   }
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
   if (!check_output_options(asked)) return false;
+  if ((asked->prompt_tokens || asked->new_tokens) &&
+      (asked->inputs || asked->signature || asked->delegate || asked->report || asked->trace))
+    return fail("generation is timed without -i, --signature, --delegate, --report and --trace");
   if (!asked->delegate &&
       (asked->delegate_options || asked->cache || asked->fallback || asked->all_partitions))
     return fail("-D, --cache, --fallback and --all-partitions need --delegate");
@@ -267,6 +276,12 @@ static int perform(const command *chosen, int argc, const char **argv) {
       {OPENS,
        {"reference", 0, POPT_ARG_NONE, &asked.reference, 0,
         "No rewrites and no fast kernels: slow, for finding faults", NULL}},
+      {BENCH,
+       {"prompt-tokens", 0, POPT_ARG_INT, &asked.prompt_tokens, SAW_PROMPT,
+        "Time a language model's folder on a prompt of this length (default: 128)", "N"}},
+      {BENCH,
+       {"new-tokens", 0, POPT_ARG_INT, &asked.new_tokens, SAW_NEW,
+        "And on generating so many tokens after it (default: 64)", "N"}},
       {BENCH, {"profile", 0, POPT_ARG_NONE, &asked.profile, 0, "Time each step too", NULL}},
       {BENCH,
        {"report", 0, POPT_ARG_STRING, &asked.report, 0,

@@ -60,6 +60,17 @@ twite_delegation delegation_of(const request *asked) {
                                                     : log_warning};
 }
 
+twite_session_options session_options_of(const request *asked) {
+  return (twite_session_options){.size = sizeof(twite_session_options),
+                                 .threads = (size_t)asked->threads,
+                                 .profile = asked->profile || asked->report || asked->trace,
+                                 .spin_microseconds = asked->spin < 0 ? 0
+                                                      : asked->spin   ? asked->spin
+                                                                      : -1,
+                                 .seed = asked->has_seed ? &asked->seed : NULL,
+                                 .sizes_only = asked->sizes_only};
+}
+
 static twite_status open_with(runner *r, const twite_model_options *options, twite_error *error) {
   return twite_is_package(r->path) ? twite_package_open(r->path, options, &r->package, error)
                                    : twite_model_open(r->path, options, &r->model, error);
@@ -180,14 +191,7 @@ bool runner_open(runner *r, const request *asked) {
   if (asked->kept && (r->signature || runner_has_ports(r)))
     return fail("%s: tensors can be kept only in the main graph of one model", r->path);
   if (asked->keep_graph || r->refusal.status) return true;
-  const twite_session_options session = {.size = sizeof session,
-                                         .threads = (size_t)asked->threads,
-                                         .profile = asked->profile || asked->report || asked->trace,
-                                         .spin_microseconds = asked->spin < 0 ? 0
-                                                              : asked->spin   ? asked->spin
-                                                                              : -1,
-                                         .seed = asked->has_seed ? &asked->seed : NULL,
-                                         .sizes_only = asked->sizes_only};
+  const twite_session_options session = session_options_of(asked);
   if (r->package ? twite_pipeline_create(r->package, &session, &r->pipeline, &error)
                  : twite_session_create(r->model, &session, &r->session, &error))
     return runner_fail(r, &error);

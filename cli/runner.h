@@ -32,6 +32,7 @@ typedef struct runner_facts {
 
 // All that the request says of a delegate but the delegate itself.
 twite_delegation delegation_of(const request *asked);
+twite_session_options session_options_of(const request *asked);
 
 // Starts from a zeroed runner, which must be closed even after a failure.
 bool runner_open(runner *r, const request *asked);

@@ -10,7 +10,7 @@
 
 enum { WARM_UP_MS = 100, TIMED_MS = 1000, LEAST_RUNS = 3, MOST_RUNS = 100000 };
 
-static uint64_t peak_rss_bytes(void) {
+uint64_t peak_rss_bytes(void) {
   // On Linux getrusage also counts what the parent held before exec, so it is the second choice.
   unsigned long long kib = 0;
   FILE *status = fopen("/proc/self/status", "r");

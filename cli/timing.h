@@ -16,6 +16,7 @@ typedef struct timing {
   size_t step_count;
 } timing;
 
+uint64_t peak_rss_bytes(void);
 // Opens the model, gives it its inputs, and times it. Starts from a zeroed result.
 bool measure_timing(const request *asked, runner *model, timing *result);
 // One run, from the first state: when it began and ended, by now_ms.

@@ -20,7 +20,7 @@ endif()
 set(package ${PROJECT_BINARY_DIR}/python/twite)
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 add_library(twite_python MODULE ${sources})
-target_link_libraries(twite_python PRIVATE twite_media twite_package twite_plugin
+target_link_libraries(twite_python PRIVATE twite_media twite_package twite_plugin twite_generate
                       Python::Module Python::NumPy)
 # Another Twite in the process must not answer this one's calls.
 target_link_options(twite_python PRIVATE LINKER:--exclude-libs,ALL)
@@ -38,6 +38,7 @@ if(SKBUILD)
 else()
   file(MAKE_DIRECTORY ${package})
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/delegates ${package}/delegates SYMBOLIC)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/twite/generate ${package}/generate SYMBOLIC)
   file(GLOB modules CONFIGURE_DEPENDS twite/*.py)
   foreach(module ${modules})
     get_filename_component(name ${module} NAME)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USUAL_PIECE = 256 };
+enum { USUAL_PIECE = 256, USUAL_THREADS = 4 };
 
 struct twite_generator {
   twite_generator_info info;
@@ -61,20 +61,19 @@ static twite_status open_models(twite_generator *g, const twite_generator_option
     TRY(twite_pool_create(&threads, &g->pool, error));
     session.pool = g->pool;
   }
-  if (!model.threads) model.threads = twite_pool_threads(session.pool);
+  if (!model.threads) model.threads = session.threads ? session.threads : USUAL_THREADS;
   if (g->folder.encoder) {
     TRY(twite_model_open(g->folder.encoder, &model, &g->encoder_model, error));
     TRY(describe_encoder(g, error));
     TRY(twite_session_create(g->encoder_model, &session, &g->info.encoder, error));
   }
-  const char *extension = strrchr(g->folder.decoder, '.');
-  if (extension && strcmp(extension, ".onnx") == 0) model.last_row_of = "logits";
+  model.last_row_of = "logits";
   TRY(twite_model_open(g->folder.decoder, &model, &g->decoder_model, error));
   return twite_session_create(g->decoder_model, &session, &g->info.decoder, error);
 }
 
-static twite_status start(twite_generator *g, const char *path, const twite_generator_options *given,
-                          twite_error *error) {
+static twite_status start(twite_generator *g, const char *path,
+                          const twite_generator_options *given, twite_error *error) {
   twite_generator_options options = {0};
   TRY(read_options(given, &options, sizeof options, error));
   TRY(tw_folder_read(&g->folder, path ? path : "", error));
@@ -163,8 +162,9 @@ twite_status twite_generator_feed(twite_generator *g, const int32_t *tokens, siz
   if (info->encoder && !g->has_sound)
     return FAIL(TWITE_INVALID, "the model listens: encode a sound before feeding it tokens");
   if (count > info->context - info->length)
-    return FAIL(TWITE_LIMIT, "a prompt of %zu tokens is beyond the context: %zu of its %zu are left",
-                count, info->context - info->length, info->context);
+    return FAIL(TWITE_LIMIT,
+                "a prompt of %zu tokens is beyond the context: %zu of its %zu are left", count,
+                info->context - info->length, info->context);
   for (size_t i = 0; i < count; i++)
     if (tokens[i] < 0 || (size_t)tokens[i] >= info->vocabulary)
       return FAIL(TWITE_INVALID, "token %d, at place %zu, is out of range: the vocabulary has %zu",

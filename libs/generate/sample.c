@@ -70,7 +70,7 @@ static void find_best(const float *logits, size_t count, tw_candidate *heap, siz
 
 // ---- Drawing
 
-// 2^x for x up to 0, within 3e-6 of itself. It is 0 below 2^-126, and for NaN.
+// 2^x for x up to 0, within 4e-6 of itself. It is 0 below 2^-126, and for NaN.
 static inline float power_of_two(float x) {
   static const float rounder = 0x1.8p23F + 127; // A sum's low bits are then the power's exponent.
   const float bounded = larger(x, -127), sum = bounded + rounder, f = bounded - (sum - rounder);
@@ -79,7 +79,9 @@ static inline float power_of_two(float x) {
   bits <<= 23;
   float whole;
   memcpy(&whole, &bits, sizeof whole);
-  return whole * (1 + f * (0.6931472F + f * (0.2402265F + f * (0.0555041F + f * (0.0096181F + f * 0.0013334F)))));
+  return whole *
+         (1 + f * (0.6931472F +
+                   f * (0.2402265F + f * (0.0555041F + f * (0.0096181F + f * 0.0013334F)))));
 }
 
 // Turns logits, in place, into weights that are in proportion to the probabilities.

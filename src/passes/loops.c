@@ -14,6 +14,7 @@ static bool is_call(const tw_node *node) {
 }
 
 void tw_count_callers(tw_module *module) {
+  for (size_t g = 0; g < module->graph_count; g++) module->graphs[g]->callers = 0;
   for (size_t s = 0; s < module->signature_count; s++) module->signatures[s].graph->callers++;
   for (size_t i = 0; i < module->initializer_count; i++) module->initializers[i]->callers++;
   for (size_t g = 0; g < module->graph_count; g++)

@@ -178,6 +178,17 @@ PyObject *read_packed_file(PyObject *module, PyObject *arguments);
 PyObject *get_tflite_outline(PyObject *module, PyObject *capsule);
 PyObject *get_tflite_subgraph(PyObject *module, PyObject *arguments);
 
+// ---- generate.c
+
+PyObject *open_generator(PyObject *module, PyObject *arguments);
+PyObject *describe_generator(PyObject *module, PyObject *capsule);
+PyObject *reset_generator(PyObject *module, PyObject *capsule);
+PyObject *encode_features(PyObject *module, PyObject *arguments);
+PyObject *feed_tokens(PyObject *module, PyObject *arguments);
+PyObject *get_logits(PyObject *module, PyObject *capsule);
+PyObject *set_sampling(PyObject *module, PyObject *arguments);
+PyObject *next_token(PyObject *module, PyObject *capsule);
+
 // ---- entry.c
 
 extern PyType_Spec entry_spec;

@@ -4,7 +4,7 @@
     scores = model(picture)
 
 twite.litert and twite.onnxruntime stand in for those runtimes' modules. twite.dask and
-`python -m twite.batch` run a data set on a cluster.
+`python -m twite.batch` run a data set on a cluster. twite.generate runs language models.
 """
 
 from . import _native
