@@ -7,11 +7,13 @@
 #   make test-differential   5,000 random graphs against the peers; ARGS=--help lists the options
 #   make coverage     the share of the lines of src/ that the tests run
 #   make test-models  published models against ONNX Runtime; downloads them, and PyTorch
+#   make test-language language models and Whisper against their own runtimes; downloads them
 #   make test-install programs outside the tree against an installed Twite; its ABI
 #   make wheel        a self-contained Python wheel, in build/wheel; make test-wheel installs it
 #   make lint         formatting, static checks, layering and generated docs
 #   make bench        against other runtimes; ARGS=--help lists the options
 #   make bench-operators, bench-packaged   its last two parts: each operator alone; others' models
+#   make bench-language    language models and Whisper, against GenAI, llama.cpp and others
 #   make bench-python      what a call from Python costs
 #   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
 #   make check-gpu    test and time the GPU delegates; without a GPU it says that it skipped
@@ -47,7 +49,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
 .PHONY: test-tflite-program wheel test-wheel bench-python test-install test-cross fuzz
-.PHONY: test-differential coverage bench-operators bench-packaged
+.PHONY: test-differential coverage bench-operators bench-packaged bench-language test-language
 .NOTPARALLEL:
 
 all:
@@ -88,7 +90,8 @@ NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
 # tests that need that, these run here; the others are left to `make test`.
 IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/test_concurrency.py \
              tests/python/test_delegates.py tests/nnrt/test_nnrt_operators.py \
-             tests/python/test_metadata.py tests/tflite/test_c_api.py \
+             tests/python/test_metadata.py tests/python/test_generate.py \
+             tests/tflite/test_c_api.py \
              $(addprefix tests/differential/test_,differential.py meaning.py) \
              $(addprefix tests/onnx/test_,attention.py microsoft_options.py resizing.py schemas.py)
 PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
@@ -182,6 +185,12 @@ test-models: all
 	@scripts/need-python build/venv-exports requirements/exports.txt
 	TWITE_BUILD=$(BUILD) build/venv-exports/bin/python -m pytest -rs tests/models $(ARGS)
 
+# The models that it makes are kept in build/language.
+test-language: test-tools
+	@$(call compile,$(BUILD),$(WITH_PYTHON))
+	@scripts/need-python build/venv-exports requirements/exports.txt
+	TWITE_BUILD=$(BUILD) build/venv-exports/bin/python -m pytest -rsP tests/language $(ARGS)
+
 wheel:
 	@$(NEED) $(BUILD_PACKAGES) python3-dev
 	@scripts/need-python $(VENV) requirements/wheel.txt
@@ -220,6 +229,12 @@ bench-operators bench-packaged: bench-%: all
 bench-python: test-tools
 	@$(call compile,$(BUILD),$(WITH_PYTHON))
 	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.python
+
+bench-language: test-tools
+	@$(NEED) g++
+	@scripts/need-python $(VENV) requirements/language.txt
+	@$(call compile,$(BUILD),$(WITH_PYTHON))
+	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.language $(ARGS)
 
 # The published models are run too, if they lie beside the project.
 check-gpu: test-tools

@@ -12,9 +12,9 @@ from .report import Row, number, table
 from .runtimes import Task, Twite
 
 
-def peaks() -> dict[str, float]:
+def peaks(threads: int = 1) -> dict[str, float]:
     demo = Path(__file__).parents[1] / "demo/fashion.tflite"
-    command = [Twite.build() / "twite", "bench", demo, "--threads=1", "--json", "--report"]
+    command = [Twite.build() / "twite", "bench", demo, f"--threads={threads}", "--json", "--report"]
     limits = json.loads(subprocess.check_output([*map(str, command), os.devnull]))["limits"]
     return {key: round(rate, 1) for key, rate in limits.items()}
 

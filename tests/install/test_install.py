@@ -62,6 +62,7 @@ def test_every_object_of_the_static_core_needs_only_libm_and_pthreads(whole, exa
 
 def test_each_library_links_by_pkg_config(whole, tmp_path):
     for name, function in (
+        ("generate", "twite_generator_open"),
         ("media", "twite_session_set_picture"),
         ("package", "twite_package_open"),
         ("plugin", "twite_find_delegate"),

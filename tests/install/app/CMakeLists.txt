@@ -6,10 +6,10 @@ find_package(twite QUIET COMPONENTS absent)
 if(twite_FOUND)
   message(FATAL_ERROR "A component that is absent was found")
 endif()
-find_package(twite 0.1 REQUIRED COMPONENTS shared media package plugin tflite)
+find_package(twite 0.1 REQUIRED COMPONENTS shared generate media package plugin tflite)
 
 foreach(core twite shared)
   add_executable(with_${core} main.cpp)
   target_link_libraries(with_${core} PRIVATE twite::${core} twite::media twite::package twite::plugin
-                        twite::tflite)
+                        twite::generate twite::tflite)
 endforeach()

@@ -1,5 +1,6 @@
 // Calls a function of each library, and lists the plug-ins.
 #include <cstdio>
+#include <twite/generate.h>
 #include <twite/media.h>
 #include <twite/package.h>
 #include <twite/plugin.h>
@@ -23,6 +24,7 @@ int main(int, char **arguments) {
                       twite_session_run(session, &error);
   std::puts(failed ? error.message : TfLiteVersion());
   twite_list_delegates([](void *, const char *name) { std::puts(name); }, nullptr);
+  twite_generator_free(nullptr);
   twite_package_free(nullptr);
   twite_session_free(session);
   twite_model_free(model);
