@@ -19,6 +19,7 @@
   X(rank) \
   X(softmax) \
   X(gemm_f32) \
+  X(blocks) \
   X(requantize) \
   X(depthwise) \
   X(planar) \

@@ -41,6 +41,7 @@
   X(double_lines) \
   X(move) \
   X(concat) \
+  X(table) \
   X(gather) \
   X(scatter) \
   X(marks) \

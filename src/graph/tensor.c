@@ -21,9 +21,33 @@ size_t tw_quant_index(const tw_tensor *tensor, size_t element) {
   return element / tw_count_after(&tensor->shape, quant->axis) % quant->count;
 }
 
+float tw_scale_at(const tw_tensor *tensor, size_t index) {
+  const tw_stored_blocks *stored = tensor->quant.stored;
+  if (!stored) return tensor->quant.scales[index];
+  if (stored->scales.type != TWITE_F32) return (float)tw_float_at(&stored->scales, index);
+  float scale;
+  memcpy(&scale, (const char *)stored->scales.data + index * sizeof scale, sizeof scale);
+  return scale;
+}
+
+int32_t tw_zero_point_at(const tw_tensor *tensor, size_t index) {
+  const tw_stored_blocks *stored = tensor->quant.stored;
+  if (!stored) return tensor->quant.zero_points[index];
+  if (!stored->zero_points.data) return stored->zero_point;
+  return (int32_t)tw_int_at(&stored->zero_points,
+                            index / stored->per_row * stored->pitch + index % stored->per_row);
+}
+
+static bool are_the_same_blocks(const tw_stored_blocks *a, const tw_stored_blocks *b) {
+  return a && b && a->scales.data == b->scales.data && a->scales.type == b->scales.type &&
+         a->zero_points.data == b->zero_points.data && a->zero_points.type == b->zero_points.type &&
+         a->per_row == b->per_row && a->pitch == b->pitch && a->zero_point == b->zero_point;
+}
+
 bool tw_quant_equal(const tw_quant *a, const tw_quant *b) {
   if (a->count != b->count) return false;
   if (a->count > 1 && (a->axis != b->axis || a->block != b->block)) return false;
+  if (a->stored || b->stored) return are_the_same_blocks(a->stored, b->stored);
   for (size_t i = 0; i < a->count; i++)
     if (a->scales[i] != b->scales[i] || a->zero_points[i] != b->zero_points[i]) return false;
   return true;
@@ -147,8 +171,24 @@ void tw_tensor_shrink(tw_tensor *tensor, tw_heap *heap) {
   if (is_there) tensor->data = tensor->owned.bytes;
 }
 
+twite_status tw_settle_blocks(tw_tensor *tensor, twite_error *error) {
+  tw_quant *quant = &tensor->quant;
+  if (!quant->stored) return TWITE_OK;
+  float *scales = TW_NEW(quant->stored->region, float, quant->count);
+  int32_t *zero_points = TW_NEW(quant->stored->region, int32_t, quant->count);
+  if (!scales || !zero_points) return tw_no_memory(error);
+  for (size_t i = 0; i < quant->count; i++) {
+    scales[i] = tw_scale_at(tensor, i);
+    zero_points[i] = tw_zero_point_at(tensor, i);
+  }
+  *quant = (tw_quant){
+      .count = quant->count, .scales = scales, .zero_points = zero_points, .block = quant->block};
+  return TWITE_OK;
+}
+
 twite_status tw_tensor_settle(tw_tensor *tensor, tw_heap *heap, twite_error *error) {
   if (!tw_is_constant(tensor)) return TWITE_OK;
+  TW_TRY(tw_settle_blocks(tensor, error));
   if (!tensor->stored && (uintptr_t)tensor->data % tw_type_size(tensor->type) == 0) return TWITE_OK;
   tw_tensor plain = *tensor;
   plain.stored = TW_NO_TYPE;

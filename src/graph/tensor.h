@@ -14,6 +14,8 @@ typedef struct tw_quant {
   int axis; // With several scales and no blocks, there is one for each index on this axis.
   // If not 0, each run of this many elements along the last axis has a scale, in row-major order.
   size_t block;
+  // Until a weight in blocks is settled, this may stand for both arrays, which are then null.
+  const struct tw_stored_blocks *stored;
 } tw_quant;
 
 // When a tensor's values are known.
@@ -61,6 +63,14 @@ typedef struct twite_tensor {
   struct tw_node *producer;
 } tw_tensor;
 
+// Scales and zero points as a file holds them, which is a fraction of the size of the arrays.
+typedef struct tw_stored_blocks {
+  tw_region *region;             // For those arrays.
+  tw_tensor scales, zero_points; // Only their types and data are set.
+  size_t per_row, pitch;         // A row's blocks, and how many zero points it takes up.
+  int32_t zero_point;            // Of every block, if `zero_points` has no data.
+} tw_stored_blocks;
+
 static inline size_t tw_elements(const tw_tensor *t) { return tw_count(&t->shape); }
 static inline bool tw_is_constant(const tw_tensor *t) { return t->timing == TW_CONSTANT; }
 static inline twite_type tw_stored_type(const tw_tensor *t) {
@@ -77,6 +87,9 @@ static inline int32_t tw_zero_point(const tw_tensor *t) {
 }
 // Which scale and zero point belong to an element.
 size_t tw_quant_index(const tw_tensor *tensor, size_t element);
+// These serve a tensor that is not settled too.
+float tw_scale_at(const tw_tensor *tensor, size_t index);
+int32_t tw_zero_point_at(const tw_tensor *tensor, size_t index);
 bool tw_quant_equal(const tw_quant *a, const tw_quant *b);
 
 // Stored values, with no scale applied; a complex number gives its real part. A float becomes an
@@ -93,5 +106,7 @@ void tw_fill_zeros(const tw_tensor *tensor);
 twite_status tw_tensor_own(tw_tensor *tensor, tw_heap *heap, twite_error *error);
 // Gives back the part of `owned` that the shape does not need.
 void tw_tensor_shrink(tw_tensor *tensor, tw_heap *heap);
-// Makes a constant's `data` plain aligned elements of its `type`, by copying if it must.
+// Gives a tensor with `stored` blocks its arrays of scales and zero points.
+twite_status tw_settle_blocks(tw_tensor *tensor, twite_error *error);
+// That, and makes a constant's `data` plain aligned elements of its `type`, by copying if it must.
 twite_status tw_tensor_settle(tw_tensor *tensor, tw_heap *heap, twite_error *error);

@@ -10,7 +10,7 @@ static twite_status quant_check(const tw_tensor *tensor, twite_error *error) {
   const tw_quant *quant = &tensor->quant;
   if (quant->count && !tw_type_in(tensor->type, TW_INTEGERS | TW_NIBBLES))
     return tw_fail(error, TWITE_INVALID, "%s cannot be quantised", twite_type_name(tensor->type));
-  for (size_t i = 0; i < quant->count; i++) {
+  for (size_t i = 0; i < quant->count && !quant->stored; i++) {
     const float scale = quant->scales[i];
     // A dead channel of weights has a scale of 0, and a block may keep its sign in its scale.
     const bool allowed = scale > 0 || (scale == 0 && tw_is_constant(tensor)) || quant->block;

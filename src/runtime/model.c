@@ -52,6 +52,12 @@ static void drop_weight(twite_model *model, tw_tensor *weight) {
   if (--weight->uses) return;
   if (model->host && model->host->is_open) return; // The delegate was promised its data.
   tw_model_drop_pages(model, weight->data, tw_stored_bytes(weight));
+  const tw_stored_blocks *blocks = weight->quant.stored;
+  for (size_t i = 0; blocks && i < 2; i++) {
+    const tw_tensor *list = i ? &blocks->zero_points : &blocks->scales;
+    if (list->data)
+      tw_model_drop_pages(model, list->data, weight->quant.count / 8 * tw_type_bits(list->type));
+  }
   tw_buffer_free(&weight->owned, &model->heap);
   weight->data = NULL;
 }
@@ -96,8 +102,9 @@ static size_t weight_bytes(const tw_module *module) {
       const tw_node *node = module->graphs[g]->nodes[n];
       const tw_tensor *weights = tw_has(node, TW_OP_PRODUCT) ? node->in[TW_WEIGHTS] : NULL;
       if (weights && tw_is_constant(weights) && !node->partition)
-        bytes = tw_size_add(
-            bytes, tw_size_add(tw_stored_bytes(weights), tw_stored_bytes(weights) / 64 + 1024));
+        bytes = tw_size_add(tw_size_add(bytes, tw_stored_bytes(weights)),
+                            tw_stored_bytes(weights) / 64 + 1024 +
+                                (weights->quant.block ? weights->quant.count * sizeof(float) : 0));
     }
   }
   return bytes;
@@ -218,7 +225,12 @@ twite_status tw_model_describe(twite_model *model, twite_error *error) {
   model->only_describes = true;
   const twite_status status = tw_verify(&model->module, error);
   const bool is_excused = status == TWITE_UNSUPPORTED && !model->keeps_graph;
-  return status && !is_excused ? status : describe_signatures(model, error);
+  if (status && !is_excused) return status;
+  const tw_module *module = &model->module;
+  for (size_t g = 0; g < module->graph_count && model->keeps_graph; g++)
+    for (size_t t = 0; t < module->graphs[g]->tensor_count; t++)
+      TW_TRY(tw_settle_blocks(module->graphs[g]->tensors[t], error));
+  return describe_signatures(model, error);
 }
 
 twite_status tw_model_check_whole(const twite_model *model, twite_error *error) {

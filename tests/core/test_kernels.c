@@ -112,6 +112,7 @@ static trial trials[] = {
     TRIAL(make_planar, 700, "planar"),
     TRIAL(make_transposed, 120, "gemm"),
     TRIAL(make_matmul, 300, "gemm"),
+    TRIAL(make_block_product, 200, "gemm"),
     TRIAL(make_wide_product, 150, "gemm"),
     TRIAL(make_computed_matrix, 150, "gemm, packing"),
     TRIAL(make_bare_sums, 150, "gemm"),

@@ -5,6 +5,7 @@ Each function of FAMILIES yields one-node models. test_attention.py has more of 
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 from harness import random
 
@@ -132,7 +133,7 @@ def products():
 
 @family
 def blocks():
-    for bits, depth, block in itertools.product([4, 8], [32, 70], [16, 32]):
+    for bits, depth, block in itertools.product([2, 4, 8], [32, 70], [16, 32]):
         count = -(-depth // block)
         zeros = [None, random("uint8", [5, -(-count * bits // 8)])]
         weights = random("uint8", (5, count, block * bits // 8)), floats(5, count), zeros
@@ -142,6 +143,40 @@ def blocks():
             **{"K": depth, "N": 5, "bits": bits, "block_size": block},
             accuracy_level=[None, 1],
             weight_prepacked=0,
+        )
+    sizes = {"K": 96, "N": 70, "bits": 4, "block_size": 32}
+    weights, x = (random("uint8", (70, 3, 16)), floats(70, 3)), [fed(1, 96), fed(2, 9, 96)]
+    yield from every("MatMulNBits", x, *weights, floats(70, 3) + 7, **sizes)
+    names = np.random.default_rng(0).permutation(np.arange(96, dtype=np.int32) // 32)
+    yield from every("MatMulNBits", x, *weights, optional(random("uint8", (70, 2))), names, **sizes)
+    # Each block of this data is whole steps of its own scale, so rounding it to 8 bits loses
+    # nothing, whether or not this CPU's ONNX Runtime does.
+    steps = random("int8", (9, 3, 32), -127, 127)
+    steps[..., 0] = 127
+    whole = np.float32(steps * 2.0 ** random("int8", (9, 3, 1), -9, -6)).reshape(9, 96)
+    for bits in 2, 4, 8:
+        zeros = optional(random("uint8", [70, -(-3 * bits // 8)]))
+        weights = random("uint8", (70, 3, 4 * bits)), floats(70, 3), zeros
+        options = sizes | {"bits": bits, "accuracy_level": 4}
+        yield from every("MatMulNBits", [Fed(whole[:1]), Fed(whole)], *weights, **options)
+
+
+@family
+def tables():
+    places = Fed(np.int64([[0, 69, -2], [5, 5, 64]]))
+    for bits, width in itertools.product([2, 4, 8], [96, 40]):
+        count = -(-width // 32)
+        zeros = optional(random("uint8", [70, -(-count * bits // 8)]))
+        table = random("uint8", (70, width * bits // 8))
+        options = {"bits": bits, "block_size": 32, "gather_axis": 0, "quantize_axis": [1, -1]}
+        yield from every("GatherBlockQuantized", table, places, floats(70, count), zeros, **options)
+    for kind, (axis, scales) in itertools.product(
+        [ml_dtypes.int4, ml_dtypes.uint4], [(0, (5, 96)), (1, (70, 6))]
+    ):
+        table, zeros = (random("uint8", x, 0, 15).astype(kind) for x in [(70, 96), scales])
+        options = {"block_size": 16, "gather_axis": [0, 1], "quantize_axis": axis}
+        yield from every(
+            "GatherBlockQuantized", table, places, floats(*scales), optional(zeros), **options
         )
 
 

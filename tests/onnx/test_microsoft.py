@@ -105,8 +105,8 @@ def test_group_query_attention(tokens, room, lengths, is_packed, options):
 
 def test_refusals():
     x, sizes = Fed(floats(1, 2, 32)), {"K": 32, "N": 3, "block_size": 32}
-    ms("MatMulNBits", x, random("uint8", (3, 1, 8)), floats(3), bits=2, **sizes).refused(
-        "bits 4 or 8"
+    ms("MatMulNBits", x, random("uint8", (3, 1, 8)), floats(3), bits=3, **sizes).refused(
+        "bits must be 2, 4 or 8"
     )
     ms("MatMulNBits", x, random("uint8", (3, 1, 8)), floats(3), **sizes).refused("[3, 32]")
     ms("MatMulNBits", x, random("uint8", (3, 1, 16)), floats(2), **sizes).refused("3 blocks")

@@ -25,7 +25,6 @@ pytestmark = pytest.mark.in_process
 HARMLESS = {
     # Advice on how to compute, or a choice that is left open.
     "consumed_inputs": "every operator of the first opsets",
-    "accuracy_level": MS + "MatMulNBits",
     "chunk_size": "LinearAttention",
     "softmax_precision": "Attention ai.onnx.preview.FlexAttention",
     "sorted": "TopK",

@@ -34,12 +34,28 @@ static inline bool tw_view_is_integer(const tw_matrix_view *view) {
          (scheme == TW_DYNAMIC_RANGE && !tw_view_weights(view)->quant.block);
 }
 
+// Whether the data is quantised as it runs, with a zero point.
+static inline bool tw_view_has_zero_point(const tw_matrix_view *view) {
+  const tw_row_mode mode = ((const tw_product_attrs *)view->node->attrs)->rows;
+  return mode == TW_ROWS_ASYMMETRIC || mode == TW_ROWS_TOGETHER;
+}
+
+// A panel's row of blocks; see blocks.h.
+typedef struct tw_block_layout {
+  size_t scales, zero_points, bytes; // Where those begin, and where the row ends.
+  twite_type scale_type;
+  bool has_zero_points;
+  bool has_totals; // The panel ends with each column's sum of real weights.
+} tw_block_layout;
+
 // A packed matrix is panels, each of `tile_columns` columns. The last has only as many whole
-// vectors as it needs.
+// vectors as it needs, unless the format says otherwise.
 typedef struct tw_matrix {
   const struct tw_weight_format *format;
   const tw_cpu *cpu;
   size_t columns, padded_columns, depth;
+  size_t weight_bits;
+  tw_block_layout blocks;
   size_t scale_depth;              // How many consecutive weights of a column share a scale.
   size_t column_stride, in_stride; // The view's, for a format that does not pack.
   size_t panel_bytes;              // From one panel to the next.
@@ -99,9 +115,14 @@ typedef struct tw_weight_format {
   // Set for the plain types other than float32. They are not blocked by depth either, take no
   // addend or clamp, and find a bias of their own type in the matrix.
   bool is_wide;
+  // Set if its weights stay in registers while a block of rows, as bytes, goes past them. It takes
+  // the whole depth at once, and quantises float rows itself.
+  bool streams_rows;
 
   // 0 if it cannot take the node whose first matrix this is. Otherwise more for a better fit.
   int (*rank)(const tw_matrix_view *view, const tw_cpu *cpu);
+  // Optional: fills in what the weights themselves decide, before the matrix is sized.
+  void (*describe)(tw_matrix *matrix, const tw_matrix_view *view);
   // For a panel of `width` padded columns. Optional, for panels that hold more than their weights.
   size_t (*panel_bytes)(const tw_matrix *matrix, size_t width);
   // Without this, the matrix's `panels` are the weights where they lie, which must be computed.

@@ -6,7 +6,7 @@
 // summed on its own, and there are about as many blocks as there are terms in one.
 static size_t block_depth(const tw_matrix *m, bool is_gemv) {
   enum { DEEPEST = 1024, DEEPEST_GEMV = 8192 };
-  if (m->format->integers || m->format->is_wide) return m->depth;
+  if (m->format->integers || m->format->is_wide || m->format->streams_rows) return m->depth;
   const size_t fitting = tw_working_set(m->cpu) / (m->format->tile_columns * sizeof(float));
   const size_t most =
       tw_max(is_gemv ? DEEPEST_GEMV : tw_min(fitting, DEEPEST), (size_t)sqrt((double)m->depth));
@@ -24,6 +24,10 @@ tw_gemm_blocks tw_gemm_blocks_for(const tw_matrix *m, size_t rows, size_t segmen
   const size_t fitting =
       m->cpu->l2_bytes / 3 / (tw_max(blocks.depth, 1) * sizeof(float) * format->tile_rows);
   blocks.rows = (is_large ? (size_t)tw_clamp((int64_t)fitting, 8, 24) : 8) * format->tile_rows;
+  if (format->streams_rows) // Their sums must stay in the first cache, and they in the second.
+    blocks.rows =
+        tw_round_up((size_t)tw_clamp((int64_t)(m->cpu->l2_bytes / 4 / tw_max(m->depth, 1)), 16, 64),
+                    format->tile_rows);
   blocks.prefetches_output = m->columns >= 4 * format->tile_columns && m->depth <= SHALLOW &&
                              rows * m->columns * sizeof(float) > 2 * m->cpu->l2_bytes;
   blocks.most_rows = tw_min(rows, blocks.rows * 3 / 2);
@@ -81,7 +85,7 @@ static inline void aim_prefetch(const tw_gemm_pass *pass, tw_gemm_block *b) {
     b->next_step = b->rows.count * sizeof(float);
     return;
   }
-  b->next_step = m->format->tile_columns * m->format->weight_bits / 8;
+  b->next_step = m->format->tile_columns * m->weight_bits / 8;
   b->next = (uintptr_t)b->panel + m->panel_bytes + b->first_depth * b->next_step;
 }
 

@@ -30,7 +30,7 @@ static tw_matrix_view matrix_view(const tw_node *node, size_t index) {
                           .taps = {1, 1, 1}};
 }
 
-static const tw_weight_layout layout = {.count = matrix_count, .view = matrix_view};
+const tw_weight_layout tw_matmul_layout = {.count = matrix_count, .view = matrix_view};
 
 static bool accepts_any(const tw_node *node, const tw_cpu *cpu) {
   (void)cpu;
@@ -48,7 +48,7 @@ static bool accepts_constant(const tw_node *node, const tw_cpu *cpu) {
 
 static twite_status matmul_prepare(const tw_node *node, const tw_preparation *context,
                                    const void **prepared) {
-  return tw_prepare_weights(&layout, node, context, prepared);
+  return tw_prepare_weights(&tw_matmul_layout, node, context, prepared);
 }
 
 static void run_piece(const tw_product_run *run, const tw_product_piece *piece) {
@@ -65,7 +65,7 @@ static void run_piece(const tw_product_run *run, const tw_product_piece *piece) 
 }
 
 static bool matmul_resize(tw_step *step) {
-  if (!tw_product_begin_plan(step, &layout)) return false;
+  if (!tw_product_begin_plan(step, &tw_matmul_layout)) return false;
   const tw_node *node = &step->node;
   matmul_plan *plan = step->state;
   tw_product_plan *p = &plan->product;

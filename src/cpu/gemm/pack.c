@@ -340,8 +340,8 @@ void tw_pack_scales(const tw_matrix *m, const tw_matrix_view *view, size_t colum
     memset(to, 0, 2 * width * sizeof *to);
     for (size_t c = 0; c < columns; c++) {
       const size_t which = tw_quant_index(tensor, first + (column + c) * view->column_stride);
-      to[c] = tensor->quant.scales[which];
-      to[width + c] = (float)(tensor->quant.zero_points[which] - tw_weight_drop(tensor->type));
+      to[c] = tw_scale_at(tensor, which);
+      to[width + c] = (float)(tw_zero_point_at(tensor, which) - tw_weight_drop(tensor->type));
     }
   }
 }

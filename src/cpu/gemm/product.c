@@ -2,8 +2,10 @@
 
 #include "cpu/elementwise/convert.h"
 
+// Data that is quantised in blocks is left to the format.
 static bool has_dynamic_range(const tw_step *step) {
-  return tw_product_scheme(&step->node) == TW_DYNAMIC_RANGE;
+  return tw_product_scheme(&step->node) == TW_DYNAMIC_RANGE &&
+         ((const tw_product_attrs *)step->node.attrs)->rows != TW_ROWS_IN_BLOCKS;
 }
 
 bool tw_product_has_float_sums(const tw_node *node) {
@@ -22,7 +24,8 @@ bool tw_product_begin_plan(tw_step *step, const tw_weight_layout *layout) {
     if (!tw_gemm_can_pack(&view)) return false;
     p->first = tw_matrix_for(step->cpu, &view);
   }
-  const bool makes_bytes = has_dynamic_range(step) && !tw_product_has_float_sums(node);
+  const bool makes_bytes = has_dynamic_range(step) &&
+                           (p->first.format->streams_rows || !tw_product_has_float_sums(node));
   p->pass = (tw_gemm_pass){.blocks = &p->blocks,
                            .out_size = tw_type_size(node->out[0]->type),
                            .epilogue = &p->in_blocks,
@@ -36,17 +39,22 @@ bool tw_product_begin_plan(tw_step *step, const tw_weight_layout *layout) {
 // Cutting by columns leaves each thread a part of the weights, and by rows a part of the data.
 static void share_out(const tw_step *step, tw_product_plan *p) {
   const tw_matrix *m = &p->first;
-  const bool is_integer = m->format->integers;
+  const bool is_integer = m->format->integers || m->format->streams_rows;
   const uint64_t cycles =
       tw_product_cycles(step->cpu, step->node.op->multiplies(&step->node), is_integer) +
-      tw_elements(step->node.out[0]) / 4 + m->columns * m->depth * m->format->weight_bits / 256;
+      tw_elements(step->node.out[0]) / 4 + m->columns * m->depth * m->weight_bits / 256;
   const size_t wanted = tw_task_count(step, cycles), each = tw_div_up(wanted, p->passes);
   const size_t panels = tw_div_up(m->columns, m->format->tile_columns),
                threads = tw_pool_size(step->pool);
-  const size_t blocks = tw_max(p->rows / (4 * m->format->tile_rows), 1);
+  const size_t blocks = m->format->streams_rows
+                            ? tw_round_up(tw_div_up(p->rows, p->blocks.most_rows),
+                                          p->rows < threads * p->blocks.rows / 2 ? 1 : threads)
+                            : tw_max(p->rows / (4 * m->format->tile_rows), 1);
   // Each cut by columns gathers the 8-bit operands again.
   const size_t by_columns = is_integer && p->rows > 1 ? threads : each;
-  p->column_parts = p->rows < m->columns ? tw_min(tw_min(each, by_columns), panels) : 1;
+  const bool has_rows_for_all = m->format->streams_rows && p->rows >= threads * p->blocks.rows / 2;
+  p->column_parts =
+      p->rows < m->columns && !has_rows_for_all ? tw_min(tw_min(each, by_columns), panels) : 1;
   p->row_parts = tw_min(tw_div_up(each, p->column_parts), blocks);
   if (p->row_parts * p->column_parts < tw_min(each, threads))
     p->column_parts = tw_min(each, panels);

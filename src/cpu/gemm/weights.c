@@ -1,14 +1,16 @@
 #include "cpu/gemm/weights.h"
 
+#include "cpu/gemm/blocks.h"
 #include "cpu/gemm/integer.h"
 #include "cpu/gemm/pack.h"
 
 #include <string.h>
 
 bool tw_weights_are_symmetric(const tw_tensor *weights) {
+  if (weights->quant.block) return false;
   for (size_t i = 0; i < weights->quant.count; i++)
     if (weights->quant.zero_points[i]) return false;
-  return tw_type_in(weights->type, TW_TYPE(I8) | TW_TYPE(I4)) && !weights->quant.block;
+  return tw_type_in(weights->type, TW_TYPE(I8) | TW_TYPE(I4));
 }
 
 bool tw_gemm_takes_types(const tw_node *node) {
@@ -50,11 +52,13 @@ static tw_matrix lay_out(const tw_cpu *cpu, const tw_weight_format *format,
   tw_matrix m = {.format = format,
                  .cpu = cpu,
                  .columns = view->columns,
+                 .weight_bits = format->weight_bits,
                  .padded_columns = tw_round_up(view->columns, tw_min(cpu->isa->lanes, width)),
                  .column_stride = view->column_stride,
                  .in_stride = view->in_stride,
                  .depth = tw_view_depth(view)};
   m.scale_depth = block ? block : tw_max(m.depth, 1);
+  if (format->describe) format->describe(&m, view);
   m.panel_bytes = panel_bytes(&m, tw_min(width, m.padded_columns));
   m.bytes = tw_size_add(tw_size_mul(m.padded_columns / width, m.panel_bytes),
                         panel_bytes(&m, m.padded_columns % width));
@@ -168,6 +172,15 @@ static void build(building *b, tw_pool *pool) {
   tw_parallel_for(pool, b->tasks, build_part, b);
 }
 
+// For panels that another node has packed. Those in blocks serve float and 8-bit data alike.
+static tw_matrix matrix_like(const tw_matrix *known, const tw_matrix_view *view) {
+  if (!tw_is_in_blocks(view)) return lay_out(known->cpu, known->format, view);
+  tw_matrix m = *known;
+  m.format = best_format(known->cpu, view);
+  m.bias = NULL;
+  return m;
+}
+
 twite_status tw_prepare_weights(const tw_weight_layout *layout, const tw_node *node,
                                 const tw_preparation *context, const void **prepared) {
   const tw_matrix_view view = layout->view(node, 0);
@@ -185,12 +198,12 @@ twite_status tw_prepare_weights(const tw_weight_layout *layout, const tw_node *n
                         (size_t)view.tap_strides[1],
                         (size_t)view.tap_strides[2],
                         node->in[TW_DATA]->type,
-                        tw_view_is_integer(&view)};
+                        tw_view_is_integer(&view),
+                        tw_is_in_blocks(&view) && tw_view_has_zero_point(&view)};
   const void **shared = tw_packed_constant(context, node->in[TW_WEIGHTS], key, sizeof key);
   if (!shared) return tw_no_memory(context->error);
   const tw_matrix *known = *shared;
-  const tw_matrix first =
-      known ? lay_out(context->cpu, known->format, &view) : tw_matrix_for(context->cpu, &view);
+  const tw_matrix first = known ? matrix_like(known, &view) : tw_matrix_for(context->cpu, &view);
   building b = {.layout = layout,
                 .node = node,
                 .first = &first,

@@ -10,6 +10,7 @@ typedef struct tw_weight_layout {
   size_t (*count)(const tw_node *node);
   tw_matrix_view (*view)(const tw_node *node, size_t index);
 } tw_weight_layout;
+extern const tw_weight_layout tw_matmul_layout; // A matrix product's.
 
 // Whether they are signed bytes or nibbles with no zero point and no blocks.
 bool tw_weights_are_symmetric(const tw_tensor *weights);

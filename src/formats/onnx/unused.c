@@ -30,7 +30,6 @@ static const struct {
      "stash_type", TW_ONNX_INT, FLOAT_TYPES},
     {"Attention ai.onnx.preview.FlexAttention", "softmax_precision", TW_ONNX_INT, FLOAT_TYPES},
     {"LinearAttention", "chunk_size", TW_ONNX_INT},
-    {MS "MatMulNBits", "accuracy_level", TW_ONNX_INT, BIT(5) - 1},
     // Leaves the operator a choice, and either answer is right.
     {"TopK", "sorted", TW_ONNX_INT, FLAG},
     // ONNX Runtime defines these, and takes no notice of them.

@@ -1,5 +1,6 @@
 #include "ops/linear/product.h"
 
+#include "base/arith.h"
 #include "ops/check.h"
 
 #include <float.h>
@@ -41,6 +42,9 @@ twite_status tw_product_check(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_type(weights, TW_QUANTIZABLE | TW_NIBBLES, error));
   if (!tw_is_quantized(weights)) return tw_need_quantized(weights, error);
   if (scheme == TW_QUANTIZED) return check_quantized(node, error);
+  if (attrs_of(node)->rows == TW_ROWS_IN_BLOCKS &&
+      !(tw_product_unit(weights) && weights->type != TWITE_I16))
+    return tw_fail(error, TWITE_INVALID, "its data cannot be quantised in these weights' blocks");
   return tw_need_type(data, TW_TYPE(F32), error);
 }
 
@@ -92,19 +96,39 @@ tw_product tw_product_begin(const tw_node *node) {
 }
 
 void tw_product_row(tw_product *product, tw_line data, size_t count) {
-  if (product->scheme != TW_DYNAMIC_RANGE || attrs_of(product->node)->rows == TW_ROWS_TOGETHER)
+  if (product->scheme != TW_DYNAMIC_RANGE || attrs_of(product->node)->rows >= TW_ROWS_TOGETHER)
     return;
   const float *values = product->node->in[TW_DATA]->data;
   product->row = tw_row_quant_of(values + data.first, count, data.stride,
                                  attrs_of(product->node)->rows == TW_ROWS_ASYMMETRIC);
 }
 
+static double real_weight(const tw_tensor *weights, size_t index) {
+  const size_t which = tw_quant_index(weights, index);
+  return (tw_float_at(weights, index) - weights->quant.zero_points[which]) *
+         weights->quant.scales[which];
+}
+
+// The rule of TW_ROWS_IN_BLOCKS.
+static double sum_in_units(const tw_node *node, tw_line data, tw_line weights, size_t count) {
+  const float *x = (const float *)node->in[TW_DATA]->data + data.first;
+  const size_t unit = tw_product_unit(node->in[TW_WEIGHTS]);
+  double sum = 0;
+  for (size_t first = 0; first < count; first += unit) {
+    const size_t end = tw_min(first + unit, count);
+    float reach = 0;
+    for (size_t k = first; k < end; k++) reach = fmaxf(reach, fabsf(x[k * data.stride]));
+    const float inverse = reach < TW_LEAST_REACH ? 0 : INT8_MAX / reach;
+    for (size_t k = first; k < end; k++)
+      sum += nearbyintf(x[k * data.stride] * inverse) * (double)(reach / INT8_MAX) *
+             real_weight(node->in[TW_WEIGHTS], weights.first + k * weights.stride);
+  }
+  return sum;
+}
+
 // With float data, the weight's own scale goes into the sum: it may differ from block to block.
 static double scaled_term(const tw_product *product, size_t data_index, size_t weight_index) {
-  const tw_tensor *weights = product->node->in[TW_WEIGHTS];
-  const size_t which = tw_quant_index(weights, weight_index);
-  const double weight = (tw_float_at(weights, weight_index) - weights->quant.zero_points[which]) *
-                        weights->quant.scales[which];
+  const double weight = real_weight(product->node->in[TW_WEIGHTS], weight_index);
   const float x = ((const float *)product->node->in[TW_DATA]->data)[data_index];
   if (product->scheme == TW_WEIGHTS_ONLY) return x * weight;
   const tw_row_quant *row = &product->row;
@@ -114,6 +138,8 @@ static double scaled_term(const tw_product *product, size_t data_index, size_t w
 double tw_product_sum(const tw_product *product, tw_line data, tw_line weights, size_t count,
                       size_t channel) {
   const tw_tensor *x = product->node->in[TW_DATA], *w = product->node->in[TW_WEIGHTS];
+  if (product->scheme == TW_DYNAMIC_RANGE && attrs_of(product->node)->rows == TW_ROWS_IN_BLOCKS)
+    return sum_in_units(product->node, data, weights, count);
   const bool quantized = product->scheme == TW_QUANTIZED;
   const double x_zero = quantized ? tw_zero_point(x) : 0;
   const double w_zero = quantized ? tw_weight_zero_point(w, channel) : 0;

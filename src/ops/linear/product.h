@@ -14,7 +14,21 @@ typedef enum tw_row_mode {
   TW_ROWS_SYMMETRIC,
   TW_ROWS_ASYMMETRIC,
   TW_ROWS_TOGETHER, // One quantisation for all the data, by tw_row_quant_to_fit.
+  // For weights in blocks: each unit of a row is spread over ±127, and ties round to even. A unit
+  // with a NaN or an infinity gives NaN.
+  TW_ROWS_IN_BLOCKS,
 } tw_row_mode;
+
+enum { TW_LONGEST_UNIT = 32 };
+#define TW_LEAST_REACH 0x1p-120F // A unit whose values are all smaller counts as zeros.
+static inline size_t tw_unit_for(size_t block) {
+  return block % TW_LONGEST_UNIT ? TW_LONGEST_UNIT / 2 : TW_LONGEST_UNIT;
+}
+// The length of those units, or 0 if the weights' blocks are not made of any.
+static inline size_t tw_product_unit(const tw_tensor *weights) {
+  const size_t block = weights->quant.block;
+  return block && block % tw_unit_for(block) == 0 ? tw_unit_for(block) : 0;
+}
 
 // The first member of each such operator's attributes.
 typedef struct tw_product_attrs {

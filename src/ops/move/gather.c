@@ -151,8 +151,8 @@ TW_FIELDS(gather_fields, TW_FIELD(tw_gather_attrs, axis), TW_FIELD(tw_gather_att
   {                                                                                                \
     .name = (title), .attrs_size = sizeof(tw_gather_attrs), .inputs = 2, .outputs = 1,             \
     .flags = TW_OP_STEADY | TW_OP_PER_CHANNEL, .types = TW_MOVABLE | TW_SUB_BYTE,                  \
-    .check = gather_check, .shape = prefix##_shape, .reference = prefix##_reference,               \
-    .fields = gather_fields, .rank = prefix##_rank                                                 \
+    .weight_inputs = TW_INPUT(0), .check = gather_check, .shape = prefix##_shape,                  \
+    .reference = prefix##_reference, .fields = gather_fields, .rank = prefix##_rank                \
   }
 
 const tw_op tw_op_gather = GATHER("Gather", gather);

@@ -204,6 +204,39 @@ void make_matmul(builder *b) {
   add_product_output(b, s, &tw_op_matmul, &attrs, data, weights, columns);
 }
 
+// Blocks that are whole units, with scales of each width, and zero points of their own or not.
+void make_block_product(builder *b) {
+  const scheme s = {TWITE_F32, ONE_OF(b, twite_type, TWITE_U4, TWITE_I4, TWITE_U8, TWITE_I8),
+                    ONE_OF(b, tw_row_mode, TW_ROWS_FLOAT, TW_ROWS_IN_BLOCKS, TW_ROWS_IN_BLOCKS,
+                           TW_ROWS_SYMMETRIC, TW_ROWS_ASYMMETRIC)};
+  const bool is_deep = one_in(b, 8), is_tall = !is_deep && one_in(b, 6);
+  const int64_t block = ONE_OF(b, int64_t, 16, 32, 32, 48, 128);
+  const int64_t rows = is_tall ? between(b, 60, 200) : one_in(b, 2) ? 1 : between(b, 2, 9);
+  const int64_t depth =
+      block * (is_deep ? (rows > 1 ? 1500 : 11000) / block : between(b, 1, is_tall ? 2 : 20));
+  const int64_t columns = between(b, 1, is_deep || is_tall ? 20 : 140);
+  tw_tensor *data = add_input(b, s.data, SHAPE(rows, depth));
+  tw_tensor *weights = add_weights(b, s, SHAPE(columns, depth), 0, depth);
+  give_blocks(b, weights, (size_t)block);
+  const twite_type width = ONE_OF(b, twite_type, TWITE_F32, TWITE_F16, TWITE_BF16);
+  const bool has_own = one_in(b, 2);
+  const int64_t low = tw_type_min(s.weights), high = tw_type_max(s.weights);
+  for (size_t i = 0; i < weights->quant.count; i++) {
+    float room, *scale = (float *)&weights->quant.scales[i];
+    const tw_tensor narrow = {.type = width, .data = &room};
+    tw_set_float(&narrow, 0, one_in(b, 2) ? *scale : -*scale);
+    *scale = (float)tw_float_at(&narrow, 0);
+    ((int32_t *)weights->quant.zero_points)[i] =
+        (int32_t)(has_own ? between(b, low, high) : (low + high + 1) / 2);
+  }
+  const tw_matmul_attrs attrs = {{s.rows}, TW_MATMUL_BATCHED, .transpose_weights = true};
+  tw_tensor *bias = add_bias(b, s, columns);
+  tw_tensor *out = add_node(b, (tw_node){&tw_op_matmul, &attrs, TW_IN(data, weights, bias),
+                                         TW_OUT(add_value(b, s.data, 3))});
+  add_output(b,
+             one_in(b, 2) ? out : add_binary(b, &tw_op_add, out, add_input(b, s.data, out->shape)));
+}
+
 static tw_tensor *maybe_activate(builder *b, tw_tensor *x) {
   switch (between(b, 0, 3)) {
   case 0: return add_binary(b, &tw_op_mul, x, add_unary(b, &tw_op_logistic, x));
