@@ -300,7 +300,7 @@ TWITE_API twite_status twite_session_feed_back(twite_session *session, size_t ou
                                                size_t input_index, twite_error *error);
 // Makes an output and an input one cache: from now on, what a run gives is what the next one takes.
 // Attention's keys and values are then appended to where they lie. The two show their shapes, but
-// no data. Setting, resizing or binding the input starts the cache anew, and so does a reset.
+// no data. Setting or binding the input, a new shape for it, or a reset starts the cache anew.
 TWITE_API twite_status twite_session_link(twite_session *session, size_t output_index,
                                           size_t input_index, twite_error *error);
 

@@ -1,7 +1,7 @@
 // Attention, and recurrent layers.
 #include "writer.h"
 
-enum { QUERY, KEY, VALUE, MASK, PAST, KEPT };
+enum { QUERY, KEY, VALUE, MASK, PAST, KEPT, LENGTHS_OF_KEYS, WINDOW, SINKS };
 enum { BATCH, HEADS, TOKENS, SIZE };
 
 // Where an operand keeps each of those axes.
@@ -44,18 +44,65 @@ static term where(writer *w, term condition, term a, term b) {
   return typed_node(w, a.type, "Where", TERMS(condition, a, b));
 }
 
+static term per_batch(writer *w, const twite_value *list) {
+  return NODE("Reshape", list_of(w, list), INTS(-1, 1, 1, 1));
+}
+
 static term masked(writer *w, term scores) {
   const term lowest = LIKE(scores, -INFINITY), mask = real(w, in(w, MASK), AS_IS);
   if (in(w, KEPT)) scores = where(w, real(w, in(w, KEPT), AS_IS), scores, LIKE(scores, 0));
   if (mask.type)
     scores = mask.type == TWITE_BOOL ? where(w, mask, scores, lowest)
                                      : NODE("Add", scores, cast(w, mask, scores.type));
+  if (!attribute(w, "causal") && !in(w, LENGTHS_OF_KEYS)) return scores;
+  const term keys = counting(w, extent_of(w, KEY, TOKENS));
+  if (in(w, LENGTHS_OF_KEYS))
+    scores = where(w, TEST("Less", keys, per_batch(w, in(w, LENGTHS_OF_KEYS))), scores, lowest);
   if (!attribute(w, "causal")) return scores;
   term last = NODE("Unsqueeze", counting(w, extent_of(w, QUERY, TOKENS)), number(1));
-  if (in(w, PAST))
-    last = NODE("Add", last, NODE("Reshape", list_of(w, in(w, PAST)), INTS(-1, 1, 1, 1)));
-  return where(w, TEST("LessOrEqual", counting(w, extent_of(w, KEY, TOKENS)), last), scores,
-               lowest);
+  if (in(w, PAST)) last = NODE("Add", last, per_batch(w, in(w, PAST)));
+  if (in(w, WINDOW))
+    scores = where(w, TEST("Greater", keys, NODE("Sub", last, list_of(w, in(w, WINDOW)))), scores,
+                   lowest);
+  return where(w, TEST("LessOrEqual", keys, last), scores, lowest);
+}
+
+static term first_of(writer *w, term x, int64_t axis, term end) {
+  return NODE("Slice", x, number(0), end, number(axis));
+}
+
+// A sink is one more score, whose weight is then dropped.
+static term softmax_of(writer *w, term scores) {
+  if (!in(w, SINKS)) return NODE("Softmax", scores);
+  const term sinks = NODE("Reshape", real(w, in(w, SINKS), AS_IS), INTS(-1, 1, 1));
+  const term shape = JOIN(first_of(w, shape_of(w, scores), 0, number(SIZE)), number(1));
+  const term all =
+      concatenated(w, SIZE, TERMS(scores, NODE("Expand", cast(w, sinks, scores.type), shape)));
+  return first_of(w, NODE("Softmax", all), SIZE, number(-1));
+}
+
+// Each place of the result picks from the cache, the new tokens and a row of zeros, joined.
+static void append(writer *w) {
+  enum { CACHE, FRESH, STAYING, LENGTH_OF_ALL };
+  const bool is_turned = has_word(w, "order", "tokens_first");
+  const term cache = real(w, in(w, CACHE), AS_IS);
+  const term fresh =
+      transposed(w, real(w, in(w, FRESH), AS_IS), NUMBERS(0, 1 + is_turned, 2 - is_turned, 3));
+  const term room = extent(w, in(w, CACHE), TOKENS),
+             count = extent(w, in(w, FRESH), TOKENS - is_turned);
+  const term length =
+      in(w, LENGTH_OF_ALL) ? list_of(w, in(w, LENGTH_OF_ALL)) : reckon(w, room, '+', count);
+  const term places = NODE("Unsqueeze", counting(w, length), number(1));
+  const term beyond = NODE("Sub", places, in(w, STAYING) ? per_batch(w, in(w, STAYING)) : room);
+  const term sources = where(w, TEST("Less", beyond, number(0)), places,
+                             NODE("Add", room, NODE("Min", beyond, count)));
+  const term all =
+      NODE("Pad", concatenated(w, TOKENS, TERMS(cache, fresh)), INTS(0, 0, 0, 0, 0, 0, 1, 0));
+  const term shape = JOIN(first_of(w, shape_of(w, cache), 0, number(TOKENS)), length,
+                          extent(w, in(w, CACHE), SIZE));
+  const term y = NODE("GatherElements", all, NODE("Expand", sources, shape));
+  set_int(w, "axis", TOKENS);
+  give(w, 0, y, AS_IS);
 }
 
 static void attention(writer *w) {
@@ -76,10 +123,10 @@ static void attention(writer *w) {
                        : NODE("Mul", NODE("Tanh", NODE("Div", stages[0], LIKE(query, cap))),
                               LIKE(query, cap));
   stages[2] = masked(w, stages[1]);
-  stages[3] = NODE("Softmax", stages[2]);
+  stages[3] = softmax_of(w, stages[2]);
   if (attribute(w, "hides_nan")) {
     stages[3] = where(w, TEST("IsNaN", stages[3]), LIKE(query, 0), stages[3]);
-  } else if (mask || in(w, PAST)) {
+  } else if (mask || in(w, PAST) || in(w, LENGTHS_OF_KEYS) || in(w, WINDOW)) {
     // A query that sees nothing gives zeros. Not every engine's maximum can be −∞.
     const term seen = cast(w, TEST("Greater", stages[2], LIKE(query, -INFINITY)), query.type);
     const term any =
@@ -194,6 +241,7 @@ static void recurrent(writer *w) {
 const mapping sequence_mappings[] = {
     {"Attention", attention,
      "query_order key_order value_order output_order scale soft_cap causal shown hides_nan"},
+    {"Append", append, "order"},
     {"Rnn Gru Lstm", recurrent,
      "activation batch_first backward has_functions gate_function candidate_function "
      "memory_function sum_clip resets_first projection_clip"},

@@ -24,6 +24,7 @@ static void show(const tw_frame *frame, bool has_results) {
         i < inputs ? tw_frame_input(frame, i) : tw_frame_output(frame, i - inputs);
     frame->shown[i].shape = tensor->shape;
     frame->shown[i].data = i < inputs || has_results ? tensor->data : NULL;
+    if (i < inputs && frame->feeds[i].link && frame->feeds[i].is_fed) frame->shown[i].data = NULL;
   }
 }
 
@@ -109,6 +110,37 @@ static bool should_trim(twite_session *session) {
   return true;
 }
 
+static twite_status check_new_shape(const twite_session *session, const tw_tensor *expected,
+                                    const tw_shape *shape, twite_error *error) {
+  if (expected->free_rank) return TWITE_OK;
+  if (shape->rank != expected->shape.rank)
+    return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
+                   expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
+                   tw_shape_text(shape).text);
+  for (int axis = 0; session->model->module.has_fixed_dims && axis < shape->rank; axis++)
+    if (!(expected->free_dims >> axis & 1) && shape->dims[axis] != expected->shape.dims[axis])
+      return tw_fail(error, TWITE_INVALID,
+                     "the file fixes axis %d of input \"%.200s\" at %" PRId64 ", so it cannot be "
+                     "%s; to change a fixed dimension, open the model as `resizable`",
+                     axis, expected->name, expected->shape.dims[axis], tw_shape_text(shape).text);
+  return TWITE_OK;
+}
+
+static twite_status follow_links(twite_session *session, twite_error *error) {
+  tw_frame *frame = session->frame;
+  tw_tensor *outputs = frame->shown + frame->graph->input_count;
+  twite_status status = TWITE_OK;
+  for (size_t i = 0; i < frame->graph->input_count; i++) {
+    if (!frame->feeds[i].link) continue;
+    tw_tensor *output = &outputs[frame->feeds[i].link - 1];
+    if (!status) status = check_new_shape(session, declared(session, i), &output->shape, error);
+    if (!status) status = tw_follow_link(frame, i, error);
+    output->data = NULL;
+    if (frame->feeds[i].is_fed) frame->shown[i].data = NULL;
+  }
+  return status;
+}
+
 twite_status twite_session_run(twite_session *session, twite_error *error) {
   TW_TRY(check_has_memory(session, error));
   if (session->seeded_in && session->seeded_in != tw_process_id()) start_generators(session);
@@ -117,7 +149,10 @@ twite_status twite_session_run(twite_session *session, twite_error *error) {
   twite_status status = tw_check_bindings(session->frame, error);
   if (!status) status = call(session, tw_frame_run, error);
   show(session->frame, status == TWITE_OK);
-  return status ? status : tw_fill_bindings(session->frame, error);
+  if (status) return status;
+  status = tw_fill_bindings(session->frame, error);
+  if (session->frame->has_links) TW_TRY(follow_links(session, error));
+  return status;
 }
 
 void twite_session_cancel(twite_session *session) { atomic_store(&session->cancelled, true); }
@@ -339,22 +374,6 @@ static twite_status check_bytes(const char *what, const tw_tensor *tensor, size_
                  tw_shape_text(&tensor->shape).text, tw_bytes(tensor), bytes);
 }
 
-static twite_status check_new_shape(const twite_session *session, const tw_tensor *expected,
-                                    const tw_shape *shape, twite_error *error) {
-  if (expected->free_rank) return TWITE_OK;
-  if (shape->rank != expected->shape.rank)
-    return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
-                   expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
-                   tw_shape_text(shape).text);
-  for (int axis = 0; session->model->module.has_fixed_dims && axis < shape->rank; axis++)
-    if (!(expected->free_dims >> axis & 1) && shape->dims[axis] != expected->shape.dims[axis])
-      return tw_fail(error, TWITE_INVALID,
-                     "the file fixes axis %d of input \"%.200s\" at %" PRId64 ", so it cannot be "
-                     "%s; to change a fixed dimension, open the model as `resizable`",
-                     axis, expected->name, expected->shape.dims[axis], tw_shape_text(shape).text);
-  return TWITE_OK;
-}
-
 twite_status twite_session_resize_input(twite_session *session, size_t index, const int64_t *dims,
                                         size_t rank, twite_error *error) {
   TW_TRY(check_index("input", index, session->frame->graph->input_count, error));
@@ -423,6 +442,9 @@ twite_status twite_session_bind_output(twite_session *session, size_t index, voi
   TW_TRY(check_index("output", index, session->frame->graph->output_count, error));
   TW_TRY(check_has_memory(session, error));
   TW_TRY(check_buffer("output", twite_session_output(session, index), data, error));
+  if (data && session->frame->bindings[index].is_linked)
+    return tw_fail(error, TWITE_INVALID, "output \"%.200s\" is linked to an input",
+                   twite_session_output(session, index)->name);
   tw_bind_output(session->frame, index, data, capacity);
   return TWITE_OK;
 }
@@ -438,8 +460,8 @@ twite_status twite_session_set_input(twite_session *session, size_t index, const
   return TWITE_OK;
 }
 
-twite_status twite_session_feed_back(twite_session *session, size_t output_index,
-                                     size_t input_index, twite_error *error) {
+static twite_status check_pair(const twite_session *session, size_t output_index,
+                               size_t input_index, twite_error *error) {
   TW_TRY(check_index("output", output_index, session->frame->graph->output_count, error));
   TW_TRY(check_index("input", input_index, session->frame->graph->input_count, error));
   TW_TRY(check_has_memory(session, error));
@@ -451,6 +473,20 @@ twite_status twite_session_feed_back(twite_session *session, size_t output_index
                    output->name, twite_type_name(output->type), input->name,
                    twite_type_name(input->type),
                    output->type == input->type ? " with other scales" : "");
+  return TWITE_OK;
+}
+
+twite_status twite_session_link(twite_session *session, size_t output_index, size_t input_index,
+                                twite_error *error) {
+  TW_TRY(check_pair(session, output_index, input_index, error));
+  return tw_frame_link(session->frame, output_index, input_index, error);
+}
+
+twite_status twite_session_feed_back(twite_session *session, size_t output_index,
+                                     size_t input_index, twite_error *error) {
+  TW_TRY(check_pair(session, output_index, input_index, error));
+  const tw_tensor *output = twite_session_output(session, output_index);
+  const tw_tensor *input = declared(session, input_index);
   if (!output->data && tw_bytes(output))
     return tw_fail(error, TWITE_INVALID, "no run has filled output \"%.200s\"", output->name);
   TW_TRY(check_new_shape(session, input, &output->shape, error));

@@ -8,6 +8,7 @@
 // clang-format off
 #define TW_ROUTINES(X) \
   X(attention) \
+  X(decoding) \
   X(norm) \
   X(cell) \
   X(recurrent) \

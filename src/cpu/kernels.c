@@ -35,6 +35,7 @@
   X(fourier) \
   X(softmax) \
   X(attention) \
+  X(append) \
   X(norm) \
   X(unit_norm) \
   X(local_norm) \

@@ -18,6 +18,7 @@ typedef struct tw_node {
   const char *origin; // The file's name for the operator, for messages.
   void *scratch;      // During `reference`: as many aligned bytes as the operator asked for.
   bool may_flush;     // No later node could tell if it took subnormals for zero.
+  bool is_only_sized; // Nothing needs more than its results' shapes, so it never runs.
   // Set if a delegate has taken it. No rewrite may then change it, its tensors or its place.
   struct tw_partition *partition;
 } tw_node;

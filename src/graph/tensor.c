@@ -162,10 +162,12 @@ void tw_fill_zeros(const tw_tensor *tensor) {
 twite_status tw_tensor_own(tw_tensor *tensor, tw_heap *heap, twite_error *error) {
   TW_TRY(tw_buffer_reserve(&tensor->owned, heap, tw_bytes(tensor), error));
   tensor->data = tensor->owned.bytes;
+  tensor->room = 0;
   return TWITE_OK;
 }
 
 void tw_tensor_shrink(tw_tensor *tensor, tw_heap *heap) {
+  if (tensor->room) return;
   const bool is_there = tensor->data == tensor->owned.bytes;
   tw_buffer_shrink(&tensor->owned, heap, tw_bytes(tensor));
   if (is_there) tensor->data = tensor->owned.bytes;

@@ -28,6 +28,7 @@ typedef enum tw_storage {
   TW_IN_SESSION, // Its `owned` buffer, which lasts from run to run: an input, or a fed-back output.
   TW_IN_VARIABLE, // Variable number `slot`, which is read and updated where it lies.
   TW_IN_CALLER,   // The buffer that the caller has bound to an input, or to output number `slot`.
+  TW_IN_CACHE,    // Where input number `slot` lies, to which it is linked.
 } tw_storage;
 
 typedef struct twite_tensor {
@@ -49,6 +50,9 @@ typedef struct twite_tensor {
 
   tw_storage storage; // Set once the model is built.
   uint32_t slot;
+  // If not 0, it is a linked cache, [batch, heads, tokens, size], and each head has room for so
+  // many tokens. Only Append and Attention meet such a tensor.
+  size_t room;
 
   uint32_t id;       // Its place in the graph's list.
   uint8_t free_dims; // A bit for each axis that the file leaves open.
@@ -58,7 +62,8 @@ typedef struct twite_tensor {
   bool is_magnified, is_huge;
   bool needs_subnormals; // See TWITE_NEEDS_SUBNORMALS.
   bool guides_plan;      // Planning needs its values, for a shape or for a delegate.
-  // Kept by tw_graph_link. Each place among the graph's outputs is a use too.
+  // Kept by tw_graph_link. Each place among the graph's outputs is a use too. Once the model is
+  // built, a use of a computed tensor's shape alone no longer counts.
   uint32_t uses;
   struct tw_node *producer;
 } tw_tensor;
@@ -75,6 +80,9 @@ static inline size_t tw_elements(const tw_tensor *t) { return tw_count(&t->shape
 static inline bool tw_is_constant(const tw_tensor *t) { return t->timing == TW_CONSTANT; }
 static inline twite_type tw_stored_type(const tw_tensor *t) {
   return t->stored ? t->stored : t->type;
+}
+static inline size_t tw_room(const tw_tensor *t) {
+  return t->room ? t->room : (size_t)t->shape.dims[2];
 }
 size_t tw_bytes(const tw_tensor *tensor);        // As `type`; SIZE_MAX if a size_t cannot hold it.
 size_t tw_stored_bytes(const tw_tensor *tensor); // As `data` holds it.

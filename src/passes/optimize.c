@@ -43,6 +43,7 @@ twite_status tw_optimize(tw_module *module, twite_error *error) {
 twite_status tw_optimize_for_cpu(tw_module *module, twite_error *error) {
   for (size_t g = 0; g < module->graph_count; g++) {
     TW_TRY(run(tw_carry_in_place, module->graphs[g], error));
+    TW_TRY(run(tw_fuse_caches, module->graphs[g], error));
     TW_TRY(run(tw_split_unique, module->graphs[g], error));
     TW_TRY(run(tw_fuse_byte_affine, module->graphs[g], error));
     TW_TRY(run(tw_keep_channels_first, module->graphs[g], error));

@@ -20,6 +20,7 @@ twite_status tw_absorb_transposes(tw_graph *graph, twite_error *error);
 twite_status tw_fold_affine(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_attention(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_byte_affine(tw_graph *graph, twite_error *error);
+twite_status tw_fuse_caches(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_dilation(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_dynamic_range(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_qdq(tw_graph *graph, twite_error *error);

@@ -13,6 +13,7 @@ void tw_bind_input(tw_frame *frame, size_t input, const tw_shape *shape, const v
   tw_frame_set_shape(frame, tensor, shape);
   tensor->storage = TW_IN_CALLER;
   tensor->data = (void *)data;
+  tensor->room = 0;
   frame->feeds[input].is_fed = false;
   frame->needs_overlap_check = true;
 }
@@ -20,6 +21,11 @@ void tw_bind_input(tw_frame *frame, size_t input, const tw_shape *shape, const v
 twite_status tw_session_own_input(twite_session *session, size_t index, bool keeps_values,
                                   twite_error *error) {
   tw_tensor *input = tw_frame_input(session->frame, index);
+  if (!keeps_values && session->frame->feeds[index].link) { // The cache starts anew, and shows.
+    session->frame->feeds[index].is_fed = false;
+    session->frame->shown[index].data = input->data;
+    input->room = 0;
+  }
   if (input->storage != TW_IN_CALLER) return TWITE_OK;
   const void *bound = input->data;
   TW_TRY(tw_tensor_own(input, tw_session_heap(session), error));
@@ -29,17 +35,38 @@ twite_status tw_session_own_input(twite_session *session, size_t index, bool kee
   return TWITE_OK;
 }
 
-void tw_bind_output(tw_frame *frame, size_t output, void *data, size_t capacity) {
-  if (!data && !frame->bindings[output].data) return;
-  frame->bindings[output] = (tw_binding){.data = data, .capacity = data ? capacity : 0};
-  frame->has_bindings = frame->needs_overlap_check = true;
+// Chooses whether an output is computed in its buffer. If an input has that too, it can be only
+// where nothing else needs the input.
+static void choose_holder(tw_frame *frame, size_t output) {
+  const tw_binding *binding = &frame->bindings[output];
   tw_tensor *holder = tw_frame_holder(frame, output);
   if (!holder || !tw_plan_of(frame, holder)->writer) return;
+  const bool is_direct = binding->data && (!binding->shared ||
+                                           tw_can_update_input(frame, holder, binding->shared - 1));
   const bool is_its_own = holder->storage == TW_IN_CALLER && holder->slot == output;
-  if (data ? holder->storage != TW_IN_ARENA : !is_its_own) return;
-  holder->storage = data ? TW_IN_CALLER : TW_IN_ARENA;
+  if (is_direct ? holder->storage != TW_IN_ARENA : !is_its_own) return;
+  holder->storage = is_direct ? TW_IN_CALLER : TW_IN_ARENA;
   holder->slot = (uint32_t)output;
   frame->planned = 0;
+}
+
+void tw_bind_output(tw_frame *frame, size_t output, void *data, size_t capacity) {
+  tw_binding *binding = &frame->bindings[output];
+  if (!data && !binding->data) return;
+  *binding = (tw_binding){
+      .data = data, .capacity = data ? capacity : 0, .shared = data ? binding->shared : 0};
+  frame->has_bindings = frame->needs_overlap_check = true;
+  choose_holder(frame, output);
+}
+
+static void find_shared_input(tw_frame *frame, size_t output) {
+  tw_binding *binding = &frame->bindings[output];
+  size_t shared = frame->graph->input_count;
+  while (shared && !(tw_frame_input(frame, shared - 1)->data == binding->data &&
+                     tw_frame_input(frame, shared - 1)->storage == TW_IN_CALLER))
+    shared--;
+  binding->shared = shared;
+  choose_holder(frame, output);
 }
 
 static bool overlap(const void *a, size_t a_size, const void *b, size_t b_size) {
@@ -72,7 +99,9 @@ twite_status tw_check_bindings(tw_frame *frame, twite_error *error) {
       return tw_fail(error, TWITE_INVALID,
                      "\"%.200s\" is bound to an output of its own session; feed that back instead",
                      frame->shown[i].name);
+    if (i >= inputs) find_shared_input(frame, i - inputs);
     for (size_t earlier = 0; i >= inputs && earlier < i; earlier++) {
+      if (earlier + 1 == frame->bindings[i - inputs].shared) continue;
       const tw_binding other = memory_at(frame, earlier);
       if (overlap(own.data, own.capacity, other.data, other.capacity))
         return tw_fail(error, TWITE_INVALID,
@@ -81,6 +110,18 @@ twite_status tw_check_bindings(tw_frame *frame, twite_error *error) {
     }
   }
   frame->needs_overlap_check = false;
+  return TWITE_OK;
+}
+
+// Copying a result over its input would change any output that is a view of that.
+static twite_status check_unseen(const tw_frame *frame, size_t output, twite_error *error) {
+  const tw_binding *binding = &frame->bindings[output];
+  const tw_tensor *outputs = frame->shown + frame->graph->input_count;
+  for (size_t i = 0; i < frame->graph->output_count; i++)
+    if (overlap(binding->data, binding->capacity, outputs[i].data, tw_bytes(&outputs[i])))
+      return tw_fail(error, TWITE_INVALID,
+                     "output \"%.200s\" is a view of the input that \"%.200s\" is to replace",
+                     outputs[i].name, outputs[output].name);
   return TWITE_OK;
 }
 
@@ -97,6 +138,7 @@ twite_status tw_fill_bindings(tw_frame *frame, twite_error *error) {
                        shown->name, tw_shape_text(&shown->shape).text, bytes, binding->capacity);
       continue;
     }
+    if (binding->shared) TW_TRY(check_unseen(frame, i, error));
     tw_copy_in_parallel(frame->session->pool, binding->data, shown->data, bytes);
     shown->data = binding->data;
   }

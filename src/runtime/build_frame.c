@@ -230,6 +230,7 @@ twite_status tw_session_copy(twite_session *session, tw_tensor *to, const tw_ten
   TW_TRY(tw_buffer_reserve(&to->owned, tw_session_heap(session), bytes, error));
   to->shape = value->shape;
   to->data = to->owned.bytes;
+  to->room = 0;
   if (bytes && to->data != value->data) memmove(to->data, value->data, bytes);
   return TWITE_OK;
 }

@@ -31,6 +31,7 @@ static twite_status place_outputs(tw_frame *frame, const tw_step *step, twite_er
     tw_tensor *out = outputs[i];
     if (out->storage == TW_IN_VARIABLE)
       return tw_update_in_variable(frame->session, &step->node, error);
+    if (out->storage == TW_IN_CACHE) return tw_place_in_cache(frame, out, error);
     if (out->storage != TW_IN_CALLER) continue;
     out->data = frame->bindings[out->slot].data;
     if (tw_bytes(out) > frame->bindings[out->slot].capacity)
@@ -55,7 +56,7 @@ static void aim_at_bindings(const tw_frame *frame, const tw_node *node) {
     const tw_binding *binding = &frame->bindings[i];
     for (size_t j = 0; binding->data && !tw_has(node, TW_OP_VIEW) && j < node->out_count; j++) {
       tw_tensor *out = node->out[j];
-      if (out->id == frame->graph->outputs[i]->id && out->uses == 1 &&
+      if (out->id == frame->graph->outputs[i]->id && out->uses == 1 && !binding->shared &&
           tw_bytes(out) <= binding->capacity)
         out->data = binding->data;
     }

@@ -22,17 +22,25 @@ static twite_status copy_to_spare(tw_frame *frame, const tw_tensor *value, tw_bu
   return TWITE_OK;
 }
 
+twite_status tw_remember_given(tw_frame *frame, size_t input, twite_error *error) {
+  tw_feed *feed = &frame->feeds[input];
+  if (feed->is_fed) return TWITE_OK;
+  feed->given.type = tw_frame_input(frame, input)->type;
+  TW_TRY(tw_session_copy(frame->session, &feed->given, tw_frame_input(frame, input), error));
+  feed->is_fed = true;
+  return TWITE_OK;
+}
+
 twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, twite_error *error) {
   tw_tensor *value = &frame->shown[frame->graph->input_count + output];
   tw_tensor *to = tw_frame_input(frame, input), *holder = tw_frame_holder(frame, output);
   const bool swaps = holder && holder->storage == TW_IN_SESSION && value->data &&
                      value->data == holder->owned.bytes && tw_bytes(value) == tw_bytes(holder);
   tw_feed *feed = &frame->feeds[input];
-  feed->given.type = to->type;
-  if (!feed->is_fed) TW_TRY(tw_session_copy(frame->session, &feed->given, to, error));
+  TW_TRY(tw_remember_given(frame, input, error));
   tw_buffer *other = swaps ? &holder->owned : &feed->spare;
   if (!swaps) TW_TRY(copy_to_spare(frame, value, other, error));
-  feed->is_fed = true;
+  to->room = 0;
   const tw_buffer old = to->owned;
   to->owned = *other;
   *other = old;

@@ -36,6 +36,8 @@ typedef struct tw_tensor_plan {
 typedef struct tw_binding {
   void *data; // Null if there is none.
   size_t capacity;
+  size_t shared;  // One more than the input that has the same buffer, or 0.
+  bool is_linked; // To an input, so it can have no buffer.
 } tw_binding;
 
 // What feeding back keeps for one input.
@@ -43,6 +45,7 @@ typedef struct tw_feed {
   tw_buffer spare; // Where an output that cannot be swapped is copied.
   bool is_fed;     // The input holds an output, and not what the caller gave it.
   tw_tensor given; // In that case, a copy of what the caller gave it, for a reset.
+  size_t link;     // One more than the output that it is linked to, or 0.
 } tw_feed;
 
 typedef struct tw_frame {
@@ -55,7 +58,7 @@ typedef struct tw_frame {
   tw_tensor *shown;     // For a signature, what the API shows: its inputs, then its outputs.
   tw_feed *feeds;       // For each input.
   tw_binding *bindings; // For each output.
-  bool has_bindings, needs_overlap_check;
+  bool has_bindings, has_links, needs_overlap_check;
   bool is_stale; // A delegate has failed during a run, so the next one needs new plans.
   // The planner's workspace.
   twite_value **values;
@@ -117,10 +120,21 @@ void tw_review_opener(tw_frame *frame, const tw_stretch *stretch);
 
 // feed_back.c. The output is one that the API shows, and suits the input.
 twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, twite_error *error);
+// Before an input is first fed back: keeps what the caller gave it.
+twite_status tw_remember_given(tw_frame *frame, size_t input, twite_error *error);
 // Gives an input that has been fed back what it held before.
 twite_status tw_frame_restore_input(tw_frame *frame, size_t input, twite_error *error);
 // A buffer that has to grow gets room to spare, as a cache grows with every run.
 twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
+
+// caches.c
+// Whether the step that computes `result` can do so in the memory of an input.
+bool tw_can_update_input(const tw_frame *frame, const tw_tensor *result, size_t input);
+twite_status tw_frame_link(tw_frame *frame, size_t output, size_t input, twite_error *error);
+// Points an Append's result at the linked input, which gets more room if it must.
+twite_status tw_place_in_cache(tw_frame *frame, tw_tensor *result, twite_error *error);
+// After a run: gives a linked input its output, which the API must still show.
+twite_status tw_follow_link(tw_frame *frame, size_t input, twite_error *error);
 
 // offload.c. `step` is the first of a partition's.
 // Fits the delegate to the shapes, and so decides whether it or the CPU runs the partition.

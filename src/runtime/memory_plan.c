@@ -103,7 +103,8 @@ static twite_status give_room(planner *p, tw_step *step, tw_tensor *out,
   if (out->storage == TW_IN_SESSION)
     return tw_reserve_to_grow(&out->owned, tw_session_heap(p->frame->session), tw_bytes(out),
                               error);
-  if (out->storage == TW_IN_CALLER || tw_works_in_variable(p->frame, step))
+  if (out->storage == TW_IN_CALLER || out->storage == TW_IN_CACHE ||
+      tw_works_in_variable(p->frame, step))
     step->places_output = true;
   else
     give_block(p, out, overwritten);

@@ -26,6 +26,20 @@ static void mark_plan_guides(const tw_graph *graph) {
   }
 }
 
+// A tensor that is read only for its shape need not be kept, nor computed at all.
+static void discount_shape_uses(const tw_graph *graph) {
+  for (size_t n = 0; n < graph->node_count; n++) set_timing(graph->nodes[n]);
+  for (size_t n = graph->node_count; n-- > 0;) {
+    tw_node *node = graph->nodes[n];
+    if (node->partition || tw_has(node, TW_OP_EFFECTS) || tw_node_is_dynamic(node)) continue;
+    node->is_only_sized = node->out_count && node->out[0]->timing == TW_AT_RUN;
+    for (size_t i = 0; i < node->out_count; i++) node->is_only_sized &= !node->out[i]->uses;
+    if (!node->is_only_sized && !tw_has(node, TW_OP_READS_SHAPES)) continue;
+    for (size_t i = 0; i < node->in_count; i++)
+      if (node->in[i] && node->in[i]->timing == TW_AT_RUN) node->in[i]->uses--;
+  }
+}
+
 // A resource variable is described by the first node that is known to use it.
 static void describe_variable(tw_module *module, const tw_node *node) {
   const bool reads = node->op == &tw_op_read_variable;
@@ -125,6 +139,7 @@ static twite_status prepare_kernels(twite_model *model, bool reference, twite_er
     const tw_graph *graph = module->graphs[g];
     tw_choice *choices = model->choices[g] = TW_NEW(&module->region, tw_choice, graph->node_count);
     if (!choices) return tw_no_memory(error);
+    if (!reference) discount_shape_uses(graph);
     for (size_t n = 0; n < graph->node_count; n++)
       TW_TRY(tw_at_node(graph->nodes[n],
                         prepare_node(model, graph->nodes[n], reference, &choices[n], error),

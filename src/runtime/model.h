@@ -60,7 +60,7 @@ static inline bool tw_reads_run_values(const tw_node *node, uint32_t inputs) {
 static inline bool tw_node_is_dynamic(const tw_node *node) {
   return tw_has(node, TW_OP_SIZES_ITSELF) || tw_reads_run_values(node, node->op->shape_inputs);
 }
-// Whether its outputs depend on nothing but shapes and constants.
+// Whether all that is needed of its outputs depends on nothing but shapes and constants.
 static inline bool tw_node_runs_at_resize(const tw_node *node) {
-  return node->out_count && node->out[0]->timing == TW_AT_RESIZE;
+  return node->is_only_sized || (node->out_count && node->out[0]->timing == TW_AT_RESIZE);
 }

@@ -17,6 +17,7 @@ static twite_status size_early_node(twite_session *session, const tw_node *node,
                                     twite_error *error) {
   enum { LITTLE_WORK = 1 << 16 };
   tw_heap *heap = tw_session_heap(session);
+  if (node->is_only_sized) return tw_node_resize(node, error);
   bool is_needed = false;
   for (size_t i = 0; i < node->out_count; i++) is_needed |= node->out[i]->guides_plan;
   if (is_needed && !session->sizes_only) return tw_node_evaluate(node, heap, error);
@@ -39,7 +40,7 @@ static twite_status size_early_node(twite_session *session, const tw_node *node,
 static twite_status compute_the_rest(twite_session *session, const tw_stretch *stretch,
                                      twite_error *error) {
   for (size_t j = 0; j < stretch->early_count && !session->sizes_only; j++)
-    if (!stretch->early[j].node.out[0]->data)
+    if (!stretch->early[j].node.out[0]->data && !stretch->early[j].node.is_only_sized)
       TW_TRY(tw_node_evaluate(&stretch->early[j].node, tw_session_heap(session), error));
   return TWITE_OK;
 }

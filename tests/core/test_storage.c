@@ -250,7 +250,7 @@ static void the_callers_buffers_are_checked(void **state) {
   expect_failure(twite_session_bind_output(session, 0, (char *)out + 1, 8, &why), TWITE_INVALID,
                  &why, "aligned");
   assert_ok(twite_session_bind_input(session, 0, dims, 2, in, sizeof in, &error));
-  assert_ok(twite_session_bind_output(session, 0, in, sizeof in, &error));
+  assert_ok(twite_session_bind_output(session, 0, in + 1, sizeof *in, &error));
   expect_failure(twite_session_run(session, &why), TWITE_INVALID, &why, "overlaps");
 
   const float wanted[] = {-1, 2, 1, 2}, wanted_further[] = {1, -2, -1, -2, 1, 2, 1, 2};

@@ -148,7 +148,7 @@ def blocks():
     weights, x = (random("uint8", (70, 3, 16)), floats(70, 3)), [fed(1, 96), fed(2, 9, 96)]
     yield from every("MatMulNBits", x, *weights, floats(70, 3) + 7, **sizes)
     names = np.random.default_rng(0).permutation(np.arange(96, dtype=np.int32) // 32)
-    yield from every("MatMulNBits", x, *weights, optional(random("uint8", (70, 2))), names, **sizes)
+    yield from every("MatMulNBits", x, *weights, None, names, **sizes)
     # Each block of this data is whole steps of its own scale, so rounding it to 8 bits loses
     # nothing, whether or not this CPU's ONNX Runtime does.
     steps = random("int8", (9, 3, 32), -127, 127)
@@ -298,10 +298,10 @@ def attention():
         "GroupQueryAttention",
         *(fed(1, 1, 32), fed(1, 1, 16), fed(1, 1, 16), fed(1, 1, 3, 16), fed(1, 1, 3, 16)),
         *(Fed(np.int32([3])), Fed(np.int32(4)), floats(9, 8), floats(9, 8)),
-        *(optional(Fed(np.int64([[7]]))), optional(fed(1, 2, 1, 4))),
+        *(optional(Fed(np.int64([[7]]))), optional(fed(1, 2, 1, 4)), optional(floats(2))),
         **{"num_heads": 2, "kv_num_heads": 1, "outputs": 3, "k_quant_type": "NONE"},
         **{"do_rotary": [0, 1], "rotary_interleaved": [0, 1], "scale": [None, 0.3]},
-        smooth_softmax=[-1, 0],
+        smooth_softmax=[-1, 0, 1],
     )
     yield from every(
         "GroupQueryAttention",

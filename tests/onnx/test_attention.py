@@ -242,7 +242,7 @@ def test_each_sequence_has_its_own_place_in_a_sliding_cache():
 
 
 def test_lengths_that_do_not_fit_the_cache_are_refused():
-    group_query(1, 2, [6]).refused("seqlens_k must fit past_key")
+    group_query(1, 2, [6]).refused("5 past and 1 new tokens do not fit a cache of 2")
     group_query(2, 2, [5], keys=3).refused("key must have the query's length")
     group_query(1, 2, [2], **SLIDING).refused("must hold local_window_size tokens")
     group_query(3, 4, [3, 2], **SLIDING).refused("a new key for each query")

@@ -30,6 +30,17 @@ def test_matmul_n_bits_with_flat_scales_and_zero_points(depth):
     ms("MatMulNBits", Fed(floats(2, 3, depth)), *weights, K=depth, N=11, block_size=32).check()
 
 
+def test_g_idx_chooses_each_weight_s_scale_and_zero_point():
+    """ONNX Runtime drops the zero points here, so NumPy follows the operator's definition."""
+    x, packed, scales = floats(2, 90), random("uint8", (5, 3, 16)), floats(5, 3)
+    zeros = random("uint8", (5, 2))
+    names = np.random.default_rng(0).permutation(np.arange(90, dtype=np.int32) // 32)
+    values, points = (np.stack([a & 15, a >> 4], -1).reshape(5, -1) for a in (packed, zeros))
+    weights = (np.float64(values[:, :90]) - points[:, names]) * scales[:, names]
+    net = ms("MatMulNBits", Fed(x), packed, scales, zeros, names, K=90, N=5, block_size=32)
+    net.check([np.float32(x @ weights.T)])
+
+
 def scale(*shape):
     return random("float32", shape, 0.01, 0.02)
 

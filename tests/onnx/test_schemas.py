@@ -56,7 +56,7 @@ REFUSED_VALUES = {
     "QuantizeLinear": {"precision": TensorProto.BFLOAT16},
     MS + "Attention": {"do_rotary": 1, "past_present_share_buffer": 1},
     MS + "GroupQueryAttention": {
-        **{"causal": 0, "smooth_softmax": 1, "qk_output": 1, "kv_cache_bit_width": 8},
+        **{"causal": 0, "qk_output": 1, "kv_cache_bit_width": 8},
         **{"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_CHANNEL"},
     },
     MS + "MatMulNBits": {"weight_prepacked": 1},
@@ -313,7 +313,7 @@ def test_a_word_or_a_flag_that_is_not_known_is_refused_by_name():
     # Integers that start at 0 or 1 and are no flags, or count as set whenever they are not 0.
     numbers = """axis batch_axis batch_dims block_size k rotary_embedding_dim sampling_ratio start
         time_axis v_num_heads dilation group offset_group output_height output_width sample_size
-        transA transB linear_before_reset"""
+        transA transB linear_before_reset gather_axis quantize_axis"""
     accepted = []
     for operator in schemas():
         model = examples()[operator][0][0]

@@ -37,9 +37,10 @@ static void plan_groups(tw_step *step, plan *p) {
   p->group_heads = a->in[TW_KEY].run == a->in[TW_VALUE].run ? a->in[TW_KEY].run : 1;
   const size_t rows = p->group_heads * a->queries;
   p->together = tw_div_up(rows, tw_div_up(rows, TW_MOST_TOGETHER));
-  p->partials_at = tw_lay_out(&step->scratch_bytes,
-                              tw_size_mul(a->batch * a->heads * a->queries, tw_div_up(a->keys, TW_KEY_CHUNK)),
-                              tw_partial_bytes(a));
+  p->partials_at =
+      tw_lay_out(&step->scratch_bytes,
+                 tw_size_mul(a->batch * a->heads * a->queries, tw_div_up(a->keys, TW_KEY_CHUNK)),
+                 tw_partial_bytes(a));
 }
 
 static bool attention_resize(tw_step *step) {
@@ -49,7 +50,8 @@ static bool attention_resize(tw_step *step) {
   p->block = goes_in_groups(&p->a, step->isa->lanes) ? 0 : step->isa->attention->query_block;
   const size_t rows = tw_size_add(p->a.size + p->a.value_size, (size_t)2 * TW_KEY_BLOCK);
   p->worker_scratch = 0;
-  (void)tw_lay_out(&p->worker_scratch, tw_max(p->a.keys, tw_size_mul(rows, p->block)), sizeof(float));
+  (void)tw_lay_out(&p->worker_scratch, tw_max(p->a.keys, tw_size_mul(rows, p->block)),
+                   sizeof(float));
   step->scratch_bytes = tw_size_mul(p->worker_scratch, tw_pool_size(step->pool));
   if (p->block)
     p->blocks = tw_div_up(p->a.queries, p->block);
@@ -90,9 +92,10 @@ static inline tw_attention_part part_at(const tw_step *step, place at, size_t co
     part.mask = (const char *)mask->data +
                 tw_head_at(&a->in[TW_MASK], at.batch, at.head, at.query) * tw_type_size(mask->type);
   }
-  if (kept) part.kept = (const uint8_t *)kept->data + tw_head_at(&a->kept, at.batch, at.head, at.query);
+  if (kept)
+    part.kept = (const uint8_t *)kept->data + tw_head_at(&a->kept, at.batch, at.head, at.query);
   for (size_t i = 0; i < part.queries; i++) {
-    const tw_span span = tw_attention_span(node, a, at.batch, at.query + i);
+    const tw_keys span = tw_attention_span(node, a, at.batch, at.query + i);
     start[i] = (int32_t)span.first;
     reach[i] = (int32_t)span.end;
   }
@@ -133,12 +136,14 @@ static void merge_rows(const tw_step *step, size_t first, size_t end, size_t wor
   for (size_t row = first; row < end; row++) {
     int32_t start, reach;
     const tw_attention_part part = part_at(step, place_of(&p->a, row), 1, worker, &start, &reach);
-    if (!step->isa->decoding->merge(&part, partial_at(step, row, 0), p->chunks, tw_partial_bytes(&p->a)))
+    if (!step->isa->decoding->merge(&part, partial_at(step, row, 0), p->chunks,
+                                    tw_partial_bytes(&p->a)))
       step->isa->attention->one(&part);
   }
 }
 
-static void attend_together(const tw_step *step, size_t row, size_t count, size_t chunk, size_t worker) {
+static void attend_together(const tw_step *step, size_t row, size_t count, size_t chunk,
+                            size_t worker) {
   const plan *p = step->state;
   tw_attention_part parts[TW_MOST_TOGETHER];
   tw_partial *results[TW_MOST_TOGETHER];
@@ -152,7 +157,8 @@ static void attend_together(const tw_step *step, size_t row, size_t count, size_
   }
   const size_t from = (p->first_chunk + chunk) * TW_KEY_CHUNK;
   end = tw_min(end, from + TW_KEY_CHUNK);
-  step->isa->decoding->together(parts, count, (tw_span){tw_min(tw_max(first, from), end), end}, results);
+  step->isa->decoding->together(parts, count, (tw_keys){tw_min(tw_max(first, from), end), end},
+                                results);
 }
 
 static void attend_in_groups(const tw_step *step, size_t first, size_t end, size_t worker) {
@@ -167,8 +173,8 @@ static void attend_in_groups(const tw_step *step, size_t first, size_t end, size
 }
 
 // From the first key that any query reads to the last.
-static tw_span whole_span(const tw_node *node, const tw_attention *a) {
-  tw_span whole = {a->keys, 0};
+static tw_keys whole_span(const tw_node *node, const tw_attention *a) {
+  tw_keys whole = {a->keys, 0};
   for (size_t batch = 0; batch < a->batch; batch++) {
     whole.first = tw_min(whole.first, tw_attention_span(node, a, batch, 0).first);
     whole.end = tw_max(whole.end, tw_attention_span(node, a, batch, a->queries - 1).end);
@@ -184,7 +190,7 @@ static twite_status attention_compute(const tw_step *step, twite_error *error) {
   // A linked cache can gain or lose room between runs.
   if (node->in[TW_KEY]->storage == TW_IN_CACHE || node->in[TW_VALUE]->storage == TW_IN_CACHE)
     p->a = tw_attention_of(node);
-  const tw_span keys = whole_span(node, a);
+  const tw_keys keys = whole_span(node, a);
   const size_t heads = a->batch * a->heads, rows = heads * a->queries;
   const uint64_t per_query = (uint64_t)(keys.end - keys.first + 1) * (a->size + a->value_size);
   if (p->block) {
@@ -194,8 +200,10 @@ static twite_status attention_compute(const tw_step *step, twite_error *error) {
   p->first_chunk = tw_min(keys.first, a->keys - 1) / TW_KEY_CHUNK;
   p->chunks = tw_max(tw_div_up(keys.end, TW_KEY_CHUNK), p->first_chunk + 1) - p->first_chunk;
   const size_t groups = heads / p->group_heads;
-  const uint64_t reading = (uint64_t)((double)(groups * per_query * sizeof(float)) / step->cpu->memory_rate);
-  tw_share_range(step, groups * p->chunks, reading + rows * per_query / step->isa->lanes, attend_in_groups);
+  const uint64_t reading =
+      (uint64_t)((double)(groups * per_query * sizeof(float)) / step->cpu->memory_rate);
+  tw_share_range(step, groups * p->chunks, reading + rows * per_query / step->isa->lanes,
+                 attend_in_groups);
   if (p->chunks > 1 && !tw_is_cancelled(step))
     tw_share_range(step, rows, rows * p->chunks * a->value_size / 4, merge_rows);
   return TWITE_OK;

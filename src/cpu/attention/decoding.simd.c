@@ -11,7 +11,8 @@ enum { WIDE = TW_VECTOR_REGISTERS / 8 }; // Vectors of sums for each query.
 typedef float chunk_scores[TW_MOST_TOGETHER][TW_KEY_CHUNK];
 
 TW_INLINE void fetch(const float *from, size_t offset) {
-  __builtin_prefetch((const void *)((uintptr_t)from + offset * sizeof *from)); // NOLINT(performance-no-int-to-ptr)
+  __builtin_prefetch(
+      (const void *)((uintptr_t)from + offset * sizeof *from)); // NOLINT(performance-no-int-to-ptr)
 }
 
 // The products of a query and `count` keys, at most LANES. `ahead` floats further on lie those that
@@ -32,7 +33,8 @@ TW_INLINE vf32 dots(const bool is_whole, const float *query, const float *keys, 
   return vf32_sum_of_each(sums);
 }
 
-static void score_rows(const tw_attention_part *parts, size_t count, tw_span span, chunk_scores scores) {
+static void score_rows(const tw_attention_part *parts, size_t count, tw_keys span,
+                       chunk_scores scores) {
   const size_t stride = parts->a->in[TW_KEY].token_stride, size = parts->a->size;
   for (size_t k = span.first; k < span.end; k += LANES) {
     const float *keys = parts->key + k * stride;
@@ -52,7 +54,8 @@ typedef struct blending {
   size_t depth, stride, length;
 } blending;
 
-TW_INLINE void blend_some(const size_t count, const bool is_whole, const blending *b, size_t first) {
+TW_INLINE void blend_some(const size_t count, const bool is_whole, const blending *b,
+                          size_t first) {
   vf32 sum[TW_MOST_TOGETHER][WIDE] = {{{0}}};
   const size_t left = is_whole ? (size_t)WIDE * LANES : b->length - first, stride = b->stride;
   const float *row = b->rows + first;
@@ -66,7 +69,8 @@ TW_INLINE void blend_some(const size_t count, const bool is_whole, const blendin
     }
   TW_UNROLLED (size_t r = 0; r < count; r++)
     TW_UNROLLED (size_t v = 0; v < WIDE; v++)
-      if (v * LANES < left) vf32_store_up_to(b->out[r] + first + v * LANES, sum[r][v], left - v * LANES);
+      if (v * LANES < left)
+        vf32_store_up_to(b->out[r] + first + v * LANES, sum[r][v], left - v * LANES);
 }
 
 static void blend(blending *b, size_t count) {
@@ -90,7 +94,7 @@ TW_INLINE vf32 mask_from(const tw_attention_part *p, size_t first, size_t count)
   return vf32_select(counts != 0, (vf32){0}, vf32_splat(-INFINITY));
 }
 
-static void weigh(const tw_attention_part *p, tw_span span, float *scores, tw_partial *result) {
+static void weigh(const tw_attention_part *p, tw_keys span, float *scores, tw_partial *result) {
   const vf32 nothing = vf32_splat(-INFINITY);
   const size_t count = span.end - span.first;
   const int32_t start = p->start[0], end = (int32_t)tw_min((size_t)p->reach[0], span.end);
@@ -118,12 +122,16 @@ static void weigh(const tw_attention_part *p, tw_span span, float *scores, tw_pa
   result->total = vi32_any(is_doubtful) ? NAN : vf32_across(total);
 }
 
-static void together(const tw_attention_part *parts, size_t count, tw_span span, tw_partial *const *results) {
+static void together(const tw_attention_part *parts, size_t count, tw_keys span,
+                     tw_partial *const *results) {
   const tw_attention *a = parts->a;
   const tw_heads *key = &a->in[TW_KEY], *value = &a->in[TW_VALUE];
   chunk_scores scores __attribute__((aligned(TW_VECTOR_BYTES)));
   if (key->stride > 1 && key->token_stride == 1) {
-    blending columns = {.rows = parts->key + span.first, .depth = a->size, .stride = key->stride, .length = span.end - span.first};
+    blending columns = {.rows = parts->key + span.first,
+                        .depth = a->size,
+                        .stride = key->stride,
+                        .length = span.end - span.first};
     for (size_t r = 0; r < count; r++) {
       columns.weights[r] = parts[r].query;
       columns.out[r] = scores[r];
@@ -132,7 +140,10 @@ static void together(const tw_attention_part *parts, size_t count, tw_span span,
   } else {
     score_rows(parts, count, span, scores);
   }
-  blending values = {.rows = parts->value + span.first * value->token_stride, .depth = span.end - span.first, .stride = value->token_stride, .length = a->value_size};
+  blending values = {.rows = parts->value + span.first * value->token_stride,
+                     .depth = span.end - span.first,
+                     .stride = value->token_stride,
+                     .length = a->value_size};
   for (size_t r = 0; r < count; r++) {
     weigh(&parts[r], span, scores[r], results[r]);
     values.weights[r] = scores[r];
@@ -141,7 +152,8 @@ static void together(const tw_attention_part *parts, size_t count, tw_span span,
   blend(&values, count);
 }
 
-static bool merge(const tw_attention_part *p, const tw_partial *partials, size_t count, size_t stride) {
+static bool merge(const tw_attention_part *p, const tw_partial *partials, size_t count,
+                  size_t stride) {
   const size_t length = p->a->value_size;
   float max = p->sink;
   for (size_t c = 0; c < count; c++)
@@ -153,7 +165,9 @@ static bool merge(const tw_attention_part *p, const tw_partial *partials, size_t
     total += partial->total * weight[0];
     for (size_t i = 0; i < length; i += LANES) {
       const vf32 so_far = c ? vf32_load_up_to(p->out + i, length - i) : (vf32){0};
-      vf32_store_up_to(p->out + i, vf32_fma(vf32_load_up_to(partial->sums + i, length - i), weight, so_far), length - i);
+      vf32_store_up_to(p->out + i,
+                       vf32_fma(vf32_load_up_to(partial->sums + i, length - i), weight, so_far),
+                       length - i);
     }
   }
   if (!count || !(total > 0)) return false;

@@ -3,11 +3,9 @@
 //
 // That routine only ever adds a mask, and multiplies values that a query should not read by 0. Both
 // are right for ordinary numbers. NaN, infinity and huge scores are left to the one for one query.
-#include "cpu/attention/tiles.h"
-
 #include "base/arith.h"
+#include "cpu/attention/scores.h"
 #include "cpu/gemm/tile.h"
-#include "cpu/simd/math.h"
 
 #include <float.h>
 
@@ -55,15 +53,6 @@ static void multiply(const product *p, size_t rows, size_t vectors) {
   }
 }
 
-TW_INLINE float mask_at(const tw_attention_part *p, size_t index) {
-  if (!p->mask_chooses) return ((const float *)p->mask)[index];
-  return ((const uint8_t *)p->mask)[index] ? 0 : -INFINITY;
-}
-
-TW_INLINE vf32 capped(vf32 scores, float cap) {
-  return cap != 0 ? vf32_tanh(scores / cap) * cap : scores;
-}
-
 // Rows of `from` become the first `count` lanes of `length` rows of `to`; the others get zeros.
 static void into_lanes(const float *from, size_t stride, size_t count, size_t length, float *to) {
   for (size_t first = 0; first < count; first += LANES) {
@@ -97,11 +86,10 @@ typedef struct running {
   vi32 is_doubtful;
 } running;
 
-// The lanes with a score that might still show after TW_SWAMPING has been added to it.
 static vi32 has_huge_score(const float *scores, size_t keys, float scale) {
   vi32 all_small = ~(vi32){0};
   for (size_t k = 0; k < keys; k++)
-    all_small &= vf32_abs(vf32_load(scores + k * PANEL) * scale) < 1e20F;
+    all_small &= vf32_abs(vf32_load(scores + k * PANEL) * scale) < HUGE_SCORE;
   return ~all_small;
 }
 
@@ -109,8 +97,9 @@ static vi32 has_huge_score(const float *scores, size_t keys, float scale) {
 static vf32 weigh(const tw_attention_part *p, size_t query, size_t first, size_t keys,
                   float *scores, const float *mask, running *r) {
   const vf32 nothing = vf32_splat(-INFINITY);
-  const vi32 reach = vi32_load(p->reach + query);
-  const bool is_cut = (size_t)p->reach[query] < first + keys;
+  const vi32 start = vi32_load(p->start + query), reach = vi32_load(p->reach + query);
+  const bool is_cut =
+      (size_t)p->reach[query] < first + keys || (size_t)p->start[p->queries - 1] > first;
   const float scale = p->a->scale, cap = p->soft_cap;
   if (p->kept) r->is_doubtful |= has_huge_score(scores, keys, scale);
   vf32 max = r->max;
@@ -120,7 +109,8 @@ static vf32 weigh(const tw_attention_part *p, size_t query, size_t first, size_t
       x += vf32_load(mask + k * PANEL);
     else if (p->mask)
       x += mask_at(p, (first + k) * p->a->in[TW_MASK].stride);
-    if (is_cut) x = vf32_select(reach > (int32_t)(first + k), x, nothing);
+    if (is_cut)
+      x = vf32_select((start <= (int32_t)(first + k)) & (reach > (int32_t)(first + k)), x, nothing);
     vf32_store(scores + k * PANEL, x);
     max = vf32_max(x, max);
   }
@@ -171,10 +161,12 @@ static uint64_t many(const tw_attention_part *p) {
   const bool mask_has_rows = p->mask && a->in[TW_MASK].token_stride;
   const size_t vectors = vectors_for(p->queries), end = (size_t)p->reach[p->queries - 1];
   into_lanes(p->query, a->in[TW_QUERY].token_stride, p->queries, a->size, queries);
-  if (end == 0) memset(sums, 0, a->value_size * PANEL * sizeof *sums);
+  const size_t start = (size_t)p->start[0];
+  if (end == start) memset(sums, 0, a->value_size * PANEL * sizeof *sums);
   running state[TILE_VECTORS];
-  for (size_t v = 0; v < vectors; v++) state[v] = (running){vf32_splat(-INFINITY)};
-  for (size_t first = 0; first < end; first += TW_KEY_BLOCK) {
+  for (size_t v = 0; v < vectors; v++)
+    state[v] = (running){vf32_splat(p->sink), vf32_splat(weight_of_sink(p->sink, p->sink))};
+  for (size_t first = start; first < end; first += TW_KEY_BLOCK) {
     const size_t keys = tw_min(end - first, TW_KEY_BLOCK);
     multiply(&(product){.a = p->key + first * key->token_stride,
                         .row_stride = key->token_stride,
@@ -194,7 +186,7 @@ static uint64_t many(const tw_attention_part *p) {
                         .depth_stride = value->token_stride,
                         .depth = keys,
                         .lanes = scores,
-                        .kept = first ? kept : NULL,
+                        .kept = first > start ? kept : NULL,
                         .out = sums},
              a->value_size, vectors);
   }
@@ -243,18 +235,20 @@ TW_INLINE float masked(const tw_attention_part *p, size_t key, float score) {
 static void one(const tw_attention_part *p) {
   const tw_attention *a = p->a;
   const tw_heads *key = &a->in[TW_KEY];
-  const size_t keys = (size_t)p->reach[0];
-  float *scores = p->scratch, max = -INFINITY;
+  const size_t start = (size_t)p->start[0], keys = (size_t)p->reach[0] - start;
+  const size_t stride = a->in[TW_VALUE].token_stride;
+  const float *first_key = p->key + start * key->token_stride, *values = p->value + start * stride;
+  float *scores = p->scratch, max = p->sink;
   if (key->stride > 1)
-    (void)blend(p->query, a->size, p->key, key->stride, keys, a->scale, scores);
+    (void)blend(p->query, a->size, first_key, key->stride, keys, a->scale, scores);
   else
     for (size_t k = 0; k < keys; k++)
-      scores[k] = dot(p->query, p->key + k * key->token_stride, a->size) * a->scale;
+      scores[k] = dot(p->query, first_key + k * key->token_stride, a->size) * a->scale;
   for (size_t k = 0; p->soft_cap != 0 && k < keys; k += LANES)
     vf32_store_up_to(scores + k, capped(vf32_load_up_to(scores + k, keys - k), p->soft_cap),
                      keys - k);
   for (size_t k = 0; k < keys; k++) {
-    if (p->mask) scores[k] = masked(p, k, scores[k]);
+    if (p->mask) scores[k] = masked(p, start + k, scores[k]);
     max = scores[k] > max ? scores[k] : max;
   }
   vf32 sum = {0};
@@ -265,15 +259,14 @@ static void one(const tw_attention_part *p) {
     vf32_store(scores + k, weight);
     sum += weight;
   }
-  const float total = vf32_across(sum);
-  const size_t stride = a->in[TW_VALUE].token_stride;
-  if (total > 0 && blend(scores, keys, p->value, stride, a->value_size, 1 / total, p->out)) return;
+  const float total = vf32_across(sum) + weight_of_sink(p->sink, max);
+  if (total > 0 && blend(scores, keys, values, stride, a->value_size, 1 / total, p->out)) return;
   // Dividing last may have let the sum overflow, so the weights are now divided first.
   const bool has_no_weights = total == 0 || (a->hides_nan && isnan(total));
   for (size_t k = 0; k < keys; k += LANES)
     vf32_store(scores + k,
                has_no_weights ? vf32_splat(a->unseen) : vf32_load(scores + k) * (1 / total));
-  (void)blend(scores, keys, p->value, stride, a->value_size, 1, p->out);
+  (void)blend(scores, keys, values, stride, a->value_size, 1, p->out);
 }
 
 const struct tw_attention_routines TW_ISA(attention) = {

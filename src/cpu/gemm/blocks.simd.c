@@ -1,5 +1,6 @@
 // Packing weights in blocks, and quantising the data that meets them.
 #include "cpu/gemm/block_vectors.h"
+#include "cpu/simd/across.h"
 
 // Exchanges the bits that `mask` marks with those `distance` above them.
 TW_INLINE vu32 swap_bits(vu32 x, uint32_t mask, int distance) {
@@ -55,17 +56,6 @@ static void add_up(const tw_matrix *m, const unsigned char *panel, float *totals
   }
 }
 
-// Lane i of the result is the greatest, or the sum, of the lanes of x[i].
-TW_INLINE vi32 across_each(const bool adds, vi32 x[LANES]) {
-  TW_UNROLLED (size_t round = 1; round <= (size_t)__builtin_ctz(LANES); round++)
-    TW_UNROLLED (size_t i = 0; i < (size_t)LANES >> round; i++) {
-      const vi32 even = TW_SHUFFLE(x[2 * i], x[2 * i + 1], TW_EVERY_OTHER(0));
-      const vi32 odd = TW_SHUFFLE(x[2 * i], x[2 * i + 1], TW_EVERY_OTHER(1));
-      x[i] = adds ? vi32_add(even, odd) : vi32_max(even, odd);
-    }
-  return x[0];
-}
-
 // Up to LANES units, which share the steps across lanes and the divisions.
 TW_INLINE void quantize_some(const size_t unit, const tw_quantizing *how, const float *row,
                              size_t count, tw_byte_unit *to) {
@@ -78,7 +68,7 @@ TW_INLINE void quantize_some(const size_t unit, const tw_quantizing *how, const 
       if (u < count) most = vi32_max(most, vi32_load(row + u * unit + i) & INT32_MAX);
     each[u] = most;
   }
-  const vf32 reach = (vf32)across_each(false, each);
+  const vf32 reach = (vf32)vi32_greatest_of_each(each);
   float inverses[LANES];
   vf32_store(inverses, vf32_select(reach < TW_LEAST_REACH, (vf32){0}, INT8_MAX / reach));
   for (size_t u = 0; u < LANES; u++) {
@@ -97,7 +87,7 @@ TW_INLINE void quantize_some(const size_t unit, const tw_quantizing *how, const 
                tw_min(sizeof bytes, TW_LONGEST_UNIT));
     }
   }
-  const vi32 totals = across_each(true, each);
+  const vi32 totals = vi32_sum_of_each(each);
   const vi32 sums = how->wants_total ? (vi32)vf32_from(totals)
                                      : (vi32)((vu32)totals * (uint32_t)-how->zero_point);
   const vi32 scales = (vi32)(reach / INT8_MAX + reach * 0); // An infinity gives NaN too.

@@ -15,7 +15,7 @@ static const tw_node *product_of(const tw_node *gather, product *p) {
   static const tw_matmul_attrs attrs = {.transpose_weights = true};
   *p = (product){.data.type = TWITE_F32,
                  .in = {&p->data, gather->in[0]},
-                 .node = {.op = &tw_op_matmul, .attrs = &attrs, .in = p->in}};
+                 .node = {.op = &tw_op_matmul, .attrs = &attrs, .in = p->in, .out = gather->out}};
   return &p->node;
 }
 

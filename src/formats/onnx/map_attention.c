@@ -78,6 +78,10 @@ void tw_onnx_allow_only(tw_builder *op, tw_onnx_heads *a, tw_tensor *allowed) {
 
 void tw_onnx_limit_window(tw_builder *op, tw_onnx_heads *a, int64_t before, int64_t after) {
   if (before < 0 && after < 0) return;
+  if (a->attrs.causal) {
+    if (before >= 0) a->in[TW_WINDOW] = TW_INTS(op, before + 1);
+    return;
+  }
   tw_tensor *own = with_axis(op, tw_build_iota(op, tw_onnx_token_count(op, a, TW_QUERY)), 1);
   if (a->in[TW_PAST]) own = TW_DO(op, add, own, tw_onnx_per_batch(op, a->in[TW_PAST]));
   tw_tensor *keys = tw_build_iota(op, tw_onnx_token_count(op, a, TW_KEY));
@@ -134,8 +138,7 @@ static tw_tensor *standard_attention(tw_builder *op) {
   if (op->in[MASK]) a.in[TW_MASK] = tw_onnx_whole_mask(op, op->in[MASK], keys, op->in[0]->type);
   if (lengths) {
     a.in[TW_PAST] = TW_DO(op, sub, lengths, tw_onnx_token_count(op, &a, TW_QUERY));
-    tw_onnx_allow_only(op, &a,
-                       TW_DO(op, less, tw_build_iota(op, keys), tw_onnx_per_batch(op, lengths)));
+    a.in[TW_LENGTHS] = lengths;
   }
   tw_onnx_limit_window(op, &a, tw_onnx_i32(op, "left_window_size", -1),
                        tw_onnx_i32(op, "right_window_size", -1));

@@ -5,8 +5,9 @@
 #include "ops/elementwise/compare.h"
 #include "ops/move/gather.h"
 #include "ops/move/slice.h"
+#include "ops/sequence/append.h"
 
-enum { CACHES = 3, LAST_PLACES = 5, TOTAL, TABLES, POSITIONS = 9, GROUP_BIAS };
+enum { CACHES = 3, LAST_PLACES = 5, TOTAL, TABLES, POSITIONS = 9, GROUP_BIAS, SINKS };
 
 // Where a run lies in its sequences. Each is int64.
 typedef struct progress {
@@ -60,21 +61,12 @@ static tw_tensor *pick(tw_builder *op, tw_tensor *x, int32_t axis, tw_tensor *pl
 // Makes the keys and the values `size` places long. Each sequence has the first `kept` of its
 // cache, then its new tokens, then zeros.
 static void write_caches(tw_builder *op, tw_onnx_heads *a, tw_tensor *kept, tw_tensor *size) {
-  tw_tensor *room = cache_room(op), *tokens = tw_onnx_token_count(op, a, TW_KEY);
-  tw_tensor *fits = TW_DO(op, and, TW_DO(op, less_equal, kept, room),
-                          TW_DO(op, less_equal, TW_DO(op, add, kept, tokens), size));
-  kept = tw_build_require(op, kept, fits, "seqlens_k must fit past_key and total_sequence_length");
-  tw_tensor *places = tw_build_iota(op, size);
-  tw_tensor *beyond = TW_DO(op, sub, places, tw_onnx_along(op, kept, 0, 2));
-  tw_tensor *sources = TW_DO(op, select, tw_build_by(op, &tw_op_less, beyond, 0), places,
-                             TW_DO(op, add, room, TW_DO(op, minimum, beyond, tokens)));
   for (size_t i = 0; i < 2; i++) {
-    tw_tensor *cache = op->in[CACHES + i], *fresh = tw_onnx_remember(op, a, TW_KEY + i, NULL);
-    tw_tensor *row = TW_JOIN(op, 0, tw_build_slice(op, tw_build_shape(op, fresh), 0, 0, 2),
-                             TW_INTS(op, 1), tw_build_extent(op, fresh, 3));
-    tw_tensor *zeros = tw_build_expand(op, tw_build_scalar(op, fresh->type, 0), row);
-    tw_tensor *joined = cache ? TW_JOIN(op, 2, cache, fresh, zeros) : TW_JOIN(op, 2, fresh, zeros);
-    a->in[TW_KEY + i] = pick(op, joined, 2, sources);
+    tw_tensor *cache = op->in[CACHES + i], *fresh = a->in[TW_KEY + i];
+    if (!cache) cache = tw_build_move_axis(op, tw_build_slice(op, fresh, 1, 0, 0), 2, 1);
+    const tw_append_attrs attrs = {TW_TOKENS_FIRST, .is_private = !tw_onnx_wants(op, 1 + i)};
+    a->in[TW_KEY + i] = TW_DO_WITH(op, append, &attrs, cache, fresh, kept, size);
+    a->attrs.order[TW_KEY + i] = TW_HEADS_FIRST;
   }
 }
 
@@ -91,8 +83,7 @@ static void use_whole_caches(tw_builder *op, tw_onnx_heads *a, const progress *p
   tw_tensor *keys = tw_onnx_token_count(op, a, TW_KEY);
   if (op->in[GROUP_BIAS])
     a->in[TW_MASK] = tw_onnx_whole_mask(op, op->in[GROUP_BIAS], keys, TWITE_F32);
-  tw_onnx_allow_only(op, a,
-                     TW_DO(op, less, tw_build_iota(op, keys), tw_onnx_per_batch(op, p->lengths)));
+  a->in[TW_LENGTHS] = p->lengths;
 }
 
 // How many of a sequence's `length` tokens a sliding cache has dropped. When it overflows, it drops
@@ -141,8 +132,6 @@ static void refuse_group_options(tw_builder *op) {
   if (tw_onnx_wants(op, 3)) tw_build_fail(op, TWITE_UNSUPPORTED, "it has output 3, output_qk");
   tw_onnx_choice(op, "k_quant_type", "NONE");
   tw_onnx_choice(op, "v_quant_type", "NONE");
-  const int64_t smooths = tw_onnx_int(op, "smooth_softmax", -1);
-  if (smooths != -1 && smooths != 0) tw_build_fail(op, TWITE_UNSUPPORTED, "smooth_softmax is set");
   if (!tw_onnx_flag(op, "causal", true)) tw_build_fail(op, TWITE_UNSUPPORTED, "it is not causal");
 }
 
@@ -172,12 +161,17 @@ static tw_tensor *group_query_attention(tw_builder *op) {
   else
     use_whole_caches(op, &a, &p);
   tw_onnx_limit_window(op, &a, (int64_t)window - 1, -1);
+  // A smooth softmax has a sink of 0.
+  const int64_t smooths = tw_onnx_int(op, "smooth_softmax", -1);
+  if (smooths < -1 || smooths > 1)
+    tw_build_fail(op, TWITE_UNSUPPORTED, "its smooth_softmax is not known");
+  a.in[TW_SINKS] = op->in[SINKS] || smooths < 1 ? op->in[SINKS] : tw_build_scalar(op, TWITE_F32, 0);
   return tw_onnx_attend(op, &a, NULL);
 }
 
 const tw_onnx_row tw_onnx_group_query[] = {
     {TW_MICROSOFT, "GroupQueryAttention", 1, &tw_op_attention, group_query_attention,
-     .optional = 10,
-     .refused_inputs = "head_sink k_scale v_scale q_norm_weight k_norm_weight query_seqlens "},
+     .optional = 11,
+     .refused_inputs = "k_scale v_scale q_norm_weight k_norm_weight query_seqlens "},
     {0},
 };

@@ -1,8 +1,10 @@
 // Subgraphs and resource variables.
 #include "formats/tflite/scope.h"
 
+#include "formats/wire/flexbuffer.h"
 #include "ops/control/control.h"
 #include "ops/move/reshape.h"
+#include "ops/sequence/attention.h"
 
 #include <string.h>
 
@@ -34,8 +36,33 @@ static twite_status build_call_once(tw_tflite_op *op) {
   return TWITE_OK;
 }
 
+enum { COMPOSITE_NAME, DECOMPOSITION, COMPOSITE_ATTRIBUTES };
+
+// The attention of LiteRT's language models, which its own kernels also take by this name. Its
+// decomposition repeats the whole cache for each head, and reads the part that is still empty.
+static bool is_known_attention(const tw_tflite_op *op, tw_attention_attrs *attrs) {
+  const tw_fb_vector bytes = tw_fb_list(op->options, COMPOSITE_ATTRIBUTES, 1);
+  tw_flex_map map;
+  if (strcmp(tw_fb_text(op->options, COMPOSITE_NAME), "odml.scaled_dot_product_attention") != 0 ||
+      op->in_count != TW_MASK + 1 || op->out_count != 1 || op->out[0]->type != TWITE_F32 ||
+      !tw_flex_open(bytes.items, bytes.count, &map))
+    return false;
+  for (size_t i = 0; i < op->in_count; i++)
+    if (!op->in[i] || op->in[i]->type != TWITE_F32 || op->in[i]->shape.rank != 4) return false;
+  const double scale = tw_flex_number(&map, "scale", 0), cap = tw_flex_number(&map, "logit_cap", 0);
+  if (!(scale > 1e-30 && scale < 1e30 && cap >= 0 && cap < 1e30)) return false;
+  *attrs = (tw_attention_attrs){.order = {TW_TOKENS_FIRST, TW_TOKENS_FIRST, TW_TOKENS_FIRST},
+                                .out_order = TW_TOKENS_FIRST,
+                                .scale = (float)scale,
+                                .soft_cap = (float)cap,
+                                .may_end_with_mask = true};
+  return !tw_flex_unread_key(&map);
+}
+
 static twite_status build_composite(tw_tflite_op *op) {
-  enum { DECOMPOSITION = 1 };
+  tw_attention_attrs attrs;
+  if (is_known_attention(op, &attrs))
+    return tw_tflite_add(op, (tw_node){.op = &tw_op_attention, .attrs = &attrs});
   return tw_tflite_inline(op, tw_fb_i32(op->options, DECOMPOSITION, 0));
 }
 

@@ -14,7 +14,7 @@ static int64_t fresh_extent(const tw_node *node, int role) {
 }
 
 static int64_t cache_length(const tw_node *node) {
-  return node->in[TW_APPEND_CACHE] ? node->in[TW_APPEND_CACHE]->shape.dims[TOKENS] : 0;
+  return node->in[TW_APPEND_CACHE]->shape.dims[TOKENS];
 }
 
 static twite_status append_check(const tw_node *node, twite_error *error) {
@@ -30,13 +30,13 @@ static twite_status append_shape(const tw_node *node, twite_error *error) {
   const tw_tensor *fresh = node->in[TW_APPEND_FRESH], *cache = node->in[TW_APPEND_CACHE];
   const tw_tensor *kept = node->in[TW_APPEND_KEPT], *length = node->in[TW_APPEND_LENGTH];
   TW_TRY(tw_need_rank(fresh, RANK, error));
-  if (cache) TW_TRY(tw_need_rank(cache, RANK, error));
+  TW_TRY(tw_need_rank(cache, RANK, error));
   TW_TRY(tw_need_count(length, 1, error));
   tw_shape *shape = &node->out[0]->shape;
   shape->rank = RANK;
   for (int role = 0; role < RANK; role++) {
     shape->dims[role] = fresh_extent(node, role);
-    if (cache && role != TOKENS && cache->shape.dims[role] != shape->dims[role])
+    if (role != TOKENS && cache->shape.dims[role] != shape->dims[role])
       return tw_fail(error, TWITE_INVALID, "new tokens of %s do not fit a cache of %s",
                      tw_shape_text(&fresh->shape).text, tw_shape_text(&cache->shape).text);
   }
@@ -74,7 +74,7 @@ void tw_append_line(const tw_node *node, size_t line) {
   const size_t batch = line / heads, kept = (size_t)kept_in(node, batch);
   const size_t count = (size_t)fresh_extent(node, TOKENS);
   unsigned char *to = line_of(out, line, bytes);
-  const bool stays = cache && line_of(cache, line, bytes) == to;
+  const bool stays = cache->data && line_of(cache, line, bytes) == to;
   if (kept && !stays) memmove(to, line_of(cache, line, bytes), kept * bytes);
   const unsigned char *fresh = node->in[TW_APPEND_FRESH]->data;
   if (((const tw_append_attrs *)node->attrs)->order == TW_HEADS_FIRST && count)
@@ -99,7 +99,7 @@ TW_FIELDS(append_fields, TW_CHOICE(tw_append_attrs, "order", order, "heads_first
 
 const tw_op tw_op_append = {.name = "Append",
                             .attrs_size = sizeof(tw_append_attrs),
-                            .inputs = 1,
+                            .inputs = 2,
                             .max_inputs = TW_APPEND_INPUTS,
                             .outputs = 1,
                             .flags = TW_OP_STEADY,

@@ -4,8 +4,8 @@
 #include "ops/sequence/attention.h"
 
 enum tw_append_input {
+  TW_APPEND_CACHE,
   TW_APPEND_FRESH,
-  TW_APPEND_CACHE, // Optional.
   // Optional integers, one or one for each of the batch: how many of the cache's tokens stay. By
   // default all do.
   TW_APPEND_KEPT,

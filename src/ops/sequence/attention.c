@@ -19,6 +19,9 @@ static twite_status attention_check(const tw_node *node, twite_error *error) {
   TW_TRY(tw_need_type(node->in[TW_VALUE], TW_FLOATS, error));
   TW_TRY(tw_need_type(node->in[TW_MASK], TW_FLOATS | TW_TYPE(BOOL), error));
   TW_TRY(tw_need_type(node->in[TW_PAST], TW_INDICES, error));
+  TW_TRY(tw_need_type(node->in[TW_LENGTHS], TW_INDICES, error));
+  TW_TRY(tw_need_type(node->in[TW_WINDOW], TW_INDICES, error));
+  TW_TRY(tw_need_type(node->in[TW_SINKS], TW_FLOATS, error));
   TW_TRY(tw_need_type(node->in[TW_KEPT], TW_TYPE(BOOL), error));
   if (attrs->order[TW_QUERY] == TW_TOKENS_LAST || attrs->order[TW_VALUE] == TW_TOKENS_LAST ||
       attrs->out_order == TW_TOKENS_LAST)
@@ -55,8 +58,12 @@ static tw_attention extents_of(const tw_node *node) {
   return a;
 }
 
+static twite_status need_one_or(const tw_tensor *list, size_t count, twite_error *error) {
+  return list && tw_elements(list) != 1 ? tw_need_count(list, count, error) : TWITE_OK;
+}
+
 static twite_status attention_shape(const tw_node *node, twite_error *error) {
-  const tw_tensor *mask = node->in[TW_MASK], *past = node->in[TW_PAST], *kept = node->in[TW_KEPT];
+  const tw_tensor *mask = node->in[TW_MASK], *kept = node->in[TW_KEPT];
   for (size_t i = 0; i < TW_MASK; i++) TW_TRY(tw_need_rank(node->in[i], RANK, error));
   if (mask && mask->shape.rank > RANK) return tw_need_rank(mask, RANK, error);
   if (kept && kept->shape.rank > RANK) return tw_need_rank(kept, RANK, error);
@@ -75,7 +82,10 @@ static twite_status attention_shape(const tw_node *node, twite_error *error) {
                    tw_shape_text(&node->in[TW_KEY]->shape).text,
                    tw_shape_text(&node->in[TW_VALUE]->shape).text, mask ? " with the mask " : "",
                    mask ? tw_shape_text(&mask->shape).text : "");
-  if (past && tw_elements(past) != 1) TW_TRY(tw_need_count(past, a.batch, error));
+  TW_TRY(need_one_or(node->in[TW_PAST], a.batch, error));
+  TW_TRY(need_one_or(node->in[TW_LENGTHS], a.batch, error));
+  TW_TRY(need_one_or(node->in[TW_WINDOW], 1, error));
+  TW_TRY(need_one_or(node->in[TW_SINKS], a.heads, error));
   const int64_t dims[RANK] = {(int64_t)a.batch, (int64_t)a.heads, (int64_t)a.queries,
                               (int64_t)a.value_size};
   node->out[0]->shape.rank = RANK;
@@ -99,8 +109,12 @@ static tw_heads heads_of(const tw_shape *shape, tw_head_order order, size_t run)
 
 static tw_heads heads_of_input(const tw_node *node, size_t input, size_t heads) {
   if (!node->in[input]) return (tw_heads){0};
-  return heads_of(&node->in[input]->shape, order_of(node, input),
-                  heads ? heads / extent(node, input, HEADS) : 1);
+  tw_shape stored = node->in[input]->shape;
+  if (node->in[input]->room) stored.dims[TOKENS] = (int64_t)node->in[input]->room;
+  tw_heads in =
+      heads_of(&stored, order_of(node, input), heads ? heads / extent(node, input, HEADS) : 1);
+  if (node->in[input]->room && extent(node, input, TOKENS) == 1) in.token_stride = 0;
+  return in;
 }
 
 tw_attention tw_attention_of(const tw_node *node) {
@@ -115,12 +129,24 @@ tw_attention tw_attention_of(const tw_node *node) {
   return a;
 }
 
-size_t tw_attention_reach(const tw_node *node, const tw_attention *a, size_t batch, size_t query) {
-  if (!attrs_of(node)->causal) return a->keys;
-  const tw_tensor *past = node->in[TW_PAST];
-  const int64_t before = past ? tw_int_at(past, tw_elements(past) == 1 ? 0 : batch) : 0;
-  const int64_t last = tw_clamp(before, -TW_MAX_ELEMENTS, TW_MAX_ELEMENTS) + (int64_t)query;
-  return (size_t)tw_clamp(last + 1, 0, (int64_t)a->keys);
+static int64_t entry(const tw_tensor *list, size_t index, int64_t fallback) {
+  const int64_t value = list ? tw_int_at(list, tw_elements(list) == 1 ? 0 : index) : fallback;
+  return tw_clamp(value, -TW_MAX_ELEMENTS, TW_MAX_ELEMENTS);
+}
+
+tw_keys tw_attention_span(const tw_node *node, const tw_attention *a, size_t batch, size_t query) {
+  const int64_t keys = (int64_t)a->keys;
+  const int64_t length = tw_clamp(entry(node->in[TW_LENGTHS], batch, keys), 0, keys);
+  if (!attrs_of(node)->causal) return (tw_keys){0, (size_t)length};
+  const int64_t after = entry(node->in[TW_PAST], batch, 0) + (int64_t)query + 1;
+  const int64_t end = tw_clamp(after, 0, length);
+  const int64_t first = node->in[TW_WINDOW] ? after - entry(node->in[TW_WINDOW], 0, 0) : 0;
+  return (tw_keys){(size_t)tw_clamp(first, 0, end), (size_t)end};
+}
+
+float tw_attention_sink(const tw_node *node, size_t head) {
+  const tw_tensor *sinks = node->in[TW_SINKS];
+  return sinks ? (float)tw_float_at(sinks, tw_elements(sinks) == 1 ? 0 : head) : -INFINITY;
 }
 
 static size_t attention_scratch(const tw_node *node) {
@@ -152,7 +178,7 @@ static double rounded(const row *r, double value) {
   return r->node->out[0]->type == TWITE_F64 ? value : (float)value;
 }
 
-static void score(const row *r, size_t reach) {
+static void score(const row *r, tw_keys span) {
   const tw_attention *a = r->a;
   for (size_t k = 0; k < a->keys; k++) {
     double sum = 0;
@@ -168,7 +194,7 @@ static void score(const row *r, size_t reach) {
   for (size_t k = 0; k < a->keys; k++) {
     const double given = mask ? element(r, TW_MASK, r->query, k) : 0;
     const bool is_choice = mask && mask->type == TWITE_BOOL;
-    if (k >= reach || (is_choice && given == 0))
+    if (k < span.first || k >= span.end || (is_choice && given == 0))
       r->scores[k] = -INFINITY;
     else if (r->node->in[TW_KEPT] && element(r, TW_KEPT, r->query, k) == 0)
       r->scores[k] = given;
@@ -180,10 +206,12 @@ static void score(const row *r, size_t reach) {
 
 static void attend(const row *r) {
   const tw_attention *a = r->a;
-  const size_t reach = tw_attention_reach(r->node, a, r->batch, r->query);
-  score(r, reach);
-  double max = -INFINITY, total = 0;
+  const tw_keys span = tw_attention_span(r->node, a, r->batch, r->query);
+  score(r, span);
+  const double sink = tw_attention_sink(r->node, r->head);
+  double max = sink;
   for (size_t k = 0; k < a->keys; k++) max = fmax(max, r->scores[k]);
+  double total = sink == -INFINITY ? 0 : exp(sink - max);
   for (size_t k = 0; k < a->keys; k++)
     total += r->scores[k] = r->scores[k] == -INFINITY ? 0 : exp(r->scores[k] - max);
   const bool has_no_weights = total == 0 || (a->hides_nan && isnan(total));
@@ -192,7 +220,7 @@ static void attend(const row *r) {
   show(r, TW_NORMALISED);
   for (size_t i = 0; i < a->value_size; i++) {
     double sum = 0;
-    for (size_t k = 0; k < reach; k++) sum += r->scores[k] * element(r, TW_VALUE, k, i);
+    for (size_t k = span.first; k < span.end; k++) sum += r->scores[k] * element(r, TW_VALUE, k, i);
     tw_set_float(r->node->out[0], tw_head_at(&a->out, r->batch, r->head, r->query) + i, sum);
   }
 }

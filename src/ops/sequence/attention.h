@@ -20,6 +20,12 @@ enum tw_attention_input {
   // the place of the score, whatever that was. The value must be at most TW_SWAMPING there, so that
   // adding it would do the same to any ordinary score.
   TW_KEPT,
+  // Optional integers like TW_PAST: no query reads a key or value from there on.
+  TW_LENGTHS,
+  // An optional integer for `causal`: a query reads only so many keys, which end with its own.
+  TW_WINDOW,
+  // Optional floats, one or one for each head: a further score, whose value is zero.
+  TW_SINKS,
   TW_ATTENTION_INPUTS,
 };
 
@@ -44,7 +50,8 @@ typedef struct tw_attention_attrs {
   bool causal;                       // Query i reads only the keys and values up to i + past.
   tw_score_stage shown;              // What a second output, [batch, heads, queries, keys], holds.
   bool is_bare; // A query whose scores are all −∞ gives NaN, as a softmax that is written out does.
-  bool hides_nan; // A query whose weights would be NaN has weights of 0.
+  bool hides_nan;         // A query whose weights would be NaN has weights of 0.
+  bool may_end_with_mask; // Keys after the last that a mask leaves above −∞ need not be read.
 } tw_attention_attrs;
 
 extern const tw_op tw_op_attention;
@@ -65,8 +72,12 @@ typedef struct tw_attention {
 } tw_attention;
 
 tw_attention tw_attention_of(const tw_node *node); // After `shape`.
-// How many keys, from the first on, causality leaves to a query.
-size_t tw_attention_reach(const tw_node *node, const tw_attention *a, size_t batch, size_t query);
+// The keys that a query reads. Neither end falls from one query to the next.
+typedef struct tw_keys {
+  size_t first, end;
+} tw_keys;
+tw_keys tw_attention_span(const tw_node *node, const tw_attention *a, size_t batch, size_t query);
+float tw_attention_sink(const tw_node *node, size_t head); // −∞ if there is none.
 
 static inline size_t tw_head_at(const tw_heads *h, size_t batch, size_t head, size_t token) {
   return batch * h->batch_stride + head / h->run * h->head_stride + token * h->token_stride;

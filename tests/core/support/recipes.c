@@ -12,7 +12,7 @@
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/softmax.h"
 #include "ops/reduce/top_k.h"
-#include "ops/sequence/attention.h"
+#include "ops/sequence/append.h"
 #include "ops/sequence/signal.h"
 
 #include <string.h>
@@ -192,17 +192,45 @@ void make_magnitude(builder *b) {
       b, add_node(b, (tw_node){&tw_op_magnitude, TW_IN(x), TW_OUT(add_value(b, TWITE_F32, 0))}));
 }
 
+static tw_tensor *some_count(builder *b, int64_t low, int64_t high) {
+  const int64_t count = between(b, low, high);
+  return one_in(b, 2) ? NULL : tw_graph_add_ints(b->graph, &count, 1);
+}
+
+// Few queries meet caches of several chunks, and heads share them.
 void make_attention(builder *b) {
-  const int64_t queries = one_in(b, 3) ? 1 : between(b, 2, 70), keys = between(b, 1, 150);
-  const int64_t size = between(b, 1, 40), value_size = between(b, 1, 40);
-  tw_tensor *query = add_input(b, TWITE_F32, SHAPE(1, 2, queries, size));
-  tw_tensor *key = add_input(b, TWITE_F32, SHAPE(1, 2, keys, size));
-  tw_tensor *value = add_input(b, TWITE_F32, SHAPE(1, 2, keys, value_size));
-  tw_tensor *mask = one_in(b, 3)
-                        ? NULL
-                        : add_input(b, one_in(b, 2) ? TWITE_BOOL : TWITE_F32, SHAPE(queries, keys));
-  const tw_attention_attrs attrs = {.scale = 1 / sqrtf((float)size)};
-  add_output(b, add_node(b, (tw_node){&tw_op_attention, &attrs, TW_IN(query, key, value, mask),
+  const bool is_few = one_in(b, 2);
+  const int64_t queries = is_few ? ONE_OF(b, int64_t, 1, 1, 2, 5) : between(b, 2, 70);
+  const int64_t keys = between(b, 1, is_few ? 700 : 150), heads = is_few ? between(b, 1, 5) : 1;
+  const int64_t size = one_in(b, 3) ? 32 : between(b, 1, 40);
+  const int64_t value_size = is_few && one_in(b, 3) ? 80 : between(b, 1, 40);
+  const bool is_turned = one_in(b, 4);
+  tw_tensor *in[TW_ATTENTION_INPUTS] = {
+      add_input(b, TWITE_F32, SHAPE(1, 2 * heads, queries, size))};
+  in[TW_KEY] =
+      add_input(b, TWITE_F32, is_turned ? SHAPE(1, 2, size, keys) : SHAPE(1, 2, keys, size));
+  in[TW_VALUE] = add_input(b, TWITE_F32, SHAPE(1, 2, keys, value_size));
+  if (!one_in(b, 3))
+    in[TW_MASK] = add_input(b, one_in(b, 2) ? TWITE_BOOL : TWITE_F32, SHAPE(queries, keys));
+  in[TW_PAST] = some_count(b, -2, keys);
+  in[TW_LENGTHS] = some_count(b, 0, keys + 2);
+  in[TW_WINDOW] = some_count(b, 1, keys);
+  if (one_in(b, 3)) in[TW_SINKS] = add_input(b, TWITE_F32, SHAPE(2 * heads));
+  const tw_attention_attrs attrs = {.order[TW_KEY] = is_turned ? TW_TOKENS_LAST : TW_HEADS_FIRST,
+                                    .scale = 1 / sqrtf((float)size),
+                                    .causal = one_in(b, 2)};
+  add_output(b, add_node(b, (tw_node){&tw_op_attention, &attrs, .in = in, .in_count = TW_LENGTH(in),
+                                      TW_OUT(add_value(b, TWITE_F32, 0))}));
+}
+
+void make_cache_append(builder *b) {
+  const int64_t heads = between(b, 1, 4), past = between(b, 0, 300), tokens = between(b, 1, 9);
+  const tw_append_attrs attrs = {one_in(b, 2) ? TW_HEADS_FIRST : TW_TOKENS_FIRST};
+  tw_tensor *cache = add_input(b, TWITE_F32, SHAPE(2, heads, past, 24));
+  tw_tensor *fresh = add_input(
+      b, TWITE_F32, attrs.order ? SHAPE(2, tokens, heads, 24) : SHAPE(2, heads, tokens, 24));
+  tw_tensor *kept = some_count(b, 0, past), *length = some_count(b, past + tokens, 400);
+  add_output(b, add_node(b, (tw_node){&tw_op_append, &attrs, TW_IN(cache, fresh, kept, length),
                                       TW_OUT(add_value(b, TWITE_F32, 0))}));
 }
 

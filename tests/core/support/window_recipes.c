@@ -4,6 +4,7 @@
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/linear/matmul.h"
+#include "ops/move/gather.h"
 #include "ops/spatial/pool.h"
 
 static tw_window some_window(builder *b, int64_t max_dilation) {
@@ -235,6 +236,22 @@ void make_block_product(builder *b) {
                                          TW_OUT(add_value(b, s.data, 3))});
   add_output(b,
              one_in(b, 2) ? out : add_binary(b, &tw_op_add, out, add_input(b, s.data, out->shape)));
+}
+
+// The table is also an output layer's weights.
+void make_tied_table(builder *b) {
+  const scheme s = {TWITE_F32, ONE_OF(b, twite_type, TWITE_U4, TWITE_I4, TWITE_U8, TWITE_I8),
+                    one_in(b, 2) ? TW_ROWS_FLOAT : TW_ROWS_IN_BLOCKS};
+  const int64_t rows = between(b, 1, 150), depth = 32 * between(b, 1, 4);
+  tw_tensor *table = add_weights(b, s, SHAPE(rows, depth), 0, depth);
+  give_blocks(b, table, 32);
+  tw_tensor *places = add_binary(b, &tw_op_floor_mod, add_input(b, TWITE_I64, SHAPE(5)),
+                                 tw_graph_add_ints(b->graph, &rows, 1));
+  add_output(b, add_node(b, (tw_node){&tw_op_gather, TW_IN(table, places),
+                                      TW_OUT(add_value(b, TWITE_F32, 0))}));
+  const tw_matmul_attrs attrs = {{s.rows}, TW_MATMUL_BATCHED, .transpose_weights = true};
+  add_product_output(b, s, &tw_op_matmul, &attrs, add_input(b, s.data, SHAPE(2, depth)), table,
+                     rows);
 }
 
 static tw_tensor *maybe_activate(builder *b, tw_tensor *x) {

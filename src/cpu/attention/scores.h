@@ -1,0 +1,21 @@
+// What attention's routines do to scores.
+#pragma once
+
+#include "cpu/attention/tiles.h"
+#include "cpu/simd/math.h"
+
+// A score of this size might still show after TW_SWAMPING has been added to it.
+#define HUGE_SCORE 1e20F
+
+TW_INLINE float mask_at(const tw_attention_part *p, size_t index) {
+  if (!p->mask_chooses) return ((const float *)p->mask)[index];
+  return ((const uint8_t *)p->mask)[index] ? 0 : -INFINITY;
+}
+
+TW_INLINE vf32 capped(vf32 scores, float cap) {
+  return cap != 0 ? vf32_tanh(scores / cap) * cap : scores;
+}
+
+TW_INLINE float weight_of_sink(float sink, float max) {
+  return sink == -INFINITY ? 0 : vf32_exp_bounded(vf32_splat(sink - max))[0];
+}
