@@ -30,8 +30,8 @@ static twite_status describe(const tw_caches *caches, const twite_tensor *declar
     if (!axis || !twite_tensor_dim_is_free(declared, axis)) continue;
     if (open++) {
       if (open > 2 || !caches->head_size)
-        return FAIL(TWITE_UNSUPPORTED, "neither the model nor its settings give the shape of \"%.200s\"",
-                    cache->name);
+        return FAIL(TWITE_UNSUPPORTED,
+                    "neither the model nor its settings give the shape of \"%.200s\"", cache->name);
       cache->dims[axis] = (int64_t)caches->head_size;
       continue;
     }
@@ -54,8 +54,9 @@ static twite_status map_buffer(const twite_tensor *declared, tw_cache *cache, tw
   if (bytes < (double)(SIZE_MAX / 2))
     buffer = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (buffer == MAP_FAILED)
-    return FAIL(TWITE_NO_MEMORY, "no memory for the %.0f bytes of \"%.200s\": ask for a shorter context",
-                bytes, cache->name);
+    return FAIL(TWITE_NO_MEMORY,
+                "no memory for the %.0f bytes of \"%.200s\": ask for a shorter context", bytes,
+                cache->name);
   cache->buffer = buffer;
   cache->bytes = (size_t)bytes;
 #ifdef MADV_NOHUGEPAGE
@@ -78,8 +79,9 @@ static twite_status find_or_add(tw_caches *caches, const twite_tensor *declared,
   return TWITE_OK;
 }
 
-twite_status tw_caches_attach(tw_caches *caches, twite_session *session, const twite_tensor *declared,
-                              size_t input, size_t output, twite_error *error) {
+twite_status tw_caches_attach(tw_caches *caches, twite_session *session,
+                              const twite_tensor *declared, size_t input, size_t output,
+                              twite_error *error) {
   const tw_cache wanted = {.name = twite_tensor_name(declared), .input = input, .output = output};
   const size_t rank = twite_tensor_rank(declared);
   const tw_cache *cache;
@@ -89,14 +91,16 @@ twite_status tw_caches_attach(tw_caches *caches, twite_session *session, const t
                                  error));
     return twite_session_bind_output(session, output, cache->buffer, cache->bytes, error);
   }
-  return twite_session_resize_input(session, input, cache->dims, rank, error);
+  TRY(twite_session_resize_input(session, input, cache->dims, rank, error));
+  return cache->kind == TW_CACHE_GROWING ? twite_session_link(session, output, input, error)
+                                         : TWITE_OK;
 }
 
 twite_status tw_caches_advance(const tw_caches *caches, twite_session *session, bool was_first_run,
                                twite_error *error) {
   for (size_t i = 0; i < caches->count; i++) {
     const tw_cache *cache = &caches->items[i];
-    if (cache->kind == TW_CACHE_GROWING || cache->kind == TW_CACHE_STATE || (cache->kind == TW_CACHE_CROSS && was_first_run))
+    if (cache->kind == TW_CACHE_STATE || (cache->kind == TW_CACHE_CROSS && was_first_run))
       TRY(twite_session_feed_back(session, cache->output, cache->input, error));
   }
   return TWITE_OK;

@@ -27,10 +27,14 @@ static role role_of(const twite_tensor *input) {
   static const struct {
     const char *name;
     role role;
-  } known[] = {{"input_ids", TOKENS},          {"tokens", TOKENS},
-               {"position_ids", POSITIONS},    {"cache_position", POSITIONS},
-               {"input_pos", POSITIONS},       {"attention_mask", PRESENCE},
-               {"mask", CAUSAL_MASK},          {"use_cache_branch", HAS_PAST},
+  } known[] = {{"input_ids", TOKENS},
+               {"tokens", TOKENS},
+               {"position_ids", POSITIONS},
+               {"cache_position", POSITIONS},
+               {"input_pos", POSITIONS},
+               {"attention_mask", PRESENCE},
+               {"mask", CAUSAL_MASK},
+               {"use_cache_branch", HAS_PAST},
                {"num_logits_to_keep", LOGIT_ROWS}};
   for (size_t i = 0; i < sizeof known / sizeof *known; i++)
     if (strcmp(twite_tensor_name(input), known[i].name) == 0) return known[i].role;
@@ -98,12 +102,14 @@ static size_t fixed_length(const tw_decoder *d) {
 }
 
 static twite_status find_sizes(tw_decoder *d, const tw_folder *folder, twite_error *error) {
-  d->vocabulary = last_extent(twite_model_output(d->model, d->entries[0].signature, d->logits_output));
+  d->vocabulary =
+      last_extent(twite_model_output(d->model, d->entries[0].signature, d->logits_output));
   if (!d->vocabulary) d->vocabulary = folder->vocabulary;
   if (!d->vocabulary)
     return FAIL(TWITE_INVALID, "neither the model nor a config.json gives the vocabulary's size");
   if (d->vocabulary > MOST_NUMBER)
-    return FAIL(TWITE_LIMIT, "a vocabulary of %zu is over the limit, %d", d->vocabulary, MOST_NUMBER);
+    return FAIL(TWITE_LIMIT, "a vocabulary of %zu is over the limit, %d", d->vocabulary,
+                MOST_NUMBER);
   const size_t most = least(fixed_length(d) ? fixed_length(d) : folder->context, MOST_NUMBER);
   if (d->context > (most ? most : MOST_NUMBER))
     return FAIL(TWITE_INVALID, "a context of %zu tokens is beyond the model's, %zu", d->context,
@@ -112,7 +118,8 @@ static twite_status find_sizes(tw_decoder *d, const tw_folder *folder, twite_err
   return TWITE_OK;
 }
 
-// GroupQueryAttention takes the length from the mask, so its caches may be longer than they are full.
+// GroupQueryAttention takes the length from the mask, so its caches may be longer than they are
+// full.
 static bool is_all_group_query(const twite_model *model) {
   size_t caches = 0, nodes = 0, output;
   const twite_tensor *input;
@@ -150,7 +157,8 @@ twite_status tw_decoder_start(tw_decoder *d, const tw_folder *folder, twite_erro
   TRY(find_sizes(d, folder, error));
   d->caches.context = d->context;
   d->caches.head_size = folder->head_size;
-  d->caches.shares_buffers = false && (folder->is_genai ? folder->shares_buffer : is_all_group_query(d->model));
+  d->caches.shares_buffers =
+      (folder->is_genai ? folder->shares_buffer : is_all_group_query(d->model));
   for (size_t e = 0; e < d->entry_count; e++) TRY(attach_inputs(d, d->entries[e].signature, error));
   return TWITE_OK;
 }
@@ -175,8 +183,9 @@ twite_status tw_decoder_bind_encoder(tw_decoder *d, const twite_session *encoder
     if (!result || twite_tensor_type(result) != twite_tensor_type(input))
       return FAIL(TWITE_INVALID, "the encoder does not give the %s of the decoder's \"%.200s\"",
                   twite_type_name(twite_tensor_type(input)), twite_tensor_name(input));
-    TRY(twite_session_bind_input(d->session, i, twite_tensor_dims(result), twite_tensor_rank(result),
-                                 twite_tensor_data(result), twite_tensor_bytes(result), error));
+    TRY(twite_session_bind_input(d->session, i, twite_tensor_dims(result),
+                                 twite_tensor_rank(result), twite_tensor_data(result),
+                                 twite_tensor_bytes(result), error));
   }
   return TWITE_OK;
 }
@@ -262,10 +271,10 @@ static twite_status set_input(tw_decoder *d, size_t index, const piece *p, twite
 // padding must stay within the caches.
 static const tw_entry *choose_entry(const tw_decoder *d, size_t left, size_t *count) {
   const tw_entry *best = d->entries;
-  *count = best->width                        ? 1
-           : d->is_merged                     ? (d->position ? 1 : left)
-           : d->caches.count                  ? least(left, d->piece)
-                                              : left;
+  *count = best->width       ? 1
+           : d->is_merged    ? (d->position ? 1 : left)
+           : d->caches.count ? least(left, d->piece)
+                             : left;
   double best_cost = RUN_COST + 1;
   for (const tw_entry *e = best + 1; best->width && e < d->entries + d->entry_count; e++) {
     const size_t taken = least(left - 1, e->width ? e->width : d->piece);
