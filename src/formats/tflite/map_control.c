@@ -60,10 +60,11 @@ static bool is_known_attention(const tw_tflite_op *op, tw_attention_attrs *attrs
 }
 
 static twite_status build_composite(tw_tflite_op *op) {
+  const int32_t decomposition = tw_fb_i32(op->options, DECOMPOSITION, 0);
   tw_attention_attrs attrs;
   if (is_known_attention(op, &attrs))
     return tw_tflite_add(op, (tw_node){.op = &tw_op_attention, .attrs = &attrs});
-  return tw_tflite_inline(op, tw_fb_i32(op->options, DECOMPOSITION, 0));
+  return tw_tflite_inline(op, decomposition);
 }
 
 // "container/name", or the name alone.
