@@ -29,7 +29,14 @@ class SessionOptions(c.Structure):
 
 
 class Step(c.Structure):
-    _fields_ = (("size", SIZE), ("op", c.c_char_p), ("kernel", c.c_char_p))
+    _fields_ = (
+        ("size", SIZE),
+        ("op", c.c_char_p),
+        ("kernel", c.c_char_p),
+        ("nodes", SIZE),
+        ("output", POINTER),
+        ("multiplies", c.c_uint64),
+    )
 
 
 EXTERNAL_DATA = c.CFUNCTYPE(
@@ -49,6 +56,9 @@ class ModelOptions(c.Structure):
         ("external_data_context", POINTER),
         ("resizable", c.c_bool),
         ("keep_mapped", c.c_bool),
+        ("keep_metadata", c.c_bool),
+        ("keep_tables", c.c_bool),
+        ("last_row_of", c.c_char_p),
     )
 
 
@@ -117,13 +127,16 @@ class Session:
     def outputs(self) -> list[Array]:
         return self._all(self.library.twite_session_output)
 
+    def steps(self) -> list[Step]:
+        found: list[Step] = []
+        while True:
+            step = Step(c.sizeof(Step))
+            if not self.library.twite_session_step(self.session, SIZE(len(found)), c.byref(step)):
+                return found
+            found.append(step)
+
     def kernels(self) -> list[str]:
-        """Of the steps."""
-        step = Step(c.sizeof(Step))
-        names: list[str] = []
-        while self.library.twite_session_step(self.session, SIZE(len(names)), c.byref(step)):
-            names.append(step.kernel.decode())
-        return names
+        return [step.kernel.decode() for step in self.steps()]
 
     def variables(self) -> list[Array]:
         return self._all(self.library.twite_session_variable)

@@ -129,7 +129,7 @@ static void print_json(const trial *t) {
   cJSON_AddNumberToObject(root, "threads", (double)twite_session_threads(t->info->decoder));
   cJSON_AddNumberToObject(root, "runs", (double)t->runs);
   cJSON *groups = t->profiles ? cJSON_AddArrayToObject(root, "kernels") : NULL;
-  for (size_t i = 0; i < t->group_count; i++) {
+  for (size_t i = 0; t->groups && i < t->group_count; i++) {
     cJSON *item = json_append_object(groups);
     json_add_text(item, "phase", PHASE_NAMES[t->groups[i].phase]);
     json_add_text(item, "op", t->groups[i].op);
@@ -141,7 +141,7 @@ static void print_json(const trial *t) {
 
 static void print_text(const trial *t) {
   if (t->profiles) printf("%-7s %10s  %-26s %s\n", "phase", "ms", "kernel", "operator");
-  for (size_t i = 0; i < t->group_count; i++) {
+  for (size_t i = 0; t->groups && i < t->group_count; i++) {
     const group *g = &t->groups[i];
     printf("%-7s %10.3f  %-26s ", PHASE_NAMES[g->phase], g->ms / (double)t->runs, g->kernel);
     print_escaped(stdout, g->op);

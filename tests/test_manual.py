@@ -30,7 +30,9 @@ int main(void) {
   return failed;
 }
 """
-LIBRARIES = [BUILD / f"libtwite{part}.a" for part in ("_package", "_plugin", "_media", "")]
+LIBRARIES = [
+    BUILD / f"libtwite{part}.a" for part in ("_generate", "_package", "_plugin", "_media", "")
+]
 
 
 def succeed(*command):

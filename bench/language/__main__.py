@@ -23,7 +23,9 @@ Figures = dict[str, float]
 
 
 def with_llama_cpp(stem: str) -> dict[str, str]:
-    return {"GenAI": f"{stem}-int4"} | dict.fromkeys(["llama.cpp", "llama.cpp, flash"], f"{stem}-gguf")
+    return {"GenAI": f"{stem}-int4"} | dict.fromkeys(
+        ["llama.cpp", "llama.cpp, flash"], f"{stem}-gguf"
+    )
 
 
 # For each model, the peers and their own copies of it; and the lengths of the prompts.
@@ -70,7 +72,9 @@ class Race:
             best[key] = (max if key in RATES else min)(value, best.get(key, value))
 
     def cells(self, key: str, runtimes: list[str], unit: float = 1) -> list[str]:
-        return [number(self.best[name][key] / unit) if name in self.best else "" for name in runtimes]
+        return [
+            number(self.best[name][key] / unit) if name in self.best else "" for name in runtimes
+        ]
 
     def lead(self, key: str) -> str:
         ours, *theirs = (figures[key] for figures in self.best.values())
@@ -92,7 +96,8 @@ class Race:
 def show(title: str, races: list[Race], key: str, unit: float = 1, **more: list[str]) -> None:
     runtimes = list(dict.fromkeys(name for race in races for name in race.best))
     lines = [
-        [race.name, *race.cells(key, runtimes, unit), race.lead(key)] + [c[i] for c in more.values()]
+        [race.name, *race.cells(key, runtimes, unit), race.lead(key)]
+        + [c[i] for c in more.values()]
         for i, race in enumerate(races)
     ]
     if lines:
@@ -128,7 +133,12 @@ def report(races: list[Race]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("make bench-language ARGS=", description=__doc__)
     add = parser.add_argument
-    add("--only", metavar="REGEX", default="", help='of names like "smollm2-int4, prompt 128, 1 thread"')
+    add(
+        "--only",
+        metavar="REGEX",
+        default="",
+        help='of names like "smollm2-int4, prompt 128, 1 thread"',
+    )
     add("--rounds", type=int, default=3, help="(default: %(default)s)")
     args = parser.parse_args()
     races = [

@@ -182,7 +182,7 @@ class OnnxRuntime(Decoder):
 
 
 class LiteRT(Decoder):
-    """Through CompiledModel, with one buffer for each cache's input and output, as LiteRT-LM has."""
+    """Through CompiledModel, with one buffer for each cache's input and output."""
 
     name, module = "LiteRT", "ai_edge_litert.compiled_model"
 

@@ -16,8 +16,8 @@ typedef struct twite_generator twite_generator;
 typedef struct twite_generator_options {
   size_t size;
   size_t context; // The most tokens in the sequence. By default, and at most, the model's.
-  size_t piece;   // The most tokens of a prompt in one run, which bounds its memory. By default 256.
-  const twite_model_options *model;     // For each file. Weights are packed on the session's threads.
+  size_t piece; // The most tokens of a prompt in one run, which bounds its memory. By default 256.
+  const twite_model_options *model; // For each file. Weights are packed on the session's threads.
   const twite_session_options *session; // Threads, and profiling.
 } twite_generator_options;
 

@@ -33,8 +33,9 @@ bool tw_cache_output(const twite_model *model, size_t signature, const char *nam
 
 // Connects the input to its output in the session's current signature. Signatures share the caches
 // that have one name.
-twite_status tw_caches_attach(tw_caches *caches, twite_session *session, const twite_tensor *declared,
-                              size_t input, size_t output, twite_error *error);
+twite_status tw_caches_attach(tw_caches *caches, twite_session *session,
+                              const twite_tensor *declared, size_t input, size_t output,
+                              twite_error *error);
 // Call this after each run. twite_session_reset empties the caches again.
 twite_status tw_caches_advance(const tw_caches *caches, twite_session *session, bool was_first_run,
                                twite_error *error);

@@ -158,7 +158,7 @@ twite_status tw_decoder_start(tw_decoder *d, const tw_folder *folder, twite_erro
   d->caches.context = d->context;
   d->caches.head_size = folder->head_size;
   d->caches.shares_buffers =
-      (folder->is_genai ? folder->shares_buffer : is_all_group_query(d->model));
+      folder->is_genai ? folder->shares_buffer : is_all_group_query(d->model);
   for (size_t e = 0; e < d->entry_count; e++) TRY(attach_inputs(d, d->entries[e].signature, error));
   return TWITE_OK;
 }
@@ -243,7 +243,7 @@ static void write_row(const twite_tensor *input, const piece *p, size_t index, f
   case CAUSAL_MASK: // It is added to the scores, and must leave them finite.
     fill_row(row, length, p->position + index % p->width + 1, is_bool, is_bool ? 0 : -FLT_MAX / 2);
     break;
-  case HAS_PAST: fill_row(row, length, 0, 0, p->position > 0); break;
+  case HAS_PAST: fill_row(row, length, 0, 0, p->position ? 1.0F : 0.0F); break;
   default: fill_row(row, length, 0, 0, 1);
   }
 }

@@ -1,4 +1,5 @@
-// Runs tokens through a decoder. Exporters agree on the names of its inputs, which say what to give.
+// Runs tokens through a decoder. Exporters agree on the names of its inputs, which say what to
+// give.
 #pragma once
 
 #include "caches.h"

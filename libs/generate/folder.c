@@ -143,7 +143,8 @@ static twite_status named_model(const tw_folder *folder, const settings *all, co
   return *path ? TWITE_OK : NO_MEMORY();
 }
 
-// What decoders' names start with, the most useful first. A variant's suffix, like "_q4", may follow.
+// What decoders' names start with, the most useful first. A variant's suffix, like "_q4", may
+// follow.
 static const char *const STEMS[] = {"decoder_model_merged", "model", "decoder_model"};
 enum { STEM_COUNT = sizeof STEMS / sizeof *STEMS, NO_MODEL = 2 * STEM_COUNT + 1 };
 

@@ -88,8 +88,8 @@ static twite_status start(twite_generator *g, const char *path,
   g->info.decoder_model = g->decoder_model;
   g->info.vocabulary = g->sampler.vocabulary = g->decoder.vocabulary;
   g->info.context = g->decoder.context;
-  g->sequence = malloc(g->info.context * sizeof *g->sequence);
-  g->allowed = malloc(g->info.vocabulary * sizeof *g->allowed);
+  g->sequence = calloc(g->info.context + 1, sizeof *g->sequence);
+  g->allowed = calloc(g->info.vocabulary + 1, sizeof *g->allowed);
   return g->sequence && g->allowed ? TWITE_OK : NO_MEMORY();
 }
 

@@ -16,7 +16,8 @@ typedef struct tw_sampler {
 } tw_sampler;
 
 // Starts from zeros with the vocabulary set, which is greedy. A failure changes nothing.
-twite_status tw_sampler_set(tw_sampler *sampler, const twite_sampling *settings, twite_error *error);
+twite_status tw_sampler_set(tw_sampler *sampler, const twite_sampling *settings,
+                            twite_error *error);
 void tw_sampler_free(tw_sampler *sampler);
 // A logit that is NaN or minus infinity is never chosen. Gives -1 if there is no other.
 int32_t tw_sample(tw_sampler *sampler, const float *logits);

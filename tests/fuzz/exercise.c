@@ -107,21 +107,36 @@ static void use_signature(chance *c, const twite_model *model, twite_session *se
   for (size_t i = 0; twite_session_step(session, i, &step); i++) touch(step.op, 1);
 }
 
+static twite_model *open_model(const uint8_t *bytes, size_t size, const char *path,
+                               const twite_model_options *options) {
+  twite_error error;
+  twite_model *model;
+  (void)(path ? twite_model_open(path, options, &model, &error)
+              : twite_model_open_memory(bytes, size, options, &model, &error));
+  return model;
+}
+
 void exercise(const uint8_t *bytes, size_t size, const char *path) {
   chance c = chance_from(bytes, size);
   const size_t kernels = below(&c, 4);
-  const twite_model_options options = {.size = sizeof options,
-                                       .reference = kernels == 0,
-                                       .isa = kernels == 1 ? "portable" : NULL,
-                                       .resizable = below(&c, 2)};
+  twite_model_options options = {.size = sizeof options,
+                                 .reference = kernels == 0,
+                                 .isa = kernels == 1 ? "portable" : NULL,
+                                 .resizable = below(&c, 2)};
   const twite_session_options threads = {
       .size = sizeof threads, .threads = below(&c, 16) ? 1 : 3, .spin_microseconds = -1};
   twite_error error;
-  twite_model *model;
+  twite_model *model = open_model(bytes, size, path, &options);
   twite_session *session;
-  if (path ? twite_model_open(path, &options, &model, &error)
-           : twite_model_open_memory(bytes, size, &options, &model, &error))
-    return;
+  if (!model) return;
+  const twite_tensor *first = twite_model_output(model, 0, 0);
+  if (first && !below(&c, 8)) {
+    twite_model *whole = model;
+    options.last_row_of = twite_tensor_name(first);
+    model = open_model(bytes, size, path, &options);
+    twite_model_free(whole);
+    if (!model) return;
+  }
   look_at_metadata(model);
   if (twite_session_create(model, &threads, &session, &error) == TWITE_OK)
     for (size_t s = 0; s < tw_min(twite_model_signature_count(model), MOST_SIGNATURES); s++)

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from .._errors import Error, printable
 from . import Chat, Generator, Transcriber
 
+HARMLESS = "\n\t\u00a0\u3000\u200c\u200d"  # Spaces and joiners, which Python calls unprintable.
+
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m twite.generate", description=__doc__)
@@ -34,8 +36,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
 def show(pieces: Iterable[str]) -> None:
     """A model's text must not steer the terminal."""
     for index, piece in enumerate(pieces):
-        kept = "\n\t\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"
-        text = "".join(c if c in kept else printable(c) for c in piece)
+        text = "".join(c if c in HARMLESS else printable(c) for c in piece)
         print(text if index else text.lstrip(" "), end="", flush=True)
     print(flush=True)
 

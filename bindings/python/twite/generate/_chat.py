@@ -80,7 +80,7 @@ class Chat:
         self._text, self._length = text, self.generator.length
 
     def ask(self, question: str, limit: int | None = None) -> Iterator[str]:
-        """Reads the question now. The result yields the answer in pieces, of up to `limit` tokens."""
+        """Reads the question now. The result yields the answer, of up to `limit` tokens."""
         # Bytes of a command line that are not UTF-8 cannot be tokenised.
         turn = {"role": "user", "content": question.encode(errors="replace").decode()}
         self._feed(self._template.render([*self.messages, turn]))

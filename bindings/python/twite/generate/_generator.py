@@ -56,7 +56,9 @@ class Generator:
         """Starts a new sequence on a sound's log-mel spectrogram."""
         array = np.asarray(features, np.float32)
         if self.features and array.shape not in (self.features, (1, *self.features)):
-            raise InvalidError(f"the features must have the shape {self.features}, not {array.shape}")
+            raise InvalidError(
+                f"the features must have the shape {self.features}, not {array.shape}"
+            )
         _native.encode_features(self._native, array)
 
     def feed(self, tokens: ArrayLike) -> None:
@@ -66,7 +68,9 @@ class Generator:
             raise InvalidError(f"tokens are a list of integers, not {given.dtype} {given.shape}")
         narrow = given.astype(np.int32)
         for token in given[narrow != given]:
-            raise InvalidError(f"token {token} is out of range: the vocabulary has {self.vocabulary}")
+            raise InvalidError(
+                f"token {token} is out of range: the vocabulary has {self.vocabulary}"
+            )
         _native.feed_tokens(self._native, narrow)
 
     def logits(self) -> NDArray[np.float32]:

@@ -21,7 +21,7 @@ ENGLISH_VOCABULARY = 51_864  # A model of this size knows no other language, and
 
 @functools.cache
 def mel_filters(bins: int) -> Floats:
-    """Triangles of equal area on Slaney's scale, which is linear up to 1 kHz and then logarithmic."""
+    """Triangles of equal area on Slaney's scale, which is logarithmic above 1 kHz."""
     step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(RATE / 2 / 1000) / step, bins + 2)
     corners = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(step * (mels - 15)))
@@ -59,7 +59,7 @@ def read_sound(path: str | os.PathLike[str]) -> Floats:
 
 
 def windows(samples: Floats, size: int) -> Iterator[Floats]:
-    """A long sound is cut at the quietest moment of each window's last sixth, to spare the words."""
+    """A long sound is cut at the quietest moment of each window's last sixth to spare words."""
     moment = min(RATE // 5, size // 6)
     while len(samples) > size:
         first = size - size // 6
