@@ -29,6 +29,7 @@ option(TWITE_THREADS "Start threads; without them all work is done on the caller
 option(TWITE_FILES "Open files; without them models come only from memory" ON)
 option(TWITE_TFLITE "Read TFLite and Circle files" ON)
 option(TWITE_ONNX "Read ONNX files" ON)
+option(TWITE_CLASSICAL "Run ONNX's trees, linear models, SVMs and encoders (ai.onnx.ml)" ON)
 option(TWITE_MS "Read MindSpore Lite files" ON)
 set(TWITE_WITHOUT_ISAS "" CACHE STRING "Instruction sets to leave out, such as avx512;avxvnni")
 include(CMakeDependentOption)

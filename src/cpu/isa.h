@@ -39,6 +39,7 @@
   X(separable) \
   X(stencils) \
   X(boxes) \
+  X(distances) \
   X(planes) \
   X(places) \
   X(spectrum) \

@@ -1,5 +1,11 @@
 #include "cpu/kernel.h"
 
+#ifdef TW_WITHOUT_CLASSICAL
+#define CLASSICAL_KERNELS(X)
+#else
+#define CLASSICAL_KERNELS(X) X(forest) X(distances) X(coupling)
+#endif
+
 // In order of preference. Each is `const tw_kernel tw_kernel_NAME` in its family's folder.
 // clang-format off
 #define KERNELS(X) \
@@ -54,6 +60,7 @@
   X(regions) \
   X(fold) \
   X(suppression) \
+  CLASSICAL_KERNELS(X) \
   /* The end. */
 // clang-format on
 

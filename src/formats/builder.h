@@ -128,6 +128,9 @@ tw_tensor *tw_build_reduce(tw_builder *op, const tw_op *how, tw_tensor *x, tw_te
 // Gives the int64 `value` on, but fails the run unless all of `holds`, which broadcasts to it, is
 // true. The error quotes `rule`, which must outlast the model.
 tw_tensor *tw_build_require(tw_builder *op, tw_tensor *value, tw_tensor *holds, const char *rule);
+// The value of each element of `x` among constant keys; see tw_make_dictionary.
+tw_tensor *tw_build_look_up(tw_builder *op, tw_tensor *x, const tw_tensor *keys,
+                            const tw_tensor *values, tw_tensor *fallback, bool last_counts);
 // 0, 1, ... below `count`, which holds one int64.
 tw_tensor *tw_build_iota(tw_builder *op, tw_tensor *count);
 // The transpose that takes axis `from` to place `to`; `x` itself if they are the same.

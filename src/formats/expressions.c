@@ -1,10 +1,12 @@
 // Expressions that many builders need.
 #include "formats/builder.h"
 
+#include "ops/check.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/compare.h"
 #include "ops/elementwise/convert.h"
 #include "ops/move/concat.h"
+#include "ops/move/dictionary.h"
 #include "ops/move/gather.h"
 #include "ops/move/generate.h"
 #include "ops/move/rearrange.h"
@@ -87,6 +89,15 @@ tw_tensor *tw_build_require(tw_builder *op, tw_tensor *value, tw_tensor *holds, 
   tw_tensor *zero = TW_DO(op, gather, TW_INTS(op, 0), index);
   zero->name = rule;
   return tw_is_constant(zero) ? value : TW_DO(op, add, value, zero);
+}
+
+tw_tensor *tw_build_look_up(tw_builder *op, tw_tensor *x, const tw_tensor *keys,
+                            const tw_tensor *values, tw_tensor *fallback, bool last_counts) {
+  tw_tensor *table[2];
+  if (!op->status) op->status = tw_need_same_type(x, keys, op->error);
+  if (!op->status)
+    op->status = tw_make_dictionary(op->graph, keys, values, last_counts, table, op->error);
+  return op->status ? x : TW_DO(op, dictionary, x, table[0], table[1], fallback);
 }
 
 tw_tensor *tw_build_iota(tw_builder *op, tw_tensor *count) {

@@ -1,6 +1,8 @@
 """A model's metadata, inputs and outputs, in the forms that ONNX Runtime gives them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from . import _native
 from ._errors import decode
@@ -9,6 +11,8 @@ from ._tensors import TensorInfo
 
 TYPE_NAMES = {"float32": "float", "float64": "double"}
 NO_VERSION = 2**63 - 1
+# An output's position, and the further arguments of _native.rows_as_maps.
+MapOutput: TypeAlias = tuple[int, tuple[Any, ...], dict[Any, None]]
 
 
 @dataclass
@@ -33,9 +37,13 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
-def node_arg(info: TensorInfo, port: "_native.Port") -> NodeArg:
+def node_arg(info: TensorInfo, port: "_native.Port", is_output: bool = False) -> NodeArg:
     """With the name and the shape that the file declares, which `info` may have amended."""
     name, declared = port[0], port[-1][0]
+    if info.keys is not None:
+        key = "string" if info.keys and isinstance(info.keys[0], str) else "int64"
+        kind = f"map({key},tensor({TYPE_NAMES.get(info.type, info.type)}))"
+        return NodeArg(decode(name), f"seq({kind})" if is_output else kind, [])
     # What Twite has worked out fills the gaps in what the file declares.
     known = info.shape if len(info.shape) == len(declared) else [None] * len(declared)
     shape = [
@@ -44,6 +52,15 @@ def node_arg(info: TensorInfo, port: "_native.Port") -> NodeArg:
     ]
     kind = f"tensor({TYPE_NAMES.get(info.type, info.type)})"
     return NodeArg(decode(name), kind, shape or list(info.shape))
+
+
+def map_outputs(outputs: Sequence[TensorInfo]) -> list[MapOutput]:
+    """Those that ONNX Runtime gives as lists of dicts, which have their keys in order."""
+    return [
+        (i, info.keys, dict.fromkeys(sorted(info.keys)))
+        for i, info in enumerate(outputs)
+        if info.keys is not None
+    ]
 
 
 def model_metadata(metadata: Metadata) -> ModelMetadata:

@@ -11,6 +11,7 @@ import onnx
 from onnx import helper
 from onnx.backend import base
 
+from . import _native, _onnx
 from ._errors import Error, UnsupportedError
 from ._model import Model, load
 
@@ -35,12 +36,14 @@ class Prepared(base.BackendRep):
         else:
             listed = inputs if isinstance(inputs, list | tuple) else [inputs]
             results = self._model._run(*map(_as_array, listed))
-        typed = [
+        typed: list[Any] = [
             result.view(info.type)
             if info.dtype.kind == "V"
             else result.astype(object if info.type == "string" else info.type, copy=False)
             for result, info in zip(results, self._model.outputs, strict=True)
         ]
+        for i, keys, empty in _onnx.map_outputs(self._model.outputs):
+            typed[i] = _native.rows_as_maps(typed[i], keys, empty)
         names = [info.name for info in self._model.outputs]
         return base.namedtupledict("Outputs", names)(*typed)
 

@@ -10,6 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any
 
 from . import _native, _onnx
@@ -241,7 +242,8 @@ class InferenceSession:
         self._metadata = _onnx.model_metadata(metadata)
         _, _, [(_, inputs, outputs)] = _native.describe(self._model._opened.weights)
         self._inputs = list(map(_onnx.node_arg, self._model.inputs, inputs))
-        self._outputs = list(map(_onnx.node_arg, self._model.outputs, outputs))
+        self._outputs = list(map(_onnx.node_arg, self._model.outputs, outputs, repeat(True)))
+        self._maps = _onnx.map_outputs(self._model.outputs)
         self._positions = {output.name: i for i, output in enumerate(self._outputs)}
 
     def _load(self, delegate: Delegate | None) -> Model:
@@ -330,10 +332,10 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
-    ) -> list[Array]:
-        """The named outputs, or all of them."""
+    ) -> list[Any]:
+        """The named outputs, or all of them. A sequence of maps is a list of dicts."""
         try:
-            chosen = [self._positions[name] for name in output_names or ()]
+            chosen = [self._positions[name] for name in output_names] if output_names else ()
         except KeyError as error:
             raise InvalidArgument(f"no output is named {error}: {list(self._positions)}") from None
         try:
@@ -346,7 +348,11 @@ class InferenceSession:
             raise Fail(*error.args) from None
         if run_options and run_options.terminate:
             raise Fail("the run was ended by its terminate flag")
-        return [results[i] for i in chosen] if chosen else list(results)
+        values: list[Any] = [*results]
+        for i, keys, empty in self._maps:
+            if not chosen or i in chosen:
+                values[i] = _native.rows_as_maps(values[i], keys, empty)
+        return [values[i] for i in chosen] if chosen else values
 
     def run_async(
         self,

@@ -38,6 +38,8 @@ extern const tw_onnx_row tw_onnx_pointwise[], tw_onnx_activation[], tw_onnx_redu
     tw_onnx_generate[], tw_onnx_control[], tw_onnx_mixing[], tw_onnx_conv[], tw_onnx_norm[],
     tw_onnx_resize[], tw_onnx_recurrent[], tw_onnx_signal[], tw_onnx_quantized[],
     tw_onnx_attention[], tw_onnx_group_query[], tw_onnx_blocks[], tw_onnx_microsoft[];
+extern const tw_onnx_row tw_onnx_ngrams[];
+extern const tw_onnx_row tw_onnx_features[], tw_onnx_linear_models[], tw_onnx_trees[]; // classical/
 extern const tw_onnx_row *const tw_onnx_families[]; // All of them, then null.
 
 // ---- Attributes and operands

@@ -21,14 +21,33 @@ enum {
   FUNCTION_DEFAULTS = 11,
 };
 
-const tw_onnx_row *const tw_onnx_families[] = {
-    tw_onnx_pointwise, tw_onnx_shaping,    tw_onnx_movement,
-    tw_onnx_generate,  tw_onnx_activation, tw_onnx_algebra,
-    tw_onnx_reduction, tw_onnx_indexing,   tw_onnx_control,
-    tw_onnx_mixing,    tw_onnx_conv,       tw_onnx_norm,
-    tw_onnx_resize,    tw_onnx_recurrent,  tw_onnx_signal,
-    tw_onnx_quantized, tw_onnx_attention,  tw_onnx_group_query,
-    tw_onnx_blocks,    tw_onnx_microsoft,  NULL};
+const tw_onnx_row *const tw_onnx_families[] = {tw_onnx_pointwise,
+                                               tw_onnx_shaping,
+                                               tw_onnx_movement,
+                                               tw_onnx_generate,
+                                               tw_onnx_activation,
+                                               tw_onnx_algebra,
+                                               tw_onnx_reduction,
+                                               tw_onnx_indexing,
+                                               tw_onnx_control,
+                                               tw_onnx_mixing,
+                                               tw_onnx_conv,
+                                               tw_onnx_norm,
+                                               tw_onnx_resize,
+                                               tw_onnx_recurrent,
+                                               tw_onnx_signal,
+                                               tw_onnx_quantized,
+                                               tw_onnx_attention,
+                                               tw_onnx_group_query,
+                                               tw_onnx_blocks,
+                                               tw_onnx_microsoft,
+                                               tw_onnx_ngrams,
+#ifndef TW_WITHOUT_CLASSICAL
+                                               tw_onnx_features,
+                                               tw_onnx_linear_models,
+                                               tw_onnx_trees,
+#endif
+                                               NULL};
 
 static const tw_onnx_row *find_row(tw_pb domain, tw_pb name, int opset) {
   const tw_onnx_row *found = NULL;
@@ -81,6 +100,10 @@ static twite_status refuse_unknown(tw_builder *op, bool is_standard) {
   char kind[100], range[64];
   (void)snprintf(kind, sizeof kind, "%.60s of opset %d", op->node->label.kind, op->opset);
   (void)snprintf(range, sizeof range, "Twite reads opsets 7 to %d", TW_ONNX_NEWEST_OPSET);
+#ifdef TW_WITHOUT_CLASSICAL
+  if (strncmp(kind, "ai.onnx.ml.", 11) == 0)
+    return refuse(op, kind, "this build was made with TWITE_CLASSICAL=OFF");
+#endif
   if (!is_standard)
     return refuse(op, kind, "to add a custom operator of your own, see docs/extending.md");
   return refuse(op, kind, op->opset < 7 || op->opset > TW_ONNX_NEWEST_OPSET ? range : "");

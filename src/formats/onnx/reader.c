@@ -113,7 +113,9 @@ static twite_status read_inputs(tw_onnx_scope *scope, uint8_t *free_dims) {
     const twite_status status = tw_onnx_read_declaration(declaration, input, error);
     if (status) tw_error_prefix(error, "input \"%.200s\"", node.label.name);
     TW_TRY(status);
-    tw_onnx_read_dim_names(scope->reader, declaration, &described->items[described->count++]);
+    twite_tensor_metadata *metadata = &described->items[described->count++];
+    tw_onnx_read_dim_names(scope->reader, declaration, metadata);
+    TW_TRY(tw_onnx_read_map_input(scope->reader, declaration, input, metadata));
     *free_dims++ = input->free_dims;
     if (scope->reader->source->resizable) tw_build_loosen(input);
     tw_builder op = tw_onnx_builder(scope, &node);
@@ -140,7 +142,9 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
     if (status == TWITE_UNSUPPORTED)
       return tw_fail(op.error, status, "output \"%.200s\": %.200s", names[i], why.message);
     if (!status) signature->declared_outputs[i] = declared;
-    tw_onnx_read_dim_names(scope->reader, declaration, &described->items[described->count++]);
+    twite_tensor_metadata *metadata = &described->items[described->count++];
+    tw_onnx_read_dim_names(scope->reader, declaration, metadata);
+    TW_TRY(tw_onnx_read_map_output(scope->reader, declaration, output, metadata));
     if (scope->reader->work.refused) {
       output = graph->outputs[graph->output_count++] = tw_graph_add_like(graph, &declared);
       if (!output) return tw_no_memory(op.error);

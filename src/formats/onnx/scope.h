@@ -32,7 +32,8 @@ typedef struct tw_onnx_reader {
   tw_workspace work;
   twite_error *error;
   tw_onnx_table functions, external_files;
-  size_t depth;
+  struct tw_onnx_map *maps;
+  size_t depth, map_count;
   bool is_rereading; // Its nodes have been counted already.
 } tw_onnx_reader;
 
@@ -145,6 +146,17 @@ void tw_onnx_refuse_inputs_from(tw_builder *op, size_t first, const char *names)
 void tw_onnx_read_metadata(const tw_onnx_reader *reader, tw_pb model);
 void tw_onnx_read_dim_names(const tw_onnx_reader *reader, tw_pb declaration,
                             twite_tensor_metadata *tensor);
+
+// maps.c
+// Each does nothing unless the input or output is a map.
+twite_status tw_onnx_read_map_input(tw_onnx_reader *reader, tw_pb declaration, tw_tensor *input,
+                                    twite_tensor_metadata *metadata);
+twite_status tw_onnx_read_map_output(tw_onnx_reader *reader, tw_pb declaration,
+                                     const tw_tensor *values, twite_tensor_metadata *metadata);
+// Has the caller give a map input as a column for each of the constant `keys`, and gives those.
+tw_tensor *tw_onnx_map_values(tw_builder *op, tw_tensor *input, const tw_tensor *keys);
+// Notes that the rows of a new matrix stand for maps.
+void tw_onnx_add_map(tw_builder *op, tw_tensor *values, const tw_tensor *keys);
 
 // operator.c
 twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field);

@@ -15,6 +15,7 @@ static bool starts_with(tw_pb text, const char *start) {
 // ---- Attributes
 
 #define MS TW_MICROSOFT "."
+#define TREES "ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor"
 #define FLAG (BIT(0) | BIT(1))
 #define FLOAT_TYPES (BIT(0) | BIT(1) | BIT(10) | BIT(11) | BIT(16)) // ONNX's codes; 0 is none.
 
@@ -37,6 +38,10 @@ static const struct {
     {MS "EmbedLayerNormalization", "mask_index_type", TW_ONNX_INT, FLAG},
     // Repeats what the shapes of the weights tell.
     {MS "DynamicQuantizeLSTM GRU LSTM RNN", "hidden_size", TW_ONNX_INT},
+    // How often each node was reached in training.
+    {TREES, "nodes_hitrates", TW_ONNX_FLOATS},
+    {TREES, "nodes_hitrates_as_tensor", TW_ONNX_TENSOR},
+    {"ai.onnx.ml.TreeEnsemble", "nodes_hitrates", TW_ONNX_TENSOR},
     // Matter only for a result that is an 8-bit float.
     {"Cast CastLike QuantizeLinear", "saturate", TW_ONNX_INT, FLAG},
     {"Cast CastLike", "round_mode", TW_ONNX_TEXT},

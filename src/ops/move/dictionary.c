@@ -78,8 +78,10 @@ static twite_status dictionary_shape(const tw_node *node, twite_error *error) {
   return tw_shape_of_input(node, error);
 }
 
-// Without branches on the data, which would be mispredicted. `count` for a code that is not there.
-static size_t place_of(int64_t code, const int64_t *codes, size_t count) {
+// Without branches on the data, which would be mispredicted.
+size_t tw_dictionary_place(const tw_tensor *list, const tw_tensor *keys, size_t index) {
+  const int64_t code = code_at(keys, index), *codes = list->data;
+  const size_t count = tw_elements(list);
   size_t first = 0;
   for (size_t left = count; left > 1; left -= left / 2)
     first += (size_t)(codes[first + left / 2] <= code) * (left / 2);
@@ -92,7 +94,7 @@ static twite_status dictionary_reference(const tw_node *node, twite_error *error
   const char *values = node->in[2]->data;
   char *out = node->out[0]->data;
   for (size_t i = 0, count = tw_elements(node->out[0]); i < count; i++, out += size) {
-    const size_t place = place_of(code_at(node->in[0], i), node->in[1]->data, known);
+    const size_t place = tw_dictionary_place(node->in[1], node->in[0], i);
     const void *value = place < known ? values + place * size : node->in[3]->data;
     // A constant size makes the copy one move.
     size == 8   ? memcpy(out, value, 8)

@@ -9,6 +9,9 @@
 // key that is not there. Each element of the output is the value of the key at its place.
 extern const tw_op tw_op_dictionary;
 
+// Where a key lies in the first of those lists; its length if the key is not there.
+size_t tw_dictionary_place(const tw_tensor *codes, const tw_tensor *keys, size_t index);
+
 // From constant keys and values, makes two constants of `graph`: the keys as distinct ascending
 // codes, and the values in that order. Of equal keys the first counts, or else the last. NaN equals
 // NaN.
