@@ -226,9 +226,9 @@ bench-operators bench-packaged: bench-%: all
 	@scripts/need-python $(VENV) requirements/bench.txt
 	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench.$* $(ARGS)
 
-bench-python: test-tools
+bench-python bench-classical: bench-%: test-tools
 	@$(call compile,$(BUILD),$(WITH_PYTHON))
-	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.python
+	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.$* $(ARGS)
 
 bench-language: test-tools
 	@$(NEED) g++

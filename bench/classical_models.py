@@ -47,10 +47,10 @@ def data(classes: int, missing: bool = False) -> tuple[NDArray[Any], NDArray[Any
 
 
 def pipeline(
-    *steps: Any, classes: int = 0, named: bool = False, missing: bool = False, dtype: Any = "f4"
+    *steps: Any, classes: int = 0, named: bool = False, missing: bool = False
 ) -> Converted:
     x, y = data(classes, missing)
-    x, y = x.astype(dtype), NAMES[y] if named else y
+    y = NAMES[y] if named else y
     model = make_pipeline(*steps).fit(x[:TRAINING_ROWS], y[:TRAINING_ROWS])
     return Converted(skl2onnx.to_onnx(model, x[:1]).SerializeToString(), {"X": x[TRAINING_ROWS:]})
 

@@ -23,8 +23,22 @@ from .case import (
     weights,
 )
 
-PREFIXES = {"ai.onnx": "", "com.microsoft": "ms.", "ai.onnx.preview": "preview."}
+PREFIXES = {
+    "ai.onnx": "",
+    "com.microsoft": "ms.",
+    "ai.onnx.preview": "preview.",
+    "ai.onnx.ml": "ml.",
+}
 UNTIMED = {
+    "`make bench-classical` times whole models of these": (
+        "ml.ArrayFeatureExtractor ml.Imputer ml.LinearClassifier ml.LinearRegressor ml.Normalizer "
+        "ml.OneHotEncoder ml.SVMClassifier ml.SVMRegressor ml.Scaler ml.TreeEnsembleClassifier "
+        "ml.TreeEnsembleRegressor ml.ZipMap"
+    ),
+    "it runs as the steps of one of those": (
+        "TfIdfVectorizer ml.Binarizer ml.CastMap ml.CategoryMapper ml.DictVectorizer "
+        "ml.FeatureVectorizer ml.LabelEncoder ml.TreeEnsemble"
+    ),
     "it is computed once, when the model opens": (
         "BlackmanWindow Constant HammingWindow HannWindow MelWeightMatrix"
     ),

@@ -136,11 +136,12 @@ static twite_status read_any(const tw_source *source, tw_module *module, twite_e
   if (has_at(source, 4, "TFL3")) return tw_read_tflite(source, false, module, error);
   if (has_at(source, 4, "CIR0")) return tw_read_tflite(source, true, module, error);
   if (has_at(source, 4, "MSL2")) return tw_read_ms(source, module, error);
+  if (has_at(source, 4, "ORTM")) return tw_read_onnx(source, true, module, error);
   const char *refusal = mindspore_refusal(source);
   if (refusal) return tw_fail(error, TWITE_UNSUPPORTED, "%s", refusal);
   // ONNX has no mark, but its writers put the first field, a small version number, first.
   if (has_at(source, 0, "\x08") && source->size > 1 && source->bytes[1] > 0)
-    return tw_read_onnx(source, module, error);
+    return tw_read_onnx(source, false, module, error);
   tw_error_set(error, TWITE_INVALID, "not a TFLite, Circle, ONNX or MindSpore Lite model");
   for (size_t i = 0; i < TW_LENGTH(others); i++) {
     if (!has_at(source, others[i].offset, others[i].start)) continue;

@@ -35,6 +35,7 @@ const char *tw_word_or_number(tw_region *region, const char *word, size_t length
                               int32_t number);
 
 twite_status tw_read_ms(const tw_source *source, tw_module *module, twite_error *error);
-twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_error *error);
+twite_status tw_read_onnx(const tw_source *source, bool is_ort, tw_module *module,
+                          twite_error *error);
 twite_status tw_read_tflite(const tw_source *source, bool is_circle, tw_module *module,
                             twite_error *error);

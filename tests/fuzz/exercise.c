@@ -23,6 +23,9 @@ static void look_at(const twite_tensor *tensor) {
   touch(zero_points, count * sizeof *zero_points);
   touch(twite_tensor_name(tensor), strlen(twite_tensor_name(tensor)) + 1);
   if (twite_tensor_data(tensor)) touch(twite_tensor_data(tensor), twite_tensor_bytes(tensor));
+  const char *text;
+  for (size_t i = 0, size; i < MOST_FILLED && (text = twite_tensor_string(tensor, i, &size)); i++)
+    touch(text, size + 1);
 }
 
 static void look_at_tensor_metadata(const twite_tensor_metadata *tensor) {
@@ -32,6 +35,7 @@ static void look_at_tensor_metadata(const twite_tensor_metadata *tensor) {
     touch(tensor->dim_names[axis], strlen(tensor->dim_names[axis]) + 1);
   touch(tensor->mean, tensor->mean_count * sizeof(float));
   touch(tensor->std, tensor->std_count * sizeof(float));
+  if (tensor->keys) look_at(tensor->keys);
   if (tensor->labels_file) touch(tensor->labels_file, strlen(tensor->labels_file) + 1);
 }
 
@@ -65,11 +69,23 @@ static void fill(chance *c, const twite_tensor *input) {
     memcpy(data + done, data, tw_min(done, bytes - done));
 }
 
+// Without these, an input's small numbers stand for the model's own first strings.
+static void give_strings(chance *c, twite_session *session, size_t index, size_t count) {
+  static const char *const words[] = {"", "a", "b", "red", "not in the model"};
+  const char *strings[MOST_FILLED];
+  for (size_t i = 0; i < count; i++) strings[i] = ANY_OF(c, words);
+  (void)twite_session_set_input_strings(session, index, strings, NULL, count, NULL);
+}
+
 static void run(chance *c, twite_session *session) {
   twite_error error;
   const twite_tensor *tensor;
   if (twite_session_prepare(session, &error)) return;
-  for (size_t i = 0; (tensor = twite_session_input(session, i)); i++) fill(c, tensor);
+  for (size_t i = 0; (tensor = twite_session_input(session, i)); i++) {
+    fill(c, tensor);
+    if (tensor->type == TWITE_STRING && below(c, 2))
+      give_strings(c, session, i, tw_min(tw_elements(tensor), MOST_FILLED));
+  }
   (void)twite_session_run(session, &error);
   for (size_t i = 0; (tensor = twite_session_output(session, i)); i++) look_at(tensor);
   for (size_t i = 0; (tensor = twite_session_variable(session, i)); i++) look_at(tensor);

@@ -78,11 +78,13 @@ static const layout onnx[] = {
     {'G', ".N...T.....VVV.S"},
     {'N', ".ss.sA.ss", true},
     {'A', ".sxnsTGfls..........nsS", true},
-    {'T', ".dt.fl.lsbbl.Kn", true},
+    {'T', ".dt.flslsbbl.Kn", true},
     {'K', ".ss", true},
     {'S', ".TTd", true},
     {'V', ".sY", true},
-    {'Y', ".Z"},
+    {'Y', ".Z..RP"},
+    {'R', ".Y"},  // A sequence
+    {'P', ".tY"}, // A map
     {'Z', ".tH"},
     {'H', ".D"},
     {'D', ".es", true},

@@ -139,7 +139,7 @@ static void change_type(const mutation *m) {
   part *from = pick(m->c, m->own, "t", NULL).field;
   if (!from) return;
   const uint8_t old = (uint8_t)from->number;
-  from->number = m->in == &ms_format ? 30 + below(m->c, 15) : below(m->c, 23);
+  from->number = m->in == &ms_format ? 30 + below(m->c, 15) : below(m->c, 27);
   for (size_t p = below(m->c, 4) ? 0 : m->own->count; p < m->own->count; p++) {
     part *field = m->own->places[p].field;
     if (field->kind == TYPE && (uint8_t)field->number == old) field->number = from->number;

@@ -13,7 +13,7 @@ static uint64_t number_at(const part *record, unsigned slot) {
 }
 
 static void fit(part *data, const part *shape, twite_type type) {
-  if (!data || !type) return;
+  if (!data || !type || type == TWITE_STRING) return;
   size_t bits = tw_type_bits(type);
   for (size_t i = 0; shape && i < shape->count; i++)
     bits = tw_size_mul(bits, (size_t)item_at(shape, i));

@@ -99,13 +99,22 @@ static void count_all(tw_builder *op, counter *c, tw_onnx_list columns) {
   }
 }
 
+// The file has a weight for each n-gram of the pool.
+static tw_tensor *by_column(tw_builder *op, tw_onnx_list weights, tw_onnx_list columns, int64_t count) {
+  if (weights.count != columns.count)
+    return tw_build_fail(op, TWITE_INVALID, "it has %zu weights for %zu n-grams", weights.count, columns.count);
+  tw_tensor *row = tw_build_constant(op, TWITE_F32, &(tw_shape){1, {count}}, NULL);
+  for (size_t i = 0; i < weights.count && !op->status; i++) tw_set_float(row, (size_t)columns.ints[i], weights.floats[i]);
+  return row;
+}
+
 static tw_tensor *build_tf_idf(tw_builder *op) {
   enum { COUNTS, WEIGHTS, WEIGHTED_COUNTS };
   const int mode = tw_onnx_choice(op, "mode", "TF IDF TFIDF");
   const tw_onnx_list columns = tw_onnx_ints(op, "ngram_indexes");
   tw_tensor *words = tw_onnx_attribute(op, "pool_strings", TW_ONNX_TEXTS);
   tw_tensor *numbers = tw_onnx_attribute(op, "pool_int64s", TW_ONNX_INTS);
-  tw_tensor *weights = tw_onnx_attribute(op, "weights", TW_ONNX_FLOATS);
+  const tw_onnx_list weights = tw_onnx_floats(op, "weights");
   const tw_tensor *pool = op->in[0]->type == TWITE_STRING ? words : numbers;
   if (!pool) return tw_build_fail(op, TWITE_INVALID, "it has no pool for its input's type");
   counter c = {.pool = new_list(op, tw_elements(pool)),
@@ -126,9 +135,8 @@ static tw_tensor *build_tf_idf(tw_builder *op) {
   count_all(op, &c, columns);
   tw_tensor *y = tw_build_slice(op, c.counts, 1, 0, c.columns);
   if (mode == WEIGHTS) y = tw_build_by(op, &tw_op_minimum, y, 1);
-  // As in ONNX Runtime, a weight goes by its column, and not by its place in the pool.
-  if (mode != COUNTS && weights && tw_elements(weights))
-    y = TW_DO(op, mul, y, tw_build_slice(op, weights, 0, 0, c.columns));
+  if (mode != COUNTS && weights.count)
+    y = TW_DO(op, mul, y, by_column(op, weights, columns, c.columns));
   return is_vector ? tw_build_reshape(op, y, TW_INTS(op, c.columns)) : y;
 }
 

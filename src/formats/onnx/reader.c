@@ -241,7 +241,8 @@ static void clean_up(const tw_onnx_reader *reader) {
   tw_forget_hints(reader->module);
 }
 
-twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_error *error) {
+twite_status tw_read_onnx(const tw_source *source, bool is_ort, tw_module *module,
+                          twite_error *error) {
   twite_error own; // A builder's reason for refusing is needed even if the caller wants none.
   tw_onnx_reader reader = {.file.steps_left = &module->steps_left,
                            .source = source,
@@ -251,7 +252,9 @@ twite_status tw_read_onnx(const tw_source *source, tw_module *module, twite_erro
   tw_error_set(reader.error, TWITE_OK, "%s", "");
   module->format = "onnx";
   module->has_fixed_dims = !source->resizable;
-  twite_status status = read_model(&reader, (tw_pb){source->bytes, source->size, &reader.file});
+  tw_pb model = {source->bytes, source->size, &reader.file};
+  twite_status status = is_ort ? tw_onnx_from_ort(&reader, &model) : TWITE_OK;
+  if (!status) status = read_model(&reader, model);
   clean_up(&reader);
   if (reader.work.temporary.exhausted || module->region.exhausted) status = tw_no_memory(error);
   tw_region_free(&reader.work.temporary);

@@ -158,6 +158,9 @@ tw_tensor *tw_onnx_map_values(tw_builder *op, tw_tensor *input, const tw_tensor 
 // Notes that the rows of a new matrix stand for maps.
 void tw_onnx_add_map(tw_builder *op, tw_tensor *values, const tw_tensor *keys);
 
+// ort.c: replaces the bytes of an .ort file with those of the model that it holds.
+twite_status tw_onnx_from_ort(tw_onnx_reader *reader, tw_pb *model);
+
 // operator.c
 twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field);
 

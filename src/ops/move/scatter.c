@@ -39,6 +39,8 @@ void tw_combine(tw_combiner how, const tw_tensor *to, size_t to_index, const tw_
 }
 
 static twite_status scatter_check(const tw_node *node, twite_error *error) {
+  if (((const tw_scatter_attrs *)node->attrs)->combiner != TW_COMBINE_REPLACE)
+    TW_TRY(tw_need_type(node->in[0], TW_COMBINABLE, error));
   TW_TRY(tw_need_type(node->in[1], TW_INDICES, error));
   TW_TRY(tw_need_same_type(node->in[0], node->in[2], error));
   return tw_check_keeps_type(node, error);
@@ -102,7 +104,7 @@ const tw_op tw_op_scatter_nd = {.name = "ScatterND",
                                 .inputs = 3,
                                 .outputs = 1,
                                 .flags = TW_OP_UPDATES,
-                                .types = TW_COMBINABLE,
+                                .types = TW_MOVABLE,
                                 .check = scatter_check,
                                 .shape = scatter_shape,
                                 .reference = scatter_reference,

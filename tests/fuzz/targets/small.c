@@ -16,7 +16,7 @@
 
 static void read_array(const char *path) {
   array values;
-  if (npy_read(path, &values)) touch(values.data, values.count * element_of(values.type).size);
+  if (npy_read(path, &values)) touch(values.data, array_bytes(&values));
   free(values.data);
 }
 
