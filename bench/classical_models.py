@@ -11,8 +11,18 @@ import skl2onnx
 from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from onnxmltools.convert.common.data_types import FloatTensorType
-from sklearn import compose, datasets, decomposition, ensemble, impute, linear_model
-from sklearn import neural_network, preprocessing, svm, tree
+from sklearn import (
+    compose,
+    datasets,
+    decomposition,
+    ensemble,
+    impute,
+    linear_model,
+    neural_network,
+    preprocessing,
+    svm,
+    tree,
+)
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 

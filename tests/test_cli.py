@@ -73,7 +73,7 @@ BAD_ARRAYS = {
     "takes 12 bytes, and it has 11": GOOD[:-1],
     "damaged header": GOOD.replace(b"(1, 3)", b"(1,-3)"),
     "too large": GOOD.replace(b"3), }" + b" " * 20, b"9" * 21 + b"), }"),
-    "'<U1'": npy(np.array(["a"])),
+    "'|S1'": npy(np.array([b"a"])),
     "rank over the limit": npy(np.zeros([1] * 9, np.float32)),
     "is float32[?,3], but x.npy holds float64[1,3]": npy(np.zeros([1, 3])),
     "is float32[?,3], but x.npy holds float32[3]": npy(np.zeros(3, np.float32)),

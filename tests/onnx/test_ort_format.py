@@ -9,8 +9,8 @@ from harness.command import keep_seed, run_twite
 from onnx import helper
 
 from bench.classical import assert_agree
+from tests.onnx.classical import WORDS, X, model_of, trees
 from tests.onnx.nodes import Fed, Net
-from tests.onnx.test_classical import WORDS, X, model_of, trees
 from tests.onnx.texts import floats, ints, parse
 
 pytestmark = pytest.mark.in_process

@@ -15,11 +15,12 @@ from onnx import AttributeProto, TensorProto, helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 from twite import onnx_backend
 
-from tests.onnx import backend, microsoft, samples
+from tests.onnx import backend, classical, microsoft, samples
 from tests.onnx.nodes import MS
 from tests.onnx.texts import floats, parse
 
 pytestmark = pytest.mark.in_process
+ML = "ai.onnx.ml."
 
 # Attributes and inputs that change no answer, by their names in the schemas.
 HARMLESS = {
@@ -37,7 +38,12 @@ HARMLESS = {
     "rotary_embedding_dim": f"RotaryEmbedding {MS}Attention",
     # A softmax does not see a shift.
     "x_zero_point": MS + "QLinearSoftmax",
+    # They tell how the model was trained.
+    "multi_class": ML + "LinearClassifier",
+    "nodes_hitrates": f"{ML}TreeEnsemble {ML}TreeEnsembleClassifier {ML}TreeEnsembleRegressor",
+    "nodes_hitrates_as_tensor": f"{ML}TreeEnsembleClassifier {ML}TreeEnsembleRegressor",
     # ONNX Runtime takes no notice of them.
+    "post_transform": ML + "SVMRegressor",
     "mask_index_type": MS + "EmbedLayerNormalization",
     "scale": MS + "RotaryEmbedding",
     # They matter only together with something that is refused.
@@ -107,6 +113,7 @@ def examples():
     nets = [*samples.with_a_peer(), *(net for net, _ in samples.with_answers())]
     nets += [*samples.random_draws(), *(n for f in microsoft.FAMILIES.values() for n in f())]
     pairs = [(net.model(), list(net.inputs.values())) for net in nets]
+    pairs += [pair for family in classical.FAMILIES for pair in family()]
     for case in filter(backend.is_counted, backend.cases()):
         pairs.append((case.model, [backend.as_array(x) for x in case.data_sets[0][0]]))
     found = collections.defaultdict(list)

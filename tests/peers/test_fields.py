@@ -132,7 +132,7 @@ def mapped_operators():
 
 # How many inputs each operator takes at most, by LiteRT's and onert's kernels; otherwise one.
 INPUTS = {
-    0: "CALL_ONCE VAR_HANDLE",
+    0: "CALL_ONCE HASHTABLE VAR_HANDLE",
     2: """ADD ADD_N ARG_MAX ARG_MIN ASSIGN_VARIABLE ATAN2 BATCH_MATMUL BITWISE_XOR BROADCAST_ARGS
         BROADCAST_TO CUMSUM DIV EMBEDDING_LOOKUP EQUAL EXPAND_DIMS FILL FLOOR_DIV FLOOR_MOD GATHER
         GATHER_ND GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MATRIX_SET_DIAG
@@ -144,6 +144,7 @@ INPUTS = {
         TOPK_V2 TRANSPOSE STABLEHLO_COMPOSITE""",
     3: """BATCH_TO_SPACE_ND CONV_2D CONV_3D DEPTHWISE_CONV_2D DILATE DYNAMIC_UPDATE_SLICE
         FULLY_CONNECTED INSTANCE_NORM PAD PADV2 RANGE RMS_NORM ROPE SCATTER_ND SELECT SELECT_V2
+        HASHTABLE_FIND HASHTABLE_IMPORT
         SLICE SPACE_TO_BATCH_ND SPLIT_V STABLEHLO_SCATTER UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN
         UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM""",
     4: "CONV_3D_TRANSPOSE ONE_HOT SPARSE_TO_DENSE STRIDED_SLICE TRANSPOSE_CONV",
@@ -163,7 +164,7 @@ ANY_INPUTS = [
     "STABLEHLO_WHILE",
     "WHILE",
 ]
-OUTPUTS = {"NON_MAX_SUPPRESSION_V5": 3, "BIDIRECTIONAL_SEQUENCE_RNN": 2}
+OUTPUTS = {"NON_MAX_SUPPRESSION_V5": 3, "BIDIRECTIONAL_SEQUENCE_RNN": 2, "HASHTABLE_IMPORT": 0}
 OUTPUTS["BIDIRECTIONAL_SEQUENCE_LSTM"] = 2
 
 
@@ -179,9 +180,12 @@ def operator_model(form, name, *, new_field=False, more_inputs=0, **values):
     inputs = [
         m.tensor("float32", [1], variable=True) if has_state else m.const([0]) for _ in range(count)
     ]
+    if name.startswith("HASHTABLE_"):
+        inputs[0] = m.op("HASHTABLE", [], "resource", key_dtype="int32", value_dtype="int32")
+        m.op("HASHTABLE_IMPORT", [inputs[0], [0], [0]], [])
     code = form.enums["BuiltinOperator"][name]
     m.output(m.op(code, inputs, ["int32"] * OUTPUTS.get(name, 1)))
-    operator, slot = m.raw.operators[0], 0
+    operator, slot = m.raw.operators[-1], 0
     for union in ("BuiltinOptions", "BuiltinOptions2"):
         table = table_name(name, form.enums[union])
         if not table:
@@ -212,7 +216,7 @@ def test_all_options_and_inputs_are_known_and_no_others(form, name):
     assert f"{name}: the options table has a field in slot {slot} {UNKNOWN}" in complaint(model)
     if name not in ANY_INPUTS:
         model, _ = operator_model(form, name, more_inputs=1)
-        last = len(model.raw.operators[0].inputs) - 1
+        last = len(model.raw.operators[-1].inputs) - 1
         assert f"{name}: it has an input {last} {UNKNOWN}" in complaint(model)
 
 

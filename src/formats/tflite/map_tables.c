@@ -24,6 +24,9 @@ static twite_status build_table(tw_tflite_op *op) {
       .id = tw_fb_i32(op->options, TABLE_ID, 0),
       .key_type = tw_tflite_type((int8_t)tw_fb_u8(op->options, TABLE_KEY_TYPE, 0)),
       .value_type = tw_tflite_type((int8_t)tw_fb_u8(op->options, TABLE_VALUE_TYPE, 0))};
+  if (!table.key_type || !table.value_type)
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "its %s is not a type that Twite has",
+                   table.key_type ? "value_dtype" : "key_dtype");
   tw_fb_spend(&reader->file, reader->table_count);
   while (table.first < reader->table_count && reader->tables[table.first].id != table.id)
     table.first++;
