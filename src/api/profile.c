@@ -16,9 +16,14 @@ size_t twite_session_arena_bytes(const twite_session *session) {
   return bytes;
 }
 
+// A plan that a growing cache will keep is shown between runs too.
+static size_t shown_stretches(const tw_frame *frame) {
+  return tw_max(frame->planned, frame->can_refit);
+}
+
 // Counts `index` down over the frame's planned steps.
 static const tw_step *find_step(const tw_frame *frame, size_t *index) {
-  for (size_t s = 0; s < frame->planned; s++) {
+  for (size_t s = 0; s < shown_stretches(frame); s++) {
     const tw_stretch *stretch = &frame->stretches[s];
     if (stretch->opener && (*index)-- == 0) return stretch->opener;
     if (*index < stretch->step_count) return stretch->steps[*index];
@@ -89,8 +94,9 @@ bool twite_session_block(const twite_session *session, size_t index, twite_block
   for (size_t g = 0; g < session->model->module.graph_count; g++) {
     const tw_frame *frame = &session->frames[g];
     size_t end = first;
-    for (size_t s = 0; s < frame->planned; s++) end += (s > 0) + frame->stretches[s].step_count;
-    for (size_t s = 0; s < frame->planned; s++) {
+    for (size_t s = 0; s < shown_stretches(frame); s++)
+      end += (s > 0) + frame->stretches[s].step_count;
+    for (size_t s = 0; s < shown_stretches(frame); s++) {
       const tw_stretch *stretch = &frame->stretches[s];
       const size_t count = stretch->end_block - stretch->first_block;
       first += s > 0; // Its opener.

@@ -61,6 +61,7 @@ typedef struct twite_tensor {
   // constant with very large values.
   bool is_magnified, is_huge;
   bool needs_subnormals; // See TWITE_NEEDS_SUBNORMALS.
+  bool is_tied;          // A Gather's table that a product packs too.
   bool guides_plan;      // Planning needs its values, for a shape or for a delegate.
   // Kept by tw_graph_link. Each place among the graph's outputs is a use too. Once the model is
   // built, a use of a computed tensor's shape alone no longer counts.

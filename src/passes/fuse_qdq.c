@@ -287,6 +287,24 @@ static void keep_scale(tw_node *view) {
     reroute(view, 0, start, first->in[0]);
 }
 
+// A matrix of bytes that is transposed before it is given its one scale, as an embedding table is
+// for the output layer. Gives it with that scale.
+static tw_tensor *turned_weights_behind(tw_graph *graph, const tw_tensor *real) {
+  const tw_node *dequantize = tw_source_of(real, &tw_op_dequantize);
+  if (!dequantize || !tw_is_scaled_bytes(dequantize->in[0])) return NULL;
+  const tw_node *label = tw_source_of(dequantize->in[0], &tw_op_identity);
+  const tw_node *transpose = (label ? label : dequantize)->in[0]->producer;
+  tw_order order;
+  if (!tw_order_of(transpose, &order) || !tw_order_equal(&order, &(tw_order){2, {1, 0}}))
+    return NULL;
+  const tw_tensor *stored = transpose->in[0];
+  if (!tw_is_constant(stored) || stored->type != dequantize->in[0]->type) return NULL;
+  tw_tensor *weights = tw_graph_add_like(graph, stored);
+  if (!weights || tw_share_constant(graph, weights, stored, NULL)) return NULL;
+  weights->quant = dequantize->in[0]->quant;
+  return weights;
+}
+
 // Grouped convolutions have no kernel for quantised weights, and few weights.
 static twite_status keep_weights(tw_graph *graph, tw_node *node, twite_error *error) {
   if (!tw_has(node, TW_OP_PRODUCT) || node->in[TW_DATA]->type != TWITE_F32 ||
@@ -305,6 +323,11 @@ static twite_status keep_weights(tw_graph *graph, tw_node *node, twite_error *er
     real = real->producer->in[0];
   }
   tw_tensor *weights = weights_behind(graph, real);
+  if (!weights && node->op == &tw_op_matmul && (weights = turned_weights_behind(graph, real))) {
+    turned = *(const tw_matmul_attrs *)trial.attrs;
+    turned.transpose_weights = !turned.transpose_weights;
+    trial.attrs = &turned;
+  }
   if (!weights || !accepts(&trial, TW_TENSORS(node->in[TW_DATA], weights, NULL), 3, node->out[0]))
     return TWITE_OK;
   // The kernels take blocks only along a matrix's depth.

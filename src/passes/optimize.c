@@ -7,6 +7,7 @@
 static twite_status (*const passes[])(tw_graph *, twite_error *) = {
     tw_skip_identities,
     tw_fuse_dynamic_range, tw_fuse_qdq, tw_skip_identities, // Before folding widens the weights.
+    tw_gather_before_transposing,
     tw_absorb_transposes, // Before a matrix of weights is transposed by folding.
     tw_fold_constants,
     tw_skip_identities,
@@ -44,6 +45,7 @@ twite_status tw_optimize_for_cpu(tw_module *module, twite_error *error) {
   for (size_t g = 0; g < module->graph_count; g++) {
     TW_TRY(run(tw_carry_in_place, module->graphs[g], error));
     TW_TRY(run(tw_fuse_caches, module->graphs[g], error));
+    TW_TRY(run(tw_tie_tables, module->graphs[g], error));
     TW_TRY(run(tw_split_unique, module->graphs[g], error));
     TW_TRY(run(tw_fuse_byte_affine, module->graphs[g], error));
     TW_TRY(run(tw_keep_channels_first, module->graphs[g], error));

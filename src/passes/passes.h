@@ -30,6 +30,8 @@ twite_status tw_fuse_clamps(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_padding(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_softmax(tw_graph *graph, twite_error *error);
 twite_status tw_fuse_silu(tw_graph *graph, twite_error *error);
+twite_status tw_gather_before_transposing(tw_graph *graph, twite_error *error);
+twite_status tw_tie_tables(tw_graph *graph, twite_error *error);
 twite_status tw_keep_channels_first(tw_graph *graph, twite_error *error);
 twite_status tw_merge_groups(tw_graph *graph, twite_error *error);
 twite_status tw_split_unique(tw_graph *graph, twite_error *error);

@@ -47,7 +47,7 @@ static void choose_holder(tw_frame *frame, size_t output) {
   if (is_direct ? holder->storage != TW_IN_ARENA : !is_its_own) return;
   holder->storage = is_direct ? TW_IN_CALLER : TW_IN_ARENA;
   holder->slot = (uint32_t)output;
-  frame->planned = 0;
+  tw_drop_plans(frame);
 }
 
 void tw_bind_output(tw_frame *frame, size_t output, void *data, size_t capacity) {

@@ -117,6 +117,7 @@ twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_gra
   frame->holders = TW_NEW(region, size_t, blocks);
   frame->block_list = TW_NEW(region, tw_block *, 2 * blocks);
   TW_TRY(init_stretches(frame, error));
+  if (!region->exhausted) tw_refit_init(frame);
   return region->exhausted ? tw_no_memory(error) : TWITE_OK;
 }
 
@@ -200,7 +201,7 @@ void tw_frame_trim(tw_frame *frame) {
     }
   }
   for (size_t s = 0; s < frame->stretch_count; s++) frame->stretches[s].end_block = 0;
-  frame->planned = 0;
+  tw_drop_plans(frame);
 }
 
 tw_tensor *tw_frame_holder(const tw_frame *frame, size_t output) {

@@ -46,7 +46,7 @@ twite_status tw_frame_link(tw_frame *frame, size_t output, size_t input, twite_e
     return TWITE_OK;
   result->storage = TW_IN_CACHE;
   result->slot = (uint32_t)input;
-  frame->planned = 0;
+  tw_drop_plans(frame);
   return TWITE_OK;
 }
 

@@ -45,11 +45,11 @@ twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, tw
   to->owned = *other;
   *other = old;
   if (swaps) holder->data = old.bytes;
-  if (to->storage == TW_IN_CALLER) frame->planned = 0; // It had no buffer to give in exchange.
+  if (to->storage == TW_IN_CALLER) tw_drop_plans(frame); // It had no buffer to give in exchange.
   to->storage = TW_IN_SESSION;
   if (holder && holder->storage == TW_IN_ARENA) {
     holder->storage = TW_IN_SESSION;
-    frame->planned = 0;
+    tw_drop_plans(frame);
   }
   tw_frame_set_shape(frame, to, &value->shape);
   frame->shown[input].shape = to->shape;

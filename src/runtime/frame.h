@@ -30,6 +30,10 @@ typedef struct tw_tensor_plan {
   size_t offset;            // In the block; until it has one, in `whole`.
   const tw_tensor *whole;   // The concatenation that it is computed inside, or null.
   size_t uses_left;
+  // For refit.c: the bytes that it has in the arena, or 0 if it may not change; and the tensor
+  // whose place it takes, or null.
+  size_t room;
+  const tw_tensor *overwritten;
 } tw_tensor_plan;
 
 // A buffer of the caller's for an output.
@@ -59,7 +63,9 @@ typedef struct tw_frame {
   tw_feed *feeds;       // For each input.
   tw_binding *bindings; // For each output.
   bool has_bindings, has_links, needs_overlap_check;
-  bool is_stale; // A delegate has failed during a run, so the next one needs new plans.
+  bool is_stale;          // A delegate has failed during a run, so the next one needs new plans.
+  struct tw_refit *refit; // Null unless it has a cache that may grow.
+  bool can_refit;         // Its last plan lacks nothing but perhaps the inputs' shapes.
   // The planner's workspace.
   twite_value **values;
   tw_tensor_plan *plans; // By id.
@@ -79,6 +85,12 @@ static inline tw_tensor_plan *tw_plan_of(const tw_frame *frame, const tw_tensor 
   return &frame->plans[tensor->id];
 }
 
+// For any change but that of an input's shape.
+static inline void tw_drop_plans(tw_frame *frame) {
+  frame->planned = 0;
+  frame->can_refit = false;
+}
+
 // build_frame.c. The frame starts zeroed, and may be freed half built.
 twite_status tw_frame_init(tw_frame *frame, twite_session *session, const tw_graph *graph,
                            twite_error *error);
@@ -94,6 +106,8 @@ tw_tensor *tw_frame_holder(const tw_frame *frame, size_t output);
 // fuse.c: groups a stretch's nodes into steps, and has their kernels size them. Shapes must be set.
 twite_status tw_make_steps(tw_frame *frame, tw_stretch *stretch, twite_error *error);
 void tw_size_alone(tw_step *step);
+// Sizes a step as it is fused. False if the new shapes would have made other steps.
+bool tw_size_again(tw_step *step);
 
 // memory_plan.c: gives the steps' outputs and scratch their places in the stretch's arena.
 twite_status tw_plan_memory(tw_frame *frame, tw_stretch *stretch, twite_error *error);
@@ -117,6 +131,12 @@ twite_status tw_plan_stretch(tw_frame *frame, twite_error *error);
 twite_status tw_size_opener(tw_frame *frame, tw_stretch *stretch, twite_error *error);
 // Drops the plans from this stretch on, if its opener's shapes are not those that they are for.
 void tw_review_opener(tw_frame *frame, const tw_stretch *stretch);
+
+// refit.c
+void tw_refit_init(tw_frame *frame); // Running out of memory shows in the session's region.
+void tw_note_plan(tw_frame *frame);  // After the first stretch has been planned.
+// Fits that plan to the inputs' new shapes. False if a new one is needed.
+bool tw_refit_plan(tw_frame *frame);
 
 // feed_back.c. The output is one that the API shows, and suits the input.
 twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, twite_error *error);

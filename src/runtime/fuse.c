@@ -37,6 +37,19 @@ void tw_size_alone(tw_step *step) {
   (void)ask_kernel(step);
 }
 
+bool tw_size_again(tw_step *step) {
+  const tw_tensor *addend = step->epilogue.addend;
+  if (addend && !tw_shape_equal(&addend->shape, &step->output->shape)) return false;
+  for (tw_step *member = step->next; member; member = member->next)
+    if (!tw_shape_equal(&member->node.out[0]->shape, &step->node.out[0]->shape) ||
+        !ask_kernel(member))
+      return false;
+  const bool declined = step->declined;
+  if (step->is_idle == tw_node_has_work(&step->node)) return false;
+  (void)ask_kernel(step);
+  return step->declined == declined;
+}
+
 static void adopt(tw_step *step, tw_step *other) {
   for (tw_step *member = other->first; member; member = member->next) member->root = step;
   step->node_count += other->node_count;

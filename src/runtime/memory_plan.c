@@ -58,7 +58,8 @@ static bool can_overwrite(const planner *p, const tw_step *step, const tw_tensor
       tw_bytes(input) != tw_bytes(step->output) ||
       place->block->size / 2 > tw_bytes(input) + TW_RED_ZONE + TW_ALIGNMENT)
     return false;
-  const bool is_pointwise = step->node_count == 1 && tw_has(&step->node, TW_OP_POINTWISE);
+  const bool is_pointwise =
+      step->node_count == 1 && tw_has(&step->node, TW_OP_POINTWISE) && !p->frame->refit;
   size_t roles = 0;
   for (const tw_step *member = step->first; member; member = member->next)
     for (size_t i = 0; i < member->node.in_count; i++) {
@@ -87,8 +88,9 @@ static const tw_tensor *input_to_overwrite(const planner *p, const tw_step *step
 
 // A part of a concatenation brings the whole into the arena with it.
 static void give_block(planner *p, const tw_tensor *tensor, const tw_tensor *overwritten) {
-  const tw_tensor_plan *plan = tw_plan_of(p->frame, tensor);
+  tw_tensor_plan *plan = tw_plan_of(p->frame, tensor);
   if (plan->block) return;
+  plan->overwritten = overwritten;
   if (plan->whole) give_block(p, plan->whole, NULL);
   const tw_tensor *host = plan->whole ? plan->whole : overwritten;
   if (host)
@@ -214,6 +216,7 @@ static void point_at_blocks(const planner *p, const tw_stretch *stretch, bool ha
       if (has_arena)
         outputs[i]->data =
             plan->block ? address_of(stretch, plan->block, plan->offset) : outputs[i]->owned.bytes;
+      plan->room = plan->block && !plan->whole ? plan->block->size - plan->offset - TW_RED_ZONE : 0;
       plan->block = NULL;
       plan->whole = NULL;
     }

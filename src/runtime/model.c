@@ -28,6 +28,11 @@ static void mark_plan_guides(const tw_graph *graph) {
 
 // A tensor that is read only for its shape need not be kept, nor computed at all.
 static void discount_shape_uses(const tw_graph *graph) {
+  // A caller gives its subgraph only the inputs that have uses.
+  size_t callers = graph->callers;
+  for (size_t s = 0; s < graph->module->signature_count; s++)
+    callers -= graph->module->signatures[s].graph == graph;
+  const bool is_called = callers;
   for (size_t n = 0; n < graph->node_count; n++) set_timing(graph->nodes[n]);
   for (size_t n = graph->node_count; n-- > 0;) {
     tw_node *node = graph->nodes[n];
@@ -36,7 +41,8 @@ static void discount_shape_uses(const tw_graph *graph) {
     for (size_t i = 0; i < node->out_count; i++) node->is_only_sized &= !node->out[i]->uses;
     if (!node->is_only_sized && !tw_has(node, TW_OP_READS_SHAPES)) continue;
     for (size_t i = 0; i < node->in_count; i++)
-      if (node->in[i] && node->in[i]->timing == TW_AT_RUN) node->in[i]->uses--;
+      if (node->in[i] && node->in[i]->timing == TW_AT_RUN && (node->in[i]->producer || !is_called))
+        node->in[i]->uses--;
   }
 }
 
@@ -61,9 +67,10 @@ static twite_status settle(twite_model *model, tw_tensor *tensor, twite_error *e
   return TWITE_OK;
 }
 
-// Once its last reader has packed it, a weight takes no more memory.
+// Once its last reader has packed it, a weight takes no more memory. Its pages go at once, as later
+// readers find it packed.
 static void drop_weight(twite_model *model, tw_tensor *weight) {
-  if (--weight->uses) return;
+  weight->uses--;
   if (model->host && model->host->is_open) return; // The delegate was promised its data.
   tw_model_drop_pages(model, weight->data, tw_stored_bytes(weight));
   const tw_stored_blocks *blocks = weight->quant.stored;
@@ -72,6 +79,7 @@ static void drop_weight(twite_model *model, tw_tensor *weight) {
     if (list->data)
       tw_model_drop_pages(model, list->data, weight->quant.count / 8 * tw_type_bits(list->type));
   }
+  if (weight->uses) return;
   tw_buffer_free(&weight->owned, &model->heap);
   weight->data = NULL;
 }

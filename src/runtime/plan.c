@@ -59,10 +59,13 @@ static twite_status set_shapes(const tw_frame *frame, const tw_stretch *stretch,
 
 twite_status tw_plan_stretch(tw_frame *frame, twite_error *error) {
   tw_stretch *stretch = &frame->stretches[frame->planned];
-  TW_TRY(set_shapes(frame, stretch, error));
-  TW_TRY(tw_make_steps(frame, stretch, error));
-  TW_TRY(tw_plan_memory(frame, stretch, error));
-  TW_TRY(compute_the_rest(frame->session, stretch, error));
+  if (!tw_refit_plan(frame)) {
+    TW_TRY(set_shapes(frame, stretch, error));
+    TW_TRY(tw_make_steps(frame, stretch, error));
+    TW_TRY(tw_plan_memory(frame, stretch, error));
+    TW_TRY(compute_the_rest(frame->session, stretch, error));
+    tw_note_plan(frame);
+  }
   frame->planned++;
   return TWITE_OK;
 }

@@ -11,8 +11,9 @@ typedef struct plan {
   // For groups: the heads of one, and how many of its rows, which are those heads' queries, go
   // together.
   size_t group_heads, together;
-  size_t partials_at;         // In the scratch: for each row of each group, one for each chunk.
-  size_t first_chunk, chunks; // Those that this run's queries read.
+  size_t partials_at; // In the scratch: for each row of each group, one for each chunk.
+  tw_keys keys;       // Those that this run's queries read, and their chunks.
+  size_t first_chunk, chunks;
 } plan;
 
 static bool attention_accepts(const tw_node *node, const tw_cpu *cpu) {
@@ -142,8 +143,15 @@ static void merge_rows(const tw_step *step, size_t first, size_t end, size_t wor
   }
 }
 
+static tw_keys keys_of(const plan *p, size_t chunk) {
+  const size_t from = (p->first_chunk + chunk) * TW_KEY_CHUNK,
+               end = tw_min(p->keys.end, from + TW_KEY_CHUNK);
+  return (tw_keys){tw_min(tw_max(p->keys.first, from), end), end};
+}
+
+// `next` is the item to fetch the keys of, or 0.
 static void attend_together(const tw_step *step, size_t row, size_t count, size_t chunk,
-                            size_t worker) {
+                            size_t next, size_t worker) {
   const plan *p = step->state;
   tw_attention_part parts[TW_MOST_TOGETHER];
   tw_partial *results[TW_MOST_TOGETHER];
@@ -155,10 +163,14 @@ static void attend_together(const tw_step *step, size_t row, size_t count, size_
     first = tw_min(first, (size_t)start[r]);
     end = tw_max(end, (size_t)reach[r]);
   }
-  const size_t from = (p->first_chunk + chunk) * TW_KEY_CHUNK;
-  end = tw_min(end, from + TW_KEY_CHUNK);
-  step->isa->decoding->together(parts, count, (tw_keys){tw_min(tw_max(first, from), end), end},
-                                results);
+  const tw_keys own = keys_of(p, chunk), later = keys_of(p, next % p->chunks);
+  end = tw_min(end, own.end);
+  const place at = place_of(&p->a, next / p->chunks * p->group_heads * p->a.queries);
+  const size_t count_later = next ? later.end - later.first : 0;
+  const float *keys_later = (const float *)step->node.in[TW_KEY]->data +
+                            tw_head_at(&p->a.in[TW_KEY], at.batch, at.head, later.first);
+  step->isa->decoding->together(parts, count, (tw_keys){tw_min(tw_max(first, own.first), end), end},
+                                keys_later, count_later, results);
 }
 
 static void attend_in_groups(const tw_step *step, size_t first, size_t end, size_t worker) {
@@ -167,7 +179,8 @@ static void attend_in_groups(const tw_step *step, size_t first, size_t end, size
   for (size_t item = first; item < end; item++) {
     const size_t group = item / p->chunks, chunk = item % p->chunks;
     for (size_t r = 0; r < rows; r += p->together)
-      attend_together(step, group * rows + r, tw_min(p->together, rows - r), chunk, worker);
+      attend_together(step, group * rows + r, tw_min(p->together, rows - r), chunk,
+                      r + p->together >= rows && item + 1 < end ? item + 1 : 0, worker);
     if (p->chunks == 1) merge_rows(step, group * rows, (group + 1) * rows, worker);
   }
 }
@@ -190,7 +203,7 @@ static twite_status attention_compute(const tw_step *step, twite_error *error) {
   // A linked cache can gain or lose room between runs.
   if (node->in[TW_KEY]->storage == TW_IN_CACHE || node->in[TW_VALUE]->storage == TW_IN_CACHE)
     p->a = tw_attention_of(node);
-  const tw_keys keys = whole_span(node, a);
+  const tw_keys keys = p->keys = whole_span(node, a);
   const size_t heads = a->batch * a->heads, rows = heads * a->queries;
   const uint64_t per_query = (uint64_t)(keys.end - keys.first + 1) * (a->size + a->value_size);
   if (p->block) {

@@ -10,22 +10,27 @@ enum { WIDE = TW_VECTOR_REGISTERS / 8 }; // Vectors of sums for each query.
 
 typedef float chunk_scores[TW_MOST_TOGETHER][TW_KEY_CHUNK];
 
-TW_INLINE void fetch(const float *from, size_t offset) {
-  __builtin_prefetch(
-      (const void *)((uintptr_t)from + offset * sizeof *from)); // NOLINT(performance-no-int-to-ptr)
+// Rows that will be wanted soon. So that memory never rests, a chunk's values are fetched while its
+// keys are scored, and the next chunk's keys while its values are summed.
+typedef struct coming {
+  const float *rows;
+  size_t count, stride, length;
+} coming;
+
+TW_INLINE void fetch_row(const coming *c, size_t row) {
+  for (size_t i = 0; row < c->count && i < c->length; i += 64 / sizeof(float))
+    __builtin_prefetch(c->rows + row * c->stride + i, 0, 2);
 }
 
-// The products of a query and `count` keys, at most LANES. `ahead` floats further on lie those that
-// will be wanted next, or it is 0.
+// The products of a query and `count` keys, at most LANES.
 TW_INLINE vf32 dots(const bool is_whole, const float *query, const float *keys, size_t stride,
-                    size_t count, size_t size, size_t ahead) {
+                    size_t count, size_t size) {
   vf32 sums[LANES] = {{0}};
   for (size_t i = 0; i < size; i += LANES) {
     const size_t left = is_whole ? LANES : size - i;
     const vf32 q = vf32_load_up_to(query + i, left);
     const float *key = keys + i;
     TW_UNROLLED (size_t k = 0; k < LANES; k++) {
-      if (is_whole && ahead) fetch(key, ahead);
       sums[k] = vf32_fma(q, vf32_load_up_to(key, left), sums[k]);
       if (is_whole || k + 1 < count) key += stride;
     }
@@ -33,17 +38,19 @@ TW_INLINE vf32 dots(const bool is_whole, const float *query, const float *keys, 
   return vf32_sum_of_each(sums);
 }
 
-static void score_rows(const tw_attention_part *parts, size_t count, tw_keys span,
+static void score_rows(const tw_attention_part *parts, size_t count, tw_keys span, coming next,
                        chunk_scores scores) {
   const size_t stride = parts->a->in[TW_KEY].token_stride, size = parts->a->size;
-  for (size_t k = span.first; k < span.end; k += LANES) {
-    const float *keys = parts->key + k * stride;
-    const bool is_whole = SPECIALISES && span.end - k >= LANES && size % LANES == 0;
-    for (size_t r = 0; r < count; r++)
-      vf32_store(scores[r] + (k - span.first),
-                 !is_whole ? dots(false, parts[r].query, keys, stride, span.end - k, size, 0)
-                 : r       ? dots(true, parts[r].query, keys, stride, LANES, size, 0)
-                           : dots(true, parts[r].query, keys, stride, LANES, size, 32 * stride));
+  const size_t length = span.end - span.first, share = tw_div_up(LANES, count);
+  for (size_t k = 0; k < length; k += LANES) {
+    const float *keys = parts->key + (span.first + k) * stride;
+    const bool is_whole = SPECIALISES && length - k >= LANES && size % LANES == 0;
+    for (size_t r = 0; r < count; r++) {
+      for (size_t i = r * share; i < tw_min((r + 1) * share, LANES); i++) fetch_row(&next, k + i);
+      vf32_store(scores[r] + k, is_whole
+                                    ? dots(true, parts[r].query, keys, stride, LANES, size)
+                                    : dots(false, parts[r].query, keys, stride, length - k, size));
+    }
   }
 }
 
@@ -52,17 +59,22 @@ typedef struct blending {
   const float *weights[TW_MOST_TOGETHER], *rows;
   float *out[TW_MOST_TOGETHER];
   size_t depth, stride, length;
+  coming next; // A row for each step of the depth.
 } blending;
 
 TW_INLINE void blend_some(const size_t count, const bool is_whole, const blending *b,
                           size_t first) {
   vf32 sum[TW_MOST_TOGETHER][WIDE] = {{{0}}};
   const size_t left = is_whole ? (size_t)WIDE * LANES : b->length - first, stride = b->stride;
-  const float *row = b->rows + first;
+  const size_t fetched =
+                   first + tw_min(left, (size_t)WIDE * LANES) <= b->next.length ? b->next.count : 0,
+               next_stride = b->next.stride;
+  const float *row = b->rows + first, *next = fetched ? b->next.rows + first : NULL;
   for (size_t k = 0, depth = b->depth; k < depth; k++, row += stride)
     TW_UNROLLED (size_t v = 0; v < WIDE; v++) {
       if (v * LANES >= left) break;
-      if (v * LANES % 16 == 0) fetch(row, 32 * stride + v * LANES);
+      if (v * LANES % 16 == 0 && k < fetched)
+        __builtin_prefetch(next + k * next_stride + v * LANES, 0, 2);
       const vf32 x = vf32_load_up_to(row + v * LANES, left - v * LANES);
       TW_UNROLLED (size_t r = 0; r < count; r++)
         sum[r][v] = vf32_fma(vf32_splat(b->weights[r][k]), x, sum[r][v]);
@@ -84,14 +96,6 @@ static void blend(blending *b, size_t count) {
     TW_UNROLLED (size_t fixed = 1; fixed <= TW_MOST_TOGETHER; fixed++)
       if (is_whole && count == fixed) blend_some(fixed, true, b, first);
   }
-}
-
-// The mask of `count` keys from `first` on, as what it adds.
-TW_INLINE vf32 mask_from(const tw_attention_part *p, size_t first, size_t count) {
-  if (!p->a->in[TW_MASK].stride) return vf32_splat(mask_at(p, 0));
-  if (!p->mask_chooses) return vf32_load_up_to((const float *)p->mask + first, count);
-  const vi32 counts = vi32_load_bytes_up_to((const uint8_t *)p->mask + first, count, false);
-  return vf32_select(counts != 0, (vf32){0}, vf32_splat(-INFINITY));
 }
 
 static void weigh(const tw_attention_part *p, tw_keys span, float *scores, tw_partial *result) {
@@ -123,7 +127,7 @@ static void weigh(const tw_attention_part *p, tw_keys span, float *scores, tw_pa
 }
 
 static void together(const tw_attention_part *parts, size_t count, tw_keys span,
-                     tw_partial *const *results) {
+                     const float *next_keys, size_t next_count, tw_partial *const *results) {
   const tw_attention *a = parts->a;
   const tw_heads *key = &a->in[TW_KEY], *value = &a->in[TW_VALUE];
   chunk_scores scores __attribute__((aligned(TW_VECTOR_BYTES)));
@@ -138,12 +142,17 @@ static void together(const tw_attention_part *parts, size_t count, tw_keys span,
     }
     blend(&columns, count);
   } else {
-    score_rows(parts, count, span, scores);
+    score_rows(parts, count, span,
+               (coming){parts->value + span.first * value->token_stride, span.end - span.first,
+                        value->token_stride, a->value_size},
+               scores);
   }
-  blending values = {.rows = parts->value + span.first * value->token_stride,
-                     .depth = span.end - span.first,
-                     .stride = value->token_stride,
-                     .length = a->value_size};
+  blending values = {
+      .rows = parts->value + span.first * value->token_stride,
+      .depth = span.end - span.first,
+      .stride = value->token_stride,
+      .length = a->value_size,
+      .next = {next_keys, key->stride > 1 ? 0 : next_count, key->token_stride, a->size}};
   for (size_t r = 0; r < count; r++) {
     weigh(&parts[r], span, scores[r], results[r]);
     values.weights[r] = scores[r];

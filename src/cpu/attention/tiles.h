@@ -44,9 +44,9 @@ struct tw_attention_routines {
 
 struct tw_decoding_routines {
   // Up to TW_MOST_TOGETHER single queries that have the same keys and values, over at most a chunk
-  // of those. Like `many`, it takes the numbers to be ordinary.
+  // of those. Like `many`, it takes the numbers to be ordinary. It fetches the keys that are next.
   void (*together)(const tw_attention_part *parts, size_t count, tw_keys keys,
-                   tw_partial *const *results);
+                   const float *next_keys, size_t next_count, tw_partial *const *results);
   // Writes one query's result from its `count` partials, `stride` bytes apart. False if it must be
   // left to `one`.
   bool (*merge)(const tw_attention_part *part, const tw_partial *partials, size_t count,

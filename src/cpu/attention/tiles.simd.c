@@ -153,6 +153,37 @@ static uint64_t write_out(const tw_attention_part *p, size_t query, const float 
   return doubtful;
 }
 
+// Whether all of `count` rows are small enough that no product or sum of them is huge.
+static bool are_tame(const float *rows, size_t count, size_t stride, size_t length) {
+  vi32 all = ~(vi32){0};
+  for (size_t r = 0; r < count; r++)
+    for (size_t i = 0; i < length; i += LANES)
+      all &= vf32_abs(vf32_load_up_to(rows + r * stride + i, length - i)) < 1e6F;
+  return !vi32_any(~all);
+}
+
+// Whether a block of keys would change nothing, as half do under a causal mask: the mask swamps
+// them, each query has a better key already, and no NaN or infinity could show through.
+static bool is_in_vain(const tw_attention_part *p, size_t first, size_t keys,
+                       const running *state) {
+  const tw_attention *a = p->a;
+  const tw_heads *mask = &a->in[TW_MASK], *key = &a->in[TW_KEY], *value = &a->in[TW_VALUE];
+  if (!mask->stride || !(fabsf(a->scale) * (float)a->size < 1e6F)) return false;
+  for (size_t q = p->queries; q-- > 0;) {
+    vi32 shows = {0};
+    for (size_t k = 0; k < keys; k += LANES)
+      shows |= (vi32_lane_numbers() < (int32_t)(keys - k)) &
+               ~(mask_from(p, q * mask->token_stride + first + k, keys - k) <= (float)TW_SWAMPING);
+    if (vi32_any(shows) || !(state[q / LANES].max[q % LANES] > -HUGE_SCORE)) return false;
+  }
+  const float *from = p->key + first * key->token_stride;
+  return (key->stride > 1 ? are_tame(from, a->size, key->stride, keys)
+                          : are_tame(from, keys, key->token_stride, a->size)) &&
+         are_tame(p->value + first * value->token_stride, keys, value->token_stride,
+                  a->value_size) &&
+         are_tame(p->query, p->queries, a->in[TW_QUERY].token_stride, a->size);
+}
+
 static uint64_t many(const tw_attention_part *p) {
   const tw_attention *a = p->a;
   const tw_heads *key = &a->in[TW_KEY], *value = &a->in[TW_VALUE];
@@ -168,6 +199,7 @@ static uint64_t many(const tw_attention_part *p) {
     state[v] = (running){vf32_splat(p->sink), vf32_splat(weight_of_sink(p->sink, p->sink))};
   for (size_t first = start; first < end; first += TW_KEY_BLOCK) {
     const size_t keys = tw_min(end - first, TW_KEY_BLOCK);
+    if (SPECIALISES && p->mask && first > start && is_in_vain(p, first, keys, state)) continue;
     multiply(&(product){.a = p->key + first * key->token_stride,
                         .row_stride = key->token_stride,
                         .depth_stride = key->stride,

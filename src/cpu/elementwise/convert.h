@@ -23,6 +23,11 @@ struct tw_convert_routines {
   tw_loop *quantize_loop, *dequantize;
   void (*widen)(const void *f16, size_t count,
                 float *out); // As twite_f16_to_f32, at any alignment.
+  // Bfloat16 or float16 if it holds all these floats exactly, as it does those of a model that was
+  // trained in it. Otherwise float32. They may have any alignment.
+  twite_type (*narrowest)(const void *floats, size_t count);
+  // Such floats, `stride` elements apart, as that type.
+  void (*narrow)(const void *floats, size_t stride, size_t count, twite_type type, uint16_t *out);
   // `in` and `out` are at the tensor's element `first`.
   void (*affine)(const tw_byte_affine *how, size_t first, const void *in, size_t count, void *out);
 };

@@ -152,9 +152,49 @@ static void affine(const tw_byte_affine *how, size_t first, const void *in, size
     affine_as(false, *how, first % how->channels, in, count, out);
 }
 
+static twite_type narrowest(const void *floats, size_t count) {
+  enum { RUN = 256 * LANES };
+  vi32 low_bits = {0}, lacks_half = {0};
+  for (size_t first = 0; first < count; first += RUN) {
+    for (size_t i = first; i < tw_min(first + RUN, count); i += LANES) {
+      const vi32 bits = (vi32)vi8_load_up_to((const char *)floats + i * 4, (count - i) * 4);
+      const vf32 size = vf32_abs((vf32)bits);
+      // A float16 has 11 digits, and beside 0.5 a float's last place is its least step.
+      lacks_half |=
+          (bits & 0x1FFF) | ~(size <= 65504) | ((size < 0x1p-14F) & (size + 0.5F - 0.5F != size));
+      low_bits |= bits & 0xFFFF;
+    }
+    if (vi32_any(low_bits != 0) && vi32_any(lacks_half != 0)) return TWITE_F32;
+  }
+  return vi32_any(low_bits != 0) ? TWITE_F16 : TWITE_BF16;
+}
+
+static void narrow(const void *floats, size_t stride, size_t count, twite_type type,
+                   uint16_t *out) {
+  typedef uint16_t halves __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
+  const char *from = floats;
+  for (size_t i = 0; i < count; i += LANES) {
+    const size_t left = tw_min(LANES, count - i);
+    vu32 bits = stride == 1 ? (vu32)vi8_load_up_to(from + i * 4, left * 4) : (vu32){0};
+    for (size_t lane = 0; stride != 1 && lane < left; lane++)
+      memcpy((char *)&bits + lane * 4, from + (i + lane) * stride * 4, 4);
+    const vf32 size = vf32_abs((vf32)bits);
+    const vi32 half =
+        vi32_select(size < 0x1p-14F, (vi32)(size + 0.5F) & 0x7FF, ((vi32)size - (112 << 23)) >> 13);
+    const halves narrowed = __builtin_convertvector(
+        type == TWITE_BF16 ? bits >> 16 : (vu32)half | (bits >> 16 & 0x8000), halves);
+    if (left == LANES)
+      memcpy(out + i, &narrowed, sizeof narrowed);
+    else
+      memcpy(out + i, &narrowed, left * sizeof *out);
+  }
+}
+
 const struct tw_convert_routines TW_ISA(convert) = {.quantize = quantize,
                                                     .quantize_to_fit = quantize_to_fit,
                                                     .quantize_loop = quantize_loop,
                                                     .dequantize = dequantize,
                                                     .widen = widen,
+                                                    .narrowest = narrowest,
+                                                    .narrow = narrow,
                                                     .affine = affine};

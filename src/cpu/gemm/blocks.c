@@ -1,5 +1,7 @@
 #include "cpu/gemm/blocks.h"
 
+#include "cpu/elementwise/convert.h"
+
 #include <string.h>
 
 bool tw_is_in_blocks(const tw_matrix_view *view) {
@@ -16,23 +18,11 @@ static int32_t zero_point_at(const tw_tensor *weights, size_t bits, size_t block
   return tw_zero_point_at(weights, block) + (is_signed(weights) ? 1 << (bits - 1) : 0);
 }
 
-// Most files widen their scales from the 16 bits that the model was trained in.
-static twite_type narrowest_scales(const tw_tensor *weights) {
+static twite_type narrowest_scales(const tw_isa *isa, const tw_tensor *weights) {
   const tw_stored_blocks *stored = weights->quant.stored;
   if (stored && stored->scales.type != TWITE_F32) return stored->scales.type;
-  const unsigned char *scales = stored ? stored->scales.data : (const void *)weights->quant.scales;
-  uint32_t any = 0;
-  for (size_t i = 0; i < weights->quant.count && !(any & 0x1FFF); i++) {
-    uint32_t bits;
-    memcpy(&bits, scales + i * sizeof bits, sizeof bits);
-    any |= bits;
-  }
-  if (!(any & 0xFFFF)) return TWITE_BF16;
-  for (size_t i = 0; i < weights->quant.count; i++) {
-    const float scale = tw_scale_at(weights, i);
-    if (twite_f16_to_f32(twite_f32_to_f16(scale)) != scale) return TWITE_F32;
-  }
-  return TWITE_F16;
+  return isa->convert->narrowest(stored ? stored->scales.data : weights->quant.scales,
+                                 weights->quant.count);
 }
 
 static bool has_own_zero_points(const tw_tensor *weights, size_t bits) {
@@ -48,7 +38,7 @@ void tw_blocks_describe(tw_matrix *m, const tw_matrix_view *view) {
   tw_block_layout *at = &m->blocks;
   m->padded_columns = tw_round_up(m->columns, width);
   m->weight_bits = tw_type_bits(tw_stored_type(weights));
-  at->scale_type = tw_is_constant(weights) ? narrowest_scales(weights) : TWITE_F32;
+  at->scale_type = tw_is_constant(weights) ? narrowest_scales(m->cpu->isa, weights) : TWITE_F32;
   at->has_zero_points = has_own_zero_points(weights, m->weight_bits);
   at->has_totals = tw_view_has_zero_point(view);
   at->scales = tw_size_mul(m->scale_depth / 8 * m->weight_bits, width);
@@ -94,18 +84,18 @@ void tw_blocks_pack(const tw_matrix *m, const tw_matrix_view *view, size_t colum
     m->cpu->isa->blocks->add_up(m, panel, (float *)(panel + m->panel_bytes) - width);
 }
 
-void tw_blocks_read_column(const tw_matrix *m, size_t column, float *to) {
+void tw_blocks_read_column(const tw_matrix *m, size_t column, float *to, size_t step) {
   const tw_block_layout at = m->blocks;
   const size_t width = m->format->tile_columns, lane = column % width, bits = m->weight_bits;
   unsigned char *row = m->panels + column / width * m->panel_bytes;
-  for (const float *end = to + m->depth; to < end; row += at.bytes) {
+  for (size_t done = 0; done < m->depth; row += at.bytes) {
     const float scale =
         (float)tw_float_at(&(tw_tensor){.type = at.scale_type, .data = row + at.scales}, lane);
     const int32_t zero = at.has_zero_points ? row[at.zero_points + lane] : 1 << (bits - 1);
     for (size_t i = lane; i < at.scales / sizeof(uint32_t); i += width) {
       const uint32_t word = ((const uint32_t *)row)[i];
       for (size_t k = 0; k * bits < 32; k++)
-        *to++ =
+        to[done++ * step] =
             (float)((int32_t)(word >> tw_block_shift(bits, k) & ((1U << bits) - 1)) - zero) * scale;
     }
   }

@@ -17,11 +17,10 @@ void tw_blocks_describe(tw_matrix *matrix, const tw_matrix_view *view);
 size_t tw_blocks_panel_bytes(const tw_matrix *matrix, size_t width);
 void tw_blocks_pack(const tw_matrix *matrix, const tw_matrix_view *view, size_t column,
                     unsigned char *panel);
+void tw_blocks_read_column(const tw_matrix *matrix, size_t column, float *to, size_t step);
 #define TW_BLOCK_PANELS                                                                            \
-  .describe = tw_blocks_describe, .panel_bytes = tw_blocks_panel_bytes, .pack = tw_blocks_pack
-
-// One column's weights as floats.
-void tw_blocks_read_column(const tw_matrix *matrix, size_t column, float *to);
+  .describe = tw_blocks_describe, .panel_bytes = tw_blocks_panel_bytes, .pack = tw_blocks_pack,    \
+  .read_column = tw_blocks_read_column
 
 // Where a weight begins in its word.
 static inline size_t tw_block_shift(size_t bits, size_t k) { return k % 4 * 8 + k / 4 * bits; }

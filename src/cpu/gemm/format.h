@@ -17,8 +17,9 @@ typedef struct tw_matrix_view {
   size_t columns, column_stride, ins, in_stride;
   size_t taps[3];
   ptrdiff_t tap_strides[3];
-  size_t first_channel; // Of column 0, for the bias and the scales.
-  bool has_shallower;   // Another of the node's matrices has fewer taps, and perhaps none.
+  size_t first_channel;   // Of column 0, for the bias and the scales.
+  bool has_shallower;     // Another of the node's matrices has fewer taps, and perhaps none.
+  twite_type narrow_type; // A 16-bit type that holds all these float32 weights exactly, or none.
 } tw_matrix_view;
 
 static inline const tw_tensor *tw_view_weights(const tw_matrix_view *view) {
@@ -128,6 +129,9 @@ typedef struct tw_weight_format {
   // Without this, the matrix's `panels` are the weights where they lie, which must be computed.
   void (*pack)(const tw_matrix *matrix, const tw_matrix_view *view, size_t column,
                unsigned char *panel);
+
+  // Optional: gives one column's weights back, as floats that are `step` apart.
+  void (*read_column)(const tw_matrix *matrix, size_t column, float *to, size_t step);
 
   // One thread's bytes, for blocks of at most so many rows and so much depth. Optional.
   size_t (*scratch)(const tw_matrix *matrix, size_t rows, size_t depth);

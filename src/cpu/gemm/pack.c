@@ -97,6 +97,8 @@ static const unsigned char *read_floats(const tw_isa *isa, const tw_tensor *tens
     for (size_t i = 0; i < count; i++) memcpy((char *)room + i * 4, from + i * stride * 4, 4);
   else if (stored == type)
     for (size_t i = 0; i < count; i++) memcpy((char *)room + i * 2, from + i * stride * 2, 2);
+  else if (stored == TWITE_F32)
+    isa->convert->narrow(from, stride, count, type, room);
   else if (stored == TWITE_F16 && stride == 1)
     isa->convert->widen(from, count, room);
   else
@@ -152,6 +154,14 @@ void tw_pack_floats(const tw_isa *isa, const tw_matrix_view *view, size_t column
     (view->column_stride == 1 ? copy_rows : transpose_rows)(isa, view, first, run, columns, type,
                                                             row_bytes, panel + k * row_bytes);
   }
+}
+
+void tw_read_packed_floats(const tw_matrix *m, twite_type type, size_t column, float *to,
+                           size_t step) {
+  const size_t lane = column % m->format->tile_columns, width = tw_panel_width(m, column - lane);
+  const tw_tensor panel = {.type = type,
+                           .data = m->panels + column / m->format->tile_columns * m->panel_bytes};
+  for (size_t k = 0; k < m->depth; k++) to[k * step] = (float)tw_float_at(&panel, k * width + lane);
 }
 
 void tw_pack_as_stored(const tw_matrix_view *view, size_t column, size_t width,

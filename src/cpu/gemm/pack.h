@@ -19,10 +19,13 @@ size_t tw_weight_bytes(const tw_matrix *matrix, size_t width);
 tw_matrix_view tw_merge_taps(tw_matrix_view view);
 
 // Writes a row of `width` elements for each step of the depth, from `column` on, padded with zeros.
-// `type` is float32, or the 16-bit type that the weights are stored as.
+// `type` is float32, or a 16-bit type that holds the weights exactly.
 void tw_pack_floats(const tw_isa *isa, const tw_matrix_view *view, size_t column, size_t width,
                     twite_type type, unsigned char *panel);
-// The same for weights of 32 or 64 bits, in their own type.
+// For the `read_column` of a format that packs so.
+void tw_read_packed_floats(const tw_matrix *matrix, twite_type type, size_t column, float *to,
+                           size_t step);
+// As tw_pack_floats, for weights of 32 or 64 bits, in their own type.
 void tw_pack_as_stored(const tw_matrix_view *view, size_t column, size_t width,
                        unsigned char *panel);
 void tw_read_column(const tw_isa *isa, const tw_matrix_view *view, size_t column, float *to);

@@ -1,8 +1,10 @@
 #include "cpu/gemm/weights.h"
 
+#include "cpu/elementwise/convert.h"
 #include "cpu/gemm/blocks.h"
 #include "cpu/gemm/integer.h"
 #include "cpu/gemm/pack.h"
+#include "ops/linear/matmul.h"
 
 #include <string.h>
 
@@ -181,9 +183,18 @@ static tw_matrix matrix_like(const tw_matrix *known, const tw_matrix_view *view)
   return m;
 }
 
+// Halving large weights pays for widening them again, except in a convolution, whose rows are many.
+static twite_type narrow_type_of(const tw_cpu *cpu, const tw_node *node) {
+  const tw_tensor *weights = node->in[TW_WEIGHTS];
+  if (node->op != &tw_op_matmul || tw_stored_type(weights) != TWITE_F32 ||
+      tw_bytes(weights) < tw_working_set(cpu))
+    return TW_NO_TYPE;
+  return cpu->isa->convert->narrowest(weights->data, tw_elements(weights));
+}
+
 twite_status tw_prepare_weights(const tw_weight_layout *layout, const tw_node *node,
                                 const tw_preparation *context, const void **prepared) {
-  const tw_matrix_view view = layout->view(node, 0);
+  tw_matrix_view view = layout->view(node, 0);
   const size_t count = layout->count(node);
   const size_t key[] = {count,
                         view.first,
@@ -203,6 +214,7 @@ twite_status tw_prepare_weights(const tw_weight_layout *layout, const tw_node *n
   const void **shared = tw_packed_constant(context, node->in[TW_WEIGHTS], key, sizeof key);
   if (!shared) return tw_no_memory(context->error);
   const tw_matrix *known = *shared;
+  if (!known) view.narrow_type = narrow_type_of(context->cpu, node);
   const tw_matrix first = known ? matrix_like(known, &view) : tw_matrix_for(context->cpu, &view);
   building b = {.layout = layout,
                 .node = node,

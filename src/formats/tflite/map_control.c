@@ -63,7 +63,9 @@ static twite_status build_composite(tw_tflite_op *op) {
   const int32_t decomposition = tw_fb_i32(op->options, DECOMPOSITION, 0);
   tw_attention_attrs attrs;
   if (is_known_attention(op, &attrs))
-    return tw_tflite_add(op, (tw_node){.op = &tw_op_attention, .attrs = &attrs});
+    return tw_tflite_add(
+        op, (tw_node){&tw_op_attention, &attrs,
+                      TW_IN(op->in[0], op->in[1], op->in[2], tw_tflite_input(op, TW_MASK))});
   return tw_tflite_inline(op, decomposition);
 }
 

@@ -51,7 +51,7 @@ typedef struct tw_attention_attrs {
   tw_score_stage shown;              // What a second output, [batch, heads, queries, keys], holds.
   bool is_bare; // A query whose scores are all −∞ gives NaN, as a softmax that is written out does.
   bool hides_nan;         // A query whose weights would be NaN has weights of 0.
-  bool may_end_with_mask; // Keys after the last that a mask leaves above −∞ need not be read.
+  bool may_end_with_mask; // The last keys need not be read if the mask swamps them.
 } tw_attention_attrs;
 
 extern const tw_op tw_op_attention;

@@ -1,8 +1,8 @@
 #include "ops/sequence/shared_heads.h"
 
+#include "base/arith.h"
 #include "ops/check.h"
-
-#include <math.h>
+#include "ops/sequence/attention.h"
 
 enum { RANK = 4, SHAPES = 4 };
 
@@ -56,10 +56,10 @@ static twite_status mask_length_reference(const tw_node *node, twite_error *erro
   size_t length = 0;
   for (size_t row = tw_elements(mask); row > 0; row -= keys) {
     const float *end = (const float *)mask->data + row, *first = end - keys;
-    while (end > first + length && end[-1] == -INFINITY) end--;
-    length = (size_t)(end - first);
+    while (end > first && end[-1] <= TW_SWAMPING) end--;
+    length = tw_max(length, end > first ? (size_t)(end - first) : keys);
   }
-  tw_set_int(node->out[0], 0, length && keys > 1 ? (int64_t)length : INT32_MAX);
+  tw_set_int(node->out[0], 0, keys > 1 ? (int64_t)length : INT32_MAX);
   return TWITE_OK;
 }
 

@@ -14,5 +14,6 @@ bool tw_repeats_heads(const tw_shape *const shapes[4], int axis);
 // heads.
 extern const tw_op tw_op_shared_heads;
 
-// Of a mask: one more than the last key that is not −∞ in every row. All of them if there is none.
+// Of a mask: one more than the last key that some row leaves above TW_SWAMPING. A row that leaves
+// none needs them all.
 extern const tw_op tw_op_mask_length;

@@ -12,6 +12,10 @@ static void pack(const tw_matrix *m, const tw_matrix_view *view, size_t column,
   tw_pack_floats(m->cpu->isa, view, column, tw_panel_width(m, column), TWITE_F32, panel);
 }
 
+static void read_column(const tw_matrix *m, size_t column, float *to, size_t step) {
+  tw_read_packed_floats(m, TWITE_F32, column, to, step);
+}
+
 static void gemm(const tw_gemm_block *b) {
   const size_t width = vectors_for(b->columns) * LANES;
   b->matrix->cpu->isa->gemm_f32->multiply(b, (const float *)b->panel + b->first_depth * width, 0);
@@ -60,7 +64,7 @@ static void gemm_tiny(const tw_gemm_block *b) {
     if (depth == fixed) tiny_rows(fixed, b);
 }
 
-#define SHARED .weight_bits = 32, .pack = pack, .gemv = gemv
+#define SHARED .weight_bits = 32, .pack = pack, .read_column = read_column, .gemv = gemv
 const tw_weight_format TW_ISA(formats_f32)[] = {
     {.name = "float32", FLOAT_TILE, SHARED, .rank = rank, .gemm = gemm},
     // Its tile is tall only so that a block of rows is worth its set-up.

@@ -1,17 +1,15 @@
-// Float16 and bfloat16 weights. They stay 16 bits in memory, and the sums are float32.
+// Float16 and bfloat16 weights, and float32 ones that those hold exactly. They take 16 bits in
+// memory, and the sums are float32.
 #include "cpu/gemm/gemv_f32.h"
 #include "cpu/gemm/pack.h"
 #include "cpu/gemm/tile_f32.h"
 
 static int rank_for(twite_type stored, const tw_matrix_view *view) {
   const tw_tensor *weights = tw_view_weights(view);
-  return weights->type == TWITE_F32 && weights->stored == stored ? TW_RANK_SPECIAL : 0;
-}
-
-static void pack(const tw_matrix *m, const tw_matrix_view *view, size_t column,
-                 unsigned char *panel) {
-  tw_pack_floats(m->cpu->isa, view, column, tw_panel_width(m, column),
-                 tw_view_weights(view)->stored, panel);
+  return weights->type == TWITE_F32 &&
+                 (weights->stored ? weights->stored : view->narrow_type) == stored
+             ? TW_RANK_SPECIAL
+             : 0;
 }
 
 static inline vf32 load_f16(const unsigned char *panel, size_t index) {
@@ -46,13 +44,31 @@ TW_INLINE void gemm_as(weights_fn *load, const tw_gemm_block *b) {
     (void)cpu;                                                                                     \
     return rank_for(TWITE_##TYPE, view);                                                           \
   }                                                                                                \
+  static void pack_##type(const tw_matrix *m, const tw_matrix_view *view, size_t column,           \
+                          unsigned char *panel) {                                                  \
+    tw_pack_floats(m->cpu->isa, view, column, tw_panel_width(m, column), TWITE_##TYPE, panel);     \
+  }                                                                                                \
+  static void read_##type(const tw_matrix *m, size_t column, float *to, size_t step) {             \
+    tw_read_packed_floats(m, TWITE_##TYPE, column, to, step);                                      \
+  }                                                                                                \
   static void gemm_##type(const tw_gemm_block *b) { gemm_as(load_##type, b); }                     \
   static void gemv_##type(const tw_gemm_block *b) { GEMV_BY_PANELS(gemv_panel, load_##type, b); }
 FORMAT_FUNCTIONS(f16, F16)
 FORMAT_FUNCTIONS(bf16, BF16)
 
-#define SHARED FLOAT_TILE, .weight_bits = 16, .pack = pack, .scratch = scratch
-const tw_weight_format TW_ISA(formats_float16)[] = {
-    {.name = "float16", SHARED, .rank = rank_f16, .gemm = gemm_f16, .gemv = gemv_f16},
-    {.name = "bfloat16", SHARED, .rank = rank_bf16, .gemm = gemm_bf16, .gemv = gemv_bf16},
-    {0}};
+#define SHARED FLOAT_TILE, .weight_bits = 16, .scratch = scratch
+const tw_weight_format TW_ISA(formats_float16)[] = {{.name = "float16",
+                                                     SHARED,
+                                                     .rank = rank_f16,
+                                                     .pack = pack_f16,
+                                                     .read_column = read_f16,
+                                                     .gemm = gemm_f16,
+                                                     .gemv = gemv_f16},
+                                                    {.name = "bfloat16",
+                                                     SHARED,
+                                                     .rank = rank_bf16,
+                                                     .pack = pack_bf16,
+                                                     .read_column = read_bf16,
+                                                     .gemm = gemm_bf16,
+                                                     .gemv = gemv_bf16},
+                                                    {0}};
