@@ -185,13 +185,15 @@ class LiteRT(Decoder):
     """Through CompiledModel, with one buffer for each cache's input and output."""
 
     name, module = "LiteRT", "ai_edge_litert.compiled_model"
+    kernels = "XNNPACK"
 
     def __init__(self, folder: Path, threads: int, context: int) -> None:
         from ai_edge_litert.compiled_model import CompiledModel
+        from ai_edge_litert.cpu_kernel_mode import CpuKernelMode
         from ai_edge_litert.options import CpuOptions, Options
 
         (path,) = folder.glob("*.tflite")
-        options = Options(cpu_options=CpuOptions(num_threads=threads))
+        options = Options(cpu_options=CpuOptions(threads, CpuKernelMode[self.kernels]))
         model = self.model = CompiledModel.from_file(str(path), options=options)
         signatures = model.get_signature_list()
         (self.prefill,) = set(signatures) - {"decode"}
@@ -226,6 +228,12 @@ class LiteRT(Decoder):
             self.run(self.prefill, tokens[:-1][start : start + self.width], self.width)
         self.run("decode", tokens[-1:], 1, logits=self.logits)
         return np.asarray(self.logits.read(self.vocabulary, np.float32))
+
+
+class LiteRTPlain(LiteRT):
+    """It quantises activations as the file says. XNNPACK gives them a zero point regardless."""
+
+    kernels = "BUILTIN"
 
 
 BY_NAME: dict[str, type[Decoder]] = {

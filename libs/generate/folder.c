@@ -110,7 +110,7 @@ static twite_status read_tokens(const settings *all, const char *key, tw_tokens 
   return TWITE_OK;
 }
 
-static twite_status read_numbers(tw_folder *folder, const settings *all, twite_error *error) {
+static twite_status read_facts(tw_folder *folder, const settings *all, twite_error *error) {
   static const char *const contexts[] = {"context_length", "max_target_positions",
                                          "max_position_embeddings", "n_positions", "max_seq_len"};
   for (size_t i = 0; i < sizeof contexts / sizeof *contexts; i++)
@@ -122,6 +122,9 @@ static twite_status read_numbers(tw_folder *folder, const settings *all, twite_e
   TRY(read_size(all, "hidden_size", &width, error));
   TRY(read_size(all, "num_attention_heads", &heads, error));
   if (!folder->head_size && heads) folder->head_size = width / heads;
+  const char *family =
+      cJSON_GetStringValue(setting(all, all->files[GENAI] ? "type" : "model_type"));
+  (void)snprintf(folder->family, sizeof folder->family, "%s", family ? family : "");
   folder->is_genai = all->files[GENAI];
   folder->shares_buffer =
       cJSON_IsTrue(member(member(all->files[GENAI], "search"), "past_present_share_buffer"));
@@ -236,7 +239,7 @@ twite_status tw_folder_read(tw_folder *folder, const char *path, twite_error *er
   TRY(locate(folder, path, error));
   settings all = {0};
   twite_status status = read_settings(folder->path, &all, error);
-  if (!status) status = blame_file(folder->path, read_numbers(folder, &all, error), error);
+  if (!status) status = blame_file(folder->path, read_facts(folder, &all, error), error);
   if (!status) status = find_models(folder, &all, error);
   for (size_t i = 0; i < SETTINGS_FILES; i++) cJSON_Delete(all.files[i]);
   return status;

@@ -11,6 +11,7 @@ typedef struct tw_tokens {
 typedef struct tw_folder {
   char *path;
   char *decoder, *encoder; // The models' paths. The second is null if there is no encoder.
+  char family[64];         // Such as "llama", or "".
   // These are zero where the settings do not say.
   size_t vocabulary, context, head_size;
   bool is_genai;      // It has ONNX Runtime GenAI's settings,

@@ -99,6 +99,8 @@ twite_status twite_generator_open(const char *path, const twite_generator_option
   twite_generator *g = calloc(1, sizeof *g);
   if (!g) return NO_MEMORY();
   const twite_status status = start(g, path, options, error);
+  if (status == TWITE_UNSUPPORTED && error && *g->folder.family)
+    set_error(error, status, "this \"%s\" model cannot run: %s", g->folder.family, error->message);
   if (status)
     twite_generator_free(g);
   else

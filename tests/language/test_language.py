@@ -102,7 +102,7 @@ def divergence(first, second):
     [
         ("smollm2-int4", runtimes.OnnxRuntime, 300),
         ("smollm2-optimum-int8", runtimes.OnnxRuntime, 200),
-        ("smollm2-tflite", runtimes.LiteRT, 300),
+        ("smollm2-tflite", runtimes.LiteRTPlain, 300),
     ],
 )
 def test_quantised_activations_are_as_near_the_float_model_as_the_peers(

@@ -111,7 +111,7 @@ def write_decoder(folder, style, name="model.onnx"):
     logits = net.op("MatMul", x, weights(WIDTH, VOCABULARY))
     results.insert(0, ("logits", logits, ["batch", "new", VOCABULARY]))
     save(folder / name, graph_of(net, inputs, results))
-    write_json(folder / "config.json", max_position_embeddings=CONTEXT, head_dim=HEAD)
+    write_json(folder / "config.json", model_type="tiny", n_positions=CONTEXT, head_dim=HEAD)
     peer = onnxruntime.InferenceSession(folder / name)
 
     def logits_of(tokens):

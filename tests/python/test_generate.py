@@ -275,6 +275,7 @@ def written(name, text):
             "outside its folder",
         ),
         (edited(lambda graph: setattr(graph.node[2], "op_type", "Mamba")), "not supported: Mamba"),
+        (edited(lambda graph: setattr(graph.node[2], "op_type", "X")), '"tiny" model cannot run'),
         (edited(lambda graph: graph.output.pop(0)), 'no output is named "logits"'),
         (edited(lambda graph: graph.output.pop()), 'give its input "past_key_values.1.value"'),
     ],
