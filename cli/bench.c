@@ -74,7 +74,7 @@ static void print_text(const runner *model, const timing *result, bool profile) 
 }
 
 bool bench_command(const request *asked, runner *model) {
-  if (asked->prompt_tokens || asked->new_tokens) return bench_generation(asked);
+  if (asks_for_generation(asked)) return bench_generation(asked);
   timing result = {0};
   if (!measure_timing(asked, model, &result)) return false;
   const bool traced = !asked->trace || write_trace(asked->trace, model);

@@ -21,8 +21,8 @@ typedef struct request {
   char **each;             // Files and folders; null-terminated, or null.
   const char **more_files; // Those after the first, as a shell's wildcard gives them.
   int bgr, sample_rate, top, csv, mask;
-  char **kept;                   // Tensors to give as further outputs; null-terminated, or null.
-  int prompt_tokens, new_tokens; // Either makes `bench` time generation.
+  char **kept; // Tensors to give as further outputs; null-terminated, or null.
+  int prompt_tokens, new_tokens;
   size_t memory_limit;
   uint64_t seed;
   bool has_seed;
@@ -40,6 +40,7 @@ struct runner;
 bool run_command(const request *asked, struct runner *model);
 bool run_each(const request *asked, struct runner *model);
 bool bench_command(const request *asked, struct runner *model);
+bool asks_for_generation(const request *asked);
 bool bench_generation(const request *asked);
 bool inspect_command(const request *asked, struct runner *model);
 bool compare_command(const request *asked, struct runner *model);

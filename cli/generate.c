@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <twite/generate.h>
+#include <unistd.h>
 
 #include "clock.h"
 #include "text.h"
@@ -162,6 +163,19 @@ static void print_text(const trial *t) {
 static int compare_groups(const void *first, const void *second) {
   const group *a = first, *b = second;
   return a->phase != b->phase ? a->phase - b->phase : (a->ms < b->ms) - (a->ms > b->ms);
+}
+
+static bool holds(const char *folder, const char *name) {
+  char *path = formatted("%s/%s", folder, name);
+  const bool is_there = access(path, F_OK) == 0;
+  free(path);
+  return is_there;
+}
+
+bool asks_for_generation(const request *asked) {
+  if (asked->prompt_tokens || asked->new_tokens) return true;
+  return (holds(asked->model, "genai_config.json") || holds(asked->model, "config.json")) &&
+         !holds(asked->model, "metadata/MANIFEST");
 }
 
 bool bench_generation(const request *asked) {

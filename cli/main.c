@@ -142,9 +142,6 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
   }
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
   if (!check_output_options(asked)) return false;
-  if ((asked->prompt_tokens || asked->new_tokens) &&
-      (asked->inputs || asked->signature || asked->delegate || asked->report || asked->trace))
-    return fail("generation is timed without -i, --signature, --delegate, --report and --trace");
   if (!asked->delegate &&
       (asked->delegate_options || asked->cache || asked->fallback || asked->all_partitions))
     return fail("-D, --cache, --fallback and --all-partitions need --delegate");
@@ -153,6 +150,9 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
            fail("unexpected \"%s\"; a name goes after --delegate", poptPeekArg(parser));
   asked->model = poptGetArg(parser);
   if (!asked->model) return fail("no model is named");
+  if (chosen->bit == BENCH && asks_for_generation(asked) &&
+      (asked->inputs || asked->signature || asked->delegate || asked->report || asked->trace))
+    return fail("generation is timed without -i, --signature, --delegate, --report and --trace");
   if (chosen->bit == CONVERT) {
     asked->target = poptGetArg(parser);
     return (asked->target && !poptPeekArg(parser)) ||

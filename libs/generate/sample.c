@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Loops over a block have a fixed length and a result for each lane, so compilers vectorise them.
+// Vectors that every CPU has. A comparison gives all ones in the lanes where it holds.
 enum { LANES = 4, BLOCK = 16 * LANES };
+typedef float floats __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+typedef uint32_t words __attribute__((vector_size(LANES * 4)));
 
 static size_t blocks_of(size_t count) { return (count + BLOCK - 1) / BLOCK; }
 
@@ -36,15 +38,13 @@ void tw_sampler_free(tw_sampler *s) {
 
 // ---- The likeliest tokens
 
-static inline float larger(float a, float b) { return a > b ? a : b; } // `b`, if `a` is NaN.
-
 // Whether the block may hold a logit above `bar`.
 static inline bool may_pass(const float *logits, size_t left, float bar) {
   if (left < BLOCK) return true;
-  int32_t passes = 0;
-#pragma GCC unroll 4
-  for (size_t i = 0; i < BLOCK; i++) passes |= -(logits[i] > bar);
-  return passes;
+  words passes = {0};
+#pragma GCC unroll 16
+  for (size_t i = 0; i < BLOCK; i += LANES) passes |= (words)(*(const floats *)(logits + i) > bar);
+  return passes[0] | passes[1] | passes[2] | passes[3];
 }
 
 // Replaces the least of a heap.
@@ -70,26 +70,24 @@ static void find_best(const float *logits, size_t count, tw_candidate *heap, siz
 
 // ---- Drawing
 
-// 2^x for x up to 0, within 4e-6 of itself. It is 0 below 2^-126, and for NaN.
-static inline float power_of_two(float x) {
+// 2^x for x up to 0, within 4e-6 of itself. It is 0 below 2^-125, and for NaN.
+static inline floats power_of_two(floats x) {
   static const float rounder = 0x1.8p23F + 127; // A sum's low bits are then the power's exponent.
-  const float bounded = larger(x, -127), sum = bounded + rounder, f = bounded - (sum - rounder);
-  uint32_t bits;
-  memcpy(&bits, &sum, sizeof bits);
-  bits <<= 23;
-  float whole;
-  memcpy(&whole, &bits, sizeof whole);
-  return whole *
-         (1 + f * (0.6931472F +
-                   f * (0.2402265F + f * (0.0555041F + f * (0.0096181F + f * 0.0013334F)))));
+  const floats sum = x + rounder, f = x - (sum - rounder), square = f * f;
+  const floats fraction =
+      1 + f * 0.6931472F +
+      square * (0.2402265F + f * 0.0555041F + square * (0.0096181F + f * 0.0013334F));
+  const words is_normal = (words)(x > -125);
+  return (floats)((words)((floats)((words)sum << 23 & is_normal) * fraction) & is_normal);
 }
 
 // Turns logits, in place, into weights that are in proportion to the probabilities.
 static void weigh(float *weights, size_t count, float top, float temperature) {
   const float factor = fminf(1.442695F / temperature, 1e30F);
   for (size_t i = count; i % BLOCK; i++) weights[i] = -INFINITY;
-  for (float *block = weights; block < weights + count; block += BLOCK)
-    for (size_t i = 0; i < BLOCK; i++) block[i] = power_of_two((block[i] - top) * factor);
+  floats *vectors = (floats *)weights;
+  for (size_t i = 0; i < blocks_of(count) * (BLOCK / LANES); i++)
+    vectors[i] = power_of_two((vectors[i] - top) * factor);
 }
 
 // Sums the weights that are above `floor`, for each block and in all. A block whose last sum is not
@@ -97,11 +95,13 @@ static void weigh(float *weights, size_t count, float top, float temperature) {
 static double sum_above(const tw_sampler *s, size_t blocks, float floor) {
   double total = 0;
   for (size_t b = 0; b < blocks; b++) {
-    float lanes[LANES] = {0};
+    const floats *w = (const floats *)(s->weights + b * BLOCK);
+    floats sum = {0};
     if (floor == 0 || s->sums[b] > floor)
-      for (const float *w = s->weights + b * BLOCK; w < s->weights + (b + 1) * BLOCK; w += LANES)
-        for (size_t i = 0; i < LANES; i++) lanes[i] += w[i] > floor ? w[i] : 0;
-    s->sums[b] = lanes[0] + lanes[1] + lanes[2] + lanes[3];
+#pragma GCC unroll 16
+      for (size_t i = 0; i < BLOCK / LANES; i++)
+        sum += (floats)((words)w[i] & (words)(w[i] > floor));
+    s->sums[b] = sum[0] + sum[1] + sum[2] + sum[3];
     total += s->sums[b];
   }
   return total;

@@ -330,3 +330,4 @@ def test_the_command_times_each_phase(tmp_path):
     assert {" ".join(kernel) for kernel in facts["kernels"]} == {"phase op kernel ms"}
     assert {kernel["phase"] for kernel in facts["kernels"]} == {"encode", "prompt", "decode"}
     assert "tokens/s, for 17 more" in command("bench", tmp_path, *flags).stdout
+    assert "128 tokens and 64 new ones are beyond" in command("bench", tmp_path).stderr
