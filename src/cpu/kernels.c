@@ -42,6 +42,7 @@
   X(softmax) \
   X(attention) \
   X(append) \
+  X(cached_attention) \
   X(norm) \
   X(unit_norm) \
   X(local_norm) \

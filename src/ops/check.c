@@ -50,6 +50,12 @@ twite_status tw_shape_of_input(const tw_node *node, twite_error *error) {
   return TWITE_OK;
 }
 
+twite_status tw_shape_of_scalar(const tw_node *node, twite_error *error) {
+  (void)error;
+  node->out[0]->shape = (tw_shape){0};
+  return TWITE_OK;
+}
+
 twite_status tw_shape_of_broadcast(const tw_node *node, twite_error *error) {
   tw_shape shape = {0};
   for (size_t i = 0; i < node->in_count; i++)

@@ -16,8 +16,9 @@ twite_status tw_read_list(const tw_tensor *tensor, tw_shape *list, twite_error *
 
 // A `check`: every output has the first input's type.
 twite_status tw_check_keeps_type(const tw_node *node, twite_error *error);
-// `shape` rules: the first input's shape; all inputs broadcast together.
+// `shape` rules: the first input's shape; one element; all inputs broadcast together.
 twite_status tw_shape_of_input(const tw_node *node, twite_error *error);
+twite_status tw_shape_of_scalar(const tw_node *node, twite_error *error);
 twite_status tw_shape_of_broadcast(const tw_node *node, twite_error *error);
 // The first input's shape, to which the others must broadcast.
 twite_status tw_shape_of_first_broadcast(const tw_node *node, twite_error *error);

@@ -199,6 +199,7 @@ static twite_status describe_signatures(twite_model *model, twite_error *error) 
     for (size_t i = 0; i < graph->input_count; i++)
       *next++ = describe(graph->inputs[i], signature->input_names[i]);
     for (size_t i = 0; i < graph->output_count; i++, next++) {
+      TW_TRY(tw_settle_blocks(graph->outputs[i], error));
       *next = describe(graph->outputs[i], signature->output_names[i]);
       if (signature->declared_outputs) fill_gaps(next, &signature->declared_outputs[i]);
     }

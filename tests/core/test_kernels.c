@@ -138,6 +138,7 @@ static trial trials[] = {
     TRIAL(make_attention, 150, "attention"),
     TRIAL(make_cache_append, 30, "append"),
     TRIAL(make_tied_table, 30, "packed table"),
+    TRIAL(make_cached_attention, 30, "cached attention"),
     TRIAL(make_norm, 60, "norm"),
     TRIAL(make_pool, 200, "pool"),
     TRIAL(make_mean, 80, "reduce"),

@@ -103,17 +103,18 @@ static twite_status open_cache(const tw_tflite_op *op, size_t input, tw_tensor *
   tw_fb_spend(&scope->reader->file, op->graph->input_count);
   if (!outlasts_a_run(op->graph, given)) return TWITE_OK;
   int32_t kept, fingerprint;
-  tw_tensor *in[TW_RECALL_INPUTS] = {given};
+  tw_tensor *in[TW_RECALL_INPUTS] = {[TW_RECALL_GIVEN] = given};
+  TW_TRY(add_state(op, op->row->name, TWITE_I64, &fingerprint, &in[TW_RECALL_BEFORE]));
   TW_TRY(add_state(op, given->name, TWITE_F32, &kept, &in[TW_RECALL_KEPT]));
-  TW_TRY(add_state(op, op->row->name, TWITE_I64, &fingerprint, &in[TW_RECALL_FINGERPRINT]));
   scope->cache_variables[tw_fb_int_at(scope->inputs, input)] = kept + 1;
   *cache = tw_graph_add_like(op->graph, given);
-  tw_tensor *next = tw_graph_add_like(op->graph, in[TW_RECALL_FINGERPRINT]);
-  TW_TRY(tw_tflite_add(op, (tw_node){.op = &tw_op_recall_cache,
-                                     .in = in,
-                                     .in_count = TW_RECALL_INPUTS,
-                                     TW_OUT(*cache, next)}));
-  return tw_add_assign_variable(op->graph, fingerprint, next, op->error);
+  in[TW_RECALL_NOW] = tw_graph_add_like(op->graph, in[TW_RECALL_BEFORE]);
+  TW_TRY(tw_tflite_add(
+      op, (tw_node){.op = &tw_op_fingerprint, TW_IN(given), TW_OUT(in[TW_RECALL_NOW])}));
+  TW_TRY(tw_tflite_add(
+      op, (tw_node){
+              .op = &tw_op_recall_cache, .in = in, .in_count = TW_RECALL_INPUTS, TW_OUT(*cache)}));
+  return tw_add_assign_variable(op->graph, fingerprint, in[TW_RECALL_NOW], op->error);
 }
 
 // From here on, the file's tensor at `input` stands for `written`.
@@ -134,21 +135,27 @@ static twite_status build_attention(tw_tflite_op *op) {
   // are in the order of tw_step_input.
   enum { DATA, QUERY_WEIGHTS, OUTPUT_WEIGHTS = 4, COSINES, KEYS = 8, VALUES, POSITION };
   TW_TRY(tw_tflite_need(op, POSITION + 1, 1));
-  tw_tensor *in[TW_STEP_INPUTS];
-  for (size_t i = TW_STEP_QUERY; i <= TW_STEP_VALUE; i++) {
-    in[i] = tw_graph_add_like(op->graph, op->out[0]);
-    TW_TRY(project(op, op->in[DATA], QUERY_WEIGHTS + i, in[i]));
+  tw_tensor *in[TW_STEP_INPUTS], *projected[3];
+  for (size_t i = 0; i < TW_LENGTH(projected); i++) {
+    projected[i] = tw_graph_add_like(op->graph, op->out[0]);
+    TW_TRY(project(op, op->in[DATA], QUERY_WEIGHTS + i, projected[i]));
   }
+  in[TW_STEP_QUERY] = projected[0];
   for (size_t i = COSINES; i <= POSITION; i++) in[TW_STEP_COSINES + i - COSINES] = op->in[i];
-  TW_TRY(open_cache(op, KEYS, &in[TW_STEP_KEYS]));
-  TW_TRY(open_cache(op, VALUES, &in[TW_STEP_VALUES]));
+  for (size_t i = 0; i < 2; i++) {
+    tw_tensor *write[TW_WRITE_INPUTS] = {NULL, projected[1 + i], op->in[POSITION], op->in[COSINES],
+                                         op->in[COSINES + 1]};
+    TW_TRY(open_cache(op, KEYS + i, &write[TW_WRITE_CACHE]));
+    in[TW_STEP_KEYS + i] = tw_graph_add_like(op->graph, op->in[KEYS + i]);
+    TW_TRY(tw_tflite_add(op, (tw_node){.op = &tw_op_write_token,
+                                       .in = write,
+                                       .in_count = i ? TW_WRITE_COSINES : TW_WRITE_INPUTS,
+                                       TW_OUT(in[TW_STEP_KEYS + i])}));
+  }
   tw_tensor *mixed = tw_graph_add_like(op->graph, op->out[0]);
-  tw_tensor *keys = tw_graph_add_like(op->graph, op->in[KEYS]);
-  tw_tensor *values = tw_graph_add_like(op->graph, op->in[VALUES]);
-  TW_TRY(tw_tflite_add(
-      op, (tw_node){.in = in, .in_count = TW_STEP_INPUTS, TW_OUT(mixed, keys, values)}));
-  TW_TRY(close_cache(op, KEYS, keys));
-  TW_TRY(close_cache(op, VALUES, values));
+  TW_TRY(tw_tflite_add(op, (tw_node){.in = in, .in_count = TW_STEP_INPUTS, TW_OUT(mixed)}));
+  TW_TRY(close_cache(op, KEYS, in[TW_STEP_KEYS]));
+  TW_TRY(close_cache(op, VALUES, in[TW_STEP_VALUES]));
   return project(op, mixed, OUTPUT_WEIGHTS, op->out[0]);
 }
 

@@ -5,6 +5,9 @@
 #include "formats/read.h"
 #include "ops/control/control.h"
 #include "ops/elementwise/unary.h"
+#include "ops/linear/matmul.h"
+#include "ops/move/gather.h"
+#include "ops/sequence/cached_attention.h"
 
 #include <string.h>
 
@@ -240,7 +243,20 @@ static twite_status add_opaque(const tw_tflite_op *op, const char *name, const c
   return tw_add_opaque(op->graph, like, reason, op->error);
 }
 
+// Only a product's weights and a Gather's table are read with their scales as the file has them.
+static twite_status settle_blocks(const tw_tflite_op *op, const tw_tflite_code *code) {
+  const tw_op *kind = code->custom || !code->row ? NULL : code->row->op;
+  for (size_t i = 0; i < op->in_count; i++) {
+    const bool can_stay = kind == &tw_op_cached_attention ||
+                          (kind == &tw_op_matmul && i == TW_WEIGHTS) ||
+                          (kind == &tw_op_gather && i == 0);
+    if (op->in[i] && !can_stay) TW_TRY(tw_settle_blocks(op->in[i], op->error));
+  }
+  return TWITE_OK;
+}
+
 static twite_status build(tw_tflite_op *op, const tw_tflite_code *code, tw_fb_table table) {
+  TW_TRY(settle_blocks(op, code));
   if (code->custom) {
     TW_TRY(tw_tflite_check_options(table, 0, 0, op->error));
     const tw_custom_attrs attrs = {code->custom, op->custom_options.items,

@@ -172,17 +172,18 @@ twite_status tw_circle_unpack_blocks(tw_tflite_reader *reader, tw_fb_vector byte
   if (!shape->rank || shape->dims[shape->rank - 1] % BLOCK || bytes.count / (2 + payload) < blocks)
     return tw_fail(reader->error, TWITE_INVALID, "%zu bytes are not %s in blocks of %d",
                    bytes.count, tw_shape_text(shape).text, BLOCK);
-  float *scales = TW_NEW(&reader->module->region, float, blocks);
-  const int32_t *zero_points = TW_NEW(&reader->module->region, int32_t, blocks);
-  if (!scales || !zero_points) return tw_no_memory(reader->error);
-  TW_TRY(tw_tensor_own(tensor, reader->module->region.heap, reader->error));
-  tensor->quant =
-      (tw_quant){.count = blocks, .scales = scales, .zero_points = zero_points, .block = BLOCK};
+  tw_region *region = &reader->module->region;
+  uint16_t *scales = TW_NEW(region, uint16_t, blocks);
+  const tw_stored_blocks stored = {.region = region, .scales = {.type = TWITE_F16, .data = scales}};
+  const tw_stored_blocks *kept = tw_region_copy(region, &stored, sizeof stored);
+  if (!scales || !kept) return tw_no_memory(reader->error);
+  TW_TRY(tw_tensor_own(tensor, region->heap, reader->error));
+  tensor->quant = (tw_quant){.count = blocks, .block = BLOCK, .stored = kept};
   const uint8_t *from = bytes.items;
   uint8_t *to = tensor->data;
   for (size_t block = 0; block < blocks; block++, from += 2 + payload, to += payload) {
     const uint8_t *values = from + 2;
-    scales[block] = twite_f16_to_f32((uint16_t)(from[0] | from[1] << 8));
+    scales[block] = (uint16_t)(from[0] | from[1] << 8);
     if (tensor->type == TWITE_I8) memcpy(to, values, payload);
     for (size_t i = 0; tensor->type == TWITE_I4 && i < payload / 2; i++) {
       const unsigned even = values[2 * i] ^ 0x88U, odd = values[2 * i + 1] ^ 0x88U;

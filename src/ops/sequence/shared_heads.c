@@ -43,12 +43,6 @@ const tw_op tw_op_shared_heads = {.name = "SharedHeads",
                                   .shape_inputs = ~TW_INPUT(0),
                                   .shape = shared_heads_shape};
 
-static twite_status mask_length_shape(const tw_node *node, twite_error *error) {
-  (void)error;
-  node->out[0]->shape = (tw_shape){0};
-  return TWITE_OK;
-}
-
 static twite_status mask_length_reference(const tw_node *node, twite_error *error) {
   (void)error;
   const tw_tensor *mask = node->in[0];
@@ -68,5 +62,5 @@ const tw_op tw_op_mask_length = {.name = "MaskLength",
                                  .outputs = 1,
                                  .types = TW_TYPE(F32),
                                  .result_type = TWITE_I32,
-                                 .shape = mask_length_shape,
+                                 .shape = tw_shape_of_scalar,
                                  .reference = mask_length_reference};

@@ -13,6 +13,7 @@
 #include "ops/reduce/softmax.h"
 #include "ops/reduce/top_k.h"
 #include "ops/sequence/append.h"
+#include "ops/sequence/cached_attention.h"
 #include "ops/sequence/signal.h"
 
 #include <string.h>
@@ -231,6 +232,20 @@ void make_cache_append(builder *b) {
       b, TWITE_F32, attrs.order ? SHAPE(2, tokens, heads, 24) : SHAPE(2, heads, tokens, 24));
   tw_tensor *kept = some_count(b, 0, past), *length = some_count(b, past + tokens, 400);
   add_output(b, add_node(b, (tw_node){&tw_op_append, &attrs, TW_IN(cache, fresh, kept, length),
+                                      TW_OUT(add_value(b, TWITE_F32, 0))}));
+}
+
+void make_cached_attention(builder *b) {
+  const int64_t room = between(b, 1, 600), heads = between(b, 1, 3), size = 2 * between(b, 1, 36);
+  const int64_t position = between(b, 0, room - 1);
+  tw_tensor *in[TW_STEP_INPUTS] = {add_input(b, TWITE_F32, SHAPE(between(b, 1, 6) * heads * size))};
+  for (size_t i = TW_STEP_COSINES; i < TW_STEP_POSITION; i++)
+    in[i] = add_input(b, TWITE_F32,
+                      i < TW_STEP_MASK    ? SHAPE(size)
+                      : i == TW_STEP_MASK ? SHAPE(room)
+                                          : SHAPE(1, room, heads, size));
+  in[TW_STEP_POSITION] = tw_graph_add_ints(b->graph, &position, 1);
+  add_output(b, add_node(b, (tw_node){&tw_op_cached_attention, .in = in, .in_count = TW_LENGTH(in),
                                       TW_OUT(add_value(b, TWITE_F32, 0))}));
 }
 
