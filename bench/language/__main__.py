@@ -17,7 +17,8 @@ from ..report import number, table, times
 from ..runtimes import Twite
 from .folders import ROOT, model
 
-NEW_TOKENS = 32
+# The lengths of a prompt and of what follows it. Whisper writes a sentence, or 30 s of talk.
+SHORT, BOTH, SOUNDS = [(128, 32)], [(128, 32), (1024, 32)], [(0, 15), (0, 100)]
 RATES = "prompt_tokens_per_s", "decode_tokens_per_s"  # For the other figures, less is better.
 Figures = dict[str, float]
 
@@ -28,19 +29,19 @@ def with_llama_cpp(stem: str) -> dict[str, str]:
     )
 
 
-# For each model, the peers and their own copies of it; and the lengths of the prompts.
+# For each model, the peers and their own copies of it; and the lengths.
 RACES = {
-    **{f"{stem}-int4": (with_llama_cpp(stem), [128, 1024]) for stem in ("smollm2", "llama1b")},
+    **{f"{stem}-int4": (with_llama_cpp(stem), BOTH) for stem in ("smollm2", "llama1b")},
     **{
         name: ({peer: name}, lengths)
         for name, peer, lengths in [
-            ("smollm2-fp32", "GenAI", [128]),
-            ("smollm2-optimum", "ONNX Runtime", [128, 1024]),
-            ("smollm2-optimum-int8", "ONNX Runtime", [128, 1024]),
-            ("smollm2-optimum-q4", "ONNX Runtime", [128, 1024]),
-            ("smollm2-tflite", "LiteRT", [128, 1024]),
-            ("whisper", "ONNX Runtime", [0]),
-            ("whisper-int8", "ONNX Runtime", [0]),
+            ("smollm2-fp32", "GenAI", SHORT),
+            ("smollm2-optimum", "ONNX Runtime", BOTH),
+            ("smollm2-optimum-int8", "ONNX Runtime", BOTH),
+            ("smollm2-optimum-q4", "ONNX Runtime", BOTH),
+            ("smollm2-tflite", "LiteRT", BOTH),
+            ("whisper", "ONNX Runtime", SOUNDS),
+            ("whisper-int8", "ONNX Runtime", SOUNDS),
         ]
     },
 }
@@ -51,19 +52,20 @@ class Race:
     model: str
     threads: int
     prompt: int  # 0 for a sound.
+    count: int
     best: dict[str, Figures] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
-        prompt = f", prompt {self.prompt}" * bool(self.prompt)
+        prompt = f", prompt {self.prompt}" if self.prompt else f", {self.count} tokens"
         return f"{self.model}{prompt}, {self.threads} thread{'s' * (self.threads > 1)}"
 
     def run(self, runtime: str, folder: Path) -> None:
         command: list[object] = [sys.executable, "-m", "bench.language.worker", runtime, folder]
-        command += [self.threads, self.prompt, NEW_TOKENS]
+        command += [self.threads, self.prompt, self.count]
         if runtime == Twite.name and self.prompt:  # With no Python, so that all its memory counts.
             command = [Twite.build() / "twite", "bench", folder, f"--threads={self.threads}"]
-            command += [f"--prompt-tokens={self.prompt}", f"--new-tokens={NEW_TOKENS}", "--json"]
+            command += [f"--prompt-tokens={self.prompt}", f"--new-tokens={self.count}", "--json"]
         done = subprocess.run(list(map(str, command)), cwd=ROOT, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"{runtime} failed on {self.name}:\n{done.stderr[-2000:]}")
@@ -111,11 +113,11 @@ def report(races: list[Race]) -> None:
     shares, allowed = [], []
     for race in texts:
         rate = race.best[Twite.name]["decode_tokens_per_s"]
-        moved = race.bytes_held(race.prompt + NEW_TOKENS // 2) * rate / 1e9
+        moved = race.bytes_held(race.prompt + race.count // 2) * rate / 1e9
         # A file with a table that is not shared holds far more than a token reads.
         is_all_read = race.model != "smollm2-optimum-q4"
         shares.append(f"{moved / bandwidth[race.threads]:.0%}" * is_all_read)
-        allowed.append(number(race.bytes_held(race.prompt + NEW_TOKENS) * 1.15 / 1e6 + 30))
+        allowed.append(number(race.bytes_held(race.prompt + race.count) * 1.15 / 1e6 + 30))
     show("Prompts, tokens a second", texts, RATES[0])
     show("Decoding, tokens a second", texts, RATES[1], of_the_bandwidth=shares)
     show("Peak memory, MB", texts, "peak_rss_bytes", 1e6, weights_and_cache_with_slack=allowed)
@@ -126,7 +128,7 @@ def report(races: list[Race]) -> None:
             " Python."
         )
     sounds = [race for race in races if not race.prompt]
-    show(f"Whisper on 30 s of sound and {NEW_TOKENS} tokens, ms", sounds, "whole_ms")
+    show("Whisper's encoder and decoder, ms", sounds, "whole_ms")
     show("Opening, ms", races, "open_ms")
 
 
@@ -145,7 +147,7 @@ def main() -> None:
         race
         for name, (_, lengths) in RACES.items()
         for threads, length in product([1, 2], lengths)
-        if re.search(args.only, (race := Race(name, threads, length)).name)
+        if re.search(args.only, (race := Race(name, threads, *length)).name)
     ]
     if not races or args.rounds < 1:
         parser.error("that leaves nothing to run")

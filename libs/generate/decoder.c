@@ -159,7 +159,10 @@ twite_status tw_decoder_start(tw_decoder *d, const tw_folder *folder, twite_erro
   d->caches.head_size = folder->head_size;
   d->caches.shares_buffers =
       folder->is_genai ? folder->shares_buffer : is_all_group_query(d->model);
-  for (size_t e = 0; e < d->entry_count; e++) TRY(attach_inputs(d, d->entries[e].signature, error));
+  // A signature holds caches of its own until it is attached, and a new session has number 0's.
+  const size_t first = d->entries[0].signature != 0;
+  for (size_t e = first; e < first + d->entry_count; e++)
+    TRY(attach_inputs(d, d->entries[e % d->entry_count].signature, error));
   return TWITE_OK;
 }
 

@@ -7,6 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 enum { USUAL_PIECE = 256, USUAL_THREADS = 4 };
 
@@ -84,6 +87,9 @@ static twite_status start(twite_generator *g, const char *path,
                             .piece = options.piece ? options.piece : USUAL_PIECE,
                             .context = options.context};
   TRY(blame_file(g->folder.decoder, tw_decoder_start(&g->decoder, &g->folder, error), error));
+#ifdef __GLIBC__
+  (void)malloc_trim(0); // It would keep the inputs that the fixed caches have replaced.
+#endif
   g->info.folder = g->folder.path;
   g->info.decoder_model = g->decoder_model;
   g->info.vocabulary = g->sampler.vocabulary = g->decoder.vocabulary;
