@@ -21,7 +21,8 @@ from .oracle import distance, rms
 from .runtimes import ROOT, Task, Twite
 
 FOLDER = ROOT / "build/networks/ms"
-# A case, and how many bits to quantise its weights to, or 0.
+MIXED = -1
+# A case, and how many bits to quantise its weights to, or 0. MIXED gives FSE compression.
 MODELS = [
     *[
         (f"onnx/{name}-f32", 0)
@@ -33,6 +34,7 @@ MODELS = [
     ("tflite/mobilenet-v2-uint8", 0),
     ("tflite/movie-review-f32", 8),
     ("tflite/movie-review-f32", 4),
+    ("tflite/movie-review-f32", MIXED),
 ]
 BOUND = 1e-4  # Of the peer's RMS.
 LEAST_PAIRS = 7
@@ -50,7 +52,7 @@ def convert(python: Path, source: Path, name: str, bits: int) -> Path:
     path, config = FOLDER / f"{name}.ms", FOLDER / f"{name}.cfg"
     # Only large tensors: this release of the runtime cannot pack quantised weights for a product.
     config.write_text(
-        f"[common_quant_param]\nquant_type=WEIGHT_QUANT\nbit_num={bits}\n"
+        f"[common_quant_param]\nquant_type=WEIGHT_QUANT\nbit_num={max(bits, 0)}\n"
         "min_quant_weight_size=5000\nmin_quant_weight_channel=4\n"
     )
     if not path.exists():
@@ -106,7 +108,7 @@ def main() -> int:
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     ratios, wrong = [], 0
     for case, bits in MODELS:
-        name = case.replace("/", "-") + (f"-w{bits}" if bits else "")
+        name = case.replace("/", "-") + {0: "", MIXED: "-fse"}.get(bits, f"-w{bits}")
         source = models.task_for(name, next((models.CASES / case).glob("model.*")))
         inputs = [adapt(array, source, place) for place, array in enumerate(source.inputs)]
         task = replace(source, path=convert(args.python, source.path, name, bits), inputs=inputs)

@@ -28,7 +28,8 @@ foreach(format tflite onnx ms)
 endforeach()
 if(NOT TWITE_CLASSICAL OR NOT TWITE_ONNX)
   list(FILTER sources EXCLUDE REGEX /classical/[^/]*$)
-  target_compile_definitions(twite_internal INTERFACE TW_WITHOUT_CLASSICAL)
+  set_property(SOURCE cpu/kernels.c formats/onnx/operator.c APPEND PROPERTY COMPILE_DEFINITIONS
+               TW_WITHOUT_CLASSICAL)
 endif()
 # What a build leaves out of base/ has a stand-in there.
 if(TWITE_THREADS)

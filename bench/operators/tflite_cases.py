@@ -14,7 +14,9 @@ from .case import WIDTH, Built, Cases, Constant, boxes, flags, floats, ints, lis
 
 UNTIMED = {
     "it touches no element": "BROADCAST_ARGS HASHTABLE RANK SHAPE VAR_HANDLE",
-    "it is computed once, when the model opens": "CALL_ONCE DENSIFY HASHTABLE_IMPORT HASHTABLE_SIZE",
+    "it is computed once, when the model opens": (
+        "CALL_ONCE DENSIFY HASHTABLE_IMPORT HASHTABLE_SIZE"
+    ),
     "it runs as the step of ONNX's encoders, which `make bench-classical` times": "HASHTABLE_FIND",
     "it runs a subgraph, as ONNX's If and Loop do": "IF STABLEHLO_COMPOSITE STABLEHLO_WHILE WHILE",
     "it is a view of a variable, or a copy into one": "ASSIGN_VARIABLE READ_VARIABLE",

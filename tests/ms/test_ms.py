@@ -18,7 +18,7 @@ FULL_CONNECTION, BATCH_NORM, LAYER_NORM, LSTM, MATMUL, REDUCE, RESHAPE = (
     119,
 )
 SCALE, SQUEEZE, TRANSPOSE, UNSQUEEZE, ARG_MAX, ELTWISE, IDENTITY = 127, 147, 162, 165, 11, 52, 49
-LESS, PARTIAL, SWITCH, CALL, AVERAGE_POOL = 77, 108, 154, 190, 17
+AVERAGE_POOL = 17
 CLAMPS = {0: (-np.inf, np.inf), 1: (0, np.inf), 3: (0, 6)}
 
 
@@ -272,40 +272,6 @@ def test_bidirectional_lstm():
     expect(m, None, [want, states, memories])
 
 
-def counting_loop(x, turns):
-    """Doubles x so many times, and adds 1."""
-    m = MsModel()
-
-    def subgraph(*inputs):
-        first = m.subgraphs[-1][3][-1] + 1 if m.subgraphs else 0
-        m.subgraphs.append(
-            {1: np.array(inputs, np.uint32), 3: np.arange(first, len(m.nodes), dtype=np.uint32)}
-        )
-
-    def partial(index, *arguments):
-        return m.op(PARTIAL, arguments, {0: np.int64(index)})
-
-    m.op(CALL, [partial(1, ints(0), m.feed(x), m.feed(ints(turns)))])
-    subgraph(*m.inputs)
-    count, value, limit = (m.tensor() for _ in range(3))
-    ways = [partial(2, count, value, limit), partial(3, value)]
-    m.op(CALL, [m.op(SWITCH, [m.op(LESS, [count, limit]), *ways])])
-    subgraph(count, value, limit)
-    count, value, limit = (m.tensor() for _ in range(3))
-    m.op(CALL, [partial(1, m.op(ADD, [count, ints(1)]), m.op(ADD, [value, value]), limit)])
-    subgraph(count, value, limit)
-    value = m.tensor()
-    m.op(ADD, [value, np.ones(3, np.float32)])
-    subgraph(value)
-    return m
-
-
-@pytest.mark.parametrize("turns", [0, 5])
-def test_loop(turns):
-    x = floats(3)
-    expect(counting_loop(x, turns), None, [x * 2**turns + 1])
-
-
 def one_node(tag, identifier=b"MSL2"):
     m = MsModel(identifier)
     m.op(tag, [m.feed(floats(2))])
@@ -332,7 +298,7 @@ def test_refused_files(file, words):
 def test_refusals_are_listed_at_once():
     m = MsModel()
     x = m.feed(floats(2))
-    compressed = m.tensor("int8", [2], [quant(1)], bytes(2), compression=3)
+    compressed = m.tensor("int8", [2], [quant(1)], bytes(2), compression=6)
     m.op(ADD, [m.op(95, [m.op(ADD, [x, compressed])]), m.op(16, [x])])
     refused(m, None, "FSE", "Mfcc", "AudioSpectrogram")
 

@@ -122,7 +122,7 @@ def tree_classifiers():
 
 
 def sets_of_members():
-    """ONNX Runtime takes the values for integers."""
+    """ONNX Runtime takes the values for integers, and exchanges transforms 1 and 2."""
     members, rows = [2, -1, 0, 7, np.nan, 1, np.nan], np.floor(edge_rows().clip(-3, 7))
     for dtype, how in itertools.product([np.float32, np.float64], range(4)):
         yield case(
@@ -131,7 +131,7 @@ def sets_of_members():
             version=5,
             n_targets=2,
             aggregate_function=how,
-            post_transform=how,
+            post_transform=3 * (how == 3),
             tree_roots=[0, 2],
             nodes_featureids=[0, 1, 2],
             nodes_modes=numpy_helper.from_array(np.uint8([6, 1, 6])),

@@ -84,7 +84,10 @@ def outcome(model, inputs):
         outputs = onnx_backend.run_model(model, inputs, threads=1)
     except twite.Error:
         return None
-    return [(y.dtype, y.shape, y.tobytes()) for y in outputs]
+    return [
+        repr(y) if np.asarray(y).dtype.kind == "O" else (y.dtype, y.shape, y.tobytes())
+        for y in outputs
+    ]
 
 
 def qualified(domain, name):
@@ -291,7 +294,8 @@ def test_writing_out_a_default_changes_nothing():
 
 def test_harmless_attributes_are_accepted():
     """But for those that must fit a shape, with a value that may well be wrong."""
-    values = {"INT": 1, "FLOAT": 0.5, "STRING": "up"}
+    values = {"INT": 1, "FLOAT": 0.5, "STRING": "up", "FLOATS": [0.5]}
+    values["TENSOR"] = numpy_helper.from_array(floats(1))
     for name, operators in HARMLESS.items():
         for operator in set(operators.split()) & set(schemas()):
             kinds = {
@@ -299,7 +303,8 @@ def test_harmless_attributes_are_accepted():
             }
             model, inputs = examples()[operator][0]
             if kinds and name not in ("kernel_shape", "num_outputs", "rotary_embedding_dim"):
-                changed = with_attribute(model, name, values[kinds.pop()])
+                value = "SOFTMAX" if name == "post_transform" else values[kinds.pop()]
+                changed = with_attribute(model, name, value)
                 assert outcome(changed, inputs) == outcome(model, inputs), (operator, name)
     old = parse("(float[2] x) => (float[2] y) { y = Neg <consumed_inputs = [0]> (x) }", opset=1)
     assert not refusal(old) and not refusal(with_attribute(old, "__note_of_a_tool", "a"))
@@ -320,7 +325,8 @@ def test_a_word_or_a_flag_that_is_not_known_is_refused_by_name():
     # Integers that start at 0 or 1 and are no flags, or count as set whenever they are not 0.
     numbers = """axis batch_axis batch_dims block_size k rotary_embedding_dim sampling_ratio start
         time_axis v_num_heads dilation group offset_group output_height output_width sample_size
-        transA transB linear_before_reset gather_axis quantize_axis"""
+        transA transB linear_before_reset gather_axis quantize_axis n_supports multi_class
+        max_map replaced_value_int64 targets"""
     accepted = []
     for operator in schemas():
         model = examples()[operator][0][0]
@@ -331,7 +337,8 @@ def test_a_word_or_a_flag_that_is_not_known_is_refused_by_name():
                 and default.i in (0, 1)
                 and name not in numbers.split()
             )
-            is_word = attribute.type.name == "STRING" and name not in ("equation", "round_mode")
+            texts = "equation", "round_mode", "default_string"
+            is_word = attribute.type.name == "STRING" and name not in texts
             if (is_flag or is_word) and name not in refusal(
                 with_attribute(model, name, "new" if is_word else 77)
             ):

@@ -203,11 +203,19 @@ class Model(_native.Entry):
                 raise self._wrong_call(f'input "{info.name}" is missing')
         return [values[i] for i in range(len(values))]
 
+    def _is_feed(self, value: object) -> bool:
+        """Whether it is the inputs by name, and not the map that the only input takes."""
+        if not isinstance(value, Mapping):
+            return False
+        if len(self.inputs) != 1 or self.inputs[0].keys is None:
+            return True
+        return isinstance(value.get(self.inputs[0].name), Mapping | list | np.ndarray)
+
     def _arrange(
         self, positional: tuple[Any, ...], named: Mapping[str, Any] | None
     ) -> tuple[Array, ...]:
         """The extension calls this for any arguments that are not plainly right."""
-        if len(positional) == 1 and not named and isinstance(positional[0], Mapping):
+        if len(positional) == 1 and not named and self._is_feed(positional[0]):
             return self._arrange((), positional[0])
         pairs = zip(self._match(positional, named), self.inputs, strict=True)
         return tuple(fit(value, info, self._opened.options.resizable) for value, info in pairs)

@@ -2,6 +2,7 @@
 #include "formats/ms/mapping.h"
 
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
 #include "ops/elementwise/unary.h"
 #include "ops/linear/matmul.h"
 #include "ops/move/concat.h"
@@ -316,6 +317,39 @@ static tw_tensor *pick(tw_builder *op, tw_tensor *stack, int64_t index) {
   return TW_DO(op, gather, stack, tw_build_scalar(op, TWITE_I64, (double)index));
 }
 
+// As in the runtime, the lengths only make the later steps' results zero: every step is still
+// taken.
+static tw_tensor *build_gru(tw_builder *op, const tw_ms_node *node) {
+  enum { X, WEIGHTS, RECURRENT, BIAS, STATE, LENGTHS };
+  const size_t directions = tw_fb_u8(node->options, 0, 0) ? 2 : 1;
+  tw_tensor *steps[2], *states[2];
+  for (size_t d = 0; d < directions; d++) {
+    tw_tensor *biases =
+        tw_build_reshape(op, pick(op, op->in[BIAS], (int64_t)d), TW_INTS(op, 2, -1));
+    tw_tensor *in[TW_CELL_INPUTS] = {op->in[X], pick(op, op->in[STATE], (int64_t)d)};
+    in[TW_CELL_WEIGHTS] = pick(op, op->in[WEIGHTS], (int64_t)d);
+    in[TW_CELL_RECURRENT] = pick(op, op->in[RECURRENT], (int64_t)d);
+    in[TW_CELL_BIAS] = pick(op, biases, 0);
+    in[TW_CELL_RECURRENT_BIAS] = pick(op, biases, 1);
+    steps[d] = tw_build_result(op, TWITE_F32, 3);
+    states[d] = tw_build_result(op, TWITE_F32, 2);
+    const tw_cell_attrs attrs = {.activation = TW_TANH, .backward = d == 1, .resets_first = true};
+    tw_build_add(op, (tw_node){&tw_op_gru, &attrs, .in = in, .in_count = TW_CELL_INPUTS,
+                               TW_OUT(steps[d], states[d])});
+  }
+  const tw_concat_attrs first = {0, true}, second = {1, true};
+  op->out[1] = tw_build_apply(
+      op, TW_NO_TYPE, (tw_node){&tw_op_concat, &first, .in = states, .in_count = directions});
+  tw_tensor *y = tw_build_apply(
+      op, TW_NO_TYPE, (tw_node){&tw_op_concat, &second, .in = steps, .in_count = directions});
+  if (!op->in[LENGTHS]) return y;
+  tw_tensor *times =
+      tw_build_reshape(op, tw_build_iota(op, tw_build_extent(op, y, 0)), TW_INTS(op, -1, 1, 1, 1));
+  tw_tensor *lengths =
+      tw_build_reshape(op, tw_build_cast(op, op->in[LENGTHS], TWITE_I64), TW_INTS(op, -1, 1));
+  return TW_DO(op, select, TW_DO(op, less, times, lengths), y, tw_build_scalar(op, TWITE_F32, 0));
+}
+
 // One direction. The gates are stacked as input, output, forget, cell, and the biases of the
 // recurrent products follow the others.
 static void add_lstm(tw_builder *op, const tw_ms_node *node, int64_t direction,
@@ -425,5 +459,6 @@ const tw_ms_row tw_ms_layers[] = {
      .more_inputs = 1},
     {92, "MaxPoolFusion", &tw_op_max_pool, build_pool, 1, TW_MS_SAME_SCALE},
     {120, "Resize", &tw_op_resize, build_resize, 1, TW_MS_SAME_SCALE, .more_inputs = 1},
+    {172, "GRU", &tw_op_gru, build_gru, 5, .more_inputs = 1},
     {0},
 };

@@ -37,7 +37,7 @@ typedef struct tw_ms_row {
 } tw_ms_row;
 
 // Each ends with a row that has no name.
-extern const tw_ms_row tw_ms_layers[], tw_ms_pointwise[], tw_ms_movement[];
+extern const tw_ms_row tw_ms_layers[], tw_ms_pointwise[], tw_ms_movement[], tw_ms_lists[];
 extern const tw_ms_row *const tw_ms_families[]; // All of them, then null.
 
 // The tags that the weights' decoder must know.

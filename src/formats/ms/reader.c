@@ -24,9 +24,10 @@ enum {
 // A node's kind of quantisation. The others are none, and three for integers throughout.
 enum { QUANT_OLD_WEIGHTS = 2, QUANT_WEIGHTS = 4, QUANT_DYNAMIC = 6 };
 
-const tw_ms_row *const tw_ms_families[] = {tw_ms_layers, tw_ms_pointwise, tw_ms_movement, NULL};
+const tw_ms_row *const tw_ms_families[] = {tw_ms_layers, tw_ms_pointwise, tw_ms_movement,
+                                           tw_ms_lists, NULL};
 
-static tw_builder builder_for(tw_ms_reader *r, const tw_label *label) {
+tw_builder tw_ms_builder(tw_ms_reader *r, const tw_label *label) {
   return (tw_builder){.workspace = &r->work, .label = label, .graph = r->graph, .error = r->error};
 }
 
@@ -54,6 +55,13 @@ twite_status tw_ms_value_at(tw_ms_reader *r, size_t index, tw_ms_use use, tw_ten
   if (tw_ms_has_data(table) && (!known || (tw_is_constant(known) && is_new_use))) {
     TW_TRY(tw_ms_read_constant(r->graph, table, use, &slot->tensor, r->error));
     slot->use = use;
+  } else if (!known && !slot->is_moot && tw_ms_is_list(table)) {
+    int64_t length;
+    TW_TRY(tw_ms_list_length(table, &length, r->error));
+    const tw_label label = {.kind = "TensorListReserve", .name = "list"};
+    tw_builder op = tw_ms_builder(r, &label);
+    slot->tensor = tw_ms_blank_list(&op, TW_INTS(&op, length));
+    TW_TRY(op.status);
   } else if (!known && !slot->is_moot) {
     tw_tensor empty = {0};
     TW_TRY(tw_ms_describe(table, &r->graph->module->region, &empty, r->error));
@@ -164,16 +172,11 @@ static void build(tw_builder *op, const tw_ms_node *node) {
 static const char *way_out(const char *kind) {
   static const char *const training[] = {"Grad", "Backprop", "CrossEntropy", "Loss",
                                          "Adam", "Momentum", "SGD",          "Assign"};
-  static const char *const control[] = {"PartialFusion", "Call", "Switch", "TensorList",
-                                        "TensorArray"};
   for (size_t i = 0; i < TW_LENGTH(training); i++)
     if (strstr(kind, training[i]))
       return "this is a training graph: export the network for inference, and convert that";
-  for (size_t i = 0; i < TW_LENGTH(control); i++)
-    if (strstr(kind, control[i]))
-      return "branches and tensor lists are not read from .ms files: run the TFLite or ONNX file "
-             "that it "
-             "was converted from";
+  if (strstr("PartialFusion Call Switch", kind))
+    return "it is not part of a loop, or of two branches that meet again";
   return "";
 }
 
@@ -197,7 +200,7 @@ static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *labe
   TW_TRY(tw_module_tally(module, kind, r->error));
   TW_TRY(tw_fb_intact(&r->file, r->error));
   TW_TRY(tw_ms_check_node(table, r->error));
-  tw_builder op = builder_for(r, label);
+  tw_builder op = tw_ms_builder(r, label);
   op.in_count = tw_fb_list(table, NODE_INPUTS, 4).count;
   op.out_count = outputs.count;
   op.in = tw_build_allocate(&op, tw_max(op.in_count, TW_BUILD_OPERANDS), sizeof(tw_tensor *));
@@ -237,7 +240,7 @@ static twite_status read_input(tw_ms_reader *r, size_t index, tw_tensor *declare
   if (!*input) return tw_no_memory(r->error);
   tw_build_loosen(*input); // Any extent may be resized, so none may be built on.
   tw_label label = {.kind = "input", .name = declared->name};
-  tw_builder op = builder_for(r, &label);
+  tw_builder op = tw_ms_builder(r, &label);
   r->values[index] = (tw_ms_value){
       declared->type == TWITE_F16 ? tw_build_cast(&op, *input, TWITE_F32) : *input, r->graph};
   return op.status;
@@ -249,12 +252,15 @@ static twite_status read_output(tw_ms_reader *r, size_t index, tw_tensor **outpu
   TW_TRY(tw_ms_describe(tw_fb_table_at(r->tensors, index), &r->graph->module->region, &declared,
                         r->error));
   *name = declared.name;
+  if (tw_ms_is_list(tw_fb_table_at(r->tensors, index)))
+    return tw_fail(r->error, TWITE_UNSUPPORTED,
+                   "output \"%.200s\" is a tensor list, which is not supported", *name);
   if (r->work.refused) {
     *output = tw_graph_add_like(r->graph, &declared);
     return *output ? TWITE_OK : tw_no_memory(r->error);
   }
   tw_label label = {.kind = "output", .name = declared.name};
-  tw_builder op = builder_for(r, &label);
+  tw_builder op = tw_ms_builder(r, &label);
   TW_TRY(tw_ms_value_at(r, index, (tw_ms_use){0}, output));
   if (declared.type == TWITE_F16) *output = tw_build_cast(&op, *output, TWITE_F16);
   return op.status;

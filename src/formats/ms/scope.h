@@ -40,10 +40,17 @@ twite_status tw_ms_value_at(tw_ms_reader *r, size_t index, tw_ms_use use,
                             tw_tensor **value); // Null if moot.
 twite_status tw_ms_read_node(tw_ms_reader *r, tw_fb_table table);
 
+tw_builder tw_ms_builder(tw_ms_reader *r, const tw_label *label);
+
+// map_lists.c
+tw_tensor *tw_ms_blank_list(tw_builder *op, tw_tensor *length);
+// A blank list as one of this type and rank, with its first axis counted.
+tw_tensor *tw_ms_typed_list(tw_builder *op, tw_tensor *blank, twite_type type, int rank);
+
 // usage.c: refuses a node that has a field, an option or an input that nothing has used.
 twite_status tw_ms_check_node(tw_fb_table table, twite_error *error);
 twite_status tw_ms_check_options(int tag, tw_fb_table options, twite_error *error);
 twite_status tw_ms_check_inputs(const tw_ms_row *row, size_t count, twite_error *error);
 
-// flow.c: the nodes in their running order, with loops.
+// flow.c: the nodes in their running order, with loops and branches.
 twite_status tw_ms_read_flow(tw_ms_reader *r);

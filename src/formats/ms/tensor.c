@@ -1,6 +1,7 @@
 #include "formats/ms/tensor.h"
 
 #include "formats/ms/mapping.h"
+#include "ops/check.h"
 
 #include <string.h>
 
@@ -35,7 +36,7 @@ enum {
   MULTIPLIER,  // Harmless: whether a convolution's factor was a float or a double in the source.
   QUANT_FIELDS,
 };
-enum { PLAIN, INDEXED, SPARSE, BIT_PACKED = 4, LAST_FSE = 6 };
+enum { PLAIN, INDEXED, SPARSE, FSE_FLOATS, BIT_PACKED, FSE_INTEGERS, FSE_ON_DEVICE };
 
 twite_type tw_ms_type(int64_t code) {
   enum { FIRST = 30 };
@@ -68,8 +69,25 @@ static twite_status read_quant(tw_fb_vector entries, tw_region *region, tw_tenso
 
 size_t tw_ms_data_bytes(tw_fb_table table) { return tw_fb_list(table, DATA, 1).count; }
 
+bool tw_ms_is_list(tw_fb_table table) {
+  enum { TENSOR_LIST = 17 };
+  return tw_fb_i32(table, TYPE, 0) == TENSOR_LIST;
+}
+
+// A list's bytes only describe it.
 bool tw_ms_has_data(tw_fb_table table) {
-  return tw_ms_data_bytes(table) || tw_fb_list(table, EXTERNAL, 4).count;
+  return (tw_ms_data_bytes(table) || tw_fb_list(table, EXTERNAL, 4).count) && !tw_ms_is_list(table);
+}
+
+// The bytes are int32: the items' type, their rank and extents, and their count or else −1.
+twite_status tw_ms_list_length(tw_fb_table table, int64_t *length, twite_error *error) {
+  const tw_fb_vector bytes = tw_fb_list(table, DATA, 1);
+  const tw_fb_vector words = {bytes.file, bytes.items, bytes.count / 4, 4};
+  if (words.count < 3 || tw_fb_uint_at(words, 1) > words.count - 3)
+    return tw_fail(error, TWITE_INVALID, "it reads the list \"%.200s\" before any node writes it",
+                   tw_fb_text(table, NAME));
+  *length = tw_clamp(tw_fb_int_at(words, 2 + (size_t)tw_fb_uint_at(words, 1)), 0, INT32_MAX);
+  return TWITE_OK;
 }
 
 int32_t tw_ms_format(tw_fb_table tensor) { return tw_fb_i32(tensor, FORMAT, TW_MS_NCHW); }
@@ -205,22 +223,26 @@ static twite_status read_bytes(tw_fb_table table, tw_tensor *tensor, tw_heap *he
   const int32_t compression = tw_fb_i32(table, COMPRESSION, PLAIN);
   if (tw_fb_list(table, EXTERNAL, 4).count)
     return tw_fail(error, TWITE_UNSUPPORTED, "weights in a separate file are not supported");
-  if (compression < PLAIN || compression > LAST_FSE)
+  if (compression == FSE_ON_DEVICE)
+    return tw_fail(error, TWITE_UNSUPPORTED, "its compression, FSE_INFER, is for TensorRT alone");
+  if (compression < PLAIN || compression > FSE_ON_DEVICE)
     return tw_fail(error, TWITE_UNSUPPORTED, "its weightQuantCompressType is number %d",
                    compression);
-  if (tw_fb_u8(table, IS_HUFFMAN, 0) || (compression > SPARSE && compression != BIT_PACKED))
-    return tw_fail(error, TWITE_UNSUPPORTED,
-                   "%s compression is not supported: convert the model again with a bit_num from 1 "
-                   "to 16 and enable_encode=false",
-                   tw_fb_u8(table, IS_HUFFMAN, 0) ? "Huffman" : "FSE");
   const tw_fb_vector entries = tw_fb_list(table, QUANT, 4), bytes = tw_fb_list(table, DATA, 1);
+  if (compression == FSE_FLOATS || compression == FSE_INTEGERS) {
+    TW_TRY(tw_need_type(
+        tensor, compression == FSE_FLOATS ? TW_TYPE(F32) : TW_TYPE(I8) | TW_TYPE(I16), error));
+    return tw_ms_decode_fse(bytes, tensor, heap, error);
+  }
+  if (tw_fb_u8(table, IS_HUFFMAN, 0) && compression != INDEXED && compression != SPARSE)
+    return tw_ms_decode_huffman(bytes, tensor, heap, error);
   const bool is_integer = entries.count && tw_type_in(tensor->type, TW_TYPE(I8) | TW_TYPE(I16));
   const int32_t bits = is_integer ? tw_fb_i32(tw_fb_table_at(entries, 0), BITS, 8) : 0;
   // An odd width is packed even where the compression says none.
   if (compression == INDEXED || compression == SPARSE || (bits > 0 && bits < 16 && bits != 8))
     return unpack(table, bits, tensor, heap, error);
   if (tensor->type == TW_NO_TYPE)
-    return tw_fail(error, TWITE_UNSUPPORTED, "strings and tensor lists are not supported");
+    return tw_fail(error, TWITE_UNSUPPORTED, "strings are not supported");
   if (bytes.count < tw_bytes(tensor))
     return tw_fail(error, TWITE_INVALID, "%s %s needs %zu bytes, but it has %zu",
                    twite_type_name(tensor->type), tw_shape_text(&tensor->shape).text,

@@ -10,6 +10,10 @@ twite_status tw_ms_describe(tw_fb_table table, tw_region *region, tw_tensor *ten
 size_t tw_ms_data_bytes(tw_fb_table table);
 bool tw_ms_has_data(tw_fb_table table);
 
+bool tw_ms_is_list(tw_fb_table table);
+// For a list that no node writes: how many items its description gives it, none of them set.
+twite_status tw_ms_list_length(tw_fb_table table, int64_t *length, twite_error *error);
+
 // How one operator takes a constant.
 typedef struct tw_ms_use {
   int channel_axis; // The file does not say. May count from the end.
@@ -18,3 +22,9 @@ typedef struct tw_ms_use {
 
 twite_status tw_ms_read_constant(tw_graph *graph, tw_fb_table table, tw_ms_use use,
                                  tw_tensor **tensor, twite_error *error);
+
+// entropy.c. The tensor has its type and shape, and is given its elements.
+twite_status tw_ms_decode_huffman(tw_fb_vector bytes, tw_tensor *tensor, tw_heap *heap,
+                                  twite_error *error);
+twite_status tw_ms_decode_fse(tw_fb_vector bytes, tw_tensor *tensor, tw_heap *heap,
+                              twite_error *error);

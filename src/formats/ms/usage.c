@@ -26,6 +26,8 @@ static const struct {
     {TW_MS_QUANT_CAST, SLOT(0) | SLOT(1)}, // src_t, dst_t
     {115, TW_FB_FIRST(4)},                 // Range's d_type, start, limit, delta
     {145, SLOT(0)},                        // Split's output_num
+    {155, SLOT(1)},                        // TensorListFromTensor's shape_type
+    {157, SLOT(1)},                        // TensorListReserve's
     // LSTM's has_bias, input_size and num_directions do too, and its dropout is for training.
     {87, SLOT(1) | SLOT(2) | SLOT(5) | SLOT(6)},
     // Only training looks at these.

@@ -6,6 +6,7 @@ import flatbuffers
 import numpy as np
 
 TYPES = {
+    "list": 17,
     "bool": 30,
     "int8": 32,
     "int16": 33,
@@ -101,6 +102,12 @@ class MsModel:
         self.outputs = outputs
         return outputs[0]
 
+    def subgraph(self, *inputs):
+        """Makes a subgraph of the nodes that were added since the last one."""
+        first = self.subgraphs[-1][3][-1] + 1 if self.subgraphs else 0
+        nodes = np.arange(first, len(self.nodes), dtype=np.uint32)
+        self.subgraphs.append({1: np.array(inputs, np.uint32), 3: nodes})
+
     def default_inputs(self):
         return self.values
 
@@ -142,7 +149,8 @@ Round:125 Rsqrt:126 ScaleFusion:127:le ScatterNd:128 ScatterNdUpdate:171 Select:
 Sin:133 Size:175 SliceFusion:135:v Softmax:138:v SpaceToBatch:140:vt SpaceToBatchND:141:vt
 SpaceToDepth:142:li Split:145:lvl Sqrt:146 Square:148 SquaredDifference:149 Squeeze:147:v
 Stack:150:l StridedSlice:151:lllll SubFusion:152:e TileFusion:160:v TopKFusion:161:bll Transpose:162
-Unsqueeze:165:v Unstack:166:l Where:168 ZerosLike:169
+Unsqueeze:165:v Unstack:166:l Where:168 ZerosLike:169 GRU:172:b TensorListFromTensor:155:ll
+TensorListGetItem:156:l TensorListReserve:157:ll TensorListSetItem:158:l TensorListStack:159:ll
 """
 TAGS = {entry.split(":")[0]: int(entry.split(":")[1]) for entry in PRIMITIVES.split()}
 OPTION_KINDS = {entry.split(":")[0]: "".join(entry.split(":")[2:]) for entry in PRIMITIVES.split()}

@@ -71,6 +71,22 @@ def lstm_step():
     return [x, w, r, bias, state, memory], options, shown[:, None], shown, kept
 
 
+def gru(directions, length=None):
+    """With a length, later results are zero, but every step is taken."""
+    x, states = floats(4, 2, 3), floats(directions, 2, 5)
+    w, r, bias = floats(directions, 15, 3), floats(directions, 15, 5), floats(directions, 30)
+    steps, last = np.zeros([4, directions, 2, 5]), states.astype(np.float64)
+    for d in range(directions):
+        for t in range(4)[:: 1 - 2 * d]:
+            sums = x[t] @ w[d].T + bias[d, :15] + bias[d, 15:]
+            update, reset = np.split(logistic(sums[:, :10] + last[d] @ r[d, :10].T), 2, -1)
+            candidate = np.tanh(sums[:, 10:] + (reset * last[d]) @ r[d, 10:].T)
+            steps[t, d] = last[d] = update * last[d] + (1 - update) * candidate
+    steps[length or 4 :] = 0
+    lengths = [ints(length, length)] if length else []
+    return [x, w, r, bias, states, *lengths], {0: np.bool_(directions == 2)}, steps, last
+
+
 def detection():
     """Of three anchors the second overlaps the first, and the third is moved and stretched."""
     anchors = real([[0.5, 0.5, 1, 1], [0.5, 0.55, 1, 1], [5, 5, 1, 2]])
@@ -291,6 +307,14 @@ CASES = {
         X * (2 + NEAR / 2) ** -0.75,
     ),
     "LSTM": lstm_step(),
+    "GRU": gru(1),
+    "GRU both ways": gru(2, 3),
+    # A list is its items, stacked.
+    "TensorListFromTensor": ([X, ints(*X.shape[1:])], {0: np.int64(43)}, X),
+    "TensorListGetItem": ([X[0], ints(1), ints(-1, X.shape[3])], {0: np.int64(43)}, X[0, 1]),
+    "TensorListReserve": ([ints(-1), ints(3)], {0: np.int64(43)}, np.zeros(3, bool)),
+    "TensorListSetItem": ([X[0, :2], ints(2), X[0, 2]], {0: np.int64(43)}, X[0, :3]),
+    "TensorListStack": ([X, ints(*X.shape[1:])], {0: np.int64(-1)}, X),
     "DetectionPostProcess": detection(),
     "Resize": ([X, ints(8, 12)], {1: byte(1)}, X.repeat(2, 1).repeat(2, 2)),
     # Movement.

@@ -154,7 +154,8 @@ static tw_tensor *encoder_list(tw_builder *op, const char *role) {
   for (size_t i = 0; i < TW_LENGTH(forms); i++) {
     char name[24];
     (void)snprintf(name, sizeof name, "%s_%s", role, forms[i].ending);
-    if (tw_onnx_has(op, name)) return tw_onnx_attribute(op, name, forms[i].kind);
+    tw_tensor *list = tw_onnx_attribute(op, name, forms[i].kind);
+    if (list) return list;
   }
   return tw_build_fail(op, TWITE_INVALID, "it has no %s", role);
 }
