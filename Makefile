@@ -14,6 +14,7 @@
 #   make bench        against other runtimes; ARGS=--help lists the options
 #   make bench-operators, bench-packaged   its last two parts: each operator alone; others' models
 #   make bench-language    language models and Whisper, against GenAI, llama.cpp and others
+#   make bench-classical   trees, linear models and SVMs beside ONNX Runtime, from Python
 #   make bench-python      what a call from Python costs
 #   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
 #   make check-gpu    test and time the GPU delegates; without a GPU it says that it skipped
@@ -48,7 +49,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 
 .PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
-.PHONY: test-tflite-program wheel test-wheel bench-python test-install test-cross fuzz
+.PHONY: test-tflite-program wheel test-wheel bench-python bench-classical test-install test-cross fuzz
 .PHONY: test-differential coverage bench-operators bench-packaged bench-language test-language
 .NOTPARALLEL:
 

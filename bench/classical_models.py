@@ -61,7 +61,8 @@ def pipeline(
 ) -> Converted:
     x, y = data(classes, missing)
     y = NAMES[y] if named else y
-    model = make_pipeline(*steps).fit(x[:TRAINING_ROWS], y[:TRAINING_ROWS])
+    model = make_pipeline(*steps) if steps[1:] else steps[0]
+    model.fit(x[:TRAINING_ROWS], y[:TRAINING_ROWS])
     return Converted(skl2onnx.to_onnx(model, x[:1]).SerializeToString(), {"X": x[TRAINING_ROWS:]})
 
 

@@ -64,6 +64,8 @@ def cells():
 def constants():
     for name, value in {"int": 3, "ints": [3, 4], "float": 0.5, "floats": [0.5, 2.0]}.items():
         yield single("Constant", **{f"value_{name}": value})
+    yield single("Constant", value_string="grün")
+    yield single("Constant", value_strings=["a", ""])
     for kind in "Blackman", "Hamming", "Hann":
         yield single(kind + "Window", np.int64(6), output_datatype=DOUBLE, periodic=0)
     sizes = np.int64(3), np.int64(16), np.int64(8000), np.float32(0), np.float32(4000)

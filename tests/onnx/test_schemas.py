@@ -38,6 +38,8 @@ HARMLESS = {
     "rotary_embedding_dim": f"RotaryEmbedding {MS}Attention",
     # A softmax does not see a shift.
     "x_zero_point": MS + "QLinearSoftmax",
+    # It can only fail a run, as test_classical.py shows.
+    "zeros": ML + "OneHotEncoder",
     # They tell how the model was trained.
     "multi_class": ML + "LinearClassifier",
     "nodes_hitrates": f"{ML}TreeEnsemble {ML}TreeEnsembleClassifier {ML}TreeEnsembleRegressor",
@@ -58,7 +60,6 @@ HARMLESS = {
 }
 # Attributes that are refused with such a value.
 REFUSED_VALUES = {
-    "Constant": {"value_string": "a", "value_strings": ["a"]},
     "QuantizeLinear": {"precision": TensorProto.BFLOAT16},
     MS + "Attention": {"do_rotary": 1, "past_present_share_buffer": 1},
     MS + "GroupQueryAttention": {

@@ -45,6 +45,9 @@ def assert_same(got, want, *, steps=0, relative=None, label=""):
     """The same type and shape; integers within `steps`; floats within `relative` (by default 4e-6
     for float32) of the largest finite magnitude in `want`, with the same NaNs and infinities."""
     want = np.asarray(want)
+    if want.dtype.kind == "O":  # Strings, which the command writes in NumPy's own form.
+        assert got.tolist() == want.tolist(), label
+        return
     assert (got.dtype, got.shape) == (want.dtype, want.shape), (
         f"{label} is {got.dtype}{list(got.shape)}, expected {want.dtype}{list(want.shape)}"
     )
