@@ -33,6 +33,7 @@ typedef struct request {
   bool may_describe;  // It is opened in that way if it is unsupported, or too large.
   bool sizes_only;    // Its session plans, but holds no tensors.
   bool resizable;     // Its inputs may change the dimensions that the file fixes.
+  bool any_rank;      // They may change their ranks.
   bool keep_metadata; // Even its large values.
 } request;
 

@@ -4,6 +4,7 @@
 
 #include "difference.h"
 #include "inputs.h"
+#include "items.h"
 #include "placement.h"
 #include "tensor_names.h"
 
@@ -48,8 +49,8 @@ static bool run_trial(const request *asked, size_t first, trial *t) {
   plain.model = asked->original ? asked->original : asked->model;
   plain.reference |= !asked->delegate && !asked->original;
   if (!runner_open(&t->tested, asked) || !runner_open(&t->baseline, &plain) ||
-      !check_ends(t, false) || !check_ends(t, true) || !load_both(asked, t) ||
-      !inputs_run(&t->tested) || !inputs_run(&t->baseline))
+      !items_refuse_outputs(&t->tested) || !check_ends(t, false) || !check_ends(t, true) ||
+      !load_both(asked, t) || !inputs_run(&t->tested) || !inputs_run(&t->baseline))
     return false;
   const double tolerance = asked->tolerance >= 0 ? asked->tolerance : asked->original ? 0.1 : 1e-3;
   t->count = count_ends(&t->tested, true) - first;

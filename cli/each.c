@@ -7,6 +7,7 @@
 
 #include "answer.h"
 #include "inputs.h"
+#include "items.h"
 #include "outputs.h"
 
 typedef struct path_list {
@@ -143,8 +144,8 @@ bool run_each(const request *asked, runner *model) {
   bool opened = list.count || fail("there are no files to run");
   for (size_t i = 0; opened && i < list.count; i++)
     opened = check_not_standard_output(list.paths[i]);
-  opened = opened && runner_open(model, asked) && check_outputs(asked, model, NULL, 0) &&
-           reader_open(&r, model, asked);
+  opened = opened && runner_open(model, asked) && items_refuse_outputs(model) &&
+           check_outputs(asked, model, NULL, 0) && reader_open(&r, model, asked);
   for (size_t i = 0; opened && asked->csv && i < COLUMNS; i++)
     printf("%s%c", columns[i], i + 1 < COLUMNS ? ',' : '\n');
   size_t bad = 0;

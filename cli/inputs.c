@@ -2,19 +2,15 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "items.h"
 #include "npy.h"
+#include "overrides.h"
 #include "string_arrays.h"
 #include "text.h"
 
 static const twite_tensor *declared(const runner *model, size_t index) {
   return runner_declared(model, model->signature, false, index);
-}
-
-// A name and a path may both hold "=": an argument is a path if that file exists.
-static bool is_named(const char *argument) {
-  return strchr(argument, '=') && access(argument, F_OK) != 0;
 }
 
 static bool place_named(const runner *model, const char *argument, const char **paths) {
@@ -37,9 +33,10 @@ static bool place_named(const runner *model, const char *argument, const char **
 static bool place(const runner *model, char *const *arguments, const char **paths, size_t count) {
   size_t given = 0, next = 0;
   for (; arguments && arguments[given]; given++)
-    if (is_named(arguments[given]) && !place_named(model, arguments[given], paths)) return false;
+    if (is_named_input(arguments[given]) && !place_named(model, arguments[given], paths))
+      return false;
   for (size_t i = 0; i < given; i++) {
-    if (is_named(arguments[i])) continue;
+    if (is_named_input(arguments[i])) continue;
     while (next < count && paths[next]) next++;
     if (next == count)
       return fail("the model takes %zu input%s, and was given %zu", count, plural(count), given);
@@ -48,13 +45,19 @@ static bool place(const runner *model, char *const *arguments, const char **path
   return true;
 }
 
+static bool is_missing(const runner *model, const char **paths, size_t index) {
+  return !paths[index] &&
+         !(twite_tensor_container(declared(model, index), NULL) & TWITE_IS_OPTIONAL);
+}
+
 static bool none_missing(const runner *model, const char **paths, size_t count) {
-  size_t given = 0;
+  size_t given = 0, missing = 0;
   for (size_t i = 0; i < count; i++) given += paths[i] != NULL;
-  if (given == count) return true;
+  for (size_t i = 0; i < count; i++) missing += is_missing(model, paths, i);
+  if (!missing) return true;
   fail("the model takes %zu input%s, and was given %zu", count, plural(count), given);
   for (size_t i = 0; i < count; i++)
-    if (!paths[i])
+    if (is_missing(model, paths, i))
       fail("input \"%s\", %s, is missing: give it with -i FILE",
            twite_tensor_name(declared(model, i)), describe_declared(declared(model, i)).text);
   return false;
@@ -108,15 +111,20 @@ static bool keeps_fixed_dims(const twite_tensor *input, const int64_t *dims, siz
   return kept;
 }
 
-// An ONNX model is first opened for the dimensions that it fixes, which is faster. If an input has
-// others, this opens it again as resizable, with the inputs that it has been given so far.
+// A model is first opened for the dimensions (ONNX) or ranks (TFLite) that it fixes, which is
+// faster. If an input has others, this opens it again to allow them, with the inputs that it has so
+// far.
 static bool allow_dims(runner *model, size_t index, const int64_t *dims, size_t rank) {
   const twite_tensor *input = declared(model, index);
-  if (model->asked.resizable || strcmp(twite_model_format(model->model), "onnx") != 0 ||
-      twite_tensor_rank(input) != rank || keeps_fixed_dims(input, dims, rank))
-    return true;
+  const char *format = runner_describe(model).format;
   request again = model->asked;
-  again.resizable = again.is_repeat = true;
+  if (twite_tensor_rank(input) != rank)
+    again.any_rank |= strcmp(format, "tflite") == 0;
+  else
+    again.resizable |= strcmp(format, "onnx") == 0 && !keeps_fixed_dims(input, dims, rank);
+  if (again.any_rank == model->asked.any_rank && again.resizable == model->asked.resizable)
+    return true;
+  again.is_repeat = true;
   runner resizable = {0};
   const bool opened = runner_check_unchanged(model) && runner_open(&resizable, &again) &&
                       runner_check_unchanged(model) && copy_inputs(model, &resizable);
@@ -126,9 +134,10 @@ static bool allow_dims(runner *model, size_t index, const int64_t *dims, size_t 
 }
 
 static bool feed(runner *model, size_t index, array *values, const char *source) {
-  if (!allow_dims(model, index, values->dims, values->rank)) return false;
+  twite_type type = twite_tensor_type(declared(model, index));
+  const bool takes_items = twite_tensor_container(declared(model, index), &type);
+  if (!takes_items && !allow_dims(model, index, values->dims, values->rank)) return false;
   const twite_tensor *input = declared(model, index);
-  const twite_type type = twite_tensor_type(input);
   twite_error error;
   const char *reason;
   size_t bytes;
@@ -137,8 +146,9 @@ static bool feed(runner *model, size_t index, array *values, const char *source)
   else if (!array_pack(values, type, &bytes))
     reason = twite_type_bits(type) == 4 ? "a value does not fit in four bits"
                                         : "a value does not fit in two bits";
-  else if (runner_resize(model, index, values->dims, values->rank, &error) ||
-           set_input(model, index, values, bytes, &error))
+  else if (takes_items ? !items_give(model, index, values, &error)
+                       : runner_resize(model, index, values->dims, values->rank, &error) ||
+                             set_input(model, index, values, bytes, &error))
     reason = error.message;
   else
     return true;
@@ -150,6 +160,9 @@ static bool feed(runner *model, size_t index, array *values, const char *source)
 static bool load(runner *model, const request *asked, size_t index, const char *path,
                  sources *from) {
   const file_kind kind = path ? kind_of_file(path) : NPY_FILE;
+  if (twite_tensor_container(declared(model, index), NULL) && (!path || kind != NPY_FILE))
+    return !path ||
+           fail("input \"%s\" takes only an .npy file", twite_tensor_name(declared(model, index)));
   if (kind != NPY_FILE) return prepare_input(model, asked, index, path, kind, from);
   array values;
   if (!path) {

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "items.h"
 #include "npy.h"
 #include "outputs.h"
 #include "text.h"
@@ -90,7 +91,10 @@ bool out_dir_write(const request *asked, const runner *model) {
   array *arrays = must(calloc(p.outputs + 1, sizeof *arrays));
   npy_header *headers = must(calloc(p.outputs + 1, sizeof *headers));
   for (size_t i = 0; sound && i < p.outputs; i++) {
-    arrays[i] = array_of(runner_output(model, i));
+    const char *reason = items_stack(runner_output(model, i), &arrays[i]);
+    if (reason)
+      sound = fail("output \"%s\" fits no .npy file: %s",
+                   twite_tensor_name(runner_output(model, i)), reason);
     headers[i] = npy_header_for(&arrays[i]);
     p.files[i].pieces[0] = (twite_piece){headers[i].bytes, headers[i].size};
     p.files[i].pieces[1] = (twite_piece){arrays[i].data, array_bytes(&arrays[i])};

@@ -5,6 +5,7 @@
 #include "array.h"
 #include "draw.h"
 #include "inputs.h"
+#include "items.h"
 #include "out_dir.h"
 #include "outputs.h"
 #include "string_arrays.h"
@@ -55,6 +56,14 @@ static void print_summary(const twite_tensor *tensor, const array *values) {
     print_range(values);
 }
 
+static void print_items(const twite_tensor *container) {
+  array values;
+  const char *reason = items_stack(container, &values);
+  printf("  %s\n", reason ? reason : describe_shape(values.type, values.dims, values.rank).text);
+  if (values.type < TWITE_STRING) print_summary(container, &values);
+  array_free(&values);
+}
+
 static void print_classes(const cJSON *list) {
   const cJSON *item;
   cJSON_ArrayForEach(item, list) {
@@ -85,6 +94,8 @@ static void print_outputs(const runner *model, const cJSON *answer) {
     printf(": %s\n", describe_tensor(output).text);
     if (classes) {
       print_classes(classes);
+    } else if (twite_tensor_container(output, NULL)) {
+      print_items(output);
     } else {
       array values = array_to_show(output);
       print_summary(output, &values);
@@ -94,6 +105,7 @@ static void print_outputs(const runner *model, const cJSON *answer) {
 }
 
 static bool explain(const request *asked, reader *r, sources *from) {
+  if (!items_refuse_outputs(r->model)) return false;
   cJSON *answer = json_begin();
   const bool sound = add_answer(answer, r, asked->json) &&
                      (!asked->png || draw_answer(asked, r->model, answer, from));

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <twite/plugin.h>
 
+#include "overrides.h"
 #include "text.h"
 
 bool runner_fail(const runner *r, const twite_error *error) {
@@ -83,6 +84,19 @@ static uint64_t count_multiplies(const runner *r) {
   return multiplies;
 }
 
+// Opens the model again if the inputs override any initialiser.
+static bool override(runner *r, twite_model_options options) {
+  char **names =
+      r->model ? choose_overridden(r->model, r->asked.inputs, &options.overridden_count) : NULL;
+  options.overridden = (const char *const *)names;
+  twite_error error;
+  if (options.overridden_count) twite_model_free(r->model);
+  const bool is_open = !options.overridden_count || !open_with(r, &options, &error);
+  for (size_t i = 0; names && i < options.overridden_count; i++) free(names[i]);
+  free((void *)names);
+  return is_open || runner_fail(r, &error);
+}
+
 static bool open_file(runner *r, const request *asked) {
   twite_error error;
   twite_delegation delegation = delegation_of(asked);
@@ -101,8 +115,9 @@ static bool open_file(runner *r, const request *asked) {
                                        .threads = (size_t)asked->threads,
                                        .keep_graph = asked->keep_graph,
                                        .resizable = r->asked.resizable,
+                                       .any_rank = asked->any_rank,
                                        .keep_metadata = asked->keep_metadata};
-  if (!open_with(r, &options, &error)) return true;
+  if (!open_with(r, &options, &error)) return override(r, options);
   const twite_model_options describing = {.size = sizeof describing,
                                           .memory_limit = asked->memory_limit,
                                           .describe_only = true,

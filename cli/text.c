@@ -144,12 +144,23 @@ shape_text describe_shape(twite_type type, const int64_t *dims, size_t rank) {
   return out;
 }
 
+static shape_text describe_container(const twite_tensor *tensor) {
+  twite_type type;
+  const unsigned kind = twite_tensor_container(tensor, &type);
+  shape_text out;
+  snprintf(out.text, sizeof out.text, "%s%s%s", kind & TWITE_IS_OPTIONAL ? "optional " : "",
+           kind & TWITE_IS_SEQUENCE ? "sequence of " : "", twite_type_name(type));
+  return out;
+}
+
 shape_text describe_tensor(const twite_tensor *tensor) {
+  if (twite_tensor_container(tensor, NULL)) return describe_container(tensor);
   return describe_shape(twite_tensor_type(tensor), twite_tensor_dims(tensor),
                         twite_tensor_rank(tensor));
 }
 
 shape_text describe_declared(const twite_tensor *tensor) {
+  if (twite_tensor_container(tensor, NULL)) return describe_container(tensor);
   int64_t dims[TWITE_MAX_RANK] = {0};
   const size_t rank = twite_tensor_rank(tensor);
   for (size_t axis = 0; axis < rank; axis++)

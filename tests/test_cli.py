@@ -76,7 +76,7 @@ BAD_ARRAYS = {
     "'|S1'": npy(np.array([b"a"])),
     "rank over the limit": npy(np.zeros([1] * 9, np.float32)),
     "is float32[?,3], but x.npy holds float64[1,3]": npy(np.zeros([1, 3])),
-    "is float32[?,3], but x.npy holds float32[3]": npy(np.zeros(3, np.float32)),
+    "is float32[?,3] in the model, and was given as float32[4]": npy(np.zeros(4, np.float32)),
     "is float32[?,3] in the model, and was given as float32[1,4]": npy(np.zeros([1, 4], "f4")),
 }
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, ValueInfoProto, helper, numpy_helper, parser
 
 from ..binding import Array
 from .case import (
@@ -42,8 +42,15 @@ UNTIMED = {
     "it is computed once, when the model opens": (
         "BlackmanWindow Constant HammingWindow HannWindow MelWeightMatrix"
     ),
-    "it touches no element": "OptionalHasElement Shape Size",
-    "it is the same step as Identity": "OptionalGetElement",
+    "it touches no element": "OptionalHasElement SequenceEmpty SequenceLength Shape Size",
+    "it is the same step as Identity": "MemcpyFromHost MemcpyToHost OptionalGetElement",
+    "it is timed with ConcatFromSequence, since only tensors are fed and read here": (
+        "Optional SequenceAt SequenceConstruct SequenceErase SequenceInsert SequenceMap "
+        "SplitToSequence"
+    ),
+    "ONNX Runtime has it only for a GPU": (
+        "ms.BiasAdd ms.BiasSplitGelu ms.GemmFastGelu ms.GroupNorm ms.NhwcConv ms.SkipGroupNorm"
+    ),
     "ONNX Runtime does not have it": (
         "CausalConvWithState GroupedMatMul LinearAttention Pack Unpack preview.FlexAttention"
     ),
@@ -515,3 +522,70 @@ def branching(n: int) -> Built:
 
 
 CASES["If"] = branching
+
+
+def sequences(n: int) -> Built:
+    graph = f"""(float[{n}, {WIDTH}] in0) => (float[] out0) <int64 k = {{1}}> {{
+        a = SplitToSequence <keepdims = 0> (in0)  row = SequenceAt (a, k)
+        b = SequenceErase (a, k)  c = SequenceInsert (b, row)
+        d = SequenceMap (c) <body = b (float[] x) => (float[] y) {{ y = Neg (x) }}>
+        maybe = Optional (d)  e = OptionalGetElement (maybe)
+        joined = ConcatFromSequence <axis = 0> (e)  both = SequenceConstruct (joined, row)
+        out0 = ConcatFromSequence <axis = 0> (both) }}"""
+    model = parser.parse_model(f'<ir_version: 10, opset_import: ["" : 21]> g {graph}')
+    return Built(model.SerializeToString(), [matrix(n)])
+
+
+CASES["ConcatFromSequence"] = sequences
+
+add("Affine ParametricSoftplus ScaledTanh", lambda n: [matrix(n)], opset=8, alpha=0.5, beta=1.5)
+add("Scale", lambda n: [matrix(n)], opset=8, scale=0.5)
+add("ImageScaler", lambda n: [image(n, 3)], opset=8, scale=0.5, bias=[1.0, 2.0, 3.0])
+add("Crop", lambda n: [image(n)], opset=8, border=[1, 1, 2, 2])
+add("DynamicSlice", lambda n: [matrix(n), [1], [-1], [1]], opset=9)
+add("ms.Trilu", lambda n: [matrix(n)])
+add("ms.TransposeMatMul", lambda n: [floats(n, 300), weights(260, 300)], transB=1)
+add(
+    "ms.MatMulBnb4",
+    lambda n: [floats(n, 256), Constant(octets(256 * 128)), Constant(floats(1024))],
+    K=256,
+    N=256,
+    block_size=64,
+    quant_type=1,
+)
+add(
+    "ms.QAttention",
+    lambda n: [octets(n // 64, 64, 256), signed(256, 768), gains(768), 0.002, 0.002],
+    num_heads=4,
+)
+add(
+    "ms.DecoderMaskedMultiHeadAttention",
+    lambda n: [
+        *(floats(1, 1, 256) for _ in range(3)),
+        *(None, None, floats(1, 4, n, 64), floats(1, 4, n, 64), np.int32([n // 2])),
+    ],
+    results=3,
+    num_heads=4,
+    past_present_share_buffer=1,
+)
+add(
+    "ms.QEmbedLayerNormalization",
+    lambda n: [
+        ints(n // 64, 64, dtype=np.int32),
+        None,
+        *(Constant(octets(100, 256)), Constant(octets(64, 256)), None),
+        *(Constant(octets(256)), Constant(octets(256)), None),
+        *(x for value in SCALED for x in (value, value, None, value, value)),
+    ],
+    results=2,
+)
+add(
+    "ms.QLinearWhere",
+    lambda n: [flags(n, WIDTH), octets(n, WIDTH), *SCALED, octets(n, WIDTH), *SCALED, *SCALED],
+)
+add(
+    "ms.QLinearConv",
+    lambda n: [octets(1, n // 2, 84, 24), *SCALED, signed(40, 24, 3, 3), *SIGNED, *SCALED],
+    channels_last=1,
+)
+add("ms.NhwcMaxPool", lambda n: [octets(1, n // 2, 84, 24)], kernel_shape=[2, 2], strides=[2, 2])

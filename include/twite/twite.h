@@ -103,6 +103,25 @@ TWITE_API twite_status twite_tensor_get_floats(const twite_tensor *tensor, float
 // element. `size` may be null. It holds as the tensor's data does, and until strings are next set.
 TWITE_API const char *twite_tensor_string(const twite_tensor *tensor, size_t index, size_t *size);
 
+// An ONNX input or output may be a container: a sequence of tensors, a tensor that may be absent,
+// or a sequence that may be absent. It shows as a list of int64 in a layout of Twite's own, which
+// can be copied and fed back like any tensor. An input starts empty, or absent.
+enum { TWITE_IS_SEQUENCE = 1, TWITE_IS_OPTIONAL = 2 };
+// Those flags, and 0 for a plain tensor. A container sets `*item_type`, which may be null.
+TWITE_API unsigned twite_tensor_container(const twite_tensor *tensor, twite_type *item_type);
+
+// One tensor of a container.
+typedef struct twite_item {
+  const int64_t *dims;
+  size_t rank;
+  const void *data;
+  size_t bytes;
+} twite_item;
+// Returns how many items a container has, or -1 if it is absent or has no data, and describes the
+// first `capacity`. They point into its data.
+TWITE_API int64_t twite_tensor_items(const twite_tensor *tensor, twite_item *items,
+                                     size_t capacity);
+
 // ---- Models
 
 // Immutable once open, so threads may share it. It must outlive its sessions.
@@ -153,6 +172,13 @@ typedef struct twite_model_options {
   // An output, by name, of which only the last index along its second-to-last axis is wanted, such
   // as a language model's logits. The others are then not computed.
   const char *last_row_of;
+  // Names from twite_model_overridable. These become further inputs, in this order, and lose their
+  // stored values. The others stay constants, and so cost nothing.
+  const char *const *overridden;
+  size_t overridden_count;
+  // Lets a session give a TFLite model's inputs other ranks. Rewrites that need a rank are then
+  // left out, so it may run slower.
+  bool any_rank;
 } twite_model_options;
 
 // The file's content tells its format. Once this returns, the file may be changed or removed.
@@ -203,6 +229,10 @@ TWITE_API twite_status twite_model_find_input(const twite_model *model, size_t s
                                               const char *name, size_t *index, twite_error *error);
 TWITE_API twite_status twite_model_find_output(const twite_model *model, size_t signature,
                                                const char *name, size_t *index, twite_error *error);
+// The initialisers that an ONNX file of IR version 4 or later also lists as inputs, so that a
+// caller may override them. Null past the last.
+TWITE_API const twite_tensor *twite_model_overridable(const twite_model *model, size_t index);
+
 // Variables carry state from one run to the next.
 TWITE_API size_t twite_model_variable_count(const twite_model *model);
 
@@ -266,9 +296,9 @@ TWITE_API void twite_session_free(twite_session *session);
 TWITE_API twite_status twite_session_select(twite_session *session, size_t signature,
                                             twite_error *error);
 
-// Changes an input's dimensions, but not its rank, nor one that an ONNX file fixes unless the model
-// was opened as `resizable`. A new shape clears the input and the outputs. Whether the model can
-// take the shapes shows in the next prepare or run.
+// Changes an input's dimensions. One that an ONNX file fixes needs `resizable`, and another rank
+// needs `any_rank`, but a scalar takes any shape of one element as its own. A new shape clears the
+// input and the outputs. Whether the model can take the shapes shows in the next prepare or run.
 TWITE_API twite_status twite_session_resize_input(twite_session *session, size_t index,
                                                   const int64_t *dims, size_t rank,
                                                   twite_error *error);
@@ -291,6 +321,11 @@ TWITE_API twite_status twite_session_set_input_strings(twite_session *session, s
                                                        const char *const *strings,
                                                        const size_t *sizes, size_t count,
                                                        twite_error *error);
+// Copies items into a container input; they must not lie in it. Null `items` make an optional one
+// absent.
+TWITE_API twite_status twite_session_set_items(twite_session *session, size_t index,
+                                               const twite_item *items, size_t count,
+                                               twite_error *error);
 TWITE_API void *twite_session_input_data(twite_session *session, size_t index);
 TWITE_API const twite_tensor *twite_session_input(const twite_session *session, size_t index);
 // Gives an input the shape and data of an output of the last run, as a decoder's cache needs. The

@@ -44,6 +44,13 @@ twite_status twite_model_graph(const twite_model *model, size_t signature,
   if (signature >= model->module.signature_count)
     return tw_fail(error, TWITE_INVALID, "the model has no signature %zu", signature);
   const tw_graph *graph = model->module.signatures[signature].graph;
+  for (size_t i = 0; i < graph->input_count + graph->output_count; i++) {
+    const tw_tensor *end = &model->descriptions[signature][i];
+    if (end->container.kind)
+      return tw_fail(error, TWITE_UNSUPPORTED,
+                     "\"%.200s\" is a sequence or is optional, which a graph cannot show",
+                     end->name);
+  }
   tw_region scratch = {.heap = model->module.region.heap};
   twite_value **by_id = TW_NEW(&scratch, twite_value *, graph->tensor_count);
   if (!by_id) return tw_no_memory(error);

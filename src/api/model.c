@@ -74,9 +74,14 @@ static twite_status read_model(twite_model *model, const origin *from,
                             .kept = options->kept_tensors,
                             .kept_count = options->kept_tensor_count,
                             .resizable = options->resizable,
+                            .overridden = options->overridden,
+                            .overridden_count = options->overridden_count,
+                            .any_rank = options->any_rank,
                             .keep_metadata = options->keep_metadata,
                             .keep_tables = options->keep_tables};
   TW_TRY(tw_read(&source, &model->module, error));
+  if (options->overridden_count && !model->module.overridable_count)
+    return tw_fail(error, TWITE_INVALID, "it has no initialiser that can be overridden");
   TW_TRY(tw_detach_descriptions(model, error));
   TW_TRY(tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error));
   TW_TRY(options->describe_only ? tw_model_describe(model, error)
@@ -175,6 +180,10 @@ uint64_t twite_model_weight_bytes(const twite_model *model) { return model->modu
 
 const char *twite_model_external_file(const twite_model *model, size_t index) {
   return index < model->module.file_count ? model->module.files[index].name : NULL;
+}
+
+const twite_tensor *twite_model_overridable(const twite_model *model, size_t index) {
+  return index < model->module.overridable_count ? &model->module.overridable[index] : NULL;
 }
 
 static const tw_graph *graph_of(const twite_model *model, size_t signature) {

@@ -114,9 +114,12 @@ static twite_status check_new_shape(const twite_session *session, const tw_tenso
                                     const tw_shape *shape, twite_error *error) {
   if (expected->free_rank) return TWITE_OK;
   if (shape->rank != expected->shape.rank)
-    return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s",
+    return tw_fail(error, TWITE_INVALID, "input \"%.200s\" is %s, of rank %d, so it cannot be %s%s",
                    expected->name, tw_shape_text(&expected->shape).text, expected->shape.rank,
-                   tw_shape_text(shape).text);
+                   tw_shape_text(shape).text,
+                   strcmp(session->model->module.format, "tflite") == 0
+                       ? "; for that, open the model with `any_rank`"
+                       : "");
   for (int axis = 0; session->model->module.has_fixed_dims && axis < shape->rank; axis++)
     if (!(expected->free_dims >> axis & 1) && shape->dims[axis] != expected->shape.dims[axis])
       return tw_fail(error, TWITE_INVALID,
@@ -374,14 +377,22 @@ static twite_status check_bytes(const char *what, const tw_tensor *tensor, size_
                  tw_shape_text(&tensor->shape).text, tw_bytes(tensor), bytes);
 }
 
+// The shape that an input is to have for the caller's dimensions.
+static twite_status read_new_shape(const twite_session *session, size_t index, const int64_t *dims,
+                                   size_t rank, tw_shape *shape, twite_error *error) {
+  const tw_tensor *expected = declared(session, index);
+  TW_TRY(tw_shape_from(dims, rank, shape, error));
+  if (!expected->free_rank && expected->shape.rank == 0 && tw_count(shape) == 1)
+    *shape = (tw_shape){0};
+  return check_new_shape(session, expected, shape, error);
+}
+
 twite_status twite_session_resize_input(twite_session *session, size_t index, const int64_t *dims,
                                         size_t rank, twite_error *error) {
   TW_TRY(check_index("input", index, session->frame->graph->input_count, error));
-  const tw_tensor *expected = declared(session, index);
   tw_tensor *input = tw_frame_input(session->frame, index);
   tw_shape shape;
-  TW_TRY(tw_shape_from(dims, rank, &shape, error));
-  TW_TRY(check_new_shape(session, expected, &shape, error));
+  TW_TRY(read_new_shape(session, index, dims, rank, &shape, error));
   const bool is_new = !tw_shape_equal(&shape, &input->shape);
   if (!is_new && input->storage != TW_IN_CALLER) return TWITE_OK;
   TW_TRY(size_input(session, input, &shape, error));
@@ -420,8 +431,7 @@ twite_status twite_session_bind_input(twite_session *session, size_t index, cons
   TW_TRY(check_index("input", index, session->frame->graph->input_count, error));
   TW_TRY(check_has_memory(session, error));
   tw_tensor given = *declared(session, index);
-  TW_TRY(tw_shape_from(dims, rank, &given.shape, error));
-  TW_TRY(check_new_shape(session, declared(session, index), &given.shape, error));
+  TW_TRY(read_new_shape(session, index, dims, rank, &given.shape, error));
   TW_TRY(tw_tensor_check_shape(&given, error));
   TW_TRY(check_bytes("input", &given, bytes, error));
   TW_TRY(check_buffer("input", &given, data, error));
@@ -473,6 +483,10 @@ static twite_status check_pair(const twite_session *session, size_t output_index
                    output->name, twite_type_name(output->type), input->name,
                    twite_type_name(input->type),
                    output->type == input->type ? " with other scales" : "");
+  if (output->container.type != input->container.type)
+    return tw_fail(error, TWITE_INVALID,
+                   "output \"%.200s\" and input \"%.200s\" do not hold items of one type",
+                   output->name, input->name);
   return TWITE_OK;
 }
 

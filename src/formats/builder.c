@@ -58,6 +58,7 @@ void *tw_build_allocate(tw_builder *op, size_t count, size_t size) {
 
 int tw_build_rank(tw_builder *op, const tw_tensor *tensor) {
   if (!tensor->free_rank) return tensor->shape.rank;
+  if (!op->status) op->workspace->unranked = tensor;
   tw_build_fail(op, TWITE_UNSUPPORTED, "only a run can tell the rank of \"%.200s\"", tensor->name);
   return 0;
 }

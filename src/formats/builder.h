@@ -17,6 +17,7 @@ enum { TW_BUILD_OPERANDS = 24 }; // `in` and `out` are padded with nulls to at l
 typedef struct tw_workspace {
   tw_region temporary; // Lasts as long as the reading.
   tw_graph *refused;   // A stand-in for each operator that cannot run; null while there is none.
+  const tw_tensor *unranked; // The last whose rank a builder needed, and could not have.
   tw_tensor harmless;
   int64_t harmless_data;
 } tw_workspace;

@@ -16,6 +16,9 @@ typedef struct tw_source {
   const char *const *kept; // The names of the tensors that are to become outputs.
   size_t kept_count;
   bool resizable; // No input's extents may be built on, even those that the file fixes.
+  const char *const *overridden;
+  size_t overridden_count;
+  bool any_rank;
   bool keep_metadata, keep_tables; // As in twite_model_options.
   size_t memory_limit; // The heap's own, which tw_read keeps here while it sets a lower one.
 } tw_source;

@@ -66,6 +66,7 @@ tw_tensor *tw_graph_add_like(tw_graph *graph, const tw_tensor *like) {
   tensor->quant = like->quant;
   tensor->free_dims = like->free_dims;
   tensor->free_rank = like->free_rank;
+  tensor->container = like->container;
   return tensor;
 }
 

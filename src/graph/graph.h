@@ -73,6 +73,8 @@ typedef struct tw_module {
   uint64_t weight_bytes; // As the file holds them.
   // Optional: for each name that is to be kept, the tensor that the reader knows by it, or null.
   tw_tensor **kept;
+  tw_tensor *overridable; // As twite_model_overridable shows them.
+  size_t overridable_count;
   bool lacks_nodes; // The reader refused some, so the outputs are only declared.
   tw_external_file *files;
   size_t file_count;

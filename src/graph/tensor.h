@@ -31,6 +31,14 @@ typedef enum tw_storage {
   TW_IN_CACHE,    // Where input number `slot` lies, to which it is linked.
 } tw_storage;
 
+// What a tensor holds if it stands for a sequence or an optional value; see ops/move/items.h.
+enum { TW_NO_ITEMS = -1 };
+typedef struct tw_container {
+  uint8_t kind; // TWITE_IS_SEQUENCE, TWITE_IS_OPTIONAL, both, or 0 for a plain tensor.
+  uint8_t type; // The items'.
+  int8_t rank;  // The items': TW_NO_ITEMS if it surely has none, and lower if only a run can tell.
+} tw_container;
+
 typedef struct twite_tensor {
   const char *name; // Never null.
   twite_type type;
@@ -63,6 +71,8 @@ typedef struct twite_tensor {
   bool needs_subnormals; // See TWITE_NEEDS_SUBNORMALS.
   bool is_tied;          // A Gather's table that a product packs too.
   bool guides_plan;      // Planning needs its values, for a shape or for a delegate.
+  tw_container container;
+  const struct tw_contents *contents; // While a file is read: what a sequence is known to hold.
   // Kept by tw_graph_link. Each place among the graph's outputs is a use too. Once the model is
   // built, a use of a computed tensor's shape alone no longer counts.
   uint32_t uses;

@@ -181,9 +181,11 @@ static twite_status graph_check(tw_graph *graph, twite_error *error) {
   return TWITE_OK;
 }
 
-static twite_status ends_check(tw_tensor *const *ends, size_t count, twite_error *error) {
+// The API cannot show the strings of a container.
+static twite_status ends_check(tw_tensor *const *ends, size_t count, bool is_shown,
+                               twite_error *error) {
   for (size_t i = 0; i < count; i++)
-    if (ends[i]->type == TW_NO_TYPE)
+    if (ends[i]->type == TW_NO_TYPE || (is_shown && ends[i]->container.type == TWITE_STRING))
       return tw_fail(error, TWITE_UNSUPPORTED, "\"%.200s\" has a type that is not supported",
                      ends[i]->name);
   return TWITE_OK;
@@ -197,8 +199,8 @@ twite_status tw_verify(tw_module *module, twite_error *error) {
   if (module->refusal_count) return report(module, error);
   for (size_t g = 0; g < module->graph_count; g++) {
     const tw_graph *graph = module->graphs[g];
-    TW_TRY(ends_check(graph->inputs, graph->input_count, error));
-    TW_TRY(ends_check(graph->outputs, graph->output_count, error));
+    TW_TRY(ends_check(graph->inputs, graph->input_count, g == 0, error));
+    TW_TRY(ends_check(graph->outputs, graph->output_count, g == 0, error));
   }
   return TWITE_OK;
 }

@@ -166,7 +166,8 @@ static tw_tensor describe(const tw_tensor *tensor, const char *alias) {
                      .shape = tensor->shape,
                      .quant = tensor->quant,
                      .free_dims = tensor->free_dims,
-                     .free_rank = tensor->free_rank};
+                     .free_rank = tensor->free_rank,
+                     .container = tensor->container};
 }
 
 // Takes from an output's declaration the rank and the extents that could not be worked out.

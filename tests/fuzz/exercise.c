@@ -26,6 +26,10 @@ static void look_at(const twite_tensor *tensor) {
   const char *text;
   for (size_t i = 0, size; i < MOST_FILLED && (text = twite_tensor_string(tensor, i, &size)); i++)
     touch(text, size + 1);
+  twite_item items[4];
+  const int64_t held = twite_tensor_items(tensor, items, TW_LENGTH(items));
+  for (int64_t i = 0; i < held && i < (int64_t)TW_LENGTH(items); i++)
+    touch(items[i].data, items[i].bytes);
 }
 
 static void look_at_tensor_metadata(const twite_tensor_metadata *tensor) {
@@ -139,6 +143,7 @@ void exercise(const uint8_t *bytes, size_t size, const char *path) {
                                  .reference = kernels == 0,
                                  .isa = kernels == 1 ? "portable" : NULL,
                                  .resizable = below(&c, 2)};
+  options.any_rank = options.resizable && kernels == 2;
   const twite_session_options threads = {
       .size = sizeof threads, .threads = below(&c, 16) ? 1 : 3, .spin_microseconds = -1};
   twite_error error;
@@ -151,6 +156,15 @@ void exercise(const uint8_t *bytes, size_t size, const char *path) {
     options.last_row_of = twite_tensor_name(first);
     model = open_model(bytes, size, path, &options);
     twite_model_free(whole);
+    if (!model) return;
+  }
+  const twite_tensor *weight = twite_model_overridable(model, 0);
+  if (weight && below(&c, 2)) {
+    twite_model *plain = model;
+    const char *name = twite_tensor_name(weight);
+    options = (twite_model_options){sizeof options, .overridden = &name, .overridden_count = 1};
+    model = open_model(bytes, size, path, &options);
+    twite_model_free(plain);
     if (!model) return;
   }
   look_at_metadata(model);

@@ -16,7 +16,7 @@ from onnx.backend.test.runner import Runner
 from onnx.reference import ReferenceEvaluator
 from twite import onnx_backend
 
-from tests.onnx.suite import as_array, cases, is_counted
+from tests.onnx.suite import as_array, cases, is_inference
 
 # The suite holds one draw of NumPy's generator, which no other can be expected to repeat.
 RANDOM = {"Bernoulli", "RandomUniformLike"}
@@ -29,7 +29,18 @@ def operators(graph):
             yield from operators(attribute.g)
 
 
+def flattened(values):
+    """A sequence becomes its length and then its items, and an absent value -1."""
+    for value in values:
+        if isinstance(value, list):
+            yield np.array(len(value))
+            yield from (np.array(str(x)) if isinstance(x, dict) else as_array(x) for x in value)
+        else:
+            yield np.array(-1) if value is None else value
+
+
 def judge(case, expected, outputs):
+    expected, outputs = list(flattened(expected)), list(flattened(outputs))
     if RANDOM & set(operators(case.model.graph)):
         alike = [(x.dtype, x.shape) for x in outputs] == [(x.dtype, x.shape) for x in expected]
         return "random" if alike else "wrong", ""
@@ -44,7 +55,7 @@ def judge(case, expected, outputs):
 def is_answer_at_fault(case, inputs, expected, outputs):
     """Whether the suite's answer, worked out in float32, misses by more than its own tolerance
     what ONNX's reference gives in float64, while `outputs` are within that tolerance of it."""
-    if any(x.dtype != np.float32 for x in expected):
+    if any(x.dtype != np.float32 for x in flattened(expected)):
         return False
     wide = [x.astype(np.float64) if x.dtype == np.float32 else x for x in inputs]
     names = [value.name for value in case.model.graph.input]
@@ -88,7 +99,7 @@ def peer_verdict(case):
 
 
 def print_counts(who, chosen, results):
-    for title, wanted in ("tensors of Twite's types", is_counted), ("the whole suite", bool):
+    for title, wanted in ("inference on tensors and text", is_inference), ("the whole suite", bool):
         counts = Counter(r[0] for case, r in zip(chosen, results, strict=True) if wanted(case))
         share = counts["passed"] / max(counts.total(), 1)
         print(f"{who}, {title}: {share:.1%} of {counts.total()}: {dict(counts.most_common())}")
@@ -103,7 +114,7 @@ def main():
     chosen = [case for case in cases() if re.search(arguments.pattern, case.name)]
     results = [verdict(case, reference=arguments.reference) for case in chosen]
     for case, (outcome, details) in zip(chosen, results, strict=True):
-        if outcome == "wrong" or (outcome != "passed" and is_counted(case)):
+        if outcome == "wrong" or (outcome != "passed" and is_inference(case)):
             print(f"{outcome} {case.name}: {details[:400]}")
     print_counts("Twite", chosen, results)
     if arguments.peer:

@@ -129,6 +129,10 @@ def products():
         given = dict(zip(["activation_alpha", "activation_beta"], parameters, strict=False))
         if name != "Clip":
             yield from every("FusedGemm", a, b, activation=name, activation_gamma=3.0, **given)
+    three = {"activation_alpha": 0.7, "activation_beta": 1.2, "activation_gamma": 3.0}
+    others = ["Selu", "Softplus", "Softsign", "ThresholdedRelu", "ScaledTanh", "ParametricSoftplus"]
+    yield from every("FusedGemm", a, b, activation=others, **three)
+    yield from every("TransposeMatMul", cube, cube, **flags)
 
 
 @family
@@ -341,3 +345,161 @@ def recurrence():
         ):
             options = options | {"hidden_size": 5, "direction": direction, "outputs": 3}
             yield from every("DynamicQuantizeLSTM", *operands, *more, *quantisation, **options)
+
+
+@family
+def coded_weights():
+    for depth, columns, block in (32, 6, 16), (7, 5, 16), (40, 8, 64):
+        codes = random("uint8", [(depth * columns + 1) // 2])
+        operands = codes, scale(-(-depth * columns // block)) * 50
+        sizes = {"K": depth, "N": columns, "block_size": block, "quant_type": [0, 1]}
+        yield from every("MatMulBnb4", fed(2, 3, depth), *operands, **sizes)
+
+
+@family
+def quantized_transformers():
+    x, mask = Fed(random("uint8", (2, 3, 8))), optional(Fed(np.int32([3, 1])))
+    for kind, columns in itertools.product(BYTES, [(), (24,)]):
+        operands = x, weights(kind, 8, 24), floats(24), scale(), scale(*columns) / 2
+        zeros = optional(zero("uint8")), optional(zero(kind, *columns))
+        yield from every("QAttention", *operands, mask, *zeros, num_heads=2, unidirectional=[0, 1])
+    options = {"num_heads": 2, "scale": 0.3, "mask_filter_value": -2.0, "outputs": 2}
+    past = Fed(np.int32([5, 2])), zero("uint8"), None, fed(2, 2, 2, 2, 4)
+    yield from every("QAttention", *operands, *past, **options)
+    words, segments = (Fed(random("int32", (2, 3), 0, end)) for end in (8, 1))
+    for kind, has_segments in itertools.product(BYTES, [False, True]):
+        shapes = [(9, 8), (5, 8), (2, 8) if has_segments else None, (8,), (8,)]
+        stored, scales, zeros = (
+            [shape and make(shape) for shape in shapes]
+            for make in (
+                lambda shape, kind=kind: random(kind, shape),
+                lambda _: scale(),
+                lambda _, kind=kind: zero(kind),
+            )
+        )
+        mask = optional(Fed(np.int32([[1, 1, 0], [1, 0, 0]])))
+        operands = words, segments if has_segments else None, *stored, mask, *scales, *zeros
+        yield from every("QEmbedLayerNormalization", *operands, epsilon=[None, 0.5], outputs=2)
+
+
+@family
+def quantized_layers():
+    for kind in BYTES:
+        sides = *stored(kind, 2, 4), *stored(kind, 4)
+        yield from every("QLinearWhere", Fed(floats(2, 1) > 0), *sides, scale(), zero(kind))
+        x = Fed(random(kind, (1, 6, 7, 4)))
+        window = {"strides": (2, 1), "dilations": (1, 2), "pads": (1, 0, 0, 1)}
+        yield from every("NhwcMaxPool", x, kernel_shape=(2, 2), **window, ceil_mode=[0, 1])
+        yield from every("NhwcMaxPool", x, kernel_shape=(2, 2), auto_pad="SAME_UPPER")
+        operands = *stored(kind, 1, 4, 5, 4), weights(kind, 4, 2, 2, 2), scale(), np.zeros((), kind)
+        operands += scale() * 9, zero(kind), optional(random("int32", [4], -999, 999))
+        yield from every("QLinearConv", *operands, group=2, channels_last=[0, 1], **window)
+        yield from every("QLinearConv", *operands, group=2, auto_pad="SAME_UPPER")
+    yield from every("Trilu", fed(3, 3), optional(np.int64(1)), upper=[0, 1])
+
+
+def buffered(length):
+    return fed(4, 2, 6, 4), fed(4, 2, 6, 4), Fed(np.int32([length]))
+
+
+@family
+def decoding():
+    x, bias, mask = fed(2, 3, 8), optional(fed(2, 1, 3, 3)), optional(Fed(np.int32([3, 1])))
+    options = {"num_heads": 2, "outputs": 4, "unidirectional": [0, 1]}
+    yield from every(
+        "MultiHeadAttention", x, fed(2, 3, 8), fed(2, 3, 8), None, mask, bias, **options
+    )
+    operands, bias = (fed(4, 1, 8), fed(4, 1, 8), fed(4, 1, 8)), optional(floats(24))
+    beams = Fed(random("int32", (2, 2, 6), 0, 1))
+    more = optional(Fed(np.int32(floats(4, 4) > 0))), optional(fed(4, 2, 1, 4))
+    options = {"num_heads": 2, "outputs": 3}
+    yield from every("MultiHeadAttention", *operands, bias, *more, *buffered(3), beams, **options)
+    kind = "DecoderMaskedMultiHeadAttention"
+    options |= {"past_present_share_buffer": 1, "scale": [None, 0.3], "mask_filter_value": -2.0}
+    yield from every(kind, *operands, *more, *buffered(3), None, None, bias, **options)
+    yield from every(kind, *operands, *more, *buffered(3), np.int32([2]), beams, **options)
+    across = operands[0], fed(4, 2, 5, 4), fed(4, 2, 5, 4)
+    yield from every(kind, *across, num_heads=2, output_qk=1, outputs=[(0, 3)])
+
+
+# ---- What ONNX Runtime runs only on a GPU. Its CPU gives the answers, from other operators.
+
+
+def diffusion_answers():
+    x, gain, offset = floats(2, 3, 4, 6), floats(6), floats(6)
+    for skip, bias in (None, None), (floats(2, 6), floats(6)), (floats(*x.shape), None):
+        total = x + (0 if skip is None else skip.reshape(2, *skip.shape[1:-1] or (1, 1), 6))
+        total = total + (0 if bias is None else bias)
+        first = np.ascontiguousarray(total.transpose(0, 3, 1, 2))
+        norm = single("GroupNormalization", Fed(first), gain, offset, num_groups=2, epsilon=0.1)
+        y = norm.peer_outputs()[0].transpose(0, 2, 3, 1)
+        for activation, is_last in itertools.product([0, 1], [0, 1]):
+            laid = np.asarray if is_last else lambda x: x.transpose(0, 3, 1, 2).copy()
+            wanted = [laid(y / (1 + np.exp(-y)) if activation else y)]
+            operands, kind = [Fed(laid(x)), gain, offset], "GroupNorm"
+            if skip is not None:
+                operands += [Fed(laid(skip) if skip.ndim == 4 else skip), bias]
+                kind, wanted = "SkipGroupNorm", [*wanted, laid(total)]
+            options = {"groups": 2, "epsilon": 0.1, "activation": activation}
+            options |= {} if is_last else {"channels_last": 0}
+            yield single(MS + kind, *operands, outputs=len(wanted), **options), wanted
+    w, window = floats(4, 3, 2, 2), {"group": 2, "strides": [2, 1]}
+    for more in {"pads": [1, 0, 0, 1], "dilations": [1, 2]}, {"auto_pad": "SAME_UPPER"}:
+        first = Fed(x.transpose(0, 3, 1, 2).copy())
+        (y,) = single("Conv", first, w, gain[:4], **window, **more).peer_outputs()
+        net = single(MS + "NhwcConv", Fed(x), w.transpose(0, 2, 3, 1), gain[:4], **window, **more)
+        yield net, [y.transpose(0, 2, 3, 1)]
+    x, skip, w = x[0], floats(3, 4, 6), floats(6, 6)
+    yield single(MS + "BiasAdd", Fed(x), gain, Fed(skip)), [x + gain + skip]
+    values, gates = np.split(x + gain, 2, -1)
+    (opened,) = single("Gelu", Fed(gates)).peer_outputs()
+    yield single(MS + "BiasSplitGelu", Fed(x), gain), [values * opened]
+    wanted = single(MS + "FastGelu", Fed(x @ w), gain).peer_outputs()
+    yield single(MS + "GemmFastGelu", Fed(x), w, gain), wanted
+
+
+def rotated(x, first, width):
+    angles = np.arange(20)[:, None] / 10000 ** (np.arange(0, width, 2) / width)
+    tables = np.float32(np.cos(angles)), np.float32(np.sin(angles))
+    options = {"num_heads": 2, "rotary_embedding_dim": width}
+    return single(MS + "RotaryEmbedding", Fed(x), np.int64([first]), *tables, **options)
+
+
+def attention_answers():
+    def peer(*operands, **options):
+        operands = [x if x is None else Fed(np.ascontiguousarray(x)) for x in operands]
+        return single(MS + "MultiHeadAttention", *operands, num_heads=2, **options).peer_outputs()
+
+    packed, bias, query = floats(2, 3, 2, 3, 4), floats(24), floats(2, 5, 8)
+    q, k, v = (packed[:, :, :, i].reshape(2, 3, 8) for i in range(3))
+    kind = MS + "MultiHeadAttention"
+    yield single(kind, Fed(packed), None, None, bias, num_heads=2), peer(q, k, v, bias)
+    yield single(kind, Fed(query), Fed(packed[:, :, :, 1:].copy()), num_heads=2), peer(query, k, v)
+
+    x, stored, bias = random("uint8", (2, 3, 8), 0, 9), weights("int8", 8, 48), floats(48)
+    step, past, buffer = np.float32(1 / 512), floats(2, 2, 2, 2, 8), floats(2, 2, 2, 7, 8)
+    buffer[:, :, :, :2] = past
+    q, k, v = np.split(np.float32(x) @ (stored * step) + bias, 3, -1)
+    operands = Fed(np.float32(x)), stored * step, bias, None
+    for width in 8, 4:
+        turned = [rotated(part.copy(), 2, width).peer_outputs()[0] for part in (q, k)]
+        y, *present = peer(*turned, v, None, None, None, *past, outputs=3)
+        options = {"num_heads": 2, "do_rotary": 1, "outputs": 2}
+        if width == 8:
+            quantized = Fed(x), stored, bias, np.float32(1), step, None, None, None, Fed(past)
+            yield single(MS + "QAttention", *quantized, **options), [y, np.stack(present)]
+        else:
+            options["rotary_embedding_dim"] = width
+        yield single(MS + "Attention", *operands, Fed(past), **options), [y, np.stack(present)]
+        written = buffer.copy()
+        written[:, :, :, :5] = present
+        shared = *operands, Fed(buffer), None, Fed(np.int32([2]))
+        yield (
+            single(MS + "Attention", *shared, past_present_share_buffer=1, **options),
+            [y, written],
+        )
+
+
+def with_answers():
+    yield from diffusion_answers()
+    yield from attention_answers()

@@ -18,9 +18,17 @@ MS = "com.microsoft."
 
 @dataclass
 class Fed:
-    """An array that the run supplies. Any other is a constant."""
+    """An array, or a sequence of them, that the run supplies. Any other is a constant."""
 
-    array: np.ndarray
+    array: np.ndarray | list
+
+
+def declared(name, x, is_open):
+    if isinstance(x, list):
+        kind = helper.np_dtype_to_tensor_dtype(x[0].dtype)
+        return helper.make_tensor_sequence_value_info(name, kind, None)
+    shape = [None] * x.ndim if is_open and x.ndim > 1 else x.shape
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), shape)
 
 
 class Net:
@@ -32,7 +40,9 @@ class Net:
             return operand or ""
         name = f"v{len(self.constants) + len(self.inputs)}"
         if isinstance(operand, Fed):
-            self.inputs[name] = np.asarray(operand.array)
+            given = operand.array
+            is_sequence = isinstance(given, list) and isinstance(given[0], np.ndarray)
+            self.inputs[name] = given if is_sequence else np.asarray(given)
         else:
             self.constants.append(numpy_helper.from_array(np.asarray(operand), name))
         return name
@@ -48,15 +58,10 @@ class Net:
 
     def model(self, is_open=False):
         """Its outputs are the last node's. An open one does not fix its inputs' extents."""
-        inputs = [
-            helper.make_tensor_value_info(
-                name,
-                helper.np_dtype_to_tensor_dtype(x.dtype),
-                [None] * x.ndim if is_open and x.ndim > 1 else x.shape,
-            )
-            for name, x in self.inputs.items()
-        ]
+        inputs = [declared(name, x, is_open) for name, x in self.inputs.items()]
         outputs = [onnx.ValueInfoProto(name=name) for name in self.nodes[-1].output if name]
+        if self.nodes[-1].op_type.endswith("MultiHeadAttention"):  # Or its scores have no type.
+            outputs = [helper.make_tensor_value_info(x.name, 1, None) for x in outputs]
         graph = helper.make_graph(self.nodes, "g", inputs, outputs, self.constants)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(MS[:-1], 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)

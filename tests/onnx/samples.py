@@ -129,6 +129,19 @@ def with_answers():
     )
 
 
+def containers():
+    """test_containers.py checks these."""
+    yield single("SequenceEmpty", dtype=TensorProto.INT32)
+    yield single("SequenceConstruct", fed(2), fed(3, 1))
+    yield single("Optional", fed(2))
+    yield single("Optional", type=helper.make_tensor_type_proto(TensorProto.FLOAT, [2]))
+    items = [floats(2, 3), floats(2, 3)]
+    yield single("SequenceLength", Fed(items))
+    yield single("SequenceAt", Fed(items), Fed(np.int32(-1)))
+    yield single("SequenceErase", Fed(items), np.int64(0))
+    yield single("ConcatFromSequence", Fed(items), axis=1, new_axis=1)
+
+
 def random_draws():
     """Only their distributions can be checked, as test_graphs.py does."""
     for kind, options in (

@@ -20,11 +20,20 @@ def cases():
         return load_model_tests(kind="node")
 
 
-def is_counted(case):
+def is_plain(case):
+    """Whether its ends are tensors of numbers, and its operators those of networks."""
     graph = case.model.graph
     ends = [*graph.input, *graph.output]
     return all(end.type.tensor_type.elem_type in TYPES for end in ends) and not any(
         node.domain in OTHER_DOMAINS for node in graph.node
+    )
+
+
+def is_inference(case):
+    """Whether it is outside training, image decoding and text normalisation."""
+    return not case.name.startswith("test_training_") and not any(
+        node.domain.endswith(".training") or node.op_type in ("ImageDecoder", "StringNormalizer")
+        for node in case.model.graph.node
     )
 
 

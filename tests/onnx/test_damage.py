@@ -85,7 +85,7 @@ def run_damaged(case, seed):
 
 def test_a_damaged_model_runs_or_gives_a_message():
     cases = {
-        case.model.graph.node[-1].op_type: case for case in suite.cases() if suite.is_counted(case)
+        case.model.graph.node[-1].op_type: case for case in suite.cases() if suite.is_plain(case)
     }
     codes = []
     for case in cases.values():

@@ -128,10 +128,10 @@ def test_unknown_operators_are_all_listed_and_nothing_else():
     assert "Frob of opset 17 (2 nodes" in message and "local.Nicate of opset 1" in message
 
 
-@pytest.mark.parametrize("opset", [6, 99])
+@pytest.mark.parametrize("opset", [0, 99])
 def test_unknown_opset(opset):
     message = refusal(parse("(float[2] x) => (float[2] y) { y = Add (x, x) }", opset))
-    assert f"Add of opset {opset}" in message and "opsets 7 to" in message
+    assert f"Add of opset {opset}" in message and "opsets 1 to" in message
 
 
 def test_wrong_dimension():

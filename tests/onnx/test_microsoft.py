@@ -121,5 +121,5 @@ def test_refusals():
     )
     ms("MatMulNBits", x, random("uint8", (3, 1, 8)), floats(3), **sizes).refused("[3, 32]")
     ms("MatMulNBits", x, random("uint8", (3, 1, 16)), floats(2), **sizes).refused("3 blocks")
-    ms("Attention", x, floats(32, 12), num_heads=2, do_rotary=1).refused("do_rotary")
+    ms("Attention", x, floats(32, 12), num_heads=2, do_rotary=2).refused("do_rotary")
     ms("MultiHeadAttention", x, x, x, num_heads=0).refused("num_heads")

@@ -10,7 +10,7 @@ from harness.command import library_path, run_twite
 from harness.command import twite as command
 
 from bench import binding
-from tests.onnx import backend
+from tests.onnx import backend, suite
 from tests.onnx.texts import floats, ints, parse, peer_outputs
 
 pytestmark = pytest.mark.in_process
@@ -141,7 +141,7 @@ def test_the_length_of_a_list_of_axes_is_not_built_on(node):
 @pytest.mark.parametrize("misstate", [lambda extent: 2 * extent, lambda _: 1], ids=["more", "one"])
 def test_the_backend_suite_with_every_input_s_size_misstated(misstate):
     outcomes = {}
-    for original in filter(backend.is_counted, backend.cases()):
+    for original in filter(suite.is_plain, backend.cases()):
         case = copy.copy(original)
         case.model = copy.deepcopy(original.model)
         for dim in (d for x in case.model.graph.input for d in x.type.tensor_type.shape.dim):

@@ -15,7 +15,7 @@ from onnx import AttributeProto, TensorProto, helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 from twite import onnx_backend
 
-from tests.onnx import backend, classical, microsoft, samples
+from tests.onnx import backend, classical, microsoft, retired, samples
 from tests.onnx.nodes import MS
 from tests.onnx.texts import floats, parse
 
@@ -26,6 +26,7 @@ ML = "ai.onnx.ml."
 HARMLESS = {
     # Advice on how to compute, or a choice that is left open.
     "consumed_inputs": "every operator of the first opsets",
+    "broadcast": "Gemm",
     "chunk_size": "LinearAttention",
     "softmax_precision": "Attention ai.onnx.preview.FlexAttention",
     "sorted": "TopK",
@@ -33,9 +34,14 @@ HARMLESS = {
     "SimplifiedLayerNormalization",
     # The weights, the outputs or the tables tell the same.
     "hidden_size": f"GRU LSTM RNN {MS}DynamicQuantizeLSTM",
-    "kernel_shape": f"Conv ConvInteger ConvTranspose QLinearConv {MS}FusedConv",
+    "kernel_shape": f"Conv ConvInteger ConvTranspose QLinearConv {MS}FusedConv "
+    f"{MS}NhwcConv {MS}QLinearConv",
+    "output_sequence": "GRU LSTM RNN",
+    "output_qk": MS + "DecoderMaskedMultiHeadAttention",
+    "beam_width": MS + "DecoderMaskedMultiHeadAttention",
+    "training_mode": MS + "MatMulBnb4",
     "num_outputs": "Split",
-    "rotary_embedding_dim": f"RotaryEmbedding {MS}Attention",
+    "rotary_embedding_dim": "RotaryEmbedding",
     # A softmax does not see a shift.
     "x_zero_point": MS + "QLinearSoftmax",
     # It can only fail a run, as test_classical.py shows.
@@ -49,7 +55,6 @@ HARMLESS = {
     "mask_index_type": MS + "EmbedLayerNormalization",
     "scale": MS + "RotaryEmbedding",
     # They matter only together with something that is refused.
-    "activation_gamma": MS + "FusedGemm",
     "ratio": "Dropout",
     "seed": "Dropout",
     "round_mode": "Cast CastLike",
@@ -61,7 +66,10 @@ HARMLESS = {
 # Attributes that are refused with such a value.
 REFUSED_VALUES = {
     "QuantizeLinear": {"precision": TensorProto.BFLOAT16},
-    MS + "Attention": {"do_rotary": 1, "past_present_share_buffer": 1},
+    "BatchNormalization": {"is_test": 0},
+    MS + "QAttention": {"past_present_share_buffer": 1},
+    "Dropout": {"is_test": 0},
+    MS + "MatMulBnb4": {"transB": 0},
     MS + "GroupQueryAttention": {
         **{"causal": 0, "qk_output": 1, "kv_cache_bit_width": 8},
         **{"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_CHANNEL"},
@@ -82,12 +90,14 @@ def refusal(model):
 
 def outcome(model, inputs):
     try:
-        outputs = onnx_backend.run_model(model, inputs, threads=1)
+        prepared = onnx_backend.prepare(model, threads=1)
+        outputs = prepared.run(inputs)
     except twite.Error:
         return None
-    return [
+    types = [info.type for info in prepared._model.outputs]  # An empty sequence has one too.
+    return types + [
         repr(y) if np.asarray(y).dtype.kind == "O" else (y.dtype, y.shape, y.tobytes())
-        for y in outputs
+        for y in backend.flattened(outputs)
     ]
 
 
@@ -115,10 +125,12 @@ def examples():
     answers to these are right."""
     reseed("examples")
     nets = [*samples.with_a_peer(), *(net for net, _ in samples.with_answers())]
+    nets += [net for net, _ in [*microsoft.with_answers(), *retired.with_answers()]]
+    nets += [*retired.with_a_peer(), *samples.containers()]
     nets += [*samples.random_draws(), *(n for f in microsoft.FAMILIES.values() for n in f())]
     pairs = [(net.model(), list(net.inputs.values())) for net in nets]
     pairs += [pair for family in classical.FAMILIES for pair in family()]
-    for case in filter(backend.is_counted, backend.cases()):
+    for case in backend.cases():
         pairs.append((case.model, [backend.as_array(x) for x in case.data_sets[0][0]]))
     found = collections.defaultdict(list)
     for model, inputs in pairs:

@@ -67,7 +67,8 @@ static bool prepare(runner *on) {
 }
 
 static bool is_large(const twite_tensor *output) {
-  return twite_tensor_bytes(output) >= LARGE_BYTES && tensor_is_plain(output);
+  return twite_tensor_bytes(output) >= LARGE_BYTES && tensor_is_plain(output) &&
+         !twite_tensor_container(output, NULL);
 }
 
 // Gives the inputs their arrays, and makes the outputs' shapes known if any is likely to be large.
@@ -76,6 +77,10 @@ static bool give_inputs(const callee *self, runner *on, PyObject *arrays) {
   for (Py_ssize_t i = 0; i < self->input_count; i++) {
     const twite_port place = self->ports[i].place;
     twite_session *session = runner_session(on, place.model);
+    if (twite_tensor_container(self->ports[i].declared, NULL)) {
+      if (!give_items(session, place.index, PyTuple_GetItem(arrays, i))) return false;
+      continue;
+    }
     PyArrayObject *array = array_at(arrays, i);
     is_resized |= !array_has_shape(array, twite_session_input(session, place.index));
     has_large |= PyArray_NBYTES(array) >= LARGE_BYTES;
@@ -137,7 +142,8 @@ static PyObject *collect(const callee *self, const runner *on, PyObject *bound) 
     PyObject *array = PyTuple_GetItem(bound, i);
     PyObject *result = array != Py_None && array_has_shape((PyArrayObject *)array, output)
                            ? Py_NewRef(array)
-                           : array_copy_of(output);
+                       : twite_tensor_container(output, NULL) ? read_items(output)
+                                                              : array_copy_of(output);
     if (!result || PyTuple_SetItem(results, i, result)) Py_CLEAR(results);
   }
   return results;
@@ -158,7 +164,10 @@ PyObject *call_for_shapes(const callee *self, runner *on, PyObject *arrays) {
   if (!select_signature(self, on)) return NULL;
   for (Py_ssize_t i = 0; i < self->input_count; i++) {
     const twite_port place = self->ports[i].place;
-    if (!resize_input(runner_session(on, place.model), place.index, array_at(arrays, i)))
+    twite_session *session = runner_session(on, place.model);
+    if (twite_tensor_container(self->ports[i].declared, NULL)
+            ? !give_items(session, place.index, PyTuple_GetItem(arrays, i))
+            : !resize_input(session, place.index, array_at(arrays, i)))
       return NULL;
   }
   PyObject *shapes = prepare(on) ? PyTuple_New(self->output_count) : NULL;

@@ -1,5 +1,6 @@
 // The base class of twite.Model: calls one signature. Arguments that are not plainly right go to
-// the subclass's `_arrange`, which converts them or says what is wrong.
+// the subclass's `_arrange`, which converts them, says what is wrong, or gives the model that is to
+// take the call.
 #include "native.h"
 
 typedef struct entry {
@@ -9,12 +10,17 @@ typedef struct entry {
   bool is_resizable;
 } entry;
 
-// Whether another rank will do is for the core to say.
-static bool fits(const entry *self, const twite_tensor *declared, PyArrayObject *array) {
+// Once the arguments are arranged, whether another rank will do is for the core to say.
+static bool fits(const entry *self, const twite_tensor *declared, PyArrayObject *array,
+                 bool is_arranged) {
+  twite_type item_type;
+  if (twite_tensor_container(declared, &item_type))
+    return is_arranged && items_fit((PyObject *)array, item_type);
   if (!PyArray_CheckExact((PyObject *)array)) return false;
   const size_t rank = (size_t)PyArray_NDIM(array);
   if (!array_has_type(array, twite_tensor_type(declared)) || rank > TWITE_MAX_RANK) return false;
-  if (self->is_resizable || rank != twite_tensor_rank(declared)) return true;
+  if (rank != twite_tensor_rank(declared)) return is_arranged;
+  if (self->is_resizable) return true;
   for (size_t axis = 0; axis < rank; axis++)
     if (PyArray_DIM(array, (int)axis) != twite_tensor_dims(declared)[axis] &&
         !twite_tensor_dim_is_free(declared, axis))
@@ -22,10 +28,11 @@ static bool fits(const entry *self, const twite_tensor *declared, PyArrayObject 
   return true;
 }
 
-static bool all_fit(const entry *self, PyObject *arrays) {
+static bool all_fit(const entry *self, PyObject *arrays, bool is_arranged) {
   if (!PyTuple_Check(arrays) || PyTuple_Size(arrays) != self->callee.input_count) return false;
   for (Py_ssize_t i = 0; i < self->callee.input_count; i++)
-    if (!fits(self, self->callee.ports[i].declared, (PyArrayObject *)PyTuple_GetItem(arrays, i)))
+    if (!fits(self, self->callee.ports[i].declared, (PyArrayObject *)PyTuple_GetItem(arrays, i),
+              is_arranged))
       return false;
   return true;
 }
@@ -47,17 +54,24 @@ static PyObject *in_order(const entry *self, PyObject *positional, PyObject *nam
 static PyObject *arrange(entry *self, PyObject *positional, PyObject *named) {
   if (!self->callee.pool) return PyErr_Format(PyExc_TypeError, "a model comes from twite.load()");
   PyObject *arrays = in_order(self, positional, named);
-  if (arrays ? all_fit(self, arrays) : PyErr_Occurred() != NULL) return arrays;
+  if (arrays ? all_fit(self, arrays, false) : PyErr_Occurred() != NULL) return arrays;
   Py_XDECREF(arrays);
   arrays = PyObject_CallMethod(&self->base, "_arrange", "OO", positional, named ? named : Py_None);
-  if (!arrays || all_fit(self, arrays)) return arrays;
+  if (!arrays || Py_TYPE(arrays) == Py_TYPE(&self->base) || all_fit(self, arrays, true))
+    return arrays;
   Py_DECREF(arrays);
   return PyErr_Format(PyExc_TypeError, "the arrays do not fit the model's inputs");
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a model that is given a call keeps it.
 static PyObject *perform(PyObject *object, PyObject *positional, PyObject *named, call_fn *call) {
   entry *self = (entry *)object;
   PyObject *arrays = arrange(self, positional, named), *results = NULL;
+  if (arrays && !PyTuple_Check(arrays)) {
+    results = perform(arrays, positional, named, call);
+    Py_DECREF(arrays);
+    return results;
+  }
   runner *on = arrays ? pool_take(self->callee.pool, false) : NULL;
   if (on) {
     results = call(&self->callee, on, arrays);

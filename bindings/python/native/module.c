@@ -40,6 +40,7 @@ static PyObject *save_file(PyObject *module, PyObject *arguments) {
 static PyMethodDef functions[] = {
     {"open", open_weights, METH_VARARGS},
     {"describe", describe_weights, METH_O},
+    {"overridable", describe_overridable, METH_O},
     {"list_files", list_files, METH_O},
     {"find_input", find_input, METH_VARARGS},
     {"create_pool", create_pool, METH_VARARGS},

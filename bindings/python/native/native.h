@@ -33,11 +33,12 @@ typedef struct weights {
   PyObject *borrowed;            // The arguments that it points into.
   bool is_delegated, is_limited; // The second: it has a memory limit.
   unsigned fork_count;
-  const char *kept[]; // The names of inner tensors that were asked for.
+  const char *kept[]; // The inner tensors that were asked for, then the overridden initialisers.
 } weights;
 
 PyObject *open_weights(PyObject *module, PyObject *arguments);
 PyObject *describe_weights(PyObject *module, PyObject *capsule);
+PyObject *describe_overridable(PyObject *module, PyObject *capsule);
 PyObject *list_files(PyObject *module, PyObject *capsule);
 PyObject *find_input(PyObject *module, PyObject *arguments);
 weights *weights_of(PyObject *capsule);
@@ -135,6 +136,12 @@ bool give_strings(twite_session *session, size_t index, PyArrayObject *array);
 // Fills a new array of the tensor's shape, and takes its reference.
 PyObject *read_strings(PyArrayObject *array, const twite_tensor *tensor);
 PyObject *rows_as_maps(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
+
+// ---- items.c
+
+bool items_fit(PyObject *arrays, twite_type type);
+bool give_items(twite_session *session, size_t index, PyObject *arrays); // They must fit.
+PyObject *read_items(const twite_tensor *container); // An optional tensor is an array, or None.
 
 // ---- results.c
 

@@ -25,12 +25,12 @@ static twite_status load(weights *open, const char *source, size_t size, bool is
 
 PyObject *open_weights(PyObject *module, PyObject *arguments) {
   (void)module;
-  PyObject *source, *delegate, *kept;
-  int is_path, reference, resizable, keep_mapped, keep_metadata, keep_tables;
+  PyObject *source, *delegate, *kept, *overridden;
+  int is_path, reference, resizable, keep_mapped, keep_metadata, keep_tables, any_rank;
   Py_ssize_t threads, memory_limit;
-  if (!PyArg_ParseTuple(arguments, "SpppOO!nnppp", &source, &is_path, &reference, &resizable,
+  if (!PyArg_ParseTuple(arguments, "SpppOO!nnpppO!p", &source, &is_path, &reference, &resizable,
                         &delegate, &PyTuple_Type, &kept, &threads, &memory_limit, &keep_mapped,
-                        &keep_metadata, &keep_tables))
+                        &keep_metadata, &keep_tables, &PyTuple_Type, &overridden, &any_rank))
     return NULL;
   twite_model_options options = {.size = sizeof options,
                                  .reference = reference,
@@ -39,22 +39,28 @@ PyObject *open_weights(PyObject *module, PyObject *arguments) {
                                  .resizable = resizable,
                                  .keep_mapped = keep_mapped,
                                  .keep_metadata = keep_metadata,
-                                 .keep_tables = keep_tables};
+                                 .keep_tables = keep_tables,
+                                 .any_rank = any_rank};
   delegation delegated;
   if (delegate != Py_None) {
     if (!read_delegation(delegate, &delegated)) return NULL;
     options.delegation = &delegated.request;
   }
   options.kept_tensor_count = (size_t)PyTuple_Size(kept);
-  weights *open = PyMem_Malloc(sizeof *open + options.kept_tensor_count * sizeof *open->kept);
+  options.overridden_count = (size_t)PyTuple_Size(overridden);
+  const size_t first = options.kept_tensor_count, names = first + options.overridden_count;
+  weights *open = PyMem_Malloc(sizeof *open + names * sizeof *open->kept);
   if (!open) return PyErr_NoMemory();
   *open = (weights){.borrowed = Py_NewRef(arguments),
                     .is_delegated = options.delegation,
                     .is_limited = memory_limit,
                     .fork_count = fork_count};
   options.kept_tensors = open->kept;
-  for (size_t i = 0; i < options.kept_tensor_count; i++) {
-    if (PyArg_Parse(PyTuple_GetItem(kept, (Py_ssize_t)i), "s", &open->kept[i])) continue;
+  options.overridden = open->kept + first;
+  for (size_t i = 0; i < names; i++) {
+    PyObject *name =
+        PyTuple_GetItem(i < first ? kept : overridden, (Py_ssize_t)(i < first ? i : i - first));
+    if (PyArg_Parse(name, "s", &open->kept[i])) continue;
     free_weights(open);
     return NULL;
   }
@@ -103,10 +109,11 @@ static PyObject *describe_tensor(const twite_tensor *tensor,
   PyObject *pairs = PyList_New(0);
   for (size_t i = 0; pairs && i < count; i++)
     append(&pairs, Py_BuildValue("di", (double)scales[i], (int)zero_points[i]));
-  const twite_type type = twite_tensor_type(tensor);
-  return Py_BuildValue("ysNNINnN", twite_tensor_name(tensor), twite_type_name(type), dtype_of(type),
-                       shape_of(tensor), free_dims, pairs, (Py_ssize_t)axis,
-                       describe_tensor_metadata(metadata));
+  twite_type type = twite_tensor_type(tensor);
+  const unsigned container = twite_tensor_container(tensor, &type);
+  return Py_BuildValue("ysNNINnIN", twite_tensor_name(tensor), twite_type_name(type),
+                       dtype_of(type), shape_of(tensor), free_dims, pairs, (Py_ssize_t)axis,
+                       container, describe_tensor_metadata(metadata));
 }
 
 static PyObject *describe_ports(const weights *from, size_t signature, bool output) {
@@ -138,6 +145,16 @@ PyObject *describe_weights(PyObject *module, PyObject *capsule) {
     variables += twite_model_variable_count(weights_model(from, m));
   return Py_BuildValue("snN", from->package ? "nnpackage" : twite_model_format(first),
                        (Py_ssize_t)variables, signatures);
+}
+
+PyObject *describe_overridable(PyObject *module, PyObject *capsule) {
+  (void)module;
+  const weights *from = weights_of(capsule);
+  PyObject *list = from ? PyList_New(0) : NULL;
+  const twite_tensor *tensor;
+  for (size_t i = 0; list && from->model && (tensor = twite_model_overridable(from->model, i)); i++)
+    append(&list, describe_tensor(tensor, &(twite_tensor_metadata){0}));
+  return list;
 }
 
 static PyObject *list_external_files(const twite_model *model) {

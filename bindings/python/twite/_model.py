@@ -7,7 +7,8 @@ import os
 import sys
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,12 @@ from ._delegates import Delegate, Device, Placement, as_delegate
 from ._errors import InvalidError, decode, printable
 from ._metadata import Metadata, metadata_of
 from ._source import Source, source_of
-from ._tensors import Array, TensorInfo, describe, fit
+from ._tensors import Array, TensorInfo, describe, fit, fit_items
 
 _native.set_main_thread(threading.main_thread().ident)
 os.register_at_fork(after_in_child=lambda: _native.set_main_thread(threading.get_ident()))
+
+MOST_VARIANTS = 4  # Each has its own copy of the packed weights.
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Options:
     keep_mapped: bool = False
     keep_metadata: bool = False
     keep_tables: bool = False
+    overridden: tuple[str, ...] = ()
+    any_rank: bool = False
 
 
 class Opened:
@@ -58,6 +63,8 @@ class Opened:
                 options.keep_mapped,
                 options.keep_metadata,
                 options.keep_tables,
+                options.overridden,
+                options.any_rank,
             )
         source.remember(self.weights)
         self.format, self.variables, signatures = _native.describe(self.weights)
@@ -90,6 +97,7 @@ class Model(_native.Entry):
         self._pool = pool or opened.create_pool(opened.options.threads)
         self.inputs, self.outputs = opened.ports[index]
         self._positions = {info.name: i for i, info in enumerate(self.inputs)}
+        self._variants: dict[tuple[tuple[str, ...], bool], Model] = {}
         resizable = opened.options.resizable
         self._bind(self._pool, index, tuple(self._positions), len(self.outputs), resizable)
 
@@ -97,6 +105,11 @@ class Model(_native.Entry):
         """As a call, but gives the outputs by name."""
         results = self._run(*inputs, **named)
         return {info.name: result for info, result in zip(self.outputs, results, strict=True)}
+
+    @cached_property
+    def overridable(self) -> tuple[TensorInfo, ...]:
+        """The initialisers of an ONNX model that a call may also give, after its inputs."""
+        return describe(_native.overridable(self._opened.weights))
 
     @property
     def format(self) -> str:
@@ -199,9 +212,27 @@ class Model(_native.Entry):
                 raise self._wrong_call(f'input "{name}" is given twice')
             values[self._position(name)] = value
         for i, info in enumerate(self.inputs):
-            if i not in values:
+            if i not in values and not info.is_optional:
                 raise self._wrong_call(f'input "{info.name}" is missing')
-        return [values[i] for i in range(len(values))]
+        return [values.get(i) for i in range(len(self.inputs))]
+
+    def _variant(self, options: Options) -> Model:
+        """The same file, opened in a slower way that is kept for the calls that need it."""
+        if self.has_state:
+            raise InvalidError("a model with state must be loaded with `override` or `any_rank`")
+        key = options.overridden, options.any_rank
+        found = self._variants.get(key)
+        if found is None:
+            found = Model(Opened(self._opened.source.again(), options), self._index)
+            self._variants = dict([*self._variants.items()][1 - MOST_VARIANTS :]) | {key: found}
+        return found
+
+    def _overridden(self, extra: int, named: Mapping[str, Any]) -> tuple[str, ...]:
+        """The initialisers that so many values beyond the inputs, and these names, stand for."""
+        if extra <= 0 and named.keys() <= self._positions.keys():
+            return ()
+        others = [info.name for info in self.overridable if info.name not in self._positions]
+        return tuple(name for i, name in enumerate(others) if i < extra or name in named)
 
     def _is_feed(self, value: object) -> bool:
         """Whether it is the inputs by name, and not the map that the only input takes."""
@@ -213,12 +244,25 @@ class Model(_native.Entry):
 
     def _arrange(
         self, positional: tuple[Any, ...], named: Mapping[str, Any] | None
-    ) -> tuple[Array, ...]:
+    ) -> tuple[Any, ...] | Model:
         """The extension calls this for any arguments that are not plainly right."""
         if len(positional) == 1 and not named and self._is_feed(positional[0]):
             return self._arrange((), positional[0])
-        pairs = zip(self._match(positional, named), self.inputs, strict=True)
-        return tuple(fit(value, info, self._opened.options.resizable) for value, info in pairs)
+        options = self._opened.options
+        if more := self._overridden(len(positional) - len(self.inputs), named or {}):
+            return self._variant(replace(options, overridden=options.overridden + more))
+        pairs = list(zip(self._match(positional, named), self.inputs, strict=True))
+        arrays = tuple(
+            fit_items(value, info)
+            if info.is_sequence or info.is_optional
+            else fit(value, info, options.resizable)
+            for value, info in pairs
+        )
+        if self.format == "tflite" and options.resizable and not options.any_rank:
+            ranks = zip(map(np.ndim, arrays), self.inputs, strict=True)
+            if any(info.shape and rank != len(info.shape) for rank, info in ranks):
+                return self._variant(replace(options, any_rank=True))
+        return arrays
 
 
 def checked_seed(seed: int | None) -> int | None:
@@ -239,6 +283,8 @@ def load(
     memory_limit: int | None = None,
     keep_mapped: bool = False,
     keep_metadata: bool = False,
+    override: Iterable[str] = (),
+    any_rank: bool = False,
 ) -> Model:
     """Opens a model from its path or its bytes. The content tells the format.
 
@@ -253,6 +299,10 @@ def load(
     memory_limit: bytes for the model and all its calls. By default, what the machine has.
     keep_mapped: leaves tables that are not packed in the file, which must then never change.
     keep_metadata: also keeps the metadata's values, and its packed files, that are over 256 KiB.
+    override: initialisers, from `overridable`, that become further inputs. Otherwise the first call
+        that gives one opens the file again.
+    any_rank: lets a TFLite model's inputs change their ranks. A resizable model otherwise opens the
+        file again for the first call that does.
     """
     delegate = None if delegate is None else as_delegate(delegate)
     if threads is not None and operator.index(threads) < 1:
@@ -271,5 +321,7 @@ def load(
         limit,
         keep_mapped,
         keep_metadata,
+        overridden=(override,) if isinstance(override, str) else tuple(override),
+        any_rank=any_rank,
     )
     return Model(Opened(source_of(model), options), 0)

@@ -10,9 +10,10 @@ Pool = NewType("Pool", object)
 PortMetadata: TypeAlias = tuple[
     list[tuple[int, bytes]], list[float], list[float], int, bytes | None, NDArray[Any] | None
 ]
-# Name, type, dtype, shape, a bit for each free axis, scales with zero points, their axis, metadata.
+# Name, type, dtype, shape, a bit for each free axis, scales with zero points, their axis, the
+# flags of a container, and metadata.
 Port: TypeAlias = tuple[
-    bytes, str, np.dtype[Any], tuple[int, ...], int, list[tuple[float, int]], int, PortMetadata
+    bytes, str, np.dtype[Any], tuple[int, ...], int, list[tuple[float, int]], int, int, PortMetadata
 ]
 Signature: TypeAlias = tuple[bytes, list[Port], list[Port]]
 Delegation: TypeAlias = tuple[bytes, tuple[bytes, ...], bytes | None, bool, bool]
@@ -37,11 +38,14 @@ def open(
     keep_mapped: bool,
     keep_metadata: bool,
     keep_tables: bool,
+    overridden: tuple[str, ...],
+    any_rank: bool,
     /,
 ) -> Weights: ...
 
 # The format, the number of variables, and the signatures.
 def describe(weights: Weights, /) -> tuple[str, int, list[Signature]]: ...
+def overridable(weights: Weights, /) -> list[Port]: ...
 
 # Each file's path in a package's folder, or else b"", and the paths of its external data.
 def list_files(weights: Weights, /) -> list[tuple[bytes, list[bytes]]]: ...

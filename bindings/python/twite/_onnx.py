@@ -51,6 +51,8 @@ def node_arg(info: TensorInfo, port: "_native.Port", is_output: bool = False) ->
         for (extent, dim_name), worked_out in zip(declared, known, strict=True)
     ]
     kind = f"tensor({TYPE_NAMES.get(info.type, info.type)})"
+    kind = f"seq({kind})" if info.is_sequence else kind
+    kind = f"optional({kind})" if info.is_optional else kind
     return NodeArg(decode(name), kind, shape or list(info.shape))
 
 

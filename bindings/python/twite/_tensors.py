@@ -38,6 +38,9 @@ class TensorInfo:
     bits, which take a byte each, for the floats that NumPy lacks, which are raw bytes, and for
     strings, which are objects.
 
+    A sequence is a list of arrays, and an optional value that is absent is None. Their `shape` is
+    empty, and their type is that of the arrays.
+
     Where the file has maps, the array has a row for each map and a column for each of `keys`. Such
     an input also takes dicts.
 
@@ -56,8 +59,13 @@ class TensorInfo:
     sample_rate: int | None = field(default=None, repr=False, compare=False)
     labels_file: str | None = field(default=None, repr=False, compare=False)
     keys: tuple[int | str, ...] | None = field(default=None, repr=False, compare=False)
+    is_sequence: bool = field(default=False, repr=False)
+    is_optional: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
+        if self.is_sequence or self.is_optional:
+            kind = "optional " * self.is_optional + "sequence of " * self.is_sequence
+            return f'"{printable(self.name)}" ({kind}{self.type})'
         return f'"{printable(self.name)}" ({self.type} {shape_text(self.shape)})'
 
 
@@ -68,7 +76,7 @@ def shape_text(shape: tuple[int | None, ...]) -> str:
 def describe(ports: list[Port]) -> tuple[TensorInfo, ...]:
     """A name that was already taken gains "#2", "#3" and so on, so that each can be a key."""
     found: dict[str, TensorInfo] = {}
-    for raw_name, kind, dtype, dims, free, pairs, axis, metadata in ports:
+    for raw_name, kind, dtype, dims, free, pairs, axis, container, metadata in ports:
         name, turn = decode(raw_name), 1
         while name in found:
             turn += 1
@@ -83,8 +91,10 @@ def describe(ports: list[Port]) -> tuple[TensorInfo, ...]:
             name,
             kind,
             dtype,
-            shape,
+            () if container else shape,
             quantization,
+            is_sequence=bool(container & 1),
+            is_optional=bool(container & 2),
             dim_names=tuple(decode(text) or None for text in names),
             mean=tuple(mean) or None,
             std=tuple(std) or None,
@@ -132,6 +142,15 @@ def with_dtype(value: object, info: TensorInfo) -> Array:
     if info.quantization and array.dtype.kind == "f":
         advice = ": it takes the stored integers, round(real / scale) + zero point"
     raise TypeError(f"input {info} was given {given}{advice}")
+
+
+def fit_items(value: object, info: TensorInfo) -> tuple[Array, ...] | None:
+    if value is None and info.is_optional:
+        return None
+    items = value if info.is_sequence else [value]
+    if not isinstance(items, list | tuple):
+        raise TypeError(f"input {info} was given {type(value).__name__}, and not a list")
+    return tuple(np.asarray(with_dtype(item, info), order="C") for item in items)
 
 
 def fit(value: object, info: TensorInfo, resizable: bool) -> Array:

@@ -14,8 +14,17 @@ from onnx.backend import base
 from . import _native, _onnx
 from ._errors import Error, UnsupportedError
 from ._model import Model, load
+from ._tensors import TensorInfo
 
 __all__ = ["Backend", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
+
+def _typed(result: Any, info: TensorInfo) -> Any:
+    if not isinstance(result, np.ndarray):
+        return result and [_typed(item, info) for item in result]
+    if info.dtype.kind == "V":
+        return result.view(info.type)
+    return result.astype(object if info.type == "string" else info.type, copy=False)
 
 
 def _as_array(value: Any) -> Any:
@@ -36,12 +45,7 @@ class Prepared(base.BackendRep):
         else:
             listed = inputs if isinstance(inputs, list | tuple) else [inputs]
             results = self._model._run(*map(_as_array, listed))
-        typed: list[Any] = [
-            result.view(info.type)
-            if info.dtype.kind == "V"
-            else result.astype(object if info.type == "string" else info.type, copy=False)
-            for result, info in zip(results, self._model.outputs, strict=True)
-        ]
+        typed = list(map(_typed, results, self._model.outputs))
         for i, keys, empty in _onnx.map_outputs(self._model.outputs):
             typed[i] = _native.rows_as_maps(typed[i], keys, empty)
         names = [info.name for info in self._model.outputs]

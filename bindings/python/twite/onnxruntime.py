@@ -320,8 +320,9 @@ class InferenceSession:
         return list(self._outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """None: to Twite every initializer is a constant."""
-        return []
+        """The first run that gives any of them opens the model again, for such runs."""
+        ports = _native.overridable(self._model._opened.weights)
+        return list(map(_onnx.node_arg, self._model.overridable, ports))
 
     def get_modelmeta(self) -> ModelMetadata:
         """The file's producer, version, descriptions and custom metadata."""

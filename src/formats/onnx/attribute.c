@@ -27,8 +27,8 @@ static int kind_told_by(const tw_pb_field *field) {
   if (field->number == KIND) return (int)tw_min(field->value, INT16_MAX);
   if (field->number >= FLOAT && field->number <= GRAPHS) return (int)field->number - 1;
   if (field->number == SPARSE_TENSOR) return TW_ONNX_SPARSE_TENSOR;
-  return field->number == TYPE || field->number == TYPES || field->number == SPARSE_TENSORS ? -1
-                                                                                            : 0;
+  if (field->number == TYPE) return TW_ONNX_TYPE;
+  return field->number == TYPES || field->number == SPARSE_TENSORS ? -1 : 0;
 }
 
 static tw_onnx_setting setting_of(tw_pb message, tw_pb *reference) {
@@ -88,7 +88,8 @@ tw_pb tw_onnx_read(tw_builder *op, const char *name, tw_onnx_kind kind) {
                                       [TW_ONNX_FLOATS] = "FLOATS",
                                       [TW_ONNX_INTS] = "INTS",
                                       [TW_ONNX_TEXTS] = "STRINGS",
-                                      [TW_ONNX_SPARSE_TENSOR] = "SPARSE_TENSOR"};
+                                      [TW_ONNX_SPARSE_TENSOR] = "SPARSE_TENSOR",
+                                      [TW_ONNX_TYPE] = "TYPE_PROTO"};
   const tw_onnx_setting *setting = tw_onnx_mark(op->node, as_string(op, name));
   if (setting && (!setting->kind || setting->kind == (int)kind)) return setting->message;
   if (setting) tw_build_fail(op, TWITE_INVALID, "its %s must be of the type %s", name, kinds[kind]);

@@ -1,5 +1,7 @@
 #include "formats/onnx/control.h"
 
+#include "formats/containers.h"
+
 #include "ops/control/control.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/compare.h"
@@ -41,12 +43,13 @@ tw_onnx_value *tw_onnx_call(tw_builder *op, tw_onnx_scope *scope, const tw_onnx_
 }
 
 // Keeps of `known` only what is also true of `other`. Gives whether that changed it.
-static bool widen(tw_tensor *known, const tw_tensor *other) {
-  if (known->free_rank) return false;
+static bool widen(tw_builder *op, tw_tensor *known, const tw_tensor *other) {
+  const bool holds_more = tw_widen_container(op, &known->container, other->container);
+  if (known->free_rank) return holds_more;
   known->free_rank = other->free_rank || known->shape.rank != other->shape.rank;
   const uint8_t was_free = known->free_dims;
   if (other->free_dims || !tw_shape_equal(&known->shape, &other->shape)) tw_build_loosen(known);
-  return known->free_rank || known->free_dims != was_free;
+  return holds_more || known->free_rank || known->free_dims != was_free;
 }
 
 // A node whose outputs are already described.
@@ -85,7 +88,7 @@ void tw_onnx_add_branches(tw_builder *op, tw_tensor *condition, const tw_onnx_sc
   for (size_t b = 0; b < 2; b++) set_ends(branches[b].graph, inputs[b], outputs[b]);
   for (size_t i = 0; i < op->out_count; i++) {
     results[0][i].tensor = push(op, &out, result_like(op, results[0][i].tensor));
-    widen(results[0][i].tensor, results[1][i].tensor);
+    widen(op, results[0][i].tensor, results[1][i].tensor);
   }
   add_call(op, &tw_op_if, branches[0].graph, branches[1].graph, in, out);
 }
@@ -125,7 +128,7 @@ static bool read_body(tw_builder *op, const tw_onnx_loop *l, list starts, body *
     if (!tw_build_try(op, b->op.status) || !b->next) break;
     again = false;
     for (size_t i = 0; i < l->carried; i++)
-      again |= widen(now[CARRIED + i].tensor, b->next[1 + i].tensor);
+      again |= widen(op, now[CARRIED + i].tensor, b->next[1 + i].tensor);
     if (again) graph->node_count = 0;
     reader->is_rereading = true;
   }
@@ -141,6 +144,7 @@ static tw_tensor *add_varying(body *b, const tw_tensor *start) {
 
 // If there is no turn, the stack's shape is as near as can be known.
 static void add_stack(tw_builder *op, body *b, tw_tensor *step, list *in, list *outputs) {
+  if (step->container.kind) tw_build_fail(op, TWITE_INVALID, "only tensors can be stacked");
   tw_tensor *empty = push(op, in, tw_build_constant(op, step->type, &(tw_shape){1, {0}}, NULL));
   tw_tensor *shape = push(op, in, tw_build_vector(op, step->shape.dims, (size_t)step->shape.rank));
   tw_tensor *elements = tw_build_reshape(&b->op, step, TW_INTS(&b->op, -1));
@@ -150,7 +154,7 @@ static void add_stack(tw_builder *op, body *b, tw_tensor *step, list *in, list *
   push(op, outputs, tw_build_shape(&b->op, step));
 }
 
-static tw_tensor *capture(tw_builder *op, tw_tensor *outer) {
+tw_tensor *tw_onnx_captured(tw_builder *op, tw_tensor *outer) {
   tw_tensor *inner = outer;
   if (!op->status) tw_build_try(op, tw_onnx_capture_tensor(op->scope, outer, &inner));
   return inner;
@@ -185,7 +189,7 @@ tw_onnx_value *tw_onnx_add_loop(tw_builder *op, const tw_onnx_loop *l) {
   if (!read_body(op, l, in, &b) || !b.inputs.items) return NULL;
   tw_onnx_value *results = b.next + 1;
   tw_tensor *turn = push(op, &outputs, tw_build_by(&b.op, &tw_op_add, b.inputs.items[TURN], 1));
-  tw_tensor *limit = l->limit ? capture(&b.op, l->limit) : NULL;
+  tw_tensor *limit = l->limit ? tw_onnx_captured(&b.op, l->limit) : NULL;
   push(op, &outputs, goes_on(&b.op, turn, limit, b.next[0].tensor));
   for (size_t i = 0; i < l->carried; i++) push(op, &outputs, results[i].tensor);
   for (size_t i = 0; i < l->stacked; i++)
@@ -211,6 +215,6 @@ tw_onnx_value *tw_onnx_add_loop(tw_builder *op, const tw_onnx_loop *l) {
 tw_onnx_value tw_onnx_step_of(tw_builder *op, tw_onnx_value sequence, tw_tensor *index,
                               int32_t axis) {
   sequence.tensor = TW_DO_WITH(op, gather, (&(tw_gather_attrs){axis, .wraps = true}),
-                               capture(op, sequence.tensor), index);
+                               tw_onnx_captured(op, sequence.tensor), index);
   return sequence;
 }

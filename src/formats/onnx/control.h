@@ -29,6 +29,8 @@ typedef struct tw_onnx_loop {
 
 // Gives the last carried values and then the stacks, or null as a turn does.
 tw_onnx_value *tw_onnx_add_loop(tw_builder *op, const tw_onnx_loop *l);
+// In a branch or a body: a value of the graph round it.
+tw_tensor *tw_onnx_captured(tw_builder *op, tw_tensor *outer);
 // In a body: one index along an axis of a sequence from outside the loop.
 tw_onnx_value tw_onnx_step_of(tw_builder *op, tw_onnx_value sequence, tw_tensor *index,
                               int32_t axis);

@@ -13,6 +13,11 @@ typedef struct tw_onnx_heads {
 tw_tensor *tw_onnx_per_batch(tw_builder *op, tw_tensor *list);
 int64_t tw_onnx_head_count(tw_builder *op, const char *name);
 tw_tensor *tw_onnx_split_heads(tw_builder *op, tw_tensor *x, int64_t heads);
+// An operand is [batch, heads, tokens, size], or [batch, tokens, heads × size].
+void tw_onnx_take_heads(tw_builder *op, tw_onnx_heads *a, size_t which, tw_tensor *x,
+                        const char *heads);
+// The past keys and values are inputs `first` and the next, and the present are outputs 1 and 2.
+void tw_onnx_use_caches(tw_builder *op, tw_onnx_heads *a, size_t first);
 tw_tensor *tw_onnx_token_count(tw_builder *op, const tw_onnx_heads *a, size_t which);
 // Puts an operand after its past, if it has one, and gives the whole with its heads first.
 tw_tensor *tw_onnx_remember(tw_builder *op, tw_onnx_heads *a, size_t which, tw_tensor *past);

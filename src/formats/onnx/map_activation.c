@@ -48,8 +48,10 @@ static tw_tensor *build_elu(tw_builder *op) {
 }
 
 static tw_tensor *build_selu(tw_builder *op) {
-  return tw_build_by(op, &tw_op_mul, elu(op, op->in[0], tw_onnx_float(op, "alpha", 1.6732632F)),
-                     tw_onnx_float(op, "gamma", 1.050701F));
+  return tw_build_by(
+      op, &tw_op_mul,
+      elu(op, op->in[0], tw_onnx_float(op, "alpha", op->opset < 6 ? 1.6732F : 1.6732632F)),
+      tw_onnx_float(op, "gamma", op->opset < 6 ? 1.0507F : 1.050701F));
 }
 
 static tw_tensor *build_celu(tw_builder *op) {
@@ -161,7 +163,7 @@ const tw_onnx_row tw_onnx_activation[] = {
     {"", "LeakyRelu", 1, &tw_op_leaky_relu, build_leaky_relu},
     {"", "PRelu", 7, &tw_op_prelu},
     {"", "Elu", 1, &tw_op_elu, build_elu},
-    {"", "Selu", 6, &tw_op_elu, build_selu},
+    {"", "Selu", 1, &tw_op_elu, build_selu},
     {"", "Celu", 12, &tw_op_expm1, build_celu},
     {"", "ThresholdedRelu", 1, &tw_op_greater, build_thresholded_relu},
     {"", "Shrink", 9, &tw_op_greater, build_shrink},

@@ -234,7 +234,7 @@ static tw_tensor *build_einsum(tw_builder *op) {
 
 const tw_onnx_row tw_onnx_algebra[] = {
     {"", "MatMul", 1, &tw_op_matmul},
-    {"", "Gemm", 7, &tw_op_matmul, build_gemm, 2, .optional = 1},
+    {"", "Gemm", 1, &tw_op_matmul, build_gemm, 2, .optional = 1},
     {"", "GroupedMatMul", 29, &tw_op_matmul, build_grouped_matmul, 3, .optional = 1},
     {"", "Einsum", 12, &tw_op_matmul, build_einsum, .optional = TW_ONNX_MANY},
     {"", "Det", 11, &tw_op_determinant},

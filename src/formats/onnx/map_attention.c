@@ -1,9 +1,8 @@
-// Attention and rotary positions, in the default domain's forms and com.microsoft's.
+// The default domain's attention, rotary positions, and what all forms of attention share.
 #include "formats/onnx/heads.h"
 
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/compare.h"
-#include "ops/linear/matmul.h"
 #include "ops/move/concat.h"
 #include "ops/move/gather.h"
 #include "ops/move/pad.h"
@@ -38,8 +37,8 @@ static tw_tensor *join_heads(tw_builder *op, tw_tensor *x) {
   return tw_build_reshape(op, x, TW_JOIN(op, 0, TW_INTS(op, 0, 0), width));
 }
 
-// An operand is [batch, heads, tokens, size], or [batch, tokens, heads × size].
-static void take(tw_builder *op, tw_onnx_heads *a, size_t which, tw_tensor *x, const char *heads) {
+void tw_onnx_take_heads(tw_builder *op, tw_onnx_heads *a, size_t which, tw_tensor *x,
+                        const char *heads) {
   const bool is_flat = tw_build_rank(op, x) == 3;
   a->in[which] = is_flat ? tw_onnx_split_heads(op, x, tw_onnx_head_count(op, heads)) : x;
   if (!is_flat) (void)tw_onnx_int(op, heads, 0); // The shape tells it.
@@ -61,8 +60,7 @@ tw_tensor *tw_onnx_remember(tw_builder *op, tw_onnx_heads *a, size_t which, tw_t
   return a->in[which];
 }
 
-// The past keys and values are inputs `first` and the next, and the present are outputs 1 and 2.
-static void use_caches(tw_builder *op, tw_onnx_heads *a, size_t first) {
+void tw_onnx_use_caches(tw_builder *op, tw_onnx_heads *a, size_t first) {
   for (size_t i = 0; i < 2; i++)
     if (op->in[first + i] || tw_onnx_wants(op, 1 + i))
       op->out[1 + i] = tw_onnx_remember(op, a, TW_KEY + i, op->in[first + i]);
@@ -132,8 +130,8 @@ static tw_tensor *standard_attention(tw_builder *op) {
                                .shown = (tw_score_stage)shown}};
   if (a.attrs.scale == 0 && tw_onnx_has(op, "scale")) a.attrs.scale = FLT_MIN;
   for (size_t i = 0; i < TW_MASK; i++)
-    take(op, &a, i, op->in[i], i ? "kv_num_heads" : "q_num_heads");
-  use_caches(op, &a, PAST);
+    tw_onnx_take_heads(op, &a, i, op->in[i], i ? "kv_num_heads" : "q_num_heads");
+  tw_onnx_use_caches(op, &a, PAST);
   tw_tensor *keys = tw_onnx_token_count(op, &a, TW_KEY), *lengths = op->in[LENGTHS];
   if (op->in[MASK]) a.in[TW_MASK] = tw_onnx_whole_mask(op, op->in[MASK], keys, op->in[0]->type);
   if (lengths) {
@@ -210,136 +208,9 @@ static tw_tensor *rotary_embedding(tw_builder *op) {
   return is_flat ? join_heads(op, x) : x;
 }
 
-// ---- com.microsoft
-
-// The scores are the fourth output of each operator below that has them.
-static void refuse_scores(tw_builder *op, const char *name) {
-  if (tw_onnx_wants(op, 3)) tw_build_fail(op, TWITE_UNSUPPORTED, "it has output 3, %s", name);
-}
-
-// A list gives each sequence's end. Each one's start may follow, or else 2 × batch + 2 offsets
-// that only a GPU's kernels need.
-static tw_tensor *keys_in_range(tw_builder *op, const tw_onnx_heads *a, tw_tensor *list) {
-  tw_tensor *batch = tw_build_extent(op, a->in[TW_QUERY], 0), *length = tw_build_shape(op, list);
-  tw_tensor *after_ends = TW_DO(op, sub, length, batch);
-  tw_tensor *offsets = tw_build_by(op, &tw_op_add, TW_DO(op, add, batch, batch), 2);
-  tw_tensor *has_starts = TW_DO(op, equal, after_ends, batch);
-  tw_tensor *has_ends_only = TW_DO(op, or, tw_build_by(op, &tw_op_equal, after_ends, 0),
-                                   TW_DO(op, equal, after_ends, offsets));
-  batch = tw_build_require(op, batch, TW_DO(op, or, has_starts, has_ends_only),
-                           "a mask's length must be batch, 2 * batch or 3 * batch + 2");
-  list = tw_build_cast(op, list, TWITE_I64);
-  tw_tensor *ends = TW_DO(op, slice, list, TW_INTS(op, 0), batch);
-  tw_tensor *last = TW_DO(op, slice, list, TW_DO(op, sub, length, batch), length);
-  tw_tensor *starts = TW_DO(op, select, has_starts, last, TW_INTS(op, 0));
-  tw_tensor *keys = tw_build_iota(op, tw_onnx_token_count(op, a, TW_KEY));
-  return TW_DO(op, and, TW_DO(op, greater_equal, keys, tw_onnx_per_batch(op, starts)),
-               TW_DO(op, less, keys, tw_onnx_per_batch(op, ends)));
-}
-
-// A padding mask is such a list, or a flag for each key, or one for each query and key.
-static tw_tensor *real_keys(tw_builder *op, const tw_onnx_heads *a, tw_tensor *mask) {
-  const int rank = tw_build_rank(op, mask);
-  if (rank < 1 || rank > 3)
-    return tw_build_fail(op, TWITE_UNSUPPORTED, "its mask has rank %d", rank);
-  if (rank == 1) return keys_in_range(op, a, mask);
-  tw_tensor *is_real = tw_build_by(op, &tw_op_greater, mask, 0);
-  if (rank == 3) return with_axis(op, is_real, 1);
-  // One flag for all of a sequence's keys counts for nothing.
-  tw_tensor *is_shared = tw_build_by(op, &tw_op_equal, tw_build_extent(op, mask, 1), 1);
-  return TW_DO(op, unsqueeze, TW_DO(op, or, is_real, is_shared), TW_INTS(op, 1, 2));
-}
-
-// Which keys the first `rows` queries see with `unidirectional`: each sees the past and the new
-// keys up to its own place, but the last sees all, however many there are.
-static tw_tensor *keys_so_far(tw_builder *op, const tw_onnx_heads *a, tw_tensor *rows) {
-  tw_tensor *queries = with_axis(op, tw_build_iota(op, rows), 1);
-  tw_tensor *own = a->in[TW_PAST] ? TW_DO(op, add, queries, a->in[TW_PAST]) : queries;
-  return TW_DO(op, or,
-               TW_DO(op, less_equal, tw_build_iota(op, tw_onnx_token_count(op, a, TW_KEY)), own),
-               TW_DO(op, equal, queries, tw_build_by(op, &tw_op_sub, rows, 1)));
-}
-
-// The same through `causal`, which saves work. That lets the last query see the last key, and a
-// mask holds the other queries back if there are more new keys than queries.
-static void look_back(tw_builder *op, tw_onnx_heads *a) {
-  tw_tensor *past = a->in[TW_PAST] ? a->in[TW_PAST] : TW_INTS(op, 0);
-  tw_tensor *queries = tw_onnx_token_count(op, a, TW_QUERY);
-  tw_tensor *before = TW_DO(op, sub, tw_onnx_token_count(op, a, TW_KEY), queries);
-  tw_tensor *has_more = TW_DO(op, greater, before, past);
-  if (tw_is_constant(has_more) && !tw_int_at(has_more, 0)) return;
-  tw_onnx_allow_only(op, a,
-                     keys_so_far(op, a, TW_DO(op, select, has_more, queries, TW_INTS(op, 1))));
-  a->in[TW_PAST] = TW_DO(op, maximum, before, past);
-}
-
-// ONNX Runtime hides no key. It adds `mask_filter_value` to the score of padding, and the lowest
-// float to that of a later key. The second amounts to hiding unless other scores are as low.
-static void add_masks(tw_builder *op, tw_onnx_heads *a, tw_tensor *padding, tw_tensor *bias) {
-  const float filter = tw_onnx_float(op, "mask_filter_value", -10000);
-  const bool is_unidirectional = tw_onnx_flag(op, "unidirectional", false);
-  const twite_type type = a->in[TW_QUERY]->type;
-  a->attrs.scale = tw_onnx_float(op, "scale", 0);
-  a->attrs.is_bare = true;
-  a->attrs.causal = is_unidirectional && !bias && (!padding || filter > -FLT_MAX);
-  tw_tensor *zero = tw_build_scalar(op, type, 0), *mask = NULL;
-  if (padding)
-    mask = TW_DO(op, select, real_keys(op, a, padding), zero, tw_build_scalar(op, type, filter));
-  if (is_unidirectional && !a->attrs.causal)
-    mask = TW_DO(op, select, keys_so_far(op, a, tw_onnx_token_count(op, a, TW_QUERY)),
-                 mask ? mask : zero, tw_build_scalar(op, type, -FLT_MAX));
-  a->in[TW_MASK] = mask && bias ? TW_DO(op, add, mask, bias) : mask ? mask : bias;
-}
-
-static tw_tensor *projecting_attention(tw_builder *op) {
-  enum { MASK = 3, PAST, SCORE_BIAS };
-  tw_tensor *all = TW_DO(op, matmul, op->in[0], op->in[1], op->in[2]), *parts[TW_MASK];
-  for (size_t i = 0; i < TW_MASK; i++) parts[i] = tw_build_result(op, all->type, 3);
-  tw_build_add(op, (tw_node){&tw_op_split, &(tw_concat_attrs){2},
-                             TW_IN(all, tw_onnx_attribute(op, "qkv_hidden_sizes", TW_ONNX_INTS)),
-                             .out = parts, .out_count = TW_MASK});
-  tw_onnx_heads a = {0};
-  for (size_t i = 0; i < TW_MASK; i++) take(op, &a, i, parts[i], "num_heads");
-  if (op->in[PAST] || tw_onnx_wants(op, 1)) {
-    for (size_t i = 0; i < 2; i++)
-      tw_onnx_remember(
-          op, &a, TW_KEY + i,
-          op->in[PAST] ? TW_DO(op, gather, op->in[PAST], tw_build_scalar(op, TWITE_I64, (double)i))
-                       : NULL);
-    op->out[1] =
-        TW_DO_WITH(op, concat, (&(tw_concat_attrs){0, true}), a.in[TW_KEY], a.in[TW_VALUE]);
-  }
-  add_masks(op, &a, op->in[MASK], op->in[SCORE_BIAS]);
-  return tw_onnx_attend(op, &a, NULL);
-}
-
-static tw_tensor *multi_head_attention(tw_builder *op) {
-  enum { BIAS = 3, MASK, SCORE_BIAS, PAST };
-  refuse_scores(op, "qk");
-  if (!op->in[TW_KEY] || !op->in[TW_VALUE])
-    return tw_build_fail(op, TWITE_UNSUPPORTED, "its operands are packed together");
-  tw_onnx_heads a = {0};
-  tw_tensor *width = tw_build_extent(op, op->in[0], 2);
-  tw_tensor *cuts[] = {TW_INTS(op, 0), width, TW_DO(op, add, width, width), TW_INTS(op, INT64_MAX)};
-  for (size_t i = 0; i < TW_MASK; i++) {
-    tw_tensor *x = op->in[i];
-    if (op->in[BIAS] && tw_build_rank(op, x) == 3)
-      x = TW_DO(op, add, x, TW_DO(op, slice, op->in[BIAS], cuts[i], cuts[i + 1]));
-    take(op, &a, i, x, "num_heads");
-  }
-  use_caches(op, &a, PAST);
-  add_masks(op, &a, op->in[MASK], op->in[SCORE_BIAS]);
-  if (a.attrs.causal) look_back(op, &a);
-  return tw_onnx_attend(op, &a, NULL);
-}
-
 const tw_onnx_row tw_onnx_attention[] = {
     {"", "Attention", 23, &tw_op_attention, standard_attention, 3, .optional = 4},
     {"", "RotaryEmbedding", 23, &tw_op_rotary, rotary_embedding, 3, .optional = 1},
-    {TW_MICROSOFT, "Attention", 1, &tw_op_attention, projecting_attention, 2, .optional = 4,
-     .refused_inputs = "past_sequence_length "},
-    {TW_MICROSOFT, "MultiHeadAttention", 1, &tw_op_attention, multi_head_attention, .optional = 7,
-     .refused_inputs = "past_sequence_length cache_indirection "},
     {TW_MICROSOFT, "RotaryEmbedding", 1, &tw_op_rotary, rotary_embedding, 4},
     {0},
 };

@@ -163,7 +163,8 @@ static tw_tensor *build_batched_scan(tw_builder *op) {
 
 const tw_onnx_row tw_onnx_control[] = {
     {"", "If", 1, &tw_op_if, build_if},
-    {"", "Loop", 1, &tw_op_while, build_loop, TW_ONNX_NO_INPUTS, .optional = TW_ONNX_MANY},
+    {"", "Loop", 1, &tw_op_while, build_loop, TW_ONNX_NO_INPUTS, .optional = TW_ONNX_MANY,
+     .containers = TW_ALL_INPUTS - TW_INPUT(0) - TW_INPUT(1)},
     {"", "Scan", 8, &tw_op_while, build_batched_scan, TW_ONNX_NO_INPUTS, .optional = TW_ONNX_MANY},
     {"", "Scan", 9, &tw_op_while, build_scan, .optional = TW_ONNX_MANY},
     {0},

@@ -202,7 +202,9 @@ enum { GLOBAL = 1, NORM = 2 };
 
 static tw_tensor *pool(tw_builder *op) {
   const int variant = op->row->variant;
-  const double p = variant & NORM ? tw_onnx_i32(op, "p", 2) : 2;
+  const double p = !(variant & NORM) ? 2
+                   : op->opset < 2   ? (double)tw_onnx_float(op, "p", 2)
+                                     : tw_onnx_i32(op, "p", 2);
   tw_tensor *x = op->in[0];
   if (variant & NORM) x = tw_build_by(op, &tw_op_pow, TW_DO(op, abs, x), p);
   if (op->row->op == &tw_op_max_pool && tw_onnx_wants(op, 1))
@@ -210,6 +212,12 @@ static tw_tensor *pool(tw_builder *op) {
   x = (variant & GLOBAL ? tw_onnx_pool_globally : tw_onnx_pool)(op, op->row->op, x);
   if (p < 1) return tw_build_fail(op, TWITE_INVALID, "p cannot be %g", p);
   return variant & NORM ? tw_build_by(op, &tw_op_pow, x, 1 / p) : x;
+}
+
+static tw_tensor *max_pool_channels_last(tw_builder *op) {
+  const int rank = checked_rank(op, (int64_t)tw_onnx_ints(op, "kernel_shape").count) + 2;
+  tw_tensor *x = tw_build_channels_first(op, op->in[0], rank);
+  return tw_build_channels_last(op, tw_onnx_pool(op, &tw_op_max_pool, x), rank);
 }
 
 static tw_tensor *unpooled_shape(tw_builder *op) {
@@ -320,13 +328,14 @@ const tw_onnx_row tw_onnx_conv[] = {
     {"", "ConvTranspose", 1, &tw_op_conv_transpose, conv_transpose, 2, .optional = 1},
     {"", "DeformConv", 19, &tw_op_deformed_patches, deform_conv, 3, .optional = 2},
     {"", "GlobalAveragePool", 1, &tw_op_reduce_mean, pool, 1, GLOBAL},
-    {"", "GlobalLpPool", 2, &tw_op_reduce_sum, pool, 1, GLOBAL | NORM},
+    {"", "GlobalLpPool", 1, &tw_op_reduce_sum, pool, 1, GLOBAL | NORM},
     {"", "GlobalMaxPool", 1, &tw_op_reduce_max, pool, 1, GLOBAL},
     {"", "GridSample", 16, &tw_op_grid_sample, grid_sample, 2},
-    {"", "LpPool", 2, &tw_op_sum_pool, pool, 1, NORM},
+    {"", "LpPool", 1, &tw_op_sum_pool, pool, 1, NORM},
     {"", "MaxPool", 1, &tw_op_max_pool, pool},
     {"", "MaxUnpool", 9, &tw_op_scatter_nd, max_unpool, 2, .optional = 1},
     {"", "RoiAlign", 10, &tw_op_region_pool, roi_align, 3},
     {TW_MICROSOFT, "GridSample", 1, &tw_op_grid_sample, grid_sample, 2},
+    {TW_MICROSOFT, "NhwcMaxPool", 1, &tw_op_max_pool, max_pool_channels_last},
     {0},
 };

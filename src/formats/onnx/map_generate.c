@@ -128,5 +128,6 @@ const tw_onnx_row tw_onnx_generate[] = {
     {"", "RandomNormalLike", 1, &tw_op_random_normal, build_random},
     {"", "Bernoulli", 15, &tw_op_random_uniform, build_bernoulli},
     {"", "Multinomial", 7, &tw_op_multinomial, build_multinomial},
+    {TW_MICROSOFT, "Trilu", 1, &tw_op_triangle, build_triangle, .optional = 1},
     {0},
 };

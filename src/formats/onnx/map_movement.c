@@ -29,6 +29,7 @@ static tw_tensor *build_split(tw_builder *op) {
   const tw_concat_attrs attrs = {tw_onnx_i32(op, "axis", 0)};
   const int64_t parts = (int64_t)op->out_count;
   tw_tensor *x = op->in[0], *sizes = tw_onnx_operand(op, 1, "split", TW_ONNX_INTS);
+  if (sizes && op->opset < 2) sizes = tw_build_cast(op, sizes, TWITE_I64);
   if (tw_onnx_int(op, "num_outputs", parts) != parts)
     return tw_build_fail(op, TWITE_INVALID, "its num_outputs is not the number of its outputs");
   if (!sizes && op->opset >= 18) { // The last part may be shorter.
@@ -70,7 +71,8 @@ static tw_tensor *build_pad(tw_builder *op) {
   static const tw_pad_mode modes[] = {TW_PAD_CONSTANT, TW_PAD_REFLECT, TW_PAD_EDGE, TW_PAD_WRAP};
   const tw_pad_attrs attrs = {modes[tw_onnx_choice(op, "mode", "constant reflect edge wrap")]};
   tw_tensor *x = op->in[0], *value = tw_onnx_operand(op, 2, "value", TW_ONNX_FLOAT);
-  tw_tensor *pairs = paired(op, x, tw_onnx_operand(op, 1, "pads", TW_ONNX_INTS), op->in[3]);
+  tw_tensor *amounts = tw_onnx_operand(op, 1, op->opset < 2 ? "paddings" : "pads", TW_ONNX_INTS);
+  tw_tensor *pairs = paired(op, x, amounts, op->in[3]);
   if (attrs.mode != TW_PAD_CONSTANT && may_crop(pairs)) { // What is cropped is not repeated.
     x = TW_DO(op, pad, x, tw_build_by(op, &tw_op_minimum, pairs, 0));
     pairs = tw_build_by(op, &tw_op_maximum, pairs, 0);
@@ -167,9 +169,9 @@ const tw_onnx_row tw_onnx_movement[] = {
     {"", "Expand", 8, &tw_op_broadcast_to, build_expand, 2},
     {"", "Tile", 6, &tw_op_tile},
     {"", "Concat", 1, &tw_op_concat, build_concat, .optional = TW_ONNX_MANY},
-    {"", "Split", 2, &tw_op_split, build_split, .optional = 1},
+    {"", "Split", 1, &tw_op_split, build_split, .optional = 1},
     {"", "Slice", 1, &tw_op_slice, build_slice, .optional = 4},
-    {"", "Pad", 2, &tw_op_pad, build_pad, .optional = 3},
+    {"", "Pad", 1, &tw_op_pad, build_pad, .optional = 3},
     {"", "CenterCropPad", 18, &tw_op_pad, build_centre, 2},
     {"", "DepthToSpace", 1, &tw_op_depth_to_space, build_depth},
     {"", "SpaceToDepth", 1, &tw_op_space_to_depth, build_depth},

@@ -58,18 +58,23 @@ static tw_tensor *instance_norm(tw_builder *op) {
                     tw_onnx_along(op, op->in[2], 1, rank));
 }
 
-// Before opset 21 there is a gain and an offset for each group, and not for each channel.
-static tw_tensor *group_norm(tw_builder *op) {
+tw_tensor *tw_onnx_group_norm(tw_builder *op, tw_tensor *x, const char *groups_name,
+                              tw_tensor *gain, tw_tensor *offset) {
   const tw_norm_attrs attrs = {2, tw_onnx_float(op, "epsilon", 1e-5F)};
-  const int64_t groups = tw_onnx_i32(op, "num_groups", 0);
-  if (groups < 1) return tw_build_fail(op, TWITE_INVALID, "num_groups must be positive");
-  tw_tensor *x = op->in[0], *each = TW_INTS(op, groups, -1, 1);
+  const int64_t groups = tw_onnx_i32(op, groups_name, 0);
+  if (groups < 1) return tw_build_fail(op, TWITE_INVALID, "%s must be positive", groups_name);
+  tw_tensor *each = TW_INTS(op, groups, -1, 1);
   tw_tensor *width = tw_build_by(op, &tw_op_floor_div, tw_build_extent(op, x, 1), (double)groups);
   tw_tensor *grouped =
       tw_build_reshape(op, x, TW_JOIN(op, 0, TW_INTS(op, 0, groups), width, TW_INTS(op, -1)));
-  tw_tensor *y = TW_DO_WITH(op, layer_norm, &attrs, grouped, tw_build_reshape(op, op->in[1], each),
-                            tw_build_reshape(op, op->in[2], each));
+  tw_tensor *y = TW_DO_WITH(op, layer_norm, &attrs, grouped, tw_build_reshape(op, gain, each),
+                            tw_build_reshape(op, offset, each));
   return TW_DO(op, reshape, y, tw_build_shape(op, x));
+}
+
+// Before opset 21 there is a gain and an offset for each group, and not for each channel.
+static tw_tensor *group_norm(tw_builder *op) {
+  return tw_onnx_group_norm(op, op->in[0], "num_groups", op->in[1], op->in[2]);
 }
 
 tw_tensor *tw_onnx_normalise(tw_builder *op, tw_tensor *x, tw_tensor *gain, tw_tensor *offset,
@@ -134,9 +139,9 @@ static tw_tensor *local_norm(tw_builder *op) {
 }
 
 const tw_onnx_row tw_onnx_norm[] = {
-    {"", "BatchNormalization", 7, &tw_op_mul, batch_norm, 5},
+    {"", "BatchNormalization", 1, &tw_op_mul, batch_norm, 5},
     {"", "GroupNormalization", 18, &tw_op_layer_norm, group_norm, 3},
-    {"", "InstanceNormalization", 6, &tw_op_layer_norm, instance_norm, 3},
+    {"", "InstanceNormalization", 1, &tw_op_layer_norm, instance_norm, 3},
     // ONNX Runtime's optimiser wrote these two into the default domain before ONNX had them.
     {"", "LayerNormalization", 1, &tw_op_layer_norm, layer_norm, 2, .optional = 1},
     {"", "SimplifiedLayerNormalization", 1, &tw_op_rms_norm, rms_norm, 2, 1},

@@ -324,6 +324,14 @@ tw_tensor *tw_onnx_integer_product(tw_builder *op, tw_tensor *a, tw_tensor *b, t
   return sums_of(op, (operand){a, NULL, a_zero}, (operand){b, NULL, b_zero}, NULL);
 }
 
+tw_tensor *tw_onnx_real_product(tw_builder *op, tw_tensor *const a[3], tw_tensor *const b[3]) {
+  tw_tensor *sums =
+      tw_build_cast(op, tw_onnx_integer_product(op, a[0], b[0], a[2], b[2]), TWITE_F32);
+  tw_tensor *y = TW_DO(op, mul, sums, TW_DO(op, mul, a[1], b[1]));
+  // Scales in the form of a matrix must not add an axis to the product of a vector.
+  return y->shape.rank > sums->shape.rank ? TW_DO(op, reshape, y, tw_build_shape(op, sums)) : y;
+}
+
 static tw_tensor *integer_product(tw_builder *op) {
   return tw_onnx_integer_product(op, op->in[0], op->in[1], op->in[2], op->in[3]);
 }
@@ -342,6 +350,14 @@ static tw_tensor *linear_product(tw_builder *op) {
   return from_steps(op, TW_DO(op, mul, sums, factor), in[7], -2, like.type);
 }
 
+// Only the data may be channels-last, and not the filter.
+static tw_tensor *linear_conv_in_any_layout(tw_builder *op) {
+  if (!tw_onnx_flag(op, "channels_last", false)) return linear_product(op);
+  const int rank = tw_build_rank(op, op->in[3]);
+  op->in[0] = tw_build_channels_first(op, op->in[0], rank);
+  return tw_build_channels_last(op, linear_product(op), rank);
+}
+
 const tw_onnx_row tw_onnx_quantized[] = {
     {"", "ConvInteger", 10, &tw_op_conv, integer_product, 2, .optional = 2},
     {"", "DequantizeLinear", 10, &tw_op_dequantize, dequantize_linear, 2, .optional = 1},
@@ -351,6 +367,7 @@ const tw_onnx_row tw_onnx_quantized[] = {
     {"", "QLinearMatMul", 10, &tw_op_matmul, linear_product, 8},
     {"", "QuantizeLinear", 10, &tw_op_quantize, quantize_linear, 2, .optional = 1},
     {TW_MICROSOFT, "DequantizeLinear", 1, &tw_op_dequantize, dequantize_linear, 2, .optional = 1},
+    {TW_MICROSOFT, "QLinearConv", 1, &tw_op_conv, linear_conv_in_any_layout, 8, .optional = 1},
     {TW_MICROSOFT, "QuantizeLinear", 1, &tw_op_quantize, quantize_linear, 2, .optional = 1},
     {0},
 };

@@ -213,8 +213,8 @@ tw_tensor *tw_onnx_recur(tw_builder *op, tw_tensor *weights, tw_tensor *recurren
 static tw_tensor *recur(tw_builder *op) { return tw_onnx_recur(op, op->in[W], op->in[R]); }
 
 const tw_onnx_row tw_onnx_recurrent[] = {
-    {"", "GRU", 7, &tw_op_gru, recur, 3, .optional = 3},
-    {"", "LSTM", 7, &tw_op_lstm, recur, 3, .optional = 5},
-    {"", "RNN", 7, &tw_op_rnn, recur, 3, .optional = 3},
+    {"", "GRU", 1, &tw_op_gru, recur, 3, .optional = 3},
+    {"", "LSTM", 1, &tw_op_lstm, recur, 3, .optional = 5},
+    {"", "RNN", 1, &tw_op_rnn, recur, 3, .optional = 3},
     {0},
 };

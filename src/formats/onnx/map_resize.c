@@ -50,6 +50,11 @@ static tw_tensor *resize(tw_builder *op) {
   tw_tensor *amounts =
       is_full ? op->in[2 + has_sizes] : tw_onnx_operand(op, 1, "scales", TW_ONNX_FLOATS);
   tw_tensor *x = op->in[0], *region = attrs.grid == TW_GRID_REGION ? op->in[1] : NULL;
+  if (!amounts && op->opset < 7) {
+    const float scales[] = {1, 1, tw_onnx_float(op, "height_scale", 1),
+                            tw_onnx_float(op, "width_scale", 1)};
+    amounts = tw_build_constant(op, TWITE_F32, &(tw_shape){1, {4}}, scales);
+  }
   if (!amounts) return tw_build_fail(op, TWITE_INVALID, "it has neither scales nor sizes");
   const int rank = x->shape.rank;
   if (x->free_rank || rank < 3 || rank > 4 || changes_channels(&attrs, x, amounts))
@@ -70,6 +75,6 @@ static tw_tensor *resize(tw_builder *op) {
 const tw_onnx_row tw_onnx_resize[] = {
     {"", "Resize", 10, &tw_op_resize, resize, 2, SCALES_ONLY},
     {"", "Resize", 11, &tw_op_resize, resize, 1, FULL, .optional = 3},
-    {"", "Upsample", 7, &tw_op_resize, resize, 1, SCALES_ONLY, .optional = 1},
+    {"", "Upsample", 1, &tw_op_resize, resize, 1, SCALES_ONLY, .optional = 1},
     {0},
 };

@@ -20,11 +20,6 @@ static tw_tensor *build_dropout(tw_builder *op) {
   return op->in[0];
 }
 
-// A plain tensor stands for an optional value that is there.
-static tw_tensor *build_has_element(tw_builder *op) {
-  return tw_build_scalar(op, TWITE_BOOL, op->in[0] != NULL);
-}
-
 static tw_tensor *build_shape(tw_builder *op) {
   const int64_t start = tw_onnx_int(op, "start", 0), end = tw_onnx_int(op, "end", INT64_MAX);
   tw_tensor *shape = tw_build_shape(op, op->in[0]);
@@ -62,11 +57,10 @@ static tw_tensor *build_unsqueeze(tw_builder *op) {
 }
 
 const tw_onnx_row tw_onnx_shaping[] = {
-    {"", "Identity", 1, &tw_op_identity, build_identity},
-    {"", "Dropout", 7, &tw_op_identity, build_dropout, .optional = 2},
-    {"", "OptionalGetElement", 18, &tw_op_identity, build_identity},
-    {"", "OptionalHasElement", 18, &tw_op_identity, build_has_element, TW_ONNX_NO_INPUTS,
-     .optional = 1},
+    {"", "Identity", 1, &tw_op_identity, build_identity, .containers = TW_INPUT(0)},
+    {"", "Dropout", 1, &tw_op_identity, build_dropout, .optional = 2},
+    {"", "MemcpyFromHost", 1, &tw_op_identity, build_identity},
+    {"", "MemcpyToHost", 1, &tw_op_identity, build_identity},
     {"", "Shape", 1, &tw_op_shape, build_shape},
     {"", "Size", 1, &tw_op_shape, build_size},
     {"", "Reshape", 1, &tw_op_reshape, build_reshape, .optional = 1},

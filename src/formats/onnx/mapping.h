@@ -26,6 +26,7 @@ typedef struct tw_onnx_row {
   // refused; `refused_inputs` may name them, each followed by a space.
   uint32_t optional;
   const char *refused_inputs;
+  uint32_t containers; // The inputs that may be sequences or optional values.
 } tw_onnx_row;
 
 #define TW_ONNX_NO_INPUTS UINT32_MAX
@@ -35,7 +36,8 @@ typedef struct tw_onnx_row {
 // Each ends with a row that has no name.
 extern const tw_onnx_row tw_onnx_pointwise[], tw_onnx_activation[], tw_onnx_reduction[],
     tw_onnx_algebra[], tw_onnx_shaping[], tw_onnx_movement[], tw_onnx_indexing[],
-    tw_onnx_generate[], tw_onnx_control[], tw_onnx_mixing[], tw_onnx_conv[], tw_onnx_norm[],
+    tw_onnx_generate[], tw_onnx_control[], tw_onnx_containers[], tw_onnx_retired[],
+    tw_onnx_multi_head[], tw_onnx_diffusion[], tw_onnx_mixing[], tw_onnx_conv[], tw_onnx_norm[],
     tw_onnx_resize[], tw_onnx_recurrent[], tw_onnx_signal[], tw_onnx_quantized[],
     tw_onnx_attention[], tw_onnx_group_query[], tw_onnx_blocks[], tw_onnx_microsoft[];
 extern const tw_onnx_row tw_onnx_ngrams[];
@@ -55,6 +57,7 @@ typedef enum tw_onnx_kind {
   TW_ONNX_INTS,
   TW_ONNX_TEXTS,
   TW_ONNX_SPARSE_TENSOR = 11,
+  TW_ONNX_TYPE = 13,
 } tw_onnx_kind;
 
 typedef struct tw_onnx_list {

@@ -101,7 +101,7 @@ twite_status tw_onnx_lookup(tw_onnx_scope *scope, tw_pb name, tw_onnx_value *val
   }
   if (!scope->outer)
     return tw_fail(scope->reader->error, TWITE_INVALID,
-                   "\"%.*s\" is not an input, a weight or the result of an earlier node",
+                   "\"%.*s\" is not an input, a weight or the result of a node that can run before",
                    TW_QUOTE(name));
   TW_TRY(tw_onnx_lookup(scope->outer, name, value));
   if (!value->tensor || scope->outer->graph == scope->graph) return TWITE_OK;

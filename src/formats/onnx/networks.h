@@ -26,6 +26,10 @@ tw_tensor *tw_onnx_along(tw_builder *op, tw_tensor *list, int axis, int rank);
 tw_tensor *tw_onnx_normalise(tw_builder *op, tw_tensor *x, tw_tensor *gain, tw_tensor *offset,
                              float epsilon, size_t mean_output, size_t inverse_output);
 
+// Of [N, C, ...], with a gain and an offset for each channel, or for each group.
+tw_tensor *tw_onnx_group_norm(tw_builder *op, tw_tensor *x, const char *groups_name,
+                              tw_tensor *gain, tw_tensor *offset);
+
 // ---- map_recurrent.c
 
 // Whether a DynamicQuantizeLSTM's weights can stay bytes. tw_onnx_recur is then given none.
@@ -50,3 +54,5 @@ void tw_onnx_quantize_to_fit(tw_builder *op, tw_tensor *x, tw_tensor *out[3]);
 // The int32 product of two matrices less their zero points.
 tw_tensor *tw_onnx_integer_product(tw_builder *op, tw_tensor *a, tw_tensor *b, tw_tensor *a_zero,
                                    tw_tensor *b_zero);
+// The float product of quantised a and b, each given as values, scale and zero point.
+tw_tensor *tw_onnx_real_product(tw_builder *op, tw_tensor *const a[3], tw_tensor *const b[3]);

@@ -4,14 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-  NODE_INPUTS = 1,
-  NODE_OUTPUTS,
-  NODE_KIND = 4,
-  NODE_ATTRIBUTES,
-  NODE_DOMAIN = 7,
-  NODE_OVERLOAD
-};
+enum { NODE_KIND = 4, NODE_DOMAIN = 7, NODE_OVERLOAD };
 enum {
   FUNCTION_INPUTS = 4,
   FUNCTION_OUTPUTS,
@@ -30,6 +23,10 @@ const tw_onnx_row *const tw_onnx_families[] = {tw_onnx_pointwise,
                                                tw_onnx_reduction,
                                                tw_onnx_indexing,
                                                tw_onnx_control,
+                                               tw_onnx_containers,
+                                               tw_onnx_retired,
+                                               tw_onnx_multi_head,
+                                               tw_onnx_diffusion,
                                                tw_onnx_mixing,
                                                tw_onnx_conv,
                                                tw_onnx_norm,
@@ -63,8 +60,8 @@ static const tw_onnx_row *find_row(tw_pb domain, tw_pb name, int opset) {
 
 static twite_status read_operands(tw_builder *op) {
   tw_onnx_node *node = op->node;
-  op->in_count = tw_pb_count(node->message, NODE_INPUTS);
-  op->out_count = tw_pb_count(node->message, NODE_OUTPUTS);
+  op->in_count = tw_pb_count(node->message, TW_ONNX_NODE_INPUTS);
+  op->out_count = tw_pb_count(node->message, TW_ONNX_NODE_OUTPUTS);
   op->in = tw_build_allocate(op, tw_max(op->in_count, TW_BUILD_OPERANDS), sizeof(tw_tensor *));
   op->out = tw_build_allocate(op, tw_max(op->out_count, TW_BUILD_OPERANDS), sizeof(tw_tensor *));
   node->input_types = tw_build_allocate(op, op->in_count, sizeof(twite_type));
@@ -72,12 +69,12 @@ static twite_status read_operands(tw_builder *op) {
   TW_TRY(op->status);
   tw_pb rest = node->message, name;
   for (size_t i = 0; i < op->out_count; i++) {
-    tw_pb_next_child(&rest, NODE_OUTPUTS, &node->outputs[i]);
+    tw_pb_next_child(&rest, TW_ONNX_NODE_OUTPUTS, &node->outputs[i]);
     if (!node->label.name[0])
       node->label.name = tw_onnx_copy_text(&op->graph->module->region, node->outputs[i]);
   }
   rest = node->message;
-  for (size_t i = 0; i < op->in_count && tw_pb_next_child(&rest, NODE_INPUTS, &name); i++) {
+  for (size_t i = 0; i < op->in_count && tw_pb_next_child(&rest, TW_ONNX_NODE_INPUTS, &name); i++) {
     if (name.size == 0) continue;
     tw_onnx_value value;
     TW_TRY(tw_onnx_lookup(op->scope, name, &value));
@@ -88,7 +85,7 @@ static twite_status read_operands(tw_builder *op) {
       node->float_type = value.file_type;
   }
   TW_TRY(tw_onnx_check_fields(node->message, TW_ONNX_NODE_PROTO, op->error));
-  return tw_onnx_read_attributes(op->scope, node, node->message, NODE_ATTRIBUTES);
+  return tw_onnx_read_attributes(op->scope, node, node->message, TW_ONNX_NODE_ATTRIBUTES);
 }
 
 static twite_status refuse(tw_builder *op, const char *kind, const char *reason) {
@@ -99,19 +96,30 @@ static twite_status refuse(tw_builder *op, const char *kind, const char *reason)
 static twite_status refuse_unknown(tw_builder *op, bool is_standard) {
   char kind[100], range[64];
   (void)snprintf(kind, sizeof kind, "%.60s of opset %d", op->node->label.kind, op->opset);
-  (void)snprintf(range, sizeof range, "Twite reads opsets 7 to %d", TW_ONNX_NEWEST_OPSET);
+  (void)snprintf(range, sizeof range, "Twite reads opsets 1 to %d", TW_ONNX_NEWEST_OPSET);
+  if (strncmp(kind, TW_MICROSOFT ".nchwc.", strlen(TW_MICROSOFT ".nchwc.")) == 0)
+    return refuse(op, kind,
+                  "it is laid out for one CPU: optimise the model at ORT_ENABLE_EXTENDED or less");
 #ifdef TW_WITHOUT_CLASSICAL
   if (strncmp(kind, "ai.onnx.ml.", 11) == 0)
     return refuse(op, kind, "this build was made with TWITE_CLASSICAL=OFF");
 #endif
   if (!is_standard)
     return refuse(op, kind, "to add a custom operator of your own, see docs/extending.md");
-  return refuse(op, kind, op->opset < 7 || op->opset > TW_ONNX_NEWEST_OPSET ? range : "");
+  return refuse(op, kind, op->opset < 1 || op->opset > TW_ONNX_NEWEST_OPSET ? range : "");
+}
+
+static void refuse_containers(tw_builder *op, uint32_t allowed) {
+  for (size_t i = 0; i < op->in_count; i++)
+    if (op->in[i] && op->in[i]->container.kind && !tw_input_in(i, allowed))
+      tw_build_fail(op, TWITE_UNSUPPORTED, "\"%.200s\" is a sequence or an optional value",
+                    op->in[i]->name);
 }
 
 // The program's operator gets the file's own types, and the node's message as its options.
 static void build_custom(tw_builder *op, const twite_operator *implementation) {
   const tw_onnx_node *node = op->node;
+  refuse_containers(op, 0);
   for (size_t i = 0; i < op->in_count; i++)
     if (op->in[i]) op->in[i] = tw_build_cast(op, op->in[i], node->input_types[i]);
   for (size_t i = 0; i < op->out_count && !op->status; i++) {
@@ -152,11 +160,11 @@ static void build_row(tw_builder *op) {
   tw_onnx_refuse_inputs_from(op, used, row->refused_inputs);
   for (size_t i = 0; i < op->in_count; i++)
     if (op->in[i] && op->in[i]->type == TW_NO_TYPE)
-      tw_build_fail(op, TWITE_UNSUPPORTED,
-                    "\"%.200s\" holds a sequence or another type that Twite lacks",
+      tw_build_fail(op, TWITE_UNSUPPORTED, "\"%.200s\" has a type that Twite lacks",
                     op->in[i]->name);
+  refuse_containers(op, row->containers);
   if (op->status) return;
-  op->out[0] = row->build ? row->build(op)
+  op->out[0] = row->build ? tw_onnx_build_for_any_rank(op)
                           : tw_build_apply(op, TW_NO_TYPE,
                                            (tw_node){row->op, .in = op->in, .in_count = needed});
   if (op->node->is_moot) return;
@@ -265,8 +273,11 @@ twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field) {
                    "subgraphs and functions are nested over the limit of %d deep", TW_MAX_NESTING);
   reader->depth++;
   twite_status status = TWITE_OK;
-  tw_pb rest = scope->message;
-  for (tw_pb message; !status && tw_pb_next_child(&rest, field, &message);) {
+  tw_onnx_order order = {scope, field, scope->message};
+  while (!status) {
+    tw_pb message;
+    status = tw_onnx_next_node(&order, &message);
+    if (status || !message.bytes) break;
     tw_onnx_node node = {message, .label = {"", ""}};
     tw_builder op = tw_onnx_builder(scope, &node);
     tw_pb_spend(&reader->file, STEPS_FOR_A_NODE);

@@ -1,9 +1,10 @@
 // An ONNX model and its graphs.
+#include "formats/containers.h"
 #include "formats/onnx/scope.h"
 
 #include <string.h>
 
-enum { MODEL_FUNCTIONS = 25 };
+enum { MODEL_IR_VERSION = 1, MODEL_FUNCTIONS = 25 };
 enum { GRAPH_NODES = 1, GRAPH_WEIGHTS = 5, GRAPH_DECLARATIONS = 13, GRAPH_SPARSE_WEIGHTS = 15 };
 enum { DECLARED_NAME = 1 };
 
@@ -96,32 +97,69 @@ twite_status tw_onnx_read_subgraph(tw_onnx_scope *scope, const tw_onnx_value *in
   return read_results(scope, outputs);
 }
 
-// An input that is also a weight is not asked for. Each of `free_dims` gets an input's as the file
-// declares them, since a resizable model is read as if all were free.
-static twite_status read_inputs(tw_onnx_scope *scope, uint8_t *free_dims) {
+// Its place in `free_dims` gets the input's as the file declares them, since a resizable model is
+// read as if all were free.
+static twite_status read_input(tw_onnx_scope *scope, tw_pb declaration, uint8_t *free_dims) {
   tw_graph *graph = scope->graph;
   tw_tensor_metadata_list *described = &graph->module->metadata.inputs;
   twite_error *error = scope->reader->error;
-  tw_pb rest = scope->message;
-  for (tw_pb declaration; tw_pb_next_child(&rest, TW_ONNX_INPUTS, &declaration);) {
-    const tw_pb name = tw_pb_child(declaration, DECLARED_NAME);
-    if (tw_onnx_table_find(&scope->values, name)) continue;
-    tw_onnx_node node = {.label = {"Cast", tw_onnx_copy_text(&graph->module->region, name)}};
-    tw_tensor *input = tw_graph_add_tensor(graph, node.label.name, TW_NO_TYPE);
-    if (!input) return tw_no_memory(error);
-    graph->inputs[graph->input_count++] = input;
-    const twite_status status = tw_onnx_read_declaration(declaration, input, error);
-    if (status) tw_error_prefix(error, "input \"%.200s\"", node.label.name);
-    TW_TRY(status);
-    twite_tensor_metadata *metadata = &described->items[described->count++];
-    tw_onnx_read_dim_names(scope->reader, declaration, metadata);
-    TW_TRY(tw_onnx_read_map_input(scope->reader, declaration, input, metadata));
-    *free_dims++ = input->free_dims;
-    if (scope->reader->source->resizable) tw_build_loosen(input);
-    tw_builder op = tw_onnx_builder(scope, &node);
-    tw_tensor *wide = tw_onnx_is_narrow(input->type) ? tw_build_cast(&op, input, TWITE_F32) : input;
-    TW_TRY(op.status);
-    TW_TRY(tw_onnx_define(scope, name, (tw_onnx_value){wide, input->type}));
+  const tw_pb name = tw_pb_child(declaration, DECLARED_NAME);
+  tw_onnx_node node = {.label = {"Cast", tw_onnx_copy_text(&graph->module->region, name)}};
+  tw_tensor *input = tw_graph_add_tensor(graph, node.label.name, TW_NO_TYPE);
+  if (!input) return tw_no_memory(error);
+  graph->inputs[graph->input_count++] = input;
+  const twite_status status = tw_onnx_read_declaration(declaration, input, error);
+  if (status) tw_error_prefix(error, "input \"%.200s\"", node.label.name);
+  TW_TRY(status);
+  twite_tensor_metadata *metadata = &described->items[described->count++];
+  tw_onnx_read_dim_names(scope->reader, declaration, metadata);
+  TW_TRY(tw_onnx_read_map_input(scope->reader, declaration, input, metadata));
+  free_dims[graph->input_count - 1] = input->free_dims;
+  if (scope->reader->source->resizable) tw_build_loosen(input);
+  tw_builder op = tw_onnx_builder(scope, &node);
+  tw_tensor *wide = tw_onnx_is_narrow(input->type) ? tw_build_cast(&op, input, TWITE_F32) : input;
+  TW_TRY(op.status);
+  return tw_onnx_define(scope, name, (tw_onnx_value){wide, input->type});
+}
+
+static twite_status note_overridable(tw_onnx_reader *reader, tw_pb declaration,
+                                     tw_onnx_table *declarations) {
+  tw_module *module = reader->module;
+  const tw_pb name = tw_pb_child(declaration, DECLARED_NAME);
+  tw_tensor shown = {tw_onnx_copy_text(&module->region, name)};
+  if (tw_onnx_read_declaration(declaration, &shown, NULL) || !shown.type) return TWITE_OK;
+  tw_tensor *list =
+      tw_region_grow(&module->region, module->overridable, module->overridable_count, sizeof shown);
+  if (!list) return tw_no_memory(reader->error);
+  module->overridable = list;
+  list[module->overridable_count++] = shown;
+  return tw_onnx_table_put(reader, declarations, name, &declaration, sizeof declaration);
+}
+
+static bool is_weight(const tw_onnx_value *value) { return value && tw_is_constant(value->tensor); }
+
+// An input that is also a weight is asked for only if the caller overrides it. Before IR version 4,
+// every weight had to be listed so, and none can be overridden.
+static twite_status read_inputs(tw_onnx_scope *scope, int64_t ir_version, uint8_t *free_dims) {
+  tw_onnx_reader *reader = scope->reader;
+  tw_onnx_table overridable = {0};
+  for (tw_pb rest = scope->message, declaration;
+       tw_pb_next_child(&rest, TW_ONNX_INPUTS, &declaration);) {
+    const tw_onnx_value *known =
+        tw_onnx_table_find(&scope->values, tw_pb_child(declaration, DECLARED_NAME));
+    if (!known) TW_TRY(read_input(scope, declaration, free_dims));
+    if (is_weight(known) && ir_version >= 4)
+      TW_TRY(note_overridable(reader, declaration, &overridable));
+  }
+  for (size_t i = 0; i < reader->source->overridden_count; i++) {
+    const char *text = reader->source->overridden[i] ? reader->source->overridden[i] : "";
+    const tw_pb name = {(const unsigned char *)text, strlen(text), &reader->file};
+    const tw_pb *declaration = tw_onnx_table_find(&overridable, name);
+    if (!declaration || !is_weight(tw_onnx_table_find(&scope->values, name)))
+      return tw_fail(reader->error, TWITE_INVALID, "\"%.200s\" is %s", text,
+                     declaration ? "overridden twice"
+                                 : "not an initialiser that can be overridden");
+    TW_TRY(read_input(scope, *declaration, free_dims));
   }
   return TWITE_OK;
 }
@@ -150,6 +188,10 @@ static twite_status read_outputs(tw_onnx_scope *scope, const tw_onnx_value *valu
       if (!output) return tw_no_memory(op.error);
       continue;
     }
+    // A loop that starts from an optional sequence may be declared to end with a plain one.
+    if (output->container.kind && !(declared.container.kind & TWITE_IS_OPTIONAL) &&
+        declared.container.kind)
+      output = tw_build_present(&op, output);
     const twite_type type = declared.type ? declared.type : values[i].file_type;
     if (output->type == TWITE_F32 && tw_onnx_is_narrow(type))
       output = tw_build_cast(&op, output, type);
@@ -218,7 +260,7 @@ static twite_status read_model(tw_onnx_reader *reader, tw_pb model) {
   tw_onnx_value *results;
   TW_TRY(read_functions(reader, model));
   TW_TRY(read_weights(&scope));
-  TW_TRY(read_inputs(&scope, free_dims));
+  TW_TRY(read_inputs(&scope, tw_pb_int(model, MODEL_IR_VERSION), free_dims));
   TW_TRY(read_results(&scope, &results));
   TW_TRY(find_kept(&scope));
   TW_TRY(read_outputs(&scope, results, outputs, signature));

@@ -11,6 +11,7 @@ enum { TW_ONNX_MAIN_GRAPH = 7, TW_ONNX_OPSETS };          // Of a model.
 enum { TW_ONNX_OPSET_DOMAIN = 1, TW_ONNX_OPSET_VERSION }; // Of an opset.
 enum { TW_ONNX_INPUTS = 11, TW_ONNX_OUTPUTS = 12 };       // Of a graph.
 enum { TW_ONNX_PAIR_KEY = 1, TW_ONNX_PAIR_VALUE };        // Of a pair of strings.
+enum { TW_ONNX_NODE_INPUTS = 1, TW_ONNX_NODE_OUTPUTS, TW_ONNX_NODE_ATTRIBUTES = 5 };
 // Each of these lies in the one before it, from a value's declaration down to a dimension.
 enum { TW_ONNX_DECLARED_TYPE = 2, TW_ONNX_OF_TENSOR = 1, TW_ONNX_SHAPE = 2, TW_ONNX_DIMS = 1 };
 enum { TW_ONNX_DIM_VALUE = 1, TW_ONNX_DIM_NAME };
@@ -104,7 +105,8 @@ twite_status tw_onnx_read_tensor(tw_onnx_scope *scope, tw_pb message, bool is_sp
 // Gives a tensor of strings, which has its shape, the texts in a repeated field.
 twite_status tw_onnx_read_strings(tw_onnx_reader *reader, tw_pb message, unsigned field,
                                   tw_tensor *tensor);
-// Sets the tensor's type and shape from a ValueInfoProto.
+// Sets the tensor's type and shape from a TypeProto, or from a ValueInfoProto.
+twite_status tw_onnx_read_type(tw_pb type, tw_tensor *tensor, twite_error *error);
 twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_error *error);
 
 // attribute.c
@@ -130,6 +132,7 @@ typedef enum tw_onnx_message {
   TW_ONNX_VALUE_INFO_PROTO,
   TW_ONNX_TYPE_PROTO,
   TW_ONNX_TENSOR_TYPE_PROTO,
+  TW_ONNX_CONTAINER_PROTO,
   TW_ONNX_SHAPE_PROTO,
   TW_ONNX_DIMENSION_PROTO,
 } tw_onnx_message;
@@ -160,6 +163,20 @@ void tw_onnx_add_map(tw_builder *op, tw_tensor *values, const tw_tensor *keys);
 
 // ort.c: replaces the bytes of an .ort file with those of the model that it holds.
 twite_status tw_onnx_from_ort(tw_onnx_reader *reader, tw_pb *model);
+
+// order.c. Goes through the nodes of a scope so that each comes after those that it reads.
+typedef struct tw_onnx_order {
+  tw_onnx_scope *scope;
+  unsigned field;
+  tw_pb rest;    // The nodes that are left, as long as they come in order.
+  tw_pb *sorted; // Or else these.
+  size_t count, next;
+} tw_onnx_order;
+// `node` has no bytes past the last.
+twite_status tw_onnx_next_node(tw_onnx_order *order, tw_pb *node);
+
+// ranks.c. Calls the row's builder, once for each rank if it needs one that only a run can tell.
+tw_tensor *tw_onnx_build_for_any_rank(tw_builder *op);
 
 // operator.c
 twite_status tw_onnx_read_nodes(tw_onnx_scope *scope, unsigned field);

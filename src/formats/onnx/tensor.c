@@ -32,12 +32,11 @@ twite_type tw_onnx_type_of(int64_t code) {
   return (uint64_t)code < TW_LENGTH(types) ? types[code] : TW_NO_TYPE;
 }
 
-twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_error *error) {
+static twite_status read_tensor_type(tw_pb any_type, tw_tensor *tensor, twite_error *error) {
   enum { ELEMENT_TYPE = 1 };
-  const tw_pb any_type = tw_pb_child(message, TW_ONNX_DECLARED_TYPE);
   const tw_pb type = tw_pb_child(any_type, TW_ONNX_OF_TENSOR);
   tw_pb dims = tw_pb_child(type, TW_ONNX_SHAPE);
-  TW_TRY(tw_onnx_check_fields(message, TW_ONNX_VALUE_INFO_PROTO, error));
+
   TW_TRY(tw_onnx_check_fields(any_type, TW_ONNX_TYPE_PROTO, error));
   TW_TRY(tw_onnx_check_fields(type, TW_ONNX_TENSOR_TYPE_PROTO, error));
   TW_TRY(tw_onnx_check_fields(dims, TW_ONNX_SHAPE_PROTO, error));
@@ -56,6 +55,37 @@ twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_er
   TW_TRY(tw_shape_check(&shape, error));
   tensor->shape = shape;
   return TWITE_OK;
+}
+
+twite_status tw_onnx_read_type(tw_pb type, tw_tensor *tensor, twite_error *error) {
+  enum { ITEM_TYPE = 1, OF_SEQUENCE = 4, OF_OPTIONAL = 9 };
+  unsigned kind = 0;
+  for (unsigned flag = TWITE_IS_OPTIONAL; flag;
+       flag /= 2) { // An optional value may hold a sequence.
+    const tw_pb wrapper = tw_pb_child(type, flag == TWITE_IS_OPTIONAL ? OF_OPTIONAL : OF_SEQUENCE);
+    if (!wrapper.bytes) continue;
+    TW_TRY(tw_onnx_check_fields(type, TW_ONNX_TYPE_PROTO, error));
+    TW_TRY(tw_onnx_check_fields(wrapper, TW_ONNX_CONTAINER_PROTO, error));
+    type = tw_pb_child(wrapper, ITEM_TYPE);
+    kind |= flag;
+  }
+  TW_TRY(read_tensor_type(type, tensor, error));
+  if (kind && !tw_type_in(tensor->type, TW_MOVABLE)) tensor->type = TW_NO_TYPE;
+  if (!kind || !tensor->type) return TWITE_OK;
+  // Writers give items of any shape an empty one.
+  tensor->container = (tw_container){
+      (uint8_t)kind, tensor->type, (int8_t)(tensor->shape.rank ? tensor->shape.rank : TW_UNKNOWN)};
+  tensor->type = TWITE_I64;
+  tensor->shape =
+      (tw_shape){1, {kind & TWITE_IS_OPTIONAL ? 1 : 0}}; // As zeros it is absent, or empty.
+  tensor->free_dims = 1;
+  tensor->free_rank = false;
+  return TWITE_OK;
+}
+
+twite_status tw_onnx_read_declaration(tw_pb message, tw_tensor *tensor, twite_error *error) {
+  TW_TRY(tw_onnx_check_fields(message, TW_ONNX_VALUE_INFO_PROTO, error));
+  return tw_onnx_read_type(tw_pb_child(message, TW_ONNX_DECLARED_TYPE), tensor, error);
 }
 
 static twite_status read_dims(tw_pb message, unsigned field, tw_shape *shape, twite_error *error) {

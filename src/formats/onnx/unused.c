@@ -31,12 +31,17 @@ static const struct {
      "stash_type", TW_ONNX_INT, FLOAT_TYPES},
     {"Attention ai.onnx.preview.FlexAttention", "softmax_precision", TW_ONNX_INT, FLOAT_TYPES},
     {"LinearAttention", "chunk_size", TW_ONNX_INT},
+    // Before opset 7: permits what is always permitted, or asks for an output that is named anyway.
+    {"Gemm", "broadcast", TW_ONNX_INT, FLAG},
+    {"GRU LSTM RNN", "output_sequence", TW_ONNX_INT, FLAG},
     // Leaves the operator a choice, and either answer is right.
     {"TopK", "sorted", TW_ONNX_INT, FLAG},
     // ONNX Runtime defines these, and takes no notice of them.
     {MS "RotaryEmbedding", "scale", TW_ONNX_FLOAT},
     {MS "EmbedLayerNormalization", "mask_index_type", TW_ONNX_INT, FLAG},
-    // Repeats what the shapes of the weights tell.
+    {MS "MatMulBnb4", "training_mode", TW_ONNX_INT, FLAG},
+    // Repeats whether an output is named, or what the shapes of the weights tell.
+    {MS "DecoderMaskedMultiHeadAttention", "output_qk", TW_ONNX_INT, FLAG},
     {MS "DynamicQuantizeLSTM GRU LSTM RNN", "hidden_size", TW_ONNX_INT},
     // How often each node was reached in training.
     {TREES, "nodes_hitrates", TW_ONNX_FLOATS},
@@ -49,14 +54,12 @@ static const struct {
     // activation, rotation, a norm's weights, or a quantised cache.
     {"Dropout", "ratio", TW_ONNX_FLOAT},
     {"Dropout", "seed", TW_ONNX_INT},
-    {MS "FusedGemm", "activation_gamma", TW_ONNX_FLOAT},
-    {MS "Attention", "rotary_embedding_dim", TW_ONNX_INT},
     {MS "GroupQueryAttention", "qk_norm_epsilon", TW_ONNX_FLOAT},
     {MS "GroupQueryAttention", "q_norm_epsilon", TW_ONNX_FLOAT},
     {MS "GroupQueryAttention", "k_norm_epsilon", TW_ONNX_FLOAT},
-    // Turn on what Twite lacks, and so are harmless only when they are off.
-    {MS "Attention", "do_rotary", TW_ONNX_INT, BIT(0)},
-    {MS "Attention", "past_present_share_buffer", TW_ONNX_INT, BIT(0)},
+    // Turn on what Twite lacks, and so are harmless only with this value.
+    {"BatchNormalization Dropout", "is_test", TW_ONNX_INT, BIT(1)},
+    {MS "MatMulBnb4", "transB", TW_ONNX_INT, BIT(1)},
     {MS "GroupQueryAttention", "kv_cache_bit_width", TW_ONNX_INT, BIT(0)},
     {MS "GroupQueryAttention", "qk_output", TW_ONNX_INT, BIT(0)},
     {MS "RotaryEmbedding", "is_packed_batching", TW_ONNX_INT, BIT(0)},
@@ -108,9 +111,9 @@ static const struct {
   // The used fields that hold one message. A second one would have to be merged with the first.
   uint32_t single;
 } messages[] = {
-    [TW_ONNX_MODEL_PROTO] = {"ModelProto", BIT(7) | BIT(8) | BIT(25),
-                             BIT(1) | BIT(2) | BIT(3) | BIT(4) | BIT(5) | BIT(6) | BIT(14) |
-                                 BIT(20) | BIT(26),
+    [TW_ONNX_MODEL_PROTO] = {"ModelProto", BIT(1) | BIT(7) | BIT(8) | BIT(25),
+                             BIT(2) | BIT(3) | BIT(4) | BIT(5) | BIT(6) | BIT(14) | BIT(20) |
+                                 BIT(26),
                              BIT(7)},
     [TW_ONNX_OPSET_PROTO] = {"OperatorSetIdProto", BIT(1) | BIT(2)},
     [TW_ONNX_GRAPH_PROTO] = {"GraphProto", BIT(1) | BIT(5) | BIT(11) | BIT(12) | BIT(13) | BIT(15),
@@ -130,10 +133,11 @@ static const struct {
                               BIT(12) | BIT(16)},
     [TW_ONNX_SPARSE_PROTO] = {"SparseTensorProto", BIT(1) | BIT(2) | BIT(3), 0, BIT(1) | BIT(2)},
     [TW_ONNX_VALUE_INFO_PROTO] = {"ValueInfoProto", BIT(1) | BIT(2), BIT(3) | BIT(4), BIT(2)},
-    // A value that is not a tensor gets no type, so a node that reads it is refused.
+    // A map or an opaque value gets no type, so a node that reads it is refused.
     [TW_ONNX_TYPE_PROTO] = {"TypeProto", BIT(1) | BIT(4) | BIT(5) | BIT(7) | BIT(8) | BIT(9),
                             BIT(6), BIT(1)},
     [TW_ONNX_TENSOR_TYPE_PROTO] = {"TypeProto.Tensor", BIT(1) | BIT(2), 0, BIT(2)},
+    [TW_ONNX_CONTAINER_PROTO] = {"TypeProto.Sequence or Optional", BIT(1), 0, BIT(1)},
     [TW_ONNX_SHAPE_PROTO] = {"TensorShapeProto", BIT(1)},
     [TW_ONNX_DIMENSION_PROTO] = {"TensorShapeProto.Dimension", BIT(1), BIT(2) | BIT(3)},
 };

@@ -187,6 +187,12 @@ static twite_status read_model(tw_tflite_reader *reader, const tw_customs *custo
   return read_signatures(reader, tw_fb_list(model, MODEL_SIGNATURES, 4));
 }
 
+static void free_ranks(const tw_module *module) {
+  for (size_t g = 0; g < module->graph_count; g++)
+    for (size_t t = 0; t < module->graphs[g]->tensor_count; t++)
+      module->graphs[g]->tensors[t]->free_rank |= !tw_is_constant(module->graphs[g]->tensors[t]);
+}
+
 twite_status tw_read_tflite(const tw_source *source, bool is_circle, tw_module *module,
                             twite_error *error) {
   twite_error own; // A builder's reason for refusing is needed even if the caller wants none.
@@ -201,6 +207,7 @@ twite_status tw_read_tflite(const tw_source *source, bool is_circle, tw_module *
   tw_region_free(&reader.temporary);
   // Whatever else went wrong in a damaged file only followed from the damage.
   TW_TRY(reader.file.damaged ? tw_tflite_intact(&reader) : status);
+  if (source->any_rank && !is_circle) free_ranks(module);
   tw_tflite_read_metadata(source, is_circle, module);
   if (source->keep_tables) tw_tflite_read_tables(source, module);
   return module->region.exhausted ? tw_no_memory(error) : TWITE_OK;
