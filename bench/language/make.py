@@ -89,7 +89,7 @@ def q4(source: Source, folder: Path) -> None:
     onnx.save(quantizer.model.model, folder / "model.onnx")
 
 
-def tflite(folder: Path) -> None:
+def tflite(quantization: str, folder: Path) -> None:
     copy_settings(published(SMOLLM2), folder)
     tool(
         "litert_torch.generative.examples.smollm.convert_v2_to_tflite",
@@ -97,7 +97,7 @@ def tflite(folder: Path) -> None:
         f"--output_path={folder}",
         "--prefill_seq_lens=128",
         "--kv_cache_max_len=1280",
-        "--quantize=dynamic_int8",
+        f"--quantize={quantization}",
     )
 
 
@@ -150,7 +150,8 @@ def recipes() -> dict[str, Callable[[Path], None]]:
         "smollm2-optimum": use(optimum, smollm2, "text-generation-with-past"),
         "smollm2-optimum-int8": use(int8, use(made, "smollm2-optimum")),
         "smollm2-optimum-q4": use(q4, use(made, "smollm2-optimum")),
-        "smollm2-tflite": tflite,
+        "smollm2-tflite": use(tflite, "dynamic_int8"),
+        "smollm2-tflite-fp32": use(tflite, "none"),
         "whisper": use(optimum, whisper, "automatic-speech-recognition-with-past"),
         "whisper-int8": use(int8, use(made, "whisper")),
     }
