@@ -55,6 +55,7 @@
   X(marks) \
   X(patches) \
   X(search) \
+  X(dictionary) \
   X(resize_bytes) \
   X(resize) \
   X(points) \

@@ -192,6 +192,7 @@ static trial trials[] = {
     TRIAL(make_suppression, 200, "suppression", true),
     TRIAL(make_forest, 200, "forest", true),
     TRIAL(make_distances, 60, "distances"),
+    TRIAL(make_dictionary, 60, "dictionary"),
     TRIAL(make_coupling, 30, "coupling"),
     TRIAL(make_image_resize, 150, "resize"),
     TRIAL(make_any_resize, 700, "resize"),

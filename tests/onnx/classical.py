@@ -96,6 +96,28 @@ def tree_regressors():
         yield case("TreeEnsembleRegressor", edge_rows(np.float64), **as_tensors(lists))
 
 
+def chains():
+    """Equalities of one column that share a child, as converters write a set. One link of the chain
+    has a second parent, which ONNX Runtime does not allow."""
+    for seed in range(6):
+        rng, links = np.random.default_rng(seed), 8
+        lists = {
+            "nodes_treeids": [0] * (links + 3),
+            "nodes_nodeids": [*range(links + 3)],
+            "nodes_featureids": [1] + [0] * (links + 2),
+            "nodes_modes": ["BRANCH_LT"] + ["BRANCH_EQ"] * links + ["LEAF"] * 2,
+            "nodes_values": [0.7, *map(float, rng.choice([0, 1, 2, -1, 5], links + 2))],
+            "nodes_missing_value_tracks_true": [seed % 2] * (links + 3),
+            "nodes_truenodeids": [1 + seed] + [links + 2] * links + [0, 0],
+            "nodes_falsenodeids": [*range(1, links + 2), 0, 0],
+            "target_treeids": [0, 0],
+            "target_nodeids": [links + 1, links + 2],
+            "target_ids": [0, 0],
+            "target_weights": [1.0, 2.0],
+        }
+        yield case("TreeEnsembleRegressor", edge_rows(), n_targets=1, **lists)
+
+
 def tree_classifiers():
     forms = [(2, [0], 0), (2, [0], 1), (2, [0], 2), (2, [1], 0), (3, [0, 1, 2], 0), (3, [0, 2], 3)]
     for (labels, targets, base), weights, transform in itertools.product(

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import twite
 from harness.command import keep_seed
+from onnx.reference import ReferenceEvaluator
 from twite import onnx_backend
 
 from bench.classical import assert_agree
-from tests.onnx.classical import FAMILIES, WORDS, X, case, trees
+from tests.onnx.classical import FAMILIES, WORDS, X, case, chains, trees
 from tests.onnx.texts import peer_outputs
 
 pytestmark = pytest.mark.in_process
@@ -20,6 +21,13 @@ def test_each_node_agrees(family):
         keep_seed(model.SerializeToString())
         for reference in False, True:
             assert_agree(onnx_backend.run_model(model, inputs, reference=reference), wanted)
+
+
+def test_chains_of_equalities():
+    for model, (rows,) in chains():
+        keep_seed(model.SerializeToString())
+        wanted = ReferenceEvaluator(model).run(None, {"x0": rows})
+        assert_agree(onnx_backend.run_model(model, [rows]), wanted)
 
 
 def refused(words, kind, *inputs, **attributes):

@@ -1,17 +1,24 @@
 """ONNX Runtime's .ort files, as it writes and runs them."""
 
+from types import SimpleNamespace
+
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import twite
 import twite.onnxruntime
 from harness.command import keep_seed, run_twite
 from onnx import helper
+from onnxruntime.tools import convert_onnx_models_to_ort as converter
 
 from bench.classical import assert_agree
 from tests.onnx.classical import WORDS, X, model_of, trees
 from tests.onnx.nodes import Fed, Net
+from tests.onnx.small_networks import NETWORKS
+from tests.onnx.test_tools import ROUNDING, distance
 from tests.onnx.texts import floats, ints, parse
+from tests.onnx.tools import TOOLS, session, typed_for
 
 pytestmark = pytest.mark.in_process
 LEVELS = onnxruntime.GraphOptimizationLevel
@@ -73,6 +80,30 @@ def test_it_agrees(make, level, tmp_path):
     assert_agree(ours.run(None, feed), peer.run(None, feed))
     assert [x.shape for x in ours.get_inputs()] == [x.shape for x in peer.get_inputs()]
     assert ours.get_modelmeta().custom_metadata_map == {"key": "value"}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "tool", ["raise_opset", "fuse", "halve", "dynamic", "static", "operators", "n_bits"]
+)
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_converter_s_files_agree(name, tool, tmp_path, monkeypatch):
+    """One is optimised once and for all, and the other leaves some of that to the runtime."""
+    monkeypatch.chdir(tmp_path)
+    model, inputs = NETWORKS[name]()
+    onnx.save(model, "source.onnx")
+    TOOLS[tool]("source.onnx", "model.onnx", SimpleNamespace(name=name, inputs=inputs))
+    arrays = inputs(np.random.default_rng(0))
+    original, given = session("source.onnx").run(None, arrays), typed_for("model.onnx", arrays)
+    converter.convert_onnx_models_to_ort(
+        tmp_path / "model.onnx", optimization_styles=[*converter.OptimizationStyle]
+    )
+    wanted = session("model.onnx").run(None, given)
+    for path in "model.ort", "model.with_runtime_opt.ort":
+        outputs = list(twite.load(path, threads=1).run(given).values())
+        assert distance(outputs, wanted) <= 1e-5 + ROUNDING.get(tool, 0) * distance(
+            wanted, original
+        )
 
 
 def test_its_weights_outlast_the_file(tmp_path):

@@ -1,4 +1,4 @@
-// Graphs of decision trees and of the parts of support vector machines.
+// Graphs of decision trees, dictionaries, and the parts of support vector machines.
 #include "recipes.h"
 
 #include "ops/classical/coupling.h"
@@ -6,6 +6,7 @@
 #include "ops/classical/forest.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
+#include "ops/move/dictionary.h"
 
 static double some_edge(builder *b) {
   return ONE_OF(b, double, 0, -0.0, 0.5, INFINITY, -INFINITY, NAN);
@@ -75,4 +76,26 @@ void make_coupling(builder *b) {
   tw_tensor *wins = add_binary(b, &tw_op_remainder, add_unary(b, &tw_op_abs, scores), one);
   tw_tensor *out = add_value(b, TWITE_F32, 0);
   add_output(b, add_node(b, (tw_node){&tw_op_coupling, &attrs, TW_IN(wins), TW_OUT(out)}));
+}
+
+void make_dictionary(builder *b) {
+  const twite_type type = ONE_OF(b, twite_type, TWITE_F32, TWITE_I32, TWITE_I64, TWITE_F64);
+  const tw_shape known = SHAPE(between(b, 1, 60)),
+                 shape = SHAPE(between(b, 1, one_in(b, 8) ? 90000 : 99));
+  const int64_t least = ONE_OF(b, int64_t, 0, -7, INT64_MIN, INT64_MAX - 50);
+  tw_tensor *keys = add_random(b, TWITE_I64, known, 0),
+            *sought = add_random(b, TWITE_I64, shape, 0);
+  for (size_t i = 0; i < tw_elements(keys); i++) tw_set_int(keys, i, least + between(b, 3, 40));
+  for (size_t i = 0; i < tw_elements(sought); i++)
+    tw_set_int(sought, i, one_in(b, 9) ? 0 : least + between(b, 0, 50));
+  tw_tensor *table[2], *out = add_value(b, type, 0), *noise = add_input(b, TWITE_I64, shape);
+  b->graph->module->steps_left = tw_step_limit(0);
+  assert_ok(
+      tw_make_dictionary(b->graph, keys, add_random(b, type, known, 99), false, table, &error));
+  // The input keeps it from being folded.
+  sought = add_binary(b, &tw_op_xor, add_binary(b, &tw_op_xor, sought, noise), noise);
+  add_output(
+      b, add_node(b, (tw_node){&tw_op_dictionary,
+                               TW_IN(sought, table[0], table[1], add_random(b, type, SHAPE(1), 99)),
+                               TW_OUT(out)}));
 }

@@ -29,7 +29,7 @@ recipe make_any_reduce, make_running, make_any_softmax, make_any_arg, make_any_t
 recipe make_long_gather, make_scatter, make_marks, make_search, make_patches;
 recipe make_grid_sample, make_deformed_patches, make_region_pool, make_fold_patches,
     make_suppression;
-recipe make_forest, make_distances, make_coupling;
+recipe make_forest, make_distances, make_coupling, make_dictionary;
 recipe make_float_cell, make_integer_cell, make_spectrum;
 
 // As a streaming model does: reads its state of 40 floats, works on it in a loop, and stores it.

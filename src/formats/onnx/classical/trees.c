@@ -1,6 +1,9 @@
 #include "formats/onnx/classical/trees.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#define JOINED TW_TREE_MODES // A test that has become a part of another, and takes no split.
 
 typedef struct layout {
   tw_split *splits;
@@ -8,28 +11,77 @@ typedef struct layout {
   int32_t *places; // Of each test's first split.
 } layout;
 
-static bool is_about_a_set(const tw_tree_test *test) { return test->mode >= TW_TREE_EQUAL; }
+static bool is_about_a_set(const tw_tree_test *test) {
+  return test->mode >= TW_TREE_EQUAL && test->mode != JOINED;
+}
 
 static int by_value(const void *a, const void *b) {
   const double first = *(const double *)a, second = *(const double *)b;
   return (first > second) - (first < second);
 }
 
-// Makes an equality a test for a set of one, and sorts the set. Nothing equals NaN.
+// Makes an equality a test for a set of one. Nothing equals NaN.
 static void normalise(tw_tree_test *test) {
-  if (!is_about_a_set(test)) return;
   if (test->mode == TW_TREE_NOT_EQUAL) {
     const int32_t yes = test->yes;
     test->yes = test->no;
     test->no = yes;
     test->nan_passes = false;
   }
-  if (test->value_count == 1 && isnan(test->values[0])) test->value_count = 0;
-  qsort(test->values, test->value_count, sizeof(double), by_value);
+  if (is_about_a_set(test) && test->value_count == 1 && isnan(test->values[0]))
+    test->value_count = 0;
+}
+
+// How many tests and roots lead to each test.
+static size_t *count_parents(tw_builder *op, const tw_trees *trees) {
+  size_t *parents = tw_build_allocate(op, trees->test_count, sizeof *parents);
+  if (!parents) return NULL;
+  for (const tw_tree_test *test = trees->tests; test < trees->tests + trees->test_count; test++) {
+    if (test->yes >= 0) parents[test->yes]++;
+    if (test->no >= 0) parents[test->no]++;
+  }
+  for (size_t i = 0; i < trees->tree_count; i++)
+    if (trees->roots[i] >= 0) parents[trees->roots[i]]++;
+  return parents;
+}
+
+// The test that a set fails to, if that only adds to the set and nothing else leads to it.
+static tw_tree_test *rest_of_set(const tw_trees *trees, const size_t *parents,
+                                 const tw_tree_test *test) {
+  if (!is_about_a_set(test) || test->no < 0 || parents[test->no] != 1) return NULL;
+  tw_tree_test *next = &trees->tests[test->no];
+  return is_about_a_set(next) && next->column == test->column && next->yes == test->yes ? next
+                                                                                        : NULL;
+}
+
+// Converters write a set as a chain of equalities. Its first test takes all the members, and the
+// others, which nothing then leads to, are marked as JOINED.
+static void join_chains(tw_builder *op, const tw_trees *trees) {
+  const size_t *parents = count_parents(op, trees);
+  bool *is_later = tw_build_allocate(op, trees->test_count, sizeof *is_later);
+  for (size_t i = 0; i < trees->test_count && !op->status; i++)
+    if (rest_of_set(trees, parents, &trees->tests[i])) is_later[trees->tests[i].no] = true;
+  for (size_t i = 0; i < trees->test_count && !op->status; i++) {
+    tw_tree_test *first = &trees->tests[i], *next;
+    if (is_later[i] || !rest_of_set(trees, parents, first)) continue;
+    size_t count = 0;
+    for (next = first; next; next = rest_of_set(trees, parents, next)) count += next->value_count;
+    double *members = tw_build_allocate(op, count, sizeof *members);
+    if (!members) return;
+    first->values = memcpy(members, first->values, first->value_count * sizeof *members);
+    while ((next = rest_of_set(trees, parents, first))) {
+      memcpy(members + first->value_count, next->values, next->value_count * sizeof *members);
+      first->value_count += next->value_count;
+      first->nan_passes |= next->nan_passes;
+      first->no = next->no;
+      *next = (tw_tree_test){.mode = JOINED, .yes = -1, .no = -1};
+    }
+  }
 }
 
 // A set takes a split on each side of each member, and may need one more before those for NaN.
 static size_t splits_for(const tw_tree_test *test) {
+  if (test->mode == JOINED) return 0;
   return is_about_a_set(test) ? 2 * test->value_count + (test->nan_passes || !test->value_count)
                               : 1;
 }
@@ -58,8 +110,10 @@ static int32_t put_search(const layout *l, const tw_tree_test *test, size_t low,
 }
 
 static void put_test(const layout *l, const tw_tree_test *test, int32_t place) {
+  if (test->mode == JOINED) return;
   const int32_t yes = placed(l, test->yes), no = placed(l, test->no);
   if (is_about_a_set(test)) {
+    qsort(test->values, test->value_count, sizeof(double), by_value);
     const bool asks_for_nan = splits_for(test) % 2;
     const int32_t search = put_search(l, test, 0, 2 * test->value_count, place + asks_for_nan);
     if (!asks_for_nan) return;
@@ -86,30 +140,27 @@ static void put_test(const layout *l, const tw_tree_test *test, int32_t place) {
 // Counts the splits, and the most on one path.
 static size_t place_tests(tw_builder *op, const tw_trees *trees, int32_t *places, int32_t *depth) {
   const size_t count = trees->test_count;
-  struct {
-    size_t parents, depth;
-  } *facts = tw_build_allocate(op, count, sizeof *facts);
+  size_t *parents = count_parents(op, trees),
+         *depths = tw_build_allocate(op, count, sizeof *depths);
   int32_t *ready = tw_build_allocate(op, count, sizeof *ready);
   if (op->status) return 0;
-  for (const tw_tree_test *test = trees->tests; test < trees->tests + count; test++) {
-    if (test->yes >= 0) facts[test->yes].parents++;
-    if (test->no >= 0) facts[test->no].parents++;
-  }
+  for (size_t i = 0; i < trees->tree_count; i++)
+    if (trees->roots[i] >= 0) parents[trees->roots[i]]--;
   size_t waiting = 0, done = 0, splits = 0;
   for (size_t i = count; i-- > 0;)
-    if (!facts[i].parents) ready[waiting++] = (int32_t)i;
+    if (!parents[i]) ready[waiting++] = (int32_t)i;
   for (; waiting && splits <= INT32_MAX / 4; done++) {
     const int32_t at = ready[--waiting];
     const tw_tree_test *test = &trees->tests[at];
     places[at] = (int32_t)splits;
     splits += splits_for(test);
-    const size_t reached = facts[at].depth + tw_min(splits_for(test), 32);
+    const size_t reached = depths[at] + tw_min(splits_for(test), 32);
     *depth = (int32_t)tw_max((size_t)*depth, tw_min(reached, INT32_MAX));
     const int32_t children[] = {test->no, test->yes};
     for (size_t i = 0; i < 2; i++) {
       if (children[i] < 0) continue;
-      facts[children[i]].depth = tw_max(facts[children[i]].depth, reached);
-      if (--facts[children[i]].parents == 0) ready[waiting++] = children[i];
+      depths[children[i]] = tw_max(depths[children[i]], reached);
+      if (--parents[children[i]] == 0) ready[waiting++] = children[i];
     }
   }
   if (done < count) tw_build_fail(op, TWITE_INVALID, "its trees have a cycle, or too many nodes");
@@ -146,6 +197,7 @@ tw_tensor *tw_trees_scores(tw_builder *op, tw_tensor *x, const tw_trees *trees) 
     normalise(&trees->tests[i]);
     if (trees->tests[i].column >= attrs.columns) attrs.columns = trees->tests[i].column + 1;
   }
+  join_chains(op, trees);
   const int64_t splits = (int64_t)place_tests(op, trees, l.places, &attrs.depth);
   tw_tensor *in[TW_FOREST_INPUTS] = {x};
   in[TW_FOREST_SPLITS] = tw_build_constant(op, TWITE_I32, &(tw_shape){2, {splits, 4}}, NULL);
