@@ -97,9 +97,8 @@ static void print_onnx(void) {
     }
   }
   print_table("ONNX", "domain", entries, count);
-  printf("\nAny other operator is refused by name: those on strings, sequences, maps and optional "
-         "values,\n"
-         "and those of the training and `ai.onnx.ml` domains.\n");
+  printf("\nAny other operator is refused by name: those that make new strings or decode images,\n"
+         "those of the training domain, and searches such as BeamSearch.\n");
 }
 
 static void print_ms(void) {

@@ -15,6 +15,11 @@ bool tflite_read_file(const model_file *file, uint64_t offset, void *bytes, size
   return false;
 }
 
+twite_status tflite_open_again(const TfLiteModel *model, const twite_model_options *options,
+                               twite_model **again, twite_error *error) {
+  return twite_model_open_memory(model->bytes, model->size, options, again, error);
+}
+
 void tflite_close_file(model_file *file) { (void)file; }
 
 #else
@@ -58,7 +63,7 @@ bool tflite_read_file(const model_file *file, uint64_t offset, void *bytes, size
 static twite_status open_copy(TfLiteModel *model, const twite_model_options *options,
                               twite_error *error) {
   model_file *file = model->file;
-  const size_t size = (size_t)file->then.st_size;
+  const size_t size = model->size = (size_t)file->then.st_size;
   model->bytes = file->copy = malloc(size + 1);
   if (!file->copy) return NO_MEMORY();
   if (!tflite_read_file(file, 0, file->copy, size))
@@ -78,6 +83,15 @@ twite_status tflite_open_file(TfLiteModel *model, const char *path,
   if (S_ISREG(file->then.st_mode) && file->then.st_size <= SMALL_FILE)
     return open_copy(model, options, error);
   return twite_model_open_descriptor(file->descriptor, 0, 0, options, &model->model, error);
+}
+
+twite_status tflite_open_again(const TfLiteModel *model, const twite_model_options *options,
+                               twite_model **again, twite_error *error) {
+  if (model->bytes)
+    return twite_model_open_memory(model->bytes, model->size, options, again, error);
+  if (!is_unchanged(model->file))
+    return FAIL(TWITE_SYSTEM, "the model's file has changed, and is needed again");
+  return twite_model_open_descriptor(model->file->descriptor, 0, 0, options, again, error);
 }
 
 void tflite_close_file(model_file *file) {

@@ -35,6 +35,7 @@ void TfLiteInterpreterDelete(TfLiteInterpreter *it) {
     for (size_t i = 0; i < graph->tensor_count; i++) free(graph->buffers[i].bytes);
   tflite_free_allocations(it);
   twite_session_free(it->session);
+  twite_model_free(it->any_rank);
   TfLiteModelDelete(it->model);
   free(it);
 }

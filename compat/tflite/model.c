@@ -45,7 +45,7 @@ static twite_status load(TfLiteModel *model, const char *path, size_t size, twit
 static TfLiteModel *create(const char *path, const void *bytes, size_t size, reporter to) {
   TfLiteModel *model = malloc(sizeof *model);
   if (!model) return NULL;
-  *model = (TfLiteModel){.owners = 1, .bytes = bytes};
+  *model = (TfLiteModel){.owners = 1, .bytes = bytes, .size = size};
   twite_error error;
   const twite_status status = load(model, path, size, &error);
   if (!status) return model;

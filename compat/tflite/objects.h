@@ -25,7 +25,8 @@ typedef struct model_file model_file;
 struct TfLiteModel {
   atomic_size_t owners;       // The program, and each interpreter.
   const unsigned char *bytes; // The whole file, if it is in memory.
-  model_file *file;           // Null unless it came from a path.
+  size_t size;
+  model_file *file; // Null unless it came from a path.
   twite_model *model;
 };
 
@@ -62,6 +63,7 @@ struct TfLiteInterpreter {
   TfLiteInterpreterOptions options;
   struct allocation *allocations;
   bool is_out_of_memory; // One of those has failed, so a run of them needs one check at its end.
+  twite_model *any_rank; // The model, opened again for an input of another rank; or null.
   twite_session *session;
   subgraph *main; // The others follow it.
 };
@@ -71,6 +73,9 @@ struct TfLiteInterpreter {
 // Sets the model's members, which must be freed even after a failure.
 twite_status tflite_open_file(TfLiteModel *model, const char *path,
                               const twite_model_options *options, twite_error *error);
+// Opens the same model with other options, unless its file has changed.
+twite_status tflite_open_again(const TfLiteModel *model, const twite_model_options *options,
+                               twite_model **again, twite_error *error);
 // For a model whose `bytes` are null. False if the file has changed, or cannot be read.
 bool tflite_read_file(const model_file *file, uint64_t offset, void *bytes, size_t size);
 void tflite_close_file(model_file *file);

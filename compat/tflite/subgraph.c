@@ -56,9 +56,54 @@ static bool keeps_fixed_dims(const TfLiteTensor *tensor, const int *dims, int32_
   return rank == declared->size;
 }
 
+static twite_status copy_state(TfLiteInterpreter *it, twite_session *to, twite_error *error) {
+  const twite_tensor *from;
+  for (size_t i = 0; (from = twite_session_variable(it->session, i)); i++)
+    if (twite_tensor_data(from))
+      TRY(twite_session_set_variable(to, i, twite_tensor_dims(from), twite_tensor_rank(from),
+                                     twite_tensor_data(from), twite_tensor_bytes(from), error));
+  for (const subgraph *graph = it->main; graph; graph = graph->next) {
+    TRY(twite_session_select(it->session, graph->signature, error));
+    TRY(twite_session_select(to, graph->signature, error));
+    for (size_t i = 0; (from = twite_session_input(it->session, i)); i++) {
+      TRY(twite_session_resize_input(to, i, twite_tensor_dims(from), twite_tensor_rank(from),
+                                     error));
+      if (twite_tensor_type(from) != TWITE_STRING)
+        TRY(twite_session_set_input(to, i, twite_tensor_data(from), twite_tensor_bytes(from),
+                                    error));
+    }
+  }
+  return TWITE_OK;
+}
+
+// A model is first opened for the ranks that it declares, which is faster. This moves the
+// interpreter to a copy that takes any.
+static twite_status allow_any_rank(TfLiteInterpreter *it, twite_error *error) {
+  const twite_model_options options = {.size = sizeof options, .any_rank = true};
+  const twite_session_options threads = {.size = sizeof threads,
+                                         .threads = twite_session_threads(it->session)};
+  twite_model *model;
+  twite_session *session;
+  TRY(tflite_open_again(it->model, &options, &model, error));
+  twite_status status = twite_session_create(model, &threads, &session, error);
+  if (!status) status = copy_state(it, session, error);
+  twite_session_free(status ? session : it->session);
+  if (status) {
+    twite_model_free(model);
+    return status;
+  }
+  it->any_rank = model;
+  it->session = session;
+  for (subgraph *graph = it->main; graph; graph = graph->next) {
+    graph->is_allocated = false;
+    for (int i = 0; i < graph->inputs->size; i++)
+      graph->tensors[graph->inputs->data[i]].data = NULL;
+  }
+  return TWITE_OK;
+}
+
 static twite_status resize(subgraph *graph, int32_t input, const int *dims, int32_t rank,
                            bool strict, twite_error *error) {
-  twite_session *session = graph->owner->session;
   if (input < 0 || input >= graph->inputs->size)
     return FAIL(TWITE_INVALID, "there is no such input");
   if (rank < 0 || rank > TWITE_MAX_RANK)
@@ -74,6 +119,9 @@ static twite_status resize(subgraph *graph, int32_t input, const int *dims, int3
     is_same = is_same && dims[axis] == tensor->dims->data[axis];
   }
   if (is_same) return TWITE_OK;
+  if (rank != tensor->dims->size && !graph->owner->any_rank)
+    TRY(allow_any_rank(graph->owner, error));
+  twite_session *session = graph->owner->session;
   TRY(twite_session_select(session, graph->signature, error));
   TRY(twite_session_resize_input(session, (size_t)input, wide, (size_t)rank, error));
   graph->is_allocated = false;

@@ -92,6 +92,16 @@ def test_a_rank_that_does_not_suit_fails_the_run():
     np.testing.assert_array_equal(model(floats(2, 3, 1)), floats(2, 3, 1)[..., 0].T)
 
 
+def test_several_inputs_with_no_declared_shape():
+    graph = """(float[] q, float[] k, float[] v, float[] mask) => (float[] y) {
+        y = Attention <q_num_heads = 2, kv_num_heads = 2> (q, k, v, mask) }"""
+    agree(parse(graph, 23), floats(1, 3, 8), floats(1, 4, 8), floats(1, 4, 6), floats(3, 4))
+    graph = """(float[] a, float[] b, float[] c, float[] d) => (float[] y) {
+        y = Einsum <equation = "...,...,...,...->..."> (a, b, c, d) }"""
+    with pytest.raises(twite.UnsupportedError, match="too many of its inputs"):
+        twite.load(parse(graph).SerializeToString())
+
+
 def test_one_element_for_a_scalar():
     model = parse("(float[3] x, float k) => (float[3] y) { y = Mul (x, k) }")
     agree(model, floats(3), floats(1))

@@ -77,6 +77,19 @@ def test_resize(lite):
         interpreter.resize_tensor_input(0, [2, 5], strict=True)
 
 
+def test_resize_to_another_rank(lite):
+    interpreter = allocated(lite, models.difference_and_sum())
+    arrays = random("float32", [4, 2, 3]), random("float32", [3])
+    for detail, x in zip(interpreter.get_input_details(), arrays, strict=True):
+        interpreter.resize_tensor_input(detail["index"], x.shape)
+    interpreter.allocate_tensors()
+    for detail, x in zip(interpreter.get_input_details(), arrays, strict=True):
+        interpreter.set_tensor(detail["index"], x)
+    interpreter.invoke()
+    first = interpreter.get_output_details()[0]["index"]
+    assert_array_equal(interpreter.get_tensor(first), np.subtract(*arrays))
+
+
 def test_signature_runners(lite):
     interpreter = lite.Interpreter(model_content=models.two_signatures())
     names = {"inputs": ["left", "right"], "outputs": ["result"]}

@@ -246,3 +246,16 @@ def test_the_file_may_change_once_it_is_open(api, capfd, in_scratch, rows):
     for each in early, it:
         api.InterpreterDelete(each)
     api.ModelDelete(model)
+
+
+def test_an_input_of_another_rank(api):
+    it = api.open(models.difference_and_sum())
+    a, b = random("float32", [4, 2, 3]), random("float32", [2, 3])
+    assert api.InterpreterResizeInputTensor(it, 0, *dims(4, 2, 3)) == OK
+    assert api.InterpreterResizeInputTensor(it, 1, *dims(2, 3)) == OK
+    assert api.InterpreterAllocateTensors(it) == OK
+    for i, x in enumerate([a, b]):
+        assert api.set(api.InterpreterGetInputTensor(it, i), x) == OK
+    assert api.InterpreterInvoke(it) == OK
+    assert_array_equal(api.get(api.InterpreterGetOutputTensor(it, 0)), a - b)
+    api.InterpreterDelete(it)

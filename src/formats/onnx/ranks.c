@@ -10,8 +10,13 @@
 
 #include <string.h>
 
-// NOLINTBEGIN(misc-no-recursion): each level gives an input its rank, for at most MOST_UNRANKED.
-enum { MOST_UNRANKED = 4 };
+// With several such operands the choices multiply, so both are limited.
+enum { MOST_UNRANKED = 6, MOST_BUILDS = 1024 };
+typedef struct search {
+  size_t ranked, builds; // How many inputs have been given a rank, and how often it has been built.
+} search;
+
+// NOLINTBEGIN(misc-no-recursion): each level gives one more input its rank.
 
 static tw_tensor *rank_of(tw_builder *op, tw_tensor *x) {
   return TW_DO_AS(op, TWITE_I64, rank, NULL, x);
@@ -41,10 +46,10 @@ static tw_builder another(tw_builder *op) {
   return copy;
 }
 
-static void build(tw_builder *op, size_t level);
-static void build_for(tw_builder *op, size_t input, unsigned ranks, size_t level);
+static void build(tw_builder *op, search *s);
+static void build_for(tw_builder *op, size_t input, unsigned ranks, search *s);
 
-static void build_branches(tw_builder *op, size_t input, unsigned ranks, size_t level) {
+static void build_branches(tw_builder *op, size_t input, unsigned ranks, search *s) {
   unsigned high = ranks;
   for (int i = 0; i < __builtin_popcount(ranks) / 2; i++) high &= high - 1;
   tw_tensor *is_low = tw_build_by(op, &tw_op_less, rank_of(op, op->in[input]), __builtin_ctz(high));
@@ -60,7 +65,7 @@ static void build_branches(tw_builder *op, size_t input, unsigned ranks, size_t 
     branch.scope = &scopes[b];
     for (size_t i = 0; i < op->in_count; i++)
       if (op->in[i]) branch.in[i] = tw_onnx_captured(&branch, op->in[i]);
-    build_for(&branch, input, b ? high : ranks & ~high, level);
+    build_for(&branch, input, b ? high : ranks & ~high, s);
     for (size_t i = 0; i < op->out_count; i++) {
       if (tw_onnx_wants(op, i) && !branch.out[i])
         tw_build_fail(&branch, TWITE_UNSUPPORTED, "it has output %zu", i);
@@ -73,28 +78,28 @@ static void build_branches(tw_builder *op, size_t input, unsigned ranks, size_t 
 }
 
 // `ranks` has a bit for each that the input may have.
-static void build_for(tw_builder *op, size_t input, unsigned ranks, size_t level) {
+static void build_for(tw_builder *op, size_t input, unsigned ranks, search *s) {
   if (op->status) return;
   if (ranks & (ranks - 1)) {
-    build_branches(op, input, ranks, level);
+    build_branches(op, input, ranks, s);
     return;
   }
   op->in[input] = with_rank(op, op->in[input], __builtin_ctz(ranks));
-  build(op, level + 1);
+ s->ranked++; build(op, s); s->ranked--;
 }
 
 // Builds the operator for each rank, only to see which it takes.
-static unsigned try_ranks(tw_builder *op, size_t input, size_t level) {
+static unsigned try_ranks(tw_builder *op, size_t input, search *s) {
   enum { STEPS_FOR_A_TRY = 4096 };
   tw_module *module = op->graph->module;
   const size_t nodes = op->graph->node_count, graphs = module->graph_count;
   unsigned ranks = 0;
-  for (int rank = 0; rank <= TWITE_MAX_RANK && tw_spend(&module->steps_left, STEPS_FOR_A_TRY);
+  for (int rank = 0; rank <= TWITE_MAX_RANK && !op->status && tw_spend(&module->steps_left, STEPS_FOR_A_TRY);
        rank++) {
     tw_builder trial = another(op);
-    build_for(&trial, input, 1U << rank, level);
+    build_for(&trial, input, 1U << rank, s);
     ranks |= (unsigned)!trial.status << rank;
-    if (trial.status == TWITE_NO_MEMORY) op->status = trial.status;
+    if (trial.status == TWITE_NO_MEMORY || s->builds > MOST_BUILDS) op->status = trial.status;
     op->graph->node_count = nodes;
   }
   for (size_t g = graphs; g < module->graph_count; g++)
@@ -113,12 +118,13 @@ static size_t unranked_input(const tw_builder *op) {
   return found;
 }
 
-static void build(tw_builder *op, size_t level) {
+static void build(tw_builder *op, search *s) {
+  if (++s->builds > MOST_BUILDS) tw_build_fail(op, TWITE_UNSUPPORTED, "only a run can tell the ranks of too many of its inputs");
   if (op->status) return;
   const size_t nodes = op->graph->node_count;
   op->workspace->unranked = NULL;
   op->out[0] = op->row->build(op);
-  if (!op->status || !op->workspace->unranked || level == MOST_UNRANKED ||
+  if (!op->status || !op->workspace->unranked || s->ranked == MOST_UNRANKED ||
       op->row->op->flags & TW_OP_EFFECTS)
     return;
   const size_t input = unranked_input(op);
@@ -126,9 +132,9 @@ static void build(tw_builder *op, size_t level) {
   op->status = TWITE_OK;
   op->graph->node_count = nodes;
   memset(op->out, 0, op->out_count * sizeof(tw_tensor *));
-  const unsigned ranks = try_ranks(op, input, level);
+  const unsigned ranks = try_ranks(op, input, s);
   if (ranks)
-    build_for(op, input, ranks, level);
+    build_for(op, input, ranks, s);
   else
     tw_build_fail(op, TWITE_UNSUPPORTED,
                   "only a run can tell the rank of \"%.200s\", and none suits it",
@@ -137,6 +143,6 @@ static void build(tw_builder *op, size_t level) {
 // NOLINTEND(misc-no-recursion)
 
 tw_tensor *tw_onnx_build_for_any_rank(tw_builder *op) {
-  build(op, 0);
+  build(op, &(search){0});
   return op->out[0];
 }
