@@ -11,15 +11,6 @@
 #include "ops/move/slice.h"
 #include "ops/reduce/reduce.h"
 
-// A list of tensors, or else the parts of a whole.
-typedef struct tw_contents {
-  tw_tensor **items;
-  size_t count;
-  tw_tensor *whole, *sizes;
-  int32_t axis;
-  bool drops_axis;
-} tw_contents;
-
 enum { LONGEST_LIST = 256 }; // Each change copies the list.
 
 static tw_container container_for(const tw_tensor *item) {
@@ -100,9 +91,12 @@ tw_tensor *tw_build_split_to_sequence(tw_builder *op, tw_tensor *x, tw_tensor *s
   tw_container container = container_for(x);
   if (container.rank > 0) container.rank = (int8_t)(container.rank - drops_axis);
   const tw_items_attrs attrs = {.axis = axis, .new_axis = drops_axis};
-  return as_container(
-      op, TW_DO_WITH(op, pack_items, &attrs, x, sizes), container,
-      &(tw_contents){.whole = x, .sizes = sizes, .axis = axis, .drops_axis = drops_axis});
+  return as_container(op, TW_DO_WITH(op, pack_items, &attrs, x, sizes), container,
+                      &(tw_contents){.whole = x,
+                                     .sizes = sizes,
+                                     .ends = TW_DO(op, cumsum, sizes, TW_INTS(op, 0)),
+                                     .axis = axis,
+                                     .drops_axis = drops_axis});
 }
 
 tw_tensor *tw_build_sequence_length(tw_builder *op, tw_tensor *sequence) {
@@ -120,8 +114,7 @@ static tw_tensor *part_at(tw_builder *op, const tw_contents *split, tw_tensor *p
     return TW_DO_WITH(op, gather, &along, split->whole, tw_build_as_scalar(op, position));
   }
   position = tw_build_reshape(op, position, TW_INTS(op, 1));
-  tw_tensor *end =
-      TW_DO_WITH(op, gather, &along, TW_DO(op, cumsum, split->sizes, TW_INTS(op, 0)), position);
+  tw_tensor *end = TW_DO_WITH(op, gather, &along, split->ends, position);
   tw_tensor *start = TW_DO(op, sub, end, TW_DO_WITH(op, gather, &along, split->sizes, position));
   return TW_DO(op, slice, split->whole, start, end, NULL, TW_INTS(op, split->axis));
 }

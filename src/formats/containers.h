@@ -7,6 +7,15 @@
 
 #include "formats/builder.h"
 
+// What a sequence is known to hold: a list of tensors, or else the parts of a whole.
+typedef struct tw_contents {
+  tw_tensor **items;
+  size_t count;
+  tw_tensor *whole, *sizes, *ends; // The lists give the parts along the axis.
+  int32_t axis;
+  bool drops_axis;
+} tw_contents;
+
 // A sequence of these tensors, which have the type. There may be none.
 tw_tensor *tw_build_sequence(tw_builder *op, twite_type type, tw_tensor **items, size_t count);
 // `sizes` lists the parts' extents, or is a scalar for all but the last. If it is null they are 1,

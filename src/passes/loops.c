@@ -5,6 +5,7 @@
 #include "ops/control/control.h"
 #include "ops/move/concat.h"
 #include "ops/move/gather.h"
+#include "ops/move/items.h"
 #include "ops/move/reshape.h"
 
 enum { TEST, BODY };
@@ -108,9 +109,10 @@ twite_status tw_pass_constants_to_callees(tw_graph *graph, twite_error *error) {
 
 // ---- Values that grow, or change in part
 
-// The piece that a node adds to the end of its first input, or null if it does something else.
-static tw_tensor *appended_by(const tw_node *node) {
-  if (node->op != &tw_op_concat || node->in_count != 2 || node->in[0]->uses != 1 ||
+// The piece that a node adds to the end of its first input, or null if it does something else. That
+// input has so many `other_readers`, which are done with it by the end of the turn.
+static tw_tensor *appended_by(const tw_node *node, uint32_t other_readers) {
+  if (node->op != &tw_op_concat || node->in_count != 2 || node->in[0]->uses != other_readers + 1 ||
       node->out[0]->uses != 1)
     return NULL;
   const tw_concat_attrs *attrs = node->attrs;
@@ -128,8 +130,8 @@ static void count_early_readers(const tw_graph *body, uint32_t *counts, bool *is
     if (!node->in_count || !node->in[0] || node->partition) continue;
     const uint32_t id = node->in[0]->id;
     is_updated[id] |= tw_has(node, TW_OP_UPDATES);
-    counts[id] +=
-        tw_has(node, TW_OP_READS_SHAPES) || (node->op == &tw_op_gather && !is_updated[id]);
+    counts[id] += tw_has(node, TW_OP_READS_SHAPES) || node->op == &tw_op_take_item ||
+                  node->op == &tw_op_count_items || (node->op == &tw_op_gather && !is_updated[id]);
   }
 }
 
@@ -147,7 +149,8 @@ static twite_status choose_carrying(tw_graph *graph, tw_node *node, tw_region *s
     if (!last || !last->op || !last->in_count || last->in[0] != value || last->partition) continue;
     if (tw_has(last, TW_OP_UPDATES) && value->uses == early_readers[value->id] + 1) {
       ways[i] = TW_CARRY_UPDATED;
-    } else if (appended_by(last) && !tw_callee(node, TEST)->inputs[i]->uses) {
+    } else if (appended_by(last, value->container.kind ? early_readers[value->id] : 0) &&
+               !tw_callee(node, TEST)->inputs[i]->uses) {
       ways[i] = TW_CARRY_APPENDED;
       set_output(body, i, last->in[1]);
       last->op = NULL;

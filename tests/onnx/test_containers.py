@@ -67,6 +67,18 @@ def test_a_loop_that_reads_what_it_has_appended(turns):
     agree(parse(GROWING), floats(2, 3), np.int64(turns), tolerance=1e-4)
 
 
+@pytest.mark.parametrize("shape", ["7, 3", "a, b"])
+def test_a_loop_over_the_parts_of_a_split(shape):
+    graph = f"""(float[{shape}] x) => (float[] y) <int64 three = {{3}}> {{
+        parts = SplitToSequence (x, three)  n = SequenceLength (parts)  none = SequenceEmpty ()
+        s = Loop (n, "", none) <body = b (int64 i, bool c, seq(float[]) old)
+                                      => (bool d, seq(float[]) new) {{
+            d = Identity (c)  part = SequenceAt (parts, i)  soft = Softmax <axis = 0> (part)
+            new = SequenceInsert (old, soft) }}>
+        y = ConcatFromSequence <axis = 0> (s) }}"""
+    agree(parse(graph), floats(7, 3))
+
+
 def test_branches_whose_items_differ_in_rank():
     graph = """(float[2, 3] x, bool c) => (float[] y) <int64 zero = {0}> {
         s = If (c) <then_branch = t () => (seq(float[]) a) { a = SequenceConstruct (x) },

@@ -93,7 +93,7 @@ def test_a_rank_that_does_not_suit_fails_the_run():
 
 
 def test_several_inputs_with_no_declared_shape():
-    graph = """(float[] q, float[] k, float[] v, float[] mask) => (float[] y) {
+    graph = """(float[] q, float[] k, float[] v, float[3, 4] mask) => (float[] y) {
         y = Attention <q_num_heads = 2, kv_num_heads = 2> (q, k, v, mask) }"""
     agree(parse(graph, 23), floats(1, 3, 8), floats(1, 4, 8), floats(1, 4, 6), floats(3, 4))
     graph = """(float[] a, float[] b, float[] c, float[] d) => (float[] y) {

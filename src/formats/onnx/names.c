@@ -1,4 +1,5 @@
 // Tables of names, and the values that names stand for.
+#include "formats/containers.h"
 #include "formats/onnx/scope.h"
 
 #include <string.h>
@@ -71,7 +72,7 @@ twite_status tw_onnx_define(tw_onnx_scope *scope, tw_pb name, tw_onnx_value valu
   return tw_onnx_table_put(scope->reader, &scope->values, name, &value, sizeof value);
 }
 
-twite_status tw_onnx_capture_tensor(tw_onnx_scope *scope, tw_tensor *outer, tw_tensor **inner) {
+static twite_status capture(tw_onnx_scope *scope, tw_tensor *outer, tw_tensor **inner) {
   tw_onnx_reader *reader = scope->reader;
   tw_tensor *copy = *inner = tw_graph_add_like(scope->graph, outer);
   if (!copy) return tw_no_memory(reader->error);
@@ -90,6 +91,19 @@ twite_status tw_onnx_capture_tensor(tw_onnx_scope *scope, tw_tensor *outer, tw_t
   scope->captures = captures;
   captures[scope->capture_count++] = (tw_onnx_capture){outer, copy};
   return TWITE_OK;
+}
+
+// A sequence that was split from a whole brings that along, so that its items are found at once.
+twite_status tw_onnx_capture_tensor(tw_onnx_scope *scope, tw_tensor *outer, tw_tensor **inner) {
+  TW_TRY(capture(scope, outer, inner));
+  if (!outer->contents || !outer->contents->whole) return TWITE_OK;
+  tw_contents *split =
+      tw_region_copy(&scope->reader->work.temporary, outer->contents, sizeof *split);
+  if (!split) return tw_no_memory(scope->reader->error);
+  (*inner)->contents = split;
+  TW_TRY(capture(scope, split->whole, &split->whole));
+  TW_TRY(capture(scope, split->sizes, &split->sizes));
+  return capture(scope, split->ends, &split->ends);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): scopes nest at most TW_MAX_NESTING deep.

@@ -7,7 +7,8 @@
 typedef enum tw_carrying {
   TW_CARRY_COPIED,
   TW_CARRY_UPDATED,  // The body can make its result where the value lies.
-  TW_CARRY_APPENDED, // No subgraph reads it, and the body's result is joined to its first axis.
+  TW_CARRY_APPENDED, // Nothing gives a view of it, and the body's result is joined to its first
+                     // axis.
 } tw_carrying;
 
 // If: a condition, then the inputs of `graphs[0]` (taken when it is true) and of `graphs[1]`.

@@ -1,5 +1,6 @@
 #include "ops/move/items.h"
 
+#include "base/arith.h"
 #include "ops/check.h"
 
 #include <inttypes.h>
@@ -18,19 +19,45 @@ int64_t *tw_start_item(int64_t *record, tw_tensor *item) {
   return end;
 }
 
+// The length of a record, or 0 if the `left` words hold no whole one.
+static size_t record_words(const int64_t *record, size_t left, size_t element_size) {
+  const uint64_t header = (uint64_t)*record;
+  if (header < 1 || header > tw_min(left, TWITE_MAX_RANK + 1)) return 0;
+  uint64_t places = 1, count = 1; // The first is of the axes that are not empty.
+  for (size_t i = 1; i < header; i++) {
+    const uint64_t extent = (uint64_t)record[i];
+    if (extent > TW_MAX_ELEMENTS || (places *= extent ? extent : 1) > TW_MAX_ELEMENTS) return 0;
+    count *= extent;
+  }
+  const uint64_t words = header + (count * element_size + sizeof *record - 1) / sizeof *record;
+  return words <= left ? (size_t)words : 0;
+}
+
+// Passes `most` items, or all that are left, and counts them.
+static twite_status skip_items(tw_item_walk *walk, int64_t most, int64_t *count,
+                               twite_error *error) {
+  const int64_t *words = walk->container->data;
+  const size_t end = tw_elements(walk->container), element_size = tw_type_size(walk->type);
+  size_t at = walk->at, length = 1;
+  int64_t passed = 0;
+  for (; length && passed < most && at < end; passed++) {
+    length = record_words(words + at, end - at, element_size);
+    at += length;
+  }
+  walk->at = at;
+  *count = passed;
+  if (length) return TWITE_OK;
+  if (words[at] == TW_ABSENT) return tw_fail(error, TWITE_INVALID, "an optional value is absent");
+  return tw_fail(error, TWITE_INVALID, "\"%.200s\" does not hold whole items",
+                 walk->container->name);
+}
+
 twite_status tw_next_item(tw_item_walk *walk, twite_error *error) {
-  int64_t *record = (int64_t *)walk->container->data + walk->at;
-  const size_t left = tw_elements(walk->container) - walk->at;
-  if (*record == TW_ABSENT) return tw_fail(error, TWITE_INVALID, "an optional value is absent");
+  int64_t *record = (int64_t *)walk->container->data + walk->at, count;
+  TW_TRY(skip_items(walk, 1, &count, error));
   walk->item.type = walk->type;
-  if ((uint64_t)*record > left ||
-      tw_shape_from(record + 1, (size_t)*record - 1, &walk->item.shape, NULL) ||
-      tw_item_words(&walk->item) > left)
-    return tw_fail(error, TWITE_INVALID, "\"%.200s\" does not hold whole items",
-                   walk->container->name);
   walk->item.data = record + *record;
-  walk->at += tw_item_words(&walk->item);
-  return TWITE_OK;
+  return tw_shape_from(record + 1, (size_t)*record - 1, &walk->item.shape, error);
 }
 
 static const tw_items_attrs *attrs_of(const tw_node *node) { return node->attrs; }
@@ -120,10 +147,8 @@ static twite_status items_check(const tw_node *node, twite_error *error) {
 }
 
 static twite_status count_items(const tw_node *node, int64_t *count, twite_error *error) {
-  *count = 0;
-  for (tw_item_walk walk = walk_of(node); !tw_items_ended(&walk); ++*count)
-    TW_TRY(tw_next_item(&walk, error));
-  return TWITE_OK;
+  tw_item_walk walk = walk_of(node);
+  return skip_items(&walk, INT64_MAX, count, error);
 }
 
 // Walks up to the node's position, and not yet over the item there.
@@ -132,10 +157,10 @@ static twite_status seek(const tw_node *node, tw_item_walk *walk, twite_error *e
   const int64_t position = tw_int_at(node->in[1], 0);
   int64_t count = 0;
   if (position < 0) TW_TRY(count_items(node, &count, error));
-  int64_t left = position + count;
-  for (*walk = walk_of(node); left > 0 && !tw_items_ended(walk); left--)
-    TW_TRY(tw_next_item(walk, error));
-  if (left == 0 && (attrs_of(node)->takes_end || !tw_items_ended(walk))) return TWITE_OK;
+  const int64_t place = position + count;
+  *walk = walk_of(node);
+  TW_TRY(skip_items(walk, place, &count, error));
+  if (count == place && (attrs_of(node)->takes_end || !tw_items_ended(walk))) return TWITE_OK;
   TW_TRY(count_items(node, &count, error));
   return tw_fail(error, TWITE_INVALID, "position %" PRId64 " is outside a sequence of %" PRId64,
                  position, count);

@@ -20,7 +20,7 @@ typedef struct tw_item_walk {
 static inline bool tw_items_ended(const tw_item_walk *walk) {
   return walk->at == tw_elements(walk->container);
 }
-twite_status tw_next_item(tw_item_walk *walk, twite_error *error);
+twite_status tw_next_item(tw_item_walk *walk, twite_error *error); // It must not have ended.
 
 size_t tw_item_words(const tw_tensor *item);
 // Writes all of a record but the elements, points the item's `data` at their place, and returns the
