@@ -36,6 +36,8 @@ class Step(c.Structure):
         ("nodes", SIZE),
         ("output", POINTER),
         ("multiplies", c.c_uint64),
+        *((name, c.c_uint64) for name in ("nanoseconds", "bytes", "started", "ended")),
+        ("integer_weights", c.c_bool),
     )
 
 

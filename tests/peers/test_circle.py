@@ -1,10 +1,13 @@
 """Circle's own operators and weight types, against arithmetic and, if it is installed, onert."""
 
 import importlib.util
+from contextlib import closing
 
 import numpy as np
 import pytest
-from harness import Model, assert_same, expect, random, refused
+from harness import Model, assert_same, expect, library_path, random, refused
+
+from bench import binding
 
 INSTANCE_NORM, BCQ_FULLY_CONNECTED, BCQ_GATHER, GRU, RMS_NORM, ROPE, RUN_MODEL, ATTENTION = range(
     -2, -10, -1
@@ -185,6 +188,27 @@ def test_later_operators_see_what_attention_wrote(positions):
         m.output(layer.add_to(m, m.feed(token), caches, m.feed(np.array([at]))))
         wanted.append(layer.step(token, written, at))
     expect(m.output(caches), None, wanted + written)
+
+
+@pytest.mark.in_process
+@pytest.mark.parametrize("kind", ["inputs", "constants", "variables"])
+def test_attention_copies_no_cache(kind):
+    m, layer = circle(), Attention(room=4096)
+    make = {
+        "inputs": m.feed,
+        "constants": m.const,
+        "variables": lambda cache: m.tensor("float32", cache.shape, variable=True),
+    }
+    caches = layer.caches()
+    m.output(
+        layer.add_to(m, m.feed(layer.token()), [*map(make[kind], caches)], m.feed(np.array([9])))
+    )
+    with closing(binding.Session(binding.load(library_path()), bytes(m))) as session:
+        session.run()
+        session.run()
+        held = session.library.twite_session_arena_bytes(session.session)
+    given = 2 * caches[0].nbytes * (kind == "inputs")
+    assert given < held < given + caches[0].nbytes / 2
 
 
 def packed_weights(m, kind, rows, depth):

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 from harness import Model, assert_same, check, expect, interpreter, library_path, random, run_litert
 
 from bench import binding
@@ -69,6 +70,35 @@ def test_composite_runs_its_decomposition():
     m, x = Model(), random("float32", [2, 3])
     options = {"name": "acme.square", "decomposition_subgraph_index": branch(m, "MUL", None)}
     expect(m.output(m.op("STABLEHLO_COMPOSITE", [m.feed(x)], **options)), None, [x * x])
+
+
+@pytest.mark.parametrize("hidden", [-np.inf, np.finfo("f").min])
+@pytest.mark.parametrize("tokens", [1, 20])
+def test_attention_composite_gives_what_its_decomposition_gives(tokens, hidden):
+    """As litert-torch writes it: tokens first, two query heads for each of the cache's."""
+    m, room = Model(), 300
+    mask = np.triu(np.full((tokens, room), hidden, "f"), 40)[None, None]
+    shapes = [1, tokens, 4, 8], [1, room, 2, 8], [1, room, 2, 8]
+    operands = [*(random("float32", shape) for shape in shapes), mask]
+    body = m.subgraph()
+    query, *caches, added = (body.input("float32", x.shape) for x in operands)
+    query, keys, values = (
+        body.op("TRANSPOSE", [x, [0, 2, 1, 3]])
+        for x in (query, *(body.op("GATHER", [x, [0, 0, 1, 1]], axis=2) for x in caches))
+    )
+    scores = body.op("MUL", [body.op("BATCH_MATMUL", [query, keys], adj_y=True), [0.25]])
+    weights = body.op("SOFTMAX", [body.op("ADD", [scores, added])], beta=1.0)
+    body.output(body.op("TRANSPOSE", [body.op("BATCH_MATMUL", [weights, values]), [0, 2, 1, 3]]))
+    options = {
+        "name": "odml.scaled_dot_product_attention",
+        "decomposition_subgraph_index": body.index,
+        "composite_attributes": np.frombuffer(flexbuffers.Dumps({"scale": 0.25}), np.uint8),
+    }
+    m.output(m.op("STABLEHLO_COMPOSITE", [m.feed(x) for x in operands], **options))
+    query, keys, values = (np.float64(x).swapaxes(1, 2) for x in operands[:3])
+    weights = np.exp(query @ keys.repeat(2, 1).swapaxes(2, 3) * 0.25 + mask)
+    wanted = weights / weights.sum(-1, keepdims=True) @ values.repeat(2, 1)
+    expect(m, None, [np.float32(wanted.swapaxes(1, 2))])
 
 
 def accumulator():

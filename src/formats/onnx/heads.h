@@ -29,8 +29,14 @@ tw_tensor *tw_onnx_attend(tw_builder *op, tw_onnx_heads *a, tw_tensor **scores);
 float tw_onnx_soft_cap(tw_builder *op);
 // A mask may end before the keys do, and then hides the rest.
 tw_tensor *tw_onnx_whole_mask(tw_builder *op, tw_tensor *mask, tw_tensor *keys, twite_type type);
-// Turns as much of each head as the tables, of cosines and then sines, have pairs for.
-tw_tensor *tw_onnx_rotate(tw_builder *op, tw_tensor *x, int head_axis, tw_tensor *const tables[2],
-                          tw_tensor *positions, bool interleaved);
+
+// Cosines and then sines, for the first `width` elements of each head of each token.
+typedef struct tw_onnx_angles {
+  tw_tensor *tables[2], *width;
+  bool interleaved;
+} tw_onnx_angles;
+// From tables with an entry for each pair. `positions` may be null if they have a row for each token.
+tw_onnx_angles tw_onnx_angles_at(tw_builder *op, tw_tensor *const tables[2], tw_tensor *positions, int head_axis, bool interleaved);
+tw_tensor *tw_onnx_rotate(tw_builder *op, tw_tensor *x, tw_onnx_angles angles);
 // [batch, tokens], from each sequence's first position.
 tw_tensor *tw_onnx_positions_from(tw_builder *op, tw_tensor *firsts, tw_tensor *tokens);

@@ -95,6 +95,7 @@ void tw_onnx_limit_window(tw_builder *op, tw_onnx_heads *a, int64_t before, int6
 tw_tensor *tw_onnx_attend(tw_builder *op, tw_onnx_heads *a, tw_tensor **scores) {
   a->attrs.out_order = a->attrs.order[TW_QUERY];
   if (!a->attrs.causal) a->in[TW_PAST] = NULL;
+  a->attrs.is_limited = a->in[TW_LENGTHS] || a->in[TW_WINDOW] || a->in[TW_SINKS];
   tw_tensor *out[2] = {tw_build_result(op, a->in[TW_QUERY]->type, 4)};
   if (scores) out[1] = *scores = tw_build_result(op, out[0]->type, 4);
   tw_tensor *y = tw_build_add(op, (tw_node){.op = &tw_op_attention,
@@ -158,13 +159,16 @@ static tw_tensor *for_each_element(tw_builder *op, tw_tensor *table, bool interl
   return with_axis(op, join_heads(op, TW_DO_WITH(op, concat, &stack, table, table)), head_axis);
 }
 
-tw_tensor *tw_onnx_rotate(tw_builder *op, tw_tensor *x, int head_axis, tw_tensor *const tables[2],
-                          tw_tensor *positions, bool interleaved) {
-  tw_tensor *wide[2];
+tw_onnx_angles tw_onnx_angles_at(tw_builder *op, tw_tensor *const tables[2], tw_tensor *positions, int head_axis, bool interleaved) {
+  tw_onnx_angles angles = {.width = tw_build_by(op, &tw_op_mul, tw_build_extent(op, tables[0], -1), 2), .interleaved = interleaved};
   for (size_t i = 0; i < 2; i++)
-    wide[i] = for_each_element(op, at_positions(op, tables[i], positions), interleaved, head_axis);
-  const tw_rotary_attrs attrs = {interleaved};
-  tw_tensor *width = tw_build_by(op, &tw_op_mul, tw_build_extent(op, tables[0], -1), 2);
+    angles.tables[i] = for_each_element(op, at_positions(op, tables[i], positions), interleaved, head_axis);
+  return angles;
+}
+
+tw_tensor *tw_onnx_rotate(tw_builder *op, tw_tensor *x, tw_onnx_angles angles) {
+  tw_tensor *const *wide = angles.tables, *width = angles.width;
+  const tw_rotary_attrs attrs = {angles.interleaved};
   tw_tensor *rest = TW_DO(op, sub, tw_build_extent(op, x, 3), width);
   if (tw_is_constant(rest) && tw_int_at(rest, 0) == 0)
     return TW_DO_WITH(op, rotary, &attrs, x, wide[1], wide[0]);
@@ -205,8 +209,7 @@ static tw_tensor *rotary_embedding(tw_builder *op) {
   } else if (is_flat) {
     x = tw_onnx_split_heads(op, x, tw_onnx_head_count(op, "num_heads"));
   }
-  x = tw_onnx_rotate(op, x, is_flat ? 2 : 1, tables, positions,
-                     tw_onnx_flag(op, "interleaved", false));
+  x = tw_onnx_rotate(op, x, tw_onnx_angles_at(op, tables, positions, is_flat ? 2 : 1, tw_onnx_flag(op, "interleaved", false)));
   return is_flat ? join_heads(op, x) : x;
 }
 

@@ -42,11 +42,11 @@ static void rotate_group(tw_builder *op, tw_onnx_heads *a, const progress *p) {
     tw_build_fail(op, TWITE_INVALID, "its rotary tables are missing");
     return;
   }
-  tw_tensor *positions = group_positions(op, p);
-  a->in[TW_QUERY] = tw_onnx_rotate(op, a->in[TW_QUERY], 2, op->in + TABLES, positions, interleaved);
-  positions = TW_DO(op, slice, positions, TW_INTS(op, 0), tw_onnx_token_count(op, a, TW_KEY), NULL,
-                    TW_INTS(op, 1)); // There may be no new keys.
-  a->in[TW_KEY] = tw_onnx_rotate(op, a->in[TW_KEY], 2, op->in + TABLES, positions, interleaved);
+  tw_onnx_angles angles = tw_onnx_angles_at(op, op->in + TABLES, group_positions(op, p), 2, interleaved);
+  a->in[TW_QUERY] = tw_onnx_rotate(op, a->in[TW_QUERY], angles);
+  for (size_t i = 0; i < 2 && op->in[TW_KEY]; i++) // Keys that come apart may be none.
+    angles.tables[i] = TW_DO(op, slice, angles.tables[i], TW_INTS(op, 0), tw_onnx_token_count(op, a, TW_KEY), NULL, TW_INTS(op, 1));
+  a->in[TW_KEY] = tw_onnx_rotate(op, a->in[TW_KEY], angles);
 }
 
 static tw_tensor *cache_room(tw_builder *op) {

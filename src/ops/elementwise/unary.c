@@ -129,8 +129,7 @@ UNARY(logistic, "Logistic", REALS, LIKE_EXP, logistic, .sample = logistic_sample
 
 UNARY(tanh, "Tanh", REALS, TW_OP_STEADY, tanh);
 
-static double hard_swish(double x) { return x * tw_clamp_real(x + 3, (tw_range){0, 6}) / 6; }
-UNARY(hard_swish, "HardSwish", REALS, TW_OP_STEADY, hard_swish,
+UNARY(hard_swish, "HardSwish", REALS, TW_OP_STEADY, tw_hard_swish,
       .on_bytes = tw_quantized_hard_swish);
 
 static double silu(double x) { return x * logistic(x); }

@@ -91,8 +91,7 @@ void tw_quantized_hard_swish(const tw_node *node) {
   const int early_shift = to_thirds.shift > 0 ? to_thirds.shift - 1 : 0;
   for (size_t i = 0, count = tw_elements(out); i < count; i++) {
     if (to_output.shift > 0) { // The output's steps are finer than those 16 bits.
-      const double real = tw_real_at(in, i);
-      tw_set_real(out, i, real * tw_clamp_real(real + 3, (tw_range){0, 6}) / 6);
+      tw_set_real(out, i, tw_hard_swish(tw_real_at(in, i)));
       continue;
     }
     const int32_t x = tw_steps_at(in, i) * 128;

@@ -96,26 +96,30 @@ static void look_up_line(const byte_line line, const uint8_t results[256], uint8
     out[line.start + i] = results[line.bytes[i]];
 }
 
+// Nothing is negative, so the two roundings of a rescale are one addition and one shift.
+static inline size_t share_of(uint64_t exponential, uint64_t by, int shift) {
+  return (size_t)((exponential * by + (1ULL << 30) + (1ULL << (shift - 1))) >> shift);
+}
+
 static void softmax_of_bytes(const byte_line line, const tw_softmax_tables *tables,
                              const tw_tensor *out) {
   const tw_factor inverse = tw_fixed_reciprocal(line.sum, 19);
   const bool wide = out->type == TWITE_I16;
-  // Nothing is negative, so the two roundings of a rescale are one addition and one shift.
   const int shift = (int)tw_clamp((wide ? 46 : 54) - inverse.shift, 32, 63);
-  const uint64_t half = (1ULL << 30) + (1ULL << (shift - 1)), by = (uint64_t)inverse.multiplier;
+  const uint64_t by = (uint64_t)inverse.multiplier;
   const uint8_t flip = out->type == TWITE_I8 ? 0x80 : 0;
   void *const to = out->data;
   if (!wide && line.length > LONG_LINE) {
     uint8_t results[256];
     for (unsigned x = 0; x <= line.max; x++) {
-      const size_t y = (size_t)(((uint64_t)tables->exp_q0[line.max - x] * by + half) >> shift);
+      const size_t y = share_of((uint64_t)tables->exp_q0[line.max - x], by, shift);
       results[x ^ line.flip] = (uint8_t)(tw_min(y, UINT8_MAX) ^ flip);
     }
     look_up_line(line, results, to);
     return;
   }
   for (size_t i = 0, at = line.start; i < line.length; i++, at += line.step) {
-    const size_t y = (size_t)(((uint64_t)tables->exp_q0[below_max(&line, i)] * by + half) >> shift);
+    const size_t y = share_of((uint64_t)tables->exp_q0[below_max(&line, i)], by, shift);
     if (wide)
       ((uint16_t *)to)[at] = (uint16_t)(tw_min(y, UINT16_MAX) ^ 0x8000);
     else
