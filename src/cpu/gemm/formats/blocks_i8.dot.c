@@ -73,7 +73,7 @@ static void quantize_rows(const tw_gemm_block *b) {
 static void load_rows(tw_gemm_block *b) { quantize_rows(b); }
 
 // Adds the products of four values, at `a`, and each lane's four weights. Without a dot product,
-// the sums of small weights stay 16 bits wide until `widened`.
+// the sums of small weights stay 16 bits wide for a unit.
 TW_INLINE vi32 add_quad(const bool are_small, vi32 sum, const int8_t *a, vi8 w) {
   (void)are_small;
 #if defined(TW_DOT_IS_UNSIGNED)
@@ -122,22 +122,67 @@ TW_INLINE void unpack(const size_t bits, const tw_block_layout *layout, const un
   }
 }
 
-TW_INLINE void add_rows(const size_t bits, const size_t rows, const bool has_zero_points,
-                        const unpacked *w, const tw_byte_unit *a, vf32 *sums) {
+typedef vi32 unit_sums[GROUP][VECTORS];
+
+// Adds each row's products to `dots`.
+TW_INLINE void add_quads(const size_t bits, const size_t rows, const unpacked *w,
+                         const tw_byte_unit *a, unit_sums dots) {
   const bool is_short = has_short_sums(bits);
-  vi32 dots[GROUP][VECTORS];
-  TW_UNROLLED (size_t r = 0; r < rows; r++)
-    TW_UNROLLED (size_t v = 0; v < VECTORS; v++)
-      dots[r][v] = has_zero_points || is_short ? (vi32){0} : vi32_load_splat(&a[r].start);
+  unit_sums pairs = {{{0}}};
+  vi32(*sums)[VECTORS] = is_short ? pairs : dots;
   TW_UNROLLED (size_t q = 0; q < QUADS; q++)
     TW_UNROLLED (size_t r = 0; r < rows; r++)
       TW_UNROLLED (size_t v = 0; v < VECTORS; v++)
-        dots[r][v] = add_quad(is_short, dots[r][v], a[r].values + 4 * q, w->quads[q][v]);
+        sums[r][v] = add_quad(is_short, sums[r][v], a[r].values + 4 * q, w->quads[q][v]);
+  TW_UNROLLED (size_t r = 0; r < rows; r++)
+    TW_UNROLLED (size_t v = 0; v < VECTORS; v++)
+      if (is_short) dots[r][v] = vi32_dot_pairs(dots[r][v], (vi16)pairs[r][v], (vi16){0} + 1);
+}
+
+#if defined(TW_HAS_DOT) && defined(__ARM_FEATURE_MATMUL_INT8)
+// Arm's matrix multiply takes eight values of two rows, and eight weights of two columns.
+TW_INLINE void arrange_for_rows(unpacked *w) {
+  TW_UNROLLED (size_t q = 0; q < QUADS; q += 2)
+    TW_UNROLLED (size_t v = 0; v < VECTORS; v++) {
+      const vi32 first = (vi32)w->quads[q][v], second = (vi32)w->quads[q + 1][v];
+      w->quads[q][v] = (vi8)vzip1q_s32(first, second);
+      w->quads[q + 1][v] = (vi8)vzip2q_s32(first, second);
+    }
+}
+
+TW_INLINE void add_group(const size_t bits, const size_t rows, const unpacked *w,
+                         const tw_byte_unit *a, unit_sums dots) {
+  (void)bits;
+  TW_UNROLLED (size_t r = 0; r < rows; r += 2) {
+    vi32 squares[VECTORS][2] = {{{0}}};
+    TW_UNROLLED (size_t q = 0; q < QUADS; q++) {
+      const vi8 x =
+          vcombine_s8(vld1_s8(a[r].values + q / 2 * 8), vld1_s8(a[r + 1].values + q / 2 * 8));
+      TW_UNROLLED (size_t v = 0; v < VECTORS; v++)
+        squares[v][q % 2] = vmmlaq_s32(squares[v][q % 2], x, w->quads[q][v]);
+    }
+    TW_UNROLLED (size_t v = 0; v < VECTORS; v++) {
+      const int64x2_t left = (int64x2_t)squares[v][0], right = (int64x2_t)squares[v][1];
+      dots[r][v] = vi32_add(dots[r][v], (vi32)vzip1q_s64(left, right));
+      dots[r + 1][v] = vi32_add(dots[r + 1][v], (vi32)vzip2q_s64(left, right));
+    }
+  }
+}
+#else
+#define arrange_for_rows(w) ((void)0)
+#define add_group add_quads
+#endif
+
+TW_INLINE void add_rows(const size_t bits, const size_t rows, const bool has_zero_points,
+                        const unpacked *w, const tw_byte_unit *a, vf32 *sums) {
+  unit_sums dots;
+  TW_UNROLLED (size_t r = 0; r < rows; r++)
+    TW_UNROLLED (size_t v = 0; v < VECTORS; v++)
+      dots[r][v] = has_zero_points ? (vi32){0} : vi32_load_splat(&a[r].start);
+  if (rows > 1) add_group(bits, rows, w, a, dots);
+  if (rows == 1) add_quads(bits, 1, w, a, dots);
   TW_UNROLLED (size_t r = 0; r < rows; r++)
     TW_UNROLLED (size_t v = 0; v < VECTORS; v++) {
-      if (is_short)
-        dots[r][v] = vi32_dot_pairs(has_zero_points ? (vi32){0} : vi32_load_splat(&a[r].start),
-                                    (vi16)dots[r][v], (vi16){0} + 1);
       vf32 x = vf32_from(dots[r][v]);
       if (has_zero_points) x = vf32_fma(w->offsets[v], vf32_splat(a[r].total), x);
       vf32 *sum = &sums[r * TILE_VECTORS + v];
@@ -165,6 +210,7 @@ TW_INLINE void sum_panel(const size_t bits, const bool is_one_row, const tw_matr
       }
       for (size_t v = 0; !is_one_row && v < TILE_VECTORS; v += VECTORS) {
         unpack(bits, &layout, row, words, v, is_short, &w);
+        arrange_for_rows(&w);
         for (size_t r = 0; layout.has_zero_points && r < rows; r += GROUP / 2)
           add_rows(bits, GROUP / 2, true, &w, a + r, sums + r * TILE_VECTORS + v);
         for (size_t r = 0; !layout.has_zero_points && r < rows; r += GROUP)
