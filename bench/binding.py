@@ -61,6 +61,10 @@ class ModelOptions(c.Structure):
         ("keep_metadata", c.c_bool),
         ("keep_tables", c.c_bool),
         ("last_row_of", c.c_char_p),
+        ("overridden", POINTER),
+        ("overridden_count", SIZE),
+        ("any_rank", c.c_bool),
+        ("quantize_activations", c.c_bool),
     )
 
 

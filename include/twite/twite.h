@@ -179,6 +179,10 @@ typedef struct twite_model_options {
   // Lets a session give a TFLite model's inputs other ranks. Rewrites that need a rank are then
   // left out, so it may run slower.
   bool any_rank;
+  // Rounds float data to 8 bits, in runs of 32, where it meets weights that are quantised in
+  // blocks. That is what MatMulNBits asks for by `accuracy_level` 4: faster, and a little less
+  // exact.
+  bool quantize_activations;
 } twite_model_options;
 
 // The file's content tells its format. Once this returns, the file may be changed or removed.

@@ -98,6 +98,7 @@ static twite_status load(twite_model *model, const origin *from, const twite_mod
   model->keeps_graph = options->keep_graph;
   model->keeps_mapped = options->keep_mapped;
   model->last_row_of = options->last_row_of;
+  model->quantizes_activations = options->quantize_activations;
   model->packing_threads = options->threads;
   // What is folded now must equal what a run would have computed.
   const uint64_t mode = tw_float_mode_enter();

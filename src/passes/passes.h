@@ -6,6 +6,7 @@
 
 // Runs those that suit any device on every graph, in their order.
 twite_status tw_optimize(tw_module *module, twite_error *error);
+twite_status tw_quantize_activations(tw_module *module, twite_error *error); // The option.
 // For `last_row_of` in the model's options. Unless it `hoists`, the output is only sliced.
 twite_status tw_keep_last_row(tw_module *module, const char *name, bool hoists, twite_error *error);
 // Then those for the CPU alone, which leave a node that has a `partition` as it is.

@@ -232,6 +232,7 @@ static twite_status delegate(twite_model *model, twite_error *error) {
 twite_status tw_model_build(twite_model *model, bool reference, twite_error *error) {
   TW_TRY(tw_verify(&model->module, error));
   if (!reference) TW_TRY(tw_optimize(&model->module, error));
+  if (model->quantizes_activations) TW_TRY(tw_quantize_activations(&model->module, error));
   if (model->last_row_of)
     TW_TRY(tw_keep_last_row(&model->module, model->last_row_of, !reference, error));
   if (model->host) TW_TRY(delegate(model, error));

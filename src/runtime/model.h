@@ -22,9 +22,10 @@ struct twite_model {
   tw_host *host; // Null without a delegation.
   size_t packing_threads;
   const char *last_row_of; // The caller's, while the model opens.
-  tw_packed_table packed;  // Only while it is being opened.
-  tw_pool packers;         // Only while it is being opened.
-  bool flushes;            // The CPU is slow with subnormals, so some steps take them for zero.
+  bool quantizes_activations;
+  tw_packed_table packed; // Only while it is being opened.
+  tw_pool packers;        // Only while it is being opened.
+  bool flushes;           // The CPU is slow with subnormals, so some steps take them for zero.
   bool keeps_graph;    // It stays as a delegate would see it, and so runs on the reference kernels.
   bool keeps_mapped;   // Otherwise its files are mapped only while it is being opened.
   bool only_describes; // Unless it keeps its graph, it may not have passed the verifier.

@@ -11,7 +11,7 @@ from harness import assert_same, library_path, random
 from onnx import TensorProto, helper
 
 from bench import binding
-from tests.onnx.nodes import Fed, Net
+from tests.onnx.nodes import MS, Fed, Net, single
 
 pytestmark = pytest.mark.in_process
 each = pytest.mark.parametrize
@@ -26,8 +26,10 @@ def ints(*values):
     return np.array(values, np.int64)
 
 
-def session_of(model):
-    return closing(binding.Session(binding.load(library_path()), model.SerializeToString()))
+def session_of(model, **options):
+    return closing(
+        binding.Session(binding.load(library_path()), model.SerializeToString(), **options)
+    )
 
 
 def repeated(net, cache):
@@ -122,6 +124,23 @@ def test_a_tied_table_of_floats_keeps_every_bit(kind, is_turned):
         product, gathered = session.outputs()
         assert np.array_equal(product, table.T) and gathered.tobytes() == table[places].tobytes()
         assert "packed table" in session.kernels()
+
+
+@each("rows", [1, 7])
+@each("is_asked", [False, True])
+def test_activations_are_rounded_where_the_file_or_the_caller_asks(rows, is_asked):
+    x, packed, scales = floats(rows, 2, 32), random("uint8", (5, 2, 16)), floats(5, 2)
+    weights = (np.stack([packed & 15, packed >> 4], -1).reshape(5, 2, 32) - 8.0) * scales[..., None]
+    reach = abs(x).max(-1, keepdims=True)
+    rounded = np.rint(x * (127 / reach)) * np.float64(reach / 127)
+    for level in 0, 4:
+        sizes = {"K": 64, "N": 5, "block_size": 32, "accuracy_level": level}
+        net = single(MS + "MatMulNBits", Fed(x.reshape(rows, 64)), packed, scales, **sizes)
+        with session_of(net.model(), quantize_activations=is_asked) as session:
+            session.set_inputs(list(net.inputs.values()))
+            session.run()
+            wanted = np.einsum("rbk,cbk->rc", rounded if level or is_asked else x, weights)
+            assert_same(session.outputs()[0], np.float32(wanted), relative=1e-5)
 
 
 def test_a_transposed_table_of_bytes_stays_bytes():

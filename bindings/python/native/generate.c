@@ -39,11 +39,15 @@ PyObject *open_generator(PyObject *module, PyObject *arguments) {
   (void)module;
   const char *path;
   Py_ssize_t threads, context, piece;
-  if (!PyArg_ParseTuple(arguments, "ynnn", &path, &threads, &context, &piece)) return NULL;
+  int quantizes;
+  if (!PyArg_ParseTuple(arguments, "ynnnp", &path, &threads, &context, &piece, &quantizes))
+    return NULL;
+  const twite_model_options model = {.size = sizeof model, .quantize_activations = quantizes};
   const twite_session_options session = {.size = sizeof session, .threads = (size_t)threads};
   const twite_generator_options options = {.size = sizeof options,
                                            .context = (size_t)context,
                                            .piece = (size_t)piece,
+                                           .model = &model,
                                            .session = &session};
   twite_generator *generator;
   twite_error error;

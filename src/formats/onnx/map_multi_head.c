@@ -163,7 +163,7 @@ static void rotate(tw_builder *op, tw_onnx_heads *a, const extras *given) {
             TW_DO(op, pow, tw_build_scalar(op, TWITE_F32, 10000), shares));
   tw_tensor *tables[] = {TW_DO(op, cos, angles), TW_DO(op, sin, angles)};
   for (size_t i = TW_QUERY; i <= TW_KEY; i++)
-    a->in[i] = tw_onnx_rotate(op, a->in[i], 2, tables, NULL, false);
+    a->in[i] = tw_onnx_rotate(op, a->in[i], tw_onnx_angles_at(op, tables, NULL, 2, false));
 }
 
 // `past` has the keys and then the values, along a first axis.

@@ -25,6 +25,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--top-k", type=int, metavar="N", help="draw from so many of the likeliest tokens")
     add("--top-p", type=float, metavar="X", help="draw from the likeliest, up to this probability")
     add("--seed", type=int, metavar="N", help="for the draws (default: a fresh one)")
+    add("--quantize-activations", action="store_true", help="faster prompts on q4 files")
     add("--context", type=int, metavar="N", help="the most tokens in all (default: the model's)")
     add("--threads", type=int, metavar="N", help="(default: the CPUs available, up to 4)")
     args = parser.parse_intermixed_args(arguments)
@@ -75,7 +76,12 @@ def main(arguments: list[str] | None = None) -> int:
     is_cut = args.top_k is not None or args.top_p is not None
     temperature = float(is_cut) if args.temperature is None else args.temperature
     try:
-        generator = Generator(args.folder, threads=args.threads, context=args.context)
+        generator = Generator(
+            args.folder,
+            threads=args.threads,
+            context=args.context,
+            quantize_activations=args.quantize_activations,
+        )
         top_p = 1 if args.top_p is None else args.top_p
         generator.set_sampling(temperature, args.top_k, top_p, args.seed)
         (listen if generator.features else converse)(generator, args)

@@ -26,6 +26,7 @@ class Generator:
     """A model and one sequence of tokens. `path` is a folder, or its decoder's file.
 
     `context` is the most tokens in the sequence, and `piece` the most of a prompt in one run.
+    `quantize_activations` rounds float data to 8 bits where it meets weights in blocks.
     """
 
     def __init__(
@@ -35,9 +36,10 @@ class Generator:
         threads: int | None = None,
         context: int | None = None,
         piece: int | None = None,
+        quantize_activations: bool = False,
     ) -> None:
         sizes = positive("threads", threads), positive("context", context), positive("piece", piece)
-        self._native = _native.open_generator(os.fsencode(path), *sizes)
+        self._native = _native.open_generator(os.fsencode(path), *sizes, quantize_activations)
         folder, vocabulary, most, _, bins, frames = _native.describe_generator(self._native)
         self.folder = Path(os.fsdecode(folder))
         self.vocabulary, self.context = vocabulary, most

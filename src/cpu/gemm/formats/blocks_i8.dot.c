@@ -5,14 +5,21 @@
 // number of rows is one loop, and the float sums lie in the first cache.
 #include "cpu/gemm/block_vectors.h"
 
-// The weights of so many vectors of columns fill half the registers. Rows go in groups, since each
-// row's sum is one chain.
+// The weights of so many vectors of columns fill half the registers. Rows are padded to groups.
 enum { QUADS = TW_LONGEST_UNIT / 4, VECTORS = TW_VECTOR_REGISTERS / 2 / QUADS, GROUP = 4 };
 
 #if defined(TW_HAS_DOT) && !defined(TW_DOT_IS_UNSIGNED)
 enum { BYTE_DROP = 128 }; // What 8-bit weights are lowered by, to suit the dot product.
 #else
 enum { BYTE_DROP = 0 };
+#endif
+
+// The rows that go together, and those if zero points take registers too. Only a dot product makes
+// a long chain.
+#ifdef TW_HAS_DOT
+enum { AT_ONCE = GROUP, FEWER = GROUP / 2 };
+#else
+enum { AT_ONCE = 1, FEWER = 1 };
 #endif
 
 static inline int32_t drop_of(size_t bits) { return bits == 8 ? BYTE_DROP : 0; }
@@ -211,10 +218,10 @@ TW_INLINE void sum_panel(const size_t bits, const bool is_one_row, const tw_matr
       for (size_t v = 0; !is_one_row && v < TILE_VECTORS; v += VECTORS) {
         unpack(bits, &layout, row, words, v, is_short, &w);
         arrange_for_rows(&w);
-        for (size_t r = 0; layout.has_zero_points && r < rows; r += GROUP / 2)
-          add_rows(bits, GROUP / 2, true, &w, a + r, sums + r * TILE_VECTORS + v);
-        for (size_t r = 0; !layout.has_zero_points && r < rows; r += GROUP)
-          add_rows(bits, GROUP, false, &w, a + r, sums + r * TILE_VECTORS + v);
+        for (size_t r = 0; layout.has_zero_points && r < rows; r += FEWER)
+          add_rows(bits, FEWER, true, &w, a + r, sums + r * TILE_VECTORS + v);
+        for (size_t r = 0; !layout.has_zero_points && r < rows; r += AT_ONCE)
+          add_rows(bits, AT_ONCE, false, &w, a + r, sums + r * TILE_VECTORS + v);
       }
     }
   }
@@ -248,7 +255,7 @@ static void gemv(const tw_gemm_block *b) {
 
 static void gemm(const tw_gemm_block *b) {
   const size_t rows = padded_rows(b->rows.count);
-  if (rows == 1) {
+  if (SPECIALISES && rows == 1) {
     one_row(b);
     return;
   }
@@ -267,5 +274,5 @@ const tw_weight_format TW_ISA(formats_blocks_i8)[] = {{.name = "blocks, 8-bit da
                                                        .scratch = scratch,
                                                        .load_rows = load_rows,
                                                        .gemm = gemm,
-                                                       .gemv = gemv},
+                                                       .gemv = SPECIALISES ? gemv : NULL},
                                                       {0}};
