@@ -80,6 +80,8 @@ class Race:
 
     def lead(self, key: str) -> str:
         ours, *theirs = (figures[key] for figures in self.best.values())
+        if key == "open_ms":  # Against the runtime that opens the same file.
+            theirs = theirs[:1]
         return times(ours / max(theirs) if key in RATES else min(theirs) / ours)
 
     def bytes_held(self, tokens: int) -> float:
@@ -129,7 +131,7 @@ def report(races: list[Race]) -> None:
         )
     sounds = [race for race in races if not race.prompt]
     show("Whisper's encoder and decoder, ms", sounds, "whole_ms")
-    show("Opening, ms", races, "open_ms")
+    show("Opening, ms, with the lead over the file's own runtime", races, "open_ms")
 
 
 def main() -> None:
