@@ -45,7 +45,8 @@ def assert_agree(ours: list[Any], theirs: list[Any]) -> None:
 def seconds(call: Callable[[], object], budget: float = 0.04) -> float:
     """The median of as many calls as fit, after one that is not timed."""
     call()
-    times, end = [], time.perf_counter() + budget
+    times: list[float] = []
+    end = time.perf_counter() + budget
     while (start := time.perf_counter()) < end or not times:
         call()
         times.append(time.perf_counter() - start)

@@ -85,7 +85,8 @@ static size_t print_output_rows(const cJSON *answer, const cJSON *output, bool p
     cJSON *row = cJSON_IsObject(item) ? NULL : json_begin();
     if (row) {
       cJSON_AddNumberToObject(row, "index", (double)rows);
-      cJSON_AddItemToObject(row, "score", cJSON_Duplicate(item, false));
+      cJSON_AddItemToObject(row, cJSON_IsString(item) ? "label" : "score",
+                            cJSON_Duplicate(item, false));
     }
     print_row(answer, text_in(output, "name"), row ? row : item);
     cJSON_Delete(row);

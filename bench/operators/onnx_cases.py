@@ -37,7 +37,7 @@ UNTIMED = {
     ),
     "it runs as the steps of one of those": (
         "TfIdfVectorizer ml.Binarizer ml.CastMap ml.CategoryMapper ml.DictVectorizer "
-        "ml.FeatureVectorizer ml.LabelEncoder ml.TreeEnsemble"
+        "ml.FeatureVectorizer ml.LabelEncoder ml.TreeEnsemble ms.CDist"
     ),
     "it is computed once, when the model opens": (
         "BlackmanWindow Constant HammingWindow HannWindow MelWeightMatrix"

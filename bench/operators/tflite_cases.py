@@ -17,7 +17,9 @@ UNTIMED = {
     "it is computed once, when the model opens": (
         "CALL_ONCE DENSIFY HASHTABLE_IMPORT HASHTABLE_SIZE"
     ),
-    "it runs as the step of ONNX's encoders, which `make bench-classical` times": "HASHTABLE_FIND",
+    "it runs as the step of ONNX's encoders, which `make bench-classical` times": (
+        "HASHTABLE_FIND HASHTABLE_LOOKUP"
+    ),
     "it runs a subgraph, as ONNX's If and Loop do": "IF STABLEHLO_COMPOSITE STABLEHLO_WHILE WHILE",
     "it is a view of a variable, or a copy into one": "ASSIGN_VARIABLE READ_VARIABLE",
     "it runs as two of its one-way form": "BIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RNN",

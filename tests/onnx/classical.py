@@ -28,12 +28,12 @@ def model_of(kind, inputs, outputs=1, version=3, **attributes):
     ]
     declared = [helper.make_value_info(f"x{i}", kind) for i, kind in enumerate(types)]
     results = [onnx.ValueInfoProto(name=f"y{i}") for i in range(outputs)]
-    domain = "" if kind == "TfIdfVectorizer" else "ai.onnx.ml"
+    domain = {"TfIdfVectorizer": "", "CDist": "com.microsoft"}.get(kind, "ai.onnx.ml")
     names = [[value.name for value in side] for side in (declared, results)]
     graph = helper.make_graph(
         [helper.make_node(kind, *names, domain=domain, **attributes)], "g", declared, results
     )
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", version)]
+    opsets = [*map(helper.make_opsetid, ["", "ai.onnx.ml", "com.microsoft"], [21, version, 1])]
     return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
@@ -94,6 +94,9 @@ def tree_regressors():
         lists["aggregate_function"] = ["SUM", "AVERAGE", "MIN", "MAX"][seed % 4]
         yield case("TreeEnsembleRegressor", edge_rows(), **lists)
         yield case("TreeEnsembleRegressor", edge_rows(np.float64), **as_tensors(lists))
+    for targets in 1, 2:  # Each leaf has two weights for one target.
+        lists = trees(np.random.default_rng(0), "target", [0, 0])
+        yield case("TreeEnsembleRegressor", edge_rows(), n_targets=targets, **lists)
 
 
 def chains():
@@ -240,6 +243,7 @@ def features():
         *[("Scaler", [x], {"offset": reals(3), "scale": reals(3, 1)}) for x in (X, X[0], WHOLE)],
         ("Scaler", [X.astype(np.float64) + 1e6], {"offset": [1e6], "scale": [3.0]}),
         *[("Normalizer", [x], {"norm": n}) for n in ("MAX", "L1", "L2") for x in (GAPS, WHOLE[0])],
+        *[("CDist", [X, floats(5, 3)], {"metric": x}) for x in ("euclidean", "sqeuclidean")],
         ("Binarizer", [X], {"threshold": 0.3}),
         *[
             ("Imputer", [GAPS], {"imputed_value_floats": reals(n), "replaced_value_float": gap})

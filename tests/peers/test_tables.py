@@ -78,6 +78,18 @@ def test_a_table_that_is_never_filled_is_refused():
     assert done.returncode == 1 and "no earlier HASHTABLE_IMPORT" in done.stderr
 
 
+@pytest.mark.parametrize("are_strings", [False, True])
+def test_rows_are_looked_up(are_strings):
+    m, x = Model(), np.int32([7, 3, -11, 1234, 0])
+    values = (
+        constant(m, WORDS[:3]) if are_strings else m.const(np.float32([[1, 2], [3, 4], [5, 6]]))
+    )
+    m.output(m.op("HASHTABLE_LOOKUP", [m.feed(x), [-11, 0, 1234], values], [values.kind, "uint8"]))
+    wanted = [*map(texts, run_litert(m, [x]))]
+    for flags in [], ["--reference"]:
+        assert [*map(texts, run_twite(m, [x], *flags))] == wanted
+
+
 def test_strings_are_moved_and_compared():
     m = Model()
     picked = m.op("GATHER", [constant(m, WORDS), m.feed(np.int32([2, 0, 1]))], "string")

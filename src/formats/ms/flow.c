@@ -137,7 +137,8 @@ static twite_status read_nodes(tw_ms_reader *r, size_t subgraph, bool understood
     const bool ends = tag == TW_MS_PARTIAL || tag == TW_MS_SWITCH ||
                       (tag == TW_MS_CALL && place + 1 == order.count);
     const tw_fb_table node = node_at(r, order, place);
-    TW_TRY(ends && understood ? check_ending(r, node) : tw_ms_read_node(r, node));
+    TW_TRY(ends && understood ? check_ending(r, node)
+                              : tw_ms_read_node(r, (size_t)tw_fb_uint_at(order, place)));
   }
   return TWITE_OK;
 }
@@ -349,7 +350,7 @@ static twite_status follow(tw_ms_reader *r, size_t subgraph, size_t stop, tw_ten
 
 twite_status tw_ms_read_flow(tw_ms_reader *r) {
   for (size_t i = 0; r->subgraphs.count == 0 && i < r->nodes.count && !r->file.damaged; i++)
-    TW_TRY(tw_ms_read_node(r, tw_fb_table_at(r->nodes, i)));
+    TW_TRY(tw_ms_read_node(r, i));
   if (r->subgraphs.count == 0) return TWITE_OK;
   r->walks_left = MAX_WALKS;
   size_t next = 0;

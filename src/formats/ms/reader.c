@@ -186,7 +186,8 @@ static const char *kind_of(tw_region *region, int tag) {
   return tw_word_or_number(region, name, length, "primitive", tag);
 }
 
-static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *label) {
+static twite_status read_node(tw_ms_reader *r, tw_fb_table table, bool *is_counted,
+                              tw_label *label) {
   tw_module *module = r->graph->module;
   const tw_fb_table primitive = tw_fb_child(table, NODE_PRIMITIVE);
   const tw_fb_vector outputs = tw_fb_list(table, NODE_OUTPUTS, 4);
@@ -197,7 +198,8 @@ static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *labe
   const char *kind = node.row ? node.row->name : kind_of(&module->region, tag);
   if (!kind) return tw_no_memory(r->error);
   label->kind = kind;
-  TW_TRY(tw_module_tally(module, kind, r->error));
+  if (!*is_counted) TW_TRY(tw_module_tally(module, kind, r->error));
+  *is_counted = true;
   TW_TRY(tw_fb_intact(&r->file, r->error));
   TW_TRY(tw_ms_check_node(table, r->error));
   tw_builder op = tw_ms_builder(r, label);
@@ -225,9 +227,10 @@ static twite_status read_node(tw_ms_reader *r, tw_fb_table table, tw_label *labe
   return op.status ? tw_build_refuse(&op, kind, r->error->message) : TWITE_OK;
 }
 
-twite_status tw_ms_read_node(tw_ms_reader *r, tw_fb_table table) {
+twite_status tw_ms_read_node(tw_ms_reader *r, size_t index) {
+  const tw_fb_table table = tw_fb_table_at(r->nodes, index);
   tw_label label = {"", tw_fb_text(table, NODE_NAME)};
-  const twite_status status = read_node(r, table, &label);
+  const twite_status status = read_node(r, table, &r->is_counted[index], &label);
   if (status) tw_error_prefix(r->error, "%s \"%.200s\"", label.kind, label.name);
   return status;
 }
@@ -279,6 +282,7 @@ static twite_status read_model(tw_ms_reader *r, tw_module *module) {
   r->nodes = tw_fb_list(model, MODEL_NODES, 4);
   r->subgraphs = tw_fb_list(model, MODEL_SUBGRAPHS, 4);
   r->values = TW_NEW(temporary, tw_ms_value, r->tensors.count);
+  r->is_counted = TW_NEW(temporary, bool, r->nodes.count);
   tw_tensor *declared = TW_NEW(temporary, tw_tensor, inputs.count);
   tw_graph *graph = r->graph = tw_module_add_graph(module);
   tw_signature *signature = module->signatures = TW_NEW(region, tw_signature, 1);

@@ -30,6 +30,7 @@ typedef struct tw_ms_reader {
   tw_workspace work;
   tw_fb_vector tensors, nodes, subgraphs;
   tw_ms_value *values;
+  bool *is_counted; // For each node, as those of a loop are read more than once.
   size_t walks_left, depth;
   twite_error *error;
 } tw_ms_reader;
@@ -38,7 +39,7 @@ typedef struct tw_ms_reader {
 twite_status tw_ms_index_at(const tw_ms_reader *r, tw_fb_vector list, size_t place, size_t *index);
 twite_status tw_ms_value_at(tw_ms_reader *r, size_t index, tw_ms_use use,
                             tw_tensor **value); // Null if moot.
-twite_status tw_ms_read_node(tw_ms_reader *r, tw_fb_table table);
+twite_status tw_ms_read_node(tw_ms_reader *r, size_t index);
 
 tw_builder tw_ms_builder(tw_ms_reader *r, const tw_label *label);
 

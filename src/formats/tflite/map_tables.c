@@ -2,7 +2,12 @@
 // and a session has no state for it.
 #include "formats/tflite/scope.h"
 
+#include "ops/check.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/compare.h"
+#include "ops/elementwise/convert.h"
 #include "ops/move/dictionary.h"
+#include "ops/move/gather.h"
 #include "ops/move/reshape.h"
 
 enum { TABLE_ID, TABLE_KEY_TYPE, TABLE_VALUE_TYPE };
@@ -107,7 +112,37 @@ static twite_status build_size(tw_tflite_op *op) {
   return tw_tflite_add(op, (tw_node){TW_IN(size)});
 }
 
+// The oldest form, which has its keys and a row of values for each as inputs. A key that is not
+// there gives zeros, and a 0 in the second output.
+static twite_status build_lookup(tw_tflite_op *op) {
+  TW_TRY(tw_tflite_need(op, 3, 2));
+  tw_graph *graph = op->graph;
+  const tw_tensor *keys = op->in[1];
+  TW_TRY(tw_need_same_type(op->in[0], keys, op->error));
+  if (!tw_is_constant(keys))
+    return tw_fail(op->error, TWITE_UNSUPPORTED, "its keys are not constant");
+  tw_tensor *numbers = tw_graph_add_constant(graph, TWITE_I32, &keys->shape, NULL), *table[2];
+  tw_tensor *absent = tw_graph_add_constant(graph, TWITE_I32, &(tw_shape){0}, &(int32_t){-1});
+  tw_tensor *first = tw_graph_add_constant(graph, TWITE_I32, &(tw_shape){0}, NULL);
+  tw_tensor *zero = tw_graph_add_constant(graph, op->in[2]->type, &(tw_shape){0}, NULL);
+  tw_tensor *found = tw_graph_add_tensor(graph, op->out[0]->name, TWITE_I32);
+  tw_tensor *places = tw_graph_add_tensor(graph, op->out[0]->name, TWITE_I32);
+  tw_tensor *hits = tw_graph_add_tensor(graph, op->out[1]->name, TWITE_BOOL);
+  tw_tensor *rows = tw_graph_add_like(graph, op->out[0]);
+  if (!numbers) return tw_no_memory(op->error);
+  for (size_t i = 0; i < tw_elements(numbers); i++) tw_set_int(numbers, i, (int64_t)i);
+  TW_TRY(tw_make_dictionary(graph, keys, numbers, false, table, op->error));
+  TW_TRY(tw_tflite_add(op, (tw_node){TW_IN(op->in[0], table[0], table[1], absent), TW_OUT(found)}));
+  TW_TRY(tw_tflite_add(op, (tw_node){&tw_op_not_equal, TW_IN(found, absent), TW_OUT(hits)}));
+  TW_TRY(tw_tflite_add(op, (tw_node){&tw_op_maximum, TW_IN(found, first), TW_OUT(places)}));
+  TW_TRY(tw_tflite_add(op, (tw_node){&tw_op_gather, TW_IN(op->in[2], places), TW_OUT(rows)}));
+  TW_TRY(tw_tflite_add(op,
+                       (tw_node){&tw_op_select_rows, TW_IN(hits, rows, zero), TW_OUT(op->out[0])}));
+  return tw_tflite_add(op, (tw_node){&tw_op_cast, TW_IN(hits), TW_OUT(op->out[1])});
+}
+
 const tw_tflite_row tw_tflite_tables[] = {
+    {10, "HASHTABLE_LOOKUP", 0, &tw_op_dictionary, build_lookup},
     {136, "HASHTABLE", 107, &tw_op_identity, build_table},
     {137, "HASHTABLE_FIND", 0, &tw_op_dictionary, build_find},
     {138, "HASHTABLE_IMPORT", 0, NULL, build_import},

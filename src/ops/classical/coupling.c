@@ -42,7 +42,8 @@ static void fill_matrix(const float *pairs, size_t rows, size_t n, lanes *q) {
   }
 }
 
-// Sets Qp and pᵀQp, and marks with 1 the rows that are not yet near enough. False if there is none.
+// Sets Qp and pᵀQp, and gives a positive mark to the rows that are not yet near enough. False if
+// there is none.
 static bool measure(const lanes *q, const lanes *p, size_t n, lanes *qp, lanes *total,
                     lanes *is_far) {
   *total = *is_far = (lanes){0};
@@ -60,7 +61,6 @@ static bool measure(const lanes *q, const lanes *p, size_t n, lanes *qp, lanes *
   bool is_any_far = false;
   for (size_t row = 0; row < ROWS; row++) {
     is_any_far |= (*is_far)[row] > 0;
-    (*is_far)[row] = (*is_far)[row] > 0;
   }
   return is_any_far;
 }

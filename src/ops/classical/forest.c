@@ -7,7 +7,7 @@ static size_t width_of(const tw_node *node) {
 }
 
 static bool leads_on(const tw_node *node, int64_t from, int32_t to) {
-  if (to < 0) return (size_t)~to < tw_elements(node->in[TW_FOREST_FIRSTS]);
+  if (to < 0) return ~(uint32_t)to < tw_elements(node->in[TW_FOREST_FIRSTS]);
   return to > from && (size_t)to < tw_elements(node->in[TW_FOREST_THRESHOLDS]);
 }
 
@@ -68,7 +68,7 @@ static size_t leaf_of(const tw_node *node, size_t row, int32_t at) {
     const bool is_above = isnan(x) ? splits[at].nan_goes_above != 0 : !(x <= thresholds[at]);
     at = is_above ? splits[at].above : splits[at].below;
   }
-  return (size_t)~at;
+  return ~(uint32_t)at;
 }
 
 static twite_status forest_reference(const tw_node *node, twite_error *error) {

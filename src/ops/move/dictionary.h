@@ -10,7 +10,7 @@
 extern const tw_op tw_op_dictionary;
 
 // Where a key lies in the first of those lists; its length if the key is not there.
-size_t tw_dictionary_place(const tw_tensor *codes, const tw_tensor *keys, size_t index);
+size_t tw_dictionary_place(const tw_tensor *list, const tw_tensor *keys, size_t index);
 
 // From constant keys and values, makes two constants of `graph`: the keys as distinct ascending
 // codes, and the values in that order. Of equal keys the first counts, or else the last. NaN equals

@@ -213,7 +213,14 @@ static tw_tensor *svm_classifier(tw_builder *op) {
   return tw_ml_answer(op, labels, chosen, scores);
 }
 
+// From each row of the first input to each row of the second, as for nearest neighbours.
+static tw_tensor *pairwise_distances(tw_builder *op) {
+  tw_tensor *squares = TW_DO(op, distances, op->in[0], tw_build_move_axis(op, op->in[1], 0, 1));
+  return tw_onnx_choice(op, "metric", "sqeuclidean euclidean") ? TW_DO(op, sqrt, squares) : squares;
+}
+
 const tw_onnx_row tw_onnx_linear_models[] = {
+    {TW_MICROSOFT, "CDist", 1, &tw_op_distances, pairwise_distances, 2},
     {TW_ML, "LinearClassifier", 1, NULL, linear_classifier},
     {TW_ML, "LinearRegressor", 1, NULL, linear_regressor},
     {TW_ML, "SVMClassifier", 1, NULL, svm_classifier},

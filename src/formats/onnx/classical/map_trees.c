@@ -175,11 +175,24 @@ static tw_tensor *with_base(tw_builder *op, tw_tensor *scores, reals base, int32
   return TW_DO(op, add, scores, list);
 }
 
+// With one target only a leaf's first weight counts. A converter repeats it for each class.
+static void keep_first_weights(tw_builder *op, tw_trees *trees) {
+  bool *has_weight = tw_build_allocate(op, trees->leaf_count, sizeof *has_weight);
+  size_t kept = 0;
+  for (size_t i = 0; has_weight && i < trees->weight_count; i++) {
+    const tw_tree_weight weight = trees->weights[i];
+    if (!has_weight[weight.leaf]) trees->weights[kept++] = weight;
+    has_weight[weight.leaf] = true;
+  }
+  trees->weight_count = kept;
+}
+
 static tw_tensor *tree_regressor(tw_builder *op) {
   static const char *const lists[] = {"target_weights", "target_treeids", "target_nodeids",
                                       "target_ids"};
   static const int ways[] = {SUM, AVERAGE, MIN, MAX};
   tw_trees trees = read_trees(op, lists, tw_onnx_i32(op, "n_targets", 1));
+  if (trees.targets == 1) keep_first_weights(op, &trees);
   const int how = ways[tw_onnx_choice(op, "aggregate_function", "SUM AVERAGE MIN MAX")];
   tw_tensor *scores = combined_scores(op, &trees, how);
   scores = with_base(op, scores, read_reals(op, "base_values"), trees.targets);
