@@ -115,6 +115,13 @@ twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, tw
   return use_only(buffer, size);
 }
 
+twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error) {
+  if (buffer->capacity && size > buffer->capacity &&
+      tw_buffer_reserve(buffer, heap, tw_size_add(size, size / 2), NULL) == TWITE_OK)
+    return TWITE_OK;
+  return tw_buffer_reserve(buffer, heap, size, error);
+}
+
 void tw_buffer_shrink(tw_buffer *buffer, tw_heap *heap, size_t size) {
   tw_buffer fitted = {0};
   if (!heap || !buffer->bytes || buffer->capacity <= fitting_capacity(size) ||

@@ -47,6 +47,8 @@ typedef struct tw_buffer {
 twite_status tw_buffer_reserve(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
 // Moves the first `size` bytes to a block that just fits them, if there is memory for one.
 void tw_buffer_shrink(tw_buffer *buffer, tw_heap *heap, size_t size);
+// A buffer that has to grow gets room to spare, as a cache grows with every run.
+twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
 void tw_buffer_free(tw_buffer *buffer, tw_heap *heap);
 
 // Many allocations that are freed together. Start from {.heap = heap}.

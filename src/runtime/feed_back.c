@@ -4,13 +4,6 @@
 
 #include <string.h>
 
-twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error) {
-  if (buffer->capacity && size > buffer->capacity &&
-      tw_buffer_reserve(buffer, heap, tw_size_add(size, size / 2), NULL) == TWITE_OK)
-    return TWITE_OK;
-  return tw_buffer_reserve(buffer, heap, size, error);
-}
-
 static twite_status copy_to_spare(tw_frame *frame, const tw_tensor *value, tw_buffer *spare,
                                   twite_error *error) {
   if (spare->bytes && value->data == spare->bytes) return TWITE_OK;

@@ -144,8 +144,6 @@ twite_status tw_frame_feed_back(tw_frame *frame, size_t output, size_t input, tw
 twite_status tw_remember_given(tw_frame *frame, size_t input, twite_error *error);
 // Gives an input that has been fed back what it held before.
 twite_status tw_frame_restore_input(tw_frame *frame, size_t input, twite_error *error);
-// A buffer that has to grow gets room to spare, as a cache grows with every run.
-twite_status tw_reserve_to_grow(tw_buffer *buffer, tw_heap *heap, size_t size, twite_error *error);
 
 // caches.c
 // Whether the step that computes `result` can do so in the memory of an input.
