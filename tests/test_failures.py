@@ -7,10 +7,13 @@ import pytest
 from harness import BUILD, Model, random
 
 from tests.metadata import appended, described
-from tests.ms.test_ms import counting_loop
+from tests.ms.test_ms_entropy import table_model
+from tests.ms.test_ms_flow import branches, counting_loop, list_loop
 from tests.networks import small_network
+from tests.onnx import classical
 from tests.onnx.texts import floats, parse
 from tests.peers.test_control import BODIES, accumulator, loop
+from tests.peers.test_tables import NUMBERS, WORDS, lookup
 
 
 def signatures():
@@ -47,6 +50,12 @@ def onnx_control():
             row = Neg (t) }> }""")
 
 
+def fixed(model, inputs):
+    """With the last axis of its input as long as in `inputs`."""
+    model.graph.input[0].type.tensor_type.shape.dim[-1].dim_value = inputs[0].shape[-1]
+    return model
+
+
 MODELS = {
     "tflite": lambda: small_network("int8-per-channel"),
     "tflite loop": lambda: loop(BODIES["grow"][0]),
@@ -54,6 +63,14 @@ MODELS = {
     "tflite metadata": lambda: appended(described(), {"labels": "a"}),
     "circle signatures": signatures,
     "ms loop": lambda: counting_loop(floats(3), 2),
+    "ms branches": lambda: branches(floats(3), True),
+    "ms lists": lambda: list_loop(floats(4, 2, 3), 2, None, 0),
+    "ms entropy": lambda: table_model("integers"),
+    "tflite table": lambda: lookup(WORDS, NUMBERS, 0),
+    "onnx trees": lambda: fixed(*next(classical.chains())),
+    "onnx svm": lambda: fixed(*list(classical.support_vector_machines())[-1]),
+    "onnx n-grams": lambda: fixed(*list(classical.n_grams())[-1]),
+    "onnx map": lambda: fixed(*next(classical.maps())),
     "onnx": onnx_layers,
     "onnx control": onnx_control,
 }

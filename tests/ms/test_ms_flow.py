@@ -40,9 +40,9 @@ class Flow(MsModel):
         self.jump(head, self.do("AddFusion", count, ints(1)), *values)
 
 
-@pytest.mark.parametrize("turns", [0, 5])
-def test_loop(turns):
-    m, x = Flow(), floats(3)
+def counting_loop(x, turns):
+    """Doubles x so many times, and adds 1."""
+    m = Flow()
     m.jump(1, ints(0), m.feed(ints(turns)), m.feed(x))
     m.subgraph(*m.inputs)
     m.loop_head(1, 3, "float32")
@@ -52,7 +52,13 @@ def test_loop(turns):
     (value,) = m.takes("float32")
     m.do("AddFusion", value, np.ones(3, np.float32))
     m.subgraph(value)
-    expect(m, None, [x * 2**turns + 1])
+    return m
+
+
+@pytest.mark.parametrize("turns", [0, 5])
+def test_loop(turns):
+    x = floats(3)
+    expect(counting_loop(x, turns), None, [x * 2**turns + 1])
 
 
 def branches(x, condition):
