@@ -562,7 +562,7 @@ add(
     "ms.DecoderMaskedMultiHeadAttention",
     lambda n: [
         *(floats(1, 1, 256) for _ in range(3)),
-        *(None, None, floats(1, 4, n, 64), floats(1, 4, n, 64), np.int32([n // 2])),
+        *(None, None, floats(1, 4, n, 64), floats(1, 4, n, 64), np.array([n // 2], np.int32)),
     ],
     results=3,
     num_heads=4,

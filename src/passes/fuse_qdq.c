@@ -216,6 +216,11 @@ static bool fuse_arithmetic(group *g, size_t operands) {
   for (size_t i = 0; i < operands; i++) read_bytes(g->node, i);
   if (g->node->op == &tw_op_mul)
     g->status = tw_set_attrs(g->graph, g->node, &(tw_mul_attrs){.rounds_once = true}, g->error);
+  if (g->node->op == &tw_op_reduce_mean) {
+    tw_reduce_attrs attrs = *(const tw_reduce_attrs *)g->node->attrs;
+    attrs.rounds_once = true;
+    g->status = tw_set_attrs(g->graph, g->node, &attrs, g->error);
+  }
   return true;
 }
 

@@ -99,7 +99,10 @@ def peer_verdict(case):
 
 
 def print_counts(who, chosen, results):
-    for title, wanted in ("outside training, images and text normalisation", is_inference), ("the whole suite", bool):
+    for title, wanted in (
+        ("outside training, images and text normalisation", is_inference),
+        ("the whole suite", bool),
+    ):
         counts = Counter(r[0] for case, r in zip(chosen, results, strict=True) if wanted(case))
         share = counts["passed"] / max(counts.total(), 1)
         print(f"{who}, {title}: {share:.1%} of {counts.total()}: {dict(counts.most_common())}")

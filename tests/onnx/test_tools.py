@@ -26,7 +26,7 @@ CHAINS = [
 ]
 # These round activations. Float noise tips a value here and there to the next step, and that
 # spreads, so the runtimes may differ by such a share of the error that the tools have brought in.
-ROUNDING = dict.fromkeys(["dynamic", "static", "operators", "for_qnn"], 0.75)
+ROUNDING = dict.fromkeys(["dynamic", "static", "operators", "for_qnn"], 0.5)
 ROUNDING |= dict.fromkeys(HALVERS, 1.0)
 # What the files must hold between them, so that the tools are known to have done their work.
 WRITTEN = {

@@ -259,7 +259,7 @@ class Model(_native.Entry):
             for value, info in pairs
         )
         if self.format == "tflite" and options.resizable and not options.any_rank:
-            ranks = zip(map(np.ndim, arrays), self.inputs, strict=True)
+            ranks = [(getattr(x, "ndim", 0), y) for x, y in zip(arrays, self.inputs, strict=True)]
             if any(info.shape and rank != len(info.shape) for rank, info in ranks):
                 return self._variant(replace(options, any_rank=True))
         return arrays

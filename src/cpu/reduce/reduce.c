@@ -156,7 +156,8 @@ static void store_quantized(const tw_step *step, const tw_total *totals, size_t 
   const bool sums = p->fold.kind == TW_FOLD_SUM, is_wide = out->type == TWITE_I16;
   const tw_factor factor = p->factor;
   void *const to = out->data;
-  if (sums && !is_wide && p->count < 1 << 22) {
+  const bool rounds_once = ((const tw_reduce_attrs *)step->node.attrs)->rounds_once;
+ if (sums && !is_wide && !rounds_once && p->count < 1 << 22) {
     step->isa->fold->to_bytes(totals, count, (int32_t)offset, factor, (int32_t)out_zero,
                               out->type == TWITE_I8, (uint8_t *)to + first);
     return;
@@ -164,7 +165,7 @@ static void store_quantized(const tw_step *step, const tw_total *totals, size_t 
   for (size_t i = 0; i < count; i++) {
     int64_t y = totals[i].whole ^ flip;
     if (sums) {
-      y = tw_clamp(tw_rescale_sum(y - offset, factor) + out_zero, low, high);
+      y = tw_clamp(tw_rescale_sum(y - offset, factor, rounds_once) + out_zero, low, high);
     } else if (!keeps_scale) {
       tw_set_real(out, first + i, tw_scale(in) * (float)(y - zero));
       continue;

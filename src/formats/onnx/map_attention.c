@@ -40,8 +40,10 @@ static tw_tensor *join_heads(tw_builder *op, tw_tensor *x) {
 void tw_onnx_take_heads(tw_builder *op, tw_onnx_heads *a, size_t which, tw_tensor *x,
                         const char *heads) {
   const int rank = tw_build_rank(op, x);
- if (rank != 3 && rank != 4) tw_build_fail(op, TWITE_INVALID, "\"%.200s\" has rank %d, and not 3 or 4", x->name, rank);
- const bool is_flat = rank == 3; a->in[which] = is_flat ? tw_onnx_split_heads(op, x, tw_onnx_head_count(op, heads)) : x;
+  if (rank != 3 && rank != 4)
+    tw_build_fail(op, TWITE_INVALID, "\"%.200s\" has rank %d, and not 3 or 4", x->name, rank);
+  const bool is_flat = rank == 3;
+  a->in[which] = is_flat ? tw_onnx_split_heads(op, x, tw_onnx_head_count(op, heads)) : x;
   if (!is_flat) (void)tw_onnx_int(op, heads, 0); // The shape tells it.
   a->attrs.order[which] = is_flat ? TW_TOKENS_FIRST : TW_HEADS_FIRST;
 }
@@ -113,7 +115,7 @@ tw_tensor *tw_onnx_whole_mask(tw_builder *op, tw_tensor *mask, tw_tensor *keys, 
   if (mask->type != TWITE_BOOL) mask = tw_build_cast(op, mask, type);
   const int rank = tw_build_rank(op, mask);
   if (rank > 4) tw_build_fail(op, TWITE_INVALID, "its mask has rank %d", rank);
- if (rank == 0) return mask;
+  if (rank == 0) return mask;
   tw_tensor *missing = TW_DO(op, sub, keys, tw_build_extent(op, mask, -1));
   if (tw_is_constant(missing) && tw_int_at(missing, 0) == 0) return mask;
   tw_tensor *zeros = tw_build_constant(op, TWITE_I64, &(tw_shape){1, {2 * rank - 1}}, NULL);

@@ -104,7 +104,7 @@ static tw_tensor *spread(tw_builder *op, tw_tensor *values, twite_type type, tw_
   if (tw_is_constant(values) && tw_elements(values) == 1)
     return tw_build_reshape(op, values, tw_build_vector(op, NULL, 0));
   if (is_conversion(op) && !block && values->shape.rank > 1) return values;
- const int rank = tw_build_rank(op, x);
+  const int rank = tw_build_rank(op, x);
   if (block > 0) {
     tw_tensor *places = tw_build_iota(op, tw_build_extent(op, x, axis));
     return TW_DO_WITH(op, gather, &(tw_gather_attrs){tw_build_axis(op, axis, rank)}, values,

@@ -85,7 +85,9 @@ static void build_for(tw_builder *op, size_t input, unsigned ranks, search *s) {
     return;
   }
   op->in[input] = with_rank(op, op->in[input], __builtin_ctz(ranks));
- s->ranked++; build(op, s); s->ranked--;
+  s->ranked++;
+  build(op, s);
+  s->ranked--;
 }
 
 // Builds the operator for each rank, only to see which it takes.
@@ -94,7 +96,8 @@ static unsigned try_ranks(tw_builder *op, size_t input, search *s) {
   tw_module *module = op->graph->module;
   const size_t nodes = op->graph->node_count, graphs = module->graph_count;
   unsigned ranks = 0;
-  for (int rank = 0; rank <= TWITE_MAX_RANK && !op->status && tw_spend(&module->steps_left, STEPS_FOR_A_TRY);
+  for (int rank = 0;
+       rank <= TWITE_MAX_RANK && !op->status && tw_spend(&module->steps_left, STEPS_FOR_A_TRY);
        rank++) {
     tw_builder trial = another(op);
     build_for(&trial, input, 1U << rank, s);
@@ -119,14 +122,18 @@ static size_t unranked_input(const tw_builder *op) {
 }
 
 static void build(tw_builder *op, search *s) {
-  if (++s->builds > MOST_BUILDS) tw_build_fail(op, TWITE_UNSUPPORTED, "only a run can tell the ranks of too many of its inputs");
+  if (++s->builds > MOST_BUILDS)
+    tw_build_fail(op, TWITE_UNSUPPORTED, "only a run can tell the ranks of too many of its inputs");
   if (op->status) return;
   const size_t nodes = op->graph->node_count;
+  tw_tensor *given[TW_BUILD_OPERANDS]; // A builder may replace its inputs.
+  memcpy(given, op->in, sizeof given);
   op->workspace->unranked = NULL;
   op->out[0] = op->row->build(op);
   if (!op->status || !op->workspace->unranked || s->ranked == MOST_UNRANKED ||
       op->row->op->flags & TW_OP_EFFECTS)
     return;
+  memcpy(op->in, given, sizeof given);
   const size_t input = unranked_input(op);
   if (input == op->in_count) return;
   op->status = TWITE_OK;

@@ -7,6 +7,7 @@
 typedef struct tw_reduce_attrs {
   bool keep_dims;
   bool keeps_nan; // A maximum or minimum gives it, as in ONNX, and does not pass over it.
+  bool rounds_once; // A quantised sum or mean does, as in ONNX, where TensorFlow Lite rounds twice.
 } tw_reduce_attrs;
 
 extern const tw_op tw_op_reduce_mean, tw_op_reduce_sum, tw_op_reduce_prod;
@@ -18,8 +19,8 @@ unsigned tw_reduced_axes(const tw_node *node);
 // tw_rescale_sum(the sum of the inputs less their zero points, this factor).
 tw_factor tw_reduce_factor(const tw_node *node, size_t count);
 
-static inline int64_t tw_rescale_sum(int64_t sum, tw_factor factor) {
-  if (sum == (int32_t)sum) return tw_rescale((int32_t)sum, factor);
+static inline int64_t tw_rescale_sum(int64_t sum, tw_factor factor, bool rounds_once) {
+  if (!rounds_once && sum == (int32_t)sum) return tw_rescale((int32_t)sum, factor);
   return tw_whole(round(ldexp((double)sum * factor.multiplier, factor.shift - 31)));
 }
 
