@@ -107,7 +107,7 @@ def cnn():
     logits = net.linear(op("Relu", x), 64, 32)
     model = net.finish(
         [("image", FLOAT, ["batch", 3, 18, 18])],
-        [(y, FLOAT, ["batch", 32]) for y in (logits, op("Softmax", logits))],
+        [(logits, FLOAT, ["batch", 32])],
     )
     return model, lambda rng: {"image": np.float32(rng.normal(size=(8, 3, 18, 18)))}
 

@@ -157,7 +157,7 @@ static void store_quantized(const tw_step *step, const tw_total *totals, size_t 
   const tw_factor factor = p->factor;
   void *const to = out->data;
   const bool rounds_once = ((const tw_reduce_attrs *)step->node.attrs)->rounds_once;
- if (sums && !is_wide && !rounds_once && p->count < 1 << 22) {
+  if (sums && !is_wide && !rounds_once && p->count < 1 << 22) {
     step->isa->fold->to_bytes(totals, count, (int32_t)offset, factor, (int32_t)out_zero,
                               out->type == TWITE_I8, (uint8_t *)to + first);
     return;

@@ -161,10 +161,14 @@ static tw_tensor *for_each_element(tw_builder *op, tw_tensor *table, bool interl
   return with_axis(op, join_heads(op, TW_DO_WITH(op, concat, &stack, table, table)), head_axis);
 }
 
-tw_onnx_angles tw_onnx_angles_at(tw_builder *op, tw_tensor *const tables[2], tw_tensor *positions, int head_axis, bool interleaved) {
-  tw_onnx_angles angles = {.width = tw_build_by(op, &tw_op_mul, tw_build_extent(op, tables[0], -1), 2), .interleaved = interleaved};
+tw_onnx_angles tw_onnx_angles_at(tw_builder *op, tw_tensor *const tables[2], tw_tensor *positions,
+                                 int head_axis, bool interleaved) {
+  tw_onnx_angles angles = {.width =
+                               tw_build_by(op, &tw_op_mul, tw_build_extent(op, tables[0], -1), 2),
+                           .interleaved = interleaved};
   for (size_t i = 0; i < 2; i++)
-    angles.tables[i] = for_each_element(op, at_positions(op, tables[i], positions), interleaved, head_axis);
+    angles.tables[i] =
+        for_each_element(op, at_positions(op, tables[i], positions), interleaved, head_axis);
   return angles;
 }
 
@@ -211,7 +215,9 @@ static tw_tensor *rotary_embedding(tw_builder *op) {
   } else if (is_flat) {
     x = tw_onnx_split_heads(op, x, tw_onnx_head_count(op, "num_heads"));
   }
-  x = tw_onnx_rotate(op, x, tw_onnx_angles_at(op, tables, positions, is_flat ? 2 : 1, tw_onnx_flag(op, "interleaved", false)));
+  x = tw_onnx_rotate(op, x,
+                     tw_onnx_angles_at(op, tables, positions, is_flat ? 2 : 1,
+                                       tw_onnx_flag(op, "interleaved", false)));
   return is_flat ? join_heads(op, x) : x;
 }
 

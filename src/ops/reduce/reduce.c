@@ -105,7 +105,8 @@ static int64_t fold_integers(group *g, fold how) {
 }
 
 static int64_t sum_steps(group *g, tw_factor factor, bool rounds_once) {
-  return tw_rescale_sum(fold_integers(g, SUM) - (int64_t)g->count * tw_zero_point(g->in), factor, rounds_once);
+  return tw_rescale_sum(fold_integers(g, SUM) - (int64_t)g->count * tw_zero_point(g->in), factor,
+                        rounds_once);
 }
 
 static int64_t multiply_steps(group *g, tw_factor factor) {
@@ -133,7 +134,8 @@ static twite_status reduce_reference(const tw_node *node, twite_error *error) {
   for (size_t i = 0, count = tw_elements(out); i < count; i++, tw_walk_next(&firsts)) {
     g.first = firsts.at[0];
     if (scaled && (how == SUM || how == MEAN))
-      tw_set_steps(out, i, sum_steps(&g, factor, ((const tw_reduce_attrs *)node->attrs)->rounds_once));
+      tw_set_steps(out, i,
+                   sum_steps(&g, factor, ((const tw_reduce_attrs *)node->attrs)->rounds_once));
     else if (scaled && how == PRODUCT && g.count)
       tw_set_steps(out, i, multiply_steps(&g, factor));
     else if (scaled || tw_is_float(in))

@@ -6,7 +6,7 @@
 
 typedef struct tw_reduce_attrs {
   bool keep_dims;
-  bool keeps_nan; // A maximum or minimum gives it, as in ONNX, and does not pass over it.
+  bool keeps_nan;   // A maximum or minimum gives it, as in ONNX, and does not pass over it.
   bool rounds_once; // A quantised sum or mean does, as in ONNX, where TensorFlow Lite rounds twice.
 } tw_reduce_attrs;
 
