@@ -71,9 +71,11 @@ def main() -> None:
         model, cells = convert(MODELS[name]), [name]
         runtimes = twite.onnxruntime, onnxruntime
         sessions = [open_session(one, model.content, arguments.threads) for one in runtimes]
+        # On more threads it adds the trees in another order, and so breaks ties in other ways.
+        oracle = open_session(onnxruntime, model.content, 1)
         for rows in ROWS:
             calls = [partial(session.run, None, model.rows(rows)) for session in sessions]
-            assert_agree(calls[0](), calls[1]())
+            assert_agree(calls[0](), oracle.run(None, model.rows(rows)))
             ours, theirs = best_times(list(calls))
             ratios[rows].append(theirs / ours)
             cells += [f"{ours * 1e6:,.1f}", f"{theirs * 1e6:,.1f}", f"{theirs / ours:.2f}"]
