@@ -360,6 +360,11 @@ add(
     block_size=32,
 )
 add(
+    "ms.GatherBlockQuantized",
+    lambda n: [Constant(octets(1000, 128)), np.arange(n) * 7 % 1000, Constant(floats(1000, 8))],
+    block_size=32,
+)
+add(
     "ms.DynamicQuantizeLSTM",
     lambda n: [
         floats(n, 1, 80),

@@ -155,7 +155,7 @@ static void attend_together(const tw_step *step, size_t row, size_t count, size_
   const plan *p = step->state;
   tw_attention_part parts[TW_MOST_TOGETHER];
   tw_partial *results[TW_MOST_TOGETHER];
-  int32_t start[TW_MOST_TOGETHER], reach[TW_MOST_TOGETHER];
+  int32_t start[TW_MOST_TOGETHER] = {0}, reach[TW_MOST_TOGETHER] = {0};
   size_t first = SIZE_MAX, end = 0;
   for (size_t r = 0; r < count; r++) {
     parts[r] = part_at(step, place_of(&p->a, row + r), 1, worker, start + r, reach + r);

@@ -24,8 +24,8 @@ bool tw_product_begin_plan(tw_step *step, const tw_weight_layout *layout) {
     if (!tw_gemm_can_pack(&view)) return false;
     p->first = tw_matrix_for(step->cpu, &view);
   }
-  const bool makes_bytes = has_dynamic_range(step) &&
-                           (p->first.format->streams_rows || !tw_product_has_float_sums(node));
+  const bool makes_bytes =
+      has_dynamic_range(step) && (p->first.blocks.bytes || !tw_product_has_float_sums(node));
   p->pass = (tw_gemm_pass){.blocks = &p->blocks,
                            .out_size = tw_type_size(node->out[0]->type),
                            .epilogue = &p->in_blocks,

@@ -106,6 +106,7 @@ void tw_matrix_pack(const tw_matrix *m, const tw_matrix_view *view, tw_pool *poo
 
 // What a matrix has beside its panels: its biases, or its requantiser's arrays.
 static size_t own_bytes(const tw_node *node, const tw_matrix *m) {
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every matrix has a format.
   if (m->format->integers) return tw_requantizer_bytes(node, m->columns);
   const tw_tensor *bias = node->in[TW_BIAS];
   return bias ? tw_round_up(m->padded_columns * tw_type_size(bias->type), TW_ALIGNMENT) : 0;
