@@ -38,7 +38,7 @@ TW_INLINE vf32 centred(size_t bits, vu32 words, size_t k) {
 
 // Weights are read once, and from memory, so they are asked for well before.
 TW_INLINE void fetch_ahead(const unsigned char *from, size_t bytes) {
-  enum { AHEAD = 4096 };
+  enum { AHEAD = 8192 };
   TW_UNROLLED (size_t at = 0; at < bytes; at += 64)
     __builtin_prefetch(
         (const void *)((uintptr_t)from + AHEAD + at)); // NOLINT(performance-no-int-to-ptr)

@@ -85,6 +85,7 @@ void tw_blocks_pack(const tw_matrix *m, const tw_matrix_view *view, size_t colum
 }
 
 void tw_blocks_read_column(const tw_matrix *m, size_t column, float *to, size_t step) {
+  enum { RUN = TW_LONGEST_UNIT / 2 };
   const tw_block_layout at = m->blocks;
   const size_t width = m->format->tile_columns, lane = column % width, bits = m->weight_bits;
   unsigned char *row = m->panels + column / width * m->panel_bytes;
@@ -92,11 +93,18 @@ void tw_blocks_read_column(const tw_matrix *m, size_t column, float *to, size_t 
     const float scale =
         (float)tw_float_at(&(tw_tensor){.type = at.scale_type, .data = row + at.scales}, lane);
     const int32_t zero = at.has_zero_points ? row[at.zero_points + lane] : 1 << (bits - 1);
-    for (size_t i = lane; i < at.scales / sizeof(uint32_t); i += width) {
-      const uint32_t word = ((const uint32_t *)row)[i];
-      for (size_t k = 0; k * bits < 32; k++)
-        to[done++ * step] =
-            (float)((int32_t)(word >> tw_block_shift(bits, k) & ((1U << bits) - 1)) - zero) * scale;
+    const uint32_t *word = (const uint32_t *)row + lane;
+    for (const size_t end = done + m->scale_depth; done < end; done += RUN) {
+      uint32_t quads[RUN / 4];
+      for (size_t q = 0, shift = 0; q < RUN / 4; q++, shift = (shift + bits) % 8) {
+        quads[q] = *word >> shift & ((1U << bits) - 1) * 0x01010101U;
+        if (shift + bits == 8) word += width;
+      }
+      float values[RUN]; // A fixed length compiles to vectors.
+      for (size_t k = 0; k < RUN; k++)
+        values[k] = (float)(((const uint8_t *)quads)[k] - zero) * scale;
+      if (step == 1) memcpy(to + done, values, sizeof values);
+      for (size_t k = 0; step != 1 && k < RUN; k++) to[(done + k) * step] = values[k];
     }
   }
 }
