@@ -10,16 +10,29 @@ enum { WIDE = TW_VECTOR_REGISTERS / 8 }; // Vectors of sums for each query.
 
 typedef float chunk_scores[TW_MOST_TOGETHER][TW_KEY_CHUNK];
 
-// Rows that will be wanted soon. So that memory never rests, a chunk's values are fetched while its
-// keys are scored, and the next chunk's keys while its values are summed.
-typedef struct coming {
-  const float *rows;
+typedef struct lines {
+  const float *first;
   size_t count, stride, length;
-} coming;
+} lines;
 
-TW_INLINE void fetch_row(const coming *c, size_t row) {
-  for (size_t i = 0; row < c->count && i < c->length; i += 64 / sizeof(float))
-    __builtin_prefetch(c->rows + row * c->stride + i, 0, 2);
+// So that memory never rests, the fetching runs some way ahead: through a chunk's keys, on through
+// its values, and into the next chunk's keys.
+typedef struct stream {
+  lines now, next;
+  size_t lead; // In rows.
+} stream;
+
+TW_INLINE stream stream_of(lines now, lines next) {
+  enum { AHEAD = 8192 / sizeof(float) };
+  return (stream){now, next, tw_min(AHEAD / tw_max(now.length, 1) + 1, now.count)};
+}
+
+TW_INLINE void fetch_ahead(const stream *s, size_t row) {
+  row += s->lead;
+  const lines *from = row < s->now.count ? &s->now : &s->next;
+  if (row >= s->now.count) row -= s->now.count;
+  for (size_t i = 0; row < from->count && i < from->length; i += 64 / sizeof(float))
+    __builtin_prefetch(from->first + row * from->stride + i);
 }
 
 // The products of a query and `count` keys, at most LANES.
@@ -38,15 +51,16 @@ TW_INLINE vf32 dots(const bool is_whole, const float *query, const float *keys, 
   return vf32_sum_of_each(sums);
 }
 
-static void score_rows(const tw_attention_part *parts, size_t count, tw_keys span, coming next,
-                       chunk_scores scores) {
+static void score_rows(const tw_attention_part *parts, size_t count, tw_keys span,
+                       stream keys_ahead, chunk_scores scores) {
   const size_t stride = parts->a->in[TW_KEY].token_stride, size = parts->a->size;
   const size_t length = span.end - span.first, share = tw_div_up(LANES, count);
   for (size_t k = 0; k < length; k += LANES) {
     const float *keys = parts->key + (span.first + k) * stride;
     const bool is_whole = SPECIALISES && length - k >= LANES && size % LANES == 0;
     for (size_t r = 0; r < count; r++) {
-      for (size_t i = r * share; i < tw_min((r + 1) * share, LANES); i++) fetch_row(&next, k + i);
+      for (size_t i = r * share; i < tw_min((r + 1) * share, LANES); i++)
+        fetch_ahead(&keys_ahead, k + i);
       vf32_store(scores[r] + k, is_whole
                                     ? dots(true, parts[r].query, keys, stride, LANES, size)
                                     : dots(false, parts[r].query, keys, stride, length - k, size));
@@ -59,26 +73,24 @@ typedef struct blending {
   const float *weights[TW_MOST_TOGETHER], *rows;
   float *out[TW_MOST_TOGETHER];
   size_t depth, stride, length;
-  coming next; // A row for each step of the depth.
+  stream ahead;
 } blending;
 
 TW_INLINE void blend_some(const size_t count, const bool is_whole, const blending *b,
                           size_t first) {
   vf32 sum[TW_MOST_TOGETHER][WIDE] = {{{0}}};
   const size_t left = is_whole ? (size_t)WIDE * LANES : b->length - first, stride = b->stride;
-  const size_t fetched =
-                   first + tw_min(left, (size_t)WIDE * LANES) <= b->next.length ? b->next.count : 0,
-               next_stride = b->next.stride;
-  const float *row = b->rows + first, *next = fetched ? b->next.rows + first : NULL;
-  for (size_t k = 0, depth = b->depth; k < depth; k++, row += stride)
+  const stream ahead = b->ahead;
+  const float *row = b->rows + first;
+  for (size_t k = 0, depth = b->depth; k < depth; k++, row += stride) {
+    if (first == 0) fetch_ahead(&ahead, k);
     TW_UNROLLED (size_t v = 0; v < WIDE; v++) {
       if (v * LANES >= left) break;
-      if (v * LANES % 16 == 0 && k < fetched)
-        __builtin_prefetch(next + k * next_stride + v * LANES, 0, 2);
       const vf32 x = vf32_load_up_to(row + v * LANES, left - v * LANES);
       TW_UNROLLED (size_t r = 0; r < count; r++)
         sum[r][v] = vf32_fma(vf32_splat(b->weights[r][k]), x, sum[r][v]);
     }
+  }
   TW_UNROLLED (size_t r = 0; r < count; r++)
     TW_UNROLLED (size_t v = 0; v < WIDE; v++)
       if (v * LANES < left)
@@ -130,29 +142,30 @@ static void together(const tw_attention_part *parts, size_t count, tw_keys span,
                      const float *next_keys, size_t next_count, tw_partial *const *results) {
   const tw_attention *a = parts->a;
   const tw_heads *key = &a->in[TW_KEY], *value = &a->in[TW_VALUE];
+  const size_t length = span.end - span.first;
+  const lines key_rows = {parts->key + span.first * key->token_stride, length, key->token_stride,
+                          a->size};
+  const lines value_rows = {parts->value + span.first * value->token_stride, length,
+                            value->token_stride, a->value_size};
   chunk_scores scores __attribute__((aligned(TW_VECTOR_BYTES)));
   if (key->stride > 1 && key->token_stride == 1) {
-    blending columns = {.rows = parts->key + span.first,
-                        .depth = a->size,
-                        .stride = key->stride,
-                        .length = span.end - span.first};
+    blending columns = {
+        .rows = parts->key + span.first, .depth = a->size, .stride = key->stride, .length = length};
     for (size_t r = 0; r < count; r++) {
       columns.weights[r] = parts[r].query;
       columns.out[r] = scores[r];
     }
     blend(&columns, count);
   } else {
-    score_rows(parts, count, span,
-               (coming){parts->value + span.first * value->token_stride, span.end - span.first,
-                        value->token_stride, a->value_size},
-               scores);
+    score_rows(parts, count, span, stream_of(key_rows, value_rows), scores);
   }
-  blending values = {
-      .rows = parts->value + span.first * value->token_stride,
-      .depth = span.end - span.first,
-      .stride = value->token_stride,
-      .length = a->value_size,
-      .next = {next_keys, key->stride > 1 ? 0 : next_count, key->token_stride, a->size}};
+  blending values = {.rows = value_rows.first,
+                     .depth = length,
+                     .stride = value->token_stride,
+                     .length = a->value_size,
+                     .ahead =
+                         stream_of(value_rows, (lines){next_keys, key->stride > 1 ? 0 : next_count,
+                                                       key->token_stride, a->size})};
   for (size_t r = 0; r < count; r++) {
     weigh(&parts[r], span, scores[r], results[r]);
     values.weights[r] = scores[r];
