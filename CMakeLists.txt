@@ -35,6 +35,8 @@ set(TWITE_WITHOUT_ISAS "" CACHE STRING "Instruction sets to leave out, such as a
 include(CMakeDependentOption)
 cmake_dependent_option(TWITE_TFLITE_API "Build libtwite_tflite, TensorFlow Lite's C API" ${is_top}
                        TWITE_TFLITE OFF)
+cmake_dependent_option(TWITE_ONNXRUNTIME_API "Build libonnxruntime, ONNX Runtime's C API" ${is_top}
+                       "TWITE_ONNX;TWITE_FILES;TWITE_THREADS" OFF)
 option(TWITE_INSTALL "Add the rules that install Twite" ${is_top})
 option(TWITE_PYTHON "Build the Python package, which needs Python's headers and NumPy" OFF)
 option(TWITE_EXAMPLES "Build the examples, which need stb_image" OFF)
@@ -94,6 +96,9 @@ if(TWITE_CLI)
 endif()
 if(TWITE_TFLITE_API)
   add_subdirectory(compat/tflite)
+endif()
+if(TWITE_ONNXRUNTIME_API)
+  add_subdirectory(compat/onnxruntime)
 endif()
 if(TWITE_PYTHON)
   add_subdirectory(bindings/python)

@@ -8,12 +8,14 @@
 #   make coverage     the share of the lines of src/ that the tests run
 #   make test-models  published models against ONNX Runtime; downloads them, and PyTorch
 #   make test-language language models and Whisper against their own runtimes; downloads them
+#   make test-clients programs and packages written for ONNX Runtime, on Twite; downloads them
 #   make test-install programs outside the tree against an installed Twite; its ABI
 #   make wheel        a self-contained Python wheel, in build/wheel; make test-wheel installs it
 #   make lint         formatting, static checks, layering and generated docs
 #   make bench        against other runtimes; ARGS=--help lists the options
 #   make bench-operators, bench-packaged   its last two parts: each operator alone; others' models
 #   make bench-language    language models and Whisper, against GenAI, llama.cpp and others
+#   make bench-clients     packages written for ONNX Runtime, end to end on it and on Twite
 #   make bench-classical   trees, linear models and SVMs beside ONNX Runtime, from Python
 #   make bench-python      what a call from Python costs
 #   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
@@ -51,6 +53,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
 .PHONY: test-tflite-program wheel test-wheel bench-python bench-classical test-install test-cross fuzz
 .PHONY: test-differential coverage bench-operators bench-packaged bench-language test-language
+.PHONY: test-onnxruntime-program test-onnxruntime-address test-clients bench-clients
 .NOTPARALLEL:
 
 all:
@@ -84,7 +87,7 @@ test: test-tools
 
 # Sanitised vector code is slow to compile, so what would not be run is left out.
 THIS_CPU = -DTWITE_WITHOUT_ISAS=$(shell grep -qsw avx512bw /proc/cpuinfo || echo avx512)
-CORE_ONLY := -DTWITE_CLI=OFF -DTWITE_PLUGIN=OFF -DTWITE_TFLITE_API=OFF
+CORE_ONLY := -DTWITE_CLI=OFF -DTWITE_PLUGIN=OFF -DTWITE_TFLITE_API=OFF -DTWITE_ONNXRUNTIME_API=OFF
 NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
 
 # Python can load a sanitised library only after the sanitiser's own, and leaks by design. Of the
@@ -92,7 +95,7 @@ NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
 IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/test_concurrency.py \
              tests/python/test_delegates.py tests/nnrt/test_nnrt_operators.py \
              tests/python/test_metadata.py tests/python/test_generate.py \
-             tests/tflite/test_c_api.py \
+             tests/tflite/test_c_api.py tests/onnxruntime/test_c_api.py \
              $(addprefix tests/differential/test_,differential.py meaning.py) \
              $(addprefix tests/onnx/test_,attention.py microsoft_options.py resizing.py schemas.py)
 PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
@@ -181,6 +184,31 @@ coverage: test-tools
 test-tflite-program: test-tools
 	@$(call compile,$(BUILD),$(CHECKED),run_tflite)
 
+ORT_HEADERS ?= build/onnxruntime-headers
+CHECK_CASES := $(wildcard ../shared/tools/check_cases.py)
+
+# $(call ort_program,FOLDER,CMAKE_FLAGS) builds a program on ONNX Runtime's published C++ API. It
+# runs the published models with it, if they lie beside the project.
+define ort_program
+@$(NEED) g++
+@scripts/need-onnxruntime-headers $(ORT_HEADERS)
+@$(call compile,$(1),$(CHECKED) $(2) -DORT_HEADERS="$(abspath $(ORT_HEADERS))",run_onnxruntime)
+$(if $(CHECK_CASES),$(PYTHON) $(CHECK_CASES) --twite $(1)/tests/clients/run_onnxruntime --format onnx)
+endef
+
+test-onnxruntime-program: test-tools
+	$(call ort_program,$(BUILD))
+	ORT_HEADERS=$(ORT_HEADERS) $(PYTHON) -m pytest tests/clients/test_header.py
+
+test-onnxruntime-address: test-tools
+	$(call ort_program,build/address,$(SANITISED))
+
+# The models are kept in build/clients, build/packaged and build/language.
+test-clients: test-onnxruntime-program test-onnxruntime-address
+	@scripts/need-python $(VENV) requirements/bench.txt
+	@$(call compile,$(BUILD),$(CHECKED))
+	TWITE_BUILD=$(BUILD) $(PYTHON) -m pytest tests/clients --ignore tests/clients/test_header.py $(ARGS)
+
 # What it downloads and exports is kept in $(BUILD)/models.
 test-models: all
 	@scripts/need-python build/venv-exports requirements/exports.txt
@@ -237,10 +265,15 @@ bench-language: test-tools
 	@$(call compile,$(BUILD),$(WITH_PYTHON))
 	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.language $(ARGS)
 
+bench-clients: test-tools
+	@scripts/need-python $(VENV) requirements/bench.txt
+	@$(call compile,$(BUILD),$(WITH_PYTHON))
+	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.clients $(ARGS)
+
 # The published models are run too, if they lie beside the project.
 check-gpu: test-tools
 	@$(call compile,$(BUILD),-DTWITE_TESTS=ON)
-	@scripts/check-gpu $(BUILD) $(PYTHON) $(wildcard ../shared/tools/check_cases.py)
+	@scripts/check-gpu $(BUILD) $(PYTHON) $(CHECK_CASES)
 
 test-tensorrt: test-tools
 	@scripts/need-python $(VENV) requirements/tensorrt.txt

@@ -104,6 +104,7 @@ def test_shared_libraries_export_only_their_own_names(whole):
     for library, start in (
         (whole / "lib/libtwite.so", "twite_"),
         (whole / "lib/libtwite_tflite.so", "TfLite"),
+        (whole / "lib/twite-onnxruntime/libonnxruntime.so", ("Ort", "VERS_1.")),
         *((plugin, "twite_delegate_entry") for plugin in (whole / "lib/twite").iterdir()),
     ):
         names = symbols("--dynamic", "--defined-only", library)
