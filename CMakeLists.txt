@@ -70,6 +70,9 @@ else()
   add_link_options(LINKER:-z,max-page-size=16384)
 endif()
 
+if(SKBUILD)
+  include(cmake/pip.cmake)
+endif()
 include(cmake/libraries.cmake)
 add_subdirectory(src)
 

@@ -25,6 +25,8 @@ class Client(ABC):
     requirements = "clients"  # Its file in requirements/, and so its virtual environment.
     # Of a float answer's error, in root mean square, over the answer's. Others must be equal.
     tolerance = 1e-3
+    is_timed = True  # Otherwise it is only a test, unless the benchmark is asked for it.
+    takes_threads = True  # Otherwise the package chooses, and is timed once, with the most.
 
     @staticmethod
     @abstractmethod

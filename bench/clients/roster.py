@@ -1,5 +1,5 @@
-"""Every client, by name. Each is a row of the benchmark, and a test of `make test-clients`."""
+"""Every client, by name. Each is a test of `make test-clients`, and most are also timed."""
 
-from . import native
+from . import native, python
 
-CLIENTS = {client.name: client for client in [*native.CLIENTS]}
+CLIENTS = {client.name: client for client in [*native.CLIENTS, *python.CLIENTS]}

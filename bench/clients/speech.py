@@ -15,6 +15,7 @@ SENTENCES = [
     "ɪt wʌzɐ bɹˈaɪt mˈɔːɹnɪŋ, ænd ðə tɹˈeɪn lˈɛft ˌɔn tˈaɪm.",  # noqa: RUF001
     "plˈiːz tˈɜːn ˈɔf ðə lˈaɪt bᵻfˌɔːɹ juː ɡˌoʊ hˈoʊm.",  # noqa: RUF001
 ]
+WAKE_WORD = "ɐlˈɛksə."  # noqa: RUF001
 
 
 def piper_voice() -> Path:
@@ -28,7 +29,7 @@ def piper_voice() -> Path:
     return FOLDER / "piper" / name
 
 
-def spoken() -> Array:
+def spoken(sentences: list[str] = SENTENCES) -> Array:
     """The sentences at 16 kHz, with a second's pause around each, from ONNX Runtime."""
     import onnxruntime
 
@@ -36,7 +37,7 @@ def spoken() -> Array:
     settings = json.loads(Path(f"{voice}.json").read_text())
     session = onnxruntime.InferenceSession(voice)
     parts = [np.zeros(RATE)]
-    for sentence in SENTENCES:
+    for sentence in sentences:
         ids = [number for c in f"^{sentence}$" for number in (*settings["phoneme_id_map"][c], 0)]
         scales = np.array([0, 1, 0], np.float32)  # No noise in the sound or the timing.
         feed = {"input": [ids], "input_lengths": [len(ids)], "scales": scales}

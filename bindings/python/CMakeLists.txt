@@ -6,22 +6,21 @@ if(NOT Python_FOUND)
                       "On Debian:\n  sudo apt-get install python3-dev")
 endif()
 
-# Those who install with pip have not read the Makefile, which would have fetched these.
-include(CheckIncludeFiles)
-unset(has_libraries CACHE)
-check_include_files("popt.h;cjson/cJSON.h;zip.h;stb/stb_image.h;libexif/exif-data.h;sndfile.h;samplerate.h"
-                    has_libraries)
-if(NOT has_libraries)
-  message(FATAL_ERROR "Twite's command and nnpackage reader need some libraries. "
-                      "On Debian:\n  sudo apt-get install libpopt-dev libcjson-dev libzip-dev "
-                      "libstb-dev libexif-dev libsndfile1-dev libsamplerate0-dev")
-endif()
-
 set(package ${PROJECT_BINARY_DIR}/python/twite)
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+if(NOT TARGET twite_generate)
+  list(FILTER sources EXCLUDE REGEX /generate.c$)
+  set_source_files_properties(native/module.c PROPERTIES COMPILE_DEFINITIONS WITHOUT_GENERATE)
+endif()
 add_library(twite_python MODULE ${sources})
-target_link_libraries(twite_python PRIVATE twite_media twite_package twite_plugin twite_generate
-                      Python::Module Python::NumPy)
+target_link_libraries(twite_python PRIVATE twite_static twite_plugin Python::Module Python::NumPy)
+foreach(part generate media package)
+  if(TARGET twite_${part})
+    target_link_libraries(twite_python PRIVATE twite_${part})
+  else()
+    target_sources(twite_python PRIVATE native/absent/${part}.c)
+  endif()
+endforeach()
 # Another Twite in the process must not answer this one's calls.
 target_link_options(twite_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(twite_python PROPERTIES
@@ -33,13 +32,18 @@ set_target_properties(twite_python PROPERTIES
 
 if(SKBUILD)
   # Both look for plug-ins in `delegates` beside themselves.
-  install(TARGETS twite_python twite_cli DESTINATION twite)
+  install(TARGETS twite_python DESTINATION twite)
+  if(TARGET twite_cli)
+    install(TARGETS twite_cli DESTINATION twite)
+  else()
+    file(WRITE ${package}/command-needs.txt "${twite_missing_packages}")
+    install(FILES ${package}/command-needs.txt DESTINATION twite)
+  endif()
   install(FILES _twite_command.py DESTINATION .)
 else()
   file(MAKE_DIRECTORY ${package})
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/delegates ${package}/delegates SYMBOLIC)
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/twite/generate ${package}/generate SYMBOLIC)
-  file(GLOB modules CONFIGURE_DEPENDS twite/*.py)
+  file(GLOB modules CONFIGURE_DEPENDS twite/*.py twite/generate twite/onnxruntime)
   foreach(module ${modules})
     get_filename_component(name ${module} NAME)
     file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)

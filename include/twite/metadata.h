@@ -49,6 +49,7 @@ typedef struct twite_tensor_metadata {
   // then a matrix with a row for each map and a column for each key. An input with an empty list of
   // keys takes a map's values in the order of its own keys.
   const twite_tensor *keys;
+  const char *const *dim_denotations; // ONNX's, such as "DATA_BATCH"; "" where there is none.
 } twite_tensor_metadata;
 
 // Null only if an index is out of range. Files describe signature 0 alone.

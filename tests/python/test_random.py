@@ -105,7 +105,7 @@ def test_a_saved_state_replays(content):
 
 
 def test_onnx_runtime_s_way_to_fix_a_seed(monkeypatch):
-    monkeypatch.setattr(twite.onnxruntime, "_seed", None)  # To undo the next line.
+    monkeypatch.setattr(twite.onnxruntime._settings, "seed", None)  # To undo the next line.
     twite.onnxruntime.set_seed(5)
     results = twite.onnxruntime.InferenceSession(onnx_noise()).run(None, {"in0": ZEROS})
     assert_array_equal(results[0], philox(5, 2**62, 8))

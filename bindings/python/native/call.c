@@ -35,6 +35,11 @@ static bool resize_input(twite_session *session, size_t index, PyArrayObject *ar
       &error);
 }
 
+// NumPy takes bfloat16 for raw bytes, and so for aligned anywhere.
+static bool is_aligned(PyArrayObject *array) {
+  return (uintptr_t)PyArray_DATA(array) % (size_t)PyArray_ITEMSIZE(array) == 0;
+}
+
 static bool give_input(twite_session *session, size_t index, PyArrayObject *array) {
   const twite_tensor *tensor = twite_session_input(session, index);
   if (twite_tensor_type(tensor) == TWITE_STRING)
@@ -42,9 +47,7 @@ static bool give_input(twite_session *session, size_t index, PyArrayObject *arra
   const size_t bytes = (size_t)PyArray_NBYTES(array);
   const bool is_plain = array_is_plain(array, twite_tensor_type(tensor));
   twite_error error;
-  // NumPy takes bfloat16 for raw bytes, and so for aligned anywhere.
-  if (is_plain && bytes >= LARGE_BYTES &&
-      (uintptr_t)PyArray_DATA(array) % (size_t)PyArray_ITEMSIZE(array) == 0) {
+  if (is_plain && bytes >= LARGE_BYTES && is_aligned(array)) {
     int64_t dims[TWITE_MAX_RANK];
     array_dims(array, dims);
     return succeeded(twite_session_bind_input(session, index, dims, (size_t)PyArray_NDIM(array),
@@ -91,20 +94,34 @@ static bool give_inputs(const callee *self, runner *on, PyObject *arrays) {
   return !has_large || prepare(on);
 }
 
-// Puts a bound array in `results` for each output that is expected to be large, and None for the
-// others. A pipeline would stop at a model whose output outgrew its array, and a memory limit would
-// not see the arrays, so those get none.
-static bool bind_results(const callee *self, runner *on, PyObject *results) {
+// The caller's array for an output, if a run can write straight into it.
+static PyObject *target_for(const twite_tensor *output, PyObject *targets, Py_ssize_t index) {
+  PyObject *given = targets ? PyTuple_GetItem(targets, index) : Py_None;
+  if (!PyArray_Check(given) || !tensor_is_plain(output) || twite_tensor_container(output, NULL))
+    return NULL;
+  PyArrayObject *array = (PyArrayObject *)given;
+  const bool suits = array_has_type(array, twite_tensor_type(output)) && PyArray_ISCARRAY(array) &&
+                     PyArray_NBYTES(array) && is_aligned(array);
+  return suits ? given : NULL;
+}
+
+// Puts a bound array in `results` for each output that has a target or is expected to be large, and
+// None for the others. A pipeline would stop at a model whose output outgrew its array, and a
+// memory limit would not see the arrays, so those get none.
+static bool bind_results(const callee *self, runner *on, PyObject *targets, PyObject *results) {
+  const bool can_bind = on->session && !self->pool->weights->is_limited;
   for (Py_ssize_t i = 0; i < self->output_count; i++) {
     const twite_tensor *output = output_at(self, on, i);
-    const bool binds = on->session && !self->pool->weights->is_limited && is_large(output);
-    PyObject *result = binds ? (PyObject *)array_for(output) : Py_NewRef(Py_None);
+    PyObject *target = can_bind ? target_for(output, targets, i) : NULL;
+    PyObject *result = target                         ? Py_NewRef(target)
+                       : can_bind && is_large(output) ? (PyObject *)array_for(output)
+                                                      : Py_NewRef(Py_None);
     if (!result || PyTuple_SetItem(results, i, result)) return false;
+    PyArrayObject *array = result == Py_None ? NULL : (PyArrayObject *)result;
     twite_error error;
     if (on->session &&
-        twite_session_bind_output(on->session, (size_t)i,
-                                  binds ? PyArray_DATA((PyArrayObject *)result) : NULL,
-                                  twite_tensor_bytes(output), &error))
+        twite_session_bind_output(on->session, (size_t)i, array ? PyArray_DATA(array) : NULL,
+                                  array ? (size_t)PyArray_NBYTES(array) : 0, &error))
       return raise_error(&error);
   }
   return true;
@@ -118,19 +135,37 @@ static bool has_outgrown(const callee *self, const runner *on, PyObject *results
   return false;
 }
 
-static bool run(const callee *self, runner *on, PyObject *results) {
+static bool run(const callee *self, runner *on, PyObject *results, const extras *with) {
   twite_error error;
   twite_status status;
   do { // Again only if a handler of the program's own took Ctrl-C without raising.
-    if (PyErr_CheckSignals()) return false;
-    const bool is_watched = interrupt_watch(on, self->pool->acquire);
+    if (PyErr_CheckSignals() || !may_go_on(with->options)) return false;
+    listed_run listed = {.options = with->options, .on = on};
+    if (with->options) list_run(&listed);
+    // A target may also be an input, which the run then changes as it would state.
+    const bool is_watched = interrupt_watch(on, self->pool->acquire || with->targets);
     PyThreadState *thread = PyEval_SaveThread();
     status = on->pipeline ? twite_pipeline_run(on->pipeline, &error)
                           : twite_session_run(on->session, &error);
     PyEval_RestoreThread(thread);
     if (is_watched) interrupt_unwatch();
+    if (with->options) unlist_run(&listed);
+    if (listed.is_cancelled && status == TWITE_CANCELLED) return raise_terminated();
   } while (status == TWITE_CANCELLED);
   return (status == TWITE_LIMIT && has_outgrown(self, on, results)) || succeeded(status, &error);
+}
+
+static bool list_steps(const runner *on, PyObject *list) {
+  twite_step step = {.size = sizeof step};
+  for (size_t i = 0; twite_session_step(runner_session(on, 0), i, &step); i++) {
+    PyObject *item = Py_BuildValue(
+        "yyyKK", step.op, step.kernel, step.output ? twite_tensor_name(step.output) : "",
+        (unsigned long long)step.started, (unsigned long long)step.ended);
+    const bool failed = !item || PyList_Append(list, item);
+    Py_XDECREF(item);
+    if (failed) return false;
+  }
+  return true;
 }
 
 // Copies the outputs that had no array, or one of another shape. The arrays that this replaces may
@@ -149,10 +184,12 @@ static PyObject *collect(const callee *self, const runner *on, PyObject *bound) 
   return results;
 }
 
-PyObject *call_for_results(const callee *self, runner *on, PyObject *arrays) {
+PyObject *call_for_results(const callee *self, runner *on, PyObject *arrays, const extras *with) {
   if (!select_signature(self, on) || !give_inputs(self, on, arrays)) return NULL;
   PyObject *bound = PyTuple_New(self->output_count);
-  PyObject *results = bound && bind_results(self, on, bound) && run(self, on, bound)
+  PyObject *results = bound && bind_results(self, on, with->targets, bound) &&
+                              run(self, on, bound, with) &&
+                              (!with->steps || list_steps(on, with->steps))
                           ? collect(self, on, bound)
                           : NULL;
   Py_XDECREF(bound);
@@ -160,7 +197,8 @@ PyObject *call_for_results(const callee *self, runner *on, PyObject *arrays) {
   return results;
 }
 
-PyObject *call_for_shapes(const callee *self, runner *on, PyObject *arrays) {
+PyObject *call_for_shapes(const callee *self, runner *on, PyObject *arrays, const extras *with) {
+  (void)with;
   if (!select_signature(self, on)) return NULL;
   for (Py_ssize_t i = 0; i < self->input_count; i++) {
     const twite_port place = self->ports[i].place;

@@ -64,17 +64,18 @@ static PyObject *arrange(entry *self, PyObject *positional, PyObject *named) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a model that is given a call keeps it.
-static PyObject *perform(PyObject *object, PyObject *positional, PyObject *named, call_fn *call) {
+static PyObject *perform(PyObject *object, PyObject *positional, PyObject *named, call_fn *call,
+                         const extras *with) {
   entry *self = (entry *)object;
   PyObject *arrays = arrange(self, positional, named), *results = NULL;
   if (arrays && !PyTuple_Check(arrays)) {
-    results = perform(arrays, positional, named, call);
+    results = perform(arrays, positional, named, call, with);
     Py_DECREF(arrays);
     return results;
   }
   runner *on = arrays ? pool_take(self->callee.pool, false) : NULL;
   if (on) {
-    results = call(&self->callee, on, arrays);
+    results = call(&self->callee, on, arrays, with);
     pool_return(self->callee.pool, on);
   }
   Py_XDECREF(arrays);
@@ -82,11 +83,26 @@ static PyObject *perform(PyObject *object, PyObject *positional, PyObject *named
 }
 
 static PyObject *entry_run(PyObject *self, PyObject *positional, PyObject *named) {
-  return perform(self, positional, named, call_for_results);
+  return perform(self, positional, named, call_for_results, &(extras){0});
+}
+
+static PyObject *or_null(PyObject *given) { return given == Py_None ? NULL : given; }
+
+static PyObject *entry_run_with(PyObject *self, PyObject *arguments) {
+  PyObject *feed, *targets, *options, *steps;
+  if (!PyArg_ParseTuple(arguments, "O!OOO", &PyDict_Type, &feed, &targets, &options, &steps))
+    return NULL;
+  const extras with = {or_null(targets), or_null(options), or_null(steps)};
+  if (with.targets && PyTuple_Size(targets) != ((entry *)self)->callee.output_count)
+    return PyErr_Format(PyExc_TypeError, "each output needs a target, or None");
+  PyObject *none = PyTuple_New(0);
+  PyObject *results = none ? perform(self, none, feed, call_for_results, &with) : NULL;
+  Py_XDECREF(none);
+  return results;
 }
 
 static PyObject *entry_shapes(PyObject *self, PyObject *positional) {
-  return perform(self, positional, NULL, call_for_shapes);
+  return perform(self, positional, NULL, call_for_shapes, &(extras){0});
 }
 
 static PyObject *entry_call(PyObject *self, PyObject *positional, PyObject *named) {
@@ -140,6 +156,7 @@ static void entry_free(PyObject *object) {
 static PyMethodDef methods[] = {
     {"_bind", entry_bind, METH_VARARGS},
     {"_run", (PyCFunction)(void (*)(void))entry_run, METH_VARARGS | METH_KEYWORDS},
+    {"_run_with", entry_run_with, METH_VARARGS},
     {"_output_shapes", entry_shapes, METH_VARARGS},
     {0},
 };

@@ -29,8 +29,7 @@ static void on_interrupt(int number) {
   displaced(number);
   handlers_running++;
   const runner *running = watched;
-  for (size_t m = 0; running && runner_session(running, m); m++)
-    twite_session_cancel(runner_session(running, m));
+  if (running) runner_cancel(running);
   handlers_running--;
 }
 

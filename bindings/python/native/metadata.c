@@ -13,7 +13,8 @@ static PyObject *list_floats(const float *values, size_t count) {
 PyObject *describe_tensor_metadata(const twite_tensor_metadata *from) {
   PyObject *dims = PyList_New(0);
   for (size_t axis = 0; dims && axis < from->rank; axis++)
-    append(&dims, Py_BuildValue("Ly", (long long)from->dims[axis], from->dim_names[axis]));
+    append(&dims, Py_BuildValue("Lyy", (long long)from->dims[axis], from->dim_names[axis],
+                                from->dim_denotations ? from->dim_denotations[axis] : ""));
   return Py_BuildValue("NNNiyN", dims, list_floats(from->mean, from->mean_count),
                        list_floats(from->std, from->std_count), (int)from->sample_rate,
                        from->labels_file,

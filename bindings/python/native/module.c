@@ -53,12 +53,14 @@ static PyMethodDef functions[] = {
     {"device", get_device, METH_O},
     {"placement", get_placement, METH_O},
     {"set_main_thread", set_main_thread, METH_O},
+    {"cancel", cancel_runs, METH_O},
     {"metadata", get_metadata, METH_O},
     {"packed_file", read_packed_file, METH_VARARGS},
     {"tflite_outline", get_tflite_outline, METH_O},
     {"tflite_subgraph", get_tflite_subgraph, METH_VARARGS},
     {"rows_as_maps", (PyCFunction)(void (*)(void))rows_as_maps, METH_FASTCALL},
     {"open_generator", open_generator, METH_VARARGS},
+#ifndef WITHOUT_GENERATE
     {"describe_generator", describe_generator, METH_O},
     {"reset_generator", reset_generator, METH_O},
     {"encode_features", encode_features, METH_VARARGS},
@@ -66,6 +68,7 @@ static PyMethodDef functions[] = {
     {"get_logits", get_logits, METH_O},
     {"set_sampling", set_sampling, METH_VARARGS},
     {"next_token", next_token, METH_O},
+#endif
     {"save", save_file, METH_VARARGS},
     {0},
 };

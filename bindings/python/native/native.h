@@ -64,6 +64,7 @@ typedef struct pool {
   size_t threads;
   twite_pool *workers; // Which all its runners share.
   unsigned workers_fork_count;
+  bool profiles;
   bool has_seed; // The caller has fixed `seed`.
   uint64_t seed;
   bool lost_state; // In a fork, with the thread that was using it.
@@ -85,6 +86,7 @@ bool pool_read_seed(pool *into, PyObject *seed);
 void runner_reseed(const pool *owner, const runner *it);
 // Null past the last. Safe without the GIL, and in a signal handler.
 twite_session *runner_session(const runner *from, size_t model);
+void runner_cancel(const runner *it); // Likewise safe.
 
 // ---- delegates.c
 
@@ -164,9 +166,17 @@ typedef struct callee {
   callee_port *ports; // The inputs, then the outputs.
 } callee;
 
+// What ONNX Runtime's interface adds to a call. Each may be null.
+typedef struct extras {
+  // A tuple with None or an array for each output. One that suits is written, and is the result.
+  PyObject *targets;
+  PyObject *options; // The run fails if their `terminate` is set; see cancel_runs.
+  PyObject *steps;   // A list, which gains the steps' times.
+} extras;
+
 // Each takes a tuple of arrays that suit the inputs, and gives a tuple with an item for each
 // output.
-typedef PyObject *call_fn(const callee *self, runner *on, PyObject *arrays);
+typedef PyObject *call_fn(const callee *self, runner *on, PyObject *arrays, const extras *with);
 call_fn call_for_results, call_for_shapes;
 
 // ---- interrupt.c
@@ -176,6 +186,23 @@ PyObject *set_main_thread(PyObject *module, PyObject *identity);
 // whether the second is to be called.
 bool interrupt_watch(runner *running, bool has_state);
 void interrupt_unwatch(void);
+
+// ---- terminate.c
+
+// A run in progress that has options. It lies on the stack of the call.
+typedef struct listed_run {
+  struct listed_run *next;
+  PyObject *options;
+  const runner *on;
+  bool is_cancelled;
+} listed_run;
+
+PyObject *raise_terminated(void);
+// False, with an exception set, if the options' `terminate` is set. They may be null.
+bool may_go_on(PyObject *options);
+void list_run(listed_run *run);
+void unlist_run(const listed_run *run);
+PyObject *cancel_runs(PyObject *module, PyObject *options);
 
 // ---- metadata.c
 

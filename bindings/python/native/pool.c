@@ -11,6 +11,10 @@ twite_session *runner_session(const runner *from, size_t model) {
   return model ? NULL : from->session;
 }
 
+void runner_cancel(const runner *it) {
+  for (size_t m = 0; runner_session(it, m); m++) twite_session_cancel(runner_session(it, m));
+}
+
 // The child of a fork has none of its parent's worker threads, nor its devices.
 static bool is_orphan(const pool *owner, const runner *it) {
   return it->fork_count != fork_count &&
@@ -40,6 +44,7 @@ static runner *create_runner(pool *owner) {
   const weights *from = owner->weights;
   const twite_session_options options = {.size = sizeof options,
                                          .pool = owner->workers,
+                                         .profile = owner->profiles,
                                          .trims_itself = true,
                                          .seed = owner->has_seed ? &owner->seed : NULL};
   runner *made = PyMem_Malloc(sizeof *made);
@@ -199,13 +204,15 @@ PyObject *create_pool(PyObject *module, PyObject *arguments) {
   (void)module;
   PyObject *source, *seed;
   Py_ssize_t threads;
-  int has_state;
-  if (!PyArg_ParseTuple(arguments, "OnpO", &source, &threads, &has_state, &seed)) return NULL;
+  int has_state, profiles;
+  if (!PyArg_ParseTuple(arguments, "OnpOp", &source, &threads, &has_state, &seed, &profiles))
+    return NULL;
   weights *from = weights_of(source);
   if (!from) return NULL;
   pool *made = PyMem_Malloc(sizeof *made);
   if (!made) return PyErr_NoMemory();
-  *made = (pool){Py_NewRef(source), from, (size_t)threads, .fork_count = from->fork_count};
+  *made = (pool){Py_NewRef(source), from, (size_t)threads, .profiles = profiles,
+                 .fork_count = from->fork_count};
   PyObject *capsule = pool_read_seed(made, seed) && start(made, has_state)
                           ? PyCapsule_New(made, CAPSULE, free_capsule)
                           : NULL;

@@ -5,6 +5,8 @@ import sys
 import warnings
 from typing import NoReturn
 
+OWN = "twite", "twite.onnxruntime"
+
 
 class Error(RuntimeError):
     """Twite could not open or run a model."""
@@ -37,7 +39,7 @@ def printable(text: object) -> str:
 def tell(messages: list[tuple[int, bytes]]) -> None:
     """Passes on delegates' warnings and notes, which the extension gives the newest first."""
     depth, frame = 2, sys._getframe().f_back
-    while frame and frame.f_globals.get("__package__") == "twite":  # Out to the caller's own line.
+    while frame and frame.f_globals.get("__package__") in OWN:  # Out to the caller's own line.
         depth, frame = depth + 1, frame.f_back
     for level, message in reversed(messages):
         if level == 1:

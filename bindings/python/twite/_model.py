@@ -28,7 +28,7 @@ MOST_VARIANTS = 4  # Each has its own copy of the packed weights.
 
 @dataclass(frozen=True)
 class Options:
-    """The arguments of `load`, once checked. Only twite.litert needs `keep_tables`."""
+    """The arguments of `load`, once checked. Only the drop-ins need `keep_tables`, `profile`."""
 
     threads: int = 0
     resizable: bool = False
@@ -42,6 +42,7 @@ class Options:
     keep_tables: bool = False
     overridden: tuple[str, ...] = ()
     any_rank: bool = False
+    profile: bool = False
 
 
 class Opened:
@@ -72,7 +73,8 @@ class Opened:
         self.ports = [(describe(inputs), describe(outputs)) for _, inputs, outputs in signatures]
 
     def create_pool(self, threads: int) -> _native.Pool:
-        return _native.create_pool(self.weights, threads, self.variables > 0, self.options.seed)
+        seed, profile = self.options.seed, self.options.profile
+        return _native.create_pool(self.weights, threads, self.variables > 0, seed, profile)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Opened, (Source(self.source.main, self.source.files()), self.options)

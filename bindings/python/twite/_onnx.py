@@ -48,12 +48,17 @@ def node_arg(info: TensorInfo, port: "_native.Port", is_output: bool = False) ->
     known = info.shape if len(info.shape) == len(declared) else [None] * len(declared)
     shape = [
         extent if extent >= 0 else decode(dim_name) or worked_out
-        for (extent, dim_name), worked_out in zip(declared, known, strict=True)
+        for (extent, dim_name, _), worked_out in zip(declared, known, strict=True)
     ]
     kind = f"tensor({TYPE_NAMES.get(info.type, info.type)})"
     kind = f"seq({kind})" if info.is_sequence else kind
     kind = f"optional({kind})" if info.is_optional else kind
     return NodeArg(decode(name), kind, shape or list(info.shape))
+
+
+def denotations(port: "_native.Port") -> list[str]:
+    """What each declared axis means, such as "DATA_BATCH", or ""."""
+    return [decode(denotation) for _, _, denotation in port[-1][0]]
 
 
 def map_outputs(outputs: Sequence[TensorInfo]) -> list[MapOutput]:

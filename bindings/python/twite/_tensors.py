@@ -86,7 +86,7 @@ def describe(ports: list[Port]) -> tuple[TensorInfo, ...]:
         quantization = Quantization(scales, zero_points, axis) if pairs else None
         declared, mean, std, sample_rate, labels_file, keys = metadata
         # Names that were declared for another rank belong to none of these axes.
-        names = [text for _, text in declared] if len(declared) == len(dims) else [b""] * len(dims)
+        names = [axis[1] for axis in declared] if len(declared) == len(dims) else [b""] * len(dims)
         found[name] = TensorInfo(
             name,
             kind,

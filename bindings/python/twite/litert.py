@@ -1,6 +1,8 @@
 """Stands in for ai_edge_litert.interpreter, tflite_runtime.interpreter and tf.lite.
 
-from twite.litert import Interpreter
+    from twite.litert import Interpreter
+
+For packages that import one of the first two themselves, call install() first.
 """
 
 import enum
@@ -17,9 +19,24 @@ from ._delegates import Delegate
 from ._errors import Error, printable
 from ._model import Model, Opened, Options
 from ._source import source_of
+from ._stand_in import StandIn, absent
 from ._tensors import Array
 
-__all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
+__all__ = [
+    "Delegate",
+    "Interpreter",
+    "OpResolverType",
+    "SignatureRunner",
+    "install",
+    "load_delegate",
+]
+globals().update(absent("ai_edge_litert.interpreter", "InterpreterWithCustomOps"))
+
+# With the releases whose interface this follows.
+STAND_INS = [
+    StandIn(package, version, {"": "", "interpreter": __name__}, tools=["schema_py_generated"])
+    for package, version in [("ai_edge_litert", "2.4.1"), ("tflite_runtime", "2.14.0")]
+]
 
 # They tune LiteRT's own delegates and storage.
 IGNORED = {
@@ -38,6 +55,12 @@ class OpResolverType(enum.Enum):
     BUILTIN = 1
     BUILTIN_REF = 2
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
+
+
+def install() -> None:
+    """Makes ai_edge_litert.interpreter and tflite_runtime.interpreter give this module."""
+    for stand_in in STAND_INS:
+        stand_in.install()
 
 
 def load_delegate(library: str, options: Mapping[str, object] | None = None) -> Delegate:

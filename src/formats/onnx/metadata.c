@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { DIM_DENOTATION = 3 };
 enum {
   MODEL_IR_VERSION = 1,
   MODEL_PRODUCER,
@@ -114,14 +115,17 @@ void tw_onnx_read_dim_names(const tw_onnx_reader *reader, tw_pb declaration,
   const size_t rank = tw_pb_count(shape, TW_ONNX_DIMS);
   int64_t *dims = TW_NEW(region, int64_t, rank);
   const char **names = TW_NEW(region, const char *, rank);
-  if (!dims || !names) return;
+  const char **denotations = TW_NEW(region, const char *, rank);
+  if (!dims || !names || !denotations) return;
   tw_pb dim;
   for (size_t axis = 0; axis < rank && tw_pb_next_child(&shape, TW_ONNX_DIMS, &dim); axis++) {
     dims[axis] = tw_onnx_declared_extent(dim);
     names[axis] =
         dims[axis] < 0 ? tw_onnx_copy_text(region, tw_pb_child(dim, TW_ONNX_DIM_NAME)) : "";
+    denotations[axis] = tw_onnx_copy_text(region, tw_pb_child(dim, DIM_DENOTATION));
   }
   reader->module->metadata.is_damaged |= view.damaged;
   if (rank && !view.damaged)
-    *tensor = (twite_tensor_metadata){.rank = rank, .dims = dims, .dim_names = names};
+    *tensor = (twite_tensor_metadata){
+        .rank = rank, .dims = dims, .dim_names = names, .dim_denotations = denotations};
 }
