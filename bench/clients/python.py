@@ -192,7 +192,11 @@ class RapidOcr(Bundled):
     def run(self) -> Answers:
         found = self.engine(self.page)
         assert SENTENCES[1] in found.txts, found.txts
-        return {"text": np.array(found.txts), "boxes": found.boxes, "scores": np.array(found.scores)}
+        return {
+            "text": np.array(found.txts),
+            "boxes": found.boxes,
+            "scores": np.array(found.scores),
+        }
 
 
 class Piper(Package):
@@ -292,7 +296,13 @@ class Magika(Bundled):
         self.model = magika.Magika()
 
     def run(self) -> Answers:
-        names = "Makefile", "README.md", "pyproject.toml", "include/twite/twite.h", "demo/picture.png"
+        names = (
+            "Makefile",
+            "README.md",
+            "pyproject.toml",
+            "include/twite/twite.h",
+            "demo/picture.png",
+        )
         found = self.model.identify_paths([ROOT / name for name in names])
         labels, scores = [str(x.output.label) for x in found], [x.score for x in found]
         return {"labels": np.array(labels), "scores": np.array(scores)}
