@@ -35,11 +35,18 @@ def main() -> None:
     add("--seconds", type=float, default=1.5, help="of runs in each (default: %(default)s)")
     args = parser.parse_args()
     chosen = [client for name, client in CLIENTS.items() if re.search(args.only, name)]
+    chosen = [client for client in chosen if client.is_timed or args.only]
     if not chosen or args.rounds < 1:
         parser.error("that leaves nothing to run")
-    ms = {key: race(*key, args.rounds, args.seconds) for key in product(chosen, args.threads)}
+    ms = {
+        (client, threads): race(client, threads, args.rounds, args.seconds)
+        for client, threads in product(chosen, args.threads)
+        if client.takes_threads or threads == max(args.threads)
+    }
     for threads in args.threads:
-        rows = {client.name: ms[client, threads] for client in chosen}
+        rows = {client.name: ms[client, threads] for client in chosen if (client, threads) in ms}
+        if not rows:
+            continue
         leads = {name: theirs / ours for name, (theirs, ours) in rows.items()}
         lines = [[name, *map(number, rows[name]), times(leads[name])] for name in rows]
         lines.append(["geometric mean", "", "", times(geometric_mean(leads.values()))])

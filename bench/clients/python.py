@@ -108,7 +108,7 @@ class OnnxAsr(Package):
 
     def run(self) -> Answers:
         text = self.model.recognize(self.sound)
-        assert "brown fox" in text, text
+        assert "bright morning" in text, text
         return {"text": np.array(text)}
 
 
