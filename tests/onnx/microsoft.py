@@ -3,6 +3,7 @@
 Each function of FAMILIES yields one-node models. test_attention.py has more of attention.
 """
 
+import functools
 import itertools
 
 import ml_dtypes
@@ -422,6 +423,38 @@ def decoding():
     yield from every(kind, *across, num_heads=2, output_qk=1, outputs=[(0, 3)])
 
 
+def grouped(tokens, lengths, room=6, cache=None):
+    """GroupQueryAttention's first operands, with 4 heads that share 2."""
+    batch = len(lengths)
+    is_past = (np.arange(room) < np.c_[lengths] - tokens)[:, None, :, None]
+    cache = cache or (lambda: floats(batch, 2, room, 16))
+    parts = [fed(batch, tokens, 16 * heads) for heads in (4, 2, 2)]
+    counts = Fed(np.int32(lengths) - 1), Fed(np.int32(max(lengths)))
+    return *parts, Fed(cache() * is_past), Fed(cache() * is_past), *counts
+
+
+GROUPS = {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
+
+
+@family
+def grouped_queries():
+    kind = "GroupQueryAttention"
+    for tokens, lengths in (3, [3, 3]), (1, [5, 3]), (2, [4]):
+        operands, scores = grouped(tokens, lengths), GROUPS | {"outputs": 4, "qk_output": [1, 2]}
+        yield from every(kind, *operands, **GROUPS, causal=0)
+        yield from every(kind, *operands, **scores, causal=[0, 1], smooth_softmax=[0, 1])
+        yield from every(kind, *operands, **scores, softcap=1.0, local_window_size=2)
+        for bits, dtype in (8, "int8"), (4, "uint8"):
+            shape = len(lengths), 2, 6, 2 * bits
+            operands = grouped(tokens, lengths, cache=functools.partial(random, dtype, shape))
+            for how, shape in ("PER_TENSOR", [1]), ("PER_CHANNEL", [1, 2, 1, 16]):
+                scales = [scale(*shape) * (1 if bits == 8 else 16) for _ in range(2)]
+                options = {"k_quant_type": how, "v_quant_type": how, "kv_cache_bit_width": bits}
+                yield from every(kind, *operands, *[None] * 5, *scales, **GROUPS, **options)
+    more = floats(9, 8), floats(9, 8), Fed(np.int64([[5, 1]])), *[None] * 6, Fed(np.int32([2]))
+    yield from every(kind, *grouped(2, [2]), *more, **GROUPS, do_rotary=1)
+
+
 # ---- What ONNX Runtime runs only on a GPU. Its CPU gives the answers, from other operators.
 
 
@@ -500,6 +533,28 @@ def attention_answers():
         )
 
 
+def grouped_answers():
+    q, k, *rest = grouped(2, [4])
+    gains, kind = (floats(16), floats(16)), MS + "GroupQueryAttention"
+    for q_epsilon, k_epsilon, options in (
+        (1e-6, 1e-6, {}),
+        (0.5, 2, {"qk_norm_epsilon": 0.5, "k_norm_epsilon": 2.0}),
+        (0.5, 1e-6, {"q_norm_epsilon": 0.5}),
+    ):
+        normal = []
+        for x, gain, epsilon in zip((q, k), gains, (q_epsilon, k_epsilon), strict=True):
+            heads = x.array.reshape(1, 2, -1, 16)
+            heads = heads * gain / np.sqrt((heads**2).mean(-1, keepdims=True) + epsilon)
+            normal.append(Fed(heads.reshape(x.array.shape)))
+        more = *rest, floats(9, 8), floats(9, 8)
+        wanted = single(kind, *normal, *more, **GROUPS, do_rotary=1).peer_outputs()
+        yield (
+            single(kind, q, k, *more, *[None] * 5, *gains, **GROUPS, **options, do_rotary=1),
+            wanted,
+        )
+
+
 def with_answers():
+    yield from grouped_answers()
     yield from diffusion_answers()
     yield from attention_answers()

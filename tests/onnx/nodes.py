@@ -60,8 +60,8 @@ class Net:
         """Its outputs are the last node's. An open one does not fix its inputs' extents."""
         inputs = [declared(name, x, is_open) for name, x in self.inputs.items()]
         outputs = [onnx.ValueInfoProto(name=name) for name in self.nodes[-1].output if name]
-        if self.nodes[-1].op_type.endswith("MultiHeadAttention"):  # Or its scores have no type.
-            outputs = [helper.make_tensor_value_info(x.name, 1, None) for x in outputs]
+        if self.nodes[-1].op_type.endswith("Attention") and any(self.nodes[-1].output[3:]):
+            outputs[-1].type.tensor_type.elem_type = onnx.TensorProto.FLOAT  # It is not inferred.
         graph = helper.make_graph(self.nodes, "g", inputs, outputs, self.constants)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(MS[:-1], 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 import twite
 import twite.onnxruntime
-from harness.command import attempt, run_twite
+from harness.command import attempt, keep_seed, run_twite
 
 from tests.onnx import samples
 from tests.onnx.backend import flattened
@@ -15,6 +15,7 @@ from tests.onnx.texts import agree, floats, ints, parse, peer_outputs
 def same(model, *inputs):
     """In one process, which can give and take sequences."""
     wanted = list(flattened(peer_outputs(model, inputs)))
+    keep_seed(model.SerializeToString())
     for reference in False, True:
         outputs = twite.load(model.SerializeToString(), reference=reference).run(*inputs).values()
         for got, want in zip(flattened(outputs), wanted, strict=True):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from harness import random
+from harness.command import run_twite
 
 from tests.onnx import microsoft
 from tests.onnx.nodes import MS, Fed, single
@@ -123,3 +124,17 @@ def test_refusals():
     ms("MatMulNBits", x, random("uint8", (3, 1, 16)), floats(2), **sizes).refused("3 blocks")
     ms("Attention", x, floats(32, 12), num_heads=2, do_rotary=2).refused("do_rotary")
     ms("MultiHeadAttention", x, x, x, num_heads=0).refused("num_heads")
+
+
+def test_group_query_attention_on_padded_chunks():
+    """What a padding row gives, and leaves in the cache, is not specified."""
+    real, lengths = [3, 1, 0], [5, 4, 2]
+    *operands, _ = microsoft.grouped(3, lengths, room=8)
+    operands[3:5] = Fed(floats(3, 2, 8, 16)), Fed(floats(3, 2, 8, 16))
+    more = Fed(np.int32(8)), floats(9, 8), floats(9, 8), *[None] * 7, Fed(np.int32(real))
+    net = ms("GroupQueryAttention", *operands, *more, **microsoft.GROUPS, do_rotary=1)
+    got = run_twite(net.model().SerializeToString(), list(net.inputs.values()))
+    for place, (ours, theirs) in enumerate(zip(got, net.peer_outputs(), strict=True)):
+        for item, count in enumerate(lengths if place else real):
+            part = np.s_[item, ..., :count, :]
+            np.testing.assert_allclose(ours[part], theirs[part], atol=1e-4)

@@ -59,9 +59,6 @@ HARMLESS = {
     "seed": "Dropout",
     "round_mode": "Cast CastLike",
     "saturate": "Cast CastLike QuantizeLinear",
-    **dict.fromkeys(
-        ["q_norm_epsilon", "k_norm_epsilon", "qk_norm_epsilon"], MS + "GroupQueryAttention"
-    ),
 }
 # Attributes that are refused with such a value.
 REFUSED_VALUES = {
@@ -70,10 +67,6 @@ REFUSED_VALUES = {
     MS + "QAttention": {"past_present_share_buffer": 1},
     "Dropout": {"is_test": 0},
     MS + "MatMulBnb4": {"transB": 0},
-    MS + "GroupQueryAttention": {
-        **{"causal": 0, "qk_output": 1, "kv_cache_bit_width": 8},
-        **{"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_CHANNEL"},
-    },
     MS + "MatMulNBits": {"weight_prepacked": 1},
     MS + "RotaryEmbedding": {"is_packed_batching": 1},
 }

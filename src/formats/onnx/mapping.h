@@ -23,9 +23,8 @@ typedef struct tw_onnx_row {
   uint32_t inputs; // So many leading inputs are present when `build` is called; 0 stands for 1.
   int variant;     // For a builder that serves several rows.
   // So many further inputs may follow, and `build` uses them. A node with any after those is
-  // refused; `refused_inputs` may name them, each followed by a space.
+  // refused.
   uint32_t optional;
-  const char *refused_inputs;
   uint32_t containers; // The inputs that may be sequences or optional values.
 } tw_onnx_row;
 

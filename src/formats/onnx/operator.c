@@ -157,7 +157,7 @@ static void build_row(tw_builder *op) {
   const size_t needed = needed_inputs(row), used = needed + row->optional;
   for (size_t i = 0; i < needed; i++)
     if (!op->in[i]) tw_build_fail(op, TWITE_INVALID, "input %zu is missing", i);
-  tw_onnx_refuse_inputs_from(op, used, row->refused_inputs);
+  tw_onnx_refuse_inputs_from(op, used);
   for (size_t i = 0; i < op->in_count; i++)
     if (op->in[i] && op->in[i]->type == TW_NO_TYPE)
       tw_build_fail(op, TWITE_UNSUPPORTED, "\"%.200s\" has a type that Twite lacks",
@@ -203,7 +203,7 @@ static twite_status check_call(tw_builder *op, tw_pb function, size_t given) {
     tw_onnx_mark(op->node, op->node->attributes[i].name);
   op->node->attribute_count = given;
   tw_onnx_refuse_unread_attributes(op);
-  tw_onnx_refuse_inputs_from(op, tw_pb_count(function, FUNCTION_INPUTS), NULL);
+  tw_onnx_refuse_inputs_from(op, tw_pb_count(function, FUNCTION_INPUTS));
   refuse_unfilled_outputs(op, tw_pb_count(function, FUNCTION_OUTPUTS));
   return op->status;
 }

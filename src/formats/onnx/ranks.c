@@ -106,8 +106,9 @@ static unsigned try_ranks(tw_builder *op, size_t input, search *s) {
     op->graph->node_count = nodes;
   }
   for (size_t g = graphs; g < module->graph_count; g++)
-    module->graphs[g]->node_count = module->graphs[g]->input_count =
-        module->graphs[g]->output_count = 0;
+    if (module->graphs[g] != op->workspace->refused)
+      module->graphs[g]->node_count = module->graphs[g]->input_count =
+          module->graphs[g]->output_count = 0;
   return ranks;
 }
 
@@ -131,7 +132,7 @@ static void build(tw_builder *op, search *s) {
   op->workspace->unranked = NULL;
   op->out[0] = op->row->build(op);
   if (!op->status || !op->workspace->unranked || s->ranked == MOST_UNRANKED ||
-      op->row->op->flags & TW_OP_EFFECTS)
+      (op->row->op && op->row->op->flags & TW_OP_EFFECTS))
     return;
   memcpy(op->in, given, sizeof given);
   const size_t input = unranked_input(op);

@@ -142,8 +142,7 @@ twite_status tw_onnx_check_fields(tw_pb message, tw_onnx_message kind, twite_err
 // Likewise a key of a tensor's external data that the reader does not use.
 twite_status tw_onnx_check_external_key(tw_pb key, twite_error *error);
 void tw_onnx_refuse_unread_attributes(tw_builder *op);
-// `names` is as a row's `refused_inputs`, and may be null.
-void tw_onnx_refuse_inputs_from(tw_builder *op, size_t first, const char *names);
+void tw_onnx_refuse_inputs_from(tw_builder *op, size_t first);
 
 // metadata.c. If memory runs out, the module's region is left `exhausted`.
 void tw_onnx_read_metadata(const tw_onnx_reader *reader, tw_pb model);

@@ -50,18 +50,12 @@ static const struct {
     // Matter only for a result that is an 8-bit float.
     {"Cast CastLike QuantizeLinear", "saturate", TW_ONNX_INT, FLAG},
     {"Cast CastLike", "round_mode", TW_ONNX_TEXT},
-    // Matter only together with something that is refused: training, an
-    // activation, rotation, a norm's weights, or a quantised cache.
+    // Matter only in training, which is refused.
     {"Dropout", "ratio", TW_ONNX_FLOAT},
     {"Dropout", "seed", TW_ONNX_INT},
-    {MS "GroupQueryAttention", "qk_norm_epsilon", TW_ONNX_FLOAT},
-    {MS "GroupQueryAttention", "q_norm_epsilon", TW_ONNX_FLOAT},
-    {MS "GroupQueryAttention", "k_norm_epsilon", TW_ONNX_FLOAT},
     // Turn on what Twite lacks, and so are harmless only with this value.
     {"BatchNormalization Dropout", "is_test", TW_ONNX_INT, BIT(1)},
     {MS "MatMulBnb4", "transB", TW_ONNX_INT, BIT(1)},
-    {MS "GroupQueryAttention", "kv_cache_bit_width", TW_ONNX_INT, BIT(0)},
-    {MS "GroupQueryAttention", "qk_output", TW_ONNX_INT, BIT(0)},
     {MS "RotaryEmbedding", "is_packed_batching", TW_ONNX_INT, BIT(0)},
     {MS "MatMulNBits", "weight_prepacked", TW_ONNX_INT, BIT(0)},
 };
@@ -90,15 +84,10 @@ void tw_onnx_refuse_unread_attributes(tw_builder *op) {
 
 // ---- Inputs
 
-void tw_onnx_refuse_inputs_from(tw_builder *op, size_t first, const char *names) {
-  for (size_t i = first; i < op->in_count && !op->status; i++) {
-    if (!op->in[i]) continue;
-    size_t length;
-    const char *name =
-        tw_word_at(names ? names : "", (int32_t)tw_min(i - first, INT32_MAX), &length);
-    tw_build_fail(op, TWITE_UNSUPPORTED, "it has input %zu%s%.*s, \"%.200s\"", i,
-                  length ? ", " : "", (int)length, name, op->in[i]->name);
-  }
+void tw_onnx_refuse_inputs_from(tw_builder *op, size_t first) {
+  for (size_t i = first; i < op->in_count; i++)
+    if (op->in[i])
+      tw_build_fail(op, TWITE_UNSUPPORTED, "it has input %zu, \"%.200s\"", i, op->in[i]->name);
 }
 
 // ---- Fields, by their numbers in onnx.proto
