@@ -49,15 +49,17 @@ static bool run_trial(const request *asked, size_t first, trial *t) {
   plain.model = asked->original ? asked->original : asked->model;
   plain.reference |= !asked->delegate && !asked->original;
   if (!runner_open(&t->tested, asked) || !runner_open(&t->baseline, &plain) ||
-      !items_refuse_outputs(&t->tested) || !check_ends(t, false) || !check_ends(t, true) ||
-      !load_both(asked, t) || !inputs_run(&t->tested) || !inputs_run(&t->baseline))
+      (!first && !items_refuse_outputs(&t->tested)) || !check_ends(t, false) ||
+      !check_ends(t, true) || !load_both(asked, t) || !inputs_run(&t->tested) ||
+      !inputs_run(&t->baseline))
     return false;
   const double tolerance = asked->tolerance >= 0 ? asked->tolerance : asked->original ? 0.1 : 1e-3;
-  t->count = count_ends(&t->tested, true) - first;
-  t->list = must(calloc(t->count + 1, sizeof *t->list));
-  for (size_t i = 0; i < t->count; i++)
-    t->list[i] = measure_difference(runner_output(&t->tested, first + i),
-                                    runner_output(&t->baseline, first + i), tolerance);
+  const size_t end = count_ends(&t->tested, true);
+  t->list = must(calloc(end + 1, sizeof *t->list));
+  for (size_t i = first; i < end; i++)
+    if (!twite_tensor_container(runner_output(&t->tested, i), NULL))
+      t->list[t->count++] = measure_difference(runner_output(&t->tested, i),
+                                               runner_output(&t->baseline, i), tolerance);
   return true;
 }
 

@@ -96,6 +96,8 @@ static void add_tensors(cJSON *parent, const runner *model, size_t signature, bo
   for (size_t i = 0; (tensor = runner_declared(model, signature, output, i)); i++) {
     cJSON *item = json_append_object(list);
     json_add_tensor(item, tensor);
+    if (twite_tensor_container(tensor, NULL))
+      cJSON_AddStringToObject(item, "container", describe_declared(tensor).text);
     cJSON *free_axes = cJSON_AddArrayToObject(item, "free_axes");
     for (size_t axis = 0; axis < twite_tensor_rank(tensor); axis++)
       if (twite_tensor_dim_is_free(tensor, axis))

@@ -1,11 +1,14 @@
 """Sequences and optional values, against ONNX Runtime."""
 
+import json
+
 import numpy as np
 import onnxruntime
 import pytest
 import twite
 import twite.onnxruntime
 from harness.command import attempt, keep_seed, run_twite
+from harness.command import twite as command
 
 from tests.onnx import samples
 from tests.onnx.backend import flattened
@@ -127,6 +130,16 @@ def test_the_command_lays_items_along_a_first_axis():
     np.testing.assert_array_equal(t, np.vstack([floats(2, 3), floats(3)]))
     assert "differ in shape" in attempt(model, [floats(2, 3), floats(4)])[0].stderr
     assert "is absent" in attempt(MAYBE.SerializeToString(), [floats(2)])[0].stderr
+
+
+def test_inspect_and_compare(tmp_path):
+    path = tmp_path / "model.onnx"
+    path.write_bytes(MAYBE.SerializeToString())
+    inputs = json.loads(command("inspect", path, "--json").stdout)["inputs"]
+    assert [x.get("container") for x in inputs] == [None, "optional float32"]
+    path.write_bytes(parse(GROWING).SerializeToString())
+    done = command("compare", path)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(
