@@ -97,7 +97,9 @@ IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/
              tests/python/test_metadata.py tests/python/test_generate.py \
              tests/tflite/test_c_api.py tests/onnxruntime/test_c_api.py \
              $(addprefix tests/differential/test_,differential.py meaning.py) \
-             $(addprefix tests/onnx/test_,attention.py microsoft_options.py resizing.py schemas.py)
+             $(addprefix tests/onnx/test_,$(addsuffix .py,attention classical containers decoders \
+               last_row microsoft_options old_and_loose_files ort_format pipelines resizing \
+               schemas strings tools))
 PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
 NOT_IN_PYTHON := -m "not in_process" $(addprefix --ignore ,tests/python $(IN_PYTHON))
 
