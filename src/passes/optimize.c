@@ -49,6 +49,7 @@ twite_status tw_optimize_for_cpu(tw_module *module, twite_error *error) {
     TW_TRY(run(tw_split_unique, module->graphs[g], error));
     TW_TRY(run(tw_fuse_byte_affine, module->graphs[g], error));
     TW_TRY(run(tw_keep_channels_first, module->graphs[g], error));
+    TW_TRY(run(tw_sink_squeezes, module->graphs[g], error));
     TW_TRY(run(tw_merge_groups, module->graphs[g], error));
     TW_TRY(run(tw_tabulate_bytes, module->graphs[g], error));
     TW_TRY(run(tw_remove_dead_nodes, module->graphs[g], error));

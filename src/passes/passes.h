@@ -35,6 +35,7 @@ twite_status tw_gather_before_transposing(tw_graph *graph, twite_error *error);
 twite_status tw_tie_tables(tw_graph *graph, twite_error *error);
 twite_status tw_keep_channels_first(tw_graph *graph, twite_error *error);
 twite_status tw_merge_groups(tw_graph *graph, twite_error *error);
+twite_status tw_sink_squeezes(tw_graph *graph, twite_error *error);
 twite_status tw_split_unique(tw_graph *graph, twite_error *error);
 twite_status tw_tabulate_bytes(tw_graph *graph, twite_error *error);
 // These three need the graphs' `callers`, which tw_count_callers sets.

@@ -109,6 +109,13 @@ void tw_size_alone(tw_step *step);
 // Sizes a step as it is fused. False if the new shapes would have made other steps.
 bool tw_size_again(tw_step *step);
 
+// alone.c: steps outside the plan. The first two need the node's shapes to be set.
+twite_status tw_own_outputs(twite_session *session, const tw_node *node, twite_error *error);
+twite_status tw_size_with_scratch(twite_session *session, tw_step *step, tw_buffer *scratch,
+                                  twite_error *error);
+// Sizes and computes a node that depends on shapes alone, on its fast kernel if that pays.
+twite_status tw_evaluate_early(twite_session *session, tw_step *step, twite_error *error);
+
 // memory_plan.c: gives the steps' outputs and scratch their places in the stretch's arena.
 twite_status tw_plan_memory(tw_frame *frame, tw_stretch *stretch, twite_error *error);
 

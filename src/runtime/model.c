@@ -33,7 +33,6 @@ static void discount_shape_uses(const tw_graph *graph) {
   for (size_t s = 0; s < graph->module->signature_count; s++)
     callers -= graph->module->signatures[s].graph == graph;
   const bool is_called = callers;
-  for (size_t n = 0; n < graph->node_count; n++) set_timing(graph->nodes[n]);
   for (size_t n = graph->node_count; n-- > 0;) {
     tw_node *node = graph->nodes[n];
     if (node->partition || tw_has(node, TW_OP_EFFECTS) || tw_node_is_dynamic(node)) continue;
@@ -91,11 +90,16 @@ static void measure_weights(const tw_isa *isa, tw_tensor *weights) {
   weights->is_huge = fmaxf(-range.low, range.high) > TW_HUGE_FACTOR;
 }
 
+// Other nodes that depend on shapes alone, such as masks and tables of positions, may be large.
+static bool is_shape_arithmetic(const tw_node *node) {
+  return tw_node_runs_at_resize(node) &&
+         (node->out[0]->guides_plan || node->partition || tw_has(node, TW_OP_READS_SHAPES));
+}
+
 static twite_status prepare_node(twite_model *model, const tw_node *node, bool reference,
                                  tw_choice *choice, twite_error *error) {
-  set_timing(node);
   describe_variable(&model->module, node);
-  const bool needs_none = reference || tw_node_runs_at_resize(node) ||
+  const bool needs_none = reference || node->is_only_sized || is_shape_arithmetic(node) ||
                           (node->partition && !model->host->asked.allow_fallback);
   const tw_kernel *kernel = needs_none ? NULL : tw_find_kernel(node, &model->cpu);
   const uint32_t packed = kernel && kernel->packs ? node->op->weight_inputs : 0;
@@ -147,14 +151,15 @@ static twite_status prepare_kernels(twite_model *model, bool reference, twite_er
     const tw_graph *graph = module->graphs[g];
     tw_choice *choices = model->choices[g] = TW_NEW(&module->region, tw_choice, graph->node_count);
     if (!choices) return tw_no_memory(error);
+    for (size_t n = 0; n < graph->node_count; n++) set_timing(graph->nodes[n]);
     if (!reference) discount_shape_uses(graph);
+    mark_plan_guides(graph);
     for (size_t n = 0; n < graph->node_count; n++)
       TW_TRY(tw_at_node(graph->nodes[n],
                         prepare_node(model, graph->nodes[n], reference, &choices[n], error),
                         error));
     for (size_t i = 0; i < graph->output_count; i++)
       TW_TRY(settle(model, graph->outputs[i], error));
-    mark_plan_guides(graph);
     TW_TRY(tw_choose_storage(module->graphs[g], !reference, error));
   }
   return TWITE_OK;

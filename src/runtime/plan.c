@@ -13,14 +13,13 @@ static bool has_input_values(const tw_node *node) {
 // A node that depends only on shapes is computed now if the plan needs its values, or if that is
 // little work. Otherwise it only gets memory, and has no `data` until the whole plan is known to
 // fit: see compute_the_rest.
-static twite_status size_early_node(twite_session *session, const tw_node *node,
-                                    twite_error *error) {
+static twite_status size_early_node(twite_session *session, tw_step *step, twite_error *error) {
   enum { LITTLE_WORK = 1 << 16 };
-  tw_heap *heap = tw_session_heap(session);
+  const tw_node *node = &step->node;
   if (node->is_only_sized) return tw_node_resize(node, error);
   bool is_needed = false;
   for (size_t i = 0; i < node->out_count; i++) is_needed |= node->out[i]->guides_plan;
-  if (is_needed && !session->sizes_only) return tw_node_evaluate(node, heap, error);
+  if (is_needed && !session->sizes_only) return tw_evaluate_early(session, step, error);
   TW_TRY(tw_node_resize(node, error));
   const double work = tw_node_work(node);
   if (is_needed && !tw_spend(&session->steps_left, (uint64_t)fmin(work, 0x1p62)))
@@ -29,7 +28,7 @@ static twite_status size_early_node(twite_session *session, const tw_node *node,
                    "for its size alone",
                    tw_node_name(node));
   if (is_needed || (work <= LITTLE_WORK && has_input_values(node)))
-    return tw_node_evaluate(node, heap, error);
+    return tw_evaluate_early(session, step, error);
   for (size_t i = 0; i < node->out_count; i++) {
     TW_TRY(tw_tensor_own(node->out[i], tw_tensor_heap(session), error));
     node->out[i]->data = NULL;
@@ -41,16 +40,16 @@ static twite_status compute_the_rest(twite_session *session, const tw_stretch *s
                                      twite_error *error) {
   for (size_t j = 0; j < stretch->early_count && !session->sizes_only; j++)
     if (!stretch->early[j].node.out[0]->data && !stretch->early[j].node.is_only_sized)
-      TW_TRY(tw_node_evaluate(&stretch->early[j].node, tw_session_heap(session), error));
+      TW_TRY(tw_evaluate_early(session, &stretch->early[j], error));
   return TWITE_OK;
 }
 
 static twite_status set_shapes(const tw_frame *frame, const tw_stretch *stretch,
                                twite_error *error) {
-  const tw_step *step = stretch->nodes, *early = stretch->early;
+  tw_step *step = stretch->nodes, *early = stretch->early;
   for (size_t n = 0; n < stretch->node_count + stretch->early_count; n++) {
     if (tw_node_runs_at_resize(frame->graph->nodes[stretch->first_node + n]))
-      TW_TRY(size_early_node(frame->session, &early++->node, error));
+      TW_TRY(size_early_node(frame->session, early++, error));
     else
       TW_TRY(tw_node_resize(&step++->node, error));
   }
@@ -70,12 +69,6 @@ twite_status tw_plan_stretch(tw_frame *frame, twite_error *error) {
   return TWITE_OK;
 }
 
-static twite_status give_memory(tw_frame *frame, const tw_node *node, twite_error *error) {
-  for (size_t i = 0; i < node->out_count && !tw_has(node, TW_OP_VIEW); i++)
-    TW_TRY(tw_tensor_own(node->out[i], tw_tensor_heap(frame->session), error));
-  return TWITE_OK;
-}
-
 void tw_review_opener(tw_frame *frame, const tw_stretch *stretch) {
   const tw_node *node = &stretch->opener->node;
   for (size_t i = 0; i < node->out_count; i++) {
@@ -88,17 +81,8 @@ void tw_review_opener(tw_frame *frame, const tw_stretch *stretch) {
 twite_status tw_size_opener(tw_frame *frame, tw_stretch *stretch, twite_error *error) {
   tw_step *step = stretch->opener;
   TW_TRY(tw_node_resize(&step->node, error));
-  TW_TRY(give_memory(frame, &step->node, error));
-  tw_size_alone(step);
-  size_t bytes = 0;
-  tw_lay_out(&bytes, 1, step->scratch_bytes);
-  const size_t threads_at = tw_lay_out(&bytes, tw_pool_size(step->pool), step->thread_bytes);
-  tw_buffer *scratch = &stretch->opener_scratch;
-  if (bytes) TW_TRY(tw_buffer_reserve(scratch, tw_session_heap(frame->session), bytes, error));
-  step->node.scratch = scratch->bytes;
-  step->thread_scratch = scratch->bytes ? scratch->bytes + threads_at : NULL;
-  step->thread_stride = step->thread_bytes;
-  return TWITE_OK;
+  TW_TRY(tw_own_outputs(frame->session, &step->node, error));
+  return tw_size_with_scratch(frame->session, step, &stretch->opener_scratch, error);
 }
 
 static twite_status plan_on_a_guess(tw_frame *frame, tw_stretch *stretch) {
@@ -106,7 +90,7 @@ static twite_status plan_on_a_guess(tw_frame *frame, tw_stretch *stretch) {
   for (size_t i = 0; i < opener->out_count; i++)
     TW_TRY(tw_tensor_check_shape(opener->out[i], NULL));
   TW_TRY(tw_has(opener, TW_OP_SIZES_ITSELF) ? tw_control_guess(frame, stretch)
-                                            : give_memory(frame, opener, NULL));
+                                            : tw_own_outputs(frame->session, opener, NULL));
   tw_review_opener(frame, stretch);
   return tw_plan_stretch(frame, NULL);
 }

@@ -57,7 +57,8 @@ void tw_note_plan(tw_frame *frame) {
 }
 
 // Sizes a node again, or computes it if it depends on shapes alone, and marks what has changed.
-static bool update(const tw_frame *frame, const tw_node *node) {
+static bool update(const tw_frame *frame, tw_step *step) {
+  const tw_node *node = &step->node;
   const tw_tensor *first = node->out_count ? node->out[0] : NULL;
   if (!first) return false;
   const tw_shape shape = first->shape;
@@ -69,7 +70,7 @@ static bool update(const tw_frame *frame, const tw_node *node) {
   // A much larger value waits for a plan, which first checks that all of it fits.
   for (size_t i = 0; is_computed && i < node->out_count; i++)
     if (tw_bytes(node->out[i]) / 2 > node->out[i]->owned.capacity) return false;
-  if (is_computed && tw_node_evaluate(node, tw_session_heap(frame->session), NULL)) return false;
+  if (is_computed && tw_evaluate_early(frame->session, step, NULL)) return false;
   const bool is_same =
       node->out_count == 1 && tw_shape_equal(&shape, &first->shape) &&
       (!is_computed || (bytes <= sizeof value && !memcmp(value, first->data, bytes)));
@@ -135,7 +136,7 @@ bool tw_refit_plan(tw_frame *frame) {
     for (size_t i = 1; i <= *operands; i++) is_touched |= r->has_changed[operands[i]];
     if (!is_touched) continue;
     tw_step *step = r->steps[n];
-    if (!update(frame, &step->node)) return false;
+    if (!update(frame, step)) return false;
     if ((uintptr_t)step - (uintptr_t)first >= (uintptr_t)end - (uintptr_t)first) continue;
     // A fused step is sized at its last node, which the change is made to reach.
     if (step != step->root->last)
