@@ -57,7 +57,7 @@ class GenAI(Client):
         self.api, self.model = api, api.Model(config)
         self.tokenizer = api.Tokenizer(self.model)
 
-    def generate(self) -> Answers:
+    def run(self) -> Answers:
         turn = f"<|im_start|>user\n{self.question}<|im_end|>\n<|im_start|>assistant\n"
         prompt = self.tokenizer.encode(turn)
         length = len(prompt) + self.tokens
@@ -70,22 +70,19 @@ class GenAI(Client):
             generator.generate_next_token()
         return {"logits": logits, "tokens": np.array(generator.get_sequence(0)[len(prompt) :])}
 
-    def run(self) -> Answers:
-        return self.generate()
-
 
 class GenAIInt4(GenAI):
     """The file has each runtime round its activations to 8 bits, in its own way. So the logits are
     only close, and the texts may part after a while."""
 
-    name, tolerance = "onnxruntime-genai, int4", 0.1
+    name, tolerance = "onnxruntime-genai, int4", 0.03
 
     @staticmethod
     def fetch() -> Path:
         return model("smollm2-int4")
 
     def run(self) -> Answers:
-        answers = self.generate()
+        answers = super().run()
         return answers | {"tokens": answers["tokens"][:4]}
 
 

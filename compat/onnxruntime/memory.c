@@ -45,6 +45,7 @@ OrtStatus *ort_allocate(OrtAllocator *allocator, size_t size, void **memory) {
 OrtStatus *ort_give_text(OrtAllocator *allocator, const char *bytes, size_t size, char **copy) {
   void *memory;
   ORT_TRY(ort_allocate(allocator, size + 1, &memory));
+  if (!memory) return ort_no_memory(); // The size has wrapped round.
   *copy = memcpy(memory, bytes, size);
   (*copy)[size] = 0;
   return NULL;

@@ -25,10 +25,17 @@
     if (failure_) return failure_;                                                                 \
   } while (0)
 
-__attribute__((format(printf, 2, 3), returns_nonnull)) OrtStatus *ort_fail(OrtErrorCode code,
-                                                                           const char *format, ...);
+__attribute__((format(printf, 2, 3))) OrtStatus *ort_format_status(OrtErrorCode code,
+                                                                   const char *format, ...);
+OrtStatus *ort_memory_status(void);
+// Tells static analysis that those two never give null.
+static inline OrtStatus *ort_failure(OrtStatus *status) {
+  if (!status) __builtin_unreachable();
+  return status;
+}
+#define ort_fail(...) ort_failure(ort_format_status(__VA_ARGS__))
+#define ort_no_memory() ort_failure(ort_memory_status())
 #define REFUSE(...) ort_fail(ORT_INVALID_ARGUMENT, __VA_ARGS__)
-__attribute__((returns_nonnull)) OrtStatus *ort_no_memory(void);
 // The API's form of a status of the core's.
 OrtStatus *ort_status(twite_status status, const twite_error *error);
 
@@ -44,7 +51,7 @@ extern OrtAllocator ort_default_allocator;
 // Null for a size of 0.
 OrtStatus *ort_allocate(OrtAllocator *allocator, size_t size, void **memory);
 // A copy with a zero byte after it, for the caller to free.
-OrtStatus *ort_give_text(OrtAllocator *allocator, const char *text, size_t size, char **copy);
+OrtStatus *ort_give_text(OrtAllocator *allocator, const char *bytes, size_t size, char **copy);
 
 // ---- options.c
 
@@ -79,7 +86,7 @@ struct OrtSessionOptions {
 
 // Runs the session, unless or until the options, which may be null, are set to terminate. If they
 // have been, the result is TWITE_CANCELLED.
-twite_status ort_run_unless_terminated(const OrtRunOptions *options, twite_session *session,
+twite_status ort_run_unless_terminated(const OrtRunOptions *given, twite_session *session,
                                        twite_error *error);
 
 // ---- type_info.c

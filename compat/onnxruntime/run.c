@@ -149,8 +149,8 @@ OrtStatus *ort_Run(OrtSession *session, const OrtRunOptions *options,
                    OrtValue **outputs) {
   if (!session) return REFUSE("the session is null");
   _Static_assert(sizeof(size_t) == sizeof(OrtValue *), "one allocation holds both");
-  OrtValue **lists =
-      calloc(session->inputs.count + session->outputs.count + 2 * output_count + 1, sizeof(size_t));
+  OrtValue **lists = calloc(session->inputs.count + session->outputs.count + 2 * output_count + 1,
+                            sizeof(OrtValue *));
   if (!lists) return ort_no_memory();
   request r = {.session = session, .count = output_count, .given = outputs, .made = lists};
   r.bound = r.made + output_count;

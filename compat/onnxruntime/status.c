@@ -13,7 +13,7 @@ struct OrtStatus {
 // A null status would mean success, so this one needs no memory.
 static OrtStatus no_memory = {.code = ORT_FAIL, .message = "out of memory"};
 
-OrtStatus *ort_no_memory(void) { return &no_memory; }
+OrtStatus *ort_memory_status(void) { return &no_memory; }
 
 OrtStatus *ort_CreateStatus(OrtErrorCode code, const char *message) {
   if (!message) message = "";
@@ -24,7 +24,7 @@ OrtStatus *ort_CreateStatus(OrtErrorCode code, const char *message) {
   return status;
 }
 
-OrtStatus *ort_fail(OrtErrorCode code, const char *format, ...) {
+OrtStatus *ort_format_status(OrtErrorCode code, const char *format, ...) {
   char message[sizeof(twite_error) + 256];
   va_list arguments;
   va_start(arguments, format);
