@@ -5,6 +5,7 @@
 //   GIVES(result, name, parameters)  ort_NAME does it, and returns something else.
 //   TAKES(name)  It succeeds with nothing to do, as when it only tunes ONNX Runtime.
 //   LACKS(name)  It returns a status that names it.
+//   TABLE(name)  It gives a further table, each of whose entries returns such a status.
 //   EMPTY(name)  It cannot return a status, so it does nothing, and gives zero or null.
 //
 // tests/clients/test_header.py holds the order and the types to the published header.
@@ -93,7 +94,7 @@ HAS(AllocatorAlloc, OrtAllocator *, size_t, void **)
 HAS(AllocatorFree, OrtAllocator *, void *)
 HAS(AllocatorGetInfo, const OrtAllocator *, const OrtMemoryInfo **)
 HAS(GetAllocatorWithDefaultOptions, OrtAllocator **)
-LACKS(AddFreeDimensionOverride)
+HAS(AddFreeDimensionOverride, OrtSessionOptions *, const char *, int64_t)
 HAS(GetValue, const OrtValue *, int, OrtAllocator *, OrtValue **)
 HAS(GetValueCount, const OrtValue *, size_t *)
 HAS(CreateValue, const OrtValue *const *, size_t, ONNXType, OrtValue **)
@@ -163,7 +164,7 @@ GIVES(void, ClearBoundOutputs, OrtIoBinding *)
 HAS(TensorAt, OrtValue *, const int64_t *, size_t, void **)
 TAKES(CreateAndRegisterAllocator)
 TAKES(SetLanguageProjection)
-LACKS(SessionGetProfilingStartTimeNs)
+HAS(SessionGetProfilingStartTimeNs, const OrtSession *, uint64_t *)
 HAS(SetGlobalIntraOpNumThreads, OrtThreadingOptions *, int)
 TAKES(SetGlobalInterOpNumThreads)
 HAS(SetGlobalSpinControl, OrtThreadingOptions *, int)
@@ -280,7 +281,8 @@ LACKS(UpdateROCMProviderOptions)
 LACKS(GetROCMProviderOptionsAsString)
 EMPTY(ReleaseROCMProviderOptions)
 TAKES(CreateAndRegisterAllocatorV2)
-LACKS(RunAsync)
+HAS(RunAsync, OrtSession *, const OrtRunOptions *, const char *const *, const OrtValue *const *,
+    size_t, const char *const *, size_t, OrtValue **, RunAsyncCallbackFn, void *)
 LACKS(UpdateTensorRTProviderOptionsWithValue)
 LACKS(GetTensorRTProviderOptionsByName)
 LACKS(UpdateCUDAProviderOptionsWithValue)
@@ -311,11 +313,11 @@ EMPTY(ReleaseGraph)
 EMPTY(ReleaseModel)
 LACKS(GetValueInfoName)
 LACKS(GetValueInfoTypeInfo)
-EMPTY(GetModelEditorApi)
+TABLE(GetModelEditorApi)
 HAS(CreateTensorWithDataAndDeleterAsOrtValue, OrtAllocator *, void *, size_t, const int64_t *,
     size_t, ONNXTensorElementDataType, OrtValue **)
 LACKS(SessionOptionsSetLoadCancellationFlag)
-EMPTY(GetCompileApi)
+TABLE(GetCompileApi)
 EMPTY(CreateKeyValuePairs)
 EMPTY(AddKeyValuePair)
 EMPTY(GetKeyValue)
@@ -338,7 +340,7 @@ EMPTY(EpDevice_EpVendor)
 EMPTY(EpDevice_EpMetadata)
 EMPTY(EpDevice_EpOptions)
 EMPTY(EpDevice_Device)
-EMPTY(GetEpApi)
+TABLE(GetEpApi)
 HAS(GetTensorSizeInBytes, const OrtValue *, size_t *)
 LACKS(AllocatorGetStats)
 LACKS(CreateMemoryInfo_V2)
@@ -416,7 +418,7 @@ LACKS(KernelInfo_GetConfigEntries)
 LACKS(KernelInfo_GetOperatorDomain)
 LACKS(KernelInfo_GetOperatorType)
 LACKS(KernelInfo_GetOperatorSinceVersion)
-EMPTY(GetInteropApi)
+TABLE(GetInteropApi)
 LACKS(SessionGetEpDeviceForOutputs)
 LACKS(GetNumHardwareDevices)
 LACKS(GetHardwareDevices)
@@ -447,4 +449,5 @@ TAKES(SetPerSessionThreadPoolCallbacks)
 #undef GIVES
 #undef TAKES
 #undef LACKS
+#undef TABLE
 #undef EMPTY

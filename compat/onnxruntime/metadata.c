@@ -73,6 +73,13 @@ OrtStatus *ort_SessionGetOverridableInitializerTypeInfo(const OrtSession *sessio
   return give_type(initializers(session), index, info);
 }
 
+// No session profiles, but C#'s asks as it opens.
+OrtStatus *ort_SessionGetProfilingStartTimeNs(const OrtSession *session, uint64_t *time) {
+  (void)session;
+  *time = 0;
+  return NULL;
+}
+
 // ---- Metadata. Its handle is the session, which it keeps alive.
 
 OrtStatus *ort_SessionGetModelMetadata(const OrtSession *session, OrtModelMetadata **metadata) {

@@ -15,6 +15,7 @@
 #define TAKES(name)
 #define LACKS(name)
 #define EMPTY(name)
+#define TABLE(name)
 #include "entries.h"
 
 // ---- status.c
@@ -79,7 +80,7 @@ struct OrtSessionOptions {
   size_t threads;
   bool has_global_threads;
   setting *entries;
-  setting *extents; // Of free dimensions, by their names.
+  setting *named, *denoted; // The extents of free dimensions, by their names and denotations.
 };
 
 // ---- run_options.c

@@ -91,7 +91,8 @@ OrtStatus *ort_CreateSessionOptions(OrtSessionOptions **options) {
 void ort_ReleaseSessionOptions(OrtSessionOptions *options) {
   if (!options) return;
   ort_free_settings(options->entries);
-  ort_free_settings(options->extents);
+  ort_free_settings(options->named);
+  ort_free_settings(options->denoted);
   free(options);
 }
 
@@ -99,9 +100,10 @@ OrtStatus *ort_CloneSessionOptions(const OrtSessionOptions *options, OrtSessionO
   OrtSessionOptions *made = malloc(sizeof *made);
   if (!made) return ort_no_memory();
   *made = *options;
-  made->entries = made->extents = NULL;
+  made->entries = made->named = made->denoted = NULL;
   OrtStatus *status = copy_settings(&made->entries, options->entries);
-  if (!status) status = copy_settings(&made->extents, options->extents);
+  if (!status) status = copy_settings(&made->named, options->named);
+  if (!status) status = copy_settings(&made->denoted, options->denoted);
   if (status)
     ort_ReleaseSessionOptions(made);
   else
@@ -119,12 +121,21 @@ OrtStatus *ort_DisablePerSessionThreads(OrtSessionOptions *options) {
   return NULL;
 }
 
-OrtStatus *ort_AddFreeDimensionOverrideByName(OrtSessionOptions *options, const char *name,
-                                              int64_t extent) {
+static OrtStatus *set_extent(setting **list, const char *key, int64_t extent) {
   if (extent < 0) return REFUSE("a dimension cannot be %" PRId64, extent);
   char digits[24];
   (void)snprintf(digits, sizeof digits, "%" PRId64, extent);
-  return ort_set(&options->extents, name, digits);
+  return ort_set(list, key, digits);
+}
+
+OrtStatus *ort_AddFreeDimensionOverrideByName(OrtSessionOptions *options, const char *name,
+                                              int64_t extent) {
+  return set_extent(&options->named, name, extent);
+}
+
+OrtStatus *ort_AddFreeDimensionOverride(OrtSessionOptions *options, const char *denotation,
+                                        int64_t extent) {
+  return set_extent(&options->denoted, denotation, extent);
 }
 
 OrtStatus *ort_AddSessionConfigEntry(OrtSessionOptions *options, const char *key,

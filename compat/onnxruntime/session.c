@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { MOST_VARIANTS = 16, DEFAULT_THREADS = 4 };
 
@@ -11,30 +12,38 @@ static const OrtSessionOptions default_options;
 
 // ---- Inputs and outputs
 
-// The file's shape, with its gaps filled from the options and from what the core has worked out.
+// What the options make of a free dimension, or else what the file says.
+static int64_t declared_extent(const twite_tensor_metadata *declared, size_t axis,
+                               const OrtSessionOptions *options) {
+  if (declared->dims[axis] >= 0) return declared->dims[axis];
+  const char *fixed = ort_setting(options->named, declared->dim_names[axis]);
+  for (const setting *s = options->denoted; !fixed && s && declared->dim_denotations; s = s->next)
+    if (strcasecmp(s->key, declared->dim_denotations[axis]) == 0) fixed = s->value;
+  return fixed ? strtoll(fixed, NULL, 10) : -1;
+}
+
+// The declared shape, with its gaps filled from what the core has worked out.
 static void find_shape(port *it, const twite_tensor *tensor, const twite_tensor_metadata *declared,
-                       const setting *extents) {
+                       const OrtSessionOptions *options) {
   const bool is_declared = declared && declared->rank && declared->rank <= TWITE_MAX_RANK;
   it->shape.rank = is_declared ? declared->rank : it->container ? 0 : twite_tensor_rank(tensor);
   const bool is_known = !it->container && it->shape.rank == twite_tensor_rank(tensor);
   for (size_t axis = 0; axis < it->shape.rank; axis++) {
-    const char *name = is_declared ? declared->dim_names[axis] : "";
-    const char *fixed = *name ? ort_setting(extents, name) : NULL;
-    int64_t extent = fixed ? strtoll(fixed, NULL, 10) : is_declared ? declared->dims[axis] : -1;
-    if (extent < 0 && !*name && is_known && !twite_tensor_dim_is_free(tensor, axis))
+    int64_t extent = is_declared ? declared_extent(declared, axis, options) : -1;
+    if (extent < 0 && is_known && !twite_tensor_dim_is_free(tensor, axis))
       extent = twite_tensor_dims(tensor)[axis];
     it->shape.dims[axis] = extent;
-    it->dim_names[axis] = fixed ? "" : name;
+    it->dim_names[axis] = is_declared && extent < 0 ? declared->dim_names[axis] : "";
   }
 }
 
 static port describe(const twite_tensor *tensor, const twite_tensor_metadata *declared,
-                     const setting *extents) {
+                     const OrtSessionOptions *options) {
   port it = {.name = twite_tensor_name(tensor),
              .type = twite_tensor_type(tensor),
              .keys = declared ? declared->keys : NULL};
   it.container = twite_tensor_container(tensor, &it.type);
-  if (!it.keys) find_shape(&it, tensor, declared, extents);
+  if (!it.keys) find_shape(&it, tensor, declared, options);
   return it;
 }
 
@@ -57,7 +66,8 @@ static void make_index(ports *list) {
   qsort(list->by_name, list->count, sizeof(port *), compare_names);
 }
 
-static OrtStatus *describe_ports(OrtSession *session, size_t overridable, const setting *extents) {
+static OrtStatus *describe_ports(OrtSession *session, size_t overridable,
+                                 const OrtSessionOptions *options) {
   const twite_model *model = session->plain->model;
   const size_t count = session->input_count = twite_model_input_count(model, 0);
   if (!make_room(&session->inputs, count + overridable) ||
@@ -65,12 +75,12 @@ static OrtStatus *describe_ports(OrtSession *session, size_t overridable, const 
     return ort_no_memory();
   for (size_t i = 0; i < count; i++)
     session->inputs.all[i] =
-        describe(twite_model_input(model, 0, i), twite_model_input_metadata(model, 0, i), extents);
+        describe(twite_model_input(model, 0, i), twite_model_input_metadata(model, 0, i), options);
   for (size_t i = 0; i < overridable; i++)
-    session->inputs.all[count + i] = describe(twite_model_overridable(model, i), NULL, NULL);
+    session->inputs.all[count + i] = describe(twite_model_overridable(model, i), NULL, options);
   for (size_t i = 0; i < session->outputs.count; i++) {
     session->outputs.all[i] = describe(twite_model_output(model, 0, i),
-                                       twite_model_output_metadata(model, 0, i), extents);
+                                       twite_model_output_metadata(model, 0, i), options);
     session->outputs.all[i].is_output = true;
   }
   make_index(&session->inputs);
@@ -219,7 +229,7 @@ static OrtStatus *start(OrtSession *session, const OrtEnv *env, const OrtSession
   }
   session->plain->model = model;
   if (!overridable) ort_finish_source(session->source);
-  ORT_TRY(describe_ports(session, overridable, options->extents));
+  ORT_TRY(describe_ports(session, overridable, options));
   return new_worker(session, session->plain, &session->plain->idle);
 }
 

@@ -6,12 +6,20 @@
 
 typedef void (*entry)(void);
 
+#define FOUR(x) x, x, x, x
+#define SPARE(function) FOUR(FOUR(FOUR(FOUR((entry)(function)))))
+
 #define HAS(name, ...)
 #define GIVES(result, name, ...)
 #define TAKES(name)
 #define EMPTY(name)
 #define LACKS(name)                                                                                \
   static OrtStatus *lack_##name(void) { return lack(#name); }
+#define TABLE(name)                                                                                \
+  LACKS(name) static const entry *give_##name(void) {                                              \
+    static const entry further[] = {SPARE(lack_##name)};                                           \
+    return further;                                                                                \
+  }
 
 static OrtStatus *lack(const char *name) {
   return ort_fail(ORT_NOT_IMPLEMENTED, "Twite does not have ONNX Runtime's %s", name);
@@ -30,13 +38,13 @@ static void *give_null(void) { return NULL; }
 #define TAKES(name) (entry) give_null,
 #define EMPTY(name) (entry) give_null,
 #define LACKS(name) (entry) lack_##name,
-#define FOUR(x) x, x, x, x
+#define TABLE(name) (entry) give_##name,
 
 // The table only grows from version to version, so one serves them all. The spare entries at its
 // end are for programs that were compiled with a later header.
 static const entry table[] = {
 #include "entries.h"
-    FOUR(FOUR(FOUR(FOUR((entry)lack_newer))))};
+    SPARE(lack_newer)};
 
 static const void *get_api(uint32_t version) {
   return version >= 1 && version <= NEWEST_API ? table : NULL;

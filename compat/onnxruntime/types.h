@@ -53,6 +53,8 @@ typedef struct OrtValue OrtValue;
 
 typedef void (*OrtLoggingFunction)(void *context, OrtLoggingLevel level, const char *category,
                                    const char *id, const char *place, const char *message);
+typedef void (*RunAsyncCallbackFn)(void *context, OrtValue **outputs, size_t count,
+                                   OrtStatus *status);
 
 // A program may make its own, and may call the members of ours.
 typedef struct OrtAllocator {

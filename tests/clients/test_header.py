@@ -42,7 +42,7 @@ def test_the_functions_have_the_published_types():
     compile_checks(
         "#define GIVES(result, name, ...) TYPE(result (*)(__VA_ARGS__), ((OrtApi *)0)->name)",
         "#define HAS(name, ...) GIVES(OrtStatus *, name, __VA_ARGS__)",
-        *(f"#define {kind}(name)" for kind in ("TAKES", "LACKS", "EMPTY")),
+        *(f"#define {kind}(name)" for kind in ("TAKES", "LACKS", "TABLE", "EMPTY")),
         f'#include "{OURS}/entries.h"',
     )
 
@@ -50,7 +50,7 @@ def test_the_functions_have_the_published_types():
 def test_only_entries_that_return_a_status_are_given_one():
     members = published(r"struct OrtApi {(.*?)}")
     with_status = set(re.findall(r";?\s*OrtStatus(?:Ptr|\*)\s*\(\s*\*\s*(\w+)\)", members))
-    assert with_status == {name for name, e in ENTRIES.items() if e.kind not in ("GIVES", "EMPTY")}
+    assert with_status == {name for name, e in ENTRIES.items() if e.result == "status"}
 
 
 def test_the_constants_and_structs_agree():
@@ -61,7 +61,7 @@ def test_the_constants_and_structs_agree():
         for field in re.findall(r"\(\*(\w+)\)", body):
             checks.append(f"SAME(offsetof(our_{name}, {field}), offsetof({name}, {field}))")
     assert len(checks) > 30
-    compile_checks(re.sub(r"\b(?=Ort|ORT_|ONNX)", "our_", types), *checks)
+    compile_checks(re.sub(r"\b(?=Ort|ORT_|ONNX|RunAsync)", "our_", types), *checks)
 
 
 def test_the_types_of_elements_have_the_published_numbers():

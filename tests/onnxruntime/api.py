@@ -28,7 +28,7 @@ def read_entries():
     text = (ROOT / "compat/onnxruntime/entries.h").read_text()
     for i, (kind, words) in enumerate(re.findall(r"^([A-Z]+)\((.*?)\)", text, re.M | re.S)):
         result, name, *_ = re.split(r",\s+", words if kind == "GIVES" else f"status, {words}")
-        yield name, Entry(i, kind, "void" if kind == "EMPTY" else result)
+        yield name, Entry(i, kind, {"EMPTY": "void", "TABLE": "table"}.get(kind, result))
 
 
 ENTRIES = dict(read_entries())
@@ -73,6 +73,7 @@ class Api:
 
     def call(self, entry, *arguments):
         results = {"status": c.c_void_p, "void": None, "const char *": c.c_char_p, "bool": c.c_bool}
+        results["table"] = c.POINTER(c.c_void_p)
         function = c.CFUNCTYPE(results.get(entry.result, c.c_int))(self.table[entry.index])
         result = function(*map(argument, arguments))
         if entry.result != "status" or not result:

@@ -2,6 +2,7 @@
 
 import ctypes as c
 import os
+import queue
 import re
 import subprocess
 import threading
@@ -37,6 +38,7 @@ CASES = {
     "empty": (PAIR, {"x": X[:0]}),
     "a view": (model("g (float[n,3] x) => (float[n,3] y) { y = Identity(x) }"), {"x": X}),
     "a scalar": (model("g (int64 x) => (int64 y) { y = Neg(x) }"), {"x": np.array(7)}),
+    "a known extent": (model("g (float[2,3] x) => (float[a,b] y) { y = Abs(x) }"), {"x": X}),
     "an initialiser": (BIASED, {"x": X}),
     "an override": (BIASED, {"b": X[1], "x": X}),
     "strings": (
@@ -100,6 +102,8 @@ def test_every_entry_that_it_lacks_says_its_name(api):
     for name in lacked:
         refused(codes.NOT_IMPLEMENTED, f" {name}$", getattr(api, name))
     refused(codes.NOT_IMPLEMENTED, "newer", api.call, Entry(len(ENTRIES) + 99, "LACKS", "status"))
+    status = c.CFUNCTYPE(c.c_void_p)(api.GetCompileApi()[1])()
+    assert api.GetErrorMessage(status).endswith(b" GetCompileApi")
     assert [bool(api.get_api(version)) for version in (0, 1, 32, 999)] == [False, True, True, False]
 
 
@@ -249,12 +253,29 @@ def test_terminate_ends_runs_in_progress_and_to_come(api):
     assert len(ended) == 4
 
 
-def test_a_free_dimension_can_be_fixed(either):
-    options = either.get("CreateSessionOptions")
-    either.AddFreeDimensionOverrideByName(options, "n", 2)
+def test_a_run_calls_back(either):
+    options, ended = either.get("CreateSessionOptions"), queue.Queue()
+    either.SetIntraOpNumThreads(options, 2)
+    session = either.open(PAIR, options)
+    finish = c.CFUNCTYPE(None, *[c.c_size_t] * 4)(lambda *arguments: ended.put(arguments))
+    inputs, outputs, names = words([either.value(X)]), words([None]), texts(["y"])
+    for given, count in (texts(["x"]), 1), (texts(["w"]), 0):
+        either.RunAsync(session, None, given, inputs, 1, names, 1, outputs, finish, 7)
+        *arguments, status = ended.get(timeout=60)
+        assert (arguments, bool(status)) == ([7, c.addressof(outputs), count], not count)
+    assert_array_equal(either.read(outputs[0]), -X)
+
+
+@pytest.mark.parametrize("how", [("OverrideByName", "n"), ("Override", "data_batch")])
+def test_a_free_dimension_can_be_fixed(either, how):
+    options, graph = either.get("CreateSessionOptions"), onnx.ModelProto()
+    graph.CopyFrom(PAIR)
+    for end in *graph.graph.input, *graph.graph.output:
+        end.type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
+    getattr(either, f"AddFreeDimension{how[0]}")(options, how[1], 2)
     clone = either.get("CloneSessionOptions", options)
     either.ReleaseSessionOptions(options)
-    session = either.open(PAIR, clone)
+    session = either.open(graph, clone)
     for side in "Input", "Output":
         assert either.ports(session, side)[0][1] == (1, [2, 3], [b"", b""])
     assert_array_equal(either.run(session, {"x": X}, ["y"])[0], -X)
