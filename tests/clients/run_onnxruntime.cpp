@@ -73,9 +73,11 @@ void run(const char *model, const char *folder, char **files, size_t file_count)
   // Further inputs override initialisers.
   std::vector<std::string> input_names = session.GetInputNames();
   const size_t own = input_names.size();
-  for (const std::string &name : session.GetOverridableInitializerNames())
-    if (input_names.size() < file_count) input_names.push_back(name);
-  need(input_names.size() == file_count, "match the inputs");
+  need(own <= file_count, "match the inputs");
+  for (size_t i = 0; own + i < file_count; i++)
+    input_names.emplace_back(
+        session.GetOverridableInitializerNameAllocated(i, Ort::AllocatorWithDefaultOptions())
+            .get());
   values inputs;
   for (size_t i = 0; i < file_count; i++)
     inputs.push_back(
