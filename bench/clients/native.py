@@ -78,6 +78,19 @@ class GenAIInt4(GenAI):
     name, tolerance = "onnxruntime-genai, int4", 0.03
 
     @staticmethod
+    def environment() -> dict[str, str]:
+        return {"PYTHONPATH": str(Twite.build() / "python")}
+
+    @staticmethod
+    def use_twite() -> None:
+        """This is the other way to reach it."""
+        import twite.onnxruntime
+
+        twite.onnxruntime.install()
+        importlib.import_module("onnxruntime_genai")
+        need_only_our_library()
+
+    @staticmethod
     def fetch() -> Path:
         return model("smollm2-int4")
 

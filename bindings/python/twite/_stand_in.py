@@ -113,7 +113,10 @@ class StandIn:
         folders, first = self._real_folders(), inner.partition(".")[0]
         aliases = self.aliases if folders else {**self.spares, **self.aliases}
         if inner in aliases:
-            return ModuleSpec(name, Alias(aliases[inner], self.version), is_package=True)
+            spec = ModuleSpec(name, Alias(aliases[inner], self.version), is_package=True)
+            if not inner:  # Some programs look for a file in the package without importing it.
+                spec.submodule_search_locations = [str(Path(__file__).with_name(self.package))]
+            return spec
         within = [os.path.join(folder, *inner.split(".")[:-1]) for folder in folders]
         real = PathFinder.find_spec(name, within)
         if first not in self.tools:
