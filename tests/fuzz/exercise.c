@@ -86,6 +86,7 @@ static void run(chance *c, twite_session *session) {
   const twite_tensor *tensor;
   if (twite_session_prepare(session, &error)) return;
   for (size_t i = 0; (tensor = twite_session_input(session, i)); i++) {
+    if (!twite_tensor_data(tensor)) continue; // It is linked.
     fill(c, tensor);
     if (tensor->type == TWITE_STRING && below(c, 2))
       give_strings(c, session, i, tw_min(tw_elements(tensor), MOST_FILLED));
@@ -123,6 +124,12 @@ static void use_signature(chance *c, const twite_model *model, twite_session *se
   else if (inputs)
     resize(c, session, inputs);
   run(c, session);
+  if (inputs && below(c, 4) == 0) { // As a decoder links its caches.
+    size_t output = twite_model_output_count(model, s),
+           input = below(c, 2) ? inputs : below(c, inputs) + 1;
+    while (output && input) (void)twite_session_link(session, --output, --input, NULL);
+    for (size_t turn = 0; turn < 3; turn++) run(c, session);
+  }
   twite_step step = {.size = sizeof step};
   for (size_t i = 0; twite_session_step(session, i, &step); i++) touch(step.op, 1);
 }
@@ -143,6 +150,7 @@ void exercise(const uint8_t *bytes, size_t size, const char *path) {
                                  .reference = kernels == 0,
                                  .isa = kernels == 1 ? "portable" : NULL,
                                  .resizable = below(&c, 2)};
+  options.quantize_activations = kernels == 3 && !options.resizable;
   options.any_rank = options.resizable && kernels == 2;
   const twite_session_options threads = {
       .size = sizeof threads, .threads = below(&c, 16) ? 1 : 3, .spin_microseconds = -1};
