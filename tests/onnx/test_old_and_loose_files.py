@@ -98,7 +98,8 @@ def test_several_inputs_with_no_declared_shape():
     agree(parse(graph, 23), floats(1, 3, 8), floats(1, 4, 8), floats(1, 4, 6), floats(3, 4))
     graph = """(float[] a, float[] b, float[] c, float[] d) => (float[] y) {
         y = Einsum <equation = "...,...,...,...->..."> (a, b, c, d) }"""
-    with pytest.raises(twite.UnsupportedError, match="too many of its inputs"):
+    # The sanitisers' red zones make the search reach its memory limit first.
+    with pytest.raises(twite.Error, match=r"too many of its inputs|over the limit for a file"):
         twite.load(parse(graph).SerializeToString())
 
 
