@@ -99,7 +99,7 @@ IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/
              $(addprefix tests/differential/test_,differential.py meaning.py) \
              $(addprefix tests/onnx/test_,$(addsuffix .py,attention classical containers decoders \
                last_row microsoft_options old_and_loose_files ort_format pipelines resizing \
-               schemas strings tools))
+               schemas sequence_models strings tools))
 PRELOAD = $(foreach name,libasan.so libstdc++.so.6,$(shell $(CC) -print-file-name=$(name)))
 NOT_IN_PYTHON := -m "not in_process" $(addprefix --ignore ,tests/python $(IN_PYTHON))
 
