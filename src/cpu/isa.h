@@ -26,6 +26,7 @@
   X(planar) \
   X(winograd) \
   X(winograd_i8) \
+  X(line) \
   X(program) \
   X(floats) \
   X(doubles) \

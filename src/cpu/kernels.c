@@ -13,6 +13,7 @@
   X(planar_packing) \
   X(depthwise) \
   X(winograd) \
+  X(lines) \
   X(conv) \
   X(conv_packing) \
   X(matmul) \

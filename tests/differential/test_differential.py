@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from harness import Model, random
 
+from bench.onnx_graph import OnnxGraph
 from tests.differential.trial import every_way, try_seed
 from tests.onnx.texts import floats, parse, peer_outputs
 
@@ -91,3 +92,32 @@ def test_winograd_keeps_nan_and_infinity_to_their_windows(side, channels):
     padded = np.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
     everywhere(bytes(m), [x], np.einsum("nhwcyx,oyxc->nhwo", windows, w) + bias)
+
+
+def line_filter(x, taps, gap):
+    """A 1-D convolution of any length, its inputs, and its result in float64."""
+    w, g = random("float32", [70, x.shape[1], taps], -0.1, 0.1), OnnxGraph()
+    reach = (taps - 1) * gap
+    y = g.Conv(g.input([1, x.shape[1], "n"]), w, dilations=[gap], pads=[reach // 2] * 2)
+    padded = np.pad(x.astype(float), [[0, 0], [0, 0], [reach // 2] * 2])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, reach + 1, 2)[..., ::gap]
+    wanted = np.einsum("nctk,ock->not", windows, w).astype(np.float32)
+    return g.finish(y).SerializeToString(), [x], wanted
+
+
+@pytest.mark.parametrize(("taps", "gap"), [(3, 1), (5, 2), (7, 3), (13, 1), (7, 110)])
+def test_winograd_along_a_line_keeps_each_sample_to_its_windows(taps, gap):
+    x = random("float32", [1, 72, 300 + 30 * gap])
+    x[0, 1, 0], x[0, 0, 101], x[0, -1, -2] = np.nan, np.inf, -np.inf
+    everywhere(*line_filter(x, taps, gap))
+    x = random("float32", x.shape)
+    x[0, :, 150] *= 1e9
+    model, inputs, wanted = line_filter(x, taps, gap)
+    quiet = np.abs(wanted).max(1)[0] < 1e3
+    for way, (got,) in every_way(model, inputs).items():
+        np.testing.assert_allclose(got[..., quiet], wanted[..., quiet], 1e-4, 1e-4, err_msg=way)
+
+
+@pytest.mark.parametrize("length", [1, 2, 5, 13])
+def test_a_short_line_takes_the_plain_filter(length):
+    everywhere(*line_filter(random("float32", [1, 72, length]), 5, 2))

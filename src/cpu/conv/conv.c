@@ -3,15 +3,6 @@
 // taps, taken backwards, are an ordinary convolution with a stride of 1.
 #include "cpu/conv/conv.h"
 
-#include "cpu/gemm/product.h"
-
-typedef struct conv_plan {
-  tw_product_plan product;
-  tw_conv_geometry geometry;
-  tw_windows windows;
-  size_t groups, image_inputs, image_outputs;
-} conv_plan;
-
 static bool is_transposed(const tw_node *node) { return node->op == &tw_op_conv_transpose; }
 
 // `axis` is 0 to 2, for depth, height and width.
@@ -84,7 +75,7 @@ static size_t enter_phase(tw_span *span, int64_t first) {
 }
 
 static void run_piece(const tw_product_run *run, const tw_product_piece *piece) {
-  const conv_plan *plan = run->step->state;
+  const tw_conv_plan *plan = run->step->state;
   const tw_product_plan *p = &plan->product;
   tw_conv_pass pass;
   tw_conv_geometry *g = &pass.geometry;
@@ -134,7 +125,7 @@ static bool conv_resize(tw_step *step) {
   const tw_node *node = &step->node;
   const tw_filter filter = tw_conv_filter(node);
   const size_t images = (size_t)node->in[TW_DATA]->shape.dims[0];
-  conv_plan *plan = step->state;
+  tw_conv_plan *plan = step->state;
   tw_product_plan *p = &plan->product;
   const size_t size = tw_type_size(p->pass.type);
   const tw_conv_geometry g = plan->geometry = tw_conv_geometry_of(node, INT64_MAX);
@@ -185,7 +176,7 @@ bool tw_conv_is_simple(const tw_step *step) {
 }
 
 tw_conv_pass tw_conv_pass_of(const tw_step *step, size_t image) {
-  const conv_plan *plan = step->state;
+  const tw_conv_plan *plan = step->state;
   const tw_tensor *addend = step->epilogue.addend;
   tw_conv_pass pass = {.gemm = plan->product.pass,
                        .windows = &plan->windows,
@@ -199,7 +190,7 @@ tw_conv_pass tw_conv_pass_of(const tw_step *step, size_t image) {
 
 #define SHARED                                                                                     \
   .runs_pointwise = true, .runs_addend = tw_product_has_float_sums,                                \
-  .state_size = sizeof(conv_plan), .resize = conv_resize, .compute = conv_compute
+  .state_size = sizeof(tw_conv_plan), .resize = conv_resize, .compute = conv_compute
 const tw_kernel tw_kernel_conv = {
     .name = "gemm", SHARED, .packs = true, .accepts = accepts_constant, .prepare = conv_prepare};
 // For weights that the run computes: they are packed into the scratch each time.

@@ -2,7 +2,15 @@
 #pragma once
 
 #include "cpu/conv/windows.h"
+#include "cpu/gemm/product.h"
 #include "cpu/gemm/weights.h"
+
+typedef struct tw_conv_plan {
+  tw_product_plan product;
+  tw_conv_geometry geometry;
+  tw_windows windows;
+  size_t groups, image_inputs, image_outputs;
+} tw_conv_plan;
 
 extern const tw_kernel tw_kernel_conv;
 extern const tw_weight_layout tw_conv_weights;

@@ -277,6 +277,32 @@ void make_three_by_three(builder *b) {
                     : add_binary(b, &tw_op_maximum, y, add_random(b, TWITE_F32, y->shape, 1)));
 }
 
+// A filter along one axis, at times with a residual sum that takes its addend's place.
+void make_line_filter(builder *b) {
+  const scheme s = {TWITE_F32, TWITE_F32};
+  const int axis = one_in(b, 3) ? 0 : 1;
+  const int64_t taps = ONE_OF(b, int64_t, 3, 3, 4, 5, 7, 7, 9, 11, 17), ins = between(b, 36, 50),
+                outs = between(b, 17, one_in(b, 4) ? 80 : 36);
+  tw_conv_attrs attrs = {{s.rows}, {2, one_in(b, 2), {1, 1}, {1, 1}}, {0, 3, 1}, 1};
+  attrs.window.dilation[axis] = ONE_OF(b, int32_t, 1, 1, 2, 3, 5);
+  attrs.window.before[axis] = attrs.window.same ? 0 : (int32_t)between(b, 0, 9);
+  attrs.window.after[axis] = attrs.window.same ? 0 : (int32_t)between(b, 0, 9);
+  const int64_t length = between(b, 60, 110) + taps * attrs.window.dilation[axis],
+                across = one_in(b, 2) ? 1 : between(b, 2, 3), batch = between(b, 1, 2);
+  tw_tensor *x = add_input(
+      b, TWITE_F32, axis ? SHAPE(batch, across, length, ins) : SHAPE(batch, length, across, ins));
+  tw_tensor *weights = add_weights(
+      b, s, axis ? SHAPE(outs, 1, taps, ins) : SHAPE(outs, taps, 1, ins), 0, taps * ins);
+  tw_tensor *bias = add_bias(b, s, outs), *y = add_value(b, TWITE_F32, 3);
+  y = add_node(
+      b, (tw_node){&tw_op_conv, &attrs, TW_IN(x, weights, bias), TW_OUT(y), .clamp = TW_NO_CLAMP});
+  if (one_in(b, 2))
+    y = add_binary(b, &tw_op_add, y, add_unary(b, &tw_op_tanh, add_input(b, TWITE_F32, y->shape)));
+  add_output(b, one_in(b, 2)
+                    ? y
+                    : add_binary(b, &tw_op_maximum, y, add_random(b, TWITE_F32, y->shape, 1)));
+}
+
 // Sometimes as deep as the larger patch allows, with every term as large as it can be.
 void make_three_by_three_bytes(builder *b) {
   const twite_type type = one_in(b, 3) ? TWITE_U8 : TWITE_I8;
