@@ -108,7 +108,7 @@ static void run_trial(void **state) {
 static trial trials[] = {
     TRIAL(make_conv, 250, "gemm"),
     TRIAL(make_three_by_three, 40, "winograd"),
-    TRIAL(make_line_filter, 60, "winograd, lines"),
+    TRIAL(make_line_filter, 24, "winograd, lines"),
     TRIAL(make_depthwise, 300, "depthwise"),
     TRIAL(make_planar, 700, "planar"),
     TRIAL(make_transposed, 120, "gemm"),

@@ -105,7 +105,7 @@ def line_filter(x, taps, gap):
     return g.finish(y).SerializeToString(), [x], wanted
 
 
-@pytest.mark.parametrize(("taps", "gap"), [(3, 1), (5, 2), (7, 3), (13, 1), (7, 110)])
+@pytest.mark.parametrize(("taps", "gap"), [(3, 1), (5, 2), (7, 3), (11, 1), (7, 110)])
 def test_winograd_along_a_line_keeps_each_sample_to_its_windows(taps, gap):
     x = random("float32", [1, 72, 300 + 30 * gap])
     x[0, 1, 0], x[0, 0, 101], x[0, -1, -2] = np.nan, np.inf, -np.inf

@@ -12,7 +12,8 @@ TW_INLINE bool has_zero(const size_t n) { return n % 2 == 0; }
 
 // Of the sixteenths, these magnify the products' rounding least: about 3, 4 and 5 times.
 TW_INLINE float point(const size_t n, size_t pair) {
-  const float points[3][3] = {{TW_WINOGRAD_A, TW_WINOGRAD_B}, {0.3125F, 0.875F, 1.625F}, {0.5F, 1, 2}};
+  static const float points[3][3] = {
+      {TW_WINOGRAD_A, TW_WINOGRAD_B}, {0.3125F, 0.875F, 1.625F}, {0.5F, 1, 2}};
   return points[n - 6][pair];
 }
 

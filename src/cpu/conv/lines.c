@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-enum { OUTPUTS = TW_LINE_OUTPUTS, MOST_TAPS = 17, MOST_SEGMENTS = 4, MOST_PATCHES = 96 };
+enum { OUTPUTS = TW_LINE_OUTPUTS, MOST_TAPS = 12, MOST_SEGMENTS = 3, MOST_PATCHES = 96 };
 enum { MOST_WEIGHTS_PER_TAP = 1 << 17, USUAL_EXTENT = 256, EPILOGUE_ELEMENTS = 2048 };
 static const double CLEAR_GAIN = 0.85;
 
@@ -56,13 +56,10 @@ static line_filter describe(const tw_node *node, const tw_cpu *cpu) {
              (is_along || (filter.size[axis] == 1 && !window->before[own] && !window->after[own]));
   }
   if (!suits) return (line_filter){0};
-  for (size_t places = 6; places <= TW_LINE_MOST_PLACES; places++) {
-    const size_t segments = tw_line_segments(places, f.taps);
-    if ((places == 6 && segments > 1) || (f.places && places * segments >= f.places * f.segments))
-      continue;
-    f.places = places;
-    f.segments = segments;
-  }
+  // Eight places round the most, so the deeper sums of several segments have seven. More than
+  // three of those would lose too many digits.
+  f.places = f.taps <= 5 ? f.taps + OUTPUTS - 1 : 7;
+  f.segments = tw_line_segments(f.places, f.taps);
   return f;
 }
 

@@ -15,8 +15,9 @@ static double cost(const tw_node *node, const tw_cpu *cpu, int64_t size) {
   const tw_tensor *out = node->out[0];
   double patches = 1;
   for (int axis = 1; axis <= 2; axis++) {
-    const bool is_known =
-        out->shape.rank == 4 && !(out->free_dims >> axis & 1 && out->shape.dims[axis] < 4);
+    // A free extent is recorded as 1, or as what upsampling makes of that.
+    const bool is_known = out->shape.rank == 4 &&
+                          !(out->free_dims >> axis & 1 && out->shape.dims[axis] < USUAL_EXTENT);
     patches *= ceil((double)(is_known ? out->shape.dims[axis] : USUAL_EXTENT) / (double)size);
   }
   const bool is_float = out->type == TWITE_F32;
@@ -67,6 +68,8 @@ size_t tw_winograd_size(const tw_node *node, const tw_cpu *cpu) {
   if (window->rank != 2 || filter.groups != 1 || !tw_gemm_takes_types(node) || !filter.ins ||
       !filter.outs || !is_exact(node, 2))
     return 0;
+  // A picture's few channels leave most of the transforms' lanes empty.
+  if (node->in[TW_DATA]->type == TWITE_F32 && filter.ins <= cpu->isa->lanes / 4 + 1) return 0;
   const double small = cost(node, cpu, 2),
                large = is_exact(node, 4) ? cost(node, cpu, 4) : INFINITY;
   if (fmin(small, large) > 0.75 * cost(node, cpu, 1)) return 0;

@@ -281,7 +281,7 @@ void make_three_by_three(builder *b) {
 void make_line_filter(builder *b) {
   const scheme s = {TWITE_F32, TWITE_F32};
   const int axis = one_in(b, 3) ? 0 : 1;
-  const int64_t taps = ONE_OF(b, int64_t, 3, 3, 4, 5, 7, 7, 9, 11, 17), ins = between(b, 36, 50),
+  const int64_t taps = ONE_OF(b, int64_t, 3, 3, 4, 5, 7, 7, 9, 11, 12), ins = between(b, 36, 50),
                 outs = between(b, 17, one_in(b, 4) ? 80 : 36);
   tw_conv_attrs attrs = {{s.rows}, {2, one_in(b, 2), {1, 1}, {1, 1}}, {0, 3, 1}, 1};
   attrs.window.dilation[axis] = ONE_OF(b, int32_t, 1, 1, 2, 3, 5);
@@ -296,8 +296,10 @@ void make_line_filter(builder *b) {
   tw_tensor *bias = add_bias(b, s, outs), *y = add_value(b, TWITE_F32, 3);
   y = add_node(
       b, (tw_node){&tw_op_conv, &attrs, TW_IN(x, weights, bias), TW_OUT(y), .clamp = TW_NO_CLAMP});
-  if (one_in(b, 2))
+  if (one_in(b, 2)) {
     y = add_binary(b, &tw_op_add, y, add_unary(b, &tw_op_tanh, add_input(b, TWITE_F32, y->shape)));
+    b->graph->nodes[b->graph->node_count - 1]->clamp.high = INFINITY; // As above.
+  }
   add_output(b, one_in(b, 2)
                     ? y
                     : add_binary(b, &tw_op_maximum, y, add_random(b, TWITE_F32, y->shape, 1)));
