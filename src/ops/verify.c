@@ -155,6 +155,7 @@ static twite_status graph_check(tw_graph *graph, twite_error *error) {
   tw_region *region = &graph->module->region;
   for (size_t t = 0; t < graph->tensor_count; t++) {
     tw_tensor *tensor = graph->tensors[t];
+    if (!tw_is_constant(tensor)) TW_TRY(tw_settle_blocks(tensor, error)); // Nothing packs it.
     TW_TRY(tw_tensor_check(tensor, error));
     tensor->uses = tw_is_constant(tensor);
     // Each session copies a tensor that is not constant, and frees what its copy owns.

@@ -237,6 +237,16 @@ def test_gather_of_packed_weights(kind):
     expect(m, None, [values[rows].astype(np.float32)])
 
 
+def test_an_input_in_blocks_takes_its_scales_from_its_buffer():
+    m, steps = circle(), random("int8", [2, 32])
+    scales = np.float16([[0.5], [-0.25]])
+    table = m.const(np.concatenate([scales.view("u1"), np.zeros((2, 32), "u1")], 1), Q8_0, [2, 32])
+    m.inputs.append(table)
+    m.raw.inputs.append(table.index)
+    m.output(m.op("GATHER", [table, [1, 0]], "float32"))
+    expect(m, [steps], [np.float32(steps * np.float32(scales))[::-1]])
+
+
 @pytest.mark.parametrize("kind", [UINT4, Q4_0, Q8_0])
 def test_fully_connected_with_packed_weights(kind):
     m = circle()
