@@ -240,7 +240,8 @@ static void recurrent(writer *w) {
 
 const mapping sequence_mappings[] = {
     {"Attention", attention,
-     "query_order key_order value_order output_order scale soft_cap causal shown hides_nan is_limited"},
+     "query_order key_order value_order output_order scale soft_cap causal shown hides_nan "
+     "is_limited"},
     {"Append", append, "order"},
     {"Rnn Gru Lstm", recurrent,
      "activation batch_first backward has_functions gate_function candidate_function "

@@ -1,8 +1,8 @@
 // Caches that are linked, or that share one buffer, against the reference with plain copies.
+#include "ops/elementwise/unary.h"
 #include "ops/move/concat.h"
 #include "ops/move/slice.h"
 #include "ops/sequence/append.h"
-#include "ops/elementwise/unary.h"
 #include "runtime/session.h"
 #include "support/recipes.h"
 
@@ -17,8 +17,9 @@ static void make_decoder(builder *b) {
   tw_tensor *past = add_input(b, TWITE_F32, SHAPE(1, HEADS, 1, SIZE));
   tw_tensor *fresh = add_input(b, TWITE_F32, SHAPE(1, HEADS, 1, SIZE));
   tw_tensor *query = add_input(b, TWITE_F32, SHAPE(1, 2 * HEADS, 1, SIZE));
-  tw_tensor *present = add_node(b, (tw_node){&tw_op_concat, &(tw_concat_attrs){2}, TW_IN(past, fresh),
-                                             TW_OUT(add_value(b, TWITE_F32, 1))});
+  tw_tensor *present =
+      add_node(b, (tw_node){&tw_op_concat, &(tw_concat_attrs){2}, TW_IN(past, fresh),
+                            TW_OUT(add_value(b, TWITE_F32, 1))});
   tw_tensor *value = is_read_again ? add_unary(b, &tw_op_abs, present) : present;
   add_output(b, add_node(b, (tw_node){&tw_op_attention, TW_IN(query, present, value),
                                       TW_OUT(add_value(b, TWITE_F32, 1))}));
@@ -73,7 +74,8 @@ static void a_linked_cache_gives_what_feeding_back_gives(void **state) {
     in_place += moves < 20;
     twite_error why;
     float buffer[4];
-    assert_int_equal(twite_session_bind_output(pair[0], PRESENT, buffer, sizeof buffer, &why), TWITE_INVALID);
+    assert_int_equal(twite_session_bind_output(pair[0], PRESENT, buffer, sizeof buffer, &why),
+                     TWITE_INVALID);
     assert_int_equal(twite_session_link(pair[0], 0, PAST, &why), TWITE_INVALID);
     for (size_t s = 0; s < 2; s++) twite_session_free(pair[s]);
     twite_model_free(fast);
@@ -101,14 +103,17 @@ static void one_buffer_serves_as_input_and_output(void **state) {
     twite_session *session = start_session(model, 1, 0);
     float cache[ROWS * COLUMNS] = {1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4}, row[] = {7, 8, 9};
     assert_ok(twite_session_bind_output(session, 0, cache, sizeof cache, &error));
-    assert_ok(twite_session_bind_input(session, 0, (int64_t[]){ROWS, COLUMNS}, 2, cache, sizeof cache, &error));
+    assert_ok(twite_session_bind_input(session, 0, (int64_t[]){ROWS, COLUMNS}, 2, cache,
+                                       sizeof cache, &error));
     assert_ok(twite_session_set_input(session, 1, row, sizeof row, &error));
     twite_error why;
-    assert_int_equal(twite_session_run(session, &why), other_use == SHOWN ? TWITE_INVALID : TWITE_OK);
+    assert_int_equal(twite_session_run(session, &why),
+                     other_use == SHOWN ? TWITE_INVALID : TWITE_OK);
     if (other_use == SHOWN) assert_non_null(strstr(why.message, "is a view of the input"));
     const float wanted[] = {1, 1, 1, 7, 8, 9, 3, 3, 3, 4, 4, 4};
     if (other_use != SHOWN) assert_memory_equal(cache, wanted, sizeof cache);
-    if (other_use == READ_AFTERWARDS) assert_true(tw_float_at(twite_session_output(session, 1), 3) == 2);
+    if (other_use == READ_AFTERWARDS)
+      assert_true(tw_float_at(twite_session_output(session, 1), 3) == 2);
     assert_int_equal(tw_frame_output(session->frame, 0)->data == cache, other_use == ALONE);
     twite_session_free(session);
     twite_model_free(model);

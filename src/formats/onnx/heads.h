@@ -35,8 +35,10 @@ typedef struct tw_onnx_angles {
   tw_tensor *tables[2], *width;
   bool interleaved;
 } tw_onnx_angles;
-// From tables with an entry for each pair. `positions` may be null if they have a row for each token.
-tw_onnx_angles tw_onnx_angles_at(tw_builder *op, tw_tensor *const tables[2], tw_tensor *positions, int head_axis, bool interleaved);
+// From tables with an entry for each pair. `positions` may be null if they have a row for each
+// token.
+tw_onnx_angles tw_onnx_angles_at(tw_builder *op, tw_tensor *const tables[2], tw_tensor *positions,
+                                 int head_axis, bool interleaved);
 tw_tensor *tw_onnx_rotate(tw_builder *op, tw_tensor *x, tw_onnx_angles angles);
 // [batch, tokens], from each sequence's first position.
 tw_tensor *tw_onnx_positions_from(tw_builder *op, tw_tensor *firsts, tw_tensor *tokens);

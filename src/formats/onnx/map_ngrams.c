@@ -100,11 +100,14 @@ static void count_all(tw_builder *op, counter *c, tw_onnx_list columns) {
 }
 
 // The file has a weight for each n-gram of the pool.
-static tw_tensor *by_column(tw_builder *op, tw_onnx_list weights, tw_onnx_list columns, int64_t count) {
+static tw_tensor *by_column(tw_builder *op, tw_onnx_list weights, tw_onnx_list columns,
+                            int64_t count) {
   if (weights.count != columns.count)
-    return tw_build_fail(op, TWITE_INVALID, "it has %zu weights for %zu n-grams", weights.count, columns.count);
+    return tw_build_fail(op, TWITE_INVALID, "it has %zu weights for %zu n-grams", weights.count,
+                         columns.count);
   tw_tensor *row = tw_build_constant(op, TWITE_F32, &(tw_shape){1, {count}}, NULL);
-  for (size_t i = 0; i < weights.count && !op->status; i++) tw_set_float(row, (size_t)columns.ints[i], weights.floats[i]);
+  for (size_t i = 0; i < weights.count && !op->status; i++)
+    tw_set_float(row, (size_t)columns.ints[i], weights.floats[i]);
   return row;
 }
 

@@ -4,7 +4,9 @@
 #include "ops/fixed_math.h"
 #include "ops/quantized.h"
 
-static inline double tw_hard_swish(double x) { return x * tw_clamp_real(x + 3, (tw_range){0, 6}) / 6; }
+static inline double tw_hard_swish(double x) {
+  return x * tw_clamp_real(x + 3, (tw_range){0, 6}) / 6;
+}
 
 typedef float tw_sampled_fn(const tw_node *node, float x);
 

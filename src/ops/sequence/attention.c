@@ -246,7 +246,8 @@ TW_FIELDS(attention_fields, TW_CHOICE(tw_attention_attrs, "query_order", order[0
           TW_CHOICE(tw_attention_attrs, "value_order", order[2], ORDERS),
           TW_CHOICE(tw_attention_attrs, "output_order", out_order, ORDERS),
           TW_FIELD(tw_attention_attrs, scale), TW_FIELD(tw_attention_attrs, soft_cap),
-          TW_FIELD(tw_attention_attrs, causal), TW_FIELD(tw_attention_attrs, hides_nan), TW_FIELD(tw_attention_attrs, is_limited),
+          TW_FIELD(tw_attention_attrs, causal), TW_FIELD(tw_attention_attrs, hides_nan),
+          TW_FIELD(tw_attention_attrs, is_limited),
           TW_CHOICE(tw_attention_attrs, "shown", shown, "scaled\0capped\0masked\0normalised\0"));
 
 const tw_op tw_op_attention = {.name = "Attention",

@@ -51,7 +51,7 @@ typedef struct tw_attention_attrs {
   tw_score_stage shown;              // What a second output, [batch, heads, queries, keys], holds.
   bool is_bare; // A query whose scores are all −∞ gives NaN, as a softmax that is written out does.
   bool hides_nan;         // A query whose weights would be NaN has weights of 0.
-  bool is_limited; // Tells a delegate that there is an input after TW_KEPT.
+  bool is_limited;        // Tells a delegate that there is an input after TW_KEPT.
   bool may_end_with_mask; // The last keys need not be read if the mask swamps them.
 } tw_attention_attrs;
 
