@@ -12,9 +12,9 @@ TW_INLINE bool has_zero(const size_t n) { return n % 2 == 0; }
 
 // Of the sixteenths, these magnify the products' rounding least: about 3, 4 and 5 times.
 TW_INLINE float point(const size_t n, size_t pair) {
-  static const float points[3][3] = {
-      {TW_WINOGRAD_A, TW_WINOGRAD_B}, {0.3125F, 0.875F, 1.625F}, {0.5F, 1, 2}};
-  return points[n - 6][pair];
+  if (n == 6) return pair == 0 ? TW_WINOGRAD_A : TW_WINOGRAD_B;
+  if (n == 7) return pair == 0 ? 0.3125F : pair == 1 ? 0.875F : 1.625F;
+  return pair == 0 ? 0.5F : (float)pair;
 }
 
 TW_INLINE vf32 times(float factor, vf32 x, vf32 plus) {

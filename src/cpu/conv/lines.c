@@ -32,7 +32,7 @@ typedef struct line_geometry {
 
 typedef struct lines_state {
   tw_conv_plan plain; // Likewise first.
-  bool is_plain;
+  bool is_plain, is_large;
   line_geometry g;
   size_t blocks, in_stride, in_plane, out_plane; // The last three in elements.
   size_t products_at, padding_at;
@@ -178,9 +178,9 @@ static bool lines_resize(tw_step *step) {
   s->in_stride = tw_round_up(f->ins, step->isa->lanes);
   const size_t patch_bytes = f->places * (s->in_stride + f->padded_outs) * sizeof(float);
   // Each block reads the whole filter, so one that does not stay in the cache wants larger blocks.
-  const bool is_large = f->places * f->plane * sizeof(float) > 2 * tw_working_set(step->cpu);
+  s->is_large = f->places * f->plane * sizeof(float) > 2 * tw_working_set(step->cpu);
   const size_t fitting =
-      tw_max(tw_working_set(step->cpu) / 2 / patch_bytes, (is_large ? 10 : 4) * height);
+      tw_max(tw_working_set(step->cpu) / 2 / patch_bytes, (s->is_large ? 10 : 4) * height);
   const size_t most = tw_min(fitting, MOST_PATCHES) / height * height;
   const uint64_t cycles =
       tw_product_cycles(step->cpu, step->node.op->multiplies(&step->node), false);
@@ -242,7 +242,26 @@ static void read_patches(const tw_step *step, size_t first, size_t count, const 
   }
 }
 
-static void multiply(const tw_step *step, size_t count, const float *data, float *products) {
+// While the filter stays in the cache, the products fetch what the transforms will want instead:
+// the first half of the places this block's outputs, and the others the next block's data.
+static void fetch_ahead(const tw_step *step, cursor c, size_t place, tw_gemm_block *block) {
+  const line_geometry *g = &((const lines_state *)step->state)->g;
+  const line_filter *f = step->prepared;
+  const size_t pixels = OUTPUTS * block->rows.count, half = f->places / 2;
+  const bool is_output = place < half;
+  const size_t pixel_bytes = (is_output ? f->outs : f->ins) * sizeof(float);
+  const size_t share = pixels * pixel_bytes / (is_output ? half : f->places - half);
+  const int64_t reach = (int64_t)(f->taps - 1) * g->gap - g->before;
+  const int64_t first =
+      c.at + (is_output ? c.line * g->out : c.line * g->in + (int64_t)pixels + reach);
+  const tw_tensor *output = step->epilogue.addend ? step->epilogue.addend : step->output;
+  block->next = (uintptr_t)(is_output ? output : step->node.in[TW_DATA])->data +
+                (uintptr_t)first * pixel_bytes + (is_output ? place : place - half) * share;
+  block->next_step = tw_div_up(share, tw_block_depth(block));
+}
+
+static void multiply(const tw_step *step, cursor c, size_t count, const float *data,
+                     float *products) {
   const lines_state *s = step->state;
   const line_filter *f = step->prepared;
   const size_t stride = segment_rows(&s->g, count), width = step->isa->gemm_f32->tile_columns;
@@ -255,14 +274,15 @@ static void multiply(const tw_step *step, size_t count, const float *data, float
                                   .segments = f->segments,
                                   .length = f->ins},
                          .out_stride = f->padded_outs,
-                         .clamp = TW_NO_CLAMP,
-                         .next_step = width * sizeof(float)};
+                         .clamp = TW_NO_CLAMP};
   for (size_t place = 0; place < f->places; place++, block.rows.offset += s->in_plane)
     for (size_t column = 0; column < f->padded_outs; column += width) {
       const float *panel = f->planes + place * f->plane + column * depth;
       block.columns = tw_min(width, f->padded_outs - column);
       block.out = products + place * s->out_plane + column;
       block.next = (uintptr_t)(panel + block.columns * depth);
+      block.next_step = width * sizeof(float);
+      if (!s->is_large && column == 0) fetch_ahead(step, c, place, &block);
       step->isa->gemm_f32->multiply(&block, panel, 0);
     }
 }
@@ -350,7 +370,7 @@ static void run_block(const void *context, size_t block, size_t worker) {
   for (size_t i = 1; i < f->segments; i++)
     read_patches(step, first + count - rows + i * (size_t)s->g.gap, rows, padding,
                  data + (count + (i - 1) * rows) * s->in_stride);
-  multiply(step, count, data, products);
+  multiply(step, cursor_at(&s->g, first), count, data, products);
   write_patches(step, first, count, products);
 }
 
