@@ -257,7 +257,7 @@ static void fetch_ahead(const tw_step *step, cursor c, size_t place, tw_gemm_blo
   const tw_tensor *output = step->epilogue.addend ? step->epilogue.addend : step->output;
   block->next = (uintptr_t)(is_output ? output : step->node.in[TW_DATA])->data +
                 (uintptr_t)first * pixel_bytes + (is_output ? place : place - half) * share;
-  block->next_step = tw_div_up(share, tw_block_depth(block));
+  block->next_step = tw_div_up(share, tw_max(tw_block_depth(block), 1));
 }
 
 static void multiply(const tw_step *step, cursor c, size_t count, const float *data,
