@@ -32,7 +32,8 @@ typedef struct line_geometry {
 
 typedef struct lines_state {
   tw_conv_plan plain; // Likewise first.
-  bool is_plain, is_large;
+  bool is_plain;
+  bool fetches_data; // And not the filter.
   line_geometry g;
   size_t blocks, in_stride, in_plane, out_plane; // The last three in elements.
   size_t products_at, padding_at;
@@ -66,7 +67,7 @@ static line_filter describe(const tw_node *node, const tw_cpu *cpu) {
 // Whether it is clearly quicker than the plain convolution, by the cycles that each takes.
 static bool pays(const line_filter *f, const tw_cpu *cpu, double pixels, double patches) {
   const double lanes = (double)cpu->isa->lanes, ins = (double)f->ins, outs = (double)f->padded_outs;
-  const double multiply = outs / (cpu->f32_rate * lanes / 8), read = outs * 2 / cpu->memory_rate;
+  const double multiply = outs / (cpu->f32_rate * lanes / 8), read = outs * 4 / cpu->memory_rate;
   const double plain_depth = (double)f->taps * ins, depth = (double)f->segments * ins;
   const double plain = pixels * (plain_depth + 4) * multiply + plain_depth * read;
   const double transforms = (ceil(ins / lanes) + outs / lanes) * 1.5 + 2;
@@ -178,15 +179,17 @@ static bool lines_resize(tw_step *step) {
   s->in_stride = tw_round_up(f->ins, step->isa->lanes);
   const size_t patch_bytes = f->places * (s->in_stride + f->padded_outs) * sizeof(float);
   // Each block reads the whole filter, so one that does not stay in the cache wants larger blocks.
-  s->is_large = f->places * f->plane * sizeof(float) > 2 * tw_working_set(step->cpu);
+  const bool is_large = f->places * f->plane * sizeof(float) > 2 * tw_working_set(step->cpu);
   const size_t fitting =
-      tw_max(tw_working_set(step->cpu) / 2 / patch_bytes, (s->is_large ? 10 : 4) * height);
+      tw_max(tw_working_set(step->cpu) / 2 / patch_bytes, (is_large ? 10 : 4) * height);
   const size_t most = tw_min(fitting, MOST_PATCHES) / height * height;
   const uint64_t cycles =
       tw_product_cycles(step->cpu, step->node.op->multiplies(&step->node), false);
   const size_t threads = tw_task_count(step, cycles / 2) > 1 ? tw_pool_size(step->pool) : 1;
   const size_t tiles = tw_div_up(s->g.patches, height);
   s->blocks = tw_min(tw_round_up(tw_div_up(s->g.patches, most), threads), tiles);
+  s->fetches_data = !is_large && s->g.patches * (f->ins + f->outs) * OUTPUTS * sizeof(float) >
+                                     step->cpu->l2_bytes;
   const size_t rows = tw_div_up(tiles, s->blocks) * height;
   s->in_plane = plane_of((rows + (f->segments - 1) * segment_rows(&s->g, rows)) * s->in_stride);
   s->out_plane = plane_of(rows * f->padded_outs);
@@ -282,7 +285,7 @@ static void multiply(const tw_step *step, cursor c, size_t count, const float *d
       block.out = products + place * s->out_plane + column;
       block.next = (uintptr_t)(panel + block.columns * depth);
       block.next_step = width * sizeof(float);
-      if (!s->is_large && column == 0) fetch_ahead(step, c, place, &block);
+      if (s->fetches_data && column == 0) fetch_ahead(step, c, place, &block);
       step->isa->gemm_f32->multiply(&block, panel, 0);
     }
 }
