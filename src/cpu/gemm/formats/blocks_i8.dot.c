@@ -208,14 +208,17 @@ TW_INLINE void sum_panel(const size_t bits, const bool is_one_row, const tw_matr
          words += unit_bytes, a += rows) {
       fetch_ahead(words, whole + WORD_ROW);
       unpacked w;
-      TW_UNROLLED (size_t v = 0; is_one_row && v < TILE_VECTORS; v += VECTORS) {
-        unpack(bits, &layout, row, words, v, is_short, &w);
-        if (layout.has_zero_points)
-          add_rows(bits, 1, true, &w, a, sums + v);
-        else
-          add_rows(bits, 1, false, &w, a, sums + v);
+      if (is_one_row) {
+        TW_UNROLLED (size_t v = 0; v < TILE_VECTORS; v += VECTORS) {
+          unpack(bits, &layout, row, words, v, is_short, &w);
+          if (layout.has_zero_points)
+            add_rows(bits, 1, true, &w, a, sums + v);
+          else
+            add_rows(bits, 1, false, &w, a, sums + v);
+        }
+        continue;
       }
-      for (size_t v = 0; !is_one_row && v < TILE_VECTORS; v += VECTORS) {
+      for (size_t v = 0; v < TILE_VECTORS; v += VECTORS) {
         unpack(bits, &layout, row, words, v, is_short, &w);
         arrange_for_rows(&w);
         for (size_t r = 0; layout.has_zero_points && r < rows; r += FEWER)
