@@ -4,7 +4,7 @@
 
 enum { TILE = 8 }; // Vectors of sums.
 
-// `columns` may be fewer than the vectors hold only if there is one vector.
+// `columns` counts the lanes in use of each vector. It is under LANES only if there is one vector.
 TW_INLINE void tile(size_t rows, size_t vectors, const float *data, size_t depth,
                     const float *points, size_t count, size_t columns, float *out) {
   vf32 sums[TILE] = {0};
@@ -25,7 +25,7 @@ TW_INLINE void across(size_t rows, size_t vectors, const float *data, size_t dep
                       const float *points, size_t count, float *out) {
   size_t j = 0;
   for (; j + vectors * LANES <= count; j += vectors * LANES)
-    tile(rows, vectors, data, depth, points + j, count, vectors * LANES, out + j);
+    tile(rows, vectors, data, depth, points + j, count, LANES, out + j);
   for (; j < count; j += LANES) tile(rows, 1, data, depth, points + j, count, count - j, out + j);
 }
 
