@@ -175,7 +175,8 @@ static twite_status read_variable(twite_session *session, const tw_node *node, t
 twite_status tw_update_in_variable(twite_session *session, const tw_node *node,
                                    twite_error *error) {
   tw_tensor *variable = &session->variables[node->out[0]->slot];
-  const size_t kept = tw_bytes(node->in[0]); // It has this size until the result is assigned.
+  // However the updates shorten it, it keeps its size until the result is assigned.
+  const size_t kept = tw_max(tw_bytes(variable), tw_bytes(node->in[0]));
   TW_TRY(extend(session, variable, kept, tw_max(kept, tw_bytes(node->out[0])), error));
   node->out[0]->data = node->in[0]->data = variable->data;
   return TWITE_OK;

@@ -24,7 +24,7 @@ TW_INLINE vf32 times(float factor, vf32 x, vf32 plus) {
 // Weights d[0], d[2] and so on by the coefficients of Π (x² - p²), over the pairs but `without`.
 TW_INLINE vf32 even_sum(const size_t n, const vf32 *d, const size_t without) {
   const size_t pairs = pairs_of(n), factors = pairs - (without < pairs);
-  vf32 terms[MOST / 2];
+  vf32 terms[MOST / 2] = {0};
   TW_UNROLLED (size_t i = 0; i <= factors; i++) terms[i] = d[2 * i];
   TW_UNROLLED (size_t f = 0; f < factors; f++) {
     const float p = point(n, f + (f >= without));
