@@ -65,6 +65,7 @@ class ModelOptions(c.Structure):
         ("overridden_count", SIZE),
         ("any_rank", c.c_bool),
         ("quantize_activations", c.c_bool),
+        ("precision", c.c_int),
     )
 
 

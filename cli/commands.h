@@ -25,7 +25,7 @@ typedef struct request {
   int prompt_tokens, new_tokens;
   size_t memory_limit;
   uint64_t seed;
-  bool has_seed;
+  bool has_seed, in_float16;
   // No flag sets these.
   bool is_repeat;     // The delegate's warnings have been shown already.
   bool keep_graph;    // The model is opened to be read, and gets no session.

@@ -46,6 +46,7 @@ static bool run_trial(const request *asked, size_t first, trial *t) {
   request plain = *asked;
   plain.delegate = NULL;
   plain.is_repeat = true;
+  plain.in_float16 = false;
   plain.model = asked->original ? asked->original : asked->model;
   plain.reference |= !asked->delegate && !asked->original;
   if (!runner_open(&t->tested, asked) || !runner_open(&t->baseline, &plain) ||

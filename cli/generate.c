@@ -87,8 +87,10 @@ static twite_status run_once(trial *t, twite_error *error) {
 }
 
 static bool measure(const request *asked, trial *t) {
-  const twite_model_options model = {
-      .size = sizeof model, .memory_limit = asked->memory_limit, .reference = asked->reference};
+  const twite_model_options model = {.size = sizeof model,
+                                     .memory_limit = asked->memory_limit,
+                                     .reference = asked->reference,
+                                     .precision = asked->in_float16 ? TWITE_F16 : TWITE_F32};
   const twite_session_options session = session_options_of(asked);
   const twite_generator_options options = {
       .size = sizeof options, .model = &model, .session = &session};

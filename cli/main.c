@@ -21,6 +21,7 @@ enum {
   SAW_TOLERANCE,
   SAW_SEED,
   SAW_MEMORY,
+  SAW_PRECISION,
   SAW_PROMPT,
   SAW_NEW
 };
@@ -92,6 +93,14 @@ static bool parse_channels(poptContext parser, bool is_std, request *asked) {
                        is_std ? "--std" : "--mean", is_std ? ", and not 0" : "");
 }
 
+static bool parse_precision(poptContext parser, request *asked) {
+  char *text = poptGetOptArg(parser);
+  asked->in_float16 = strcmp(text, "f16") == 0;
+  const bool is_known = asked->in_float16 || strcmp(text, "f32") == 0;
+  free(text);
+  return is_known || fail("--precision must be f32 or f16");
+}
+
 static bool parse_seed(poptContext parser, request *asked) {
   char *text = must(poptGetOptArg(parser)), *end;
   errno = 0;
@@ -136,6 +145,7 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
     if (seen == SAW_TOLERANCE && !(asked->tolerance >= 0))
       return fail("--tolerance must be at least 0");
     if (seen == SAW_SEED && !parse_seed(parser, asked)) return false;
+    if (seen == SAW_PRECISION && !parse_precision(parser, asked)) return false;
     if (seen == SAW_MEMORY && !parse_memory_limit(parser, asked)) return false;
     if ((seen == SAW_MEAN || seen == SAW_STD) && !parse_channels(parser, seen == SAW_STD, asked))
       return false;
@@ -273,6 +283,9 @@ static int perform(const command *chosen, int argc, const char **argv) {
         "The share of a tensor's largest value by which it may differ (default: 0.001, or 0.1 from "
         "an original)",
         "X"}},
+      {OPENS,
+       {"precision", 0, POPT_ARG_STRING, NULL, SAW_PRECISION,
+        "With f16, a CPU that has float16 arithmetic uses it (default: f32)", "TYPE"}},
       {OPENS,
        {"reference", 0, POPT_ARG_NONE, &asked.reference, 0,
         "No rewrites and no fast kernels: slow, for finding faults", NULL}},

@@ -108,6 +108,7 @@ static bool open_file(runner *r, const request *asked) {
   const twite_model_options options = {.size = sizeof options,
                                        .memory_limit = asked->memory_limit,
                                        .reference = asked->reference,
+                                       .precision = asked->in_float16 ? TWITE_F16 : TWITE_F32,
                                        .describe_only = asked->describe_only,
                                        .delegation = delegation.delegate ? &delegation : NULL,
                                        .kept_tensors = (const char *const *)asked->kept,

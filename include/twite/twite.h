@@ -183,6 +183,9 @@ typedef struct twite_model_options {
   // blocks. That is what MatMulNBits asks for by `accuracy_level` 4: faster, and a little less
   // exact.
   bool quantize_activations;
+  // TWITE_F16 lets float convolutions and matrix products compute in float16, on a CPU that has
+  // such arithmetic (Armv8.2). Any other keeps to float32, which is the default.
+  twite_type precision;
 } twite_model_options;
 
 // The file's content tells its format. Once this returns, the file may be changed or removed.

@@ -92,7 +92,7 @@ static twite_status read_model(twite_model *model, const origin *from,
 static twite_status load(twite_model *model, const origin *from, const twite_model_options *options,
                          twite_error *error) {
   const char *cap = options->isa ? options->isa : tw_environment("TWITE_ISA");
-  TW_TRY(tw_describe_cpu(cap, &model->cpu, error));
+  TW_TRY(tw_describe_cpu(cap, options->precision, &model->cpu, error));
   TW_TRY(check_operators(options, error));
   if (options->delegation) TW_TRY(open_delegate(model, options->delegation, error));
   model->keeps_graph = options->keep_graph;

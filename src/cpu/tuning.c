@@ -13,12 +13,26 @@ static const tw_cpu rows[] = {
                       .l2_bytes = 1 << 20,
                       ZEN_RATES,
                       .has_slow_subnormals = true},
+    // From the pipelines of a Cortex-A76, not from timing: two multiplies of 128 bits in a cycle,
+    // one if they widen. Its cache is the smallest of a phone's, as a thread may move between the
+    // cores.
+    [TW_CPU_ARM] = {.l1_bytes = 32 << 10,
+                    .l2_bytes = 256 << 10,
+                    .f32_rate = 14,
+                    .i16_rate = 8,
+                    .i8_rate = 28,
+                    .memory_rate = 4,
+                    .task_cycles = 10000},
     [TW_CPU_OTHER] = {.l1_bytes = 32 << 10, .l2_bytes = 512 << 10, ZEN_RATES},
 };
 
-twite_status tw_describe_cpu(const char *isa_cap, tw_cpu *cpu, twite_error *error) {
+twite_status tw_describe_cpu(const char *isa_cap, twite_type precision, tw_cpu *cpu,
+                             twite_error *error) {
+  if (precision && precision != TWITE_F32 && precision != TWITE_F16)
+    return tw_fail(error, TWITE_INVALID, "`precision` must be TWITE_F32 or TWITE_F16");
   const tw_processor found = tw_probe_processor();
   *cpu = rows[found.kind];
+  cpu->multiplies_halves = precision == TWITE_F16 && found.features & TW_CPU_NEON_FP16;
   // A virtual machine can report anything.
   if (tw_cache_bytes(1)) cpu->l1_bytes = tw_min(tw_max(tw_cache_bytes(1), 16 << 10), 128 << 10);
   if (tw_cache_bytes(2)) cpu->l2_bytes = tw_min(tw_max(tw_cache_bytes(2), 128 << 10), 4 << 20);

@@ -12,10 +12,12 @@ typedef struct tw_cpu {
   double memory_rate;   // The bytes that one core reads from memory in a cycle.
   uint64_t task_cycles; // The least work that is worth handing to another thread.
   bool has_slow_subnormals;
+  bool multiplies_halves; // It has float16 arithmetic, and the caller has asked for that.
 } tw_cpu;
 
 // Describes this machine. `isa_cap` is as for tw_choose_isa.
-twite_status tw_describe_cpu(const char *isa_cap, tw_cpu *cpu, twite_error *error);
+twite_status tw_describe_cpu(const char *isa_cap, twite_type precision, tw_cpu *cpu,
+                             twite_error *error);
 
 // About how long a product of so many multiply-adds takes.
 static inline uint64_t tw_product_cycles(const tw_cpu *cpu, uint64_t multiplies, bool is_integer) {

@@ -5,6 +5,8 @@
 
 enum { NPY_PREFIX = 10, NPY_HEADER = 246 };
 
+void mark_for_counting(void) {}
+
 FILE *open_npy(const char *path, extents *shape) {
   FILE *file = fopen(path, "rb");
   unsigned char prefix[NPY_PREFIX];

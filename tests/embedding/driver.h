@@ -20,6 +20,10 @@ static inline void need(bool condition, const char *what) {
   exit(1);
 }
 
+// bench/arm counts the instructions between two calls of a function of this name.
+void mark_for_counting(void);
+#define MARKED(run) (mark_for_counting(), (run), mark_for_counting())
+
 // Leaves the file at its data.
 FILE *open_npy(const char *path, extents *shape);
 // Reads the data and closes the file.

@@ -1,7 +1,8 @@
 // The plainest form of `twite run`, on the core alone. The model is put at an odd address, which
 // some CPUs mind.
 //
-//     run_arrays run MODEL --out-dir DIR [--reference] [--threads N] [-i FILE.npy]...
+//     run_arrays run MODEL --out-dir DIR [--reference] [--threads N] [--precision f16]
+//                [--marked] [-i FILE.npy]...
 #include "driver.h"
 
 #include <string.h>
@@ -50,7 +51,11 @@ int main(int count, char **arguments) {
   need(count >= 5, "understand the arguments");
   twite_model_options opening = {sizeof opening};
   twite_session_options running = {sizeof running};
+  bool is_marked = false;
   for (int i = 5; i < count; i++) {
+    is_marked |= strcmp(arguments[i], "--marked") == 0;
+    if (strcmp(arguments[i - 1], "--precision") == 0 && strcmp(arguments[i], "f16") == 0)
+      opening.precision = TWITE_F16;
     opening.reference |= strcmp(arguments[i], "--reference") == 0;
     if (strcmp(arguments[i - 1], "--threads") == 0)
       running.threads = strtoul(arguments[i], NULL, 10);
@@ -64,6 +69,7 @@ int main(int count, char **arguments) {
   for (int i = 5, input = 0; i < count; i++)
     if (strcmp(arguments[i - 1], "-i") == 0) fill_input(session, (size_t)input++, arguments[i]);
   must(twite_session_run(session, &error));
+  if (is_marked) MARKED(must(twite_session_run(session, &error)));
   for (size_t i = 0; i < twite_model_output_count(model, 0); i++)
     write_output(arguments[4], i, twite_session_output(session, i));
   twite_session_free(session);

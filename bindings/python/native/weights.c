@@ -26,11 +26,12 @@ static twite_status load(weights *open, const char *source, size_t size, bool is
 PyObject *open_weights(PyObject *module, PyObject *arguments) {
   (void)module;
   PyObject *source, *delegate, *kept, *overridden;
-  int is_path, reference, resizable, keep_mapped, keep_metadata, keep_tables, any_rank;
+  int is_path, reference, resizable, keep_mapped, keep_metadata, keep_tables, any_rank, in_float16;
   Py_ssize_t threads, memory_limit;
-  if (!PyArg_ParseTuple(arguments, "SpppOO!nnpppO!p", &source, &is_path, &reference, &resizable,
+  if (!PyArg_ParseTuple(arguments, "SpppOO!nnpppO!pp", &source, &is_path, &reference, &resizable,
                         &delegate, &PyTuple_Type, &kept, &threads, &memory_limit, &keep_mapped,
-                        &keep_metadata, &keep_tables, &PyTuple_Type, &overridden, &any_rank))
+                        &keep_metadata, &keep_tables, &PyTuple_Type, &overridden, &any_rank,
+                        &in_float16))
     return NULL;
   twite_model_options options = {.size = sizeof options,
                                  .reference = reference,
@@ -40,7 +41,8 @@ PyObject *open_weights(PyObject *module, PyObject *arguments) {
                                  .keep_mapped = keep_mapped,
                                  .keep_metadata = keep_metadata,
                                  .keep_tables = keep_tables,
-                                 .any_rank = any_rank};
+                                 .any_rank = any_rank,
+                                 .precision = in_float16 ? TWITE_F16 : TWITE_F32};
   delegation delegated;
   if (delegate != Py_None) {
     if (!read_delegation(delegate, &delegated)) return NULL;

@@ -43,6 +43,7 @@ class Options:
     overridden: tuple[str, ...] = ()
     any_rank: bool = False
     profile: bool = False
+    precision: str = "f32"
 
 
 class Opened:
@@ -66,6 +67,7 @@ class Opened:
                 options.keep_tables,
                 options.overridden,
                 options.any_rank,
+                options.precision == "f16",
             )
         source.remember(self.weights)
         self.format, self.variables, signatures = _native.describe(self.weights)
@@ -287,6 +289,7 @@ def load(
     keep_metadata: bool = False,
     override: Iterable[str] = (),
     any_rank: bool = False,
+    precision: str = "f32",
 ) -> Model:
     """Opens a model from its path or its bytes. The content tells the format.
 
@@ -305,7 +308,11 @@ def load(
         that gives one opens the file again.
     any_rank: lets a TFLite model's inputs change their ranks. A resizable model otherwise opens the
         file again for the first call that does.
+    precision: "f16" lets convolutions and matrix products compute in float16, on a CPU that has
+        such arithmetic (Armv8.2). Any other keeps to float32.
     """
+    if precision not in ("f32", "f16"):
+        raise ValueError(f'precision must be "f32" or "f16", not {precision!r}')
     delegate = None if delegate is None else as_delegate(delegate)
     if threads is not None and operator.index(threads) < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
@@ -325,5 +332,6 @@ def load(
         keep_metadata,
         overridden=(override,) if isinstance(override, str) else tuple(override),
         any_rank=any_rank,
+        precision=precision,
     )
     return Model(Opened(source_of(model), options), 0)

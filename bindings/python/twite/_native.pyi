@@ -43,6 +43,7 @@ def open(
     keep_tables: bool,
     overridden: tuple[str, ...],
     any_rank: bool,
+    in_float16: bool,
     /,
 ) -> Weights: ...
 

@@ -6,7 +6,7 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
+#elif (defined(__aarch64__) || defined(__arm__)) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -57,11 +57,12 @@ void tw_float_mode_restore(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mod
 #elif defined(__aarch64__)
 
 tw_processor tw_probe_processor(void) {
-  tw_processor found = {0};
+  tw_processor found = {.kind = TW_CPU_ARM};
 #ifdef __linux__
   enum { I8MM_BIT = 1 << 13 }; // Older C libraries have no name for it.
   if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
     found.features = TW_CPU_NEON_DOT | (getauxval(AT_HWCAP2) & I8MM_BIT ? TW_CPU_NEON_I8MM : 0);
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) found.features |= TW_CPU_NEON_FP16;
 #endif
   return found;
 }
@@ -77,7 +78,14 @@ void tw_float_mode_restore(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : 
 
 #elif defined(__arm__) && defined(__ARM_FP)
 
-tw_processor tw_probe_processor(void) { return (tw_processor){0}; }
+tw_processor tw_probe_processor(void) {
+  tw_processor found = {.kind = TW_CPU_ARM};
+#ifdef __linux__
+  enum { NEON_BIT = 1 << 12 }; // The C libraries name it differently.
+  if (getauxval(AT_HWCAP) & NEON_BIT) found.features = TW_CPU_NEON;
+#endif
+  return found;
+}
 
 uint64_t tw_float_mode_enter(void) {
   uint32_t mode;

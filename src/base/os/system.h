@@ -19,10 +19,13 @@ enum tw_cpu_feature {
   TW_CPU_AVX512_VNNI = 1 << 3,
   TW_CPU_NEON_DOT = 1 << 4,
   TW_CPU_NEON_I8MM = 1 << 5, // With the dot product.
+  TW_CPU_NEON_FP16 = 1 << 6, // Float16 arithmetic on vectors.
+  TW_CPU_NEON = 1 << 7,      // Only for 32-bit Arm, which may lack it.
 };
 typedef struct tw_processor {
   enum {
     TW_CPU_OTHER,
+    TW_CPU_ARM,
     TW_CPU_AMD,
     TW_CPU_INTEL
   } kind;            // Any x86 that is not AMD's counts as Intel's.

@@ -162,7 +162,7 @@ twite_model *begin_model(recipe *make, uint64_t seed, const tw_isa *isa) {
   const twite_allocator *allocator = &tw_system_allocator;
   twite_model *model = allocator->allocate(allocator->context, sizeof *model, TW_ALIGNMENT);
   *model = (twite_model){.module.region.heap = &model->heap};
-  assert_ok(tw_describe_cpu((isa ? isa : tw_isa_at(0))->name, &model->cpu, &error));
+  assert_ok(tw_describe_cpu((isa ? isa : tw_isa_at(0))->name, TWITE_F32, &model->cpu, &error));
   tw_heap_init(&model->heap, allocator, 0);
   tw_module *module = &model->module;
   builder b = begin_graph(module, seed);
