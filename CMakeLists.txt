@@ -63,12 +63,7 @@ endif()
 if(NOT is_top)
   add_compile_options($<$<CONFIG:>:-O2>) # The parent has no build type.
 endif()
-# Android needs libraries aligned for 16 KB pages, and these CPUs may have larger ones still.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ppc|powerpc|loong)")
-  add_link_options(LINKER:-z,max-page-size=65536)
-else()
-  add_link_options(LINKER:-z,max-page-size=16384)
-endif()
+include(cmake/system.cmake)
 
 if(SKBUILD)
   include(cmake/pip.cmake)

@@ -29,7 +29,7 @@ ALLOWED: dict[str, set[str]] = {
 RECURSIVE = (CORE / "formats", CORE / "runtime/control.c")
 CLIENTS = ("bindings", "cli", "compat", "delegates", "examples", "libs")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-SYSTEM = re.compile(r"sys/.*|(unistd|pthread|sched|signal|fcntl|time|dlfcn)\.h")
+SYSTEM = re.compile(r"sys/.*|(unistd|pthread|sched|signal|fcntl|time|dlfcn|windows)\.h")
 
 
 def sources(folder: Path) -> list[Path]:

@@ -14,7 +14,9 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64
   endforeach()
 endif()
 
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(NOT twite_system STREQUAL wasi)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+endif()
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
@@ -31,17 +33,22 @@ if(NOT TWITE_CLASSICAL OR NOT TWITE_ONNX)
   set_property(SOURCE cpu/kernels.c formats/onnx/operator.c APPEND PROPERTY COMPILE_DEFINITIONS
                TW_WITHOUT_CLASSICAL)
 endif()
-# What a build leaves out of base/ has a stand-in there.
+# Of the systems' folders only this one's are taken. What a build leaves out has a stand-in.
+set(system_sources ${sources})
+list(JOIN twite_os_folders "|" folders)
+list(FILTER system_sources INCLUDE REGEX "/base/os/(${folders})/")
+list(FILTER sources EXCLUDE REGEX "/base/os/[a-z]+/")
+list(APPEND sources ${system_sources})
 if(TWITE_THREADS)
   list(FILTER sources EXCLUDE REGEX /base/os/no_workers.c$)
 else()
-  list(FILTER sources EXCLUDE REGEX /base/os/workers.c$)
+  list(FILTER sources EXCLUDE REGEX "/base/os/(workers|[a-z]+/threads).c$")
   target_compile_definitions(twite_internal INTERFACE TW_WITHOUT_THREADS)
 endif()
 if(TWITE_FILES)
   list(FILTER sources EXCLUDE REGEX /base/os/no_files.c$)
 else()
-  list(FILTER sources EXCLUDE REGEX "/base/os/(files|save).c$")
+  list(FILTER sources EXCLUDE REGEX "/base/os/([a-z]+/)?(files|save).c$")
 endif()
 # This code runs once for each node of a model, so its size matters more than its speed.
 set(cold ${sources})
@@ -65,18 +72,28 @@ foreach(isa ${isas})
 endforeach()
 set_source_files_properties(cpu/isa.c PROPERTIES COMPILE_DEFINITIONS "TW_BUILT_ISAS=${built_isas}")
 
-add_library(twite_static STATIC ${objects})
-add_library(twite_shared SHARED ${objects})
-set_target_properties(twite_static twite_shared PROPERTIES OUTPUT_NAME twite)
-set(system_libraries -lm)
-if(TWITE_THREADS AND NOT ANDROID) # There libc has them.
-  list(APPEND system_libraries -lpthread)
-endif()
-target_link_libraries(twite_static PUBLIC ${system_libraries})
-target_link_libraries(twite_shared PUBLIC ${system_libraries})
-
 string(REPLACE ";" " " system_flags "${system_libraries}")
 set(system_flags ${system_flags} PARENT_SCOPE)
+
+add_library(twite_static STATIC ${objects})
+set_target_properties(twite_static PROPERTIES OUTPUT_NAME twite)
+target_link_libraries(twite_static PUBLIC ${system_libraries})
 twite_offer_library(twite_static twite)
+if(twite_system STREQUAL wasi) # It has no shared libraries.
+  return()
+endif()
+
+add_library(twite_shared SHARED ${objects})
+set_target_properties(twite_shared PROPERTIES OUTPUT_NAME twite)
+target_link_libraries(twite_shared PUBLIC ${system_libraries})
 twite_offer_library(twite_shared shared PKG_CONFIG twite LIBS -ltwite STATIC_LIBS ${system_flags}
                     ABOUT "Runs TFLite, ONNX, Circle and MindSpore Lite models")
+if(WIN32) # There the objects carry no mark, or a program with the static library would export them.
+  set(headers twite extend metadata save)
+  list(TRANSFORM headers REPLACE ".+" "${PROJECT_SOURCE_DIR}/include/twite/\\0.h")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+  twite_declared_names(names twite_ ${headers})
+  list(REMOVE_ITEM names twite_delegate_entry)
+  twite_export_only(twite_shared ${names})
+  set_target_properties(twite_shared PROPERTIES ARCHIVE_OUTPUT_NAME twite IMPORT_SUFFIX .dll${CMAKE_STATIC_LIBRARY_SUFFIX})
+endif()

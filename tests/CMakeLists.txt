@@ -52,7 +52,7 @@ foreach(function malloc calloc realloc free posix_memalign pthread_mutex_lock)
   target_link_options(test_realtime PRIVATE LINKER:--wrap=${function})
 endforeach()
 foreach(function tw_region_array tw_region_block tw_region_copy tw_region_text tw_region_grow
-                 pthread_create pthread_join)
+                 tw_thread_start tw_thread_join)
   target_link_options(test_failures PRIVATE LINKER:--wrap=${function})
 endforeach()
 

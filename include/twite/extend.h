@@ -249,7 +249,10 @@ typedef struct twite_delegate {
 } twite_delegate;
 
 // The one function that a plug-in, twite-NAME.so, defines. twite/plugin.h finds plug-ins.
-TWITE_API const twite_delegate *twite_delegate_entry(void);
+#ifdef _WIN32
+__declspec(dllexport)
+#endif
+    TWITE_API const twite_delegate *twite_delegate_entry(void);
 
 // ---- Using a delegate
 

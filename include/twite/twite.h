@@ -13,7 +13,11 @@
 extern "C" {
 #endif
 
+#ifdef _WIN32
+#define TWITE_API // The DLL has a list of its exports.
+#else
 #define TWITE_API __attribute__((visibility("default")))
+#endif
 #define TWITE_VERSION "0.1.0"
 #define TWITE_MAX_RANK 8
 
@@ -188,7 +192,8 @@ typedef struct twite_model_options {
   twite_type precision;
 } twite_model_options;
 
-// The file's content tells its format. Once this returns, the file may be changed or removed.
+// The file's content tells its format. Once this returns, the file may be changed or removed. On
+// Windows too, a path is UTF-8.
 TWITE_API twite_status twite_model_open(const char *path, const twite_model_options *options,
                                         twite_model **model, twite_error *error);
 // Likewise for `length` bytes from any `offset` of an open file, such as an app's package; a length

@@ -1,7 +1,6 @@
 #include "base/memory.h"
 
 #include "base/arith.h"
-#include "base/os/quota.h"
 #include "base/os/system.h"
 #include "base/poison.h"
 

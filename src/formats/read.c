@@ -25,10 +25,12 @@ static void admit_file(const tw_source *source, tw_module *module, size_t size) 
   module->region.heap->limit = limit < source->memory_limit ? (size_t)limit : source->memory_limit;
 }
 
+// By Windows' separator too, since a model should mean the same everywhere.
 static bool leaves_folder(const char *name) {
   for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
-    if ((dots == name || dots[-1] == '/') && (dots[2] == '/' || !dots[2])) return true;
-  return name[0] == '/';
+    if ((dots == name || strchr("/\\", dots[-1])) && (!dots[2] || strchr("/\\", dots[2])))
+      return true;
+  return name[0] == '/' || name[0] == '\\';
 }
 
 static twite_status ask_program(const tw_source *source, const char *name, tw_mapping *file,

@@ -8,9 +8,9 @@
 #include "support/recipes.h"
 
 #include "base/hash.h"
+#include "base/os/threads.h"
 
 #include <errno.h>
-#include <pthread.h>
 
 // Counts chances to fail, and takes the `first` up to the `last`.
 typedef struct fault {
@@ -41,16 +41,15 @@ FALLIBLE(char *, tw_region_text, (tw_region * r, const void *from, size_t n), (r
 FALLIBLE(void *, tw_region_grow, (tw_region * r, void *items, size_t n, size_t size),
          (r, items, n, size), !(n & (n - 1)))
 
-WRAPPED(int, pthread_create,
-        (pthread_t * id, const pthread_attr_t *how, void *(*work)(void *), void *on)) {
-  const int failure = strikes(&thread_fault) ? EAGAIN : __real_pthread_create(id, how, work, on);
+WRAPPED(int, tw_thread_start, (tw_thread * thread, void (*work)(void *), void *on)) {
+  const int failure = strikes(&thread_fault) ? EAGAIN : __real_tw_thread_start(thread, work, on);
   live_threads += !failure;
   return failure;
 }
 
-WRAPPED(int, pthread_join, (pthread_t id, void **result)) {
+WRAPPED(void, tw_thread_join, (tw_thread * thread)) {
   live_threads--;
-  return __real_pthread_join(id, result);
+  __real_tw_thread_join(thread);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

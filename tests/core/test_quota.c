@@ -1,7 +1,7 @@
 // The limits of control groups, read from a mock of /proc and /sys.
 #include "support/graphs.h"
 
-#include "base/os/quota.h"
+#include "base/os/linux/cgroup.h"
 
 #include <ftw.h>
 #include <stdio.h>

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-
-// What changes when a file is written to.
-typedef struct tw_stamp {
-  uint64_t inode, size, nanoseconds;
-} tw_stamp;
+#include "base/os/stamp.h"
 
 typedef struct tw_mapping {
   const unsigned char *bytes;

@@ -1,4 +1,4 @@
-// In place of files.c and save.c, for TWITE_FILES=OFF.
+// In place of each files.c and save.c, for TWITE_FILES=OFF.
 #include "base/os/files.h"
 #include <twite/save.h>
 

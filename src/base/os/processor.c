@@ -2,12 +2,9 @@
 #include "base/os/system.h"
 
 #include <fenv.h>
-#include <unistd.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif (defined(__aarch64__) || defined(__arm__)) && defined(__linux__)
-#include <sys/auxv.h>
 #endif
 
 #if defined(__x86_64__)
@@ -57,14 +54,7 @@ void tw_float_mode_restore(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mod
 #elif defined(__aarch64__)
 
 tw_processor tw_probe_processor(void) {
-  tw_processor found = {.kind = TW_CPU_ARM};
-#ifdef __linux__
-  enum { I8MM_BIT = 1 << 13 }; // Older C libraries have no name for it.
-  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
-    found.features = TW_CPU_NEON_DOT | (getauxval(AT_HWCAP2) & I8MM_BIT ? TW_CPU_NEON_I8MM : 0);
-  if (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) found.features |= TW_CPU_NEON_FP16;
-#endif
-  return found;
+  return (tw_processor){.kind = TW_CPU_ARM, .features = tw_arm_features()};
 }
 
 uint64_t tw_float_mode_enter(void) {
@@ -79,12 +69,7 @@ void tw_float_mode_restore(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : 
 #elif defined(__arm__) && defined(__ARM_FP)
 
 tw_processor tw_probe_processor(void) {
-  tw_processor found = {.kind = TW_CPU_ARM};
-#ifdef __linux__
-  enum { NEON_BIT = 1 << 12 }; // The C libraries name it differently.
-  if (getauxval(AT_HWCAP) & NEON_BIT) found.features = TW_CPU_NEON;
-#endif
-  return found;
+  return (tw_processor){.kind = TW_CPU_ARM, .features = tw_arm_features()};
 }
 
 uint64_t tw_float_mode_enter(void) {
@@ -116,13 +101,3 @@ void tw_float_mode_restore(uint64_t mode) { (void)fesetround((int)mode); }
 void tw_flush_subnormals(bool flushes) { (void)flushes; }
 bool tw_flushes_subnormals(void) { return false; }
 #endif
-
-size_t tw_cache_bytes(int level) {
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  const long bytes = sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE);
-  return bytes > 0 ? (size_t)bytes : 0;
-#else
-  (void)level;
-  return 0;
-#endif
-}

@@ -2,66 +2,20 @@
 
 #include "base/arith.h"
 #include "base/error.h"
+#include "base/os/file_calls.h"
 #include "base/os/system.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#ifdef TW_WITHOUT_THREADS
-#define set_signal_mask sigprocmask
-#else
-#define set_signal_mask pthread_sigmask
-#endif
 
 void twite_make_folders(const char *path) {
-  char folder[TWITE_PATH_BYTES];
-  (void)snprintf(folder, sizeof folder, "%s", path);
-  for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
-    *slash = 0;
-    (void)mkdir(folder, 0777);
+  char folder[TWITE_PATH_BYTES] = "";
+  for (size_t i = 0; path[i] && i + 1 < sizeof folder; i++) {
+    if (i && tw_is_separator(path[i])) tw_make_folder(folder);
+    folder[i] = path[i];
   }
-}
-
-static bool join(char joined[TWITE_PATH_BYTES], const char *folder, int length, const char *name) {
-  errno = ENAMETOOLONG;
-  return (size_t)snprintf(joined, TWITE_PATH_BYTES, "%.*s/%s", length, folder, name) <
-         TWITE_PATH_BYTES;
-}
-
-// realpath would do, but that it refuses a file that is yet to be made, and takes /dev/stdout for
-// the file that standard output has been sent to.
-bool twite_find_destination(const char *path, twite_destination *found) {
-  enum { MOST_LINKS = 40 };
-  char next[TWITE_PATH_BYTES], link[TWITE_PATH_BYTES], folder[PATH_MAX], descriptors[PATH_MAX];
-  if (!realpath("/dev/fd", descriptors)) *descriptors = 0;
-  found->descriptor = -1;
-  if (!join(next, ".", *path != '/', path)) return false;
-  for (int links = 0; links < MOST_LINKS; links++) {
-    char *name = strrchr(next, '/');
-    *name++ = 0;
-    if (!realpath(*next ? next : "/", folder)) return false;
-    const int length = strcmp(folder, "/") == 0 ? 0 : (int)strlen(folder);
-    if (!join(found->path, folder, length, name)) return false;
-    const bool is_number = *name && !name[strspn(name, "0123456789")];
-    if (is_number && strcmp(folder, descriptors) == 0) {
-      found->descriptor = (int)strtol(name, NULL, 10);
-      return true;
-    }
-    const ssize_t size = readlink(found->path, link, sizeof link - 1);
-    if (size < 0) return true;
-    link[size] = 0;
-    if (!join(next, folder, *link == '/' ? 0 : length, link)) return false;
-  }
-  errno = ELOOP;
-  return false;
 }
 
 // One file on its way.
@@ -69,24 +23,25 @@ typedef struct pending_file {
   const twite_new_file *file;
   twite_destination to;
   char draft[TWITE_PATH_BYTES]; // The hidden name, in the same folder.
-  struct stat old;
   bool exists, is_stream;
 } pending_file;
 
-static bool locate(pending_file *f, const twite_new_file *file, uint64_t batch, size_t index) {
+static bool locate(pending_file *f, const twite_new_file *file, uint64_t number, size_t index) {
   f->file = file;
   if (!twite_find_destination(file->path, &f->to)) return false;
-  f->exists = stat(file->path, &f->old) == 0;
-  f->is_stream = f->to.descriptor >= 0 || (f->exists && !S_ISREG(f->old.st_mode));
-  char name[64];
-  (void)snprintf(name, sizeof name, ".twite-partial-%016" PRIx64 "%016zx", batch, index);
-  return join(f->draft, f->to.path, (int)(strrchr(f->to.path, '/') - f->to.path), name);
+  tw_file_facts old;
+  f->exists = tw_describe_path(file->path, &old);
+  f->is_stream = f->to.descriptor >= 0 || (f->exists && old.kind != TW_REGULAR_FILE);
+  errno = ENAMETOOLONG;
+  return (size_t)snprintf(f->draft, sizeof f->draft, "%.*s.twite-partial-%016" PRIx64 "%016zx",
+                          (int)tw_folder_length(f->to.path), f->to.path, number,
+                          index) < sizeof f->draft;
 }
 
 static bool write_pieces(int to, const twite_new_file *file) {
   for (const twite_piece *p = file->pieces; p < file->pieces + TW_LENGTH(file->pieces); p++) {
     for (size_t done = 0; done < p->size;) {
-      const ssize_t written = write(to, (const char *)p->bytes + done, p->size - done);
+      const ptrdiff_t written = tw_write_bytes(to, (const char *)p->bytes + done, p->size - done);
       if (written < 0 && errno != EINTR) return false;
       if (written > 0) done += (size_t)written;
     }
@@ -97,7 +52,7 @@ static bool write_pieces(int to, const twite_new_file *file) {
 // Leaves errno as the first failure set it.
 static bool close_written(int file, bool is_sound) {
   const int cause = errno;
-  const bool is_closed = close(file) == 0;
+  const bool is_closed = tw_close(file);
   if (!is_sound) errno = cause;
   return is_sound && is_closed;
 }
@@ -108,56 +63,58 @@ typedef bool stage(const pending_file *f);
 static bool write_stream(const pending_file *f) {
   if (!f->is_stream || f->file->is_removed) return true;
   if (f->to.descriptor >= 0) return write_pieces(f->to.descriptor, f->file);
-  const int to = open(f->file->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+  const int to = tw_open_stream(f->file->path);
   return to >= 0 && close_written(to, write_pieces(to, f->file));
 }
 
 static bool write_draft(const pending_file *f) {
   if (f->is_stream || f->file->is_removed) return true;
-  if (f->exists && access(f->to.path, W_OK)) return false; // A rename would not ask.
-  const int to = open(f->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                      f->exists || f->file->is_private ? 0600 : 0666);
-  if (to < 0) return false;
-  if (!f->exists) return close_written(to, write_pieces(to, f->file));
-  // Only root may give a file away, and some file systems have no permissions.
-  const bool keeps_group =
-      fchown(to, f->old.st_uid, f->old.st_gid) == 0 || fchown(to, (uid_t)-1, f->old.st_gid) == 0;
-  (void)fchmod(to, f->old.st_mode & (keeps_group ? 0777 : 0707));
+  const int to = tw_open_draft(f->draft, f->exists ? f->to.path : NULL, f->file->is_private);
   // The new content must be on the disk before the old is let go, in case the power fails.
-  return close_written(to, write_pieces(to, f->file) && (fsync(to) == 0 || errno == EINVAL));
+  return to >= 0 && close_written(to, write_pieces(to, f->file) && (!f->exists || tw_sync(to)));
 }
 
 static bool remove_old(const pending_file *f) {
-  return !f->file->is_removed || unlink(f->file->path) == 0 || errno == ENOENT;
+  return !f->file->is_removed || tw_remove(f->file->path) || errno == ENOENT;
 }
 
 static bool give_name(const pending_file *f) {
-  return f->is_stream || f->file->is_removed || rename(f->draft, f->to.path) == 0;
+  return f->is_stream || f->file->is_removed || tw_rename(f->draft, f->to.path);
 }
 
-static bool remove_draft(const pending_file *f) { return unlink(f->draft) == 0; }
+static bool remove_draft(const pending_file *f) { return tw_remove(f->draft); }
 
-static twite_status for_all(stage *work, const twite_new_file *files, size_t count, uint64_t batch,
-                            twite_error *error) {
+// The files of one call.
+typedef struct batch {
+  const twite_new_file *files;
+  size_t count;
+  uint64_t number;
+  twite_status status;
+  twite_error *error;
+} batch;
+
+static twite_status for_all(stage *work, const batch *b) {
   pending_file f;
-  for (size_t i = 0; i < count; i++)
-    if (!(locate(&f, &files[i], batch, i) && work(&f)) && work != remove_draft)
-      return tw_fail(error, TWITE_SYSTEM, "cannot %s %s: %s",
-                     files[i].is_removed ? "remove" : "write", files[i].path, strerror(errno));
+  for (size_t i = 0; i < b->count; i++)
+    if (!(locate(&f, &b->files[i], b->number, i) && work(&f)) && work != remove_draft)
+      return tw_fail(b->error, TWITE_SYSTEM, "cannot %s %s: %s",
+                     b->files[i].is_removed ? "remove" : "write", b->files[i].path,
+                     strerror(errno));
   return TWITE_OK;
 }
 
+static void replace_files(void *argument) {
+  batch *b = argument;
+  b->status = for_all(write_draft, b);
+  if (!b->status) b->status = for_all(remove_old, b);
+  if (!b->status) b->status = for_all(give_name, b);
+  if (b->status) (void)for_all(remove_draft, b);
+}
+
 twite_status twite_save(const twite_new_file *files, size_t count, twite_error *error) {
-  const uint64_t batch = tw_fresh_seed();
-  TW_TRY(for_all(write_stream, files, count, batch, error)); // A pipe may wait, so Ctrl-C works.
+  batch b = {.files = files, .count = count, .number = tw_fresh_seed(), .error = error};
+  TW_TRY(for_all(write_stream, &b)); // A pipe may wait, so Ctrl-C works.
   // A signal is held back until the files have all arrived, or their drafts are gone.
-  sigset_t all, previous;
-  (void)sigfillset(&all);
-  (void)set_signal_mask(SIG_BLOCK, &all, &previous);
-  twite_status status = for_all(write_draft, files, count, batch, error);
-  if (!status) status = for_all(remove_old, files, count, batch, error);
-  if (!status) status = for_all(give_name, files, count, batch, error);
-  if (status) (void)for_all(remove_draft, files, count, batch, NULL);
-  (void)set_signal_mask(SIG_SETMASK, &previous, NULL);
-  return status;
+  tw_without_signals(replace_files, &b);
+  return b.status;
 }

@@ -1,9 +1,22 @@
 // The system's memory, clock and environment, and the processor.
+//
+// Each system has a folder here, and cmake/system.cmake says which ones a build takes. Linux,
+// Apple's systems and `unknown` ones add their machine.c to what `posix` has.
 #pragma once
 
 #include "base/error.h"
 
 extern const twite_allocator tw_system_allocator;
+
+// Tells the system that all of a new allocation is about to be written.
+void tw_advise_new_memory(void *memory, size_t size);
+enum { TW_HUGE_PAGE = 2 << 20 };
+// The least of the machine's memory with its swap, and the limits on this process.
+uint64_t tw_memory_quota(void);
+// What the process holds now, without the pages of files, which the system can take back.
+uint64_t tw_memory_held(void);
+// Those that the process's affinity and a container's quota allow; at least 1.
+size_t tw_usable_cpus(void);
 
 uint64_t tw_nanoseconds(void);
 const char *tw_environment(const char *name);
@@ -11,6 +24,7 @@ const char *tw_environment(const char *name);
 long tw_process_id(void);
 // A number that differs from call to call and from process to process. It is not for secrets.
 uint64_t tw_fresh_seed(void);
+uint64_t tw_random_bits(void); // The system's own; 0 if it has none ready.
 
 enum tw_cpu_feature {
   TW_CPU_AVX2 = 1 << 0, // With FMA and F16C.
@@ -32,6 +46,19 @@ typedef struct tw_processor {
   unsigned features; // None, if the probe fails.
 } tw_processor;
 tw_processor tw_probe_processor(void);
+unsigned tw_arm_features(void); // An Arm CPU tells only the system what it has.
+static inline unsigned tw_neon_features(bool dot, bool i8mm, bool fp16) {
+  return (dot ? TW_CPU_NEON_DOT : 0) | (dot && i8mm ? TW_CPU_NEON_I8MM : 0) |
+         (fp16 ? TW_CPU_NEON_FP16 : 0);
+}
+// Tells the CPU that this is a turn of a loop that waits for another thread.
+static inline void tw_relax(void) {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__) || (defined(__arm__) && __ARM_ARCH >= 7)
+  __asm__ volatile("yield");
+#endif
+}
 size_t tw_cache_bytes(int level); // Of one core's first or second data cache; 0 if unknown.
 
 // Makes the calling thread round to nearest and keep subnormals. Returns the mode to restore.

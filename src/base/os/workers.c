@@ -4,15 +4,11 @@
 #include "base/os/workers.h"
 
 #include "base/arith.h"
-#include "base/os/quota.h"
 #include "base/os/system.h"
+#include "base/os/threads.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <string.h>
-#include <unistd.h>
 
 // The usual spin bridges the serial steps of a run, and is short beside the gap between two frames.
 enum { USUAL_SPIN_MICROSECONDS = 200, LONGEST_SPIN_MICROSECONDS = 1000000 };
@@ -44,7 +40,7 @@ typedef struct loop {
 
 typedef struct worker {
   tw_workers *all;
-  pthread_t thread;
+  tw_thread thread;
 } worker;
 
 struct tw_workers {
@@ -56,33 +52,15 @@ struct tw_workers {
   loop *loops;
   share *shares;   // [loop_count, width]
   worker *threads; // Number 0 stands for the caller.
-  pthread_mutex_t mutex;
-  pthread_cond_t wake;
+  tw_lock lock;
+  tw_condition wake;
   alignas(TW_ALIGNMENT) atomic_uint round, sleepers;
   atomic_bool stopping;
 };
 
 const bool tw_has_threads = true;
 
-size_t tw_cpu_count(void) {
-#ifdef __linux__
-  cpu_set_t allowed;
-  const long count = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
-#else
-  const long count = sysconf(_SC_NPROCESSORS_ONLN);
-#endif
-  if (count <= 1) return 1;
-  const uint64_t quota = tw_cgroup_cpus("");
-  return quota < (uint64_t)count ? tw_max(1, (size_t)quota) : (size_t)count;
-}
-
-static void relax(void) {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__) || (defined(__arm__) && __ARM_ARCH >= 7)
-  __asm__ volatile("yield");
-#endif
-}
+size_t tw_cpu_count(void) { return tw_usable_cpus(); }
 
 static bool claim(share *from, bool is_own, size_t *index) {
   size_t range = atomic_load(&from->range), rest;
@@ -112,10 +90,10 @@ static void work(const tw_workers *all, size_t which, size_t self) {
 static bool spin_for_round(const tw_workers *all, unsigned seen) {
   const uint64_t start = tw_nanoseconds();
   for (uint64_t now = start; now - start < all->spin_nanoseconds;) {
-    for (int spin = 0; spin < SPINS_PER_YIELD; spin++, relax())
+    for (int spin = 0; spin < SPINS_PER_YIELD; spin++, tw_relax())
       if (atomic_load(&all->round) != seen) return true;
     const uint64_t left = tw_nanoseconds();
-    sched_yield();
+    tw_thread_yield();
     now = tw_nanoseconds();
     if (now - left > CROWDED_NANOSECONDS) break;
   }
@@ -124,28 +102,28 @@ static bool spin_for_round(const tw_workers *all, unsigned seen) {
 
 static void await_round(tw_workers *all, unsigned seen) {
   if (spin_for_round(all, seen)) return;
-  pthread_mutex_lock(&all->mutex);
+  tw_lock_take(&all->lock);
   atomic_fetch_add(&all->sleepers, 1);
-  while (atomic_load(&all->round) == seen) pthread_cond_wait(&all->wake, &all->mutex);
+  while (atomic_load(&all->round) == seen) tw_condition_wait(&all->wake, &all->lock);
   atomic_fetch_sub(&all->sleepers, 1);
-  pthread_mutex_unlock(&all->mutex);
+  tw_lock_give(&all->lock);
 }
 
 static void start_round(tw_workers *all) {
   atomic_fetch_add(&all->round, 1);
   if (!atomic_load(&all->sleepers)) return;
-  pthread_mutex_lock(&all->mutex);
-  pthread_cond_broadcast(&all->wake);
-  pthread_mutex_unlock(&all->mutex);
+  tw_lock_take(&all->lock);
+  tw_condition_wake_all(&all->wake);
+  tw_lock_give(&all->lock);
 }
 
-static void *serve(void *argument) {
+static void serve(void *argument) {
   tw_workers *all = ((worker *)argument)->all;
   const size_t self = (size_t)((worker *)argument - all->threads);
   (void)tw_float_mode_enter();
   for (;;) {
     const unsigned round = atomic_load(&all->round);
-    if (atomic_load(&all->stopping)) return NULL;
+    if (atomic_load(&all->stopping)) return;
     for (size_t i = 0; i < all->loop_count; i++) work(all, (self + i) % all->loop_count, self);
     await_round(all, round);
   }
@@ -165,8 +143,8 @@ static void share_out(tw_workers *all, size_t which, const call *it, size_t coun
   start_round(all);
   work(all, which, 0);
   // A worker that lost its core in mid-task may need this one to finish.
-  for (unsigned spin = 1; atomic_load(unfinished); spin++, relax())
-    if (spin % SPINS_PER_YIELD == 0) sched_yield();
+  for (unsigned spin = 1; atomic_load(unfinished); spin++, tw_relax())
+    if (spin % SPINS_PER_YIELD == 0) tw_thread_yield();
 }
 
 bool tw_workers_run(tw_workers *all, size_t count, tw_task *task, const void *context) {
@@ -181,18 +159,13 @@ bool tw_workers_run(tw_workers *all, size_t count, tw_task *task, const void *co
 }
 
 static int start_threads(tw_workers *all) {
-  // The program's signals belong to the program's threads.
-  sigset_t every, previous;
-  sigfillset(&every);
-  pthread_sigmask(SIG_SETMASK, &every, &previous);
   int failure = 0;
   while (!failure && all->started + 1 < all->width) {
     worker *next = &all->threads[all->started + 1];
     next->all = all;
-    failure = pthread_create(&next->thread, NULL, serve, next);
+    failure = tw_thread_start(&next->thread, serve, next);
     all->started += !failure;
   }
-  pthread_sigmask(SIG_SETMASK, &previous, NULL);
   return failure;
 }
 
@@ -215,8 +188,8 @@ twite_status tw_workers_create(tw_heap *heap, size_t count, size_t callers,
   if (spin_microseconds == 0) spin_microseconds = USUAL_SPIN_MICROSECONDS;
   all->spin_nanoseconds =
       1000 * (uint64_t)tw_clamp(spin_microseconds, 0, LONGEST_SPIN_MICROSECONDS);
-  pthread_mutex_init(&all->mutex, NULL);
-  pthread_cond_init(&all->wake, NULL);
+  tw_lock_init(&all->lock);
+  tw_condition_init(&all->wake);
   const int failure = start_threads(all);
   if (failure) {
     tw_workers_free(all);
@@ -230,8 +203,6 @@ void tw_workers_free(tw_workers *all) {
   if (!all) return;
   atomic_store(&all->stopping, true);
   start_round(all);
-  for (size_t i = 1; i <= all->started; i++) pthread_join(all->threads[i].thread, NULL);
-  pthread_cond_destroy(&all->wake);
-  pthread_mutex_destroy(&all->mutex);
+  for (size_t i = 1; i <= all->started; i++) tw_thread_join(&all->threads[i].thread);
   tw_heap_release(all->heap, all, all->bytes);
 }

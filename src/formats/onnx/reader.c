@@ -219,10 +219,10 @@ static twite_status find_kept(const tw_onnx_scope *scope) {
 }
 
 static twite_status read_functions(tw_onnx_reader *reader, tw_pb model) {
-  enum { NAME = 1, DOMAIN = 10, OVERLOAD = 13 };
+  enum { NAME = 1, DOMAIN_NAME = 10, OVERLOAD = 13 };
   for (tw_pb function; tw_pb_next_child(&model, MODEL_FUNCTIONS, &function);) {
     const tw_pb kind =
-        tw_onnx_qualify(reader, tw_pb_child(function, DOMAIN), tw_pb_child(function, NAME),
+        tw_onnx_qualify(reader, tw_pb_child(function, DOMAIN_NAME), tw_pb_child(function, NAME),
                         tw_pb_child(function, OVERLOAD));
     TW_TRY(tw_onnx_table_put(reader, &reader->functions, kind, &function, sizeof function));
   }

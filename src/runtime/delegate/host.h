@@ -1,7 +1,7 @@
 // A model's hold on its delegate: the calls into it, and the programs that it has compiled.
 #pragma once
 
-#include "base/os/lock.h"
+#include "base/os/threads.h"
 #include "runtime/delegate/view.h"
 
 typedef struct tw_program {

@@ -1,4 +1,4 @@
-// How much of the machine this process may use.
+// The limits that control groups put on this process.
 #pragma once
 
 #include "base/error.h"
@@ -8,8 +8,3 @@
 // UINT64_MAX if there is none. `root` is put before the system's paths: "", except in tests.
 uint64_t tw_cgroup_cpus(const char *root); // Rounded down, so it may be 0.
 uint64_t tw_cgroup_memory(const char *root);
-
-// The least of the machine's memory with its swap, the control groups' limits and the rlimits.
-uint64_t tw_memory_quota(void);
-// What the process holds now, without the pages of files, which the system can take back.
-uint64_t tw_memory_held(void);

@@ -1,16 +1,10 @@
-#include "base/os/quota.h"
+#include "base/os/linux/cgroup.h"
 
 #include "base/arith.h"
 #include "base/os/files.h"
 
 #include <stdio.h>
 #include <string.h>
-
-#ifdef __linux__
-#include <sys/resource.h>
-#include <sys/sysinfo.h>
-#include <unistd.h>
-#endif
 
 enum { PATH_BYTES = 1024, LISTING_BYTES = 4096 };
 
@@ -85,30 +79,3 @@ static uint64_t least_limit(const char *root, const char *controller, limit_read
 
 uint64_t tw_cgroup_cpus(const char *root) { return least_limit(root, "cpu", read_cpus); }
 uint64_t tw_cgroup_memory(const char *root) { return least_limit(root, "memory", read_memory); }
-
-#ifdef __linux__
-
-uint64_t tw_memory_quota(void) {
-  uint64_t quota = tw_cgroup_memory("");
-  struct sysinfo machine;
-  if (sysinfo(&machine) == 0)
-    quota = least(quota, ((uint64_t)machine.totalram + machine.totalswap) * machine.mem_unit);
-  struct rlimit own;
-  if (getrlimit(RLIMIT_AS, &own) == 0) quota = least(quota, own.rlim_cur);
-  if (getrlimit(RLIMIT_DATA, &own) == 0) quota = least(quota, own.rlim_cur);
-  return quota;
-}
-
-uint64_t tw_memory_held(void) {
-  enum { RESIDENT = 1, OF_FILES = 2 };
-  int64_t pages[3];
-  tw_read_numbers("/proc/self/statm", pages, TW_LENGTH(pages));
-  return (uint64_t)((pages[RESIDENT] - pages[OF_FILES]) * sysconf(_SC_PAGESIZE));
-}
-
-#else
-
-uint64_t tw_memory_quota(void) { return UINT64_MAX; }
-uint64_t tw_memory_held(void) { return 0; }
-
-#endif
