@@ -53,9 +53,10 @@ typedef struct tw_isa {
   const char *name;
   unsigned needs; // Of tw_cpu_feature.
   size_t lanes;   // The 32-bit values in a vector.
-  // The sets with an 8-bit dot product have only the first two of their own.
+  // The sets with an 8-bit dot product have only the first three of their own.
   const struct tw_weight_format *const *weight_formats;  // A list from each file of gemm/formats/.
   const struct tw_depthwise_dot_routines *depthwise_dot; // Null in the other sets.
+  const struct tw_depthwise_stacks_routines *depthwise_stacks;
   TW_ROUTINES(TW_ROUTINES_FIELD)
 } tw_isa;
 

@@ -11,6 +11,7 @@
 
 TW_ROUTINES(DECLARE)
 extern const struct tw_depthwise_dot_routines TW_ISA(depthwise_dot);
+extern const struct tw_depthwise_stacks_routines TW_ISA(depthwise_stacks);
 
 // The build defines TW_WEIGHT_FORMATS as X(set, file) for each file of gemm/formats/.
 #define X(isa, file) extern const tw_weight_format TW_NAMED(isa, formats_##file)[];
@@ -23,6 +24,7 @@ const tw_isa TW_ISA(isa) = {.name = TEXT(TW_ISA_NAME),
                             .needs = TW_ISA_NEEDS,
                             .lanes = LANES,
                             .weight_formats = weight_formats,
+                            .depthwise_stacks = &TW_ISA(depthwise_stacks),
 #ifdef TW_HAS_DOT
                             .depthwise_dot = &TW_ISA(depthwise_dot),
 #endif

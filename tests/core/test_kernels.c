@@ -110,6 +110,7 @@ static trial trials[] = {
     TRIAL(make_three_by_three, 40, "winograd"),
     TRIAL(make_line_filter, 24, "winograd, lines"),
     TRIAL(make_depthwise, 300, "depthwise"),
+    TRIAL(make_usual_depthwise, 300, "depthwise"),
     TRIAL(make_planar, 700, "planar"),
     TRIAL(make_transposed, 120, "gemm"),
     TRIAL(make_matmul, 300, "gemm"),

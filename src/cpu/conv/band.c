@@ -69,7 +69,8 @@ static bool band_resize(tw_step *step) {
   band->rows = (size_t)(node->out[0]->shape.dims[0] * d->y.out);
   band->row_bytes = tw_bytes(node->out[0]) / band->rows;
   if (step->consumer) {
-    band->held_rows = d->row_gap > 1 ? 1 : tw_div_up(HELD_PIXELS, (size_t)d->x.out);
+    band->held_rows =
+        tw_round_up(d->row_gap > 1 ? 1 : tw_div_up(HELD_PIXELS, (size_t)d->x.out), d->rows_at_once);
     step->alias = step->consumer->alias;
   }
   // A task that another thread takes over makes its first input rows again, so it has a few.
@@ -96,7 +97,8 @@ static bool band_resize(tw_step *step) {
 
 typedef struct band_call {
   const tw_step *step;
-  const unsigned char *data; // The producer's input, or else the step's own.
+  const unsigned char *data, *limit; // The producer's input, or else the step's own; and its end.
+  size_t row_bytes;                  // Of the step's own input, or 0 with a producer.
 } band_call;
 
 static inline void repeat_each(const size_t size, const size_t copies, const unsigned char *from,
@@ -120,11 +122,10 @@ static void repeat_channels(size_t size, size_t copies, const unsigned char *fro
     repeat_each(1, copies, from, count, to);
 }
 
-static void copy_row(const band_call *call, const tw_depthwise *d, size_t row, unsigned char *to,
+static void copy_row(const tw_depthwise *d, const unsigned char *from, unsigned char *to,
                      size_t stride) {
   const size_t size = tw_type_size(d->type), channels = d->channels / d->copies,
                pixel = channels * size, width = (size_t)d->x.in;
-  const unsigned char *from = call->data + row * width * pixel;
   if (d->copies > 1)
     for (size_t x = 0; x < width; x++)
       repeat_channels(size, d->copies, from + x * pixel, channels, to + x * stride * size);
@@ -141,7 +142,7 @@ static void compute_row(const band_call *call, const tw_band *band, size_t image
   tw_conv_pass conv = tw_conv_pass_of(call->step->producer, image);
   tw_gemm_pass *pass = &conv.gemm;
   pass->data = call->data + image * tw_count_after(&data->shape, 0) * tw_type_size(data->type);
-  pass->limit = call->data + tw_bytes(data);
+  pass->limit = call->limit;
   pass->out = to;
   pass->out_step = stride;
   pass->out_row = iy * width;
@@ -153,13 +154,13 @@ static void compute_row(const band_call *call, const tw_band *band, size_t image
               scratch);
 }
 
-// Runs the convolution after the depthwise one on the `count` rows that are held.
-static void flush(const band_call *call, const tw_band *band, size_t first_row, size_t count,
-                  unsigned char *scratch) {
+// Runs the convolution after the depthwise one on `count` of the rows that are held.
+static void flush(const band_call *call, const tw_band *band, const unsigned char *rows,
+                  size_t first_row, size_t count, unsigned char *scratch) {
   const size_t width = (size_t)band->depthwise.x.out;
   tw_conv_pass conv = tw_conv_pass_of(call->step->consumer, 0);
   tw_gemm_pass *pass = &conv.gemm;
-  pass->data = scratch + band->held_at;
+  pass->data = rows;
   pass->limit = scratch + band->progress_at;
   pass->out_index = first_row * width * pass->out_stride;
   pass->out = (unsigned char *)call->step->output->data + pass->out_index * pass->out_size;
@@ -172,22 +173,27 @@ static void flush(const band_call *call, const tw_band *band, size_t first_row, 
               scratch + band->gemm_at);
 }
 
-// Brings the input rows up to the last that output row `oy` needs. Returns the next to come.
+// Brings the input rows up to the last that `count` output rows from `oy` on need. Returns the next
+// to come.
 static int64_t feed(const band_call *call, const tw_depthwise_stream *stream, size_t image,
-                    size_t oy, int64_t next) {
+                    size_t oy, size_t count, int64_t next) {
   const tw_band *band = call->step->state;
   const tw_span *y = &stream->d->y;
   const int64_t first = tw_span_at(y, (int64_t)oy, 0),
-                last = tw_span_at(y, (int64_t)oy, y->size - 1);
+                last = tw_span_at(y, (int64_t)oy, y->size - 2 + (int64_t)count);
   const int64_t gap = (int64_t)stream->d->row_gap;
   if (next < first) next = first >= 0 ? first : gap == 1 ? 0 : (first % gap + gap) % gap;
   for (; next <= last && next < y->in; next += gap) {
+    const unsigned char *from =
+        call->data + (image * (size_t)y->in + (size_t)next) * call->row_bytes;
+    if (!call->step->producer && tw_depthwise_borrow(stream, (size_t)next, from, call->limit))
+      continue;
     size_t stride;
     unsigned char *to = tw_depthwise_inlet(stream, (size_t)next, &stride);
     if (call->step->producer)
       compute_row(call, band, image, (size_t)next, to, stride, stream->scratch + band->gemm_at);
     else
-      copy_row(call, stream->d, image * (size_t)y->in + (size_t)next, to, stride);
+      copy_row(stream->d, from, to, stride);
     tw_depthwise_admit(stream, (size_t)next);
   }
   return next;
@@ -232,19 +238,28 @@ static void run_band(const void *context, size_t task, size_t worker) {
   progress *reached = progress_of(call, worker);
   const bool goes_on = band->tasks > tw_pool_size(call->step->pool) && reached->turn == first;
   int64_t next = goes_on ? reached->next_input : INT64_MIN;
-  for (size_t turn = first, held = 0; turn < end; turn++) {
+  const tw_step *consumer = call->step->consumer;
+  unsigned char *const rows_held = scratch + band->held_at;
+  for (size_t turn = first, held = 0, count; turn < end; turn += count) {
     if (tw_is_cancelled(call->step)) return;
     const size_t image = turn / (size_t)d->y.out, oy = row_in_turn(d, turn % (size_t)d->y.out);
-    const size_t row = image * (size_t)d->y.out + oy;
+    const size_t row = image * (size_t)d->y.out + oy, gap = d->row_gap;
+    count = turn + 1 < end && oy + gap < (size_t)d->y.out ? d->rows_at_once : 1;
     if (turn == first || oy == 0) enter_image(call, &stream, image, goes_on && oy);
-    if (oy < d->row_gap) next = INT64_MIN;
-    next = feed(call, &stream, image, oy, next);
-    unsigned char *out = call->step->consumer ? scratch + band->held_at + held++ * row_bytes
-                                              : results + row * row_bytes;
-    tw_depthwise_emit(&stream, oy, out);
-    tw_run_epilogue(&call->step->epilogue, out, row * row_length, row_length);
-    if (call->step->consumer && (held == band->held_rows || turn + 1 == end)) {
-      flush(call, band, row + 1 - held, held, scratch);
+    if (oy < gap) next = INT64_MIN;
+    next = feed(call, &stream, image, oy, count, next);
+    unsigned char *out = consumer ? rows_held + held * row_bytes : results + row * row_bytes;
+    const size_t apart = consumer ? row_bytes : gap * row_bytes;
+    tw_depthwise_emit(&stream, oy, out, count > 1 ? out + apart : NULL);
+    for (size_t i = 0; i < count; i++) {
+      tw_run_epilogue(&call->step->epilogue, out + i * apart, (row + i * gap) * row_length,
+                      row_length);
+      if (consumer && gap > 1) flush(call, band, out + i * apart, row + i * gap, 1, scratch);
+    }
+    if (!consumer || gap > 1) continue;
+    held += count;
+    if (held + d->rows_at_once > band->held_rows || turn + count == end) {
+      flush(call, band, rows_held, row + count - held, held, scratch);
       held = 0;
     }
   }
@@ -274,6 +289,10 @@ static twite_status band_compute(const tw_step *step, twite_error *error) {
           (int8_t *)scratch + band->input_at + image * length);
     call.data = scratch + band->input_at;
   }
+  const tw_depthwise *d = &band->depthwise;
+  const size_t size = tw_type_size(step->producer ? data->type : d->type);
+  call.limit = call.data + tw_elements(data) * size;
+  if (!step->producer) call.row_bytes = (size_t)d->x.in * (d->channels / d->copies) * size;
   const size_t threads = tw_pool_size(step->pool);
   for (size_t worker = 0; band->tasks > threads && worker < threads; worker++)
     progress_of(&call, worker)->turn = SIZE_MAX;

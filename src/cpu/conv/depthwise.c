@@ -69,7 +69,10 @@ void tw_depthwise_resize(const tw_step *step, tw_depthwise *d) {
       .channels = channels,
       .type = tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8 : node->in[TW_DATA]->type};
   d->copies = tw_conv_filter(node).outs;
-  d->is_whole = !p->is_for_dots && tw_type_in(node->in[TW_DATA]->type, TW_BYTES) &&
+  d->is_stacked = p->is_stacked;
+  d->rows_at_once = d->is_stacked && y.stride == 1 ? 2 : 1;
+  d->is_whole = !p->is_for_dots && !d->is_stacked &&
+                tw_type_in(node->in[TW_DATA]->type, TW_BYTES) &&
                 tw_elements(node->out[0]) == channels && tw_span_is_whole(&y) &&
                 tw_span_is_whole(&x) && d->copies == 1 && channels % lanes == 0;
   tw_depthwise_row *row = &d->row;
@@ -86,17 +89,20 @@ void tw_depthwise_resize(const tw_step *step, tw_depthwise *d) {
                             .out = NULL,
                             .out_stride = channels,
                             .clamp = node->clamp};
-  if (p->is_for_dots)
+  if (d->is_stacked)
+    d->slot_bytes =
+        tw_round_up(tw_size_add(tw_size_mul((size_t)x.in, channels), lanes), TW_ALIGNMENT);
+  else if (p->is_for_dots)
     size_planes(d);
   else
     size_lanes(d, lanes);
   d->row_gap = y.stride == 1 && y.size > 1 ? (size_t)y.dilation : 1;
-  d->slots =
-      (size_t)tw_clamp(d->row_gap > 1 ? y.size : (y.size - 1) * y.dilation + 1, 1, y.in ? y.in : 1);
-  tw_lay_out(&d->bytes, p->is_for_dots ? row->height * row->taps + TW_DOT_TAPS : row->height,
+  const int64_t reach = d->row_gap > 1 ? y.size : (y.size - 1) * y.dilation + 1;
+  d->slots = (size_t)tw_clamp(reach + (int64_t)d->rows_at_once - 1, 1, y.in ? y.in : 1);
+  tw_lay_out(&d->bytes, p->is_for_dots ? row->height * row->taps + TW_DOT_TAPS : row->height + 1,
              sizeof(void *));
   d->ring_at = tw_lay_out(&d->bytes, d->slots + 1, d->slot_bytes);
-  if (d->type == TWITE_F32) return;
+  if (d->type == TWITE_F32 || d->is_stacked) return;
   d->line_at =
       tw_lay_out(&d->bytes, tw_size_add(tw_size_mul(d->padded_width, channels), TW_PLANE_CHANNELS),
                  tw_type_size(d->type));
@@ -152,6 +158,10 @@ void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero) {
     if (tw_span_overhangs(&d->y)) memset(slot_at(stream, d->slots), 0, d->padded_width * pixel);
     return;
   }
+  if (d->is_stacked) {
+    if (tw_span_overhangs(&d->y)) memset(slot_at(stream, d->slots), zero, d->slot_bytes);
+    return;
+  }
   if (!tw_span_overhangs(&d->x) && !tw_span_overhangs(&d->y)) return;
   tw_fill_zeros(&(tw_tensor){.name = "",
                              .type = d->type,
@@ -165,12 +175,27 @@ void *tw_depthwise_inlet(const tw_depthwise_stream *stream, size_t iy, size_t *s
   const tw_depthwise *d = stream->d;
   const bool is_float = d->type == TWITE_F32;
   *stride = is_float ? d->row.pixel_stride : d->channels;
+  if (d->is_stacked) {
+    const size_t slot = slot_of(d, iy);
+    return ((void **)stream->scratch)[slot] = slot_at(stream, slot);
+  }
   return (is_float ? slot_at(stream, slot_of(d, iy)) : stream->scratch + d->line_at) +
          (size_t)d->x.before * *stride * tw_type_size(d->type);
 }
 
 void tw_depthwise_admit(const tw_depthwise_stream *stream, size_t iy) {
-  if (stream->d->type != TWITE_F32) fill_slot(stream, slot_of(stream->d, iy));
+  const tw_depthwise *d = stream->d;
+  if (d->type != TWITE_F32 && !d->is_stacked) fill_slot(stream, slot_of(d, iy));
+}
+
+bool tw_depthwise_borrow(const tw_depthwise_stream *stream, size_t iy, const void *row,
+                         const void *limit) {
+  const tw_depthwise *d = stream->d;
+  const size_t reach =
+      (size_t)d->x.in * d->channels + (-d->channels & (stream->step->isa->lanes - 1));
+  if (!d->is_stacked || d->copies > 1 || (uintptr_t)limit - (uintptr_t)row < reach) return false;
+  ((const void **)stream->scratch)[slot_of(d, iy)] = row;
+  return true;
 }
 
 static const unsigned char *window_row(const tw_depthwise_stream *stream, size_t oy, int64_t ky) {
@@ -203,8 +228,51 @@ static void emit_dots(const tw_depthwise_stream *stream, size_t oy, void *out) {
                                              &p->requantizer.bytes);
 }
 
-void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out) {
+// With a dilation, the pixels that are so far apart form a row of their own.
+static void emit_stacks(const tw_depthwise_stream *stream, size_t oy, unsigned char *out,
+                        unsigned char *second) {
   const tw_depthwise *d = stream->d;
+  const tw_depthwise_weights *p = stream->step->prepared;
+  const int64_t gap = d->x.dilation, height = d->y.size + (second != NULL);
+  const unsigned char *rows[TW_MOST_STACKED_ROWS];
+  for (int64_t ky = 0; ky < height; ky++) {
+    const int64_t iy = tw_span_at(&d->y, (int64_t)oy, ky);
+    rows[ky] = tw_span_holds(&d->y, iy) ? ((const void **)stream->scratch)[slot_of(d, (size_t)iy)]
+                                        : slot_at(stream, d->slots);
+  }
+  tw_stacked_rows call = {.size = (size_t)d->x.size,
+                          .stride = (size_t)d->x.stride,
+                          .is_signed = d->type == TWITE_I8,
+                          .has_halves = p->has_halves,
+                          .weights = p->weights,
+                          .channels = d->channels,
+                          .pixel_bytes = d->channels * (size_t)gap,
+                          .first = (ptrdiff_t)-d->x.before,
+                          .in_width = (size_t)d->x.in,
+                          .width = (size_t)d->x.out,
+                          .padding = tw_zero_point(stream->step->node.in[TW_DATA])};
+  for (int64_t phase = 0, start = 0; phase < gap && phase < d->x.out; phase++) {
+    if (gap > 1) {
+      start = ((phase - d->x.before) % gap + gap) % gap;
+      call.first = (ptrdiff_t)((phase - d->x.before - start) / gap);
+      call.in_width = (size_t)((d->x.in - start + gap - 1) / gap);
+      call.width = (size_t)((d->x.out - phase + gap - 1) / gap);
+    }
+    for (int64_t ky = 0; ky <= d->y.size; ky++)
+      call.rows[ky] =
+          rows[ky < height ? ky : 0] + (call.in_width ? (size_t)start * d->channels : 0);
+    call.out[0] = out + (size_t)phase * d->channels;
+    call.out[1] = (second ? second : out) + (size_t)phase * d->channels;
+    stream->step->isa->depthwise_stacks->multiply(&call, &p->requantizer.bytes);
+  }
+}
+
+void tw_depthwise_emit(const tw_depthwise_stream *stream, size_t oy, void *out, void *second) {
+  const tw_depthwise *d = stream->d;
+  if (d->is_stacked) {
+    emit_stacks(stream, oy, out, second);
+    return;
+  }
   if (d->plane_bytes) {
     emit_dots(stream, oy, out);
     return;

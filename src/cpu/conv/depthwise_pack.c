@@ -1,7 +1,7 @@
 #include "cpu/conv/depthwise_pack.h"
 
 #include "cpu/conv/depthwise_dot.h"
-#include "cpu/gemm/weights.h"
+#include "cpu/conv/depthwise_stacks.h"
 #include "ops/spatial/conv.h"
 
 #include <string.h>
@@ -50,15 +50,73 @@ static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, in
   }
 }
 
-// The dot product takes weights that are signed bytes as they stand, and several pixels at a time.
-static bool suits_dots(const tw_node *node, const tw_isa *isa) {
+// The routines that go from bytes straight to bytes make several pixels at a time.
+static bool has_rows_of_bytes(const tw_node *node) {
   enum { FEWEST_PIXELS = 3 };
-  const tw_tensor *weights = node->in[TW_WEIGHTS], *out = node->out[0];
-  if (!isa->depthwise_dot || !tw_type_in(node->in[TW_DATA]->type, TW_BYTES) ||
-      !tw_type_in(out->type, TW_BYTES) || !tw_weights_are_symmetric(weights))
+  const tw_tensor *out = node->out[0];
+  return tw_type_in(node->in[TW_DATA]->type, TW_BYTES) && tw_type_in(out->type, TW_BYTES) &&
+         (out->shape.rank != 4 || out->free_dims >> 1 ||
+          out->shape.dims[out->shape.dims[2] > 1 ? 2 : 1] >= FEWEST_PIXELS);
+}
+
+// The dot product takes weights that are signed bytes as they stand.
+static bool suits_dots(const tw_node *node, const tw_isa *isa) {
+  return isa->depthwise_dot && has_rows_of_bytes(node) &&
+         tw_weights_are_symmetric(node->in[TW_WEIGHTS]);
+}
+
+static bool suits_stacks(const tw_node *node, const tw_isa *isa) {
+  const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
+  const tw_filter f = tw_conv_filter(node);
+  if (!isa->depthwise_stacks->height || !has_rows_of_bytes(node) || f.size[1] != f.size[2] ||
+      (f.size[1] != 3 && f.size[1] != 5) || window->stride[0] != window->stride[1])
     return false;
-  return out->shape.rank != 4 || out->free_dims >> 1 ||
-         out->shape.dims[out->shape.dims[2] > 1 ? 2 : 1] >= FEWEST_PIXELS;
+  const tw_tensor *weights = node->in[TW_WEIGHTS];
+  for (size_t c = 0; c < weights->quant.count; c++) // Two bytes come to at most 254.
+    if (tw_type_max(weights->type) - weights->quant.zero_points[c] > 2 * INT8_MAX) return false;
+  return window->stride[0] == 1 ||
+         (window->stride[0] == 2 && window->dilation[0] == 1 && window->dilation[1] == 1);
+}
+
+static twite_status prepare_stacks(const tw_node *node, const tw_preparation *context,
+                                   tw_depthwise_weights *p) {
+  const tw_isa *isa = context->cpu->isa;
+  const tw_tensor *tensor = node->in[TW_WEIGHTS];
+  const tw_filter f = tw_conv_filter(node);
+  const size_t height = isa->depthwise_stacks->height, lanes = isa->lanes, size = f.size[1];
+  const bool has_bytes = height == sizeof(int32_t);
+  p->has_halves = has_bytes && !tw_weights_are_symmetric(tensor);
+  const size_t channels = f.groups * f.outs, padded = tw_round_up(channels, lanes);
+  const size_t halves = 1 + p->has_halves, words = tw_div_up(size, height) * size * halves;
+  const size_t bytes = tw_size_mul(padded, (words + 1) * sizeof(int32_t));
+  uint32_t *weights = tw_region_block(context->region, bytes);
+  void *requantizer = tw_region_block(context->region, tw_requantizer_bytes(node, channels));
+  if (!weights || !requantizer) return tw_no_memory(context->error);
+  p->weights = p->turned = memset(weights, 0, bytes);
+  int32_t *totals = (int32_t *)weights + padded * words;
+  const unsigned bits = has_bytes ? 8 : 16, mask = (1U << bits) - 1;
+  for (size_t c = 0; c < channels; c++) {
+    uint32_t *lane = weights + (c - c % lanes) * words + c % lanes;
+    const int32_t zero = tw_weight_zero_point(tensor, c);
+    for (size_t ky = 0, at = filter_start(&f, c); ky < size; ky++) {
+      uint32_t *to = lane + ky * bits / 32 * size * halves * lanes;
+      for (size_t kx = 0; kx < size; kx++, at += f.tap_stride, to += halves * lanes) {
+        const int32_t weight = (int32_t)stored_weight(tensor, at) - zero;
+        const int32_t half = p->has_halves ? weight / 2 : 0;
+        to[0] |= ((uint32_t)(weight - half) & mask) << ky * bits % 32;
+        if (p->has_halves) to[lanes] |= ((uint32_t)half & mask) << ky * bits % 32;
+        totals[c] += weight;
+      }
+    }
+  }
+  const bool is_signed = node->in[TW_DATA]->type == TWITE_I8;
+  const tw_requantizer_source source = {.channels = channels,
+                                        .depth = size * size,
+                                        .operand_offset =
+                                            is_signed ? isa->depthwise_stacks->signed_offset : 0,
+                                        .totals = totals};
+  p->requantizer = tw_requantizer_make(isa, node, &source, requantizer);
+  return TWITE_OK;
 }
 
 static twite_status prepare_dots(const tw_node *node, const tw_preparation *context,
@@ -141,6 +199,8 @@ twite_status tw_depthwise_prepare(const tw_node *node, const tw_preparation *con
   tw_depthwise_weights *p = TW_NEW(context->region, tw_depthwise_weights, 1);
   if (!p) return tw_no_memory(context->error);
   *prepared = p;
+  p->is_stacked = suits_stacks(node, context->cpu->isa);
+  if (p->is_stacked) return prepare_stacks(node, context, p);
   p->is_for_dots = suits_dots(node, context->cpu->isa);
   return (p->is_for_dots ? prepare_dots : prepare_lanes)(node, context, p);
 }

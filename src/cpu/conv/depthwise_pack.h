@@ -1,5 +1,5 @@
-// A depthwise filter, packed as floats, as pairs of 16 bits, or as fours of bytes for a dot
-// product.
+// A depthwise filter, packed as floats, as pairs of 16 bits, as fours of bytes for a dot product,
+// or as stacks.
 #pragma once
 
 #include "cpu/gemm/requantizer.h"
@@ -8,7 +8,8 @@
 typedef struct tw_depthwise_weights {
   const void *weights, *turned; // The second is for a plane that is turned.
   tw_requantizer requantizer;
-  bool is_for_dots;
+  bool is_for_dots, is_stacked;
+  bool has_halves; // See tw_stacked_rows.
 } tw_depthwise_weights;
 
 twite_status tw_depthwise_prepare(const tw_node *node, const tw_preparation *context,

@@ -62,8 +62,7 @@ size_t tw_integer_scratch(const tw_matrix *m, size_t rows, size_t depth) {
 static bool is_one_run(const tw_gemm_block *b) {
   enum { SHORT_ROW = 256 };
   const tw_matrix *m = b->matrix;
-  return b->rows.are_dense && m->depth < SHORT_ROW && !m->requantizer.needs_row_totals &&
-         !m->format->integers->has_outliers;
+  return b->rows.are_dense && m->depth < SHORT_ROW && !m->format->integers->has_outliers;
 }
 
 void tw_integer_load_rows(tw_gemm_block *b) {
@@ -93,43 +92,51 @@ void tw_integer_load_rows(tw_gemm_block *b) {
   } else {
     kernels->gather(&b->rows, b->type == TWITE_I8, b->limit, &l->gemm);
   }
-  const size_t most = kernels->widen ? 0 : sums_at_once(m);
-  while (b->column_step < m->columns && 2 * b->column_step * rows <= most) b->column_step *= 2;
+  if (!kernels->widen) b->column_step = m->columns;
+}
+
+static void multiply_then_requantize(const tw_gemm_block *b, const tw_gemm_i8 *gemm, size_t done) {
+  const tw_matrix *m = b->matrix;
+  m->format->integers->multiply(gemm);
+  const tw_sums sums = {.sums = gemm->sums,
+                        .stride = gemm->sums_stride,
+                        .rows = b->rows.count,
+                        .columns = gemm->columns,
+                        .out = (char *)b->out + done * tw_type_size(m->requantizer.type),
+                        .out_stride = b->out_stride};
+  const tw_requantizer_rows about = {
+      .totals = gemm->totals,
+      .quants = b->quants,
+      .quant_step = b->quant_step,
+      .high_sums = m->splits_data ? gemm->sums + b->rows.count * gemm->sums_stride : NULL};
+  tw_requantizer_run(&m->requantizer, b->first_column + done, &sums, &about);
 }
 
 void tw_integer_gemm(const tw_gemm_block *b) {
   const tw_matrix *m = b->matrix;
   const tw_integer_microkernels *kernels = m->format->integers;
-  const tw_requantizer *requantizer = &m->requantizer;
   const loaded *l = (const loaded *)b->scratch;
-  const size_t lanes = m->cpu->isa->lanes, count = b->rows.count;
+  const size_t lanes = m->cpu->isa->lanes, width = m->format->tile_columns;
+  const bool fuses = kernels->multiply_to_bytes && m->requantizer.kind == TW_TO_BYTES;
   tw_gemm_i8 gemm = l->gemm;
-  gemm.columns = b->columns;
-  gemm.sums_stride = (b->columns + lanes - 1) & -lanes;
-  gemm.panels = kernels->widen ? l->widened : (const int8_t *)b->panel;
-  if (kernels->widen) kernels->widen(b->panel, tw_weight_bytes(m, gemm.sums_stride), l->widened);
-  size_t done = 0;
-  if (kernels->multiply_to_bytes && requantizer->kind == TW_TO_BYTES && !gemm.totals &&
-      count >= m->format->tile_rows) {
-    const tw_requantize how = tw_requantizer_rule_from(requantizer, b->first_column);
-    done = kernels->multiply_to_bytes(&gemm, &how, b->out, b->out_stride);
-    if (done == count) return;
+  if (kernels->widen)
+    kernels->widen(b->panel, tw_weight_bytes(m, (b->columns + lanes - 1) & -lanes), l->widened);
+  size_t step = width;
+  while (step < b->columns && 2 * step * gemm.rows <= sums_at_once(m)) step *= 2;
+  for (size_t done = 0, fused = 0; done < b->columns; done += fused ? fused : gemm.columns) {
+    gemm.panels = kernels->widen
+                      ? l->widened
+                      : (const int8_t *)b->panel + (done ? done / width * m->panel_bytes : 0);
+    gemm.columns = b->columns - done;
+    if (fuses) {
+      const tw_requantize how = tw_requantizer_rule_from(&m->requantizer, b->first_column + done);
+      fused = kernels->multiply_to_bytes(&gemm, &how, (char *)b->out + done, b->out_stride);
+      if (fused) continue;
+    }
+    gemm.columns = tw_min(gemm.columns, step);
+    gemm.sums_stride = (gemm.columns + lanes - 1) & -lanes;
+    multiply_then_requantize(b, &gemm, done);
   }
-  gemm.operands = (char *)gemm.operands + done * gemm.stride;
-  gemm.rows -= done;
-  kernels->multiply(&gemm);
-  const tw_sums sums = {.sums = gemm.sums,
-                        .stride = gemm.sums_stride,
-                        .rows = count - done,
-                        .columns = b->columns,
-                        .out = (char *)b->out + done * b->out_stride,
-                        .out_stride = b->out_stride};
-  const tw_requantizer_rows about = {
-      .totals = gemm.totals,
-      .quants = b->quants,
-      .quant_step = b->quant_step,
-      .high_sums = m->splits_data ? gemm.sums + count * gemm.sums_stride : NULL};
-  tw_requantizer_run(requantizer, b->first_column, &sums, &about);
 }
 
 void tw_integer_gemv(const tw_gemm_block *block) {

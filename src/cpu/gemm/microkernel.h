@@ -51,8 +51,8 @@ typedef struct tw_integer_microkernels {
   // each: those of the low bytes, and after all of them those of the high bytes.
   void (*gather_int16)(const tw_rows *rows, tw_gemm_i8 *gemm);
   void (*multiply)(const tw_gemm_i8 *gemm);
-  // Optional: multiplies and requantises the first rows at once, and returns how many. They have no
-  // totals.
+  // Optional: multiplies and requantises the first panels at once, and returns how many columns
+  // they have. It needs no room for sums.
   size_t (*multiply_to_bytes)(const tw_gemm_i8 *gemm, const tw_requantize *how, void *out,
                               size_t out_stride);
   // Optional: unpacks a panel of 4-bit weights for `multiply`.

@@ -1,45 +1,79 @@
 // 8-bit tiles that requantise their sums in the registers. With a shallow product, storing the sums
-// and loading them again would take as long as the multiplies. Only full tiles have this form.
+// and loading them again would take as long as the multiplies.
 #pragma once
 
 #include "cpu/gemm/requantize_vector.h"
 #include "cpu/gemm/tile_i8.h"
 
+// A narrow tile is taller, so that it has as many sums as the multipliers can have under way. Short
+// tiles take the few rows that are left over.
+enum { TALL_ROWS = 8, SHORT_ROWS = 2 };
+TW_INLINE size_t full_height(size_t vectors) {
+  return vectors < TILE_VECTORS ? TALL_ROWS : TILE_ROWS;
+}
+
 // One panel's part of the work.
 typedef struct byte_panel {
-  place at;
+  const tw_gemm_i8 *gemm;
   const tw_requantize *how;
-  size_t rows, column, columns;
+  const int8_t *weights;
+  size_t steps, column, columns;
   int8_t *out;
-  size_t out_stride;
+  size_t out_stride, ahead_step;
 } byte_panel;
 
-TW_INLINE void byte_tiles(const tw_rounding rounding, const size_t vectors, const byte_panel *p) {
-  place at = p->at;
-  int8_t *out = p->out;
-  if (at.steps == 0) __builtin_unreachable(); // Or GCC spills the sums to prepare for that.
-  for (size_t left = p->rows; left > 0; left -= TILE_ROWS) {
-    vi32 sum[TILE_ROWS][TILE_VECTORS];
-    sum_tile(TILE_ROWS, vectors, 1, &at, sum);
-    TW_UNROLLED (size_t v = 0; v < vectors; v++) {
-      const vcolumns c = columns_at(p->how, p->column + v * LANES);
-      TW_UNROLLED (size_t r = 0; r < TILE_ROWS; r++)
-        sum[r][v] = requantized(rounding, &c, sum[r][v], vi32_moved(sum[r][v]));
-    }
-    const vbyte_range range = range_of(p->how);
-    const size_t columns = p->columns, stride = p->out_stride;
-    const size_t together = 4 / vectors; // The rows that narrow into one vector.
-    TW_UNROLLED (size_t r = 0; r < TILE_ROWS; r += together) {
-      vi32 x[4];
-      TW_UNROLLED (size_t v = 0; v < 4; v++)
-        x[v] = sum[tw_min(r + v / vectors, TILE_ROWS - 1)][v % vectors];
-      const vi8 bytes = vi8_narrow_to(x, &range);
-      TW_UNROLLED (size_t i = 0; i < tw_min(together, TILE_ROWS - r); i++, out += stride)
-        vi8_store_piece(out, bytes, together, i, columns);
-    }
-    at.operands += TILE_ROWS * at.stride;
-    at.ahead += at.ahead_step * at.steps;
+TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const size_t vectors,
+                         const byte_panel *p, size_t row, uintptr_t ahead) {
+  const tw_requantize *how = p->how;
+  const size_t stride = p->gemm->stride, steps = p->steps, ahead_step = p->ahead_step;
+  const char *first = (const char *)p->gemm->operands + row * stride, *a[TALL_ROWS];
+  const int32_t *totals = p->gemm->totals;
+  vi32 sum[TALL_ROWS][TILE_VECTORS];
+  TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = first + r * stride;
+  TW_UNROLLED (size_t v = 0; v < vectors; v++) {
+    const vcolumns c = columns_at(how, p->column + v * LANES);
+    TW_UNROLLED (size_t r = 0; r < rows; r++) sum[r][v] = first_sum(&c);
   }
+  const int8_t *w = p->weights;
+  if (steps == 0) __builtin_unreachable(); // Or GCC spills the sums to prepare for that.
+  for (size_t k = 0; k < steps; k++, w += vectors * PER_VECTOR, ahead += ahead_step) {
+    if (vectors == TILE_VECTORS && rows > SHORT_ROWS) prefetch(ahead);
+    tile_step(rows, vectors, 1, a, k, w, sum);
+  }
+  if (totals)
+    TW_UNROLLED (size_t v = 0; v < vectors; v++) {
+      const vu32 zero = (vu32)vi32_load(how->weight_zeros + p->column + v * LANES);
+      TW_UNROLLED (size_t r = 0; r < rows; r++)
+        sum[r][v] = (vi32)((vu32)sum[r][v] - zero * (uint32_t)totals[row + r]);
+    }
+  TW_UNROLLED (size_t v = 0; v < vectors; v++) {
+    const vcolumns c = columns_at(how, p->column + v * LANES);
+    TW_UNROLLED (size_t r = 0; r < rows; r++) sum[r][v] = scaled(rounding, &c, sum[r][v]);
+  }
+  const vending end = ending_of(how);
+  const size_t columns = p->columns, out_stride = p->out_stride;
+  const size_t together = 4 / vectors; // The rows that narrow into one vector.
+  int8_t *out = p->out + row * out_stride;
+  TW_UNROLLED (size_t r = 0; r < rows; r += together) {
+    vi32 x[4];
+    TW_UNROLLED (size_t v = 0; v < 4; v++)
+      x[v] = sum[tw_min(r + v / vectors, rows - 1)][v % vectors];
+    const vi8 bytes = narrowed(rounding, x, &end);
+    TW_UNROLLED (size_t i = 0; i < tw_min(together, rows - r); i++, out += out_stride)
+      vi8_store_piece(out, bytes, together, i, columns);
+  }
+}
+
+// The last tile of each height may overlap the one before.
+TW_INLINE void byte_tiles(const tw_rounding rounding, const size_t vectors, const byte_panel *p) {
+  const size_t count = p->gemm->rows, height = full_height(vectors);
+  const size_t least = vectors < TILE_VECTORS ? 2 * vectors + 1 : height - 1;
+  uintptr_t ahead = (uintptr_t)p->weights + p->steps * PANEL * GROUP;
+  size_t row = 0;
+  for (; count >= height && row + least <= count; row += height, ahead += p->ahead_step * p->steps)
+    byte_tile(rounding, height, vectors, p, tw_min(row, count - height), ahead);
+  for (; row < count; row += SHORT_ROWS)
+    byte_tile(rounding, SHORT_ROWS, vectors, p, tw_min(row, count - SHORT_ROWS), 0);
 }
 
 // With several roundings in one function, compilers do what they share first, and spill it.
@@ -56,21 +90,21 @@ static void (*const byte_panels[][TILE_VECTORS])(const byte_panel *) = {BYTE_TIL
 
 static size_t multiply_to_bytes(const tw_gemm_i8 *g, const tw_requantize *how, void *out,
                                 size_t out_stride) {
-  if (g->depth == 0) return 0; // A phase of a transposed convolution may have no taps.
-  for (size_t column = 0; column < g->columns; column += LANES)
-    if (rounding_at(how, column) == TW_ROUND_ANY) return 0;
-  const size_t rows = g->rows - g->rows % TILE_ROWS;
-  const size_t steps = tw_div_up(g->depth, GROUP), step_bytes = (size_t)PANEL * GROUP;
-  byte_panel p = {{g->operands, g->stride, steps, .ahead_step = prefetch_step(step_bytes, rows)},
-                  how,
-                  rows,
-                  .out_stride = out_stride};
+  // A phase of a transposed convolution may have no taps.
+  if (g->depth == 0 || g->rows < SHORT_ROWS) return 0;
+  const size_t steps = tw_div_up(g->depth, GROUP);
+  byte_panel p = {.gemm = g,
+                  .how = how,
+                  .steps = steps,
+                  .out_stride = out_stride,
+                  .ahead_step = prefetch_step((size_t)PANEL * GROUP, g->rows)};
   for (; p.column < g->columns; p.column += PANEL) {
     p.columns = tw_min(g->columns - p.column, PANEL);
+    for (size_t at = 0; at < p.columns; at += LANES)
+      if (rounding_at(how, p.column + at) == TW_ROUND_ANY) return p.column;
     p.out = (int8_t *)out + p.column;
-    p.at.panel = g->panels + p.column * steps * GROUP;
-    p.at.ahead = (uintptr_t)p.at.panel + steps * step_bytes;
+    p.weights = g->panels + p.column * steps * GROUP;
     byte_panels[how->rounding][vectors_for(p.columns) - 1](&p);
   }
-  return rows;
+  return g->columns;
 }

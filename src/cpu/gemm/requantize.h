@@ -58,8 +58,9 @@ typedef struct tw_rescale_rows {
 } tw_rescale_rows;
 
 typedef struct tw_requantize_routines {
-  // They start as zeros. True if every column has one.
-  bool (*find_shortcuts)(const tw_requantize *how, size_t columns, int32_t *shortcuts);
+  // For sums within ±`reach`. They start as zeros. True if every column has one.
+  bool (*find_shortcuts)(const tw_requantize *how, size_t columns, int64_t reach,
+                         int32_t *shortcuts);
   void (*requantize)(const tw_sums *block, const tw_requantize *how);
   // For one row with no total, whose columns all have shortcuts.
   void (*requantize_row)(const int32_t *sums, size_t columns, const tw_requantize *how, void *out);

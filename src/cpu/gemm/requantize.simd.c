@@ -2,21 +2,15 @@
 
 #include "cpu/gemm/requantize_vector.h"
 
-static bool find_shortcuts(const tw_requantize *how, size_t columns, int32_t *shortcuts) {
-  enum { LONGEST_SHIFT = 22 }; // The zero point is added before it.
-  const vu32 rounder = (vu32)vi32_splat(2 * (how->zero_point - byte_drop(how->is_signed)) + 1);
+static bool find_shortcuts(const tw_requantize *how, size_t columns, int64_t reach,
+                           int32_t *shortcuts) {
   bool has_all = true;
   for (size_t at = 0; at < columns; at += LANES) {
-    const vi32 multiplier = vi32_load(how->multipliers + at), offset = vi32_load(how->offsets + at);
-    const vi32 shift = vi32_select(multiplier == 0, vi32_splat(-1), vi32_load(how->shifts + at));
-    if (vi32_any((shift >= 0) | (shift < -LONGEST_SHIFT) | (offset > TW_MODEST_SUM) |
-                 (offset < -TW_MODEST_SUM))) {
+    shortcut found;
+    if (find_shortcut(how, at, reach, found))
+      memcpy(shortcuts + at * TW_SHORTCUT_WORDS, found, sizeof found);
+    else
       has_all = false;
-      continue;
-    }
-    const shortcut found = {vaddends_of(offset, multiplier, (vi32)(rounder << (vu32)~shift)),
-                            -shift};
-    memcpy(shortcuts + at * TW_SHORTCUT_WORDS, &found, sizeof found);
   }
   return has_all;
 }

@@ -5,6 +5,13 @@
 #include <math.h>
 #include <string.h>
 
+bool tw_weights_are_symmetric(const tw_tensor *weights) {
+  if (weights->quant.block) return false;
+  for (size_t i = 0; i < weights->quant.count; i++)
+    if (weights->quant.zero_points[i]) return false;
+  return tw_type_in(weights->type, TW_TYPE(I8) | TW_TYPE(I4));
+}
+
 // Room for factors and offsets; then for bytes the shortcuts, and for int16 two arrays of doubles.
 static size_t bytes_per_channel(const tw_node *node) {
   return node->out[0]->type == TWITE_I16 ? 32 : tw_type_in(node->out[0]->type, TW_BYTES) ? 24 : 16;
@@ -73,9 +80,12 @@ static void make_integers(tw_requantizer *requantizer, const tw_node *node,
                                        .range = range,
                                        .is_signed = out->type == TWITE_I8};
   if (is_narrow) requantizer->bytes.shortcuts = memory + 3 * padded;
+  const tw_tensor *weights = node->in[TW_WEIGHTS];
+  const int64_t reach =
+      (int64_t)source->depth * 255 * (tw_weights_are_symmetric(weights) ? 128 : 255);
   if (is_narrow && rounding < TW_ROUND_ANY)
     requantizer->is_ordinary = requantizer->isa->requantize->find_shortcuts(
-                                   &requantizer->bytes, padded, memory + 3 * padded) &&
+                                   &requantizer->bytes, padded, reach, memory + 3 * padded) &&
                                !requantizer->needs_row_totals;
   requantizer->wide_offsets = wide_offsets;
   requantizer->wide_rule =
@@ -156,7 +166,6 @@ void tw_requantizer_run(const tw_requantizer *requantizer, size_t column, const 
   if (requantizer->kind == TW_TO_BYTES || requantizer->kind == TW_TO_SUMS) {
     tw_requantize how = tw_requantizer_rule_from(requantizer, column);
     how.row_totals = rows->totals;
-    if (rows->totals) how.weight_zeros += column;
     const tw_requantize_routines *routines = requantizer->isa->requantize;
     (requantizer->kind == TW_TO_SUMS ? routines->offset : routines->requantize)(block, &how);
   } else if (requantizer->kind == TW_TO_FLOATS) {

@@ -35,6 +35,8 @@ typedef struct tw_requantizer_source {
       *zeros; // Padded to whole vectors, and kept for as long as the requantizer.
 } tw_requantizer_source;
 
+bool tw_weights_are_symmetric(const tw_tensor *weights);
+
 size_t tw_requantizer_bytes(const tw_node *node, size_t channels);
 tw_requantizer tw_requantizer_make(const tw_isa *isa, const tw_node *node,
                                    const tw_requantizer_source *source, void *memory);
@@ -46,6 +48,7 @@ static inline tw_requantize tw_requantizer_rule_from(const tw_requantizer *requa
   how.offsets += column;
   how.multipliers += column;
   how.shifts += column;
+  if (how.weight_zeros) how.weight_zeros += column;
   if (how.shortcuts) how.shortcuts += column * TW_SHORTCUT_WORDS;
   return how;
 }

@@ -17,7 +17,7 @@ TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) { return dot(sum, a,
 
 TW_INLINE void tile_step(const size_t rows, const size_t vectors, const size_t weight_size,
                          const char *const *a, size_t k, const int8_t *w,
-                         vi32 sum[TILE_ROWS][TILE_VECTORS]) {
+                         vi32 (*sum)[TILE_VECTORS]) {
   voperands weights[TILE_VECTORS];
   TW_UNROLLED (size_t v = 0; v < vectors; v++)
     weights[v] = weight_size == 1 ? tile_weights(w + v * PER_VECTOR)

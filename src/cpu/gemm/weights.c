@@ -8,13 +8,6 @@
 
 #include <string.h>
 
-bool tw_weights_are_symmetric(const tw_tensor *weights) {
-  if (weights->quant.block) return false;
-  for (size_t i = 0; i < weights->quant.count; i++)
-    if (weights->quant.zero_points[i]) return false;
-  return tw_type_in(weights->type, TW_TYPE(I8) | TW_TYPE(I4));
-}
-
 bool tw_gemm_takes_types(const tw_node *node) {
   const tw_tensor *data = node->in[TW_DATA], *weights = node->in[TW_WEIGHTS];
   const tw_types wide = TW_TYPE(F64) | TW_TYPE(I32) | TW_TYPE(U32) | TW_TYPE(I64) | TW_TYPE(U64);

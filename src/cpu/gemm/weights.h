@@ -13,7 +13,6 @@ typedef struct tw_weight_layout {
 extern const tw_weight_layout tw_matmul_layout; // A matrix product's.
 
 // Whether they are signed bytes or nibbles with no zero point and no blocks.
-bool tw_weights_are_symmetric(const tw_tensor *weights);
 // Whether some format takes the node's types; and, once the weights' shape is known, this matrix.
 bool tw_gemm_takes_types(const tw_node *node);
 bool tw_gemm_can_pack(const tw_matrix_view *first);

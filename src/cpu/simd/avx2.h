@@ -44,6 +44,25 @@ TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
   _mm_storeh_pi((void *)(to + 3 * stride), (__m128)high);
 }
 
+// These two are as in avx512.h, but a vector is always cut in 4.
+TW_INLINE void vi8_store_piece(void *to, vi8 x, const size_t pieces, const size_t index,
+                               size_t count) {
+  const int64_t piece = ((vi64)x)[index];
+  if (count == sizeof x / pieces)
+    memcpy(to, &piece, sizeof piece);
+  else
+    for (size_t i = 0; i < count; i++) ((int8_t *)to)[i] = (int8_t)(piece >> 8 * i);
+}
+
+TW_INLINE vi32 vi32_load_stack(const unsigned char *const *rows, const size_t count, size_t at) {
+  vraw x[4];
+  TW_UNROLLED (size_t r = 0; r < 4; r++)
+    x[r] = _mm256_broadcastq_epi64(load_quarter(rows[r < count ? r : 0] + at));
+  const vraw low = _mm256_unpacklo_epi8(x[0], x[1]), high = _mm256_unpacklo_epi8(x[2], x[3]);
+  return (vi32)_mm256_blend_epi32(_mm256_unpacklo_epi16(low, high),
+                                  _mm256_unpackhi_epi16(low, high), 0xF0);
+}
+
 TW_INLINE vf32 vf32_load_part(const float *from, size_t count) {
   return _mm256_maskload_ps(from, (vraw)((vi32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));
 }

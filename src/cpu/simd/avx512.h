@@ -32,6 +32,25 @@ TW_INLINE vraw undo_packing(vraw x) {
 #define TW_HAS_LDEXP // x × 2^n, for a whole n.
 TW_INLINE vf32 vf32_ldexp(vf32 x, vf32 n) { return _mm512_scalef_ps(x, n); }
 TW_INLINE vf64 vf64_ldexp(vf64 x, vf64 n) { return _mm512_scalef_pd(x, n); }
+
+#define TW_HAS_FMA_DOWN // It rounds towards −∞. The two conversions are for what an int32 can hold.
+#define DOWN (_MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)
+TW_INLINE vf32 vf32_fma_down(vf32 a, vf32 b, vf32 c) {
+  return _mm512_fmadd_round_ps(a, b, c, DOWN);
+}
+TW_INLINE vi32 vi32_floor(vf32 x) { return (vi32)_mm512_cvt_roundps_epi32(x, DOWN); }
+TW_INLINE vi32 vi32_nearest(vf32 x) { return (vi32)_mm512_cvtps_epi32(x); }
+#undef DOWN
+
+// As vi8_narrow, of (x + addend) >> shift.
+TW_INLINE vi8 vi8_narrow_adding(const vi32 x[4], vi16 addend, const int shift) {
+  vi16 halves[2];
+  TW_UNROLLED (size_t i = 0; i < 2; i++)
+    halves[i] = (vi16)_mm512_adds_epi16(_mm512_packs_epi32((vraw)x[2 * i], (vraw)x[2 * i + 1]),
+                                        (vraw)addend) >>
+                shift;
+  return (vi8)undo_packing(_mm512_packs_epi16((vraw)halves[0], (vraw)halves[1]));
+}
 #endif
 
 TW_INLINE bool vi32_any(vi32 mask) { return _mm512_test_epi32_mask((vraw)mask, (vraw)mask); }
@@ -107,6 +126,17 @@ TW_INLINE void vi8_store_piece(void *to, vi8 x, const size_t pieces, const size_
     _mm256_mask_storeu_epi8(to, (uint32_t)mask, split.halves[index]);
   else
     _mm512_mask_storeu_epi8(to, mask, (vraw)x);
+}
+
+// Byte r of each lane is that lane's byte from `at` on in row r. Bytes from `count` on are any.
+TW_INLINE vi32 vi32_load_stack(const unsigned char *const *rows, const size_t count, size_t at) {
+  const vraw order =
+      (vraw)((vi32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x01010101);
+  vraw stack = _mm512_shuffle_epi8(load_repeated(rows[0] + at), order);
+  TW_UNROLLED (size_t r = 1; r < count; r++)
+    stack = _mm512_mask_shuffle_epi8(stack, 0x1111111111111111U << r, load_repeated(rows[r] + at),
+                                     order);
+  return (vi32)stack;
 }
 
 TW_INLINE vf32 vf32_load_part(const float *from, size_t count) {

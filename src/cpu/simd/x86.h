@@ -109,6 +109,8 @@ TW_INLINE vi16 vi16_excess(vi16 x, vi16 limit) {
   return (vi16)X86(subs_epu16)(X86(abs_epi16)((vraw)x), (vraw)limit);
 }
 
+#define TW_HAS_STACKS // What conv/depthwise_stacks.dot.c needs.
+
 #ifdef TW_HAS_DOT
 #define TW_DOT_IS_UNSIGNED
 TW_INLINE vi32 vi32_dot_quads(vi32 sum, vi8 a, vi8 b) {

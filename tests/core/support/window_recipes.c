@@ -63,6 +63,18 @@ void make_depthwise(builder *b) {
   add_product_output(b, s, &tw_op_conv, &attrs, data, weights, outs);
 }
 
+// The usual filters, which have routines of their own.
+void make_usual_depthwise(builder *b) {
+  const scheme s = some_scheme(b);
+  const int64_t channels = between(b, 2, 50), side = one_in(b, 2) ? 3 : 5, size[2] = {side, side};
+  tw_conv_attrs attrs = {{s.rows}, some_window(b, 4), {3, 0, 1}, (int32_t)channels};
+  attrs.window.stride[0] = attrs.window.stride[1] = one_in(b, 3) ? 2 : 1;
+  tw_tensor *data = add_image(b, s.data, &attrs.window, size, channels);
+  const int64_t outs = channels * (one_in(b, 8) ? 2 : 1);
+  add_product_output(b, s, &tw_op_conv, &attrs, data,
+                     add_weights(b, s, SHAPE(1, side, side, outs), 3, side * side), outs);
+}
+
 void make_transposed(builder *b) {
   const scheme s = some_scheme(b);
   const int64_t ins = between(b, 1, 12), outs = between(b, 1, 20);

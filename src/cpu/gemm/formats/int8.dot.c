@@ -32,25 +32,44 @@ static bool gather_short(const tw_rows *given, bool is_signed, const void *limit
 #define gather_short(...) false
 #endif
 
+// A row's operands, added up to one vector. `last` has ones for those beyond its whole vectors.
+TW_INLINE vi32 add_along(const tw_gemm_i8 *g, size_t r, size_t whole, voperands last) {
+  const char *row = (const char *)g->operands + r * g->stride;
+  vi32 sum = dot(vi32_splat(0), (voperands)vi8_load(row + whole), last);
+  for (size_t i = 0; i < whole; i += sizeof(vi8))
+    sum = dot(sum, (voperands)vi8_load(row + i), (voperands){0} + 1);
+  return sum;
+}
+
+// Each row's sum of operands. As many rows as there are lanes share the adding across them.
+static void add_up_rows(const tw_gemm_i8 *given) {
+  const tw_gemm_i8 g = *given;
+  const size_t bytes = g.depth * OPERAND_SIZE, whole = bytes / sizeof(vi8) * sizeof(vi8);
+  const voperands ones = (voperands){0} + 1;
+  const voperands last = (voperands)vi8_load_part(&ones, bytes - whole);
+  size_t first = 0;
+  for (; SPECIALISES && first + LANES <= g.rows; first += LANES) {
+    vi32 sums[LANES];
+    TW_UNROLLED (size_t r = 0; r < LANES; r++) sums[r] = add_along(&g, first + r, whole, last);
+    TW_UNROLLED (size_t round = 1; round <= (size_t)__builtin_ctz(LANES); round++)
+      TW_UNROLLED (size_t r = 0; r < (size_t)LANES >> round; r++)
+        sums[r] = vi32_add(TW_SHUFFLE(sums[2 * r], sums[2 * r + 1], TW_EVERY_OTHER(0)),
+                           TW_SHUFFLE(sums[2 * r], sums[2 * r + 1], TW_EVERY_OTHER(1)));
+    vi32_store(g.totals + first, sums[0]);
+  }
+  for (; first < g.rows; first++) g.totals[first] = vi32_across(add_along(&g, first, whole, last));
+}
+
 static void gather(const tw_rows *rows, bool is_signed, const void *limit, tw_gemm_i8 *gemm) {
   void *operands = gemm->operands;
   const size_t stride = gemm->stride;
-  int32_t *totals = gemm->totals;
   if (!gather_short(rows, is_signed, limit, operands, stride)) {
     if (is_signed)
       gather_type(true, rows, limit, operands, stride);
     else
       gather_type(false, rows, limit, operands, stride);
   }
-  const size_t bytes = rows->segments * rows->length * OPERAND_SIZE;
-  for (size_t r = 0; totals && r < rows->count; r++) {
-    char *row = (char *)operands + r * stride;
-    vi8_store(row + bytes, vi8_splat(0));
-    vi32 sum = {0};
-    for (size_t i = 0; i < bytes; i += sizeof sum)
-      sum = dot(sum, (voperands)vi8_load(row + i), (voperands){0} + 1);
-    totals[r] = vi32_across(sum);
-  }
+  if (gemm->totals) add_up_rows(gemm);
 }
 
 // A value is 256 times its high byte, plus its low byte less 128, plus 128.
