@@ -66,6 +66,7 @@ class ModelOptions(c.Structure):
         ("any_rank", c.c_bool),
         ("quantize_activations", c.c_bool),
         ("precision", c.c_int),
+        ("cache_folder", c.c_char_p),
     )
 
 

@@ -90,6 +90,7 @@ static bool measure(const request *asked, trial *t) {
   const twite_model_options model = {.size = sizeof model,
                                      .memory_limit = asked->memory_limit,
                                      .reference = asked->reference,
+                                     .cache_folder = asked->cache,
                                      .precision = asked->in_float16 ? TWITE_F16 : TWITE_F32};
   const twite_session_options session = session_options_of(asked);
   const twite_generator_options options = {

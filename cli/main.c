@@ -152,9 +152,8 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
   }
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
   if (!check_output_options(asked)) return false;
-  if (!asked->delegate &&
-      (asked->delegate_options || asked->cache || asked->fallback || asked->all_partitions))
-    return fail("-D, --cache, --fallback and --all-partitions need --delegate");
+  if (!asked->delegate && (asked->delegate_options || asked->fallback || asked->all_partitions))
+    return fail("-D, --fallback and --all-partitions need --delegate");
   if (chosen->bit == DEVICES)
     return !poptPeekArg(parser) ||
            fail("unexpected \"%s\"; a name goes after --delegate", poptPeekArg(parser));
@@ -270,8 +269,8 @@ static int perform(const command *chosen, int argc, const char **argv) {
        {"fallback", 0, POPT_ARG_NONE, &asked.fallback, 0,
         "If the delegate fails, warn and use the CPU", NULL}},
       {OPENS,
-       {"cache", 0, POPT_ARG_STRING, &asked.cache, 0, "Keep the delegate's compiled programs here",
-        "DIR"}},
+       {"cache", 0, POPT_ARG_STRING, &asked.cache, 0,
+        "Keep packed weights, or the delegate's programs, here", "DIR"}},
       {OPENS,
        {"all-partitions", 0, POPT_ARG_NONE, &asked.all_partitions, 0,
         "Delegate even where the copies cost more than the work", NULL}},

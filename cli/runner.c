@@ -113,12 +113,18 @@ static bool open_file(runner *r, const request *asked) {
                                        .delegation = delegation.delegate ? &delegation : NULL,
                                        .kept_tensors = (const char *const *)asked->kept,
                                        .kept_tensor_count = length_of(asked->kept),
-                                       .threads = (size_t)asked->threads,
+                                       .threads = asked->threads ? (size_t)asked->threads
+                                                                 : TWITE_DEFAULT_THREADS,
+                                       .cache_folder = asked->cache,
                                        .keep_graph = asked->keep_graph,
                                        .resizable = r->asked.resizable,
                                        .any_rank = asked->any_rank,
                                        .keep_metadata = asked->keep_metadata};
-  if (!open_with(r, &options, &error)) return override(r, options);
+  if (!open_with(r, &options, &error)) {
+    if (r->model && twite_model_cache_use(r->model) == TWITE_CACHE_UNWRITABLE && !asked->is_repeat)
+      fail("warning: the packed weights cannot be written to %s", asked->cache);
+    return override(r, options);
+  }
   const twite_model_options describing = {.size = sizeof describing,
                                           .memory_limit = asked->memory_limit,
                                           .describe_only = true,

@@ -59,7 +59,13 @@ set(plain ${sources})
 list(FILTER plain INCLUDE REGEX /src/ops/)
 set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS
   "$<$<C_COMPILER_ID:GNU>:-falign-functions=1;-falign-jumps=1;-falign-labels=1;-freorder-blocks-algorithm=simple>")
-add_library(twite_core OBJECT ${sources})
+file(GLOB_RECURSE all_files CONFIGURE_DEPENDS *.[ch] *.cmake ${PROJECT_SOURCE_DIR}/include/*.h)
+string(SHA256 facts "${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION} ${CMAKE_C_FLAGS} \
+${CMAKE_BUILD_TYPE} ${CMAKE_SYSTEM_NAME} ${CMAKE_SYSTEM_PROCESSOR} ${TWITE_CLASSICAL}")
+add_custom_command(OUTPUT build_id.c DEPENDS ${all_files} CMakeLists.txt VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DFACTS=${facts} -DOUTPUT=build_id.c
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/build_id.cmake)
+add_library(twite_core OBJECT ${sources} build_id.c)
 target_link_libraries(twite_core PRIVATE twite_internal)
 set(objects $<TARGET_OBJECTS:twite_core>)
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MOST_VARIANTS = 16, DEFAULT_THREADS = 4 };
+enum { MOST_VARIANTS = 16 };
 
 static const OrtSessionOptions default_options;
 
@@ -110,8 +110,8 @@ OrtStatus *ort_find_port(const ports *list, const char *what, const char *name, 
 static OrtStatus *open_model(OrtSession *session, const char *const *overridden, size_t count,
                              twite_model **model) {
   const twite_model_options options = {.size = sizeof options,
-                                       .threads =
-                                           session->threads ? session->threads : DEFAULT_THREADS,
+                                       .threads = session->threads ? session->threads
+                                                                   : TWITE_DEFAULT_THREADS,
                                        .keep_metadata = !count,
                                        .overridden = overridden,
                                        .overridden_count = count};

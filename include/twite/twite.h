@@ -20,6 +20,7 @@ extern "C" {
 #endif
 #define TWITE_VERSION "0.1.0"
 #define TWITE_MAX_RANK 8
+#define TWITE_DEFAULT_THREADS 4 // The most that a session takes unless it is told.
 
 // The version of the library that is linked, which may be newer than TWITE_VERSION.
 TWITE_API const char *twite_version(void);
@@ -190,6 +191,10 @@ typedef struct twite_model_options {
   // TWITE_F16 lets float convolutions and matrix products compute in float16, on a CPU that has
   // such arithmetic (Armv8.2). Any other keeps to float32, which is the default.
   twite_type precision;
+  // A folder, made if need be, in which to keep the packed weights. They are mapped from there when
+  // the same model is next opened in the same way. The files may be removed at any time, but not
+  // written to. A model with a delegation, operators or `external_data` does not use it.
+  const char *cache_folder;
 } twite_model_options;
 
 // The file's content tells its format. Once this returns, the file may be changed or removed. On
@@ -210,6 +215,15 @@ TWITE_API void twite_model_free(twite_model *model);
 TWITE_API const char *
 twite_model_format(const twite_model *model); // "tflite", "circle", "onnx" or "ms"
 TWITE_API const char *twite_model_isa(const twite_model *model); // The set that it runs on.
+
+// What became of the options' `cache_folder`. The model gives the same results in every case.
+typedef enum twite_cache_use {
+  TWITE_CACHE_UNUSED = 0,
+  TWITE_CACHE_READ = 1,       // The weights are mapped from it.
+  TWITE_CACHE_WRITTEN = 2,    // It had no sound file for this model, and now has.
+  TWITE_CACHE_UNWRITABLE = 3, // It had none, and is full or read-only.
+} twite_cache_use;
+TWITE_API twite_cache_use twite_model_cache_use(const twite_model *model);
 
 // The operator kinds in the file, by the file's names, with each one's number of nodes. Returns
 // null past the last.

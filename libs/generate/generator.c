@@ -11,7 +11,7 @@
 #include <malloc.h>
 #endif
 
-enum { USUAL_PIECE = 256, USUAL_THREADS = 4 };
+enum { USUAL_PIECE = 256 };
 
 struct twite_generator {
   twite_generator_info info;
@@ -64,7 +64,7 @@ static twite_status open_models(twite_generator *g, const twite_generator_option
     TRY(twite_pool_create(&threads, &g->pool, error));
     session.pool = g->pool;
   }
-  if (!model.threads) model.threads = session.threads ? session.threads : USUAL_THREADS;
+  if (!model.threads) model.threads = session.threads ? session.threads : TWITE_DEFAULT_THREADS;
   if (g->folder.encoder) {
     TRY(twite_model_open(g->folder.encoder, &model, &g->encoder_model, error));
     TRY(describe_encoder(g, error));

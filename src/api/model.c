@@ -26,16 +26,8 @@ static twite_status open_delegate(twite_model *model, const twite_delegation *gi
   return tw_host_open(model->host, &asked, &model->module.region, error);
 }
 
-// Where a model lies: at a path, in a part of an open file, or else in memory.
-typedef struct origin {
-  const char *path;
-  const int *descriptor;
-  uint64_t offset, length;
-  tw_mapping memory;
-} origin;
-
 // Weights that were read from both sides of a write would belong to no model.
-static twite_status check_unchanged(const twite_model *model, const origin *from,
+static twite_status check_unchanged(const twite_model *model, const tw_origin *from,
                                     twite_error *error) {
   bool was_written =
       from->path
@@ -49,16 +41,18 @@ static twite_status check_unchanged(const twite_model *model, const origin *from
   return tw_fail(error, TWITE_SYSTEM, "the model was written to while it was being opened");
 }
 
-static twite_status leave_files(twite_model *model, const origin *from, twite_error *error) {
+static twite_status leave_files(twite_model *model, const tw_origin *from, const char *cache_folder,
+                                twite_error *error) {
   TW_TRY(tw_detach_constants(model, error));
   TW_TRY(check_unchanged(model, from, error));
+  tw_weight_cache_store(&model->cache, cache_folder);
   if (model->keeps_mapped) return TWITE_OK;
   tw_unmap(&model->mapping);
   for (size_t i = 0; i < model->module.file_count; i++) tw_unmap(&model->module.files[i].mapping);
   return TWITE_OK;
 }
 
-static twite_status read_model(twite_model *model, const origin *from,
+static twite_status read_model(twite_model *model, const tw_origin *from,
                                const twite_model_options *options, twite_error *error) {
   if (from->path) TW_TRY(tw_map_file(from->path, &model->mapping, error));
   if (from->descriptor)
@@ -84,13 +78,19 @@ static twite_status read_model(twite_model *model, const origin *from,
     return tw_fail(error, TWITE_INVALID, "it has no initialiser that can be overridden");
   TW_TRY(tw_detach_descriptions(model, error));
   TW_TRY(tw_module_keep(&model->module, options->kept_tensors, options->kept_tensor_count, error));
+  const tw_weight_source packed_from = {.options = options,
+                                        .cpu = &model->cpu,
+                                        .origin = from,
+                                        .file = file,
+                                        .module = &model->module};
+  TW_TRY(tw_weight_cache_open(&model->cache, &packed_from, error));
   TW_TRY(options->describe_only ? tw_model_describe(model, error)
                                 : tw_model_build(model, options->reference, error));
-  return leave_files(model, from, error);
+  return leave_files(model, from, options->cache_folder, error);
 }
 
-static twite_status load(twite_model *model, const origin *from, const twite_model_options *options,
-                         twite_error *error) {
+static twite_status load(twite_model *model, const tw_origin *from,
+                         const twite_model_options *options, twite_error *error) {
   const char *cap = options->isa ? options->isa : tw_environment("TWITE_ISA");
   TW_TRY(tw_describe_cpu(cap, options->precision, &model->cpu, error));
   TW_TRY(check_operators(options, error));
@@ -104,11 +104,12 @@ static twite_status load(twite_model *model, const origin *from, const twite_mod
   const uint64_t mode = tw_float_mode_enter();
   const twite_status status = read_model(model, from, options, error);
   tw_float_mode_restore(mode);
+  tw_region_free(&model->cache.log.region);
   if (status && from->path) tw_error_prefix(error, "%s", from->path);
   return status;
 }
 
-static twite_status open_model(const origin *from, const twite_model_options *given,
+static twite_status open_model(const tw_origin *from, const twite_model_options *given,
                                twite_model **result, twite_error *error) {
   *result = NULL;
   twite_model_options options = {0};
@@ -129,21 +130,21 @@ static twite_status open_model(const origin *from, const twite_model_options *gi
 
 twite_status twite_model_open(const char *path, const twite_model_options *options,
                               twite_model **model, twite_error *error) {
-  return open_model(&(origin){.path = path ? path : ""}, options, model, error);
+  return open_model(&(tw_origin){.path = path ? path : ""}, options, model, error);
 }
 
 twite_status twite_model_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                          const twite_model_options *options, twite_model **model,
                                          twite_error *error) {
   return open_model(
-      &(origin){.path = NULL, .descriptor = &descriptor, .offset = offset, .length = length},
+      &(tw_origin){.path = NULL, .descriptor = &descriptor, .offset = offset, .length = length},
       options, model, error);
 }
 
 twite_status twite_model_open_memory(const void *bytes, size_t size,
                                      const twite_model_options *options, twite_model **model,
                                      twite_error *error) {
-  return open_model(&(origin){.memory = {bytes, bytes ? size : 0}}, options, model, error);
+  return open_model(&(tw_origin){.memory = {bytes, bytes ? size : 0}}, options, model, error);
 }
 
 void twite_model_free(twite_model *model) {
@@ -151,12 +152,14 @@ void twite_model_free(twite_model *model) {
   if (model->host) tw_host_close(model->host);
   tw_module_free(&model->module);
   tw_unmap(&model->mapping);
+  tw_unmap(&model->cache.mapping);
   const twite_allocator allocator = model->heap.allocator;
   allocator.release(allocator.context, model, sizeof *model);
 }
 
 const char *twite_model_format(const twite_model *model) { return model->module.format; }
 const char *twite_model_isa(const twite_model *model) { return model->cpu.isa->name; }
+twite_cache_use twite_model_cache_use(const twite_model *model) { return model->cache.use; }
 size_t twite_model_variable_count(const twite_model *model) { return model->module.variable_count; }
 size_t twite_model_signature_count(const twite_model *model) {
   return model->module.signature_count;

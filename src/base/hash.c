@@ -60,6 +60,13 @@ void tw_hash_add(tw_hash *hash, const void *bytes, size_t size) {
   }
 }
 
+void tw_hash_number(tw_hash *hash, uint64_t number) { tw_hash_add(hash, &number, sizeof number); }
+
+void tw_hash_text(tw_hash *hash, const char *text) {
+  tw_hash_number(hash, strlen(text));
+  tw_hash_add(hash, text, strlen(text));
+}
+
 tw_digest tw_hash_end(tw_hash *hash) {
   memset(hash->block + hash->filled, 0, sizeof hash->block - hash->filled);
   compress(hash, true);

@@ -17,4 +17,6 @@ typedef struct tw_hash {
 
 tw_hash tw_hash_begin(void);
 void tw_hash_add(tw_hash *hash, const void *bytes, size_t size);
+void tw_hash_number(tw_hash *hash, uint64_t number);
+void tw_hash_text(tw_hash *hash, const char *text); // With its length.
 tw_digest tw_hash_end(tw_hash *hash);

@@ -3,8 +3,6 @@
 #include "base/arith.h"
 #include "base/os/system.h"
 
-enum { DEFAULT_THREADS = 4 }; // Phones have about this many fast cores.
-
 twite_status tw_pool_open(tw_pool *pool, const twite_pool_options *options, size_t callers,
                           tw_heap *heap, twite_error *error) {
   *pool = (tw_pool){.size = 1, .host = options->parallel_for, .host_context = options->context};
@@ -13,7 +11,7 @@ twite_status tw_pool_open(tw_pool *pool, const twite_pool_options *options, size
                    TW_MAX_THREADS);
   if (options->threads == 1) return TWITE_OK;
   const size_t cpus = tw_cpu_count();
-  const size_t asked = options->threads ? options->threads : tw_min(cpus, DEFAULT_THREADS);
+  const size_t asked = options->threads ? options->threads : tw_min(cpus, TWITE_DEFAULT_THREADS);
   // Threads beyond the CPUs would only take turns with the others, and hold them up.
   if (!pool->host && tw_min(asked, cpus) > 1)
     TW_TRY(tw_workers_create(heap, tw_min(asked, cpus) - 1, callers, options->spin_microseconds,

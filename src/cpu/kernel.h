@@ -22,6 +22,11 @@ typedef struct tw_preparation {
 const void **tw_packed_constant(const tw_preparation *context, const tw_tensor *constant,
                                 const void *key, size_t key_size);
 
+// Aligned memory for packed weights, or for anything else that takes a pass over them. If it comes
+// from a cache it `is_filled` already, and is read-only. So it may hold no pointer, and nothing may
+// depend on the filling but its bytes. Returns null if memory runs out.
+void *tw_packed_block(const tw_preparation *context, size_t size, bool *is_filled);
+
 typedef struct tw_kernel {
   const char *name;
   size_t state_size;

@@ -52,6 +52,7 @@ const void **tw_packed_constant(const tw_preparation *context, const tw_tensor *
   enum { LONGEST_SEARCH = 16 }; // A file can give the same bytes any number of scales.
   tw_packed_table *table = context->packed;
   const void *identity = identity_of(constant);
+  if (table->log) table->log->place++;
   if (table->count == table->bucket_count && !grow(table)) return NULL;
   entry *found = *bucket_of(table, identity);
   for (size_t i = 0; found && i < LONGEST_SEARCH; i++, found = found->next)
@@ -65,4 +66,31 @@ const void **tw_packed_constant(const tw_preparation *context, const tw_tensor *
   insert(table, added);
   table->count++;
   return &added->packed;
+}
+
+static const void *replay(tw_packed_log *log, size_t size) {
+  const size_t padded = tw_round_up(size, TW_ALIGNMENT), index = log->count++;
+  log->has_strayed |= index >= log->stored_count || log->stored[index].place != log->place ||
+                      log->stored[index].size != size || padded > log->rest.size;
+  if (log->has_strayed) return NULL;
+  const char *bytes = log->rest.bytes;
+  log->rest = (twite_piece){bytes + padded, log->rest.size - padded};
+  return bytes;
+}
+
+void *tw_log_block(tw_packed_log *log, tw_region *region, size_t size, bool *is_filled) {
+  const void *stored = log && log->stored ? replay(log, size) : NULL;
+  *is_filled = stored;
+  if (stored) return (void *)stored;
+  void *bytes = tw_region_block(region, size);
+  if (!bytes || !log || !log->records) return bytes;
+  tw_logged_block *blocks = tw_region_grow(&log->region, log->blocks, log->count, sizeof *blocks);
+  if (!blocks) return NULL;
+  log->blocks = blocks;
+  blocks[log->count++] = (tw_logged_block){bytes, {.place = log->place, .size = size}};
+  return bytes;
+}
+
+void *tw_packed_block(const tw_preparation *context, size_t size, bool *is_filled) {
+  return tw_log_block(context->packed->log, context->region, size, is_filled);
 }

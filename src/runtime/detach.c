@@ -13,6 +13,7 @@ typedef struct reference {
   const unsigned char *start;
   size_t size;   // TEXT for a string that has not been measured yet.
   void *pointer; // Where the pointer is kept.
+  size_t file;
 } reference;
 
 #define TEXT SIZE_MAX
@@ -23,11 +24,19 @@ typedef struct collector {
   size_t count;
 } collector;
 
-static bool is_in_a_file(const twite_model *model, const void *address) {
-  bool found = tw_mapping_holds(&model->mapping, address);
-  for (size_t i = 0; !found && i < model->module.file_count; i++)
-    found = tw_mapping_holds(&model->module.files[i].mapping, address);
-  return found;
+enum { NO_FILE, MAIN_FILE, FIRST_EXTERNAL_FILE };
+
+static size_t file_of(const twite_model *model, const void *address) {
+  if (tw_mapping_holds(&model->mapping, address)) return MAIN_FILE;
+  for (size_t i = 0; i < model->module.file_count; i++)
+    if (tw_mapping_holds(&model->module.files[i].mapping, address)) return FIRST_EXTERNAL_FILE + i;
+  return NO_FILE;
+}
+
+void tw_model_fetch_pages(const twite_model *model, const void *bytes, size_t size) {
+  tw_mapping_fetch(&model->mapping, bytes, size);
+  for (size_t i = 0; i < model->module.file_count; i++)
+    tw_mapping_fetch(&model->module.files[i].mapping, bytes, size);
 }
 
 void tw_model_drop_pages(const twite_model *model, const void *bytes, size_t size) {
@@ -40,9 +49,10 @@ static void note(collector *c, const void *pointer, size_t size) {
   const unsigned char *start;
   memcpy((void *)&start, pointer, sizeof start);
   // External files hold no names.
-  if (size == TEXT ? !tw_mapping_holds(&c->model->mapping, start) : !is_in_a_file(c->model, start))
-    return;
-  if (c->list) c->list[c->count] = (reference){start, size, (void *)pointer};
+  if (size == TEXT && !tw_mapping_holds(&c->model->mapping, start)) return;
+  const size_t file = file_of(c->model, start);
+  if (file == NO_FILE) return;
+  if (c->list) c->list[c->count] = (reference){start, size, (void *)pointer, file};
   c->count++;
 }
 
@@ -105,16 +115,18 @@ static void note_constants(collector *c) {
       if (!tensor->data || tensor->owned.bytes) continue;
       if (tw_is_constant(tensor) && tensor->uses && !c->model->only_describes)
         note(c, (const void *)&tensor->data, tw_stored_bytes(tensor));
-      else if (is_in_a_file(c->model, tensor->data))
+      else if (file_of(c->model, tensor->data) != NO_FILE)
         tensor->data = NULL; // Nothing will read it.
     }
   }
 }
 
-static int by_address(const void *a, const void *b) {
-  const uintptr_t first = (uintptr_t)((const reference *)a)->start,
-                  second = (uintptr_t)((const reference *)b)->start;
-  return (first > second) - (first < second);
+// The order does not depend on where the files are mapped, so the copy can come from a cache.
+static int by_place(const void *a, const void *b) {
+  const reference *first = a, *second = b;
+  if (first->file != second->file) return first->file > second->file ? 1 : -1;
+  if (first->start != second->start) return first->start > second->start ? 1 : -1;
+  return (first->size > second->size) - (first->size < second->size);
 }
 
 // Many tensors may have one name, which is measured once.
@@ -133,6 +145,7 @@ static void move(const twite_model *model, unsigned char *to, const unsigned cha
   enum { PIECE = 1 << 20 };
   for (size_t done = 0, piece; done < size; done += piece) {
     piece = tw_min(size - done, PIECE - (uintptr_t)(from + done) % PIECE);
+    tw_model_fetch_pages(model, from + done, piece);
     memcpy(to + done, from + done, piece);
     tw_model_drop_pages(model, from + done, piece);
   }
@@ -142,7 +155,7 @@ static void move(const twite_model *model, unsigned char *to, const unsigned cha
 // are copied as one, so the copy is no larger than the files. Returns the block's size, and with no
 // block does nothing else.
 static size_t relocate(const twite_model *model, const reference *list, size_t count,
-                       unsigned char *block) {
+                       unsigned char *block, bool is_filled) {
   enum { WIDEST_ELEMENT = 8 };
   size_t used = 0;
   for (size_t first = 0, end; first < count; first = end) {
@@ -150,7 +163,7 @@ static size_t relocate(const twite_model *model, const reference *list, size_t c
     size_t size = list[first].size;
     for (end = first + 1; end < count; end++) {
       const size_t offset = (uintptr_t)list[end].start - (uintptr_t)start;
-      if (offset >= size) break;
+      if (list[end].file != list[first].file || offset >= size) break;
       size = tw_max(size, offset + list[end].size);
     }
     // Elements stay as well aligned as they were.
@@ -160,13 +173,14 @@ static size_t relocate(const twite_model *model, const reference *list, size_t c
       const unsigned char *moved = block + used + (list[i].start - start);
       memcpy(list[i].pointer, (const void *)&moved, sizeof moved);
     }
-    if (block) move(model, block + used, start, size);
+    if (block && !is_filled) move(model, block + used, start, size);
     used += size;
   }
   return used;
 }
 
-static twite_status detach(twite_model *model, void (*note_all)(collector *), twite_error *error) {
+static twite_status detach(twite_model *model, void (*note_all)(collector *), tw_packed_log *log,
+                           twite_error *error) {
   if (!model->mapping.bytes || model->keeps_mapped) return TWITE_OK;
   collector c = {model};
   note_all(&c);
@@ -175,19 +189,21 @@ static twite_status detach(twite_model *model, void (*note_all)(collector *), tw
   TW_TRY(tw_buffer_reserve(&room, &model->heap, tw_size_mul(c.count, sizeof(reference)), error));
   c = (collector){model, (reference *)room.bytes};
   note_all(&c);
-  qsort(c.list, c.count, sizeof *c.list, by_address);
+  qsort(c.list, c.count, sizeof *c.list, by_place);
   measure_texts(c.list, c.count);
-  unsigned char *block =
-      tw_region_block(&model->module.region, relocate(model, c.list, c.count, NULL));
-  if (block) (void)relocate(model, c.list, c.count, block);
+  const size_t size = relocate(model, c.list, c.count, NULL, false);
+  bool is_filled;
+  unsigned char *block = tw_log_block(log, &model->module.region, size, &is_filled);
+  if (block) (void)relocate(model, c.list, c.count, block, is_filled);
   tw_buffer_free(&room, &model->heap);
   return block ? TWITE_OK : tw_no_memory(error);
 }
 
 twite_status tw_detach_descriptions(twite_model *model, twite_error *error) {
-  return detach(model, note_descriptions, error);
+  return detach(model, note_descriptions, NULL, error);
 }
 
 twite_status tw_detach_constants(twite_model *model, twite_error *error) {
-  return detach(model, note_constants, error);
+  model->cache.log.place++;
+  return detach(model, note_constants, &model->cache.log, error);
 }

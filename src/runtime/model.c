@@ -84,10 +84,15 @@ static void drop_weight(twite_model *model, tw_tensor *weight) {
 }
 
 // This brings the weights into the cache for packing, so it costs little.
-static void measure_weights(const tw_isa *isa, tw_tensor *weights) {
-  if (!weights || !tw_is_constant(weights) || tw_stored_type(weights) != TWITE_F32) return;
-  const tw_range range = isa->requantize->measure(weights->data, tw_elements(weights));
-  weights->is_huge = fmaxf(-range.low, range.high) > TW_HUGE_FACTOR;
+static twite_status measure_weights(const tw_preparation *context, tw_tensor *weights) {
+  if (!weights || !tw_is_constant(weights) || tw_stored_type(weights) != TWITE_F32) return TWITE_OK;
+  bool is_known;
+  tw_range *range = tw_packed_block(context, sizeof *range, &is_known);
+  if (!range) return tw_no_memory(context->error);
+  if (!is_known)
+    *range = context->cpu->isa->requantize->measure(weights->data, tw_elements(weights));
+  weights->is_huge = fmaxf(-range->low, range->high) > TW_HUGE_FACTOR;
+  return TWITE_OK;
 }
 
 // Other nodes that depend on shapes alone, such as masks and tables of positions, may be large.
@@ -106,13 +111,17 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && !tw_input_in(i, packed)) TW_TRY(settle(model, node->in[i], error));
   choice->kernel = kernel;
-  if (model->flushes && tw_has(node, TW_OP_PRODUCT))
-    measure_weights(model->cpu.isa, node->in[TW_WEIGHTS]);
+  for (size_t i = 0; i < node->in_count && !model->cache.log.stored; i++)
+    if (node->in[i] && tw_input_in(i, packed) && tw_is_constant(node->in[i]))
+      tw_model_fetch_pages(model, node->in[i]->data, tw_stored_bytes(node->in[i]));
+  model->cache.log.place++;
   const tw_preparation context = {.cpu = &model->cpu,
                                   .region = &model->module.region,
                                   .error = error,
                                   .pool = &model->packers,
                                   .packed = &model->packed};
+  if (model->flushes && tw_has(node, TW_OP_PRODUCT))
+    TW_TRY(measure_weights(&context, node->in[TW_WEIGHTS]));
   if (kernel && kernel->prepare) TW_TRY(kernel->prepare(node, &context, &choice->prepared));
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && tw_input_in(i, packed) && tw_is_constant(node->in[i]) && !node->partition)
@@ -139,12 +148,12 @@ static size_t weight_bytes(const tw_module *module) {
 static twite_status prepare_kernels(twite_model *model, bool reference, twite_error *error) {
   enum { WORTH_THREADS = 1 << 20 };
   tw_module *module = &model->module;
-  const size_t bytes = reference ? 0 : weight_bytes(module);
+  const size_t bytes = reference || model->cache.log.stored ? 0 : weight_bytes(module);
   tw_region_expect(&module->region, bytes); // Page faults are most of the time that packing takes.
   const twite_pool_options packers = {.threads = model->packing_threads};
   if (bytes >= WORTH_THREADS && packers.threads)
     TW_TRY(tw_pool_open(&model->packers, &packers, 1, &model->heap, error));
-  model->packed.region.heap = &model->heap;
+  model->packed = (tw_packed_table){.region.heap = &model->heap, .log = &model->cache.log};
   model->choices = TW_NEW(&module->region, tw_choice *, module->graph_count);
   if (!model->choices) return tw_no_memory(error);
   for (size_t g = 0; g < module->graph_count; g++) {

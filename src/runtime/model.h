@@ -5,6 +5,7 @@
 #include "cpu/packed.h"
 #include "formats/read.h"
 #include "runtime/delegate/host.h"
+#include "runtime/weight_cache.h"
 
 typedef struct tw_choice {
   const tw_kernel *kernel; // Null for the reference.
@@ -23,6 +24,7 @@ struct twite_model {
   size_t packing_threads;
   const char *last_row_of; // The caller's, while the model opens.
   bool quantizes_activations;
+  tw_weight_cache cache;
   tw_packed_table packed; // Only while it is being opened.
   tw_pool packers;        // Only while it is being opened.
   bool flushes;           // The CPU is slow with subnormals, so some steps take them for zero.
@@ -43,6 +45,8 @@ twite_status tw_model_check_whole(const twite_model *model, twite_error *error);
 twite_status tw_detach_descriptions(twite_model *model, twite_error *error);
 // The data of the constants that are still in use.
 twite_status tw_detach_constants(twite_model *model, twite_error *error);
+// Brings in the pages of a part of its files that is about to be packed or copied.
+void tw_model_fetch_pages(const twite_model *model, const void *bytes, size_t size);
 // Gives back the pages of a part of its files that has been packed or copied.
 void tw_model_drop_pages(const twite_model *model, const void *bytes, size_t size);
 

@@ -25,17 +25,17 @@ static twite_status load(weights *open, const char *source, size_t size, bool is
 
 PyObject *open_weights(PyObject *module, PyObject *arguments) {
   (void)module;
-  PyObject *source, *delegate, *kept, *overridden;
+  PyObject *source, *delegate, *kept, *overridden, *cache;
   int is_path, reference, resizable, keep_mapped, keep_metadata, keep_tables, any_rank, in_float16;
   Py_ssize_t threads, memory_limit;
-  if (!PyArg_ParseTuple(arguments, "SpppOO!nnpppO!pp", &source, &is_path, &reference, &resizable,
+  if (!PyArg_ParseTuple(arguments, "SpppOO!nnpppO!ppO", &source, &is_path, &reference, &resizable,
                         &delegate, &PyTuple_Type, &kept, &threads, &memory_limit, &keep_mapped,
                         &keep_metadata, &keep_tables, &PyTuple_Type, &overridden, &any_rank,
-                        &in_float16))
+                        &in_float16, &cache))
     return NULL;
   twite_model_options options = {.size = sizeof options,
                                  .reference = reference,
-                                 .threads = (size_t)threads,
+                                 .threads = threads ? (size_t)threads : TWITE_DEFAULT_THREADS,
                                  .memory_limit = (size_t)memory_limit,
                                  .resizable = resizable,
                                  .keep_mapped = keep_mapped,
@@ -43,9 +43,11 @@ PyObject *open_weights(PyObject *module, PyObject *arguments) {
                                  .keep_tables = keep_tables,
                                  .any_rank = any_rank,
                                  .precision = in_float16 ? TWITE_F16 : TWITE_F32};
+  if (cache != Py_None && !PyArg_Parse(cache, "y", &options.cache_folder)) return NULL;
   delegation delegated;
   if (delegate != Py_None) {
     if (!read_delegation(delegate, &delegated)) return NULL;
+    if (!delegated.request.cache_folder) delegated.request.cache_folder = options.cache_folder;
     options.delegation = &delegated.request;
   }
   options.kept_tensor_count = (size_t)PyTuple_Size(kept);

@@ -44,6 +44,7 @@ class Options:
     any_rank: bool = False
     profile: bool = False
     precision: str = "f32"
+    cache: bytes | None = None
 
 
 class Opened:
@@ -68,6 +69,7 @@ class Opened:
                 options.overridden,
                 options.any_rank,
                 options.precision == "f16",
+                options.cache,
             )
         source.remember(self.weights)
         self.format, self.variables, signatures = _native.describe(self.weights)
@@ -290,11 +292,12 @@ def load(
     override: Iterable[str] = (),
     any_rank: bool = False,
     precision: str = "f32",
+    cache: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Opens a model from its path or its bytes. The content tells the format.
 
-    threads: for each call, the caller's included. By default the process's CPUs, up to 4. If
-        given, they also pack the weights.
+    threads: for each call, the caller's included. By default the process's CPUs, up to 4. They
+        also pack the weights.
     resizable: lets an array change a dimension that the file fixes, such as a batch of 1.
     reference: no rewrites and no fast kernels: slow, for finding faults.
     delegate: another device to run on, by its plug-in's name or with options.
@@ -310,6 +313,7 @@ def load(
         file again for the first call that does.
     precision: "f16" lets convolutions and matrix products compute in float16, on a CPU that has
         such arithmetic (Armv8.2). Any other keeps to float32.
+    cache: a folder in which to keep the packed weights, or a delegate's programs, for later loads.
     """
     if precision not in ("f32", "f16"):
         raise ValueError(f'precision must be "f32" or "f16", not {precision!r}')
@@ -333,5 +337,6 @@ def load(
         overridden=(override,) if isinstance(override, str) else tuple(override),
         any_rank=any_rank,
         precision=precision,
+        cache=None if cache is None else os.fsencode(os.path.abspath(cache)),
     )
     return Model(Opened(source_of(model), options), 0)

@@ -44,6 +44,7 @@ def open(
     overridden: tuple[str, ...],
     any_rank: bool,
     in_float16: bool,
+    cache: bytes | None,
     /,
 ) -> Weights: ...
 

@@ -44,3 +44,15 @@ bool tw_remove(const char *path);
 void tw_make_folder(const char *path);
 // Does the work with the thread's signals held back.
 void tw_without_signals(void (*work)(void *argument), void *argument);
+
+// Only linux/ has these so far. Without them, a cache costs a pass over the model.
+#ifdef __linux__
+bool tw_read_identity(int file, bool flushes, tw_identity *identity); // See tw_identify_descriptor.
+void tw_fetch_pages(const void *pages, size_t size);
+#else
+static inline bool tw_read_identity(int file, bool flushes, tw_identity *identity) {
+  (void)file, (void)flushes, (void)identity;
+  return false;
+}
+static inline void tw_fetch_pages(const void *pages, size_t size) { (void)pages, (void)size; }
+#endif

@@ -83,10 +83,37 @@ bool tw_path_was_written(const char *path, const char *name, tw_stamp then) {
   return tw_describe_path(name ? beside : path, &facts) && was_written(facts.stamp, then);
 }
 
+bool tw_identify_descriptor(int file, tw_stamp mapped, bool flushes, tw_identity *identity) {
+  return tw_read_identity(file, flushes, identity) &&
+         memcmp(&identity->stamp, &mapped, sizeof mapped) == 0;
+}
+
+bool tw_identify_path(const char *path, const char *name, tw_stamp mapped, bool flushes,
+                      tw_identity *identity) {
+  char beside[TWITE_PATH_BYTES];
+  if (name && !resolve_beside(path, name, beside)) return false;
+  const int file = tw_open_to_read(name ? beside : path);
+  if (file < 0) return false;
+  const bool is_known = tw_identify_descriptor(file, mapped, flushes, identity);
+  (void)tw_close(file);
+  return is_known;
+}
+
+static bool holds_all(const tw_mapping *mapping, const void *bytes, size_t size) {
+  const size_t offset = (uintptr_t)bytes - (uintptr_t)mapping->bytes;
+  return offset < mapping->size && size <= mapping->size - offset;
+}
+
+void tw_mapping_fetch(const tw_mapping *mapping, const void *bytes, size_t size) {
+  enum { WORTH_FETCHING = 128 << 10 }; // One fault brings in half of this.
+  if (size < WORTH_FETCHING || !holds_all(mapping, bytes, size)) return;
+  const size_t lead = (uintptr_t)bytes % tw_mapping_unit();
+  tw_fetch_pages((const char *)bytes - lead, lead + size);
+}
+
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {
   enum { WORTH_DROPPING = 32 << 10 }; // The next fault would map a smaller piece again anyway.
-  const size_t offset = (uintptr_t)bytes - (uintptr_t)mapping->bytes;
-  if (offset >= mapping->size || size > mapping->size - offset) return;
+  if (!holds_all(mapping, bytes, size)) return;
   const size_t page = tw_mapping_unit(), skipped = -(uintptr_t)bytes % page;
   if (size >= tw_max(skipped + page, WORTH_DROPPING))
     tw_drop_pages((const char *)bytes + skipped, (size - skipped) / page * page);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/os/stamp.h"
+#include <twite/save.h>
 
 typedef struct tw_mapping {
   const unsigned char *bytes;
@@ -27,10 +28,25 @@ twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mappi
 // tw_map_beside.
 bool tw_descriptor_was_written(int file, tw_stamp then);
 bool tw_path_was_written(const char *path, const char *name, tw_stamp then);
+// False if it is not the file that was `mapped`, or if a write could go unnoticed: on a file system
+// that is not known to keep such times, or so soon after a change that the clock may not have
+// moved. With `flushes`, a later write through another's mapping will be noticed too.
+bool tw_identify_descriptor(int file, tw_stamp mapped, bool flushes, tw_identity *identity);
+bool tw_identify_path(const char *path, const char *name, tw_stamp mapped, bool flushes,
+                      tw_identity *identity);
+
+// Brings in the pages of a part that is about to be read, for less than their faults would cost.
+// Does nothing for bytes outside the mapping.
+void tw_mapping_fetch(const tw_mapping *mapping, const void *bytes, size_t size);
 // Gives back the pages of a part that will not be read soon; a later read brings them in again.
 // Does nothing for bytes outside the mapping.
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size);
 void tw_unmap(tw_mapping *mapping);
+
+// As twite_save, for one private file whose pieces come from `next` until one is empty.
+typedef twite_piece tw_next_piece(void *context);
+twite_status tw_save_private(const char *path, tw_next_piece *next, void *context,
+                             twite_error *error);
 
 bool tw_exists(const char *path);
 // The start of a small file, terminated; empty if it cannot be read.

@@ -29,10 +29,25 @@ twite_status tw_map_beside(const char *path, const char *name, tw_mapping *mappi
 bool tw_descriptor_was_written(int file, tw_stamp then) { return false; }
 bool tw_path_was_written(const char *path, const char *name, tw_stamp then) { return false; }
 
+bool tw_identify_descriptor(int file, tw_stamp mapped, bool flushes, tw_identity *identity) {
+  return false;
+}
+
+bool tw_identify_path(const char *path, const char *name, tw_stamp mapped, bool flushes,
+                      tw_identity *identity) {
+  return false;
+}
+
+void tw_mapping_fetch(const tw_mapping *mapping, const void *bytes, size_t size) {}
 void tw_mapping_drop(const tw_mapping *mapping, const void *bytes, size_t size) {}
 void tw_unmap(tw_mapping *mapping) {}
 
 twite_status twite_save(const twite_new_file *files, size_t count, twite_error *error) {
+  return refuse(error);
+}
+
+twite_status tw_save_private(const char *path, tw_next_piece *next, void *context,
+                             twite_error *error) {
   return refuse(error);
 }
 

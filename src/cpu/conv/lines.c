@@ -108,8 +108,10 @@ static size_t plane_of(size_t elements) {
 static twite_status transform(line_filter *f, const tw_node *node, const tw_preparation *context) {
   const tw_isa *isa = context->cpu->isa;
   const size_t width = isa->gemm_f32->tile_columns;
-  f->planes = tw_region_block(context->region, f->places * f->plane * sizeof(float));
+  bool is_filled;
+  f->planes = tw_packed_block(context, f->places * f->plane * sizeof(float), &is_filled);
   if (!f->planes) return tw_no_memory(context->error);
+  if (is_filled) return TWITE_OK;
   tw_buffer packed = {0};
   TW_TRY(tw_buffer_reserve(&packed, context->region->heap, f->taps * f->ins * width * sizeof(float),
                            context->error));

@@ -122,9 +122,14 @@ static void transform_panel(const void *context, size_t index, size_t worker) {
 static twite_status transform(tw_winograd_filter *f, const tw_node *node,
                               const tw_preparation *context) {
   const size_t width = context->cpu->isa->gemm_f32->tile_columns;
-  f->matrices = tw_region_block(context->region, tw_size_mul(f->places, f->plane));
-  f->totals = TW_NEW(context->region, int32_t, f->is_integer ? f->padded_outs : 0);
-  if (!f->matrices || !f->totals) return tw_no_memory(context->error);
+  const size_t planes = tw_size_mul(f->places, f->plane);
+  const size_t totals = f->is_integer ? f->padded_outs * sizeof *f->totals : 0;
+  bool is_filled;
+  f->matrices = tw_packed_block(context, tw_size_add(planes, totals), &is_filled);
+  if (!f->matrices) return tw_no_memory(context->error);
+  f->totals = (int32_t *)(f->matrices + planes);
+  if (is_filled) return TWITE_OK;
+  memset(f->totals, 0, totals);
   transforming t = {
       .cpu = context->cpu,
       .filter = f,

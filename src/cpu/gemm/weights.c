@@ -135,7 +135,7 @@ typedef struct building {
   size_t count, tasks;
   tw_matrix *array;
   unsigned char *panels;
-  bool is_packed; // The panels are, by another node.
+  bool is_packed; // The panels are, by another node or in a cache.
   tw_pool *pool;  // For the panels of one matrix.
 } building;
 
@@ -178,12 +178,19 @@ static tw_matrix matrix_like(const tw_matrix *known, const tw_matrix_view *view)
 }
 
 // Halving large weights pays for widening them again, except in a convolution, whose rows are many.
-static twite_type narrow_type_of(const tw_cpu *cpu, const tw_node *node) {
+static twite_status find_narrow_type(const tw_preparation *context, const tw_node *node,
+                                     twite_type *type) {
   const tw_tensor *weights = node->in[TW_WEIGHTS];
   if (node->op != &tw_op_matmul || tw_stored_type(weights) != TWITE_F32 ||
-      tw_bytes(weights) < tw_working_set(cpu))
-    return TW_NO_TYPE;
-  return cpu->isa->convert->narrowest(weights->data, tw_elements(weights));
+      tw_bytes(weights) < tw_working_set(context->cpu))
+    return TWITE_OK;
+  bool is_known;
+  twite_type *found = tw_packed_block(context, sizeof *found, &is_known);
+  if (!found) return tw_no_memory(context->error);
+  if (!is_known)
+    *found = context->cpu->isa->convert->narrowest(weights->data, tw_elements(weights));
+  *type = *found == TWITE_F16 || *found == TWITE_BF16 ? *found : TWITE_F32;
+  return TWITE_OK;
 }
 
 twite_status tw_prepare_weights(const tw_weight_layout *layout, const tw_node *node,
@@ -208,16 +215,16 @@ twite_status tw_prepare_weights(const tw_weight_layout *layout, const tw_node *n
   const void **shared = tw_packed_constant(context, node->in[TW_WEIGHTS], key, sizeof key);
   if (!shared) return tw_no_memory(context->error);
   const tw_matrix *known = *shared;
-  if (!known) view.narrow_type = narrow_type_of(context->cpu, node);
+  if (!known) TW_TRY(find_narrow_type(context, node, &view.narrow_type));
   const tw_matrix first = known ? matrix_like(known, &view) : tw_matrix_for(context->cpu, &view);
   building b = {.layout = layout,
                 .node = node,
                 .first = &first,
                 .count = count,
                 .array = tw_region_block(context->region, array_bytes(node, &first, count)),
-                .panels = known ? known->panels
-                                : tw_region_block(context->region, tw_size_mul(count, first.bytes)),
+                .panels = known ? known->panels : NULL,
                 .is_packed = known};
+  if (!known) b.panels = tw_packed_block(context, tw_size_mul(count, first.bytes), &b.is_packed);
   if (!b.array || !b.panels) return tw_no_memory(context->error);
   build(&b, context->pool);
   *prepared = *shared = b.array;

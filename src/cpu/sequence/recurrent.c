@@ -96,8 +96,8 @@ static twite_status pack_gates(const tw_node *node, const tw_preparation *contex
   const void *own = NULL,
              **packed =
                  is_stacked ? tw_packed_constant(context, node->in[slot], key, sizeof key) : &own;
-  const bool is_new = packed && !*packed;
-  if (is_new) *packed = tw_region_block(context->region, bytes);
+  bool is_filled = true;
+  if (packed && !*packed) *packed = tw_packed_block(context, bytes, &is_filled);
   if (has_bias) m->bias = TW_NEW(context->region, float, m->columns);
   if (!packed || !*packed || (has_bias && !m->bias)) return tw_no_memory(context->error);
   m->panels = (float *)*packed;
@@ -106,7 +106,7 @@ static twite_status pack_gates(const tw_node *node, const tw_preparation *contex
     const size_t column = (gate - first) * l->padded;
     const tw_tensor *bias =
         has_bias ? node->in[of_input ? TW_CELL_BIAS + next : TW_CELL_RECURRENT_BIAS] : NULL;
-    if (is_new)
+    if (!is_filled)
       context->cpu->isa->recurrent->pack((const char *)node->in[slot + next]->data +
                                              skipped * m->depth * sizeof(float),
                                          l->cells, m, column);

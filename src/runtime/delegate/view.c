@@ -101,21 +101,15 @@ void tw_view_free(tw_view *view) {
   tw_region_free(&view->region);
 }
 
-static void hash_number(tw_hash *hash, uint64_t number) {
-  tw_hash_add(hash, &number, sizeof number);
-}
-
 // The length comes first, so that no two different sequences give the same stream.
 static void hash_bytes(tw_hash *hash, const void *bytes, size_t size) {
-  hash_number(hash, size);
+  tw_hash_number(hash, size);
   tw_hash_add(hash, bytes, size);
 }
 
-void tw_hash_text(tw_hash *hash, const char *text) { hash_bytes(hash, text, strlen(text)); }
-
 static void hash_list(tw_hash *hash, const twite_value *const *values, size_t count) {
-  hash_number(hash, count);
-  for (size_t i = 0; i < count; i++) hash_number(hash, values[i] ? values[i]->id : UINT64_MAX);
+  tw_hash_number(hash, count);
+  for (size_t i = 0; i < count; i++) tw_hash_number(hash, values[i] ? values[i]->id : UINT64_MAX);
 }
 
 static void hash_operation(tw_hash *hash, const twite_operation *operation) {
@@ -123,7 +117,7 @@ static void hash_operation(tw_hash *hash, const twite_operation *operation) {
   hash_list(hash, operation->inputs, operation->input_count);
   hash_list(hash, operation->outputs, operation->output_count);
   tw_hash_add(hash, (float[]){operation->low, operation->high}, 2 * sizeof(float));
-  hash_number(hash, operation->attribute_count);
+  tw_hash_number(hash, operation->attribute_count);
   for (size_t i = 0; i < operation->attribute_count; i++) {
     const twite_attribute *attribute = operation->attributes[i];
     tw_hash_text(hash, attribute->name);
@@ -133,7 +127,7 @@ static void hash_operation(tw_hash *hash, const twite_operation *operation) {
 }
 
 void tw_hash_partition(tw_hash *hash, const twite_partition *partition, bool with_constants) {
-  hash_number(hash, partition->value_count);
+  tw_hash_number(hash, partition->value_count);
   for (size_t i = 0; i < partition->value_count; i++) {
     const twite_value *value = partition->values[i];
     if (value->kind == TWITE_CONSTANT && !with_constants) continue;

@@ -32,4 +32,3 @@ void tw_view_free(tw_view *view);
 
 // Covers all that a delegate can see but names, and the constants' data only if that is asked for.
 void tw_hash_partition(tw_hash *hash, const twite_partition *partition, bool with_constants);
-void tw_hash_text(tw_hash *hash, const char *text);

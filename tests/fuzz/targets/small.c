@@ -64,7 +64,10 @@ static void ignore(void *context, twite_log_level level, const char *text) {
 }
 
 static void use_cache(bool stores) {
-  tw_host host = {.asked.cache_folder = own_folder(),
+  tw_heap heap;
+  tw_heap_init(&heap, NULL, 0);
+  tw_host host = {.heap = &heap,
+                  .asked.cache_folder = own_folder(),
                   .setup.log = ignore,
                   .delegate = {.name = "stand-in", .compile = compile},
                   .device = {.name = "", .kind = "", .driver = ""}};
