@@ -4,7 +4,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-from .report import PEERS, Row
+from .scores import PEERS, Row
 
 COLOURS = {"float": "#2166ac", "integer": "#d6741f"}
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .report import Row, number, table
+from .report import number, table
 from .runtimes import Task, Twite
+from .scores import Row
 
 
 def peaks(threads: int = 1) -> dict[str, float]:
@@ -40,7 +41,7 @@ def report(rows: list[Row]) -> None:
     )
     lines = []
     for row in rows:
-        if ms := row.scores[Twite.name].ms.get(1):
+        if ms := min(row.scores[Twite.name].turns.get(1, []), default=0):
             multiplies, moved = (amount / ms / 1e6 for amount in work_of(row.task))
             most = peak["integer_gmac_per_s" if row.task.integer else "float_gmac_per_s"]
             shares = f"{multiplies / most:.0%}", f"{moved / peak['gb_per_s']:.0%}"

@@ -9,17 +9,20 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
+from . import avx2
 from .binding import Array
-from .runtimes import ROOT, Runtime, Task
+from .runtimes import ROOT, Runtime, Task, Twite
 
 PATIENCE_S = 600
 TURNS = 8
+PLENTY_RUNS, PLENTY_S = 500, 0.005  # A measurement that has had both of these ends early.
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -28,6 +31,7 @@ Result = TypeVar("Result")
 class Start:
     version: str
     outputs: list[Array]  # Of the first run, so that state plays no part.
+    open_ms: float  # Until it is ready to run.
     first_ms: float
     added_mb: float
 
@@ -44,8 +48,10 @@ def memory_mb(field: str) -> float:
 def median_ms(invoke: Callable[[], object], seconds: float, least: int) -> float:
     clock = time.perf_counter
     times: list[float] = []
-    end = clock() + seconds
-    while len(times) < least or clock() < end:
+    began = clock()
+    while len(times) < least or clock() - began < (
+        seconds if len(times) < PLENTY_RUNS else min(seconds, PLENTY_S)
+    ):
         start = clock()
         invoke()
         times.append(clock() - start)
@@ -58,16 +64,19 @@ class Trial:
     runtime: Runtime
     invoke: Callable[[], object]
 
-    def load(self, kind: type[Runtime]) -> None:
+    def load(self, kind: type[Runtime], held: bool) -> None:
+        if held and kind is not Twite:
+            avx2.hold()
         self.runtime = kind()
 
     def start(self, task: Task, threads: int) -> Start:
         before, began = memory_mb("VmRSS"), time.perf_counter()
         self.invoke = self.runtime.open(task, threads)
+        open_ms = (time.perf_counter() - began) * 1e3
         self.invoke()
         first_ms = (time.perf_counter() - began) * 1e3
         added_mb = memory_mb("VmHWM") - before
-        return Start(self.runtime.version, self.runtime.outputs(), first_ms, added_mb)
+        return Start(self.runtime.version, self.runtime.outputs(), open_ms, first_ms, added_mb)
 
     def turn(self, seconds: float) -> float:
         self.invoke()  # Another runtime has had the caches.
@@ -122,26 +131,48 @@ class Worker:
             raise answer
         return answer
 
+    def end(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+@contextmanager
+def workers(kinds: Sequence[type[Runtime]], held: bool = False) -> Iterator[list[Worker]]:
+    """Fresh processes, which import their runtimes side by side. `held` keeps peers to AVX2."""
+    command = [sys.executable, "-c", f"import {__name__} as m; m.serve()"]
+    pipe, environment = subprocess.PIPE, os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    with ExitStack() as stack:
+        made = []
+        for _ in kinds:
+            process = subprocess.Popen(
+                command,
+                cwd=ROOT,
+                env=environment,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=subprocess.DEVNULL,
+            )
+            made.append(Worker(stack.enter_context(process)))
+            stack.callback(process.kill)
+        with ThreadPoolExecutor(len(kinds) or 1) as threads:
+            list(threads.map(lambda one, kind: one.ask(Trial.load, kind, held), made, kinds))
+        yield made
+
 
 @contextmanager
 def worker(kind: type[Runtime]) -> Iterator[Worker]:
-    command = [sys.executable, "-c", f"import {__name__} as m; m.serve()"]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command, cwd=ROOT, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-    ) as process:
-        try:
-            made = Worker(process)
-            made.ask(Trial.load, kind)
-            yield made
-        finally:
-            process.kill()
+    with workers([kind]) as (made,):
+        yield made
 
 
-def in_turns(workers: list[Worker], seconds: float) -> list[float]:
-    """Each one's best median. Short turns give them all a share of the machine's quiet spells."""
-    turns = [[each.ask(Trial.turn, seconds / TURNS) for each in workers] for _ in range(TURNS)]
-    return [min(times) for times in zip(*turns, strict=True)]
+def take_turns(players: list[Worker], seconds: float) -> list[list[float]]:
+    """Each one's median in each turn. Short turns share out the machine's quiet spells."""
+    turns = [[each.ask(Trial.turn, seconds / TURNS) for each in players] for _ in range(TURNS)]
+    return [list(times) for times in zip(*turns, strict=True)]
+
+
+def in_turns(players: list[Worker], seconds: float) -> list[float]:
+    return [min(times) for times in take_turns(players, seconds)]
 
 
 def outputs_of(kind: type[Runtime], task: Task) -> list[Array]:

@@ -4,7 +4,7 @@ import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -28,6 +28,12 @@ class Task:
     input_names: list[str]
     output_names: list[str]
     integer: bool  # Whether any of its tensors is quantised.
+    cache: Path | None = None  # A folder, for the runtimes that keep packed weights.
+    copies: dict[str, Path] = field(default_factory=dict)  # Converted, by the runtime's name.
+
+    @property
+    def is_published(self) -> bool:
+        return self.name.startswith("cases/")
 
 
 class Runtime(ABC):
@@ -36,6 +42,10 @@ class Runtime(ABC):
     name: str
     suffixes: tuple[str, ...] = (".tflite",)
     version: str
+
+    @classmethod
+    def takes(cls, task: Task) -> bool:
+        return task.path.suffix in cls.suffixes
 
     @abstractmethod
     def open(self, task: Task, threads: int) -> Callable[[], object]:
@@ -59,7 +69,10 @@ class Twite(Runtime):
         self.version = self.library.twite_version().decode()
 
     def open(self, task: Task, threads: int) -> Callable[[], object]:
-        self.session = binding.Session(self.library, task.path, threads, self.spin)
+        folder = bytes(task.cache) if task.cache else None
+        self.session = binding.Session(
+            self.library, task.path, threads, self.spin, cache_folder=folder
+        )
         self.version += f" ({self.library.twite_model_isa(self.session.model).decode()})"
         self.session.set_inputs(task.inputs)
         # As with the peers, past the wrapper. A run that fails leaves no outputs.
@@ -106,6 +119,37 @@ class LiteRT(Runtime):
 
     def outputs(self) -> list[Array]:
         return [self.peer.get_tensor(slot["index"]) for slot in self.peer.get_output_details()]
+
+
+class LiteRTCached(Runtime):
+    """With XNNPACK's weight cache, which Python has only through CompiledModel."""
+
+    name = "LiteRT"
+
+    def __init__(self) -> None:
+        from ai_edge_litert import compiled_model, environment, options
+
+        self.models: Any = compiled_model.CompiledModel
+        self.options: Any = options.Options.create()
+        self.environment = environment.Environment.create()  # It loads libraries.
+        self.version = metadata.version("ai-edge-litert")
+
+    def open(self, task: Task, threads: int) -> Callable[[], object]:
+        assert task.cache
+        self.options.cpu_options.num_threads = threads
+        self.options.cpu_options.xnnpack_weight_cache_path = str(task.cache / "xnnpack")
+        self.peer = self.models.from_file(str(task.path), None, self.environment, self.options)
+        inputs, self.results = self.peer.create_input_buffers(0), self.peer.create_output_buffers(0)
+        for buffer, array in zip(inputs, task.inputs, strict=True):
+            buffer.write(array)
+        return partial(self.peer.run_by_index, 0, inputs, self.results)
+
+    def outputs(self) -> list[Array]:
+        details = [buffer.get_tensor_details() for buffer in self.results]
+        return [
+            buffer.read(int(np.prod(of["shape"])), np.dtype(of["dtype"]).type)
+            for buffer, of in zip(self.results, details, strict=True)
+        ]
 
 
 class LiteRTPlain(LiteRT):
