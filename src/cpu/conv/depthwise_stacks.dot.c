@@ -13,6 +13,7 @@ enum { PIXELS = 4, WIDEST = 5, MOST_STACKS = (TW_MOST_STACKED_ROWS + PER_LANE - 
 typedef struct form {
   size_t size, stride, halves;
   bool is_signed;
+  tw_rounding rounding; // TW_ROUND_ANY stands for all the others too.
 } form;
 
 TW_INLINE size_t rows_out(const form f) { return f.stride == 1 ? 2 : 1; }
@@ -40,6 +41,7 @@ typedef struct cursor {
   const unsigned char *rows[TW_MOST_STACKED_ROWS];
   size_t at, step, end; // In bytes. Before the first pixel, `at` has wrapped round.
   vi32 flip, padding;
+  vstacker stacker;
 } cursor;
 
 TW_INLINE void next_column(const form f, cursor *c, column stacks) {
@@ -48,7 +50,7 @@ TW_INLINE void next_column(const form f, cursor *c, column stacks) {
       const size_t count = tw_min(PER_LANE, rows_in(f) - s * PER_LANE);
       const unsigned char *const *rows = c->rows + s * PER_LANE;
 #ifdef TW_HAS_DOT
-      stacks[s] = vi32_load_stack(rows, count, c->at) ^ c->flip;
+      stacks[s] = vi32_load_stack(&c->stacker, rows, count, c->at) ^ c->flip;
 #else
       stacks[s] = (vi32)vi16_load_pairs(rows[0] + c->at, rows[count - 1] + c->at, f.is_signed);
 #endif
@@ -57,6 +59,7 @@ TW_INLINE void next_column(const form f, cursor *c, column stacks) {
     TW_UNROLLED (size_t s = 0; s < stacks_of(f); s++) stacks[s] = c->padding;
   }
   c->at += c->step;
+  __asm__("" : "+r"(c->at)); // Or the compiler keeps an offset for each column.
 }
 
 // Column `x` of a block's windows goes into every output that it belongs to.
@@ -71,13 +74,10 @@ TW_INLINE void add_column(const form f, const size_t x, const column stacks, fil
                 dot(sum[r][p], (voperands)stacks[s], (voperands)w[r][s][x - p * f.stride][h]);
 }
 
-TW_INLINE void to_bytes(const form f, const tw_rounding rounding, const tw_requantize *how,
-                        size_t channel, const vending *end, vi32 sum[2][PIXELS], vi8 bytes[2]) {
-  const vcolumns c = columns_at(how, channel);
-  TW_UNROLLED (size_t r = 0; r < rows_out(f); r++) {
-    TW_UNROLLED (size_t p = 0; p < PIXELS; p++) sum[r][p] = scaled(rounding, &c, sum[r][p]);
-    bytes[r] = narrowed(rounding, sum[r], end);
-  }
+TW_INLINE vi8 to_bytes(const tw_rounding rounding, const vcolumns *c, const vending *end,
+                       vi32 sum[PIXELS]) {
+  TW_UNROLLED (size_t p = 0; p < PIXELS; p++) sum[p] = scaled(rounding, c, sum[p]);
+  return narrowed(rounding, sum, end);
 }
 
 TW_INLINE void store_pixels(unsigned char *to, size_t step, vi8 bytes, size_t pixels,
@@ -90,30 +90,34 @@ TW_INLINE void store_pixels(unsigned char *to, size_t step, vi8 bytes, size_t pi
     if (p < pixels) vi8_store_piece(to + p * step, bytes, PIXELS, p, channels);
 }
 
-TW_INLINE void multiply_as(const form f, const tw_stacked_rows *given, const tw_requantize *rule) {
-  const size_t step = given->pixel_bytes, width = given->width, shared = f.size - f.stride;
+// Returns the channel at which it stopped, as the rounding changed or none was left.
+TW_INLINE size_t multiply_as(const form f, const tw_stacked_rows *given, const tw_requantize *how,
+                             size_t channel) {
+  const size_t step = given->pixel_bytes, shared = f.size - f.stride;
   const int32_t offset = given->is_signed ? SIGNED_OFFSET : 0;
   const uint32_t places = PER_LANE == 4 ? 0x01010101 : 0x00010001, mask = UINT32_MAX / places;
-  const vending end = ending_of(rule);
-  const char *weights = given->weights;
+  const vending end = ending_of(how);
+  const char *weights = (const char *)given->weights +
+                        channel * sizeof(int32_t) * tw_div_up(f.size, PER_LANE) * f.size * f.halves;
   cursor c = {.step = step,
+              .end = given->in_width * step,
               .flip = (vi32)vi8_splat((int8_t)-offset),
               .padding =
-                  vi32_splat((int32_t)(((uint32_t)(given->padding + offset) & mask) * places))};
+                  vi32_splat((int32_t)(((uint32_t)(given->padding + offset) & mask) * places)),
+              .stacker = vstacker_of()};
   TW_UNROLLED (size_t r = 0; r < rows_in(f); r++) c.rows[r] = given->rows[r];
-  for (size_t channel = 0; channel < given->channels; channel += LANES) {
+  const ptrdiff_t down = given->out[1] - given->out[0];
+  const tw_rounding rounding = rounding_at(how, channel);
+  do {
     const size_t channels = tw_min(given->channels - channel, LANES);
-    const tw_rounding rounding = rounding_at(rule, channel);
+    const vcolumns constants = columns_at(how, channel);
     filter w;
     weights = load_filter(f, weights, w);
     c.at = (size_t)given->first * step + channel;
-    c.end = given->in_width * step;
     column kept[WIDEST - 1]; // Those that a block shares with the one before.
     TW_UNROLLED (size_t x = 0; x < shared; x++) next_column(f, &c, kept[x]);
-    for (size_t left = width, to = channel;; left -= PIXELS, to += PIXELS * step) {
-      const tw_requantize *how = rule;
-      __asm__("" : "+r"(how)); // Or the compiler makes every rounding's constants beforehand.
-      const vcolumns constants = columns_at(how, channel);
+    unsigned char *out = given->out[0] + channel;
+    for (size_t left = given->width;; left -= PIXELS, out += PIXELS * step) {
       vi32 sum[2][PIXELS];
       TW_UNROLLED (size_t p = 0; p < PIXELS; p++) sum[0][p] = sum[1][p] = first_sum(&constants);
       TW_UNROLLED (size_t x = 0; x < shared; x++) add_column(f, x, kept[x], w, sum);
@@ -126,19 +130,19 @@ TW_INLINE void multiply_as(const form f, const tw_stacked_rows *given, const tw_
             kept[x - PIXELS * f.stride][s] = stacks[s];
       }
       vi8 bytes[2];
-      if (rounding == TW_ROUND_POSITIVE)
-        to_bytes(f, TW_ROUND_POSITIVE, how, channel, &end, sum, bytes);
-      else if (rounding == TW_ROUND_SIGNED)
-        to_bytes(f, TW_ROUND_SIGNED, how, channel, &end, sum, bytes);
-      else if (rounding == TW_ROUND_FLOAT)
-        to_bytes(f, TW_ROUND_FLOAT, how, channel, &end, sum, bytes);
+      if (f.rounding == TW_ROUND_ANY && rounding == TW_ROUND_FLOAT)
+        TW_UNROLLED (size_t r = 0; r < rows_out(f); r++)
+          bytes[r] = to_bytes(TW_ROUND_FLOAT, &constants, &end, sum[r]);
       else
-        to_bytes(f, TW_ROUND_ANY, how, channel, &end, sum, bytes);
-      TW_UNROLLED (size_t r = rows_out(f); r > 0; r--)
-        store_pixels(given->out[r - 1] + to, step, bytes[r - 1], left, channels);
+        TW_UNROLLED (size_t r = 0; r < rows_out(f); r++)
+          bytes[r] = to_bytes(f.rounding, &constants, &end, sum[r]);
+      if (rows_out(f) == 2) store_pixels(out + down, step, bytes[1], left, channels);
+      store_pixels(out, step, bytes[0], left, channels);
       if (left <= PIXELS) break;
     }
-  }
+    channel += LANES;
+  } while (channel < given->channels && rounding_at(how, channel) == rounding);
+  return channel;
 }
 
 // Bytes differ in whether weights are halved, and pairs in how they are widened.
@@ -149,19 +153,30 @@ TW_INLINE void multiply_as(const form f, const tw_stacked_rows *given, const tw_
 #define VARIANT(which) .halves = 1, .is_signed = (which)
 #define VARIANT_OF(rows) (rows)->is_signed
 #endif
-#define FORMS_OF(X, size) X(size, 1, 0) X(size, 1, 1) X(size, 2, 0) X(size, 2, 1)
-#define FORMS(X) FORMS_OF(X, 3) FORMS_OF(X, 5)
-#define DEFINE(size, stride, which)                                                                \
-  static void stacks_##size##_##stride##_##which(const tw_stacked_rows *rows,                      \
-                                                 const tw_requantize *how) {                       \
-    multiply_as((form){size, stride, VARIANT(which)}, rows, how);                                  \
+#define FORMS_OF(X, size, rule)                                                                    \
+  X(size, 1, 0, rule) X(size, 1, 1, rule) X(size, 2, 0, rule) X(size, 2, 1, rule)
+#define FORMS(X, rule) FORMS_OF(X, 3, rule) FORMS_OF(X, 5, rule)
+#define DEFINE(size, stride, which, rule)                                                          \
+  static size_t stacks_##size##_##stride##_##which##_##rule(                                       \
+      const tw_stacked_rows *rows, const tw_requantize *how, size_t channel) {                     \
+    return multiply_as((form){size, stride, VARIANT(which), .rounding = TW_ROUND_##rule}, rows,    \
+                       how, channel);                                                              \
   }
-#define LIST(size, stride, which) stacks_##size##_##stride##_##which,
-FORMS(DEFINE)
+#define LIST(size, stride, which, rule) stacks_##size##_##stride##_##which##_##rule,
+FORMS_OF(DEFINE, 3, POSITIVE)
+FORMS(DEFINE, SIGNED)
+FORMS(DEFINE, ANY)
 
 static void multiply(const tw_stacked_rows *rows, const tw_requantize *how) {
-  static void (*const forms[])(const tw_stacked_rows *, const tw_requantize *) = {FORMS(LIST)};
-  forms[(rows->size == 5) * 4 + (rows->stride == 2) * 2 + VARIANT_OF(rows)](rows, how);
+  // The large filters gain too little from the cheapest rounding to have routines for it.
+  static size_t (*const forms[][8])(const tw_stacked_rows *, const tw_requantize *, size_t) = {
+      [TW_ROUND_POSITIVE] = {FORMS_OF(LIST, 3, POSITIVE) FORMS_OF(LIST, 5, SIGNED)},
+      [TW_ROUND_SIGNED] = {FORMS(LIST, SIGNED)},
+      [TW_ROUND_ANY] = {FORMS(LIST, ANY)},
+      [TW_ROUND_FLOAT] = {FORMS(LIST, ANY)}};
+  const size_t which = (rows->size == 5) * 4U + (rows->stride == 2) * 2U + VARIANT_OF(rows);
+  for (size_t channel = 0; channel < rows->channels;)
+    channel = forms[rounding_at(how, channel)][which](rows, how, channel);
 }
 
 const tw_depthwise_stacks_routines TW_ISA(depthwise_stacks) = {

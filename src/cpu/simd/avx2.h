@@ -44,7 +44,7 @@ TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
   _mm_storeh_pi((void *)(to + 3 * stride), (__m128)high);
 }
 
-// These two are as in avx512.h, but a vector is always cut in 4.
+// These are as in avx512.h, but a vector is always cut in 4.
 TW_INLINE void vi8_store_piece(void *to, vi8 x, const size_t pieces, const size_t index,
                                size_t count) {
   const int64_t piece = ((vi64)x)[index];
@@ -54,7 +54,12 @@ TW_INLINE void vi8_store_piece(void *to, vi8 x, const size_t pieces, const size_
     for (size_t i = 0; i < count; i++) ((int8_t *)to)[i] = (int8_t)(piece >> 8 * i);
 }
 
-TW_INLINE vi32 vi32_load_stack(const unsigned char *const *rows, const size_t count, size_t at) {
+typedef bool vstacker;
+TW_INLINE vstacker vstacker_of(void) { return false; }
+
+TW_INLINE vi32 vi32_load_stack(const vstacker *by, const unsigned char *const *rows,
+                               const size_t count, size_t at) {
+  (void)by;
   vraw x[4];
   TW_UNROLLED (size_t r = 0; r < 4; r++)
     x[r] = _mm256_broadcastq_epi64(load_quarter(rows[r < count ? r : 0] + at));

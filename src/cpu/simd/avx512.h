@@ -128,14 +128,30 @@ TW_INLINE void vi8_store_piece(void *to, vi8 x, const size_t pieces, const size_
     _mm512_mask_storeu_epi8(to, mask, (vraw)x);
 }
 
+// What vi32_load_stack needs. GCC would make the masks again for each use, if it knew their values.
+typedef struct vstacker {
+  uint64_t masks[4];
+} vstacker;
+
+TW_INLINE vstacker vstacker_of(void) {
+  vstacker made = {0};
+  TW_UNROLLED (size_t r = 1; r < 4; r++) {
+    made.masks[r] = 0x1111111111111111U << r;
+#ifndef SIMDE_VERSION
+    __asm__("" : "+Yk"(made.masks[r]));
+#endif
+  }
+  return made;
+}
+
 // Byte r of each lane is that lane's byte from `at` on in row r. Bytes from `count` on are any.
-TW_INLINE vi32 vi32_load_stack(const unsigned char *const *rows, const size_t count, size_t at) {
+TW_INLINE vi32 vi32_load_stack(const vstacker *by, const unsigned char *const *rows,
+                               const size_t count, size_t at) {
   const vraw order =
       (vraw)((vi32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x01010101);
   vraw stack = _mm512_shuffle_epi8(load_repeated(rows[0] + at), order);
   TW_UNROLLED (size_t r = 1; r < count; r++)
-    stack = _mm512_mask_shuffle_epi8(stack, 0x1111111111111111U << r, load_repeated(rows[r] + at),
-                                     order);
+    stack = _mm512_mask_shuffle_epi8(stack, by->masks[r], load_repeated(rows[r] + at), order);
   return (vi32)stack;
 }
 
