@@ -74,15 +74,29 @@ TW_INLINE void add_column(const form f, const size_t x, const column stacks, fil
                 dot(sum[r][p], (voperands)stacks[s], (voperands)w[r][s][x - p * f.stride][h]);
 }
 
-TW_INLINE vi8 to_bytes(const tw_rounding rounding, const vcolumns *c, const vending *end,
-                       vi32 sum[PIXELS]) {
-  TW_UNROLLED (size_t p = 0; p < PIXELS; p++) sum[p] = scaled(rounding, c, sum[p]);
-  return narrowed(rounding, sum, end);
+// How one vector of channels becomes bytes, and where they go.
+typedef struct epilogue {
+  vcolumns constants;
+  vending end;
+  bool is_by_float;
+  unsigned char *out;
+  ptrdiff_t down;
+  size_t channels;
+} epilogue;
+
+TW_INLINE vi8 to_bytes(const form f, const epilogue *o, vi32 sum[PIXELS]) {
+  if (f.rounding == TW_ROUND_ANY && o->is_by_float) {
+    TW_UNROLLED (size_t p = 0; p < PIXELS; p++)
+      sum[p] = scaled(TW_ROUND_FLOAT, &o->constants, sum[p]);
+    return narrowed(TW_ROUND_FLOAT, sum, &o->end);
+  }
+  TW_UNROLLED (size_t p = 0; p < PIXELS; p++) sum[p] = scaled(f.rounding, &o->constants, sum[p]);
+  return narrowed(f.rounding, sum, &o->end);
 }
 
 TW_INLINE void store_pixels(unsigned char *to, size_t step, vi8 bytes, size_t pixels,
                             size_t channels) {
-  if (__builtin_expect(pixels >= PIXELS && channels == LANES, 1)) {
+  if (__builtin_expect(pixels == PIXELS && channels == LANES, 1)) {
     vi8_store_quarters((int8_t *)to, step, bytes);
     return;
   }
@@ -90,13 +104,54 @@ TW_INLINE void store_pixels(unsigned char *to, size_t step, vi8 bytes, size_t pi
     if (p < pixels) vi8_store_piece(to + p * step, bytes, PIXELS, p, channels);
 }
 
+// The second row goes first, as it may be unwanted and have the first one's place.
+TW_INLINE void store_row(const form f, const size_t turn, const epilogue *o, size_t step,
+                         vi32 sum[2][PIXELS], size_t pixels) {
+  const size_t row = rows_out(f) - 1 - turn;
+  store_pixels(row ? o->out + o->down : o->out, step, to_bytes(f, o, sum[row]), pixels,
+               o->channels);
+}
+
+// Requantising is one long chain of steps. Where the registers allow, a block is finished between
+// the columns of the next, which have no need to wait for it.
+TW_INLINE void go_along(const form f, cursor *c, filter w, epilogue *o, size_t width) {
+  const size_t shared = f.size - f.stride, fresh = PIXELS * f.stride;
+  const bool defers = TW_VECTOR_REGISTERS == 32 && f.rounding != TW_ROUND_ANY;
+  column kept[WIDEST - 1]; // Those that a block shares with the one before.
+  TW_UNROLLED (size_t x = 0; x < shared; x++) next_column(f, c, kept[x]);
+  vi32 done[2][PIXELS] = {0};
+  for (size_t left = width;; left -= PIXELS) {
+    const bool has_deferred = defers && left < width;
+    vi32 sum[2][PIXELS];
+    TW_UNROLLED (size_t p = 0; p < PIXELS; p++) sum[0][p] = sum[1][p] = first_sum(&o->constants);
+    TW_UNROLLED (size_t x = 0; x < shared; x++) add_column(f, x, kept[x], w, sum);
+    TW_UNROLLED (size_t x = 0; x < fresh; x++) {
+      column stacks;
+      next_column(f, c, stacks);
+      if (has_deferred && x % 2 == 0 && x / 2 < rows_out(f))
+        store_row(f, x / 2, o, c->step, done, PIXELS);
+      add_column(f, shared + x, stacks, w, sum);
+      if (shared + x >= fresh)
+        TW_UNROLLED (size_t s = 0; s < stacks_of(f); s++) kept[shared + x - fresh][s] = stacks[s];
+    }
+    if (has_deferred) o->out += PIXELS * c->step;
+    if (!defers || left <= PIXELS) {
+      TW_UNROLLED (size_t turn = 0; turn < rows_out(f); turn++)
+        store_row(f, turn, o, c->step, sum, tw_min(left, PIXELS));
+      if (left <= PIXELS) return;
+      o->out += PIXELS * c->step;
+    }
+    TW_UNROLLED (size_t r = 0; r < rows_out(f); r++)
+      TW_UNROLLED (size_t p = 0; p < PIXELS; p++) done[r][p] = sum[r][p];
+  }
+}
+
 // Returns the channel at which it stopped, as the rounding changed or none was left.
 TW_INLINE size_t multiply_as(const form f, const tw_stacked_rows *given, const tw_requantize *how,
                              size_t channel) {
-  const size_t step = given->pixel_bytes, shared = f.size - f.stride;
+  const size_t step = given->pixel_bytes;
   const int32_t offset = given->is_signed ? SIGNED_OFFSET : 0;
   const uint32_t places = PER_LANE == 4 ? 0x01010101 : 0x00010001, mask = UINT32_MAX / places;
-  const vending end = ending_of(how);
   const char *weights = (const char *)given->weights +
                         channel * sizeof(int32_t) * tw_div_up(f.size, PER_LANE) * f.size * f.halves;
   cursor c = {.step = step,
@@ -106,40 +161,18 @@ TW_INLINE size_t multiply_as(const form f, const tw_stacked_rows *given, const t
                   vi32_splat((int32_t)(((uint32_t)(given->padding + offset) & mask) * places)),
               .stacker = vstacker_of()};
   TW_UNROLLED (size_t r = 0; r < rows_in(f); r++) c.rows[r] = given->rows[r];
-  const ptrdiff_t down = given->out[1] - given->out[0];
   const tw_rounding rounding = rounding_at(how, channel);
+  epilogue o = {.end = ending_of(how),
+                .is_by_float = rounding == TW_ROUND_FLOAT,
+                .down = given->out[1] - given->out[0]};
   do {
-    const size_t channels = tw_min(given->channels - channel, LANES);
-    const vcolumns constants = columns_at(how, channel);
     filter w;
     weights = load_filter(f, weights, w);
-    c.at = (size_t)given->first * step + channel;
-    column kept[WIDEST - 1]; // Those that a block shares with the one before.
-    TW_UNROLLED (size_t x = 0; x < shared; x++) next_column(f, &c, kept[x]);
-    unsigned char *out = given->out[0] + channel;
-    for (size_t left = given->width;; left -= PIXELS, out += PIXELS * step) {
-      vi32 sum[2][PIXELS];
-      TW_UNROLLED (size_t p = 0; p < PIXELS; p++) sum[0][p] = sum[1][p] = first_sum(&constants);
-      TW_UNROLLED (size_t x = 0; x < shared; x++) add_column(f, x, kept[x], w, sum);
-      TW_UNROLLED (size_t x = shared; x < shared + PIXELS * f.stride; x++) {
-        column stacks;
-        next_column(f, &c, stacks);
-        add_column(f, x, stacks, w, sum);
-        if (x >= PIXELS * f.stride)
-          TW_UNROLLED (size_t s = 0; s < stacks_of(f); s++)
-            kept[x - PIXELS * f.stride][s] = stacks[s];
-      }
-      vi8 bytes[2];
-      if (f.rounding == TW_ROUND_ANY && rounding == TW_ROUND_FLOAT)
-        TW_UNROLLED (size_t r = 0; r < rows_out(f); r++)
-          bytes[r] = to_bytes(TW_ROUND_FLOAT, &constants, &end, sum[r]);
-      else
-        TW_UNROLLED (size_t r = 0; r < rows_out(f); r++)
-          bytes[r] = to_bytes(f.rounding, &constants, &end, sum[r]);
-      if (rows_out(f) == 2) store_pixels(out + down, step, bytes[1], left, channels);
-      store_pixels(out, step, bytes[0], left, channels);
-      if (left <= PIXELS) break;
-    }
+    c.at = (size_t)given->first * c.step + channel;
+    o.constants = columns_at(how, channel);
+    o.out = given->out[0] + channel;
+    o.channels = tw_min(given->channels - channel, LANES);
+    go_along(f, &c, w, &o, given->width);
     channel += LANES;
   } while (channel < given->channels && rounding_at(how, channel) == rounding);
   return channel;
