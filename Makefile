@@ -19,6 +19,7 @@
 #   make bench-classical   trees, linear models and SVMs beside ONNX Runtime, from Python
 #   make bench-python      what a call from Python costs
 #   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
+#   make bench-arm         instructions on Arm, counted under qemu, beside the peers'
 #   make check-gpu    test and time the GPU delegates; without a GPU it says that it skipped
 #   make test-tensorrt     TensorRT's partitions through NVIDIA's builder; downloads it
 #   make docs         write docs/operators.md from the readers' tables
@@ -53,7 +54,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
 .PHONY: test-tflite-program wheel test-wheel bench-python bench-classical test-install test-cross fuzz
 .PHONY: test-differential coverage bench-operators bench-packaged bench-language test-language
-.PHONY: test-onnxruntime-program test-onnxruntime-address test-clients bench-clients
+.PHONY: test-onnxruntime-program test-onnxruntime-address test-clients bench-clients bench-arm
 .NOTPARALLEL:
 
 all:
@@ -148,11 +149,25 @@ test-arm: test-tools
 	cd build/arm && ctest $(CTEST)
 	TWITE="$(QEMU) build/arm/twite" $(PYTEST) -m "not in_process" $(VECTOR_TESTS)
 
-# $(call on_cpu,FOLDER,TRIPLET,DEBIAN_ARCHITECTURE,EMULATOR)
-define on_cpu
+bench-arm:
+	@$(NEED) cmake ninja-build pkgconf gcc libc6-dev qemu-user llvm-19 libstdc++6-arm64-cross \
+	  gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+	@scripts/need-python $(VENV) requirements/bench.txt
+	@scripts/need-arm-libraries build/arm/libraries
+	@$(call compile,build/arm,-DTWITE_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=scripts/aarch64.cmake,run_arrays)
+	$(call for_cpu,build/arm32,arm-linux-gnueabihf,armhf)
+	$(PYTHON) -m bench.arm $(ARGS)
+
+# $(call for_cpu,FOLDER,TRIPLET,DEBIAN_ARCHITECTURE)
+define for_cpu
 @$(NEED) gcc-$(2) libc6-dev-$(3)-cross qemu-user
 @$(call compile,$(1),$(CORE_ONLY) -DTWITE_DRIVERS=ON -DCMAKE_SYSTEM_NAME=Linux \
   -DCMAKE_SYSTEM_PROCESSOR=$(3) -DCMAKE_C_COMPILER=$(2)-gcc -DCMAKE_EXE_LINKER_FLAGS=-static)
+endef
+
+# $(call on_cpu,FOLDER,TRIPLET,DEBIAN_ARCHITECTURE,EMULATOR)
+define on_cpu
+$(call for_cpu,$(1),$(2),$(3))
 $(4) $(1)/tests/embedding/test_port
 TWITE="$(4) $(1)/tests/embedding/run_arrays" $(PYTHON) -m pytest tests/peers/test_signal.py $(ARGS)
 endef

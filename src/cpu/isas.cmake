@@ -42,6 +42,31 @@ function(twite_add_isa name)
   set(isas ${isas} ${name} PARENT_SCOPE)
 endfunction()
 
+# It needs a build whose calls may use the float registers, as Linux's armhf and Android's do.
+macro(twite_add_32_bit_neon)
+  include(CheckCSourceCompiles)
+  set(CMAKE_REQUIRED_FLAGS "-march=armv7-a -mfpu=neon")
+  check_c_source_compiles("#include <arm_neon.h>\nint main(void) { return vdup_n_s32(0)[0]; }"
+                          TWITE_HAS_NEON)
+  unset(CMAKE_REQUIRED_FLAGS)
+  if(TWITE_HAS_NEON)
+    twite_add_isa(neon BYTES 16 HEADER cpu/simd/neon.h NEEDS TW_CPU_NEON
+                  FLAGS -march=armv7-a -mfpu=neon -flax-vector-conversions)
+    # Its floats take subnormals for zero, so only products use them. GCC does so only under this
+    # option, each of whose other liberties is taken back.
+    set(flushing -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math
+                 -fsigned-zeros -ftrapping-math)
+    set(products gemm/tiles_f32 gemm/formats/f32 gemm/formats/float16 gemm/formats/narrow_f32
+                 gemm/formats/unpacked_f32 conv/depthwise_rows conv/winograd_f32 conv/planar
+                 conv/line_transforms attention/tiles sequence/recurrent)
+    list(TRANSFORM products REPLACE ".+" "cpu/\\0.simd.c")
+    set(is_neon "$<STREQUAL:$<TARGET_PROPERTY:NAME>,twite_neon>")
+    set_property(SOURCE ${products} APPEND PROPERTY COMPILE_DEFINITIONS TW_MAY_FLUSH)
+    set_property(SOURCE ${products} APPEND PROPERTY COMPILE_OPTIONS
+                 "$<$<AND:${is_neon},$<C_COMPILER_ID:GNU>>:${flushing}>")
+  endif()
+endmacro()
+
 # Sets `isas` to those of the target CPU, worst first.
 macro(twite_add_native_isas)
   twite_add_isa(portable BYTES 16 HEADER cpu/simd/portable.h NEEDS 0)
@@ -61,9 +86,11 @@ macro(twite_add_native_isas)
   elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
     twite_add_isa(neon BYTES 16 HEADER cpu/simd/neon.h NEEDS 0)
     twite_add_isa(neondot BASE neon BYTES 16 HEADER cpu/simd/neon.h NEEDS TW_CPU_NEON_DOT
-                  FLAGS -march=armv8.2-a+dotprod)
+                  FLAGS -march=armv8.2-a+fp16+dotprod)
     twite_add_isa(neoni8mm BASE neon BYTES 16 HEADER cpu/simd/neon.h NEEDS TW_CPU_NEON_I8MM
-                  FLAGS -march=armv8.2-a+dotprod+i8mm)
+                  FLAGS -march=armv8.2-a+fp16+dotprod+i8mm)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
+    twite_add_32_bit_neon()
   endif()
 endmacro()
 

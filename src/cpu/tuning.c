@@ -36,5 +36,10 @@ twite_status tw_describe_cpu(const char *isa_cap, twite_type precision, tw_cpu *
   // A virtual machine can report anything.
   if (tw_cache_bytes(1)) cpu->l1_bytes = tw_min(tw_max(tw_cache_bytes(1), 16 << 10), 128 << 10);
   if (tw_cache_bytes(2)) cpu->l2_bytes = tw_min(tw_max(tw_cache_bytes(2), 128 << 10), 4 << 20);
-  return tw_choose_isa(isa_cap, found.features, &cpu->isa, error);
+  TW_TRY(tw_choose_isa(isa_cap, found.features, &cpu->isa, error));
+  if (found.kind != TW_CPU_ARM) return TWITE_OK;
+  // Without a dot product bytes are widened, and the matrix multiply does twice its work.
+  if (!(cpu->isa->needs & (TW_CPU_NEON_DOT | TW_CPU_NEON_I8MM))) cpu->i8_rate = cpu->i16_rate;
+  if (cpu->isa->needs & TW_CPU_NEON_I8MM) cpu->i8_rate *= 2;
+  return TWITE_OK;
 }

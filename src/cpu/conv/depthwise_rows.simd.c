@@ -16,14 +16,12 @@ TW_INLINE vi32 multiply_add(const form f, vi32 sum, vi32 x, vi32 w) {
 }
 
 // Each input is loaded once, and goes into every output that it belongs to.
-TW_INLINE void add_known_row(const form f, const size_t pixels, const int32_t *in,
-                             size_t pixel_stride, const int32_t *w, vi32 *sum) {
+TW_INLINE void add_known_row(const form f, const size_t pixels, const void *in, size_t pixel_stride,
+                             const int32_t *w, vi32 *sum) {
   vi32 weights[MAX_TAPS];
   TW_UNROLLED (size_t t = 0; t < f.taps; t++) weights[t] = vi32_load(w + t * LANES);
   TW_UNROLLED (size_t i = 0; i <= (pixels - 1) * f.stride + (f.taps - 1) * f.step; i++) {
-    const vi32 x = vi32_load(in);
-    in += pixel_stride;
-    __asm__("" : "+r"(in)); // Or the compiler keeps every offset, and runs out of registers.
+    const vi32 x = vi32_load_and_step(&in, pixel_stride * sizeof(int32_t));
     TW_UNROLLED (size_t t = 0; t < f.taps; t++) {
       const size_t from = i - t * f.step, p = from / f.stride;
       if (i >= t * f.step && from % f.stride == 0 && p < pixels)
@@ -65,8 +63,9 @@ TW_INLINE void block(const form f, const size_t pixels, const tw_depthwise_row *
             (vi32)vf32_clamp((vf32)sum[p], vf32_splat(row.clamp.low), vf32_splat(row.clamp.high));
     float *out = (float *)row.out + first * row.out_stride + c;
     if (!f.is_float || c + LANES <= row.channels) {
+      void *to = out;
       TW_UNROLLED (size_t p = 0; p < pixels; p++)
-        if (p < kept) vi32_store(out + p * row.out_stride, sum[p]);
+        if (p < kept) vi32_store_and_step(&to, row.out_stride * sizeof *out, sum[p]);
     } else {
       vi32 last[MAX_PIXELS];
       TW_UNROLLED (size_t p = 0; p < pixels; p++) last[p] = sum[p];

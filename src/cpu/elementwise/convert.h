@@ -26,7 +26,7 @@ struct tw_convert_routines {
   // Bfloat16 or float16 if it holds all these floats exactly, as it does those of a model that was
   // trained in it. Otherwise float32. They may have any alignment.
   twite_type (*narrowest)(const void *floats, size_t count);
-  // Such floats, `stride` elements apart, as that type.
+  // Such floats, `stride` elements apart, as that type. Any others are rounded to float16.
   void (*narrow)(const void *floats, size_t stride, size_t count, twite_type type, uint16_t *out);
   // `in` and `out` are at the tensor's element `first`.
   void (*affine)(const tw_byte_affine *how, size_t first, const void *in, size_t count, void *out);

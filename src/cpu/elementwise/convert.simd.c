@@ -178,11 +178,8 @@ static void narrow(const void *floats, size_t stride, size_t count, twite_type t
     vu32 bits = stride == 1 ? (vu32)vi8_load_up_to(from + i * 4, left * 4) : (vu32){0};
     for (size_t lane = 0; stride != 1 && lane < left; lane++)
       memcpy((char *)&bits + lane * 4, from + (i + lane) * stride * 4, 4);
-    const vf32 size = vf32_abs((vf32)bits);
-    const vi32 half =
-        vi32_select(size < 0x1p-14F, (vi32)(size + 0.5F) & 0x7FF, ((vi32)size - (112 << 23)) >> 13);
-    const halves narrowed = __builtin_convertvector(
-        type == TWITE_BF16 ? bits >> 16 : (vu32)half | (bits >> 16 & 0x8000), halves);
+    halves narrowed = __builtin_convertvector(bits >> 16, halves);
+    if (type == TWITE_F16) vf32_store_f16(&narrowed, (vf32)bits);
     if (left == LANES)
       memcpy(out + i, &narrowed, sizeof narrowed);
     else

@@ -19,7 +19,7 @@ size_t tw_weight_bytes(const tw_matrix *matrix, size_t width);
 tw_matrix_view tw_merge_taps(tw_matrix_view view);
 
 // Writes a row of `width` elements for each step of the depth, from `column` on, padded with zeros.
-// `type` is float32, or a 16-bit type that holds the weights exactly.
+// `type` is float32; float16, to which they are rounded; or bfloat16, which must hold them.
 void tw_pack_floats(const tw_isa *isa, const tw_matrix_view *view, size_t column, size_t width,
                     twite_type type, unsigned char *panel);
 // For the `read_column` of a format that packs so.

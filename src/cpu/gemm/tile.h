@@ -10,7 +10,7 @@ enum { TILE_ROWS = 6, TILE_VECTORS = TW_VECTOR_REGISTERS / 8, PANEL = TILE_VECTO
 #define FLOAT_TILE .tile_rows = TILE_ROWS, .tile_columns = PANEL, .tile_depth = 1
 
 // A step of a wide tile is long enough to hide the loop's own instructions.
-#if TW_VECTOR_BYTES == 64
+#if TW_VECTOR_BYTES == 64 || defined(TW_HAS_LANES)
 #define TILE_LOOP for
 #else
 #define TILE_LOOP _Pragma("GCC unroll 2") for

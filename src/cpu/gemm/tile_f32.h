@@ -9,6 +9,28 @@ typedef struct place {
   uintptr_t ahead, ahead_step;
 } place;
 
+#if defined(TW_HAS_LANES) && defined(TW_HAS_FLOAT_VECTORS)
+#define TW_HAS_FLOAT_LANES
+// LANES steps from `k` on. The rows' values leave room for only two vectors of weights.
+TW_INLINE void steps_by_lanes(weights_fn *load, const size_t rows, const size_t vectors,
+                              const float *const *a, size_t k, const unsigned char *panel, size_t w,
+                              float *widened, tile_sums sum) {
+  vf32 x[TILE_ROWS];
+  TW_UNROLLED (size_t r = 0; r < rows; r++) x[r] = vf32_load(a[r] + k);
+  TW_UNROLLED (size_t lane = 0; lane < LANES; lane++)
+    TW_UNROLLED (size_t v = 0; v < vectors; v += 2) {
+      const size_t at = w + (lane * vectors + v) * LANES, count = tw_min(vectors - v, 2);
+      vf32 weights[2];
+      TW_UNROLLED (size_t i = 0; i < count; i++) weights[i] = load(panel, at + i * LANES);
+      TW_UNROLLED (size_t i = 0; i < count; i++)
+        if (widened) vf32_store(widened + at + i * LANES, weights[i]);
+      TW_UNROLLED (size_t i = 0; i < count; i++)
+        TW_UNROLLED (size_t r = 0; r < rows; r++)
+          sum[r][v + i] = vf32_fma_lane(sum[r][v + i], weights[i], x[r], lane);
+    }
+}
+#endif
+
 // If `widened` is given, the weights are also stored there as floats.
 TW_INLINE void tile(weights_fn *load, const size_t rows, const size_t vectors,
                     const tw_gemm_block *b, const place *at, float *widened) {
@@ -31,7 +53,19 @@ TW_INLINE void tile(weights_fn *load, const size_t rows, const size_t vectors,
   for (size_t segment = b->rows.segments; segment > 0; segment--, starts += b->rows.stride) {
     const float *a[TILE_ROWS];
     TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = starts[r];
-    TILE_LOOP (size_t k = offset; k < end; k++, w += vectors * LANES, ahead += ahead_step) {
+    size_t k = offset;
+#ifdef TW_HAS_FLOAT_LANES
+    const size_t whole = rows <= TILE_HEIGHT ? (end - offset) / LANES * LANES : 0;
+    for (size_t left = whole; left > 0; left -= LANES, k += LANES) {
+      if (rows > 2) prefetch(ahead);
+      steps_by_lanes(load, rows, vectors, a, k, panel, w + (k - offset) * vectors * LANES, widened,
+                     sum);
+      ahead += LANES * ahead_step;
+    }
+    k = offset + whole;
+    w += whole * vectors * LANES;
+#endif
+    TILE_LOOP (; k < end; k++, w += vectors * LANES, ahead += ahead_step) {
       if (rows > 2) prefetch(ahead);
       vf32 weights[TILE_VECTORS];
       TW_UNROLLED (size_t v = 0; v < vectors; v++) {

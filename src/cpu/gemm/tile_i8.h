@@ -3,17 +3,14 @@
 
 #include "cpu/gemm/operands.h"
 
+#if defined(TW_HAS_DOT) && defined(__ARM_FEATURE_MATMUL_INT8)
+#include "cpu/gemm/tile_i8mm.h"
+#elif defined(TW_HAS_LANES)
+#include "cpu/gemm/tile_i8_lanes.h"
+#else
 enum { GROUP = PER_LANE };
 
-#ifdef TW_HAS_FIRST_LANE
-TW_INLINE voperands tile_operands(const void *from) { return (voperands)vi32_load_first(from); }
-TW_INLINE voperands tile_weights(const int8_t *from) { return load_for_first(from); }
-TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) { return vi32_dot_first(sum, a, w); }
-#else
-TW_INLINE voperands tile_operands(const void *from) { return (voperands)vi32_load_splat(from); }
 TW_INLINE voperands tile_weights(const int8_t *from) { return load_weights(from); }
-TW_INLINE vi32 tile_dot(vi32 sum, voperands a, voperands w) { return dot(sum, a, w); }
-#endif
 
 TW_INLINE void tile_step(const size_t rows, const size_t vectors, const size_t weight_size,
                          const char *const *a, size_t k, const int8_t *w,
@@ -23,8 +20,8 @@ TW_INLINE void tile_step(const size_t rows, const size_t vectors, const size_t w
     weights[v] = weight_size == 1 ? tile_weights(w + v * PER_VECTOR)
                                   : (voperands)vi8_load(w + v * sizeof(vi8));
   TW_UNROLLED (size_t r = 0; r < rows; r++) {
-    const voperands x = tile_operands(a[r] + 4 * k);
-    TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = tile_dot(sum[r][v], x, weights[v]);
+    const voperands x = (voperands)vi32_load_splat(a[r] + 4 * k);
+    TW_UNROLLED (size_t v = 0; v < vectors; v++) sum[r][v] = dot(sum[r][v], x, weights[v]);
   }
 }
 
@@ -49,6 +46,7 @@ TW_INLINE void sum_tile(const size_t rows, const size_t vectors, const size_t we
     tile_step(rows, vectors, weight_size, a, k, w, sum);
   }
 }
+#endif
 
 TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight_size,
                     const place *at) {

@@ -5,34 +5,58 @@
 
 enum { GROUP = 8 };
 
-TW_INLINE void tile(const size_t rows, const size_t vectors, const size_t weight_size,
-                    const place *at) {
+typedef vi32 squares[TILE_ROWS / 2][2 * TILE_VECTORS];
+
+// Volatile, for the reason that neon_lanes.h gives.
+#define IN_ORDER(op, kind, out, a, b) __asm__ volatile(op : kind(out) : "w"(a), "w"(b))
+
+// `x` has eight operands of each of two rows.
+TW_INLINE void step_of_squares(const size_t pairs, const size_t vectors, const vi8 *x,
+                               const int8_t *w, squares sum) {
+  TW_UNROLLED (size_t v = 0; v < 2 * vectors; v += 2) {
+    const vi8 weights[] = {vi8_load(w + v * sizeof(vi8)), vi8_load(w + (v + 1) * sizeof(vi8))};
+    TW_UNROLLED (size_t i = 0; i < 2; i++)
+      TW_UNROLLED (size_t p = 0; p < pairs; p++)
+        IN_ORDER("smmla %0.4s, %1.16b, %2.16b", "+w", sum[p][v + i], x[p], weights[i]);
+  }
+}
+
+// The sums begin as `start`, a vector for each of the tile's, or as zeros if that is null.
+TW_INLINE void sum_tile_from(const size_t rows, const size_t vectors, const size_t weight_size,
+                             const place *at, const int32_t *start,
+                             vi32 sum[TILE_ROWS][TILE_VECTORS]) {
   (void)weight_size; // Always 1.
-  const size_t pairs = (rows + 1) / 2, steps = at->steps, ahead_step = at->ahead_step;
-  vi32 sum[TILE_ROWS / 2][2 * TILE_VECTORS];
+  const size_t pairs = (rows + 1) / 2, step_bytes = vectors * LANES * GROUP;
+  const size_t whole = at->steps / 2 * sizeof(vi8), ahead_step = 2 * at->ahead_step;
   const int8_t *a[TILE_ROWS], *w = at->panel;
   TW_UNROLLED (size_t r = 0; r < 2 * pairs; r++)
     a[r] = (const int8_t *)at->operands + tw_min(r, rows - 1) * at->stride;
+  squares total;
   TW_UNROLLED (size_t p = 0; p < pairs; p++)
-    TW_UNROLLED (size_t v = 0; v < 2 * vectors; v++) sum[p][v] = vi32_splat(0);
+    TW_UNROLLED (size_t v = 0; v < 2 * vectors; v++)
+      total[p][v] = start ? (vi32)vld1q_dup_s64((const int64_t *)start + v) : vi32_splat(0);
+  vi8 first[TILE_ROWS / 2], second[TILE_ROWS / 2];
   uintptr_t ahead = at->ahead;
-  for (size_t k = 0; k < steps * GROUP;
-       k += GROUP, w += vectors * LANES * GROUP, ahead += ahead_step) {
+  for (size_t k = 0; k < whole; k += sizeof(vi8), w += 2 * step_bytes, ahead += ahead_step) {
     if (rows > 2) prefetch(ahead);
-    vi8 x[TILE_ROWS / 2];
-    TW_UNROLLED (size_t p = 0; p < pairs; p++)
-      x[p] = vcombine_s8(vld1_s8(a[2 * p] + k), vld1_s8(a[2 * p + 1] + k));
-    TW_UNROLLED (size_t v = 0; v < 2 * vectors; v++) {
-      const vi8 weights = vi8_load(w + v * sizeof weights);
-      TW_UNROLLED (size_t p = 0; p < pairs; p++) sum[p][v] = vmmlaq_s32(sum[p][v], x[p], weights);
+    TW_UNROLLED (size_t p = 0; p < pairs; p++) {
+      const vi8 upper = vi8_load(a[2 * p] + k), lower = vi8_load(a[2 * p + 1] + k);
+      IN_ORDER("zip1 %0.2d, %1.2d, %2.2d", "=w", first[p], upper, lower);
+      IN_ORDER("zip2 %0.2d, %1.2d, %2.2d", "=w", second[p], upper, lower);
     }
+    step_of_squares(pairs, vectors, first, w, total);
+    step_of_squares(pairs, vectors, second, w + step_bytes, total);
   }
-  int32_t *sums = at->sums;
-  const size_t sums_stride = at->sums_stride;
+  if (at->steps % 2) {
+    TW_UNROLLED (size_t p = 0; p < pairs; p++)
+      first[p] = vcombine_s8(vld1_s8(a[2 * p] + whole), vld1_s8(a[2 * p + 1] + whole));
+    step_of_squares(pairs, vectors, first, w, total);
+  }
   TW_UNROLLED (size_t r = 0; r < rows; r++)
     TW_UNROLLED (size_t v = 0; v < vectors; v++) {
-      const int64x2_t left = (int64x2_t)sum[r / 2][2 * v], right = (int64x2_t)sum[r / 2][2 * v + 1];
-      vi32_store(sums + r * sums_stride + v * LANES,
-                 (vi32)(r % 2 ? vzip2q_s64(left, right) : vzip1q_s64(left, right)));
+      const int64x2_t left = (int64x2_t)total[r / 2][2 * v];
+      const int64x2_t right = (int64x2_t)total[r / 2][2 * v + 1];
+      sum[r][v] = (vi32)(r % 2 ? vzip2q_s64(left, right) : vzip1q_s64(left, right));
     }
 }
+#define sum_tile(rows, vectors, size, at, sum) sum_tile_from(rows, vectors, size, at, NULL, sum)

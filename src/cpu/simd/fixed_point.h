@@ -3,6 +3,10 @@
 
 #include "cpu/simd/vector.h"
 
+#ifndef TW_HAS_SHIFT_RIGHT
+TW_INLINE vi32 vi32_shift_right(vi32 x, vi32 counts) { return x >> counts; }
+#endif
+
 // A tw_factor in each lane, with a zero point to add.
 typedef struct vfactor {
   vi32 multiplier, left, right_less_one, is_unshifted, zero, rounder;
@@ -29,7 +33,7 @@ TW_INLINE vi32 vi32_rescale(vi32 x, const vfactor *factor, const bool is_signed,
     x = vi32_select(factor->left > 0, raised, x);
   }
   const vi32 y = vi32_mul_q31(x, factor->multiplier);
-  const vi32 doubled = (is_signed ? y + (y >> 31) : y) >> factor->right_less_one;
+  const vi32 doubled = vi32_shift_right(is_signed ? y + (y >> 31) : y, factor->right_less_one);
   const vi32 rounded = vi32_add(doubled, factor->rounder) >> 1;
   return is_right ? rounded : vi32_select(factor->is_unshifted, vi32_add(y, factor->zero), rounded);
 }
@@ -54,7 +58,7 @@ TW_INLINE vi32 vi32_moved(vi32 x) { return x; }
 
 // The same shifted right, by at least 1.
 TW_INLINE vi32 vi32_scale_down(vi32 x, vi32 moved, vi32 multiplier, vaddends addends, vi32 right) {
-  return vi32_scale(x, moved, multiplier, addends) >> right;
+  return vi32_shift_right(vi32_scale(x, moved, multiplier, addends), right);
 }
 #endif
 

@@ -1,12 +1,20 @@
-// AArch64's NEON, and its dot product.
+// NEON, on AArch64 with its dot product, and on 32-bit Arm.
 #pragma once
 
 #include "cpu/simd/unmasked.h"
 
 #include <arm_neon.h>
 
-#define TW_VECTOR_REGISTERS 32
+// On 32-bit Arm its floats take subnormals for zero, so the build allows them only in some files.
+#if defined(__aarch64__) || defined(TW_MAY_FLUSH)
+#define TW_HAS_FLOAT_VECTORS
+#define TW_MIN_SPREADS_NAN // From either operand. The other sets give `b`.
+TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
+TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
+#endif
 
+#ifdef __aarch64__
+#define TW_VECTOR_REGISTERS 32
 #define TW_HAS_ROUNDING
 TW_INLINE vf32 vf32_round(vf32 x) { return vrndnq_f32(x); }
 TW_INLINE vf64 vf64_round(vf64 x) { return vrndnq_f64(x); }
@@ -14,17 +22,64 @@ TW_INLINE vf32 vf32_floor(vf32 x) { return vrndmq_f32(x); }
 TW_INLINE vf64 vf64_floor(vf64 x) { return vrndmq_f64(x); }
 #define TW_HAS_FMA
 TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return vfmaq_f32(c, a, b); }
-#define TW_MIN_SPREADS_NAN // From either operand. The other sets give `b`.
-TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
-TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
 TW_INLINE vf32 vf32_sqrt(vf32 x) { return vsqrtq_f32(x); }
 TW_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) { return vfmaq_f64(c, a, b); }
 TW_INLINE vf64 vf64_min(vf64 a, vf64 b) { return vminq_f64(a, b); }
 TW_INLINE vf64 vf64_max(vf64 a, vf64 b) { return vmaxq_f64(a, b); }
 TW_INLINE vf64 vf64_sqrt(vf64 x) { return vsqrtq_f64(x); }
+#define TW_HAS_STORE_F16
+TW_INLINE void vf32_store_f16(void *to, vf32 x) { vst1_u8(to, (uint8x8_t)vcvt_f16_f32(x)); }
+#define TW_HAS_LOAD_F16
+TW_INLINE vf32 vf32_load_f16(const void *from) { return vcvt_f32_f16((float16x4_t)vld1_u8(from)); }
+
+TW_INLINE bool vi32_any(vi32 mask) { return vmaxvq_u32((uint32x4_t)mask); }
+
+TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
+  uint8x16_t at = (uint8x16_t)index, found = vqtbl4q_u8(vld1q_u8_x4(table), at);
+  TW_UNROLLED (size_t part = 1; part < 4; part++) {
+    at -= 64;
+    found = vqtbx4q_u8(found, vld1q_u8_x4(table + part * 64), at);
+  }
+  return (vi8)found;
+}
+
+TW_INLINE vi32 add_neighbours(vi32 a, vi32 b) { return vpaddq_s32(a, b); }
+TW_INLINE vi16 upper_halves(vi32 a, vi32 b) { return vuzp2q_s16((vi16)a, (vi16)b); }
+#else
+#include "cpu/simd/plain_floats.h"
+
+#define TW_VECTOR_REGISTERS 16
+#define TILE_HEIGHT 4 // Each row's operands take a register too.
+#ifdef TW_HAS_FLOAT_VECTORS
+TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return vmlaq_f32(c, a, b); }
+#endif
+
+TW_INLINE bool vi32_any(vi32 mask) {
+  const int32x2_t half = vget_low_s32(mask) | vget_high_s32(mask);
+  return half[0] | half[1];
+}
+
+TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
+  uint8x16_t at = (uint8x16_t)index;
+  uint8x8_t low = {0}, high = {0};
+  TW_UNROLLED (size_t part = 0; part < 8; part++, at -= 32) {
+    uint8x8x4_t entries;
+    memcpy(&entries, table + part * sizeof entries, sizeof entries);
+    low = vtbx4_u8(low, entries, vget_low_u8(at));
+    high = vtbx4_u8(high, entries, vget_high_u8(at));
+  }
+  return (vi8)vcombine_u8(low, high);
+}
+
+TW_INLINE vi32 add_neighbours(vi32 a, vi32 b) {
+  return vcombine_s32(vpadd_s32(vget_low_s32(a), vget_high_s32(a)),
+                      vpadd_s32(vget_low_s32(b), vget_high_s32(b)));
+}
+TW_INLINE vi16 upper_halves(vi32 a, vi32 b) { return vuzpq_s16((vi16)a, (vi16)b).val[1]; }
+#endif
+
 TW_INLINE vi32 vi32_min(vi32 a, vi32 b) { return vminq_s32(a, b); }
 TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return vmaxq_s32(a, b); }
-TW_INLINE bool vi32_any(vi32 mask) { return vmaxvq_u32((uint32x4_t)mask); }
 TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return vminq_s8(a, b); }
 TW_INLINE vi8 vi8_max(vi8 a, vi8 b) { return vmaxq_s8(a, b); }
 
@@ -48,15 +103,11 @@ TW_INLINE vi32 vi32_load_u8(const void *from) {
   return (vi32)vmovl_u16(vget_low_u16(vmovl_u8((uint8x8_t)load_quarter(from))));
 }
 TW_INLINE vi32 vi32_load_i16(const int16_t *from) { return vmovl_s16(vld1_s16(from)); }
-#define TW_HAS_STORE_F16
-TW_INLINE void vf32_store_f16(void *to, vf32 x) { vst1_u8(to, (uint8x8_t)vcvt_f16_f32(x)); }
-#define TW_HAS_LOAD_F16
-TW_INLINE vf32 vf32_load_f16(const void *from) { return vcvt_f32_f16((float16x4_t)vld1_u8(from)); }
 TW_INLINE vi16 vi16_load_i8(const void *from) { return vmovl_s8(vld1_s8(from)); }
 TW_INLINE vi16 vi16_load_u8(const void *from) { return (vi16)vmovl_u8(vld1_u8(from)); }
 
 TW_INLINE vi16 vi16_load_pairs(const void *a, const void *b, bool is_signed) {
-  const uint8x8_t pairs = vzip1_u8((uint8x8_t)load_quarter(a), (uint8x8_t)load_quarter(b));
+  const uint8x8_t pairs = vzip_u8((uint8x8_t)load_quarter(a), (uint8x8_t)load_quarter(b)).val[0];
   return is_signed ? (vi16)vmovl_s8((int8x8_t)pairs) : (vi16)vmovl_u8(pairs);
 }
 
@@ -68,42 +119,25 @@ TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
 }
 
 TW_INLINE vi8 vi8_narrow(const vi32 x[4]) {
-  return vqmovn_high_s16(vqmovn_s16(vqmovn_high_s32(vqmovn_s32(x[0]), x[1])),
-                         vqmovn_high_s32(vqmovn_s32(x[2]), x[3]));
+  return vcombine_s8(vqmovn_s16(vcombine_s16(vqmovn_s32(x[0]), vqmovn_s32(x[1]))),
+                     vqmovn_s16(vcombine_s16(vqmovn_s32(x[2]), vqmovn_s32(x[3]))));
 }
 
 TW_INLINE void tw_arrange_table(const uint8_t plain[256], uint8_t table[256]) {
   memcpy(table, plain, 256);
 }
 
-TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
-  uint8x16_t at = (uint8x16_t)index, found = vqtbl4q_u8(vld1q_u8_x4(table), at);
-  TW_UNROLLED (size_t part = 1; part < 4; part++) {
-    at -= 64;
-    found = vqtbx4q_u8(found, vld1q_u8_x4(table + part * 64), at);
-  }
-  return (vi8)found;
-}
-
 TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) { return vqrdmulhq_s32(x, multiplier); }
 
 TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
-  return vi32_add(sum,
-                  vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)));
+  return vi32_add(sum, add_neighbours(vmull_s16(vget_low_s16(a), vget_low_s16(b)),
+                                      vmull_s16(vget_high_s16(a), vget_high_s16(b))));
 }
 
-// A tile's multiplies take a row's operands from the first lane, so nothing need spread them.
-#define TW_HAS_FIRST_LANE
-TW_INLINE vi32 vi32_load_first(const void *from) {
-  vi32 x;
-  __asm__("ldr %s0, %1" : "=w"(x) : "m"(*(const int32_t __attribute__((may_alias)) *)from));
-  return x;
-}
+#include "cpu/simd/neon_lanes.h"
 
 #ifdef TW_HAS_DOT
 TW_INLINE vi32 vi32_dot_quads(vi32 sum, vi8 a, vi8 b) { return vdotq_s32(sum, b, a); }
-TW_INLINE vi8 load_for_first(const int8_t *from) { return vi8_load(from); }
-TW_INLINE vi32 vi32_dot_first(vi32 sum, vi8 a, vi8 w) { return vdotq_laneq_s32(sum, w, a, 0); }
 
 TW_INLINE vi32 vi32_load_repeated(const void *from) { return vi32_load(from); }
 TW_INLINE vi8 vi8_narrow_within(const vi32 x[4]) { return vi8_narrow(x); }
@@ -116,13 +150,5 @@ TW_INLINE void vi8_interleave_within(const vi8 x[4], vi8 mixed[4]) {
     mixed[2 * half] = (vi8)vzip1q_s16(ab[half], cd[half]);
     mixed[2 * half + 1] = (vi8)vzip2q_s16(ab[half], cd[half]);
   }
-}
-#else
-// The first weights of the pairs, then the second ones.
-TW_INLINE vi16 load_for_first(const int8_t *from) {
-  return vmovl_s8(vtbl1_s8(vld1_s8(from), (int8x8_t){0, 2, 4, 6, 1, 3, 5, 7}));
-}
-TW_INLINE vi32 vi32_dot_first(vi32 sum, vi16 a, vi16 w) {
-  return vmlal_high_laneq_s16(vmlal_laneq_s16(sum, vget_low_s16(w), a, 0), w, a, 1);
 }
 #endif

@@ -2,7 +2,7 @@
 // what each such header provides.
 #pragma once
 
-#include <math.h>
+#include "cpu/simd/plain_floats.h"
 
 #define TW_FAVOURS_SIZE // It is in every build, and seldom the set in use.
 
@@ -14,25 +14,6 @@
 
 #define TW_VECTOR_REGISTERS (TW_VECTOR_BYTES == 64 ? 32 : 16)
 
-#define LANEWISE(type, value)                                                                      \
-  type result = {0};                                                                               \
-  for (size_t i = 0; i < sizeof result / sizeof result[0]; i++) result[i] = (value);               \
-  return result
-
-// a × b + c, fused where the CPU can.
-TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return a * b + c; }
-// A NaN in `b` comes through; one in `a` need not.
-TW_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vf32_select(a < b, a, b); }
-TW_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vf32_select(a > b, a, b); }
-TW_INLINE vf32 vf32_sqrt(vf32 x) { LANEWISE(vf32, sqrtf(x[i])); }
-TW_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) { return a * b + c; }
-TW_INLINE vf64 vf64_min(vf64 a, vf64 b) {
-  return (vf64)vf32_select((vi32)(a < b), (vf32)a, (vf32)b);
-}
-TW_INLINE vf64 vf64_max(vf64 a, vf64 b) {
-  return (vf64)vf32_select((vi32)(a > b), (vf32)a, (vf32)b);
-}
-TW_INLINE vf64 vf64_sqrt(vf64 x) { LANEWISE(vf64, sqrt(x[i])); }
 TW_INLINE vi32 vi32_min(vi32 a, vi32 b) { return vi32_select(a < b, a, b); }
 TW_INLINE vi32 vi32_max(vi32 a, vi32 b) { return vi32_select(a > b, a, b); }
 TW_INLINE vi8 vi8_min(vi8 a, vi8 b) { return ((a < b) & a) | ((a >= b) & b); }
@@ -69,13 +50,19 @@ TW_INLINE vi32 load_at_top(const void *from) {
 }
 TW_INLINE vi32 vi32_load_i8(const void *from) { return load_at_top(from) >> 24; }
 TW_INLINE vi32 vi32_load_u8(const void *from) { return (vi32)((vu32)load_at_top(from) >> 24); }
+TW_INLINE vi16 load_twice(const void *from) {
+  const __m128i bytes = _mm_loadl_epi64(from);
+  return (vi16)_mm_unpacklo_epi8(bytes, bytes);
+}
+TW_INLINE vi16 vi16_load_i8(const void *from) { return load_twice(from) >> 8; }
+TW_INLINE vi16 vi16_load_u8(const void *from) { return load_twice(from) & 255; }
 #else
 TW_INLINE vi32 vi32_load_i8(const void *from) { LANEWISE(vi32, ((const int8_t *)from)[i]); }
 TW_INLINE vi32 vi32_load_u8(const void *from) { LANEWISE(vi32, ((const uint8_t *)from)[i]); }
-#endif
-TW_INLINE vi32 vi32_load_i16(const int16_t *from) { LANEWISE(vi32, from[i]); }
 TW_INLINE vi16 vi16_load_i8(const void *from) { LANEWISE(vi16, ((const int8_t *)from)[i]); }
 TW_INLINE vi16 vi16_load_u8(const void *from) { LANEWISE(vi16, ((const uint8_t *)from)[i]); }
+#endif
+TW_INLINE vi32 vi32_load_i16(const int16_t *from) { LANEWISE(vi32, from[i]); }
 
 // LANES bytes from each of `a` and `b`, as the low and high halves of the lanes.
 TW_INLINE vi16 vi16_load_pairs(const void *a, const void *b, bool is_signed) {
@@ -111,9 +98,30 @@ static inline vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
 }
 
 // (x × multiplier + 2^30) >> 31, for a multiplier that is not negative.
+#ifdef TW_SSE2
+TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
+  // Its multiply is unsigned. Raising x by 2^31 raises the result by the multiplier.
+  const vu64 raised = (vu64)(x ^ INT32_MIN), twice = (vu64)((vu32)multiplier << 1);
+  const vu64 even = (vu64)_mm_mul_epu32((__m128i)raised, (__m128i)twice) + 0x80000000;
+  const vu64 odd =
+      (vu64)_mm_mul_epu32((__m128i)(raised >> 32), (__m128i)(twice >> 32)) + 0x80000000;
+  return (vi32)((vu32)(even >> 32 | (odd & 0xFFFFFFFF00000000)) - (vu32)multiplier);
+}
+
+// x >> counts. Its shift takes one count for all the lanes.
+#define TW_HAS_SHIFT_RIGHT
+TW_INLINE vi32 vi32_shift_right(vi32 x, vi32 counts) {
+  __m128i by[LANES];
+  TW_UNROLLED (size_t i = 0; i < LANES; i++)
+    by[i] = _mm_sra_epi32((__m128i)x, _mm_cvtsi32_si128(counts[i]));
+  return (vi32)_mm_shuffle_ps((__m128)_mm_unpacklo_epi64(by[0], by[1]),
+                              (__m128)_mm_unpackhi_epi64(by[2], by[3]), _MM_SHUFFLE(3, 0, 3, 0));
+}
+#else
 __attribute__((noinline, unused)) static vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
   LANEWISE(vi32, (int32_t)(((int64_t)x[i] * multiplier[i] + (1 << 30)) >> 31));
 }
+#endif
 
 // Adds to each lane of `sum` the products of that lane's two halves in `a` and `b`. Sums wrap.
 TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
@@ -131,5 +139,3 @@ TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
 // - vi32_load_repeated fills a vector with copies of 16 bytes.
 // - vi8_narrow_within, vi8_shuffle_within and vi8_interleave_within take each 16 bytes of their
 //   vectors on their own. The last gives x[0][0], x[1][0], x[2][0], x[3][0], x[0][1] and so on.
-
-#undef LANEWISE

@@ -93,6 +93,20 @@ TW_INLINE vi32 vi32_load_splat(const void *from) {
 }
 #endif
 
+// These move the pointer on by `bytes`.
+#ifndef TW_HAS_STEPPING
+TW_INLINE vi32 vi32_load_and_step(const void **from, size_t bytes) {
+  const vi32 x = vi32_load(*from);
+  *from = (const char *)*from + bytes;
+  __asm__("" : "+r"(*from)); // Or the compiler keeps every offset, and runs out of registers.
+  return x;
+}
+TW_INLINE void vi32_store_and_step(void **to, size_t bytes, vi32 x) {
+  vi32_store(*to, x);
+  *to = (char *)*to + bytes;
+}
+#endif
+
 // A float16 into each lane, at any alignment.
 #ifndef TW_HAS_LOAD_F16
 TW_INLINE vf32 vf32_load_f16(const void *from) {

@@ -86,7 +86,7 @@ TW_INLINE vi32 add_quad(const bool are_small, vi32 sum, const int8_t *a, vi8 w) 
 #if defined(TW_DOT_IS_UNSIGNED)
   return vi32_dot_quads(sum, w, (vi8)vi32_load_splat(a));
 #elif defined(TW_HAS_DOT)
-  return vi32_dot_first(sum, (vi8)vi32_load_first(a), w);
+  return vdotq_lane_s32(sum, w, (int8x8_t)load_quarter(a), 0);
 #else
   const vi16 x = (vi16)vi32_load_splat(a);
 #ifdef TW_HAS_BYTE_PAIRS

@@ -31,10 +31,10 @@ TW_INLINE void gemm_as(weights_fn *load, const tw_gemm_block *b) {
   const size_t width = vectors_for(b->columns) * LANES, count = tw_block_depth(b) * width;
   const unsigned char *from = b->panel + 2 * b->first_depth * width;
   float *floats = (float *)b->scratch;
-  const size_t done = SPECIALISES && b->rows.count >= TILE_ROWS ? TILE_ROWS : 0;
+  const size_t done = SPECIALISES && b->rows.count >= TILE_HEIGHT ? TILE_HEIGHT : 0;
   const place first = {.weights = from, .ahead = b->next};
   TW_UNROLLED (size_t vectors = 1; vectors <= TILE_VECTORS; vectors++)
-    if (done && vectors * LANES == width) tile(load, TILE_ROWS, vectors, b, &first, floats);
+    if (done && vectors * LANES == width) tile(load, TILE_HEIGHT, vectors, b, &first, floats);
   for (size_t i = 0; !done && i < count; i += LANES) vf32_store(floats + i, load(from, i));
   b->matrix->cpu->isa->gemm_f32->multiply(b, floats, done);
 }

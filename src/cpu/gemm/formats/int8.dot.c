@@ -2,12 +2,7 @@
 #include "cpu/gemm/gather_i8.h"
 #include "cpu/gemm/integer.h"
 #include "cpu/gemm/pack.h"
-
-#if defined(TW_HAS_DOT) && defined(__ARM_FEATURE_MATMUL_INT8)
-#include "cpu/gemm/tile_i8mm.h"
-#else
 #include "cpu/gemm/tile_i8.h"
-#endif
 
 #if defined(TW_HAS_DOT) && TW_VECTOR_BYTES > 16
 // A picture's runs are so short that a whole vector would mostly cross a line of the cache in vain.
