@@ -68,7 +68,8 @@ static bool suits_dots(const tw_node *node, const tw_isa *isa) {
 static bool suits_stacks(const tw_node *node, const tw_isa *isa) {
   const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
   const tw_filter f = tw_conv_filter(node);
-  if (!isa->depthwise_stacks->height || !has_rows_of_bytes(node) || f.size[1] != f.size[2] ||
+  if (!isa->depthwise_stacks->height || !has_rows_of_bytes(node) ||
+      f.groups * f.outs < isa->depthwise_stacks->fewest_channels || f.size[1] != f.size[2] ||
       (f.size[1] != 3 && f.size[1] != 5) || window->stride[0] != window->stride[1])
     return false;
   const tw_tensor *weights = node->in[TW_WEIGHTS];
@@ -113,7 +114,8 @@ static twite_status prepare_stacks(const tw_node *node, const tw_preparation *co
   const tw_requantizer_source source = {.channels = channels,
                                         .depth = size * size,
                                         .operand_offset =
-                                            is_signed ? isa->depthwise_stacks->signed_offset : 0,
+                                            is_signed ? isa->depthwise_stacks->signed_offset
+                                                      : isa->depthwise_stacks->unsigned_offset,
                                         .totals = totals};
   p->requantizer = tw_requantizer_make(isa, node, &source, requantizer);
   return TWITE_OK;

@@ -215,7 +215,7 @@ static void multiply(const tw_stacked_rows *rows, const tw_requantize *how) {
 const tw_depthwise_stacks_routines TW_ISA(depthwise_stacks) = {
     .height = PER_LANE, .signed_offset = SIGNED_OFFSET, .multiply = multiply};
 
-#else
+#elif !defined(TW_HAS_LANES) // NEON has a file of its own.
 
 const tw_depthwise_stacks_routines TW_ISA(depthwise_stacks) = {0};
 

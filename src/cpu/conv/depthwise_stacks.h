@@ -27,7 +27,8 @@ typedef struct tw_stacked_rows {
 } tw_stacked_rows;
 
 typedef struct tw_depthwise_stacks_routines {
-  size_t height;         // The rows in a stack; 0 if this set has no such routine.
-  int32_t signed_offset; // What is added to a signed byte as it is loaded.
+  size_t height; // The rows in a stack; 0 if this set has no such routine.
+  size_t fewest_channels;
+  int32_t signed_offset, unsigned_offset; // What is added to a byte of each type as it is loaded.
   void (*multiply)(const tw_stacked_rows *rows, const tw_requantize *how); // With no row totals.
 } tw_depthwise_stacks_routines;

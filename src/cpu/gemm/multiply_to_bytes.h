@@ -9,7 +9,12 @@
 // tiles take the few rows that are left over.
 enum { TALL_ROWS = 8, SHORT_ROWS = 2 };
 TW_INLINE size_t full_height(size_t vectors) {
+#ifdef TW_HAS_LANES // Each row takes a register for its operands too.
+  (void)vectors;
+  return TILE_HEIGHT;
+#else
   return vectors < TILE_VECTORS ? TALL_ROWS : TILE_ROWS;
+#endif
 }
 
 // One panel's part of the work.
@@ -26,9 +31,16 @@ TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const si
                          const byte_panel *p, size_t row, uintptr_t ahead) {
   const tw_requantize *how = p->how;
   const size_t stride = p->gemm->stride, steps = p->steps, ahead_step = p->ahead_step;
-  const char *first = (const char *)p->gemm->operands + row * stride, *a[TALL_ROWS];
+  const char *first = (const char *)p->gemm->operands + row * stride;
   const int32_t *totals = p->gemm->totals;
   vi32 sum[TALL_ROWS][TILE_VECTORS];
+#ifdef TW_HAS_LANES
+  const place at = {
+      first, stride, steps, .panel = p->weights, .ahead = ahead, .ahead_step = ahead_step};
+  if (!how->offsets) __builtin_unreachable();
+  sum_tile_from(rows, vectors, 1, &at, how->offsets + p->column, sum);
+#else
+  const char *a[TALL_ROWS];
   TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = first + r * stride;
   TW_UNROLLED (size_t v = 0; v < vectors; v++) {
     const vcolumns c = columns_at(how, p->column + v * LANES);
@@ -40,6 +52,7 @@ TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const si
     if (vectors == TILE_VECTORS && rows > SHORT_ROWS) prefetch(ahead);
     tile_step(rows, vectors, 1, a, k, w, sum);
   }
+#endif
   if (totals)
     TW_UNROLLED (size_t v = 0; v < vectors; v++) {
       const vu32 zero = (vu32)vi32_load(how->weight_zeros + p->column + v * LANES);
@@ -67,7 +80,7 @@ TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const si
 // The last tile of each height may overlap the one before.
 TW_INLINE void byte_tiles(const tw_rounding rounding, const size_t vectors, const byte_panel *p) {
   const size_t count = p->gemm->rows, height = full_height(vectors);
-  const size_t least = vectors < TILE_VECTORS ? 2 * vectors + 1 : height - 1;
+  const size_t least = height == TALL_ROWS ? 2 * vectors + 1 : height - 1;
   uintptr_t ahead = (uintptr_t)p->weights + p->steps * PANEL * GROUP;
   size_t row = 0;
   for (; count >= height && row + least <= count; row += height, ahead += p->ahead_step * p->steps)
@@ -77,7 +90,11 @@ TW_INLINE void byte_tiles(const tw_rounding rounding, const size_t vectors, cons
 }
 
 // With several roundings in one function, compilers do what they share first, and spill it.
+#if TW_VECTOR_REGISTERS == 32
 #define BYTE_TILES_OF(X, rounding) X(rounding, 1) X(rounding, 2) X(rounding, 3) X(rounding, 4)
+#else
+#define BYTE_TILES_OF(X, rounding) X(rounding, 1) X(rounding, 2)
+#endif
 #define BYTE_TILES(X) BYTE_TILES_OF(X, POSITIVE) BYTE_TILES_OF(X, SIGNED) BYTE_TILES_OF(X, FLOAT)
 #define DEFINE_BYTES(rounding, vectors)                                                            \
   static void bytes_##rounding##_##vectors(const byte_panel *p) {                                  \

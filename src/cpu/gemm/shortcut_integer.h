@@ -22,12 +22,15 @@ TW_INLINE vi32 requantized(const tw_rounding rounding, const vcolumns *c, vi32 x
   if (rounding == TW_ROUND_POSITIVE)
     return vi32_scale_down(x, moved, c->factor.multiplier, addends, c->cut[2]);
   if (rounding == TW_ROUND_SIGNED)
-    return vi32_lower_if_less(vi32_scale(x, moved, c->factor.multiplier, addends), x,
-                              (vi32) - (vu32)c->offset) >>
-           c->cut[2];
+    return vi32_shift_right(vi32_lower_if_less(vi32_scale(x, moved, c->factor.multiplier, addends),
+                                               x, (vi32) - (vu32)c->offset),
+                            c->cut[2]);
   return by_whole_rule(rounding, c, vi32_add(x, c->offset));
 }
 
+#ifdef TW_HAS_LANES
+#include "cpu/gemm/shortcut_neon.h"
+#else
 TW_INLINE vi32 first_sum(const vcolumns *c) {
   (void)c;
   return vi32_splat(0);
@@ -41,3 +44,4 @@ TW_INLINE vi8 narrowed(const tw_rounding rounding, const vi32 x[4], const vendin
   (void)rounding;
   return vi8_narrow_to(x, &end->range);
 }
+#endif

@@ -118,6 +118,19 @@ TW_INLINE void vi8_store_quarters(int8_t *to, size_t stride, vi8 x) {
   }
 }
 
+// The first `count` bytes of a piece of a vector that is cut in 1, 2 or 4.
+TW_INLINE void vi8_store_piece(void *to, vi8 x, const size_t pieces, const size_t index,
+                               size_t count) {
+  if (__builtin_expect(count < sizeof x / pieces, 0))
+    tw_copy_few(to, (const char *)&(vi8[]){x} + index * sizeof x / pieces, count);
+  else if (pieces == 1)
+    vi8_store(to, x);
+  else if (pieces == 2)
+    vst1_s8(to, index ? vget_high_s8(x) : vget_low_s8(x));
+  else
+    memcpy(to, &(int32_t){((vi32)x)[index]}, sizeof(int32_t));
+}
+
 TW_INLINE vi8 vi8_narrow(const vi32 x[4]) {
   return vcombine_s8(vqmovn_s16(vcombine_s16(vqmovn_s32(x[0]), vqmovn_s32(x[1]))),
                      vqmovn_s16(vcombine_s16(vqmovn_s32(x[2]), vqmovn_s32(x[3]))));
@@ -132,6 +145,17 @@ TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) { return vqrdmulhq_s32(x, m
 TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {
   return vi32_add(sum, add_neighbours(vmull_s16(vget_low_s16(a), vget_low_s16(b)),
                                       vmull_s16(vget_high_s16(a), vget_high_s16(b))));
+}
+
+// Adds the products of eight lanes to two vectors of sums.
+TW_INLINE void vi32_add_products(vi32 sum[2], vi16 a, vi16 b) {
+#ifdef __aarch64__ // Compilers move the high halves down first, if they are used often.
+  __asm__("smlal %0.4s, %1.4h, %2.4h" : "+w"(sum[0]) : "w"(a), "w"(b));
+  __asm__("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(sum[1]) : "w"(a), "w"(b));
+#else
+  sum[0] = vmlal_s16(sum[0], vget_low_s16(a), vget_low_s16(b));
+  sum[1] = vmlal_s16(sum[1], vget_high_s16(a), vget_high_s16(b));
+#endif
 }
 
 #include "cpu/simd/neon_lanes.h"

@@ -6,8 +6,10 @@
 
 #if defined(TW_HAS_DOT) && TW_VECTOR_BYTES > 16
 // A picture's runs are so short that a whole vector would mostly cross a line of the cache in vain.
-static bool gather_short(const tw_rows *given, bool is_signed, const void *limit, char *operands,
-                         size_t stride) {
+static bool gather_quickly(const tw_rows *given, bool is_signed, const void *limit,
+                           tw_gemm_i8 *gemm) {
+  char *operands = gemm->operands;
+  const size_t stride = gemm->stride;
   typedef int8_t run __attribute__((vector_size(16), aligned(1), may_alias));
   const tw_rows rows = *given;
   if (rows.length > sizeof(run)) return false;
@@ -23,8 +25,19 @@ static bool gather_short(const tw_rows *given, bool is_signed, const void *limit
   }
   return true;
 }
+#elif defined(TW_HAS_DOT)
+// Signed bytes are NEON's operands as they lie, if they have the spare bytes after them.
+static bool gather_quickly(const tw_rows *rows, bool is_signed, const void *limit,
+                           tw_gemm_i8 *gemm) {
+  if (!is_signed || rows->segments != 1 || (rows->count > 1 && !rows->are_dense) ||
+      (uintptr_t)limit - (uintptr_t)rows->starts[0] < rows->count * rows->length + TW_ALIGNMENT)
+    return false;
+  gemm->operands = (void *)rows->starts[0];
+  gemm->stride = gemm->depth;
+  return true;
+}
 #else
-#define gather_short(...) false
+#define gather_quickly(...) false
 #endif
 
 // A row's operands, added up to one vector. `last` has ones for those beyond its whole vectors.
@@ -58,7 +71,7 @@ static void add_up_rows(const tw_gemm_i8 *given) {
 static void gather(const tw_rows *rows, bool is_signed, const void *limit, tw_gemm_i8 *gemm) {
   void *operands = gemm->operands;
   const size_t stride = gemm->stride;
-  if (!gather_short(rows, is_signed, limit, operands, stride)) {
+  if (!gather_quickly(rows, is_signed, limit, gemm)) {
     if (is_signed)
       gather_type(true, rows, limit, operands, stride);
     else
@@ -185,7 +198,7 @@ static int rank_narrow(const tw_matrix_view *view, const tw_cpu *cpu) {
   return pays && rank_bytes(view, cpu) ? TW_RANK_NARROW : 0;
 }
 
-#if defined(TW_HAS_DOT) && defined(TW_HAS_MASKS)
+#if (defined(TW_HAS_DOT) && defined(TW_HAS_MASKS)) || defined(TW_HAS_LANES)
 #include "cpu/gemm/multiply_to_bytes.h"
 #define MULTIPLY_TO_BYTES multiply_to_bytes
 #else
