@@ -27,7 +27,7 @@ def ends_in_branch(block: Block) -> bool:
 
 
 def read_blocks(path: Path, is_aarch64: bool = True) -> list[Block]:
-    """What count_blocks.c wrote, the busiest first. qemu cuts long blocks, which are joined here."""
+    """What count_blocks.c wrote, the busiest first. Blocks that qemu cut are joined."""
     found: dict[int, Block] = {}
     for address, runs, length, function, code in map(str.split, path.read_text().splitlines()):
         earlier = found[int(address)].runs if int(address) in found else 0

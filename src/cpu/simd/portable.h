@@ -97,15 +97,17 @@ static inline vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
   LANEWISE(vi8, (int8_t)table[(uint8_t)index[i]]);
 }
 
-// (x × multiplier + 2^30) >> 31, for a multiplier that is not negative.
+// (x × multiplier + 2^30) >> 31, unless both are −2^31.
 #ifdef TW_SSE2
 TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
-  // Its multiply is unsigned. Raising x by 2^31 raises the result by the multiplier.
+  // Its multiply is unsigned. Raising x by 2^31 raises the result by the multiplier, and
+  // taking a negative multiplier as unsigned raises it by that x.
   const vu64 raised = (vu64)(x ^ INT32_MIN), twice = (vu64)((vu32)multiplier << 1);
   const vu64 even = (vu64)_mm_mul_epu32((__m128i)raised, (__m128i)twice) + 0x80000000;
   const vu64 odd =
       (vu64)_mm_mul_epu32((__m128i)(raised >> 32), (__m128i)(twice >> 32)) + 0x80000000;
-  return (vi32)((vu32)(even >> 32 | (odd & 0xFFFFFFFF00000000)) - (vu32)multiplier);
+  return (vi32)((vu32)(even >> 32 | (odd & 0xFFFFFFFF00000000)) - (vu32)multiplier -
+                ((vu32)raised & (vu32)(multiplier >> 31)));
 }
 
 // x >> counts. Its shift takes one count for all the lanes.
