@@ -124,9 +124,9 @@ class Session:
     def set_inputs(self, arrays: list[Array]) -> None:
         for i, array in enumerate(arrays):
             self.call("session_resize_input", self.session, SIZE(i), *dims_of(array))
-            self.call(
-                "session_set_input", self.session, SIZE(i), array.tobytes(), SIZE(array.nbytes)
-            )
+            dense = np.asarray(array, order="C")
+            data = POINTER(dense.__array_interface__["data"][0]), SIZE(dense.nbytes)
+            self.call("session_set_input", self.session, SIZE(i), *data)
 
     def run(self) -> None:
         if self.library.twite_session_run(self.session, self.error_pointer):

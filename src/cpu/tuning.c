@@ -34,8 +34,9 @@ twite_status tw_describe_cpu(const char *isa_cap, twite_type precision, tw_cpu *
   *cpu = rows[found.kind];
   cpu->multiplies_halves = precision == TWITE_F16 && found.features & TW_CPU_NEON_FP16;
   // A virtual machine can report anything.
-  if (tw_cache_bytes(1)) cpu->l1_bytes = tw_min(tw_max(tw_cache_bytes(1), 16 << 10), 128 << 10);
-  if (tw_cache_bytes(2)) cpu->l2_bytes = tw_min(tw_max(tw_cache_bytes(2), 128 << 10), 4 << 20);
+  const size_t first = tw_cache_bytes(1), second = tw_cache_bytes(2);
+  if (first) cpu->l1_bytes = tw_min(tw_max(first, 16 << 10), 128 << 10);
+  if (second) cpu->l2_bytes = tw_min(tw_max(second, 128 << 10), 4 << 20);
   TW_TRY(tw_choose_isa(isa_cap, found.features, &cpu->isa, error));
   if (found.kind != TW_CPU_ARM) return TWITE_OK;
   // Without a dot product bytes are widened, and the matrix multiply does twice its work.

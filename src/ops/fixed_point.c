@@ -1,12 +1,17 @@
 #include "ops/fixed_point.h"
 
 #include <math.h>
+#include <string.h>
 
 tw_factor tw_factor_of(double real) {
   if (isnan(real)) return (tw_factor){0, 0};
   if (fabs(real) >= 0x1p30 - 1) return (tw_factor){real < 0 ? -INT32_MAX : INT32_MAX, 30};
-  int shift;
-  int64_t multiplier = (int64_t)round(frexp(real, &shift) * 0x1p31);
+  // As round(frexp(real, &shift) * 2^31), but without calls: this is done for every channel.
+  uint64_t bits;
+  memcpy(&bits, &real, sizeof bits);
+  int shift = (int)(bits >> 52 & 0x7FF) - 1022;
+  int64_t multiplier = (int64_t)((bits << 11 | UINT64_C(1) << 63) >> 32) + 1;
+  multiplier = real < 0 ? -(multiplier / 2) : multiplier / 2;
   if (multiplier > INT32_MAX) {
     multiplier /= 2;
     shift++;

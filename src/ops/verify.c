@@ -10,14 +10,16 @@ static twite_status quant_check(const tw_tensor *tensor, twite_error *error) {
   const tw_quant *quant = &tensor->quant;
   if (quant->count && !tw_type_in(tensor->type, TW_INTEGERS | TW_NIBBLES))
     return tw_fail(error, TWITE_INVALID, "%s cannot be quantised", twite_type_name(tensor->type));
-  for (size_t i = 0; i < quant->count && !quant->stored; i++) {
+  if (!quant->count || quant->stored) return TWITE_OK;
+  const int64_t lowest = tw_type_min(tensor->type), highest = tw_type_max(tensor->type);
+  for (size_t i = 0; i < quant->count; i++) {
     const float scale = quant->scales[i];
     // A dead channel of weights has a scale of 0, and a block may keep its sign in its scale.
     const bool allowed = scale > 0 || (scale == 0 && tw_is_constant(tensor)) || quant->block;
     if (!isfinite(scale) || !allowed)
       return tw_fail(error, TWITE_INVALID, "a scale of %g is not valid", (double)scale);
     const int32_t zero = quant->zero_points[i];
-    if (zero < tw_type_min(tensor->type) || zero > tw_type_max(tensor->type))
+    if (zero < lowest || zero > highest)
       return tw_fail(error, TWITE_INVALID, "the zero point %d is outside %s", zero,
                      twite_type_name(tensor->type));
   }

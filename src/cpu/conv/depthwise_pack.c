@@ -2,6 +2,7 @@
 
 #include "cpu/conv/depthwise_dot.h"
 #include "cpu/conv/depthwise_stacks.h"
+#include "cpu/elementwise/convert.h"
 #include "ops/spatial/conv.h"
 
 #include <string.h>
@@ -11,10 +12,32 @@ static size_t filter_start(const tw_filter *f, size_t channel) {
                       : channel / f->outs * f->group_stride + channel % f->outs * f->out_stride;
 }
 
-static void pack_floats(const tw_node *node, const tw_filter *f, size_t lanes, float *to) {
+// Float32 or float16 values, one for each channel, into vectors that are `stride` floats apart.
+static void spread(const tw_isa *isa, const tw_tensor *values, size_t first, size_t channels,
+                   size_t stride, float *to) {
+  const size_t size = tw_type_size(tw_stored_type(values));
+  const char *from = (const char *)values->data + first * size;
+  for (size_t c = 0; c < channels; c += isa->lanes, to += stride) {
+    const size_t count = tw_min(isa->lanes, channels - c);
+    if (size == sizeof *to)
+      memcpy(to, from + c * size, count * size);
+    else
+      isa->convert->widen(from + c * size, count, to);
+  }
+}
+
+static void pack_floats(const tw_node *node, const tw_filter *f, const tw_isa *isa, float *to) {
+  const size_t lanes = isa->lanes;
   const tw_tensor *weights = node->in[TW_WEIGHTS], *bias = node->in[TW_BIAS];
   const size_t taps = f->size[1] * f->size[2];
   const bool is_plain = tw_stored_type(weights) == TWITE_F32;
+  if (f->outs == 1 && f->group_stride == 1 && (is_plain || tw_stored_type(weights) == TWITE_F16) &&
+      (!bias || bias->type == TWITE_F32)) {
+    if (bias) spread(isa, bias, 0, f->groups, (taps + 1) * lanes, to);
+    for (size_t t = 0; t < taps; t++)
+      spread(isa, weights, t * f->tap_stride, f->groups, (taps + 1) * lanes, to + (t + 1) * lanes);
+    return;
+  }
   for (size_t c = 0; c < f->groups * f->outs; c++) {
     float *lane = to + c / lanes * (taps + 1) * lanes + c % lanes;
     const size_t first = filter_start(f, c);
@@ -172,7 +195,7 @@ static twite_status prepare_lanes(const tw_node *node, const tw_preparation *con
   if (!weights || !requantizer) return tw_no_memory(context->error);
   p->weights = p->turned = memset(weights, 0, bytes);
   if (is_float) {
-    pack_floats(node, &f, lanes, weights);
+    pack_floats(node, &f, context->cpu->isa, weights);
   } else {
     int32_t *totals = (int32_t *)weights + (vectors - 1) * padded;
     pack_pairs(node, &f, lanes, weights, totals);

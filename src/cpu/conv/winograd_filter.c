@@ -110,8 +110,11 @@ static void transform_panel(const void *context, size_t index, size_t worker) {
   const tw_tensor *weights = tw_view_weights(&t->view);
   const tw_weight_format pairs = {
       .tile_columns = isa->gemm_f32->tile_columns, .tile_depth = 2, .weight_bits = 8};
-  const tw_matrix matrix = {
-      .format = &pairs, .columns = f->outs, .padded_columns = f->padded_outs, .depth = 9 * f->ins};
+  const tw_matrix matrix = {.format = &pairs,
+                            .cpu = t->cpu,
+                            .columns = f->outs,
+                            .padded_columns = f->padded_outs,
+                            .depth = 9 * f->ins};
   const int32_t zero = tw_weight_zero_point(weights, 0) - tw_weight_drop(weights->type);
   tw_pack_integers(&matrix, &t->view, column, plain, t->totals + column);
   for (size_t c = column; c < tw_min(column + width, f->outs); c++)

@@ -143,11 +143,113 @@ static void transpose_rows(const tw_isa *isa, const tw_matrix_view *view, size_t
   }
 }
 
+// Columns that each lie in one run are turned this many at a time, by the instruction set's widest
+// tiles, while the next ones are fetched.
+enum { STRIP = 16, STRIP_BYTES = 256 };
+
+static void fetch_strip(const char *from, size_t column_bytes, size_t bytes) {
+  for (size_t c = STRIP; c < (size_t)2 * STRIP; c++)
+    for (size_t at = 0; at < bytes; at += TW_ALIGNMENT)
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch((const void *)((uintptr_t)from + c * column_bytes + at));
+}
+
+// Part of a panel's columns: `count` units of `size` bytes from each, to as many rows.
+typedef struct strips {
+  const tw_isa *isa;
+  const char *from;
+  size_t columns, column_bytes, count, size;
+} strips;
+
+static bool fills_tiles(const strips *s) {
+  return s->columns >= STRIP && s->count * s->size >= TW_TILE_BYTES;
+}
+
+static void turn(const strips *s, const char *from, size_t count, size_t row_bytes, void *to) {
+  const ptrdiff_t size = (ptrdiff_t)s->size;
+  s->isa->planes->by_size[__builtin_ctz((unsigned)size)].transpose(
+      to, from, (tw_copy_axis){(ptrdiff_t)count, size, (ptrdiff_t)row_bytes},
+      (tw_copy_axis){STRIP, (ptrdiff_t)s->column_bytes, size});
+}
+
+// The last strip, and a strip's last piece, overlap the one before.
+static void turn_strips(const strips *s, size_t row_bytes, unsigned char *to) {
+  const size_t piece = tw_min(STRIP_BYTES / s->size, s->count);
+  for (size_t next = 0; next < s->columns; next += STRIP) {
+    const size_t c = tw_min(next, s->columns - STRIP);
+    for (size_t done = 0; done < s->count; done += piece) {
+      const size_t count = tw_min(piece, tw_round_up(s->count - done, STRIP));
+      const size_t k = tw_min(done, s->count - count);
+      const char *from = s->from + c * s->column_bytes + k * s->size;
+      fetch_strip(from, s->column_bytes, count * s->size);
+      turn(s, from, count, row_bytes, to + k * row_bytes + c * s->size);
+    }
+  }
+}
+
+// The same through a buffer, for weights that change their type, or whose `taps` take turns.
+static void turn_and_place(const strips *s, twite_type stored, size_t taps, twite_type type,
+                           size_t row_bytes, unsigned char *to) {
+  enum { PIECE = 64 };
+  float room[PIECE][STRIP];
+  const size_t piece = tw_min(PIECE, s->count), ins = s->count / taps;
+  const tw_tensor turned = {.type = stored, .data = room};
+  for (size_t next = 0; next < s->columns; next += STRIP) {
+    const size_t c = tw_min(next, s->columns - STRIP);
+    for (size_t done = 0; done < s->count; done += piece) {
+      const size_t k = tw_min(done, s->count - piece);
+      const char *from = s->from + c * s->column_bytes + k * s->size;
+      fetch_strip(from, s->column_bytes, piece * s->size);
+      turn(s, from, piece, STRIP * s->size, room);
+      float converted[PIECE * STRIP];
+      const unsigned char *rows =
+          read_floats(s->isa, &turned, 0, 1, piece * STRIP, type, converted);
+      for (size_t i = 0, in = k / taps, tap = k % taps; i < piece; i++) {
+        unsigned char *row = to + (tap * ins + in) * row_bytes;
+        if (type == TWITE_F32)
+          memcpy(row + c * 4, rows + i * STRIP * 4, (size_t)STRIP * 4);
+        else
+          memcpy(row + c * 2, rows + i * STRIP * 2, (size_t)STRIP * 2);
+        if (++tap == taps) tap = 0, in++;
+      }
+    }
+  }
+}
+
+// Whether a column is one run: with no taps, or with the taps innermost, as ONNX has them.
+static bool has_whole_columns(const tw_matrix_view *view) {
+  size_t taps = 1;
+  for (int axis = 2; axis >= 0; taps *= view->taps[axis--])
+    if (view->taps[axis] > 1 && view->tap_strides[axis] != (ptrdiff_t)taps) return false;
+  return view->in_stride == taps && view->column_stride != 1;
+}
+
+static bool pack_float_strips(const tw_isa *isa, const tw_matrix_view *view, size_t column,
+                              size_t width, twite_type type, unsigned char *panel) {
+  const tw_tensor *tensor = tw_view_weights(view);
+  const twite_type stored = tw_stored_type(tensor);
+  const size_t size = tw_type_size(stored), row_bytes = width * tw_type_size(type);
+  const strips s = {.isa = isa,
+                    .from = (const char *)tensor->data +
+                            (view->first + column * view->column_stride) * size,
+                    .columns = tw_min(width, view->columns - column),
+                    .column_bytes = view->column_stride * size,
+                    .count = tw_view_depth(view),
+                    .size = size};
+  if ((size != 2 && size != 4) || !fills_tiles(&s) || !has_whole_columns(view)) return false;
+  if (stored == type && view->in_stride == 1)
+    turn_strips(&s, row_bytes, panel);
+  else
+    turn_and_place(&s, stored, view->in_stride, type, row_bytes, panel);
+  return true;
+}
+
 void tw_pack_floats(const tw_isa *isa, const tw_matrix_view *view, size_t column, size_t width,
                     twite_type type, unsigned char *panel) {
   const size_t columns = tw_min(width, view->columns - column), depth = tw_view_depth(view);
   const size_t row_bytes = width * tw_type_size(type);
   if (columns < width) memset(panel, 0, depth * row_bytes);
+  if (pack_float_strips(isa, view, column, width, type, panel)) return;
   for (size_t k = 0, run; k < depth; k += run) {
     const size_t first = locate(view, k, &run) + column * view->column_stride;
     run = tw_min(run, CHUNK);
@@ -196,6 +298,25 @@ static void fetch_soon(const unsigned char *run, size_t column_bytes, size_t byt
     __builtin_prefetch((const void *)(later + at)); // NOLINT(performance-no-int-to-ptr)
 }
 
+// Of bytes as signed values, once `drop` is taken from each.
+static int32_t sum_bytes(const unsigned char *from, size_t count, uint8_t drop) {
+  enum { BYTES_PER_SUM = 128 * sizeof(octets) };
+  const size_t whole = count / sizeof(octets) * sizeof(octets);
+  const uint16_t flip = drop ? 0 : 0x8080;
+  int32_t total = -128 * (int32_t)whole;
+  for (size_t i = 0; i < whole;) {
+    shorts raised = {0}; // Sums of the values plus 128.
+    for (const size_t end = tw_min(whole, i + BYTES_PER_SUM); i < end; i += sizeof(octets)) {
+      const shorts pairs = *(const shorts *)(from + i) ^ flip;
+      raised += (pairs & 255) + (pairs >> 8);
+    }
+    const words sums = ((words)raised & 0xFFFF) + ((words)raised >> 16);
+    total += (int32_t)(sums[0] + sums[1] + sums[2] + sums[3]);
+  }
+  for (size_t i = whole; i < count; i++) total += (int8_t)(from[i] - drop);
+  return total;
+}
+
 // Up to CHUNK values of one column from depth `k`, made signed and padded with zeros to whole
 // vectors. Gives their sum.
 static int32_t read_values(const tw_matrix_view *view, size_t column, size_t k, size_t count,
@@ -217,13 +338,8 @@ static int32_t read_values(const tw_matrix_view *view, size_t column, size_t k, 
       for (size_t i = 0; i < run; i++) values[done + i] = from[first + i * view->in_stride];
     }
   }
-  shorts raised = {0}; // Sums of the values plus 128.
-  for (size_t i = 0; i < padded; i += sizeof(octets)) {
-    const shorts pairs = (shorts)(*(octets *)(values + i) -= drop) ^ 0x8080;
-    raised += (pairs & 255) + (pairs >> 8);
-  }
-  const words sums = ((words)raised & 0xFFFF) + ((words)raised >> 16);
-  return (int32_t)(sums[0] + sums[1] + sums[2] + sums[3]) - 128 * (int32_t)padded;
+  for (size_t i = 0; drop && i < padded; i += sizeof(octets)) *(octets *)(values + i) -= drop;
+  return sum_bytes(values, padded, 0);
 }
 
 static void scatter_nibbles(size_t group, const unsigned char *values, size_t count, size_t width,
@@ -280,6 +396,33 @@ pack_neighbours(const size_t group, const tw_matrix_view *view, size_t column, s
   }
 }
 
+// For columns of bytes that each lie in one run of whole groups. False if they do not.
+static bool pack_byte_strips(const tw_matrix *m, const tw_matrix_view *view, size_t column,
+                             unsigned char *panel, int32_t *totals) {
+  const tw_tensor *tensor = tw_view_weights(view);
+  const size_t width = tw_panel_width(m, column), group = m->format->tile_depth;
+  if (m->format->weight_bits != 8 || !tw_type_in(tensor->type, TW_BYTES) || view->in_stride != 1 ||
+      view->ins != m->depth || m->depth % group || group > sizeof(uint64_t))
+    return false;
+  const strips s = {.isa = m->cpu->isa,
+                    .from = (const char *)tensor->data + view->first + column * view->column_stride,
+                    .columns = tw_min(width, m->columns - column),
+                    .column_bytes = view->column_stride,
+                    .count = m->depth / group,
+                    .size = group};
+  if (!fills_tiles(&s)) return false;
+  turn_strips(&s, width * group, panel);
+  const uint8_t drop = (uint8_t)tw_weight_drop(tensor->type);
+  for (size_t c = 0; totals && c < s.columns; c++)
+    totals[c] += sum_bytes((const unsigned char *)s.from + c * s.column_bytes, m->depth, drop);
+  for (size_t k = 0; drop && k < s.count; k++) {
+    unsigned char *at = panel + k * width * group, *end = at + s.columns * group;
+    for (; at + sizeof(octets) <= end; at += sizeof(octets)) *(octets *)at -= drop;
+    for (; at < end; at++) *at -= drop;
+  }
+  return true;
+}
+
 // Packs as many of the first columns as suit pack_neighbours, and returns how many.
 static size_t pack_whole_vectors(const tw_matrix *m, const tw_matrix_view *view, size_t column,
                                  unsigned char *panel, int32_t *totals) {
@@ -309,6 +452,7 @@ void tw_pack_integers(const tw_matrix *m, const tw_matrix_view *view, size_t col
   const size_t group = m->format->tile_depth;
   const bool nibbles = m->format->weight_bits == 4;
   if (nibbles || columns < width) memset(panel, 0, tw_weight_bytes(m, width));
+  if (pack_byte_strips(m, view, column, panel, totals)) return;
   const size_t done = pack_whole_vectors(m, view, column, panel, totals);
   for (size_t k = 0; k < m->depth; k += CHUNK) {
     const size_t count = tw_min(CHUNK, m->depth - k), units = tw_div_up(count, group);

@@ -95,7 +95,13 @@ static bool scatter(tree *t, size_t depth, size_t node, size_t offset) {
   if (t->visits_left-- == 0) return false;
   if (depth == t->depth) {
     if (t->used >= t->values.count / t->size) return false;
-    memcpy(t->dense + offset * t->size, t->values.items + t->used++ * t->size, t->size);
+    const unsigned char *from = t->values.items + t->used++ * t->size;
+    if (t->size == 2) // The usual sizes are spelt out, so that they need no call.
+      memcpy(t->dense + offset * 2, from, 2);
+    else if (t->size == 4)
+      memcpy(t->dense + offset * 4, from, 4);
+    else
+      memcpy(t->dense + offset * t->size, from, t->size);
     return true;
   }
   const level *at = &t->levels[depth];

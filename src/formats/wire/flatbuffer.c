@@ -15,7 +15,7 @@ static bool holds(tw_fb *file, uint64_t position, uint64_t size) {
   return false;
 }
 
-static uint64_t unsigned_at(tw_fb *file, uint64_t position, size_t size) {
+static inline uint64_t unsigned_at(tw_fb *file, uint64_t position, size_t size) {
   uint64_t value = 0;
   tw_fb_spend(file, 1);
   if (!holds(file, position, size)) return 0;
@@ -24,6 +24,8 @@ static uint64_t unsigned_at(tw_fb *file, uint64_t position, size_t size) {
     memcpy(&value, file->bytes + position, 4);
   else if (size == 2)
     memcpy(&value, file->bytes + position, 2);
+  else if (size == 1)
+    value = file->bytes[position];
   else
     memcpy(&value, file->bytes + position, size);
   return value;

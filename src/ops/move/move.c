@@ -48,19 +48,36 @@ void tw_copy_elements(const tw_tensor *to, size_t to_index, const tw_tensor *fro
             count * size);
 }
 
+static void copy_line(const tw_tensor *out, int64_t to, const tw_tensor *source, int64_t from,
+                      int64_t count, int64_t to_step, int64_t from_step) {
+  if (to_step == 1 && from_step == 1)
+    tw_copy_elements(out, (size_t)to, source, (size_t)from, (size_t)count);
+  else if (tw_type_bits(out->type) == 32) // Weights are rearranged so as a model opens.
+    for (; count > 0; count--, to += to_step, from += from_step)
+      memmove((char *)out->data + to * 4, (const char *)source->data + from * 4, 4);
+  else
+    for (; count > 0; count--, to += to_step, from += from_step)
+      tw_copy_elements(out, (size_t)to, source, (size_t)from, 1);
+}
+
 static void copy_move(void *context, const tw_move *move) {
   const tw_node *node = context;
   int64_t spare, index[TW_MOVE_RANK] = {0};
   const tw_tensor source = {.type = node->out[0]->type,
                             .data = (void *)tw_move_source(node, move->source, &spare)};
+  const int last = move->rank - 1;
   for (int axis = 0; axis >= 0;) {
     int64_t from = move->from, to = move->to;
     for (int i = 0; i < move->rank; i++) {
       from += index[i] * move->axes[i].from;
       to += index[i] * move->axes[i].to;
     }
-    tw_copy_elements(node->out[0], (size_t)to, &source, (size_t)from, 1);
-    for (axis = move->rank - 1; axis >= 0 && ++index[axis] == move->axes[axis].count; axis--)
+    if (last < 0)
+      tw_copy_elements(node->out[0], (size_t)to, &source, (size_t)from, 1);
+    else
+      copy_line(node->out[0], to, &source, from, move->axes[last].count, move->axes[last].to,
+                move->axes[last].from);
+    for (axis = last - 1; axis >= 0 && ++index[axis] == move->axes[axis].count; axis--)
       index[axis] = 0;
   }
 }

@@ -1,11 +1,16 @@
 #include "base/os/system.h"
 
+#include "base/arith.h"
+
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
 static void *allocate(void *context, size_t size, size_t alignment) {
   (void)context;
+  // A last huge page that is mostly used is taken whole, as its small pages would cost far more.
+  if (size > TW_HUGE_PAGE && size % TW_HUGE_PAGE >= (size_t)TW_HUGE_PAGE / 8 * 5)
+    size = tw_round_up(size, TW_HUGE_PAGE);
   void *memory;
   if (posix_memalign(&memory, size >= TW_HUGE_PAGE ? TW_HUGE_PAGE : alignment, size)) return NULL;
   tw_advise_new_memory(memory, size);
