@@ -313,5 +313,7 @@ demo-model:
 	@scripts/need-python build/venv-models requirements/models.txt
 	build/venv-models/bin/python demo/train.py
 
+include scripts/platforms.mk
+
 clean:
 	rm -rf build $(BUILD)

@@ -1,5 +1,5 @@
 # What differs from one operating system to the next. It sets:
-#   twite_system       posix, windows or wasi: the file of that name serves outside the core
+#   twite_system       posix or windows: the file of that name serves outside the core
 #   twite_os_folders   those of src/base/os that are compiled
 #   system_libraries   what the core is linked with
 set(twite_system posix)
@@ -19,13 +19,18 @@ if(WIN32)
     add_compile_options(-Wa,-muse-unaligned-vector-move -Wno-format)
   endif()
   set(CMAKE_SHARED_LIBRARY_PREFIX "")
-elseif(CMAKE_SYSTEM_NAME STREQUAL WASI)
-  set(twite_system wasi)
+  if(CMAKE_SIZEOF_VOID_P EQUAL 4) # There each of its functions would have to know its arguments.
+    set(TWITE_ONNXRUNTIME_API OFF)
+  endif()
+elseif(WASI)
   set(twite_os_folders wasi)
   set(TWITE_THREADS OFF)
   set(TWITE_FILES OFF)
+  set(TWITE_PLUGIN OFF)
+  set(TWITE_TFLITE_API OFF)
+  set(TWITE_ONNXRUNTIME_API OFF)
 elseif(APPLE)
-  set(twite_os_folders posix apple)
+  set(twite_os_folders posix bsd apple)
   add_compile_definitions(st_mtim=st_mtimespec) # POSIX's name for when a file was written.
   if(CMAKE_OSX_ARCHITECTURES MATCHES ";")
     message(FATAL_ERROR "Each architecture has its own kernels: build one at a time, and join the "
@@ -34,7 +39,7 @@ elseif(APPLE)
     set(CMAKE_SYSTEM_PROCESSOR ${CMAKE_OSX_ARCHITECTURES})
   endif()
 else()
-  set(twite_os_folders posix unknown)
+  set(twite_os_folders posix bsd unknown)
   if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
     set(twite_os_folders posix linux)
   endif()

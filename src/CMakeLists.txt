@@ -14,7 +14,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64
   endforeach()
 endif()
 
-if(NOT twite_system STREQUAL wasi)
+if(NOT WASI)
   set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 endif()
 set(CMAKE_C_VISIBILITY_PRESET hidden)
@@ -59,6 +59,13 @@ set(plain ${sources})
 list(FILTER plain INCLUDE REGEX /src/ops/)
 set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS
   "$<$<C_COMPILER_ID:GNU>:-falign-functions=1;-falign-jumps=1;-falign-labels=1;-freorder-blocks-algorithm=simple>")
+if(WASI) # Every page that uses it must download it.
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-Oz;-Wno-pass-failed>")
+  set(hot ${sources})
+  list(REMOVE_ITEM hot ${cold})
+  list(FILTER hot INCLUDE REGEX "/src/cpu/|/runtime/execute")
+  set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endif()
 file(GLOB_RECURSE all_files CONFIGURE_DEPENDS *.[ch] *.cmake ${PROJECT_SOURCE_DIR}/include/*.h)
 string(SHA256 facts "${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION} ${CMAKE_C_FLAGS} \
 ${CMAKE_BUILD_TYPE} ${CMAKE_SYSTEM_NAME} ${CMAKE_SYSTEM_PROCESSOR} ${TWITE_CLASSICAL}")
@@ -85,7 +92,7 @@ add_library(twite_static STATIC ${objects})
 set_target_properties(twite_static PROPERTIES OUTPUT_NAME twite)
 target_link_libraries(twite_static PUBLIC ${system_libraries})
 twite_offer_library(twite_static twite)
-if(twite_system STREQUAL wasi) # It has no shared libraries.
+if(WASI) # It has no shared libraries.
   return()
 endif()
 

@@ -6,7 +6,24 @@ if(NOT TARGET twite_media)
   list(FILTER programs EXCLUDE REGEX test_picture)
 endif()
 
-set(libraries twite_static twite_internal cmocka ${CMAKE_DL_LIBS})
+# Two tests are about Linux and glibc. WebAssembly has no threads and no files.
+if(NOT linux IN_LIST twite_os_folders OR NOT TWITE_CMOCKA)
+  list(FILTER programs EXCLUDE REGEX "test_(quota|realtime)")
+endif()
+if(WASI)
+  list(FILTER programs INCLUDE REGEX "test_(kernels|math)")
+  list(FILTER support EXCLUDE REGEX "mock[.]c")
+endif()
+
+set(libraries twite_static twite_internal $<TARGET_NAME_IF_EXISTS:test_host> ${CMAKE_DL_LIBS})
+if(TWITE_CMOCKA)
+  list(APPEND libraries cmocka)
+else()
+  include_directories(embedding/plain)
+endif()
+if(WIN32) # The tests' own threads are MinGW's.
+  list(APPEND libraries pthread)
+endif()
 if(support)
   add_library(test_support STATIC ${support})
   target_link_libraries(test_support PUBLIC ${libraries})
@@ -47,14 +64,18 @@ list(REMOVE_DUPLICATES operators)
 list(JOIN operators ")X(" operators)
 set_source_files_properties(core/test_delegate.c PROPERTIES COMPILE_DEFINITIONS "OPERATORS=X(${operators})")
 
-# This test sees every call of these that the library makes.
-foreach(function malloc calloc realloc free posix_memalign pthread_mutex_lock)
-  target_link_options(test_realtime PRIVATE LINKER:--wrap=${function})
-endforeach()
-foreach(function tw_region_array tw_region_block tw_region_copy tw_region_text tw_region_grow
-                 tw_thread_start tw_thread_join)
-  target_link_options(test_failures PRIVATE LINKER:--wrap=${function})
-endforeach()
+# These tests see every call of these that the library makes.
+if(TARGET test_realtime)
+  foreach(function malloc calloc realloc free posix_memalign pthread_mutex_lock)
+    target_link_options(test_realtime PRIVATE LINKER:--wrap=${function})
+  endforeach()
+endif()
+if(TARGET test_failures)
+  foreach(function tw_region_array tw_region_block tw_region_copy tw_region_text tw_region_grow
+                   tw_thread_start tw_thread_join)
+    target_link_options(test_failures PRIVATE LINKER:--wrap=${function})
+  endforeach()
+endif()
 
 if(TWITE_DELEGATES)
   add_subdirectory(gpu)

@@ -2,17 +2,26 @@
 # the real library's name, so it is built and installed in a folder of its own.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(twite_onnxruntime SHARED ${sources})
-target_link_libraries(twite_onnxruntime PRIVATE twite_static)
-target_compile_definitions(twite_onnxruntime PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+target_link_libraries(twite_onnxruntime PRIVATE twite_static twite_compat_os)
 set_target_properties(twite_onnxruntime PROPERTIES
   OUTPUT_NAME onnxruntime
   SOVERSION 1
   C_VISIBILITY_PRESET hidden
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/onnxruntime)
+  ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/onnxruntime
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/onnxruntime
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/onnxruntime)
+twite_export_only(twite_onnxruntime OrtGetApiBase OrtSessionOptionsAppendExecutionProvider_CPU)
+set(newest_api 40)
+set_source_files_properties(table.c PROPERTIES COMPILE_DEFINITIONS NEWEST_API=${newest_api})
+if(TWITE_INSTALL)
+  install(TARGETS twite_onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR}/twite-onnxruntime)
+endif()
+if(WIN32 OR APPLE) # Their symbols have no versions.
+  return()
+endif()
 
 # A program that was linked with ONNX Runtime asks for that release's symbol version, such as
 # VERS_1.28.2. The loader wants the version to exist, and then takes a symbol that has none.
-set(newest_api 40)
 set(versions "")
 foreach(minor RANGE ${newest_api})
   foreach(patch RANGE 5)
@@ -21,11 +30,5 @@ foreach(minor RANGE ${newest_api})
 endforeach()
 set(script ${CMAKE_CURRENT_BINARY_DIR}/versions.map)
 file(GENERATE OUTPUT ${script} CONTENT "${versions}")
-set_source_files_properties(table.c PROPERTIES COMPILE_DEFINITIONS NEWEST_API=${newest_api})
 set_target_properties(twite_onnxruntime PROPERTIES LINK_DEPENDS ${script})
-target_link_options(twite_onnxruntime PRIVATE LINKER:--exclude-libs,ALL
-                    LINKER:--version-script=${script})
-
-if(TWITE_INSTALL)
-  install(TARGETS twite_onnxruntime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/twite-onnxruntime)
-endif()
+target_link_options(twite_onnxruntime PRIVATE LINKER:--version-script=${script})

@@ -18,7 +18,7 @@ HAS(CreateEnv, OrtLoggingLevel, const char *, OrtEnv **)
 HAS(CreateEnvWithCustomLogger, OrtLoggingFunction, void *, OrtLoggingLevel, const char *, OrtEnv **)
 TAKES(EnableTelemetryEvents)
 TAKES(DisableTelemetryEvents)
-HAS(CreateSession, const OrtEnv *, const char *, const OrtSessionOptions *, OrtSession **)
+HAS(CreateSession, const OrtEnv *, const ORTCHAR_T *, const OrtSessionOptions *, OrtSession **)
 HAS(CreateSessionFromArray, const OrtEnv *, const void *, size_t, const OrtSessionOptions *,
     OrtSession **)
 HAS(Run, OrtSession *, const OrtRunOptions *, const char *const *, const OrtValue *const *, size_t,
@@ -187,7 +187,7 @@ HAS(CreateArenaCfgV2, const char *const *, const size_t *, size_t, OrtArenaCfg *
 HAS(AddRunConfigEntry, OrtRunOptions *, const char *, const char *)
 HAS(CreatePrepackedWeightsContainer, OrtPrepackedWeightsContainer **)
 EMPTY(ReleasePrepackedWeightsContainer)
-HAS(CreateSessionWithPrepackedWeightsContainer, const OrtEnv *, const char *,
+HAS(CreateSessionWithPrepackedWeightsContainer, const OrtEnv *, const ORTCHAR_T *,
     const OrtSessionOptions *, OrtPrepackedWeightsContainer *, OrtSession **)
 HAS(CreateSessionFromArrayWithPrepackedWeightsContainer, const OrtEnv *, const void *, size_t,
     const OrtSessionOptions *, OrtPrepackedWeightsContainer *, OrtSession **)

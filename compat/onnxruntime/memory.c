@@ -10,15 +10,12 @@ static const char cpu_name[] = "Cpu";
 
 static void *allocate(OrtAllocator *self, size_t size) {
   (void)self;
-  void *memory;
-  if (!size || twite_check_memory(size, NULL) || posix_memalign(&memory, ALIGNMENT, size))
-    return NULL;
-  return memory;
+  return !size || twite_check_memory(size, NULL) ? NULL : os_allocate_aligned(size, ALIGNMENT);
 }
 
 static void release(OrtAllocator *self, void *memory) {
   (void)self;
-  free(memory);
+  os_free_aligned(memory);
 }
 
 static const OrtMemoryInfo *describe(const OrtAllocator *self) {

@@ -6,9 +6,12 @@
 
 #include "types.h"
 
-#include <pthread.h>
+#include "../os/os.h"
+
 #include <stdatomic.h>
 #include <twite/metadata.h>
+
+typedef os_letter ORTCHAR_T;
 
 #define HAS(name, ...) OrtStatus *ort_##name(__VA_ARGS__);
 #define GIVES(result, name, ...) result ort_##name(__VA_ARGS__);
@@ -170,7 +173,7 @@ OrtStatus *ort_take_output(const port *output, const twite_tensor *result, OrtVa
 // Where a model came from, so that it can be opened again.
 typedef struct source source;
 
-OrtStatus *ort_source_of_path(const char *path, source **made);
+OrtStatus *ort_source_of_path(const ORTCHAR_T *path, source **made);
 // The bytes are copied. External data is read from `folder`, if that is not null.
 OrtStatus *ort_source_of_bytes(const void *bytes, size_t size, const char *folder, source **made);
 OrtStatus *ort_open_source(source *from, twite_model_options options, twite_model **model);
@@ -211,8 +214,8 @@ struct OrtSession {
   ports inputs;       // The initialisers that can be overridden come last.
   size_t input_count; // Without those.
   ports outputs;
-  pthread_mutex_t lock; // Of the variants, and their idle workers.
-  variant *plain;       // It overrides nothing. The others follow it.
+  os_lock lock;   // Of the variants, and their idle workers.
+  variant *plain; // It overrides nothing. The others follow it.
 };
 
 OrtStatus *ort_find_port(const ports *list, const char *what, const char *name, size_t *index);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 typedef struct job {
+  os_job start;
   OrtSession *session;
   const OrtRunOptions *options;
   const char *const *input_names, *const *output_names;
@@ -14,14 +15,13 @@ typedef struct job {
   void *context;
 } job;
 
-static void *work(void *argument) {
+static void work(os_job *argument) {
   const job j = *(job *)argument;
   free(argument);
   OrtStatus *status = ort_Run(j.session, j.options, j.input_names, j.inputs, j.input_count,
                               j.output_names, j.output_count, j.outputs);
   ort_ReleaseSession(j.session);
   j.finish(j.context, j.outputs, status ? 0 : j.output_count, status);
-  return NULL;
 }
 
 OrtStatus *ort_RunAsync(OrtSession *session, const OrtRunOptions *options,
@@ -31,7 +31,8 @@ OrtStatus *ort_RunAsync(OrtSession *session, const OrtRunOptions *options,
   if (!session || !finish) return REFUSE("RunAsync needs a session and a function to call");
   job *j = malloc(sizeof *j);
   if (!j) return ort_no_memory();
-  *j = (job){.session = session,
+  *j = (job){.start = {work},
+             .session = session,
              .options = options,
              .input_names = input_names,
              .output_names = output_names,
@@ -42,11 +43,7 @@ OrtStatus *ort_RunAsync(OrtSession *session, const OrtRunOptions *options,
              .finish = finish,
              .context = context};
   session->owners++;
-  pthread_t thread;
-  if (pthread_create(&thread, NULL, work, j) == 0) {
-    pthread_detach(thread);
-    return NULL;
-  }
+  if (os_start_job(&j->start)) return NULL;
   session->owners--;
   free(j);
   return ort_fail(ORT_FAIL, "a thread could not be started");

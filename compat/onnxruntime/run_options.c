@@ -2,7 +2,6 @@
 #include "objects.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 typedef struct active_run {
   struct active_run *next;
@@ -11,7 +10,7 @@ typedef struct active_run {
 } active_run;
 
 struct OrtRunOptions {
-  pthread_mutex_t lock; // Of the next two.
+  os_lock lock; // Of the next two.
   bool terminates;
   active_run *runs;
   int verbosity, severity;
@@ -21,13 +20,12 @@ struct OrtRunOptions {
 OrtStatus *ort_CreateRunOptions(OrtRunOptions **options) {
   *options = malloc(sizeof **options);
   if (!*options) return ort_no_memory();
-  **options = (OrtRunOptions){.lock = PTHREAD_MUTEX_INITIALIZER, .severity = -1};
+  **options = (OrtRunOptions){.lock = OS_NEW_LOCK, .severity = -1};
   return NULL;
 }
 
 void ort_ReleaseRunOptions(OrtRunOptions *options) {
   if (!options) return;
-  pthread_mutex_destroy(&options->lock);
   ort_free_settings(options->tag);
   ort_free_settings(options->entries);
   free(options);
@@ -36,24 +34,24 @@ void ort_ReleaseRunOptions(OrtRunOptions *options) {
 // A session forgets a cancellation that comes just before its run starts, so this repeats it until
 // the runs have ended.
 OrtStatus *ort_RunOptionsSetTerminate(OrtRunOptions *options) {
-  pthread_mutex_lock(&options->lock);
+  os_lock_take(&options->lock);
   for (options->terminates = true; options->terminates && options->runs;) {
     for (active_run *run = options->runs; run; run = run->next) {
       twite_session_cancel(run->session);
       run->is_cancelled = true;
     }
-    pthread_mutex_unlock(&options->lock);
-    nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
-    pthread_mutex_lock(&options->lock);
+    os_lock_give(&options->lock);
+    os_pause();
+    os_lock_take(&options->lock);
   }
-  pthread_mutex_unlock(&options->lock);
+  os_lock_give(&options->lock);
   return NULL;
 }
 
 OrtStatus *ort_RunOptionsUnsetTerminate(OrtRunOptions *options) {
-  pthread_mutex_lock(&options->lock);
+  os_lock_take(&options->lock);
   options->terminates = false;
-  pthread_mutex_unlock(&options->lock);
+  os_lock_give(&options->lock);
   return NULL;
 }
 
@@ -62,18 +60,18 @@ twite_status ort_run_unless_terminated(const OrtRunOptions *given, twite_session
   if (!given) return twite_session_run(session, error);
   OrtRunOptions *options = (OrtRunOptions *)given;
   twite_status status = TWITE_OK;
-  pthread_mutex_lock(&options->lock);
+  os_lock_take(&options->lock);
   active_run run = {.next = options->runs, .session = session, .is_cancelled = options->terminates};
   if (!run.is_cancelled) {
     options->runs = &run;
-    pthread_mutex_unlock(&options->lock);
+    os_lock_give(&options->lock);
     status = twite_session_run(session, error);
-    pthread_mutex_lock(&options->lock);
+    os_lock_take(&options->lock);
     active_run **link = &options->runs;
     while (*link != &run) link = &(*link)->next;
     *link = run.next;
   }
-  pthread_mutex_unlock(&options->lock);
+  os_lock_give(&options->lock);
   if (!run.is_cancelled) return status;
   *error = (twite_error){.status = TWITE_CANCELLED,
                          .message = "the run was ended by its terminate flag"};

@@ -185,19 +185,19 @@ static OrtStatus *new_worker(const OrtSession *session, const variant *home, wor
 
 OrtStatus *ort_borrow_worker(OrtSession *session, const OrtValue *const *inputs, variant **home,
                              worker **borrowed) {
-  pthread_mutex_lock(&session->lock);
+  os_lock_take(&session->lock);
   OrtStatus *status = find_variant(session, inputs + session->input_count, home);
   *borrowed = status ? NULL : (*home)->idle;
   if (*borrowed) (*home)->idle = (*borrowed)->next;
-  pthread_mutex_unlock(&session->lock);
+  os_lock_give(&session->lock);
   return status || *borrowed ? status : new_worker(session, *home, borrowed);
 }
 
 void ort_return_worker(OrtSession *session, variant *home, worker *borrowed) {
-  pthread_mutex_lock(&session->lock);
+  os_lock_take(&session->lock);
   borrowed->next = home->idle;
   home->idle = borrowed;
-  pthread_mutex_unlock(&session->lock);
+  os_lock_give(&session->lock);
 }
 
 // ---- Opening and closing
@@ -242,7 +242,7 @@ static OrtStatus *create(const OrtEnv *env, OrtStatus *status, source *from,
     ort_free_source(from);
     return status ? status : ort_no_memory();
   }
-  *session = (OrtSession){.owners = 1, .source = from, .lock = PTHREAD_MUTEX_INITIALIZER};
+  *session = (OrtSession){.owners = 1, .source = from, .lock = OS_NEW_LOCK};
   status = start(session, env, options ? options : &default_options);
   if (status)
     ort_ReleaseSession(session);
@@ -251,8 +251,8 @@ static OrtStatus *create(const OrtEnv *env, OrtStatus *status, source *from,
   return status;
 }
 
-OrtStatus *ort_CreateSession(const OrtEnv *env, const char *path, const OrtSessionOptions *options,
-                             OrtSession **session) {
+OrtStatus *ort_CreateSession(const OrtEnv *env, const ORTCHAR_T *path,
+                             const OrtSessionOptions *options, OrtSession **session) {
   source *from = NULL;
   OrtStatus *status = ort_source_of_path(path, &from);
   return create(env, status, from, options, session);
@@ -267,7 +267,7 @@ OrtStatus *ort_CreateSessionFromArray(const OrtEnv *env, const void *bytes, size
   return create(env, status, from, options, session);
 }
 
-OrtStatus *ort_CreateSessionWithPrepackedWeightsContainer(const OrtEnv *env, const char *path,
+OrtStatus *ort_CreateSessionWithPrepackedWeightsContainer(const OrtEnv *env, const ORTCHAR_T *path,
                                                           const OrtSessionOptions *options,
                                                           OrtPrepackedWeightsContainer *container,
                                                           OrtSession **session) {
@@ -294,6 +294,5 @@ void ort_ReleaseSession(OrtSession *session) {
   free(session->inputs.by_name);
   free(session->outputs.all);
   free(session->outputs.by_name);
-  pthread_mutex_destroy(&session->lock);
   free(session);
 }

@@ -4,13 +4,8 @@
 #include "../../libs/common/failure.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 // Bytes that a model borrows.
 typedef struct held {
@@ -22,8 +17,8 @@ typedef struct held {
 struct source {
   char *path; // The model's; or for one that came as bytes, the folder of its external data.
   bool is_file;
-  struct stat then; // Of the file.
-  int descriptor;   // Of a file in memory that has the bytes; or -1, and they are in `copy`.
+  os_facts then;  // Of the file.
+  int descriptor; // Of a file in memory that has the bytes; or -1, and they are in `copy`.
   const held *copy;
   held *holdings;
 };
@@ -44,41 +39,28 @@ static OrtStatus *new_source(const char *path, source **made) {
   if (!*made) return ort_no_memory();
   **made = (source){.descriptor = -1};
   if (!path) return NULL;
-  char folder[PATH_MAX] = "", *whole;
-  const bool is_relative = *path != '/' && getcwd(folder, sizeof folder);
-  if (asprintf(&whole, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "", path) < 0)
-    return ort_no_memory();
-  (*made)->path = whole;
-  return NULL;
+  (*made)->path = os_absolute_path(path);
+  return (*made)->path ? NULL : ort_no_memory();
 }
 
-OrtStatus *ort_source_of_path(const char *path, source **made) {
-  if (!path) return REFUSE("the model's path is null");
-  ORT_TRY(new_source(path, made));
-  (*made)->is_file = true;
-  if (stat(path, &(*made)->then) == 0) return NULL;
-  return ort_fail(ORT_NO_SUCHFILE, "%.1000s: %s", path, strerror(errno));
+OrtStatus *ort_source_of_path(const ORTCHAR_T *given, source **made) {
+  if (!given) return REFUSE("the model's path is null");
+  char *path = os_path_as_utf8(given);
+  if (!path) return ort_no_memory();
+  OrtStatus *status = new_source(path, made);
+  if (!status) (*made)->is_file = true;
+  if (!status && !os_describe_path(path, &(*made)->then))
+    status = ort_fail(ORT_NO_SUCHFILE, "%.1000s: %s", path, strerror(errno));
+  free(path);
+  return status;
 }
 
 // A model that is opened from a file keeps only what it has packed or copied. So where the system
 // has files in memory, one of those holds the bytes, and goes once the model is open.
-static int file_in_memory(const void *bytes, size_t size) {
-#ifdef MFD_CLOEXEC
-  const int descriptor = twite_check_memory(size, NULL) ? -1 : memfd_create("model", MFD_CLOEXEC);
-  size_t done = 0;
-  for (ssize_t step = 1; descriptor >= 0 && done < size && step > 0; done += step > 0 ? step : 0)
-    step = write(descriptor, (const char *)bytes + done, size - done);
-  if (done == size) return descriptor;
-  if (descriptor >= 0) close(descriptor);
-#endif
-  (void)bytes, (void)size;
-  return -1;
-}
-
 OrtStatus *ort_source_of_bytes(const void *bytes, size_t size, const char *folder, source **made) {
   if (!bytes || !size) return REFUSE("the model has no bytes");
   ORT_TRY(new_source(folder, made));
-  (*made)->descriptor = file_in_memory(bytes, size);
+  (*made)->descriptor = twite_check_memory(size, NULL) ? -1 : os_file_in_memory(bytes, size);
   if ((*made)->descriptor >= 0) return NULL;
   held *copy = hold(*made, size);
   if (!copy) return ort_no_memory();
@@ -89,16 +71,13 @@ OrtStatus *ort_source_of_bytes(const void *bytes, size_t size, const char *folde
 
 static twite_status read_whole(source *owner, int descriptor, const held **content,
                                twite_error *error) {
-  struct stat file;
-  if (fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode))
+  os_facts file;
+  if (!os_describe(descriptor, &file) || !file.is_regular)
     return FAIL(TWITE_SYSTEM, "it is not an ordinary file");
-  held *made = (uint64_t)file.st_size < SIZE_MAX ? hold(owner, (size_t)file.st_size) : NULL;
+  held *made = file.size < SIZE_MAX ? hold(owner, (size_t)file.size) : NULL;
   if (!made) return NO_MEMORY();
-  for (size_t done = 0; done < made->size;) {
-    const ssize_t got = read(descriptor, made->bytes + done, made->size - done);
-    if (got == 0 || (got < 0 && errno != EINTR)) return FAIL(TWITE_SYSTEM, "it could not be read");
-    if (got > 0) done += (size_t)got;
-  }
+  if (!os_read_at(descriptor, 0, made->bytes, made->size))
+    return FAIL(TWITE_SYSTEM, "it could not be read");
   *content = made;
   return TWITE_OK;
 }
@@ -108,11 +87,11 @@ static twite_status read_external(void *context, const char *name, const void **
   source *from = context;
   char *path;
   if (asprintf(&path, "%s/%s", from->path, name) < 0) return NO_MEMORY();
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // A pipe must not hang us.
+  const int descriptor = os_open_to_read(path);
   const held *content = NULL;
   const twite_status status = descriptor < 0 ? FAIL(TWITE_SYSTEM, "%s", strerror(errno))
                                              : read_whole(from, descriptor, &content, error);
-  if (descriptor >= 0) close(descriptor);
+  if (descriptor >= 0) os_close(descriptor);
   free(path);
   if (status) return status;
   *bytes = content->bytes;
@@ -121,10 +100,8 @@ static twite_status read_external(void *context, const char *name, const void **
 }
 
 static bool is_unchanged(const source *from) {
-  struct stat now;
-  return stat(from->path, &now) == 0 && now.st_ino == from->then.st_ino &&
-         now.st_size == from->then.st_size && now.st_mtim.tv_sec == from->then.st_mtim.tv_sec &&
-         now.st_mtim.tv_nsec == from->then.st_mtim.tv_nsec;
+  os_facts now;
+  return os_describe_path(from->path, &now) && os_is_same_content(&now, &from->then);
 }
 
 OrtStatus *ort_open_source(source *from, twite_model_options options, twite_model **model) {
@@ -147,7 +124,7 @@ OrtStatus *ort_open_source(source *from, twite_model_options options, twite_mode
 }
 
 void ort_finish_source(source *from) {
-  if (from->descriptor >= 0) close(from->descriptor);
+  if (from->descriptor >= 0) os_close(from->descriptor);
   from->descriptor = -1;
 }
 

@@ -32,7 +32,7 @@ TfLiteInterpreter *TfLiteInterpreterCreate(const TfLiteModel *model,
 void TfLiteInterpreterDelete(TfLiteInterpreter *it) {
   if (!it) return;
   for (subgraph *graph = it->main; graph; graph = graph->next)
-    for (size_t i = 0; i < graph->tensor_count; i++) free(graph->buffers[i].bytes);
+    for (size_t i = 0; i < graph->tensor_count; i++) os_free_aligned(graph->buffers[i].bytes);
   tflite_free_allocations(it);
   twite_session_free(it->session);
   twite_model_free(it->any_rank);

@@ -34,9 +34,9 @@ twite_status tflite_reserve(buffer *room, size_t size, twite_error *error) {
   const size_t slack = size / 2 < room->capacity ? size / 8 : 0;
   const size_t capacity = ((size + slack) / ALIGNMENT + 1) * ALIGNMENT;
   TRY(twite_check_memory(capacity, error));
-  void *bytes;
-  if (posix_memalign(&bytes, ALIGNMENT, capacity) != 0) return NO_MEMORY();
-  free(room->bytes);
+  void *bytes = os_allocate_aligned(capacity, ALIGNMENT);
+  if (!bytes) return NO_MEMORY();
+  os_free_aligned(room->bytes);
   *room = (buffer){.bytes = bytes, .capacity = capacity};
   return TWITE_OK;
 }

@@ -5,6 +5,7 @@
 #include "types.h"
 
 #include "../../libs/common/failure.h"
+#include "../os/os.h"
 #include "functions.h"
 
 #include <stdatomic.h>
@@ -85,7 +86,8 @@ void tflite_close_file(model_file *file);
 // It lasts until tflite_free_allocations. Null if memory runs out.
 void *tflite_allocate_zeros(TfLiteInterpreter *it, size_t count, size_t size);
 void tflite_free_allocations(TfLiteInterpreter *it);
-// Growing loses the content; a failure leaves the buffer as it was. Its bytes are for free().
+// Growing loses the content; a failure leaves the buffer as it was. Its bytes are for
+// os_free_aligned.
 twite_status tflite_reserve(buffer *room, size_t size, twite_error *error);
 
 // ---- tensor.c

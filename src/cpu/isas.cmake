@@ -69,7 +69,11 @@ endmacro()
 
 # Sets `isas` to those of the target CPU, worst first.
 macro(twite_add_native_isas)
-  twite_add_isa(portable BYTES 16 HEADER cpu/simd/portable.h NEEDS 0)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL wasm32) # A host checks the whole module, so one set is enough.
+    twite_add_isa(wasm BYTES 16 HEADER cpu/simd/wasm.h NEEDS 0 FLAGS -msimd128 -fno-unroll-loops)
+  else()
+    twite_add_isa(portable BYTES 16 HEADER cpu/simd/portable.h NEEDS 0)
+  endif()
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
     set(avx2 -mavx2 -mfma -mf16c)
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)

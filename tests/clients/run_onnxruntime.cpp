@@ -13,6 +13,7 @@ extern "C" {
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 #include <thread>
 
 namespace {
@@ -68,7 +69,7 @@ void run(const char *model, const char *folder, char **files, size_t file_count)
   const Ort::Env env(ORT_LOGGING_LEVEL_WARNING, "cases");
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(2).SetGraphOptimizationLevel(ORT_ENABLE_ALL).DisableMemPattern();
-  Ort::Session session(env, model, options);
+  Ort::Session session(env, std::filesystem::u8path(model).c_str(), options);
 
   // Further inputs override initialisers.
   std::vector<std::string> input_names = session.GetInputNames();

@@ -2,6 +2,8 @@
 #include "support/mock.h"
 #include "support/recipes.h"
 
+#include "host.h"
+
 #include <fcntl.h>
 #include <fenv.h>
 #include <stdlib.h>
@@ -238,8 +240,9 @@ static void *allocate_and_write(void *file, size_t size, size_t alignment) {
 
 static void a_file_that_is_written_to_as_it_opens_is_refused(void **state) {
   (void)state;
-  char path[] = "/tmp/twite-XXXXXX";
-  int file = mkstemp(path);
+  char folder[HOST_PATH], path[HOST_PATH];
+  host_make_folder(folder);
+  int file = host_create(host_join(path, folder, "model"));
   tw_mapping demo;
   assert_ok(tw_map_file(DEMO, &demo, &error));
   assert_int_equal(write(file, demo.bytes, demo.size), demo.size);
@@ -252,7 +255,7 @@ static void a_file_that_is_written_to_as_it_opens_is_refused(void **state) {
   assert_non_null(strstr(why.message, "written to"));
   tw_unmap(&demo);
   close(file);
-  unlink(path);
+  host_remove_folder(folder);
 }
 
 static void the_callers_float_mode_survives(void **state) {

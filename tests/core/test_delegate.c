@@ -7,7 +7,8 @@
 #include "ops/move/generate.h"
 #include "ops/move/reshape.h"
 
-#include <glob.h>
+#include "host.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -219,10 +220,9 @@ static bool is_cached(mock *m, uint64_t seed, int64_t rows) {
 
 static void the_cache_is_keyed_on_everything_and_mends_itself(void **state) {
   (void)state;
-  char root[] = "/tmp/twite-cache-XXXXXX", folder[64], pattern[80];
-  assert_non_null(mkdtemp(root));
-  snprintf(folder, sizeof folder, "%s/new", root);
-  snprintf(pattern, sizeof pattern, "%s/*", folder);
+  char root[HOST_PATH], folder[HOST_PATH], file[HOST_PATH];
+  host_make_folder(root);
+  host_join(folder, root, "new");
   mock m;
   mock_init(&m);
   m.table.fixed_shapes = true;
@@ -231,12 +231,10 @@ static void the_cache_is_keyed_on_everything_and_mends_itself(void **state) {
   assert_true(is_cached(&m, 0, 3));
   assert_int_equal(m.calls[COMPILE], 1);
 
-  glob_t files;
-  assert_int_equal(glob(pattern, 0, NULL, &files), 0);
-  assert_int_equal(files.gl_pathc, 1);
+  assert_int_equal(host_list(folder, file), 1);
   static const long lengths[] = {0, 31, 40, 42}; // It is 41 bytes long.
   for (size_t i = 0; i < TW_LENGTH(lengths); i++) {
-    assert_int_equal(truncate(files.gl_pathv[0], lengths[i]), 0);
+    assert_int_equal(truncate(file, lengths[i]), 0);
     assert_false(is_cached(&m, 0, 3));
     assert_int_equal(m.warnings, i + 1);
     assert_non_null(strstr(m.warning, "damaged"));
@@ -246,11 +244,10 @@ static void the_cache_is_keyed_on_everything_and_mends_itself(void **state) {
   assert_false(is_cached(&m, 0, 3));
   assert_non_null(strstr(m.warning, "stale"));
   m.fails = NOWHERE;
-  m.delegation.cache_folder = files.gl_pathv[0]; // A file, so nothing can be written.
+  m.delegation.cache_folder = file; // A file, so nothing can be written.
   assert_false(is_cached(&m, 0, 3));
   assert_non_null(strstr(m.warning, "cannot be written"));
   m.delegation.cache_folder = folder;
-  globfree(&files);
 
   assert_false(is_cached(&m, 1, 3)); // Other weights.
   assert_false(is_cached(&m, 0, 4));
@@ -260,11 +257,9 @@ static void the_cache_is_keyed_on_everything_and_mends_itself(void **state) {
   m.delegation.option_count = 1;
   assert_false(is_cached(&m, 0, 3));
   assert_true(is_cached(&m, 0, 3));
-  assert_int_equal(glob(pattern, 0, NULL, &files), 0);
-  assert_int_equal(files.gl_pathc, 5);
-  for (size_t i = 0; i < files.gl_pathc; i++) unlink(files.gl_pathv[i]);
-  globfree(&files);
-  assert_int_equal(rmdir(folder) + rmdir(root), 0);
+  assert_int_equal(host_list(folder, file), 5);
+  host_remove_folder(folder);
+  host_remove_folder(root);
 }
 
 // The answers are those of Python's hashlib.blake2b with a digest_size of 32.
@@ -339,6 +334,14 @@ static const tw_field *fields_named(const char *name) {
 
 TW_FIELDS(window_fields, TW_WINDOW_FIELDS(tw_conv_attrs));
 
+// Cuts the text before the separator off `*rest`, which is null after the last piece.
+static char *cut(char **rest, char separator) {
+  char *piece = *rest, *end = piece ? strchr(piece, separator) : NULL;
+  if (end) *end++ = 0;
+  *rest = end;
+  return piece;
+}
+
 static void the_manual_lists_each_operator_with_its_attributes(void **state) {
   (void)state;
   static char page[1 << 15], rows[sizeof page];
@@ -353,11 +356,11 @@ static void the_manual_lists_each_operator_with_its_attributes(void **state) {
 
   size_t listed = 0;
   snprintf(rows, sizeof rows, "%s", strstr(page, "## Networks"));
-  for (char *rest = rows, *line; (line = strsep(&rest, "\n"));) {
+  for (char *rest = rows, *line; (line = cut(&rest, '\n'));) {
     if (strncmp(line, "| ", 2) != 0 || strncmp(line, "| operators", 11) == 0) continue;
     char *cells[4];
-    for (size_t i = 0; i < TW_LENGTH(cells); i++) cells[i] = strsep(&line, "|");
-    for (char *name; (name = strsep(&cells[1], " "));) {
+    for (size_t i = 0; i < TW_LENGTH(cells); i++) cells[i] = cut(&line, '|');
+    for (char *name; (name = cut(&cells[1], ' '));) {
       if (!*name) continue;
       const tw_field *fields = fields_named(name);
       const bool has_window = fields->name && strcmp(fields->name, window_fields->name) == 0;

@@ -144,10 +144,21 @@ static void check_width(const function *f, bool is_single, uint64_t seed) {
   }
 }
 
+// MinGW's functions are the x87's, which knows only 66 bits of π and loses digits elsewhere too.
+// They can judge floats alone, and no periodic function.
+static bool has_exact_library(void) {
+  const volatile wide far = 1e22;
+  return fabsl(sinl(far) + 0.8522008497671888) < 1e-15;
+}
+
 static void check_function(void **state) {
+  const function *f = *state;
+  if (!has_exact_library() &&
+      (f->loop == TW_REAL_SIN || f->loop == TW_REAL_COS || f->loop == TW_REAL_TAN))
+    skip();
   for (uint64_t seed = 0; seed < rounds; seed++) {
-    check_width(*state, true, seed);
-    check_width(*state, false, seed);
+    check_width(f, true, seed);
+    if (has_exact_library()) check_width(f, false, seed);
   }
 }
 

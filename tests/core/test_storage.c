@@ -7,9 +7,8 @@
 #include "ops/move/slice.h"
 #include "support/recipes.h"
 
+#include "host.h"
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 static int32_t add_variable(builder *b, tw_shape shape) {
   int32_t index;
@@ -169,13 +168,12 @@ static void make_append(builder *b) {
 // Runs with the whole pages of the variable's first `ROW` rows out of reach, so that a copy would
 // crash.
 static void run_without_the_early_rows(twite_session *session) {
-  const size_t page = (size_t)sysconf(_SC_PAGESIZE),
-               bytes = sizeof(float) * ROW * WIDTH / page * page - page;
+  const size_t page = host_page_size(), bytes = sizeof(float) * ROW * WIDTH / page * page - page;
   char *data = twite_session_variable(session, 0)->data,
        *first = data + (page - (uintptr_t)data % page) % page;
-  assert_int_equal(mprotect(first, bytes, PROT_NONE), 0);
+  host_protect(first, bytes, true);
   assert_ok(twite_session_run(session, &error));
-  assert_int_equal(mprotect(first, bytes, PROT_READ | PROT_WRITE), 0);
+  host_protect(first, bytes, false);
 }
 
 static void updating_or_appending_a_row_costs_that_row(void **state) {

@@ -1,13 +1,13 @@
 // What ThreadSanitizer should see: sessions of one model at once, and the pool at work.
 #include "support/recipes.h"
 
-#include <dirent.h>
+#include "host.h"
+
 #include <fenv.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 typedef struct runner {
   twite_session *session;
@@ -110,15 +110,6 @@ static void workers_run_each_task_once(void **state) {
   try_workers(0, 3);
 }
 
-static size_t threads_in_process(void) {
-  size_t count = 0;
-  DIR *tasks = opendir("/proc/self/task");
-  assert_non_null(tasks);
-  for (const struct dirent *task; (task = readdir(tasks));) count += task->d_name[0] != '.';
-  closedir(tasks);
-  return count;
-}
-
 // More sessions run at once than the pool has threads, and each gives what it gives alone.
 static void share_pool(twite_pool *pool) {
   enum { SESSIONS = 5 };
@@ -127,7 +118,7 @@ static void share_pool(twite_pool *pool) {
   pthread_barrier_init(&start, NULL, SESSIONS);
   twite_session *alone[SESSIONS];
   runner runners[SESSIONS];
-  const size_t threads_before = threads_in_process();
+  const size_t threads_before = host_threads();
   for (size_t i = 0; i < SESSIONS; i++) {
     alone[i] = start_session(model, 1, i);
     assert_ok(twite_session_run(alone[i], &error));
@@ -140,7 +131,7 @@ static void share_pool(twite_pool *pool) {
       assert_ok(
           twite_session_set_input(runners[i].session, j, input->data, tw_bytes(input), &error));
   }
-  assert_true(threads_in_process() <= threads_before);
+  assert_true(host_threads() <= threads_before);
   pthread_t threads[SESSIONS];
   for (size_t i = 0; i < SESSIONS; i++)
     assert_int_equal(pthread_create(&threads[i], NULL, keep_running, &runners[i]), 0);
@@ -195,9 +186,9 @@ static void the_program_can_run_the_loops(void **state) {
   twite_pool *pool;
   const twite_pool_options options = {
       .size = sizeof options, .threads = 3, .parallel_for = thread_for_each, .context = &loops};
-  const size_t threads_before = threads_in_process();
+  const size_t threads_before = host_threads();
   assert_ok(twite_pool_create(&options, &pool, &error));
-  assert_true(threads_in_process() <= threads_before);
+  assert_true(host_threads() <= threads_before);
   share_pool(pool);
   assert_true(loops > 0);
 }
@@ -206,9 +197,9 @@ static void no_more_threads_start_than_there_are_cpus(void **state) {
   (void)state;
   twite_pool *pool;
   twite_pool_options options = {.size = sizeof options, .threads = TW_MAX_THREADS};
-  const size_t threads_before = threads_in_process();
+  const size_t threads_before = host_threads();
   assert_ok(twite_pool_create(&options, &pool, &error));
-  assert_true(threads_in_process() < threads_before + (size_t)sysconf(_SC_NPROCESSORS_ONLN));
+  assert_true(host_threads() < threads_before + host_cpus());
   twite_pool_free(pool);
   options.threads++;
   assert_int_equal(twite_pool_create(&options, &pool, NULL), TWITE_LIMIT);

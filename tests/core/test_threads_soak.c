@@ -4,9 +4,10 @@
 #include "support/mock.h"
 #include "support/recipes.h"
 
+#include "base/os/system.h"
+
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { THREADS = 8, MODELS = 4, SIZES = 4, LIVES_IN_A_ROUND = 6, RUNS_IN_A_LIFE = 4 };
 
@@ -106,12 +107,6 @@ static void open_models(ledger *l, mock *m) {
   }
 }
 
-static size_t resident_bytes(void) {
-  int64_t pages[2];
-  tw_read_numbers("/proc/self/statm", pages, 2);
-  return (size_t)pages[1] * (size_t)sysconf(_SC_PAGESIZE);
-}
-
 static void sessions_come_and_go(void **state) {
   const size_t rounds = *(size_t *)*state;
   ledger l = {0};
@@ -129,11 +124,11 @@ static void sessions_come_and_go(void **state) {
     assert_int_equal(soak.faults, 0);
     assert_int_equal(l.bytes, held);
     assert_int_equal(m.live, delegated);
-    if (round == rounds / 2) halfway = resident_bytes();
+    if (round == rounds / 2) halfway = (size_t)tw_memory_held();
   }
   print_message("%zu runs finished, %zu cancelled; resident: %zu KB halfway, %zu KB at the end\n",
                 (size_t)soak.finished, (size_t)soak.cancelled, halfway >> 10,
-                resident_bytes() >> 10);
+                (size_t)tw_memory_held() >> 10);
   assert_true(soak.finished > 0 && soak.cancelled > 0);
   for (size_t i = 0; i < MODELS; i++) {
     for (size_t size = 0; size < SIZES; size++) twite_session_free(soak.answers[i][size]);

@@ -4,13 +4,13 @@
 #include "base/checksum.h"
 #include "runtime/weight_cache.h"
 
-#include <glob.h>
+#include "host.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-static char folder[] = "/tmp/twite-weights-XXXXXX";
+static char folder[HOST_PATH];
 
 // Opens a stand-in model, whose blocks hold their own sizes. Returns how many came from the cache.
 static size_t open_blocks(const tw_cpu *cpu, const size_t sizes[3], twite_cache_use use) {
@@ -44,7 +44,7 @@ static size_t open_blocks(const tw_cpu *cpu, const size_t sizes[3], twite_cache_
 
 static void only_the_same_cpu_and_blocks_are_replayed(void **state) {
   (void)state;
-  assert_non_null(mkdtemp(folder));
+  host_make_folder(folder);
   tw_cpu cpu;
   assert_int_equal(tw_describe_cpu(NULL, TWITE_F32, &cpu, NULL), TWITE_OK);
   static const size_t sizes[] = {1, (2 << 20) + 3, 70}, others[] = {1, 9, 70};
@@ -56,14 +56,9 @@ static void only_the_same_cpu_and_blocks_are_replayed(void **state) {
   cpu.memory_rate += 1;
   assert_int_equal(open_blocks(&cpu, sizes, TWITE_CACHE_WRITTEN), 0);
 
-  char pattern[sizeof folder + 2];
-  snprintf(pattern, sizeof pattern, "%s/*", folder);
-  glob_t files;
-  assert_int_equal(glob(pattern, 0, NULL, &files), 0);
-  assert_int_equal(files.gl_pathc, 3);
-  for (size_t i = 0; i < files.gl_pathc; i++) assert_int_equal(unlink(files.gl_pathv[i]), 0);
-  globfree(&files);
-  assert_int_equal(rmdir(folder), 0);
+  char file[HOST_PATH];
+  assert_int_equal(host_list(folder, file), 3);
+  host_remove_folder(folder);
 }
 
 static tw_digest checksum_of(const unsigned char *bytes, size_t size) {

@@ -1,5 +1,6 @@
 // What depends on the CPU and the width of an address: offsets, sizes, atomics and the float mode.
 #include "driver.h"
+#include "host.h"
 
 #include "base/os/files.h"
 #include "base/os/system.h"
@@ -33,14 +34,17 @@ static void a_model_opens_at_any_offset(void) {
   classify(model, wanted);
   const uint64_t offsets[] = {4096, 70001, ((uint64_t)1 << (sizeof(size_t) == 4 ? 31 : 32)) + 12};
   for (size_t i = 0; i < TW_LENGTH(offsets); i++) {
-    FILE *file = tmpfile();
-    need(file &&
-             pwrite(fileno(file), demo.bytes, demo.size, (off_t)offsets[i]) == (ssize_t)demo.size,
+    char folder[HOST_PATH], path[HOST_PATH];
+    host_make_folder(folder);
+    const int file = host_create(host_join(path, folder, "package"));
+    need(lseek(file, (off_t)offsets[i], SEEK_SET) > 0 &&
+             write(file, demo.bytes, demo.size) == (ssize_t)demo.size &&
+             lseek(file, 1, SEEK_SET) == 1,
          "write a package");
-    need(!twite_model_open_descriptor(fileno(file), offsets[i], i ? demo.size : 0, NULL, &model,
-                                      NULL),
+    need(!twite_model_open_descriptor(file, offsets[i], i ? demo.size : 0, NULL, &model, NULL),
          "open at an offset");
-    need(lseek(fileno(file), 0, SEEK_CUR) == 0 && fclose(file) == 0, "keep the file's position");
+    need(lseek(file, 0, SEEK_CUR) == 1 && close(file) == 0, "keep the file's position");
+    host_remove_folder(folder);
     classify(model, got);
     need(memcmp(got, wanted, CLASSES) == 0, "get the same scores from an offset");
   }

@@ -22,6 +22,7 @@ static inline size_t tw_folder_length(const char *path) {
 bool tw_real_path(const char *path, char resolved[TWITE_PATH_BYTES]);
 bool tw_describe_path(const char *path, tw_file_facts *facts);
 bool tw_describe_descriptor(int file, tw_file_facts *facts);
+bool tw_read_identity(int file, bool flushes, tw_identity *identity); // See tw_identify_descriptor.
 
 int tw_open_to_read(const char *path); // It does not wait for a pipe's writer.
 ptrdiff_t tw_read_bytes(int file, void *bytes, size_t size);
@@ -29,6 +30,7 @@ bool tw_close(int file);
 
 size_t tw_mapping_unit(void); // The offsets and addresses below are multiples of it.
 const void *tw_map_pages(int file, uint64_t offset, size_t size);
+void tw_fetch_pages(const void *pages, size_t size);
 void tw_drop_pages(const void *pages, size_t size);
 void tw_unmap_pages(const void *pages, size_t size);
 
@@ -44,15 +46,3 @@ bool tw_remove(const char *path);
 void tw_make_folder(const char *path);
 // Does the work with the thread's signals held back.
 void tw_without_signals(void (*work)(void *argument), void *argument);
-
-// Only linux/ has these so far. Without them, a cache costs a pass over the model.
-#ifdef __linux__
-bool tw_read_identity(int file, bool flushes, tw_identity *identity); // See tw_identify_descriptor.
-void tw_fetch_pages(const void *pages, size_t size);
-#else
-static inline bool tw_read_identity(int file, bool flushes, tw_identity *identity) {
-  (void)file, (void)flushes, (void)identity;
-  return false;
-}
-static inline void tw_fetch_pages(const void *pages, size_t size) { (void)pages, (void)size; }
-#endif

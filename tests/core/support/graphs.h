@@ -4,7 +4,9 @@
 #include "ops/spatial/conv.h"
 #include "runtime/model.h"
 
+#if __has_include(<setjmp.h>) // For cmocka. WebAssembly has neither.
 #include <setjmp.h>
+#endif
 #include <stdarg.h>
 
 #include <cmocka.h>

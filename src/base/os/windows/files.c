@@ -60,6 +60,18 @@ bool tw_widen_path(const char *path, wchar_t wide[TWITE_PATH_BYTES]) {
   return true;
 }
 
+bool tw_narrow_path(wchar_t *wide, char path[TWITE_PATH_BYTES]) {
+  wchar_t *start = wide;
+  if (wcsncmp(wide, long_network_form, LONG_NETWORK_FORM) == 0) {
+    start += LONG_NETWORK_FORM - 2;
+    *start = L'\\';
+  } else if (wcsncmp(wide, long_form, LONG_FORM) == 0) {
+    start += LONG_FORM;
+  }
+  return tw_succeeded(
+      WideCharToMultiByte(CP_UTF8, 0, start, -1, path, TWITE_PATH_BYTES, NULL, NULL));
+}
+
 int tw_open_path(const char *path, DWORD access, DWORD creation, void *permissions) {
   wchar_t wide[TWITE_PATH_BYTES];
   if (!tw_widen_path(path, wide)) return -1;
@@ -80,19 +92,11 @@ bool tw_is_separator(char letter) { return letter == '/' || letter == '\\'; }
 bool tw_real_path(const char *path, char resolved[TWITE_PATH_BYTES]) {
   const int file = tw_open_path(path, 0, OPEN_EXISTING, NULL);
   if (file < 0) return false;
-  wchar_t wide[TWITE_PATH_BYTES], *start = wide;
+  wchar_t wide[TWITE_PATH_BYTES];
   const bool is_found = fits(
       GetFinalPathNameByHandleW(tw_handle_of(file), wide, TWITE_PATH_BYTES, 0), TWITE_PATH_BYTES);
   (void)tw_close(file);
-  if (!is_found) return false;
-  if (wcsncmp(wide, long_network_form, LONG_NETWORK_FORM) == 0) {
-    start += LONG_NETWORK_FORM - 2;
-    *start = L'\\';
-  } else if (wcsncmp(wide, long_form, LONG_FORM) == 0) {
-    start += LONG_FORM;
-  }
-  return tw_succeeded(
-      WideCharToMultiByte(CP_UTF8, 0, start, -1, resolved, TWITE_PATH_BYTES, NULL, NULL));
+  return is_found && tw_narrow_path(wide, resolved);
 }
 
 static uint64_t joined(DWORD high, DWORD low) { return (uint64_t)high << 32 | low; }
@@ -117,6 +121,12 @@ bool tw_describe_path(const char *path, tw_file_facts *facts) {
   const bool is_described = tw_describe_descriptor(file, facts);
   (void)tw_close(file);
   return is_described;
+}
+
+// A program can set any of a file's times, and a write through a mapping may set none.
+bool tw_read_identity(int file, bool flushes, tw_identity *identity) {
+  (void)file, (void)flushes, (void)identity;
+  return false;
 }
 
 int tw_open_to_read(const char *path) {
@@ -146,6 +156,11 @@ const void *tw_map_pages(int file, uint64_t offset, size_t size) {
   (void)tw_succeeded(pages != NULL);
   CloseHandle(section); // The view keeps it.
   return pages;
+}
+
+void tw_fetch_pages(const void *pages, size_t size) {
+  PrefetchVirtualMemory(GetCurrentProcess(), 1, &(WIN32_MEMORY_RANGE_ENTRY){(void *)pages, size},
+                        0);
 }
 
 // Unlocking pages that are not locked takes them out of the working set.

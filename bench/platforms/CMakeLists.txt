@@ -1,0 +1,2 @@
+add_executable(time_model time_model.c)
+target_link_libraries(time_model PRIVATE twite_static twite_internal)

@@ -1,0 +1,2 @@
+# libtwite_jni finds these by name.
+-keep class twite.Native { *; }
