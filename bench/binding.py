@@ -1,6 +1,7 @@
 """As much of twite.h as the benchmark and the tests call, through ctypes."""
 
 import ctypes as c
+import os
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 POINTER, SIZE = c.c_void_p, c.c_size_t
+Dims = c.c_int64 * 16  # Room for a rank that Twite refuses, too.
 RESULTS: dict[str, Any] = {
     **dict.fromkeys(["version", "type_name", "model_isa"], c.c_char_p),
     **dict.fromkeys(
@@ -18,6 +20,13 @@ RESULTS: dict[str, Any] = {
     "session_step": c.c_bool,
     "tensor_dims": c.POINTER(c.c_int64),
 }
+FIRST_CALLS = (
+    "model_open",
+    "session_create",
+    "session_resize_input",
+    "session_set_input",
+    "session_run",
+)
 
 
 class Error(c.Structure):
@@ -80,11 +89,13 @@ def load(path: str | Path) -> c.CDLL:
     library = c.CDLL(str(path))
     for name, result in RESULTS.items():
         getattr(library, f"twite_{name}").restype = result
+    for name in FIRST_CALLS:  # Linked now, as a compiled binding's are when it is imported.
+        getattr(library, f"twite_{name}")
     return library
 
 
 def dims_of(array: Array) -> tuple[object, c.c_size_t]:
-    return (c.c_int64 * array.ndim)(*array.shape), SIZE(array.ndim)
+    return Dims(*array.shape), SIZE(array.ndim)
 
 
 class Session:
@@ -106,7 +117,7 @@ class Session:
         if isinstance(source, bytes):
             self.call("model_open_memory", source, SIZE(len(source)), *rest)
         else:
-            self.call("model_open", bytes(Path(source)), *rest)
+            self.call("model_open", os.fsencode(source), *rest)
         options = SessionOptions(c.sizeof(SessionOptions), threads, False, spin)
         self.call("session_create", self.model, c.byref(options), c.byref(self.session))
 

@@ -76,7 +76,8 @@ class Trial:
         self.invoke()
         first_ms = (time.perf_counter() - began) * 1e3
         added_mb = memory_mb("VmHWM") - before
-        return Start(self.runtime.version, self.runtime.outputs(), open_ms, first_ms, added_mb)
+        outputs = self.runtime.outputs()
+        return Start(self.runtime.version, outputs, open_ms, first_ms, added_mb)
 
     def turn(self, seconds: float) -> float:
         self.invoke()  # Another runtime has had the caches.

@@ -73,12 +73,13 @@ class Twite(Runtime):
         self.session = binding.Session(
             self.library, task.path, threads, self.spin, cache_folder=folder
         )
-        self.version += f" ({self.library.twite_model_isa(self.session.model).decode()})"
         self.session.set_inputs(task.inputs)
         # As with the peers, past the wrapper. A run that fails leaves no outputs.
         return partial(self.library.twite_session_run, self.session.session, None)
 
     def outputs(self) -> list[Array]:
+        isa = self.library.twite_model_isa(self.session.model).decode()
+        self.version = f"{self.library.twite_version().decode()} ({isa})"
         if not self.library.twite_tensor_data(
             binding.POINTER(self.library.twite_session_output(self.session.session, 0))
         ):

@@ -99,6 +99,9 @@ endif()
 add_library(twite_shared SHARED ${objects})
 set_target_properties(twite_shared PROPERTIES OUTPUT_NAME twite)
 target_link_libraries(twite_shared PUBLIC ${system_libraries})
+if(CMAKE_SYSTEM_NAME STREQUAL Linux) # Or the first open and run would stop to look up each call.
+  target_link_options(twite_shared PRIVATE LINKER:-z,now)
+endif()
 twite_offer_library(twite_shared shared PKG_CONFIG twite LIBS -ltwite STATIC_LIBS ${system_flags}
                     ABOUT "Runs TFLite, ONNX, Circle and MindSpore Lite models")
 if(WIN32) # There the objects carry no mark, or a program with the static library would export them.

@@ -39,10 +39,33 @@ void tw_model_fetch_pages(const twite_model *model, const void *bytes, size_t si
     tw_mapping_fetch(&model->module.files[i].mapping, bytes, size);
 }
 
-void tw_model_drop_pages(const twite_model *model, const void *bytes, size_t size) {
-  tw_mapping_drop(&model->mapping, bytes, size);
-  for (size_t i = 0; i < model->module.file_count; i++)
-    tw_mapping_drop(&model->module.files[i].mapping, bytes, size);
+static void drop_part(const twite_model *model, const tw_spent_part *spent) {
+  if (spent->file == NO_FILE) return;
+  const size_t index = spent->file - FIRST_EXTERNAL_FILE;
+  tw_mapping_drop(spent->file == MAIN_FILE ? &model->mapping : &model->module.files[index].mapping,
+                  spent->start, (size_t)(spent->end - spent->start));
+}
+
+// Files tend to hold weights in the order of their use, or its reverse. Neighbours are dropped
+// together with what lies between them, and each once more with the next, whose reading brings some
+// of it back.
+void tw_model_drop_pages(twite_model *model, const void *bytes, size_t size) {
+  enum { NEAR = 64 << 10, WORTH_A_CALL = 128 << 10 };
+  tw_spent_part *spent = &model->spent;
+  const tw_spent_part part = {
+      .file = file_of(model, bytes), .start = bytes, .end = (const unsigned char *)bytes + size};
+  if (part.file == NO_FILE) return;
+  if (part.file != spent->file || part.start - spent->end > NEAR ||
+      spent->start - part.end > NEAR) {
+    drop_part(model, spent);
+    *spent = part;
+  }
+  if (part.start < spent->start) spent->start = part.start;
+  if (part.end > spent->end) spent->end = part.end;
+  spent->fresh += size;
+  if (spent->fresh < WORTH_A_CALL) return;
+  drop_part(model, spent);
+  *spent = part;
 }
 
 static void note(collector *c, const void *pointer, size_t size) {
@@ -121,6 +144,19 @@ static void note_constants(collector *c) {
   }
 }
 
+static void note_short_lists(collector *c) {
+  enum { SHORT = 16 << 10 };
+  const tw_module *module = &c->model->module;
+  for (size_t g = 0; g < module->graph_count; g++) {
+    for (size_t t = 0; t < module->graphs[g]->tensor_count; t++) {
+      const tw_tensor *tensor = module->graphs[g]->tensors[t];
+      if (tw_is_constant(tensor) && tensor->uses && tensor->shape.rank <= 1 && !tensor->stored &&
+          tw_stored_bytes(tensor) <= SHORT)
+        note(c, (const void *)&tensor->data, tw_stored_bytes(tensor));
+    }
+  }
+}
+
 // The order does not depend on where the files are mapped, so the copy can come from a cache.
 static int by_place(const void *a, const void *b) {
   const reference *first = a, *second = b;
@@ -139,22 +175,22 @@ static void measure_texts(reference *list, size_t count) {
   }
 }
 
-// The file's pages go back as the copy grows, so that a large table is never in memory twice.
-static void move(const twite_model *model, unsigned char *to, const unsigned char *from,
-                 size_t size) {
-  enum { PIECE = 1 << 20 };
+// The file's pages go back as the copy grows, so that a large table is never in memory twice. Those
+// of a small part may hold weights that are still to be packed.
+static void move(twite_model *model, unsigned char *to, const unsigned char *from, size_t size) {
+  enum { PIECE = 1 << 20, SMALL = 32 << 10 };
   for (size_t done = 0, piece; done < size; done += piece) {
     piece = tw_min(size - done, PIECE - (uintptr_t)(from + done) % PIECE);
     tw_model_fetch_pages(model, from + done, piece);
     memcpy(to + done, from + done, piece);
-    tw_model_drop_pages(model, from + done, piece);
+    if (size >= SMALL) tw_model_drop_pages(model, from + done, piece);
   }
 }
 
 // Copies what the sorted references lead to into `block`, and points them there. Parts that overlap
 // are copied as one, so the copy is no larger than the files. Returns the block's size, and with no
 // block does nothing else.
-static size_t relocate(const twite_model *model, const reference *list, size_t count,
+static size_t relocate(twite_model *model, const reference *list, size_t count,
                        unsigned char *block, bool is_filled) {
   enum { WIDEST_ELEMENT = 8 };
   size_t used = 0;
@@ -201,6 +237,10 @@ static twite_status detach(twite_model *model, void (*note_all)(collector *), tw
 
 twite_status tw_detach_descriptions(twite_model *model, twite_error *error) {
   return detach(model, note_descriptions, NULL, error);
+}
+
+twite_status tw_detach_short_lists(twite_model *model, twite_error *error) {
+  return detach(model, note_short_lists, NULL, error);
 }
 
 twite_status tw_detach_constants(twite_model *model, twite_error *error) {

@@ -1,5 +1,6 @@
 #include "runtime/model.h"
 
+#include "cpu/conv/winograd_filter.h"
 #include "cpu/gemm/requantize.h"
 #include "ops/control/control.h"
 #include "ops/linear/product.h"
@@ -129,27 +130,44 @@ static twite_status prepare_node(twite_model *model, const tw_node *node, bool r
   return TWITE_OK;
 }
 
-// About what the weights will take when they are packed, with their biases and scales.
-static size_t weight_bytes(const tw_module *module) {
+// About what a product's weights will take when they are packed, with their biases and scales.
+static size_t packed_bytes(const tw_node *node, const tw_cpu *cpu) {
+  const tw_tensor *weights = node->in[TW_WEIGHTS], *bias = node->in[TW_BIAS];
+  size_t bytes = tw_stored_bytes(weights);
+  const size_t side = tw_winograd_size(node, cpu) + 2;
+  if (side > 2)
+    bytes =
+        tw_size_mul(tw_elements(weights) / 9, side * side * (weights->type == TWITE_F32 ? 4 : 2));
+  const size_t channels = bias && tw_is_constant(bias) ? tw_elements(bias) : 0;
+  const size_t scales = weights->quant.block ? weights->quant.count * sizeof(float)
+                        : tw_is_quantized(weights)
+                            ? tw_requantizer_bytes(node, channels) + 2 * channels * sizeof(int32_t)
+                            : channels * sizeof(float);
+  return tw_size_add(tw_size_add(bytes, scales), bytes / 64 + 1024);
+}
+
+static size_t weight_bytes(const twite_model *model) {
+  const tw_module *module = &model->module;
   size_t bytes = 0;
   for (size_t g = 0; g < module->graph_count; g++) {
     for (size_t n = 0; n < module->graphs[g]->node_count; n++) {
       const tw_node *node = module->graphs[g]->nodes[n];
       const tw_tensor *weights = tw_has(node, TW_OP_PRODUCT) ? node->in[TW_WEIGHTS] : NULL;
       if (weights && tw_is_constant(weights) && !node->partition)
-        bytes = tw_size_add(tw_size_add(bytes, tw_stored_bytes(weights)),
-                            tw_stored_bytes(weights) / 64 + 1024 +
-                                (weights->quant.block ? weights->quant.count * sizeof(float) : 0));
+        bytes = tw_size_add(bytes, packed_bytes(node, &model->cpu));
     }
   }
   return bytes;
 }
 
 static twite_status prepare_kernels(twite_model *model, bool reference, twite_error *error) {
-  enum { WORTH_THREADS = 1 << 20 };
+  enum { WORTH_DROPPING = 256 << 10, WORTH_THREADS = 1 << 20 };
   tw_module *module = &model->module;
-  const size_t bytes = reference || model->cache.log.stored ? 0 : weight_bytes(module);
-  tw_region_expect(&module->region, bytes); // Page faults are most of the time that packing takes.
+  const size_t whole = reference ? 0 : weight_bytes(model);
+  if (whole >= WORTH_DROPPING) TW_TRY(tw_detach_short_lists(model, error));
+  const size_t bytes = model->cache.log.stored ? 0 : whole;
+  // Page faults are most of the time that packing takes.
+  if (bytes >= TW_HUGE_PAGE) tw_region_expect(&module->region, bytes);
   const twite_pool_options packers = {.threads = model->packing_threads};
   if (bytes >= WORTH_THREADS && packers.threads)
     TW_TRY(tw_pool_open(&model->packers, &packers, 1, &model->heap, error));

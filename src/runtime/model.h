@@ -12,6 +12,13 @@ typedef struct tw_choice {
   const void *prepared;
 } tw_choice;
 
+// A part of one of a model's files that has been used up.
+typedef struct tw_spent_part {
+  size_t file; // 0 for none.
+  const unsigned char *start, *end;
+  size_t fresh; // The bytes that have joined it since its pages were last given back.
+} tw_spent_part;
+
 struct twite_model {
   tw_heap heap; // Its sessions allocate from this too.
   tw_mapping mapping;
@@ -25,6 +32,7 @@ struct twite_model {
   const char *last_row_of; // The caller's, while the model opens.
   bool quantizes_activations;
   tw_weight_cache cache;
+  tw_spent_part spent;
   tw_packed_table packed; // Only while it is being opened.
   tw_pool packers;        // Only while it is being opened.
   bool flushes;           // The CPU is slow with subnormals, so some steps take them for zero.
@@ -43,12 +51,14 @@ twite_status tw_model_check_whole(const twite_model *model, twite_error *error);
 // detach.c: these copy what still lies in a mapped file, unless the model keeps it mapped.
 // Names, scales and custom operators' options: before anything has copied a pointer to one.
 twite_status tw_detach_descriptions(twite_model *model, twite_error *error);
+// Biases and the like, before the weights that they lie among are packed and given back.
+twite_status tw_detach_short_lists(twite_model *model, twite_error *error);
 // The data of the constants that are still in use.
 twite_status tw_detach_constants(twite_model *model, twite_error *error);
 // Brings in the pages of a part of its files that is about to be packed or copied.
 void tw_model_fetch_pages(const twite_model *model, const void *bytes, size_t size);
 // Gives back the pages of a part of its files that has been packed or copied.
-void tw_model_drop_pages(const twite_model *model, const void *bytes, size_t size);
+void tw_model_drop_pages(twite_model *model, const void *bytes, size_t size);
 
 // storage.c. Unless `in_place`, variables are copied whenever they are read and assigned.
 twite_status tw_choose_storage(tw_graph *graph, bool in_place, twite_error *error);
