@@ -278,6 +278,13 @@ def test_a_full_folder_costs_only_the_cache(weights):
     expect(WRITTEN, weights)
 
 
+def test_too_little_memory_to_write_it_costs_only_the_cache(weights):
+    for share, files in (1.5, 0), (4, 1):
+        model = package.load("model", cache="new", threads=1, memory_limit=int(share * EYE.nbytes))
+        assert len(list(Path("new").glob("*.weights"))) == files
+    np.testing.assert_array_equal(model(EYE), weights)
+
+
 def test_a_read_only_folder_is_read_and_not_written(weights):
     Path("cache").chmod(0o500)
     try:

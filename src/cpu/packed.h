@@ -31,10 +31,11 @@ typedef struct tw_packed_log {
 // As tw_packed_block. The log may be null.
 void *tw_log_block(tw_packed_log *log, tw_region *region, size_t size, bool *is_filled);
 
-// Start from {.region.heap = heap}, and free the region at the end.
+// Start from {.region.heap = heap}, and free the region and the scratch at the end.
 typedef struct tw_packed_table {
   tw_region region;
   struct tw_packed_entry **buckets;
   size_t bucket_count, count;
   tw_packed_log *log; // May be null.
+  tw_buffer scratch;  // For any kernel while it packs. Its pages are touched only once.
 } tw_packed_table;

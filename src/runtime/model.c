@@ -275,6 +275,7 @@ twite_status tw_model_build(twite_model *model, bool reference, twite_error *err
   const twite_status status = prepare_kernels(model, is_plain, error);
   if (!status && model->flushes) tw_find_flushable_nodes(&model->module);
   tw_region_free(&model->packed.region);
+  tw_buffer_free(&model->packed.scratch, &model->heap);
   tw_pool_close(&model->packers);
   return status;
 }

@@ -79,6 +79,16 @@ def test_tflites_signatures_share_a_fixed_cache(tmp_path, has_mask):
         generator.reset()
 
 
+def test_packed_weights_come_from_a_cache(tmp_path):
+    logits_of = write_decoder(tmp_path, "grouped")
+    written = []
+    for _ in range(2):
+        converse(Generator(tmp_path, cache=tmp_path / "cache"), logits_of, [(20, 3)])
+        (file,) = tmp_path.glob("cache/*.weights")
+        written.append(file.stat().st_ino)
+    assert written[0] == written[1]
+
+
 def test_an_encoder_and_a_merged_decoder(tmp_path):
     logits_of = write_listener(tmp_path)
     generator = Generator(tmp_path)

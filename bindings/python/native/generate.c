@@ -40,9 +40,11 @@ PyObject *open_generator(PyObject *module, PyObject *arguments) {
   const char *path;
   Py_ssize_t threads, context, piece;
   int quantizes;
-  if (!PyArg_ParseTuple(arguments, "ynnnp", &path, &threads, &context, &piece, &quantizes))
+  PyObject *cache;
+  if (!PyArg_ParseTuple(arguments, "ynnnpO", &path, &threads, &context, &piece, &quantizes, &cache))
     return NULL;
-  const twite_model_options model = {.size = sizeof model, .quantize_activations = quantizes};
+  twite_model_options model = {.size = sizeof model, .quantize_activations = quantizes};
+  if (cache != Py_None && !PyArg_Parse(cache, "y", &model.cache_folder)) return NULL;
   const twite_session_options session = {.size = sizeof session, .threads = (size_t)threads};
   const twite_generator_options options = {.size = sizeof options,
                                            .context = (size_t)context,

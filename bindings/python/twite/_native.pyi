@@ -91,7 +91,7 @@ def rows_as_maps(
 # Writes a file whole or not at all, and makes its folder if need be.
 def save(path: bytes, content: bytes, /) -> None: ...
 def open_generator(
-    path: bytes, threads: int, context: int, piece: int, quantizes: bool, /
+    path: bytes, threads: int, context: int, piece: int, quantizes: bool, cache: bytes | None, /
 ) -> Generator: ...
 
 # The folder, vocabulary, context, length, and the features' bins and frames.

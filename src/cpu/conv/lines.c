@@ -8,6 +8,7 @@
 #include "cpu/conv/line_transforms.h"
 #include "cpu/gemm/microkernel.h"
 #include "cpu/gemm/pack.h"
+#include "cpu/packed.h"
 #include "ops/spatial/conv.h"
 
 #include <string.h>
@@ -112,17 +113,16 @@ static twite_status transform(line_filter *f, const tw_node *node, const tw_prep
   f->planes = tw_packed_block(context, f->places * f->plane * sizeof(float), &is_filled);
   if (!f->planes) return tw_no_memory(context->error);
   if (is_filled) return TWITE_OK;
-  tw_buffer packed = {0};
-  TW_TRY(tw_buffer_reserve(&packed, context->region->heap, f->taps * f->ins * width * sizeof(float),
+  tw_buffer *packed = &context->packed->scratch;
+  TW_TRY(tw_buffer_reserve(packed, context->region->heap, f->taps * f->ins * width * sizeof(float),
                            context->error));
   const tw_matrix_view view = tw_merge_taps(tw_conv_weights.view(node, 0));
   for (size_t column = 0; column < f->outs; column += width) {
     tw_pack_floats(isa, &view, column, tw_min(width, f->padded_outs - column), TWITE_F32,
-                   packed.bytes);
+                   packed->bytes);
     const tw_line_panel panel = panel_at(f, isa, column);
-    isa->line->from_filter(&panel, (const float *)packed.bytes);
+    isa->line->from_filter(&panel, (const float *)packed->bytes);
   }
-  tw_buffer_free(&packed, context->region->heap);
   return TWITE_OK;
 }
 

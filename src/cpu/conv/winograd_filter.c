@@ -3,6 +3,7 @@
 #include "cpu/conv/conv.h"
 #include "cpu/conv/winograd_transforms.h"
 #include "cpu/gemm/pack.h"
+#include "cpu/packed.h"
 #include "ops/spatial/conv.h"
 
 #include <string.h>
@@ -84,7 +85,7 @@ typedef struct transforming {
   const tw_winograd_filter *filter;
   tw_matrix_view view;
   int32_t *totals;
-  tw_buffer plain; // `plain_bytes` for each thread.
+  unsigned char *plain; // `plain_bytes` for each thread.
   size_t plain_bytes;
 } transforming;
 
@@ -97,7 +98,7 @@ static void transform_panel(const void *context, size_t index, size_t worker) {
   const size_t width = tw_min(isa->gemm_f32->tile_columns, f->padded_outs - column),
                tap = f->ins * width;
   const size_t size = f->is_integer ? sizeof(int16_t) : sizeof(float);
-  unsigned char *plain = t->plain.bytes + worker * t->plain_bytes;
+  unsigned char *plain = t->plain + worker * t->plain_bytes;
   const tw_winograd_patch patch = {.size = f->size,
                                    .channels = tap,
                                    .plane = f->plane / size,
@@ -140,11 +141,12 @@ static twite_status transform(tw_winograd_filter *f, const tw_node *node,
       .totals = f->totals,
       .plain_bytes = tw_round_up(
           tw_size_mul(9 * width * (f->is_integer ? 1 : sizeof(float)), f->ins), TW_ALIGNMENT)};
-  TW_TRY(tw_buffer_reserve(&t.plain, context->region->heap,
+  tw_buffer *scratch = &context->packed->scratch;
+  TW_TRY(tw_buffer_reserve(scratch, context->region->heap,
                            tw_size_mul(t.plain_bytes, tw_pool_size(context->pool)),
                            context->error));
+  t.plain = scratch->bytes;
   tw_parallel_for(context->pool, tw_div_up(f->outs, width), transform_panel, &t);
-  tw_buffer_free(&t.plain, context->region->heap);
   return TWITE_OK;
 }
 

@@ -27,6 +27,7 @@ class Generator:
 
     `context` is the most tokens in the sequence, and `piece` the most of a prompt in one run.
     `quantize_activations` rounds float data to 8 bits where it meets weights in blocks.
+    `cache` is a folder in which to keep the packed weights.
     """
 
     def __init__(
@@ -37,9 +38,11 @@ class Generator:
         context: int | None = None,
         piece: int | None = None,
         quantize_activations: bool = False,
+        cache: str | os.PathLike[str] | None = None,
     ) -> None:
         sizes = positive("threads", threads), positive("context", context), positive("piece", piece)
-        self._native = _native.open_generator(os.fsencode(path), *sizes, quantize_activations)
+        kept = None if cache is None else os.fsencode(cache)
+        self._native = _native.open_generator(os.fsencode(path), *sizes, quantize_activations, kept)
         folder, vocabulary, most, _, bins, frames = _native.describe_generator(self._native)
         self.folder = Path(os.fsdecode(folder))
         self.vocabulary, self.context = vocabulary, most

@@ -13,29 +13,11 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-enum { POPULATE_WRITE = 23 }; // Older headers have no name for it.
-
-// A huge page usually costs a tenth of what its small pages would. It costs several times as much
-// if memory must be compacted for it, or a virtual machine's host has taken it back. So the first
-// is timed, and if it is slow the rest start as small pages, which the kernel joins in its own
-// time.
-static void ask_for_huge_pages(char *memory, size_t size) {
-  enum { SLOW_NANOSECONDS = 1500000, MOST_POPULATED = 256 << 20 };
-  if (size > TW_HUGE_PAGE && size <= MOST_POPULATED) {
-    (void)madvise(memory, TW_HUGE_PAGE, MADV_HUGEPAGE);
-    const uint64_t began = tw_nanoseconds();
-    *(volatile char *)memory = 0;
-    if (tw_nanoseconds() - began > SLOW_NANOSECONDS)
-      (void)madvise(memory + TW_HUGE_PAGE, size - TW_HUGE_PAGE, POPULATE_WRITE);
-  }
-  (void)madvise(memory, size, MADV_HUGEPAGE);
-}
-
 void tw_advise_new_memory(void *memory, size_t size) {
-  enum { WORTH_POPULATING = 32 << 10 };
+  enum { WORTH_POPULATING = 32 << 10, POPULATE_WRITE = 23 }; // Older headers have no name for it.
   // Fewer faults and TLB misses. Only whole huge pages, so that no more memory is resident.
   const size_t huge = size / TW_HUGE_PAGE * TW_HUGE_PAGE;
-  if (huge) ask_for_huge_pages(memory, huge);
+  if (huge) (void)madvise(memory, huge, MADV_HUGEPAGE);
   // For the small pages, one call costs less than a fault for each.
   if (size - huge < WORTH_POPULATING) return;
   const size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = huge + -(uintptr_t)memory % page;
