@@ -279,10 +279,11 @@ def test_a_full_folder_costs_only_the_cache(weights):
 
 
 def test_too_little_memory_to_write_it_costs_only_the_cache(weights):
+    Path("row").write_bytes(single("MatMul", Fed(EYE[:1]), weights).model().SerializeToString())
     for share, files in (1.5, 0), (4, 1):
-        model = package.load("model", cache="new", threads=1, memory_limit=int(share * EYE.nbytes))
+        model = package.load("row", cache="new", threads=1, memory_limit=int(share * EYE.nbytes))
         assert len(list(Path("new").glob("*.weights"))) == files
-    np.testing.assert_array_equal(model(EYE), weights)
+        np.testing.assert_array_equal(model(EYE[:1]), weights[:1])
 
 
 def test_a_read_only_folder_is_read_and_not_written(weights):
