@@ -23,6 +23,7 @@
   X(blocks) \
   X(requantize) \
   X(depthwise) \
+  X(depthwise_squares) \
   X(planar) \
   X(winograd) \
   X(winograd_i8) \

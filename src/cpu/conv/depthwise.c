@@ -70,7 +70,9 @@ void tw_depthwise_resize(const tw_step *step, tw_depthwise *d) {
       .type = tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8 : node->in[TW_DATA]->type};
   d->copies = tw_conv_filter(node).outs;
   d->is_stacked = p->is_stacked;
-  d->rows_at_once = d->is_stacked && y.stride == 1 ? 2 : 1;
+  d->rows_at_once = !d->is_stacked || y.stride > 1 ? 1
+                    : d->type == TWITE_F32         ? step->isa->depthwise_squares->rows_at_once
+                                                   : 2;
   d->is_whole = !p->is_for_dots && !d->is_stacked &&
                 tw_type_in(node->in[TW_DATA]->type, TW_BYTES) &&
                 tw_elements(node->out[0]) == channels && tw_span_is_whole(&y) &&
@@ -90,8 +92,9 @@ void tw_depthwise_resize(const tw_step *step, tw_depthwise *d) {
                             .out_stride = channels,
                             .clamp = node->clamp};
   if (d->is_stacked)
-    d->slot_bytes =
-        tw_round_up(tw_size_add(tw_size_mul((size_t)x.in, channels), lanes), TW_ALIGNMENT);
+    d->slot_bytes = tw_round_up(
+        tw_size_mul(tw_size_add(tw_size_mul((size_t)x.in, channels), lanes), tw_type_size(d->type)),
+        TW_ALIGNMENT);
   else if (p->is_for_dots)
     size_planes(d);
   else
@@ -147,6 +150,10 @@ static void fill_slot(const tw_depthwise_stream *stream, size_t slot) {
 
 void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero) {
   const tw_depthwise *d = stream->d;
+  if (d->is_stacked) {
+    if (tw_span_overhangs(&d->y)) memset(slot_at(stream, d->slots), zero, d->slot_bytes);
+    return;
+  }
   if (d->type == TWITE_F32) {
     const size_t pixel = d->row.pixel_stride * sizeof(float);
     const size_t left = (size_t)d->x.before * pixel, right = left + (size_t)d->x.in * pixel;
@@ -156,10 +163,6 @@ void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero) {
         memset(slot_at(stream, slot) + right, 0, d->padded_width * pixel - right);
     }
     if (tw_span_overhangs(&d->y)) memset(slot_at(stream, d->slots), 0, d->padded_width * pixel);
-    return;
-  }
-  if (d->is_stacked) {
-    if (tw_span_overhangs(&d->y)) memset(slot_at(stream, d->slots), zero, d->slot_bytes);
     return;
   }
   if (!tw_span_overhangs(&d->x) && !tw_span_overhangs(&d->y)) return;
@@ -174,7 +177,7 @@ void tw_depthwise_begin(const tw_depthwise_stream *stream, int32_t zero) {
 void *tw_depthwise_inlet(const tw_depthwise_stream *stream, size_t iy, size_t *stride) {
   const tw_depthwise *d = stream->d;
   const bool is_float = d->type == TWITE_F32;
-  *stride = is_float ? d->row.pixel_stride : d->channels;
+  *stride = is_float && !d->is_stacked ? d->row.pixel_stride : d->channels;
   if (d->is_stacked) {
     const size_t slot = slot_of(d, iy);
     return ((void **)stream->scratch)[slot] = slot_at(stream, slot);
@@ -193,7 +196,9 @@ bool tw_depthwise_borrow(const tw_depthwise_stream *stream, size_t iy, const voi
   const tw_depthwise *d = stream->d;
   const size_t reach =
       (size_t)d->x.in * d->channels + (-d->channels & (stream->step->isa->lanes - 1));
-  if (!d->is_stacked || d->copies > 1 || (uintptr_t)limit - (uintptr_t)row < reach) return false;
+  if (!d->is_stacked || d->copies > 1 ||
+      (uintptr_t)limit - (uintptr_t)row < reach * tw_type_size(d->type))
+    return false;
   ((const void **)stream->scratch)[slot_of(d, iy)] = row;
   return true;
 }
@@ -234,6 +239,7 @@ static void emit_stacks(const tw_depthwise_stream *stream, size_t oy, unsigned c
   const tw_depthwise *d = stream->d;
   const tw_depthwise_weights *p = stream->step->prepared;
   const int64_t gap = d->x.dilation, height = d->y.size + (second != NULL);
+  const size_t pixel = d->channels * tw_type_size(d->type);
   const unsigned char *rows[TW_MOST_STACKED_ROWS];
   for (int64_t ky = 0; ky < height; ky++) {
     const int64_t iy = tw_span_at(&d->y, (int64_t)oy, ky);
@@ -246,7 +252,7 @@ static void emit_stacks(const tw_depthwise_stream *stream, size_t oy, unsigned c
                           .has_halves = p->has_halves,
                           .weights = p->weights,
                           .channels = d->channels,
-                          .pixel_bytes = d->channels * (size_t)gap,
+                          .pixel_bytes = pixel * (size_t)gap,
                           .first = (ptrdiff_t)-d->x.before,
                           .in_width = (size_t)d->x.in,
                           .width = (size_t)d->x.out,
@@ -259,11 +265,13 @@ static void emit_stacks(const tw_depthwise_stream *stream, size_t oy, unsigned c
       call.width = (size_t)((d->x.out - phase + gap - 1) / gap);
     }
     for (int64_t ky = 0; ky <= d->y.size; ky++)
-      call.rows[ky] =
-          rows[ky < height ? ky : 0] + (call.in_width ? (size_t)start * d->channels : 0);
-    call.out[0] = out + (size_t)phase * d->channels;
-    call.out[1] = (second ? second : out) + (size_t)phase * d->channels;
-    stream->step->isa->depthwise_stacks->multiply(&call, &p->requantizer.bytes);
+      call.rows[ky] = rows[ky < height ? ky : 0] + (call.in_width ? (size_t)start * pixel : 0);
+    call.out[0] = out + (size_t)phase * pixel;
+    call.out[1] = (second ? second : out) + (size_t)phase * pixel;
+    if (d->type == TWITE_F32)
+      stream->step->isa->depthwise_squares->multiply(&call, d->row.clamp);
+    else
+      stream->step->isa->depthwise_stacks->multiply(&call, &p->requantizer.bytes);
   }
 }
 

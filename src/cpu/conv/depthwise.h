@@ -3,7 +3,7 @@
 
 #include "cpu/conv/depthwise_dot.h"
 #include "cpu/conv/depthwise_rows.h"
-#include "cpu/conv/depthwise_stacks.h"
+#include "cpu/conv/depthwise_squares.h"
 #include "cpu/gemm/requantizer.h"
 #include "cpu/kernel.h"
 #include "ops/spatial/window.h"

@@ -1,7 +1,7 @@
 #include "cpu/conv/depthwise_pack.h"
 
 #include "cpu/conv/depthwise_dot.h"
-#include "cpu/conv/depthwise_stacks.h"
+#include "cpu/conv/depthwise_squares.h"
 #include "cpu/elementwise/convert.h"
 #include "ops/spatial/conv.h"
 
@@ -73,13 +73,27 @@ static void pack_pairs(const tw_node *node, const tw_filter *f, size_t lanes, in
   }
 }
 
-// The routines that go from bytes straight to bytes make several pixels at a time.
-static bool has_rows_of_bytes(const tw_node *node) {
+// The quickest routines make several pixels at a time.
+static bool has_rows(const tw_node *node) {
   enum { FEWEST_PIXELS = 3 };
   const tw_tensor *out = node->out[0];
+  return out->shape.rank != 4 || out->free_dims >> 1 ||
+         out->shape.dims[out->shape.dims[2] > 1 ? 2 : 1] >= FEWEST_PIXELS;
+}
+
+static bool is_usual_square(const tw_node *node) {
+  const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
+  const tw_filter f = tw_conv_filter(node);
+  return f.size[1] == f.size[2] && (f.size[1] == 3 || f.size[1] == 5) &&
+         window->stride[0] == window->stride[1] &&
+         (window->stride[0] == 1 ||
+          (window->stride[0] == 2 && window->dilation[0] == 1 && window->dilation[1] == 1));
+}
+
+static bool has_rows_of_bytes(const tw_node *node) {
+  const tw_tensor *out = node->out[0];
   return tw_type_in(node->in[TW_DATA]->type, TW_BYTES) && tw_type_in(out->type, TW_BYTES) &&
-         (out->shape.rank != 4 || out->free_dims >> 1 ||
-          out->shape.dims[out->shape.dims[2] > 1 ? 2 : 1] >= FEWEST_PIXELS);
+         has_rows(node);
 }
 
 // The dot product takes weights that are signed bytes as they stand.
@@ -89,17 +103,14 @@ static bool suits_dots(const tw_node *node, const tw_isa *isa) {
 }
 
 static bool suits_stacks(const tw_node *node, const tw_isa *isa) {
-  const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
   const tw_filter f = tw_conv_filter(node);
-  if (!isa->depthwise_stacks->height || !has_rows_of_bytes(node) ||
-      f.groups * f.outs < isa->depthwise_stacks->fewest_channels || f.size[1] != f.size[2] ||
-      (f.size[1] != 3 && f.size[1] != 5) || window->stride[0] != window->stride[1])
+  if (!isa->depthwise_stacks->height || !has_rows_of_bytes(node) || !is_usual_square(node) ||
+      f.groups * f.outs < isa->depthwise_stacks->fewest_channels)
     return false;
   const tw_tensor *weights = node->in[TW_WEIGHTS];
   for (size_t c = 0; c < weights->quant.count; c++) // Two bytes come to at most 254.
     if (tw_type_max(weights->type) - weights->quant.zero_points[c] > 2 * INT8_MAX) return false;
-  return window->stride[0] == 1 ||
-         (window->stride[0] == 2 && window->dilation[0] == 1 && window->dilation[1] == 1);
+  return true;
 }
 
 static twite_status prepare_stacks(const tw_node *node, const tw_preparation *context,
@@ -226,6 +237,8 @@ twite_status tw_depthwise_prepare(const tw_node *node, const tw_preparation *con
   *prepared = p;
   p->is_stacked = suits_stacks(node, context->cpu->isa);
   if (p->is_stacked) return prepare_stacks(node, context, p);
+  p->is_stacked = tw_product_scheme(node) == TW_PLAIN && has_rows(node) && is_usual_square(node) &&
+                  context->cpu->isa->depthwise_squares->rows_at_once;
   p->is_for_dots = suits_dots(node, context->cpu->isa);
   return (p->is_for_dots ? prepare_dots : prepare_lanes)(node, context, p);
 }

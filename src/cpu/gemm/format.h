@@ -35,6 +35,13 @@ static inline bool tw_view_is_integer(const tw_matrix_view *view) {
          (scheme == TW_DYNAMIC_RANGE && !tw_view_weights(view)->quant.block);
 }
 
+// False if the shapes that the file records give the product one row for each entry of a batch.
+static inline bool tw_view_has_rows(const tw_matrix_view *view) {
+  const tw_tensor *out = view->node->out[0];
+  return out->shape.rank == 0 || tw_count_before(&out->shape, out->shape.rank - 1) > 1 ||
+         out->free_dims >> 1;
+}
+
 // Whether the data is quantised as it runs, with a zero point.
 static inline bool tw_view_has_zero_point(const tw_matrix_view *view) {
   const tw_row_mode mode = ((const tw_product_attrs *)view->node->attrs)->rows;

@@ -34,6 +34,14 @@ TW_INLINE void store_tile(const size_t rows, const size_t vectors, const tw_gemm
         vf32_store(out + r * stride + v * LANES, vf32_clamp(sum[r][v], low, high));
     return;
   }
+#ifdef TW_HAS_MASKS
+  TW_UNROLLED (size_t r = 0; r < rows; r++)
+    TW_UNROLLED (size_t v = 0; v < vectors; v++) {
+      const size_t to = r * stride + v * LANES, count = v + 1 < vectors ? LANES : last % LANES;
+      if (addend) sum[r][v] += vf32_load_up_to(addend + first + to, count);
+      vf32_store_up_to(out + to, vf32_clamp(sum[r][v], low, high), count);
+    }
+#else
   tile_sums kept; // A loop over the sums themselves would keep them all out of registers.
   TW_UNROLLED (size_t r = 0; r < rows; r++)
     TW_UNROLLED (size_t v = 0; v < vectors; v++) kept[r][v] = sum[r][v];
@@ -43,4 +51,5 @@ TW_INLINE void store_tile(const size_t rows, const size_t vectors, const tw_gemm
       const vf32 x = addend ? kept[r][v] + vf32_load_up_to(addend + first + to, count) : kept[r][v];
       vf32_store_up_to(out + to, vf32_clamp(x, low, high), count);
     }
+#endif
 }

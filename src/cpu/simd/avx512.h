@@ -155,6 +155,13 @@ TW_INLINE vi32 vi32_load_stack(const vstacker *by, const unsigned char *const *r
   return (vi32)stack;
 }
 
+// Two floats, into every pair of lanes.
+TW_INLINE vf32 vf32_load_pair_splat(const float *from) {
+  double both;
+  memcpy(&both, from, sizeof both);
+  return (vf32)_mm512_set1_pd(both);
+}
+
 TW_INLINE vf32 vf32_load_part(const float *from, size_t count) {
   return _mm512_maskz_loadu_ps((uint16_t)first_lanes(count), from);
 }

@@ -131,6 +131,15 @@ TW_INLINE void vf32_store_up_to(float *to, vf32 x, size_t count) {
     vf32_store_part(to, x, count);
 }
 
+// The same for a count of at most LANES, with no branch where there are masks.
+TW_INLINE void vf32_store_some(float *to, vf32 x, size_t count) {
+#ifdef TW_HAS_MASKS
+  vf32_store_part(to, x, count);
+#else
+  vf32_store_up_to(to, x, count);
+#endif
+}
+
 TW_INLINE vi8 vi8_load_up_to(const void *from, size_t count) {
   return count >= sizeof(vi8) ? vi8_load(from) : vi8_load_part(from, count);
 }

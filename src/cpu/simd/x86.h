@@ -109,7 +109,7 @@ TW_INLINE vi16 vi16_excess(vi16 x, vi16 limit) {
   return (vi16)X86(subs_epu16)(X86(abs_epi16)((vraw)x), (vraw)limit);
 }
 
-#define TW_HAS_STACKS // What conv/depthwise_stacks.dot.c needs.
+#define TW_HAS_STACKS // What conv/depthwise_stacks.dot.c and depthwise_squares.simd.c need.
 
 #ifdef TW_HAS_DOT
 #define TW_DOT_IS_UNSIGNED

@@ -5,7 +5,11 @@
 #include "cpu/gemm/tile_f32.h"
 
 static int rank_for(twite_type stored, const tw_matrix_view *view) {
+  enum {
+    FEW_WEIGHTS = 1 << 13
+  }; // They save little room, and each block of rows widens them again.
   const tw_tensor *weights = tw_view_weights(view);
+  if (tw_elements(weights) <= FEW_WEIGHTS && tw_view_has_rows(view)) return 0;
   return weights->type == TWITE_F32 &&
                  (weights->stored ? weights->stored : view->narrow_type) == stored
              ? TW_RANK_SPECIAL

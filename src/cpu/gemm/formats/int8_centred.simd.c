@@ -148,12 +148,9 @@ static int32_t operand_offset(const tw_matrix *m, const tw_tensor *data) {
 // gather, and saves one for each 16 products.
 static int rank(const tw_matrix_view *view, const tw_cpu *cpu) {
   enum { MOST_COLOURS = 4 };
-  const tw_tensor *out = view->node->out[0];
-  const bool has_rows = out->shape.rank == 0 ||
-                        tw_count_before(&out->shape, out->shape.rank - 1) > 1 ||
-                        out->free_dims >> 1;
   const uint64_t depth = tw_view_depth(view), cost = 50 + depth * 3 / 4;
-  const bool pays = !cpu->isa->depthwise_dot && has_rows && view->ins > MOST_COLOURS &&
+  const bool pays = !cpu->isa->depthwise_dot && tw_view_has_rows(view) &&
+                    view->ins > MOST_COLOURS &&
                     depth * tw_div_up(view->columns, LANES) * 8 > 16 * cost;
   return pays && !view->has_shallower && tw_type_in(view->node->in[TW_DATA]->type, TW_BYTES) &&
                  tw_type_in(tw_view_weights(view)->type, TW_BYTES)
