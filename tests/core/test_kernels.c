@@ -13,6 +13,7 @@ typedef struct trial {
   bool by_element;     // Each float's error is held to its own size, not to the tensor's largest.
   size_t on_reference; // How many steps may have no fast kernel.
   bool without_dot;    // The kernel is only for sets that have no 8-bit dot product.
+  bool starves; // Every graph is built for a CPU with poor memory, where otherwise a few are.
 } trial;
 
 static double largest(const tw_tensor *tensor) {
@@ -52,9 +53,23 @@ static twite_session *run(const twite_model *model, size_t threads, uint64_t see
   return session;
 }
 
+// The tuning row chooses between paths, and this machine's would take only some of them.
+static twite_model *build_for(const trial *t, const tw_isa *isa, uint64_t seed) {
+  twite_model *model = begin_model(t->make, seed, isa);
+  if (t->starves || seed % 5 == 4) {
+    model->cpu.l2_bytes = 128 << 10;
+    model->cpu.memory_rate = 2;
+    model->cpu.prefetches_weights = true;
+    model->cpu.features = isa->needs;
+  }
+  model->packing_threads = 3;
+  assert_ok(tw_model_build(model, false, &error));
+  return model;
+}
+
 static bool try_isa(const trial *t, const tw_isa *isa, uint64_t seed,
                     const twite_session *reference) {
-  twite_model *model = build_model(t->make, seed, isa);
+  twite_model *model = build_for(t, isa, seed);
   twite_session *alone = run(model, 1, seed), *shared = run(model, 3, seed);
   assert_ok(
       twite_session_run(alone, &error)); // The first run must leave nothing that spoils the next.
@@ -108,6 +123,7 @@ static void run_trial(void **state) {
 static trial trials[] = {
     TRIAL(make_conv, 250, "gemm"),
     TRIAL(make_three_by_three, 40, "winograd"),
+    TRIAL(make_late_layer, 4, "winograd", .starves = true),
     TRIAL(make_line_filter, 24, "winograd, lines"),
     TRIAL(make_depthwise, 300, "depthwise"),
     TRIAL(make_usual_depthwise, 300, "depthwise"),

@@ -22,16 +22,22 @@ static unsigned features_of_x86(void) {
   unsigned features = TW_CPU_AVX2;
   if (has_all(saved, ZMM_STATE) &&
       has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
-    features |= TW_CPU_AVX512 | (has_all(c, bit_AVX512VNNI) ? TW_CPU_AVX512_VNNI : 0);
+    features |= TW_CPU_AVX512 | (has_all(c, bit_AVX512VNNI) ? TW_CPU_AVX512_VNNI : 0) |
+                (has_all(c, bit_AVX512VBMI) ? TW_CPU_AVX512_VBMI : 0);
   if (a < 1) return features;
   __cpuid_count(7, 1, a, b, c, d);
   return features | (has_all(a, AVX_VNNI_BIT) ? TW_CPU_AVX_VNNI : 0);
 }
 
 tw_processor tw_probe_processor(void) {
-  unsigned last_leaf, b, c, d;
-  __cpuid(0, last_leaf, b, c, d);
-  return (tw_processor){.kind = b == signature_AMD_ebx ? TW_CPU_AMD : TW_CPU_INTEL,
+  enum { ZEN_5_FAMILY = 0x1A };
+  unsigned last_leaf, maker, version, b, c, d;
+  __cpuid(0, last_leaf, maker, c, d);
+  __cpuid(1, version, b, c, d);
+  const unsigned family = (version >> 8 & 0xF) + (version >> 20 & 0xFF);
+  return (tw_processor){.kind = maker != signature_AMD_ebx ? TW_CPU_INTEL
+                                : family >= ZEN_5_FAMILY   ? TW_CPU_AMD_ZEN_5
+                                                           : TW_CPU_AMD,
                         .features = last_leaf < 7 ? 0 : features_of_x86()};
 }
 

@@ -35,12 +35,14 @@ enum tw_cpu_feature {
   TW_CPU_NEON_I8MM = 1 << 5, // With the dot product.
   TW_CPU_NEON_FP16 = 1 << 6, // Float16 arithmetic on vectors.
   TW_CPU_NEON = 1 << 7,      // Only for 32-bit Arm, which may lack it.
+  TW_CPU_AVX512_VBMI = 1 << 8,
 };
 typedef struct tw_processor {
   enum {
     TW_CPU_OTHER,
     TW_CPU_ARM,
     TW_CPU_AMD,
+    TW_CPU_AMD_ZEN_5, // And later.
     TW_CPU_INTEL
   } kind;            // Any x86 that is not AMD's counts as Intel's.
   unsigned features; // None, if the probe fails.

@@ -68,10 +68,11 @@ TW_INLINE void from_filter_as(const size_t m, const tw_winograd_patch p, const f
         taps[y] = vf32_load(filter + (y * 3 + x) * tap_stride + c);
       filter_line(m, taps, columns[x]);
     }
-    for (size_t y = 0; y < m + 2; y++) {
+    void *to = (float *)p.planes + c;
+    TW_UNROLLED (size_t y = 0; y < m + 2; y++) {
       filter_line(m, (vf32[]){columns[0][y], columns[1][y], columns[2][y]}, line);
       TW_UNROLLED (size_t x = 0; x < m + 2; x++)
-        vf32_store((float *)p.planes + (y * (m + 2) + x) * p.plane + c, line[x]);
+        vi32_store_and_step(&to, p.plane * sizeof(float), (vi32)line[x]);
     }
   }
 }
@@ -163,6 +164,7 @@ TW_INLINE unsigned to_output_as(const size_t m, const tw_winograd_patch p, const
 // Undoes the filter's transform, to a few roundings. Along a line, the first tap is a multiple of
 // the first place, the middle one of place 1 less place 2, and the last is the last place.
 static vf32 weight_of(const tw_winograd_patch *p, const float *first_place, size_t tap) {
+  if (p->size == 1) return vf32_load(first_place + tap * p->plane);
   const size_t m = p->size, row = tap / 3, column = tap % 3, starts[] = {0, 1, m + 1};
   const float factors[] = {m == 2 ? 1 : A * A * B * B, m == 2 ? 1 : A * (A * A - B * B), 1};
   vf32 sum = {0};

@@ -11,7 +11,7 @@
 enum { USUAL_EXTENT = 32 };
 
 // In cycles. A size of 1 is the plain convolution.
-static double cost(const tw_node *node, const tw_cpu *cpu, int64_t size) {
+static double cost(const tw_node *node, const tw_cpu *cpu, int64_t size, bool is_live) {
   const tw_filter filter = tw_conv_filter(node);
   const tw_tensor *out = node->out[0];
   double patches = 1;
@@ -27,13 +27,28 @@ static double cost(const tw_node *node, const tw_cpu *cpu, int64_t size) {
                weight_size = is_float   ? 4
                              : size > 1 ? 2
                                         : 1;
+  // The transforms were timed with 256-bit vectors, and narrower ones slow all the parts alike.
+  const double gain = is_float ? fmax(tw_width_gain(cpu), 1) : 1;
   const double products = patches * places * (ins + 4) * outs /
                           (is_float   ? cpu->f32_rate
                            : size > 1 ? cpu->i16_rate
                                       : cpu->i8_rate),
-               reading = places * ins * outs * weight_size / cpu->memory_rate;
+               reading = (is_live ? 9 : places) * ins * outs * weight_size / cpu->memory_rate;
   const double transforms = is_float ? (ins + outs) * 0.45 : ins * 0.15 + outs * 0.3;
-  return products + reading + (size > 1 ? patches * places * transforms : 0);
+  const double filters = is_live ? ceil(patches / TW_MOST_PATCHES) * places * ins * outs * 0.5 : 0;
+  return reading + (products + filters + (size > 1 ? patches * places * transforms : 0)) / gain;
+}
+
+// A filter that stays in the caches costs little to read, however it has grown.
+static bool lives(const tw_node *node, const tw_cpu *cpu, int64_t size) {
+  const double grown =
+      (double)tw_bytes(node->in[TW_WEIGHTS]) * (double)((size + 2) * (size + 2)) / 9;
+  return node->out[0]->type == TWITE_F32 && grown > 3 * (double)cpu->l2_bytes &&
+         cost(node, cpu, size, true) < cost(node, cpu, size, false);
+}
+
+static double least_cost(const tw_node *node, const tw_cpu *cpu, int64_t size) {
+  return cost(node, cpu, size, lives(node, cpu, size));
 }
 
 static bool is_exact(const tw_node *node, size_t size) {
@@ -56,7 +71,7 @@ static bool has_suitable_bytes(const tw_node *node) {
          tw_conv_filter(node).ins % 2 == 0;
 }
 
-// The filter grows, which costs memory and time at open, so the gain must be clear.
+// A filter that grows costs memory and time at open, so the gain must be clear.
 size_t tw_winograd_size(const tw_node *node, const tw_cpu *cpu) {
   if (node->op != &tw_op_conv || !tw_product_is_fixed(node) ||
       (node->in[TW_WEIGHTS]->type != TWITE_F32 && !has_suitable_bytes(node)))
@@ -71,13 +86,15 @@ size_t tw_winograd_size(const tw_node *node, const tw_cpu *cpu) {
     return 0;
   // A picture's few channels leave most of the transforms' lanes empty.
   if (node->in[TW_DATA]->type == TWITE_F32 && filter.ins <= cpu->isa->lanes / 4 + 1) return 0;
-  const double small = cost(node, cpu, 2),
-               large = is_exact(node, 4) ? cost(node, cpu, 4) : INFINITY;
-  if (fmin(small, large) > 0.75 * cost(node, cpu, 1)) return 0;
+  const double small = least_cost(node, cpu, 2),
+               large = is_exact(node, 4) ? least_cost(node, cpu, 4) : INFINITY;
+  const int64_t size = large < 0.9 * small ? 4 : 2;
+  if (fmin(small, large) > (lives(node, cpu, size) ? 0.95 : 0.75) * cost(node, cpu, 1, false))
+    return 0;
   // The float transforms round, so they would spoil sums that are exact.
   if (node->in[TW_WEIGHTS]->type == TWITE_F32 && tw_weights_are_round(node->in[TW_WEIGHTS]))
     return 0;
-  return large < 0.9 * small ? 4 : 2;
+  return (size_t)size;
 }
 
 typedef struct transforming {
@@ -97,6 +114,11 @@ static void transform_panel(const void *context, size_t index, size_t worker) {
   const size_t column = index * isa->gemm_f32->tile_columns;
   const size_t width = tw_min(isa->gemm_f32->tile_columns, f->padded_outs - column),
                tap = f->ins * width;
+  if (f->is_live) {
+    tw_pack_floats(isa, &t->view, column, width, TWITE_F32,
+                   f->matrices + 9 * column * f->ins * sizeof(float));
+    return;
+  }
   const size_t size = f->is_integer ? sizeof(int16_t) : sizeof(float);
   unsigned char *plain = t->plain + worker * t->plain_bytes;
   const tw_winograd_patch patch = {.size = f->size,
@@ -126,7 +148,7 @@ static void transform_panel(const void *context, size_t index, size_t worker) {
 static twite_status transform(tw_winograd_filter *f, const tw_node *node,
                               const tw_preparation *context) {
   const size_t width = context->cpu->isa->gemm_f32->tile_columns;
-  const size_t planes = tw_size_mul(f->places, f->plane);
+  const size_t planes = tw_size_mul(f->is_live ? 9 : f->places, f->plane);
   const size_t totals = f->is_integer ? f->padded_outs * sizeof *f->totals : 0;
   bool is_filled;
   f->matrices = tw_packed_block(context, tw_size_add(planes, totals), &is_filled);
@@ -143,7 +165,7 @@ static twite_status transform(tw_winograd_filter *f, const tw_node *node,
           tw_size_mul(9 * width * (f->is_integer ? 1 : sizeof(float)), f->ins), TW_ALIGNMENT)};
   tw_buffer *scratch = &context->packed->scratch;
   TW_TRY(tw_buffer_reserve(scratch, context->region->heap,
-                           tw_size_mul(t.plain_bytes, tw_pool_size(context->pool)),
+                           tw_size_mul(t.plain_bytes, f->is_live ? 0 : tw_pool_size(context->pool)),
                            context->error));
   t.plain = scratch->bytes;
   tw_parallel_for(context->pool, tw_div_up(f->outs, width), transform_panel, &t);
@@ -155,7 +177,8 @@ twite_status tw_winograd_prepare(const tw_node *node, const tw_preparation *cont
   const tw_filter filter = tw_conv_filter(node);
   const tw_isa *isa = context->cpu->isa;
   const size_t size = tw_winograd_size(node, context->cpu),
-               key[] = {size, filter.out_stride, filter.in_stride};
+               key[] = {size, lives(node, context->cpu, (int64_t)size), filter.out_stride,
+                        filter.in_stride};
   const void **shared = tw_packed_constant(context, node->in[TW_WEIGHTS], key, sizeof key);
   tw_winograd_filter *f = TW_NEW(context->region, tw_winograd_filter, 1);
   if (!f || !shared) return tw_no_memory(context->error);
@@ -167,7 +190,8 @@ twite_status tw_winograd_prepare(const tw_node *node, const tw_preparation *cont
                               .ins = filter.ins,
                               .outs = filter.outs,
                               .padded_outs = tw_round_up(filter.outs, isa->lanes),
-                              .is_integer = node->out[0]->type != TWITE_F32};
+                              .is_integer = node->out[0]->type != TWITE_F32,
+                              .is_live = key[1]};
     // An odd number of cache lines, so that the planes fall in different sets of the cache.
     f->plane = tw_round_up(tw_size_mul(f->ins * (f->is_integer ? sizeof(int16_t) : sizeof(float)),
                                        f->padded_outs),

@@ -25,6 +25,7 @@ typedef struct tw_winograd_routines {
   unsigned (*to_output)(const tw_winograd_patch *patch, const float *bias, tw_range clamp,
                         float *out, size_t row_stride, size_t height, size_t width);
   // Convolves one pixel directly, for the `channels` of one packed panel of the transformed filter.
+  // A `size` of 1 stands for a plain filter, whose planes are its taps.
   // `taps` has the nine pixels of its window, or null for padding.
   void (*convolve)(const tw_winograd_patch *panel, const float *const *taps, size_t ins,
                    const float *bias, tw_range clamp, float *out);

@@ -226,12 +226,12 @@ struct tw_pieces_routines {
   tw_loop *bucket;          // How many of the tw_boundaries each float has reached.
 };
 
-// An 8-bit sum in one step, as (a × a_factor + b × b_factor + offset) >> TW_QUICK_BITS. That is
-// within TW_QUICK_DOUBT of the exact rule's unrounded value, so it is right unless it falls that
-// near a tie. The offset includes the doubt.
-enum { TW_QUICK_BITS = 19, TW_QUICK_DOUBT = 288 };
+// An 8-bit sum in one step, as (a × a_factor + b × b_factor + offset) >> bits. That is within
+// `doubt` of the exact rule's unrounded value, so it is right unless it falls that near a tie. The
+// offset includes the doubt.
 typedef struct tw_quick_sum {
   bool serves;
+  int32_t bits, doubt;
   uint32_t a_factor, b_factor, offset;
 } tw_quick_sum;
 
@@ -249,4 +249,6 @@ struct tw_quantized_routines {
   tw_loop *rescale, *divide;
   void (*arrange_table)(const uint8_t plain[256], uint8_t table[256]);
   void (*look_up)(const uint8_t table[256], const uint8_t *in, uint8_t *out, size_t count);
+  // Optional: a quicker one for a plain table, on a CPU with TW_CPU_AVX512_VBMI.
+  void (*permute)(const uint8_t table[256], const uint8_t *in, uint8_t *out, size_t count);
 };

@@ -1,7 +1,7 @@
 // The loops on quantised values.
 #include "cpu/elementwise/loop_forms.h"
 #include "cpu/elementwise/program.h"
-#include "cpu/simd/fixed_point.h"
+#include "cpu/gemm/requantize_vector.h"
 
 typedef enum operation { ADD, SUB, MUL } operation;
 
@@ -37,12 +37,11 @@ TW_INLINE vi8 bytes_of(const operation kind, const bool is_signed, const byte_co
   return vi8_narrow_to(z, &k->range);
 }
 
-// Sums seldom need the exact rule, so all their forms share one copy of it. Where size comes first,
-// products share it too.
+// The whole rule is seldom needed, so all forms share one copy of it.
 __attribute__((noinline)) static void by_exact_rule(operation kind, bool is_signed,
                                                     const byte_constants *k, const char *a,
                                                     const char *b, vi8 *result) {
-  *result = bytes_of(SPECIALISES && kind != SUB ? ADD : kind, is_signed, k, a, b);
+  *result = bytes_of(kind, is_signed, k, a, b);
 }
 
 TW_INLINE bool sum_quickly(const bool is_signed, const tw_quick_sum quick, const char *a,
@@ -53,10 +52,41 @@ TW_INLINE bool sum_quickly(const bool is_signed, const tw_quick_sum quick, const
         (vi32)((vu32)vi32_load_bytes_up_to(a + v * LANES, LANES, is_signed) * quick.a_factor +
                (vu32)vi32_load_bytes_up_to(b + v * LANES, LANES, is_signed) * quick.b_factor +
                quick.offset);
-    nearest = vi32_min(nearest, sum & ((1 << TW_QUICK_BITS) - 1));
-    z[v] = sum >> TW_QUICK_BITS;
+    nearest = vi32_min(nearest, sum & ((1 << quick.bits) - 1));
+    z[v] = sum >> vi32_splat(quick.bits);
   }
-  return !vi32_any(nearest < 2 * TW_QUICK_DOUBT);
+  return !vi32_any(nearest < 2 * quick.doubt);
+}
+
+// A product of bytes is rounded as a convolution's sum is. False if that has no shortcut.
+TW_INLINE bool find_product_rule(const tw_binary_params *p, bool is_signed, vcolumns *columns,
+                                 vending *end) {
+  const vi32 offsets = {0}, multipliers = vi32_splat(p->out_factor.multiplier),
+             shifts = vi32_splat(p->out_factor.shift);
+  shortcut cut;
+  const tw_requantize how = {.rounding = TW_ROUND_SIGNED,
+                             .offsets = (const int32_t *)&offsets,
+                             .multipliers = (const int32_t *)&multipliers,
+                             .shifts = (const int32_t *)&shifts,
+                             .zero_point = p->out_zero,
+                             .range = p->range,
+                             .is_signed = is_signed,
+                             .shortcuts = (const int32_t *)cut};
+  if (p->left_shift || !find_shortcut(&how, 0, (int64_t)UINT8_MAX * UINT8_MAX, cut)) return false;
+  *columns = columns_at(&how, 0);
+  *end = ending_of(&how);
+  return true;
+}
+
+TW_INLINE vi8 multiply_quickly(const bool is_signed, const byte_constants *k,
+                               const vcolumns *columns, const vending *end, const char *a,
+                               const char *b) {
+  vi32 z[4];
+  TW_UNROLLED (size_t v = 0; v < 4; v++)
+    z[v] = scaled(TW_ROUND_SIGNED, columns,
+                  (vi32_load_bytes_up_to(a + v * LANES, LANES, is_signed) - k->a_zero) *
+                      (vi32_load_bytes_up_to(b + v * LANES, LANES, is_signed) - k->b_zero));
+  return narrowed(TW_ROUND_SIGNED, z, end);
 }
 
 TW_INLINE void bytes_as(const operation kind, const bool is_signed, const tw_byte_arithmetic *call,
@@ -72,6 +102,10 @@ TW_INLINE void bytes_as(const operation kind, const bool is_signed, const tw_byt
                             .range = vbyte_range_of(p->range.low, p->range.high, is_signed),
                             .is_right = p->out_factor.shift < 0,
                             .left_shift = p->left_shift};
+  vcolumns columns = {0};
+  vending end = {0};
+  const bool is_quick =
+      kind == MUL ? find_product_rule(p, is_signed, &columns, &end) : quick.serves;
   vi8 spares[3], ends[2];
   for (size_t row = 0; row < r.rows; row++) {
     const reader a = read_row(&r.in[0], row, 1, &spares[0]),
@@ -88,9 +122,9 @@ TW_INLINE void bytes_as(const operation kind, const bool is_signed, const tw_byt
       }
       vi32 z[4];
       vi8 result;
-      if (SPECIALISES && kind == MUL) {
-        result = bytes_of(kind, is_signed, &k, x, y);
-      } else if (kind != MUL && quick.serves && sum_quickly(is_signed, quick, x, y, z)) {
+      if (kind == MUL && is_quick) {
+        result = multiply_quickly(is_signed, &k, &columns, &end, x, y);
+      } else if (kind != MUL && is_quick && sum_quickly(is_signed, quick, x, y, z)) {
         result = vi8_narrow_to(z, &k.range);
       } else {
         by_exact_rule(call->subtracts ? SUB : kind, is_signed, &k, x, y, &spares[2]);
@@ -175,10 +209,25 @@ static void look_up(const uint8_t table[256], const uint8_t *in, uint8_t *out, s
     vi8_store_up_to(out + at, vi8_look_up(table, vi8_load_up_to(in + at, count - at)), count - at);
 }
 
+#ifdef TW_PERMUTES_BYTES
+TW_PERMUTES_BYTES static void permute(const uint8_t table[256], const uint8_t *in, uint8_t *out,
+                                      size_t count) {
+  vi8 entries[4];
+  TW_UNROLLED (size_t v = 0; v < 4; v++) entries[v] = vi8_load(table + v * sizeof(vi8));
+  for (size_t at = 0; at < count; at += sizeof(vi8))
+    vi8_store_up_to(out + at, vi8_permute_table(entries, vi8_load_up_to(in + at, count - at)),
+                    count - at);
+}
+#define PERMUTE permute
+#else
+#define PERMUTE NULL
+#endif
+
 const struct tw_quantized_routines TW_ISA(quantized) = {
     .sum = {sum_unsigned, sum_signed},
     .multiply = {multiply_unsigned, multiply_signed},
     .rescale = rescale,
     .divide = divide,
     .arrange_table = arrange_table,
-    .look_up = look_up};
+    .look_up = look_up,
+    .permute = PERMUTE};

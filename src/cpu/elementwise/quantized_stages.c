@@ -171,20 +171,29 @@ static tw_value comparison(tw_assembly *a) {
   return tw_compare_values(a, a->node->op, x[0], x[1]);
 }
 
-// Rounding the two factors moves a sum by at most 255 units, and the exact rule's inner roundings
-// by at most 12 while the factors are under 4.
+// The factors get as many bits as the largest sum leaves room for. Rounding them moves a sum least
+// if the offset is exact for the middle of the operands' range. The exact rule's three inner
+// roundings come to under three of its own units, each of which weighs the output's factor.
 static tw_quick_sum quick_sum(const tw_binary_params *p, bool subtracts, twite_type type) {
-  const double out =
-      ldexp(p->out_factor.multiplier, p->out_factor.shift - 62 + p->left_shift + TW_QUICK_BITS);
-  const double a = round(ldexp(p->a_factor.multiplier, p->a_factor.shift) * out);
-  const double b = round(ldexp(p->b_factor.multiplier, p->b_factor.shift) * out);
-  if (fmax(a, b) >= 4 << TW_QUICK_BITS) return (tw_quick_sum){0};
-  tw_quick_sum quick = {
-      .serves = true, .a_factor = (uint32_t)a, .b_factor = subtracts ? -(uint32_t)b : (uint32_t)b};
-  const int32_t zero = p->out_zero - (type == TWITE_U8 ? 128 : 0);
-  quick.offset = (uint32_t)((2 * zero + 1) * (1 << (TW_QUICK_BITS - 1)) + TW_QUICK_DOUBT) -
-                 quick.a_factor * (uint32_t)p->a_zero - quick.b_factor * (uint32_t)p->b_zero;
-  return quick;
+  const double unit = ldexp(p->out_factor.multiplier, p->out_factor.shift - 31);
+  const double gain = ldexp(unit, p->left_shift - 31);
+  double a = ldexp(p->a_factor.multiplier, p->a_factor.shift) * gain;
+  double b = ldexp(p->b_factor.multiplier, p->b_factor.shift) * gain;
+  if (fmax(a, b) >= 4 || unit > 0x1p-15) return (tw_quick_sum){0};
+  const int bits = 30 - ilogb(255 * (a + b) + 130);
+  a = ldexp(a, bits);
+  b = ldexp(subtracts ? -b : b, bits);
+  const double middle = type == TWITE_U8 ? 127.5 : -0.5, a_error = a - round(a),
+               b_error = b - round(b);
+  const double doubt = ceil(127.5 * (fabs(a_error) + fabs(b_error)) + ldexp(3 * unit, bits)) + 1;
+  const double offset = ldexp(p->out_zero - (type == TWITE_U8 ? 128 : 0) + 0.5, bits) + doubt -
+                        a * p->a_zero - b * p->b_zero + middle * (a_error + b_error);
+  return (tw_quick_sum){.serves = true,
+                        .bits = bits,
+                        .doubt = (int32_t)doubt,
+                        .a_factor = (uint32_t)llround(a),
+                        .b_factor = (uint32_t)llround(b),
+                        .offset = (uint32_t)llround(offset)};
 }
 
 // Sums and products of bytes are common enough to have routines of their own.

@@ -103,7 +103,7 @@ typedef struct tw_gemm_block {
   // What the next call will want, to prefetch, and how many of its bytes for each step of depth.
   uintptr_t next;
   size_t next_step;
-  bool prefetches_output;
+  bool prefetches_output, prefetches_weights;
   bool has_more_rows; // This thread goes on to as many again. Rows beyond may be another's.
 
   // For integer sums.

@@ -150,6 +150,7 @@ void tw_gemm_run(const tw_gemm_pass *pass, const tw_gemm_range *range, unsigned 
                      .scratch = scratch + blocks->format_at,
                      .clamp = pass->epilogue->clamp,
                      .prefetches_output = blocks->prefetches_output,
+                     .prefetches_weights = pass->matrix->cpu->prefetches_weights,
                      .type = pass->type,
                      .limit = pass->limit,
                      .quant_step = pass->quant_step};

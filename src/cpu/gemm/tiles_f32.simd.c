@@ -11,6 +11,17 @@ typedef void tile_fn(const tw_gemm_block *b, const place *at);
 TILES(DEFINE)
 static tile_fn *const tiles[] = {TILES(LIST)};
 
+static inline vf32 load_and_prefetch(const unsigned char *panel, size_t index) {
+  enum { STEPS_AHEAD = 4 };
+  const uintptr_t soon = (uintptr_t)panel + (index + (size_t)STEPS_AHEAD * PANEL) * sizeof(float);
+  __builtin_prefetch((const void *)soon); // NOLINT(performance-no-int-to-ptr)
+  return load_f32(panel, index);
+}
+
+static void tile_prefetching(const tw_gemm_block *b, const place *at) {
+  tile(load_and_prefetch, TILE_ROWS, TILE_VECTORS, b, at, NULL);
+}
+
 static void multiply(const tw_gemm_block *b, const float *weights, size_t first_row) {
   const size_t depth = tw_block_depth(b), count = b->rows.count;
   tile_fn *const *by_rows = tiles + (vectors_for(b->columns) - 1) * TILE_ROWS;
@@ -18,9 +29,13 @@ static void multiply(const tw_gemm_block *b, const float *weights, size_t first_
               .weights = weights,
               .ahead = b->next,
               .ahead_step = prefetch_step(b->next_step, count - first_row)};
+  // Narrower vectors read their weights slowly enough. A shallow panel stays in the first cache.
+  enum { SHALLOW = 64 };
+  const bool prefetches = TW_VECTOR_BYTES == 64 && b->prefetches_weights && depth > SHALLOW &&
+                          vectors_for(b->columns) == TILE_VECTORS;
   for (size_t rows; at.row < count; at.row += rows, at.ahead += at.ahead_step * depth) {
     rows = tile_height(count - at.row);
-    by_rows[rows - 1](b, &at);
+    (prefetches && rows == TILE_ROWS ? tile_prefetching : by_rows[rows - 1])(b, &at);
   }
 }
 

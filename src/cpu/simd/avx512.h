@@ -101,6 +101,17 @@ TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
       _mm512_mask_blend_epi8(odd_bytes, (vraw)((vu16)even >> 8), odd));
 }
 
+#ifndef SIMDE_VERSION
+// The same for a plain table, in four vectors. Only functions with this attribute may call it.
+#define TW_PERMUTES_BYTES __attribute__((target("avx512vbmi")))
+TW_PERMUTES_BYTES TW_INLINE vi8 vi8_permute_table(const vi8 table[4], vi8 index) {
+  return (vi8)_mm512_mask_blend_epi8(
+      _mm512_movepi8_mask((vraw)index),
+      _mm512_permutex2var_epi8((vraw)table[0], (vraw)index, (vraw)table[1]),
+      _mm512_permutex2var_epi8((vraw)table[2], (vraw)index, (vraw)table[3]));
+}
+#endif
+
 TW_INLINE uint64_t first_lanes(size_t count) { return ((uint64_t)1 << count) - 1; }
 
 TW_INLINE vi8 vi8_load_part(const void *from, size_t count) {

@@ -104,6 +104,7 @@ TW_INLINE vi32 vi32_load_and_step(const void **from, size_t bytes) {
 TW_INLINE void vi32_store_and_step(void **to, size_t bytes, vi32 x) {
   vi32_store(*to, x);
   *to = (char *)*to + bytes;
+  __asm__("" : "+r"(*to));
 }
 #endif
 

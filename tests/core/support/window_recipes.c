@@ -289,6 +289,18 @@ void make_three_by_three(builder *b) {
                     : add_binary(b, &tw_op_maximum, y, add_random(b, TWITE_F32, y->shape, 1)));
 }
 
+// A filter that is far larger than its image. An infinite pixel spoils its patch's transforms.
+void make_late_layer(builder *b) {
+  const tw_shape shape =
+      SHAPE(between(b, 1, 2), between(b, 11, 16), between(b, 11, 16), between(b, 90, 110));
+  tw_tensor *spike = add_random(b, TWITE_F32, shape, 1);
+  if (one_in(b, 2))
+    ((float *)spike->data)[between(b, 0, (int64_t)tw_elements(spike) - 1)] = INFINITY;
+  tw_tensor *x = add_binary(b, &tw_op_add, add_input(b, TWITE_F32, shape), spike);
+  add_output(b,
+             add_conv(b, (scheme){TWITE_F32, TWITE_F32}, x, between(b, 70, 90), 3, 1, TW_NO_CLAMP));
+}
+
 // A filter along one axis, at times with a residual sum that takes its addend's place.
 void make_line_filter(builder *b) {
   const scheme s = {TWITE_F32, TWITE_F32};
