@@ -1,5 +1,6 @@
 #include "cpu/conv/windows.h"
 
+#include "cpu/gemm/microkernel.h"
 #include "cpu/move/copy.h"
 
 #include <string.h>
@@ -16,21 +17,28 @@ static size_t strip_bytes(const tw_conv_geometry *g, size_t pixel_bytes, size_t 
 
 tw_gemm_blocks tw_plan_windows(tw_windows *w, const tw_conv_geometry *g, twite_type type,
                                const tw_matrix *matrix, size_t rows) {
-  enum { FEW_CHANNELS = 32, LARGEST_STRIP = 8 << 10 };
+  enum { FEW_CHANNELS = 32, MOST_IN_PLACE = 64, SMALL_STRIP = 8 << 10 };
   const size_t lines = (size_t)(g->z.size * g->y.size), width = (size_t)g->x.size;
   const bool overhangs = tw_span_overhangs(&g->x);
   w->element_shift = (unsigned)__builtin_ctz((unsigned)tw_type_size(type));
+  // Tiles that read a strip where it lies gain from a larger one too.
+  const bool is_in_place = w->tap_bytes <= MOST_IN_PLACE && tw_takes_runs(matrix, w->tap_bytes) &&
+                           g->x.stride * g->y.stride <= 4;
+  const size_t largest_strip = is_in_place ? matrix->cpu->l1_bytes * 2 / 3 : SMALL_STRIP;
   w->joins_taps = width > 1 && g->x.dilation == 1 && w->tap_bytes == w->pixel_bytes &&
-                  (!overhangs || w->tap_bytes < FEW_CHANNELS * tw_type_size(type));
+                  (!overhangs || is_in_place || w->tap_bytes < FEW_CHANNELS * tw_type_size(type));
   tw_gemm_blocks blocks = tw_gemm_blocks_for(matrix, rows, lines * (w->joins_taps ? 1 : width));
   const size_t run_bytes = w->tap_bytes * (w->joins_taps ? width : 1);
   const bool copies = w->joins_taps && overhangs;
-  const size_t strip = copies ? strip_bytes(g, w->pixel_bytes, blocks.most_rows) : SIZE_MAX;
+  const size_t strip = copies || (w->joins_taps && is_in_place)
+                           ? strip_bytes(g, w->pixel_bytes, blocks.most_rows)
+                           : SIZE_MAX;
   size_t bytes = 0;
   tw_lay_out(&bytes, 1, tw_size_add(run_bytes, TW_ALIGNMENT));
   w->edges_at = tw_lay_out(&bytes, copies ? tw_size_mul(blocks.most_rows, lines) : 0, run_bytes);
-  w->strip_bytes = strip <= LARGEST_STRIP ? strip : 0;
-  w->strip_at = tw_lay_out(&bytes, 1, w->strip_bytes + 1); // A read may run past the last run.
+  w->strip_bytes = strip <= largest_strip ? strip : 0;
+  w->strip_at =
+      tw_lay_out(&bytes, 1, w->strip_bytes + TW_ALIGNMENT); // A read may run past the last run.
   blocks.bytes = tw_size_add(blocks.bytes, tw_size_add(bytes, TW_ALIGNMENT));
   return blocks;
 }
@@ -75,13 +83,17 @@ static inline void find_segment(finder *f, const unsigned char *line, int64_t at
 
 // In a narrow image many windows overhang, so its lines are copied with their padding instead.
 static void find_in_strip(const tw_conv_pass *pass, size_t first, unsigned char *strip,
-                          const void **starts, size_t count) {
+                          const void **starts, tw_rows *rows) {
+  const size_t count = rows->count;
   const tw_span *y = &pass->geometry.y, *x = &pass->geometry.x;
   const size_t width = (size_t)x->out, oy = first / width, pixel = pass->windows->pixel_bytes;
   const size_t lines = tw_span_reach(y, (first + count - 1) / width - oy + 1),
                across = tw_span_reach(x, width), line_bytes = across * pixel;
   const int64_t left = x->before < 0 ? -x->before : 0,
                 right = tw_clamp((int64_t)across - x->before, 0, x->in);
+  rows->strip = strip;
+  rows->strip_bytes = lines * line_bytes;
+  rows->segment_bytes = (size_t)y->dilation * line_bytes;
   fill_padding(pass, strip, lines * line_bytes);
   for (size_t line = 0; left < right && line < lines; line++) {
     const int64_t iy = tw_span_at(y, (int64_t)oy, 0) + (int64_t)line;
@@ -122,7 +134,7 @@ void tw_find_windows(const tw_gemm_pass *gemm, size_t first, tw_rows *rows, cons
   rows->segments = (size_t)(z->size * y->size * across);
   rows->length = f.run_bytes >> w->element_shift;
   if (w->strip_bytes && strip_bytes(&pass->geometry, w->pixel_bytes, count) <= w->strip_bytes) {
-    find_in_strip(pass, first, scratch + w->strip_at, table, count);
+    find_in_strip(pass, first, scratch + w->strip_at, table, rows);
     return;
   }
   if (tw_span_overhangs(z) || tw_span_overhangs(y) || tw_span_overhangs(x))

@@ -39,12 +39,18 @@ static double cost(const tw_node *node, const tw_cpu *cpu, int64_t size, bool is
   return reading + (products + filters + (size > 1 ? patches * places * transforms : 0)) / gain;
 }
 
+// A filter that grows costs memory and time at open, so its gain must be clear.
+static double most_cost(const tw_node *node, const tw_cpu *cpu, bool is_live) {
+  return (is_live ? 0.95 : 0.75) * cost(node, cpu, 1, false);
+}
+
 // A filter that stays in the caches costs little to read, however it has grown.
 static bool lives(const tw_node *node, const tw_cpu *cpu, int64_t size) {
   const double grown =
       (double)tw_bytes(node->in[TW_WEIGHTS]) * (double)((size + 2) * (size + 2)) / 9;
   return node->out[0]->type == TWITE_F32 && grown > 3 * (double)cpu->l2_bytes &&
-         cost(node, cpu, size, true) < cost(node, cpu, size, false);
+         (cost(node, cpu, size, true) < cost(node, cpu, size, false) ||
+          cost(node, cpu, size, false) > most_cost(node, cpu, false));
 }
 
 static double least_cost(const tw_node *node, const tw_cpu *cpu, int64_t size) {
@@ -71,7 +77,6 @@ static bool has_suitable_bytes(const tw_node *node) {
          tw_conv_filter(node).ins % 2 == 0;
 }
 
-// A filter that grows costs memory and time at open, so the gain must be clear.
 size_t tw_winograd_size(const tw_node *node, const tw_cpu *cpu) {
   if (node->op != &tw_op_conv || !tw_product_is_fixed(node) ||
       (node->in[TW_WEIGHTS]->type != TWITE_F32 && !has_suitable_bytes(node)))
@@ -89,8 +94,7 @@ size_t tw_winograd_size(const tw_node *node, const tw_cpu *cpu) {
   const double small = least_cost(node, cpu, 2),
                large = is_exact(node, 4) ? least_cost(node, cpu, 4) : INFINITY;
   const int64_t size = large < 0.9 * small ? 4 : 2;
-  if (fmin(small, large) > (lives(node, cpu, size) ? 0.95 : 0.75) * cost(node, cpu, 1, false))
-    return 0;
+  if (fmin(small, large) > most_cost(node, cpu, lives(node, cpu, size))) return 0;
   // The float transforms round, so they would spoil sums that are exact.
   if (node->in[TW_WEIGHTS]->type == TWITE_F32 && tw_weights_are_round(node->in[TW_WEIGHTS]))
     return 0;

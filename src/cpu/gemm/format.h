@@ -82,6 +82,10 @@ typedef struct tw_rows {
   const void *const *starts;
   size_t count, stride, segments, offset, length;
   bool are_dense; // Each row is one run, which begins where the last one ends.
+  // Optional: the runs all lie in this copy, which may be overwritten and has a vector to spare,
+  // and each of a row's is `segment_bytes` after the one before.
+  unsigned char *strip;
+  size_t strip_bytes, segment_bytes;
 } tw_rows;
 
 // What one call of a format multiplies: some rows, by some columns, over some of the depth.

@@ -65,6 +65,13 @@ static bool is_one_run(const tw_gemm_block *b) {
   return b->rows.are_dense && m->depth < SHORT_ROW && !m->format->integers->has_outliers;
 }
 
+// Windows overlap, so making operands of their strip is far less work than gathering them.
+static bool reads_strip(const tw_gemm_block *b) {
+  const tw_matrix *m = b->matrix;
+  return b->rows.strip && b->rows.count >= m->format->integers->fewest_runs &&
+         b->rows.segment_bytes % m->format->tile_depth == 0 && tw_takes_runs(m, b->rows.length);
+}
+
 void tw_integer_load_rows(tw_gemm_block *b) {
   const tw_matrix *m = b->matrix;
   const tw_integer_microkernels *kernels = m->format->integers;
@@ -84,6 +91,13 @@ void tw_integer_load_rows(tw_gemm_block *b) {
       .outliers = (tw_outlier *)(b->scratch + at.outliers)};
   if (b->type == TWITE_I16) {
     kernels->gather_int16(&b->rows, &l->gemm);
+  } else if (reads_strip(b)) {
+    const void *strip = b->rows.strip;
+    const tw_rows run = {
+        .starts = &strip, .count = 1, .segments = 1, .length = b->rows.strip_bytes};
+    l->gemm.operands = b->rows.strip;
+    l->gemm.runs = &b->rows;
+    kernels->gather(&run, b->type == TWITE_I8, b->rows.strip + run.length + TW_ALIGNMENT, &l->gemm);
   } else if (is_one_run(b)) {
     const tw_rows run = {
         .starts = b->rows.starts, .count = 1, .segments = 1, .length = rows * m->depth};

@@ -34,6 +34,8 @@ typedef struct tw_gemm_i8 {
   int32_t *sums; // Written in whole vectors.
   size_t sums_stride;
   int32_t *totals; // Each row's sum of operands. Optional.
+  // Optional, for `multiply_to_bytes` alone: the rows in a strip, in place of `operands`.
+  const tw_rows *runs;
   // For a centred product.
   int32_t operand_offset;
   uint64_t *marks;      // A bit for each four bytes of operands.
@@ -44,6 +46,7 @@ typedef struct tw_gemm_i8 {
 typedef struct tw_integer_microkernels {
   size_t operand_size;
   bool has_outliers;
+  size_t fewest_runs; // The fewest rows that it takes as `runs`; 0 if it takes none.
   int32_t (*operand_offset)(const tw_matrix *matrix, const tw_tensor *data); // See tw_matrix.
   // Reads whole vectors past a run's end, but not across `limit`.
   void (*gather)(const tw_rows *rows, bool is_signed, const void *limit, tw_gemm_i8 *gemm);
@@ -58,3 +61,11 @@ typedef struct tw_integer_microkernels {
   // Optional: unpacks a panel of 4-bit weights for `multiply`.
   void (*widen)(const uint8_t *nibbles, size_t bytes, int8_t *values);
 } tw_integer_microkernels;
+
+// Whether a matrix's tiles can read runs of this length from a strip.
+static inline bool tw_takes_runs(const tw_matrix *m, size_t length) {
+  const tw_requantizer *r = &m->requantizer;
+  return m->format->integers && m->format->integers->fewest_runs &&
+         length % m->format->tile_depth == 0 && r->kind == TW_TO_BYTES && !r->needs_row_totals &&
+         (r->is_ordinary || r->bytes.rounding == TW_ROUND_FLOAT);
+}

@@ -7,22 +7,25 @@
 
 // A narrow tile is taller, so that it has as many sums as the multipliers can have under way. Short
 // tiles take the few rows that are left over.
-enum { TALL_ROWS = 8, SHORT_ROWS = 2 };
-TW_INLINE size_t full_height(size_t vectors) {
+enum { TALL_ROWS = 12 };
 #ifdef TW_HAS_LANES // Each row takes a register for its operands too.
-  (void)vectors;
-  return TILE_HEIGHT;
+enum { FEWEST_ROWS = 2, FEWEST_RUNS = 0 };
+#define FULL_HEIGHT(vectors) TILE_HEIGHT
+#define SHORT_HEIGHT(vectors) 2
 #else
-  return vectors < TILE_VECTORS ? TALL_ROWS : TILE_ROWS;
+enum { FEWEST_ROWS = 4, FEWEST_RUNS = FEWEST_ROWS };
+#define FULL_HEIGHT(vectors)                                                                       \
+  ((vectors) <= 2 ? TALL_ROWS : (size_t)TILE_ROWS * TILE_VECTORS / (vectors))
+#define SHORT_HEIGHT(vectors) ((vectors) <= 2 ? 4 : 2)
 #endif
-}
 
 // One panel's part of the work.
 typedef struct byte_panel {
   const tw_gemm_i8 *gemm;
   const tw_requantize *how;
   const int8_t *weights;
-  size_t steps, column, columns;
+  size_t steps, run_steps, gap_steps; // In all, in one run, and from its end to the next.
+  size_t column, columns;
   int8_t *out;
   size_t out_stride, ahead_step;
 } byte_panel;
@@ -41,16 +44,25 @@ TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const si
   sum_tile_from(rows, vectors, 1, &at, how->offsets + p->column, sum);
 #else
   const char *a[TALL_ROWS];
-  TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = first + r * stride;
+  const tw_rows *runs = p->gemm->runs;
+  if (runs)
+    TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = runs->starts[row + r];
+  else
+    TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = first + r * stride;
   TW_UNROLLED (size_t v = 0; v < vectors; v++) {
     const vcolumns c = columns_at(how, p->column + v * LANES);
     TW_UNROLLED (size_t r = 0; r < rows; r++) sum[r][v] = first_sum(&c);
   }
   const int8_t *w = p->weights;
-  if (steps == 0) __builtin_unreachable(); // Or GCC spills the sums to prepare for that.
-  for (size_t k = 0; k < steps; k++, w += vectors * PER_VECTOR, ahead += ahead_step) {
-    if (vectors == TILE_VECTORS && rows > SHORT_ROWS) prefetch(ahead);
+  const int8_t *const last = w + steps * vectors * PER_VECTOR;
+  const size_t run = p->run_steps, gap = p->gap_steps;
+  for (size_t k = 0, end = run;; w += vectors * PER_VECTOR, ahead += ahead_step) {
+    if (vectors == TILE_VECTORS && rows == TILE_ROWS) prefetch(ahead);
     tile_step(rows, vectors, 1, a, k, w, sum);
+    if (__builtin_expect(++k < end, 1)) continue;
+    if (w + vectors * PER_VECTOR == last) break;
+    k += gap;
+    end = k + run;
   }
 #endif
   if (totals)
@@ -79,14 +91,13 @@ TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const si
 
 // The last tile of each height may overlap the one before.
 TW_INLINE void byte_tiles(const tw_rounding rounding, const size_t vectors, const byte_panel *p) {
-  const size_t count = p->gemm->rows, height = full_height(vectors);
-  const size_t least = height == TALL_ROWS ? 2 * vectors + 1 : height - 1;
+  const size_t count = p->gemm->rows, height = FULL_HEIGHT(vectors);
+  const size_t few = SHORT_HEIGHT(vectors), least = height - few + 1;
   uintptr_t ahead = (uintptr_t)p->weights + p->steps * PANEL * GROUP;
   size_t row = 0;
   for (; count >= height && row + least <= count; row += height, ahead += p->ahead_step * p->steps)
     byte_tile(rounding, height, vectors, p, tw_min(row, count - height), ahead);
-  for (; row < count; row += SHORT_ROWS)
-    byte_tile(rounding, SHORT_ROWS, vectors, p, tw_min(row, count - SHORT_ROWS), 0);
+  for (; row < count; row += few) byte_tile(rounding, few, vectors, p, tw_min(row, count - few), 0);
 }
 
 // With several roundings in one function, compilers do what they share first, and spill it.
@@ -108,11 +119,13 @@ static void (*const byte_panels[][TILE_VECTORS])(const byte_panel *) = {BYTE_TIL
 static size_t multiply_to_bytes(const tw_gemm_i8 *g, const tw_requantize *how, void *out,
                                 size_t out_stride) {
   // A phase of a transposed convolution may have no taps.
-  if (g->depth == 0 || g->rows < SHORT_ROWS) return 0;
+  if (g->depth == 0 || g->rows < FEWEST_ROWS) return 0;
   const size_t steps = tw_div_up(g->depth, GROUP);
   byte_panel p = {.gemm = g,
                   .how = how,
                   .steps = steps,
+                  .run_steps = g->runs ? g->runs->length / GROUP : steps,
+                  .gap_steps = g->runs ? (g->runs->segment_bytes - g->runs->length) / GROUP : 0,
                   .out_stride = out_stride,
                   .ahead_step = prefetch_step((size_t)PANEL * GROUP, g->rows)};
   for (; p.column < g->columns; p.column += PANEL) {

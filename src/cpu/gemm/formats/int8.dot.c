@@ -203,12 +203,14 @@ static int rank_narrow(const tw_matrix_view *view, const tw_cpu *cpu) {
 #define MULTIPLY_TO_BYTES multiply_to_bytes
 #else
 #define MULTIPLY_TO_BYTES NULL
+enum { FEWEST_RUNS = 0 };
 #endif
 
 #define OPERANDS                                                                                   \
   .operand_size = OPERAND_SIZE, .operand_offset = operand_offset, .gather = gather,                \
   .gather_int16 = gather_int16
-static const tw_integer_microkernels for_bytes = {OPERANDS, .multiply = multiply,
+static const tw_integer_microkernels for_bytes = {OPERANDS, .fewest_runs = FEWEST_RUNS,
+                                                  .multiply = multiply,
                                                   .multiply_to_bytes = MULTIPLY_TO_BYTES};
 static const tw_integer_microkernels for_nibbles = {
     OPERANDS, .multiply = multiply, .multiply_to_bytes = MULTIPLY_TO_BYTES, .widen = widen};
