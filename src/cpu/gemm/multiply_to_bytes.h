@@ -28,6 +28,7 @@ typedef struct byte_panel {
   size_t column, columns;
   int8_t *out;
   size_t out_stride, ahead_step;
+  vending end;
 } byte_panel;
 
 TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const size_t vectors,
@@ -75,7 +76,7 @@ TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const si
     const vcolumns c = columns_at(how, p->column + v * LANES);
     TW_UNROLLED (size_t r = 0; r < rows; r++) sum[r][v] = scaled(rounding, &c, sum[r][v]);
   }
-  const vending end = ending_of(how);
+  const vending end = p->end;
   const size_t columns = p->columns, out_stride = p->out_stride;
   const size_t together = 4 / vectors; // The rows that narrow into one vector.
   int8_t *out = p->out + row * out_stride;
@@ -123,6 +124,7 @@ static size_t multiply_to_bytes(const tw_gemm_i8 *g, const tw_requantize *how, v
   const size_t steps = tw_div_up(g->depth, GROUP);
   byte_panel p = {.gemm = g,
                   .how = how,
+                  .end = ending_of(how),
                   .steps = steps,
                   .run_steps = g->runs ? g->runs->length / GROUP : steps,
                   .gap_steps = g->runs ? (g->runs->segment_bytes - g->runs->length) / GROUP : 0,
