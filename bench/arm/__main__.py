@@ -21,7 +21,7 @@ from .cycles import Block, cycles, cycles_each, listings, total
 from .runners import TARGETS, Target
 
 PUBLISHED = """blazeface-f16.tflite face-mesh-f16.tflite kws-int8.tflite mobilenet-v2-uint8.tflite
-movenet-lightning-int8.tflite person-detect-int8.tflite resnet8-f32.tflite resnet8-int8.tflite
+movenet-lightning-int8.tflite vww-int8.tflite resnet8-f32.tflite resnet8-int8.tflite
 yamnet-int8.tflite ultraface-rfb-f32.onnx yunet-f32.onnx"""
 FLOAT16_SLACK = 100  # Times the oracle's bound, which makes a tenth of an output's RMS.
 
