@@ -52,13 +52,13 @@ macro(twite_add_32_bit_neon)
   if(TWITE_HAS_NEON)
     twite_add_isa(neon BYTES 16 HEADER cpu/simd/neon.h NEEDS TW_CPU_NEON
                   FLAGS -march=armv7-a -mfpu=neon -flax-vector-conversions)
-    # Its floats take subnormals for zero, so only products use them. GCC does so only under this
-    # option, each of whose other liberties is taken back.
+    # Its floats take subnormals for zero, so only products and pools use them. GCC does so only
+    # under this option, each of whose other liberties is taken back.
     set(flushing -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math
                  -fsigned-zeros -ftrapping-math)
     set(products gemm/tiles_f32 gemm/formats/f32 gemm/formats/float16 gemm/formats/narrow_f32
                  gemm/formats/unpacked_f32 conv/depthwise_rows conv/winograd_f32 conv/planar
-                 conv/line_transforms attention/tiles sequence/recurrent)
+                 conv/line_transforms attention/tiles sequence/recurrent reduce/pool)
     list(TRANSFORM products REPLACE ".+" "cpu/\\0.simd.c")
     set(is_neon "$<STREQUAL:$<TARGET_PROPERTY:NAME>,twite_neon>")
     set_property(SOURCE ${products} APPEND PROPERTY COMPILE_DEFINITIONS TW_MAY_FLUSH)

@@ -11,8 +11,7 @@ typedef struct form {
 } form;
 
 TW_INLINE vi32 multiply_add(const form f, vi32 sum, vi32 x, vi32 w) {
-  return f.is_float ? (vi32)vf32_fma((vf32)x, (vf32)w, (vf32)sum)
-                    : vi32_dot_pairs(sum, (vi16)x, (vi16)w);
+  return f.is_float ? vi32_fma_as_floats(x, w, sum) : vi32_dot_pairs(sum, (vi16)x, (vi16)w);
 }
 
 // Each input is loaded once, and goes into every output that it belongs to.

@@ -133,7 +133,7 @@ TW_INLINE void add_column(const form f, const size_t x, const column parts, filt
 // What the blocks of some channels share. They read it from memory, which leaves the registers to
 // the filter.
 typedef struct strip {
-  vi32 offsets[2], multipliers[2], rights[2];
+  vi32 offsets[2], multipliers[2], shifts[2];
   vending end;
   tw_rounding rounding;
   const tw_requantize *how;
@@ -149,7 +149,7 @@ TW_INLINE void to_bytes(const form f, const tw_rounding rounding, const strip *s
       const vcolumns c =
           rounding == TW_ROUND_ANY
               ? columns_at(s->how, s->channel + i % 2 * LANES)
-              : (vcolumns){.factor.multiplier = s->multipliers[i % 2], .cut[2] = s->rights[i % 2]};
+              : (vcolumns){.factor.multiplier = s->multipliers[i % 2], .cut[0] = s->shifts[i % 2]};
       x[i] = scaled(rounding, &c, sum[i / 2][r][i % 2]);
     }
     bytes[r] = narrowed(rounding, x, &s->end);
@@ -224,7 +224,7 @@ TW_INLINE void multiply_as(const form f, const tw_stacked_rows *given, const tw_
       const vcolumns c = columns_at(how, first + v * LANES);
       s.offsets[v] = first_sum(&c);
       s.multipliers[v] = c.factor.multiplier;
-      s.rights[v] = c.cut[2];
+      s.shifts[v] = c.cut[0];
     }
     run_strip(f, given, &s, (const char *)given->weights + first / LANES * filter_bytes(f), first,
               tw_min(channels - first, CHANNELS));

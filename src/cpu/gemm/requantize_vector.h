@@ -57,13 +57,15 @@ TW_INLINE vi32 by_whole_rule(const tw_rounding rounding, const vcolumns *c, vi32
   return vi32_round_even(vf32_clamp(steps, -far, far)) + c->factor.zero;
 }
 
-// Each of these two files defines:
+// Each of these files defines:
 // - find_shortcut, for the vector of columns from `at` on, whose sums are within ±`reach`;
 // - requantized, which makes a sum a value for vi8_narrow_to. `moved` is as for vi32_scale;
 // - first_sum, scaled and narrowed, which are quicker for sums that stay in registers. Those start
 //   from the first, go through the second, and become bytes by the third, all with one rounding.
 #ifdef TW_HAS_FMA_DOWN
 #include "cpu/gemm/shortcut_float.h"
+#elif defined(TW_HAS_LANES)
+#include "cpu/gemm/shortcut_neon.h"
 #else
 #include "cpu/gemm/shortcut_integer.h"
 #endif

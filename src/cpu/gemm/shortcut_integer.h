@@ -28,9 +28,6 @@ TW_INLINE vi32 requantized(const tw_rounding rounding, const vcolumns *c, vi32 x
   return by_whole_rule(rounding, c, vi32_add(x, c->offset));
 }
 
-#ifdef TW_HAS_LANES
-#include "cpu/gemm/shortcut_neon.h"
-#else
 TW_INLINE vi32 first_sum(const vcolumns *c) {
   (void)c;
   return vi32_splat(0);
@@ -44,4 +41,3 @@ TW_INLINE vi8 narrowed(const tw_rounding rounding, const vi32 x[4], const vendin
   (void)rounding;
   return vi8_narrow_to(x, &end->range);
 }
-#endif

@@ -1,6 +1,24 @@
-// Sums that stay in NEON's registers start from their offsets, and get their zero point and their
-// last rounding from the instructions that narrow them.
+// The cheaper roundings on NEON, whose multiplies, shifts and narrowings round by themselves.
+// requantize_vector.h says what each function is for.
 #pragma once
+
+// Any shift to the right will do, with any sum.
+TW_INLINE bool find_shortcut(const tw_requantize *how, size_t at, int64_t reach, shortcut cut) {
+  (void)reach;
+  const vi32 shift = vi32_select(vi32_load(how->multipliers + at) == 0, vi32_splat(-1),
+                                 vi32_load(how->shifts + at));
+  if (vi32_any((shift >= 0) | (shift < -31))) return false;
+  cut[0] = shift + 17;
+  cut[1] = vi32_splat(0);
+  cut[2] = shift;
+  return true;
+}
+
+// Lowering a negative product by 1 turns the ties of the shift that follows away from zero.
+TW_INLINE vi32 multiplied(const tw_rounding rounding, const vcolumns *c, vi32 x) {
+  const vi32 y = vi32_mul_q31(x, c->factor.multiplier);
+  return rounding == TW_ROUND_SIGNED ? (vi32)vsraq_n_s32(y, y, 31) : y;
+}
 
 TW_INLINE vi32 first_sum(const vcolumns *c) { return c->offset; }
 
@@ -19,9 +37,17 @@ TW_INLINE vi32 scaled(const tw_rounding rounding, const vcolumns *c, vi32 x) {
   if (rounding == TW_ROUND_ANY) return by_whole_rule(rounding, c, x);
   if (rounding == TW_ROUND_FLOAT)
     return nearest(vmulq_f32(vcvtq_f32_s32(x), (vf32)c->factor.multiplier));
-  vi32 y = vi32_mul_q31(x, c->factor.multiplier);
-  if (rounding == TW_ROUND_SIGNED) y = vsraq_n_s32(y, y, 31);
-  return vqshlq_s32(y, 17 - c->cut[2]);
+  return vqshlq_s32(multiplied(rounding, c, x), c->cut[0]);
+}
+
+TW_INLINE vi32 requantized(const tw_rounding rounding, const vcolumns *c, vi32 x, vi32 moved) {
+  (void)moved;
+  x = vi32_add(x, c->offset);
+  if (rounding == TW_ROUND_ANY) return by_whole_rule(rounding, c, x);
+  return vqaddq_s32(rounding == TW_ROUND_FLOAT
+                        ? scaled(rounding, c, x)
+                        : (vi32)vrshlq_s32(multiplied(rounding, c, x), c->cut[2]),
+                    c->factor.zero);
 }
 
 TW_INLINE int8x8_t narrowed_pair(const tw_rounding rounding, const vi32 x[2], vi16 zero) {

@@ -252,8 +252,46 @@ static void rows(const tw_fold *fold, const void *in, size_t count, size_t lengt
   BY_FORM(rows_as, in, count, length, totals)
 }
 
+// A vector of bytes is summed in 16 bits, the odd columns apart. The even ones are summed with 256
+// times their neighbours, which is taken off afterwards.
+static void sum_byte_columns(const tw_fold *fold, const char *in, size_t length, size_t stride,
+                             size_t width, bool resumes, tw_total *totals) {
+  enum { TOGETHER = 128 };
+  const int8_t raise = (int8_t)sign_bit_of(fold->type);
+  for (size_t row = 0; row < length; row += TOGETHER, resumes = true) {
+    const size_t count = tw_min(TOGETHER, length - row);
+    const int32_t raised = (int32_t)count * sign_bit_of(fold->type);
+    for (size_t i = 0; i < width; i += sizeof(vi8)) {
+      vu16 both = {0}, odd = {0};
+      const char *from = in + row * stride + i;
+#pragma GCC unroll 4
+      for (size_t r = 0; r < count; r++, from += stride) {
+        const vu16 x = (vu16)(vi8_load(from) ^ raise);
+        both += x;
+        odd += x >> 8;
+      }
+      uint16_t sums[2][2 * LANES];
+      vi8_store(sums[0], (vi8)(both - (odd << 8)));
+      vi8_store(sums[1], (vi8)odd);
+      tw_total *out = totals + i;
+      for (size_t c = 0; c < (size_t)2 * LANES; c++, out += 2)
+        TW_UNROLLED (size_t h = 0; h < 2; h++)
+          out[h].whole = (resumes ? out[h].whole : 0) + (sums[h][c] - raised);
+    }
+  }
+}
+
 static void columns(const tw_fold *fold, const void *in, size_t length, size_t stride, size_t width,
                     bool resumes, tw_total *totals) {
+  enum { FEWEST_ROWS = 32 }; // Fewer would not repay the way that the sums are stored.
+  if (fold->kind == TW_FOLD_SUM && size_of(fold->type) == 1 && length >= FEWEST_ROWS &&
+      LANES == 4) {
+    const size_t whole = width / sizeof(vi8) * sizeof(vi8);
+    sum_byte_columns(fold, in, length, stride, whole, resumes, totals);
+    in = (const char *)in + whole;
+    totals += whole;
+    width -= whole;
+  }
   BY_FORM(columns_as, in, length, stride, width, resumes, totals)
 }
 

@@ -22,6 +22,11 @@ TW_INLINE vf32 vf32_floor(vf32 x) { return vrndmq_f32(x); }
 TW_INLINE vf64 vf64_floor(vf64 x) { return vrndmq_f64(x); }
 #define TW_HAS_FMA
 TW_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return vfmaq_f32(c, a, b); }
+#define TW_HAS_FMA_AS_FLOATS // With casts, GCC copies each sum to another register and back.
+TW_INLINE vi32 vi32_fma_as_floats(vi32 a, vi32 b, vi32 c) {
+  __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(c) : "w"(a), "w"(b));
+  return c;
+}
 TW_INLINE vf32 vf32_sqrt(vf32 x) { return vsqrtq_f32(x); }
 TW_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) { return vfmaq_f64(c, a, b); }
 TW_INLINE vf64 vf64_min(vf64 a, vf64 b) { return vminq_f64(a, b); }
@@ -59,16 +64,15 @@ TW_INLINE bool vi32_any(vi32 mask) {
   return half[0] | half[1];
 }
 
+// Its own table instruction takes only 32 entries and 8 indices.
 TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
-  uint8x16_t at = (uint8x16_t)index;
-  uint8x8_t low = {0}, high = {0};
-  TW_UNROLLED (size_t part = 0; part < 8; part++, at -= 32) {
-    uint8x8x4_t entries;
-    memcpy(&entries, table + part * sizeof entries, sizeof entries);
-    low = vtbx4_u8(low, entries, vget_low_u8(at));
-    high = vtbx4_u8(high, entries, vget_high_u8(at));
+  vu32 found = {0};
+  TW_UNROLLED (size_t i = 0; i < LANES; i++) {
+    const uint32_t at = ((vu32)index)[i];
+    found[i] = table[at & 255] | table[at >> 8 & 255] << 8 | table[at >> 16 & 255] << 16 |
+               (uint32_t)table[at >> 24] << 24;
   }
-  return (vi8)vcombine_u8(low, high);
+  return (vi8)found;
 }
 
 TW_INLINE vi32 add_neighbours(vi32 a, vi32 b) {
@@ -91,10 +95,17 @@ TW_INLINE void vf32_store_part(float *to, vf32 x, size_t count) {
     if (i < count) to[i] = x[i];
 }
 
+// Into the first lane.
 TW_INLINE uint32x2_t load_quarter(const void *from) {
+#ifdef __aarch64__
+  uint32x2_t x;
+  __asm__("ldr %s0, %1" : "=w"(x) : "m"(*(const char(*)[4])from));
+  return x;
+#else
   uint32_t bytes;
   memcpy(&bytes, from, sizeof bytes);
   return vdup_n_u32(bytes);
+#endif
 }
 TW_INLINE vi32 vi32_load_i8(const void *from) {
   return vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)load_quarter(from))));

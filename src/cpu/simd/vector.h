@@ -93,6 +93,13 @@ TW_INLINE vi32 vi32_load_splat(const void *from) {
 }
 #endif
 
+// vf32_fma, for routines that hold floats and integers in one type.
+#ifndef TW_HAS_FMA_AS_FLOATS
+TW_INLINE vi32 vi32_fma_as_floats(vi32 a, vi32 b, vi32 c) {
+  return (vi32)vf32_fma((vf32)a, (vf32)b, (vf32)c);
+}
+#endif
+
 // These move the pointer on by `bytes`.
 #ifndef TW_HAS_STEPPING
 TW_INLINE vi32 vi32_load_and_step(const void **from, size_t bytes) {

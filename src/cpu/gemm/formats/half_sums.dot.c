@@ -55,31 +55,44 @@ static size_t scratch(const tw_matrix *m, size_t rows, size_t depth) {
   return tw_size_mul(tw_size_add(tw_size_mul(rows, m->depth), HALVES), sizeof(float16_t));
 }
 
+TW_INLINE void narrow_vectors(const size_t vectors, const float *from, float16_t *to) {
+  vf16 x[TILE_VECTORS];
+  TW_UNROLLED (size_t v = 0; v < vectors; v++) x[v] = vf16_load_f32(from + v * HALVES);
+  TW_UNROLLED (size_t v = 0; v < vectors; v++) vi8_store(to + v * HALVES, (vi8)x[v]);
+}
+
+// The last vector may overlap the one before.
 TW_INLINE void narrow_run(const float *from, size_t count, float16_t *to) {
-  const float *const end = from + count;
-  for (const float *last = from + count / PANEL * PANEL; from < last; from += PANEL, to += PANEL) {
-    const vf16 first = vf16_load_f32(from), second = vf16_load_f32(from + HALVES);
-    vst1q_f16(to, first);
-    vst1q_f16(to + HALVES, second);
+  size_t i = 0;
+  if (count < HALVES) {
+    for (; i < count; i++) to[i] = (float16_t)from[i];
+    return;
   }
-  if (count & HALVES) {
-    vst1q_f16(to, vf16_load_f32(from));
-    from += HALVES, to += HALVES;
+  for (; i + WIDE_PANEL <= count; i += WIDE_PANEL) narrow_vectors(TILE_VECTORS, from + i, to + i);
+  for (; i + HALVES < count; i += HALVES) narrow_vectors(1, from + i, to + i);
+  if (i < count) narrow_vectors(1, from + count - HALVES, to + count - HALVES);
+}
+
+// `length` is that of the rows' runs, perhaps with a range that the compiler knows.
+TW_INLINE void narrow_runs(const tw_rows *rows, size_t length, float16_t *scratch) {
+  const size_t depth = rows->segments * length;
+  for (size_t s = 0; s < rows->segments; s++) {
+    float16_t *to = scratch + s * length;
+    for (size_t r = 0; r < rows->count; r++, to += depth)
+      narrow_run(rows->starts[s * rows->stride + r], length, to);
   }
-  for (; from < end; from++) *to++ = (float16_t)*from;
 }
 
 static void load_rows(tw_gemm_block *b) {
   const tw_rows rows = b->rows;
   float16_t *to = (float16_t *)b->scratch;
   b->column_step = tw_round_up(b->matrix->columns, WIDE_PANEL);
-  if (rows.are_dense) {
+  if (rows.are_dense)
     narrow_run(rows.starts[0], rows.count * rows.length, to);
-    return;
-  }
-  for (size_t r = 0; r < rows.count; r++)
-    for (size_t s = 0; s < rows.segments; s++, to += rows.length)
-      narrow_run(rows.starts[s * rows.stride + r], rows.length, to);
+  else if (rows.length > HALVES && rows.length <= 2 * HALVES) // A line of a picture's window.
+    narrow_runs(&rows, rows.length, to); // NOLINT(bugprone-branch-clone): it needs no loop.
+  else
+    narrow_runs(&rows, rows.length, to);
 }
 
 // One panel's part of the work, and the place of its next tile.
@@ -96,22 +109,14 @@ typedef struct place {
 
 typedef vf16 half_sums[TILE_ROWS][TILE_VECTORS];
 
-// The end of a tile that is not plain, in float32.
+// The end of a tile, in float32, for any columns and clamp.
 static void store_any(const place *at, size_t rows, half_sums sum) {
   const size_t stride = at->block->out_stride, columns = at->columns;
   const vf32 low = vf32_splat(at->block->clamp.low), high = vf32_splat(at->block->clamp.high);
   const float *addend = at->addend;
   for (size_t r = 0; r < rows; r++) {
     float *out = at->out + r * stride;
-    size_t c = 0;
-    for (; addend && c + HALVES <= columns; c += HALVES) {
-      const vf16 x = sum[r][c / HALVES];
-      const vf32 first = vcvt_f32_f16(vget_low_f16(x)) + vf32_load(addend + r * stride + c);
-      const vf32 second = vcvt_high_f32_f16(x) + vf32_load(addend + r * stride + c + LANES);
-      vf32_store(out + c, vf32_clamp(first, low, high));
-      vf32_store(out + c + LANES, vf32_clamp(second, low, high));
-    }
-    for (; c < columns; c += LANES) {
+    for (size_t c = 0; c < columns; c += LANES) {
       vf32 x = vf32_load_f16((const float16_t *)sum[r] + c);
       if (addend) x += vf32_load_up_to(addend + r * stride + c, columns - c);
       vf32_store_up_to(out + c, vf32_clamp(x, low, high), columns - c);
@@ -152,6 +157,20 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const place *at) {
     TW_UNROLLED (size_t r = 0; r < rows; r++) x[r] = vf16_load(a[r] + k);
     step(rows, vectors, x, 0, w, sum);
   }
+  const size_t stride = at->block->out_stride;
+  float *out = at->out;
+  if (at->addend && at->columns == width) {
+    const vf32 low = vf32_splat(at->block->clamp.low), high = vf32_splat(at->block->clamp.high);
+    const float *addend = at->addend;
+    TW_UNROLLED (size_t r = 0; r < rows; r++, out += stride, addend += stride)
+      TW_UNROLLED (size_t v = 0; v < vectors; v++) {
+        const vf32 first = vcvt_f32_f16(vget_low_f16(sum[r][v])) + vf32_load(addend + v * HALVES);
+        const vf32 second = vcvt_high_f32_f16(sum[r][v]) + vf32_load(addend + v * HALVES + LANES);
+        vf32_store(out + v * HALVES, vf32_clamp(first, low, high));
+        vf32_store(out + v * HALVES + LANES, vf32_clamp(second, low, high));
+      }
+    return;
+  }
   if (!at->is_plain) {
     half_sums kept; // Or the sums themselves would stay in memory.
     TW_UNROLLED (size_t r = 0; r < rows; r++)
@@ -160,8 +179,6 @@ TW_INLINE void tile(const size_t rows, const size_t vectors, const place *at) {
     return;
   }
   const vf16 low = at->low, high = at->high;
-  const size_t stride = at->block->out_stride;
-  float *out = at->out;
   TW_UNROLLED (size_t r = 0; r < rows; r++, out += stride)
     TW_UNROLLED (size_t v = 0; v < vectors; v++) {
       const vf16 held = vminq_f16(vmaxq_f16(sum[r][v], low), high);
