@@ -5,6 +5,7 @@
 #include "driver.h"
 #include "onnxruntime/types.h"
 
+#define ORTCHAR_T char
 #define HAS(name, ...) OrtStatus *(*name)(__VA_ARGS__);
 #define GIVES(result, name, ...) result (*name)(__VA_ARGS__);
 #define TAKES(name) OrtStatus *(*name)(void *);

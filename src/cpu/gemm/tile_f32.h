@@ -11,19 +11,26 @@ typedef struct place {
 
 #if defined(TW_HAS_LANES) && defined(TW_HAS_FLOAT_VECTORS)
 #define TW_HAS_FLOAT_LANES
-// LANES steps from `k` on. The rows' values leave room for only two vectors of weights.
+// LANES steps, which move the pointers on. The rows' values leave room for only two vectors of
+// weights. Any but load_f32's have 16 bits, and are stored in `widened`.
 TW_INLINE void steps_by_lanes(weights_fn *load, const size_t rows, const size_t vectors,
-                              const float *const *a, size_t k, const unsigned char *panel, size_t w,
-                              float *widened, tile_sums sum) {
+                              const float **a, const unsigned char **w, float *widened,
+                              tile_sums sum) {
   vf32 x[TILE_ROWS];
-  TW_UNROLLED (size_t r = 0; r < rows; r++) x[r] = vf32_load(a[r] + k);
+  TW_UNROLLED (size_t r = 0; r < rows; r++) {
+    x[r] = vf32_load(a[r]);
+    TW_ADVANCE(a[r], LANES);
+  }
   TW_UNROLLED (size_t lane = 0; lane < LANES; lane++)
     TW_UNROLLED (size_t v = 0; v < vectors; v += 2) {
-      const size_t at = w + (lane * vectors + v) * LANES, count = tw_min(vectors - v, 2);
+      const size_t count = tw_min(vectors - v, 2);
       vf32 weights[2];
-      TW_UNROLLED (size_t i = 0; i < count; i++) weights[i] = load(panel, at + i * LANES);
+      TW_UNROLLED (size_t i = 0; i < count; i++) {
+        weights[i] = load(*w, 0);
+        TW_ADVANCE(*w, load == load_f32 ? sizeof(vf32) : sizeof(vf32) / 2);
+      }
       TW_UNROLLED (size_t i = 0; i < count; i++)
-        if (widened) vf32_store(widened + at + i * LANES, weights[i]);
+        if (load != load_f32) vf32_store(widened + (lane * vectors + v + i) * LANES, weights[i]);
       TW_UNROLLED (size_t i = 0; i < count; i++)
         TW_UNROLLED (size_t r = 0; r < rows; r++)
           sum[r][v + i] = vf32_fma_lane(sum[r][v + i], weights[i], x[r], lane);
@@ -56,13 +63,15 @@ TW_INLINE void tile(weights_fn *load, const size_t rows, const size_t vectors,
     size_t k = offset;
 #ifdef TW_HAS_FLOAT_LANES
     const size_t whole = rows <= TILE_HEIGHT ? (end - offset) / LANES * LANES : 0;
-    for (size_t left = whole; left > 0; left -= LANES, k += LANES) {
+    const float *next[TILE_ROWS];
+    TW_UNROLLED (size_t r = 0; r < rows; r++) next[r] = a[r] + offset;
+    const unsigned char *from = panel + w * (load == load_f32 ? sizeof(float) : sizeof(float) / 2);
+    for (size_t done = 0; done < whole; done += LANES, ahead += LANES * ahead_step) {
       if (rows > 2) prefetch(ahead);
-      steps_by_lanes(load, rows, vectors, a, k, panel, w + (k - offset) * vectors * LANES, widened,
-                     sum);
-      ahead += LANES * ahead_step;
+      steps_by_lanes(load, rows, vectors, next, &from,
+                     widened ? widened + w + done * vectors * LANES : NULL, sum);
     }
-    k = offset + whole;
+    k += whole;
     w += whole * vectors * LANES;
 #endif
     TILE_LOOP (; k < end; k++, w += vectors * LANES, ahead += ahead_step) {

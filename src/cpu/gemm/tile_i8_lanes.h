@@ -55,21 +55,24 @@ TW_INLINE void add_to_tile(const size_t rows, const size_t vectors, const size_t
   const int8_t *w = at->panel;
   voperands x[TILE_ROWS];
 #define STEP(lane)                                                                                 \
-  TW_UNROLLED (size_t v = 0; v < vectors; v += 2)                                                  \
-  step_of_pair(rows, v, v + 1 < vectors, weight_size, x, lane,                                     \
-               w + ((lane)*vectors + v) * vector_bytes, sum)
-  const size_t whole = at->steps / LANES * sizeof(vi8), left = at->steps % LANES;
+  TW_UNROLLED (size_t v = 0; v < vectors; v += 2) {                                                \
+    step_of_pair(rows, v, v + 1 < vectors, weight_size, x, lane, w, sum);                          \
+    TW_ADVANCE(w, tw_min(vectors - v, 2) * vector_bytes);                                          \
+  }
+  const size_t left = at->steps % LANES;
   uintptr_t ahead = at->ahead;
-  for (size_t k = 0; k < whole;
-       k += sizeof(vi8), w += LANES * vectors * vector_bytes, ahead += ahead_step) {
+  for (size_t count = at->steps / LANES; count > 0; count--, ahead += ahead_step) {
     if (rows > 2) prefetch(ahead);
-    TW_UNROLLED (size_t r = 0; r < rows; r++) x[r] = (voperands)vi8_load(a[r] + k);
-    TW_UNROLLED (size_t lane = 0; lane < LANES; lane++) STEP(lane);
+    TW_UNROLLED (size_t r = 0; r < rows; r++) {
+      x[r] = (voperands)vi8_load(a[r]);
+      TW_ADVANCE(a[r], sizeof(vi8));
+    }
+    TW_UNROLLED (size_t lane = 0; lane < LANES; lane++) STEP(lane)
   }
   if (left == 0) return;
-  TW_UNROLLED (size_t r = 0; r < rows; r++) x[r] = (voperands)vi8_load(a[r] + whole);
+  TW_UNROLLED (size_t r = 0; r < rows; r++) x[r] = (voperands)vi8_load(a[r]);
   TW_UNROLLED (size_t lane = 0; lane < LANES - 1; lane++)
-    if (lane < left) STEP(lane);
+    if (lane < left) STEP(lane)
 #undef STEP
 }
 

@@ -283,7 +283,7 @@ static void sum_byte_columns(const tw_fold *fold, const char *in, size_t length,
 
 static void columns(const tw_fold *fold, const void *in, size_t length, size_t stride, size_t width,
                     bool resumes, tw_total *totals) {
-  enum { FEWEST_ROWS = 32 }; // Fewer would not repay the way that the sums are stored.
+  enum { FEWEST_ROWS = 32 }; // Fewer, or wider vectors, would not repay storing each sum alone.
   if (fold->kind == TW_FOLD_SUM && size_of(fold->type) == 1 && length >= FEWEST_ROWS &&
       LANES == 4) {
     const size_t whole = width / sizeof(vi8) * sizeof(vi8);

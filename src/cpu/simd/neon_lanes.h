@@ -24,8 +24,9 @@
     LANE_CASE(0, op "[0]", "x")                                                                    \
     LANE_CASE(1, op "[1]", "x")                                                                    \
     LANE_CASE(2, op "[2]", "x")                                                                    \
-    LANE_CASE(3, op "[3]", "x") LANE_CASE(4, op "[4]", "x") LANE_CASE(5, op "[5]", "x")            \
-        LANE_CASE(6, op "[6]", "x") LANE_CASE(7, op "[7]", "x")                                    \
+    LANE_CASE(3, op "[3]", "x")                                                                    \
+    LANE_CASE(4, op "[4]", "x")                                                                    \
+    LANE_CASE(5, op "[5]", "x") LANE_CASE(6, op "[6]", "x") LANE_CASE(7, op "[7]", "x")            \
   }
 #define FLOAT_LANE "fmla %0.4s, %1.4s, %2.s"
 #define LOW_LANE "smlal %0.4s, %1.4h, %2.h"
@@ -43,8 +44,9 @@
     LANE_CASE(0, op "%e2[0]", "x")                                                                 \
     LANE_CASE(1, op "%e2[1]", "x")                                                                 \
     LANE_CASE(2, op "%e2[2]", "x")                                                                 \
-    LANE_CASE(3, op "%e2[3]", "x") LANE_CASE(4, op "%f2[0]", "x") LANE_CASE(5, op "%f2[1]", "x")   \
-        LANE_CASE(6, op "%f2[2]", "x") LANE_CASE(7, op "%f2[3]", "x")                              \
+    LANE_CASE(3, op "%e2[3]", "x")                                                                 \
+    LANE_CASE(4, op "%f2[0]", "x")                                                                 \
+    LANE_CASE(5, op "%f2[1]", "x") LANE_CASE(6, op "%f2[2]", "x") LANE_CASE(7, op "%f2[3]", "x")   \
   }
 #define FLOAT_LANE "vmla.f32 %q0, %q1, "
 #define LOW_LANE "vmlal.s16 %q0, %e1, "
@@ -74,6 +76,14 @@ TW_INLINE vi32 vi32_dot_lane(vi32 sum, vi8 w, vi8 x, const size_t lane) {
   BY_WORD("sdot %0.4s, %1.16b, %2.4b")
   return sum;
 }
+#endif
+
+// Moves a pointer on after a load. On 32-bit Arm a load has no offset but can do this for nothing,
+// which compilers overlook if they know where the pointer goes.
+#ifdef __aarch64__
+#define TW_ADVANCE(pointer, count) ((pointer) += (count))
+#else
+#define TW_ADVANCE(pointer, count) __asm__("" : "=r"(pointer) : "0"((pointer) + (count)))
 #endif
 
 // Compilers do not use the loads and stores that step by a register.
