@@ -48,7 +48,7 @@ def measure(target: Target, with_peer: bool, job: tuple[Task, Oracle]) -> Count:
     peer = runners.count_peer(target, task) if with_peer and target.has_peer else []
     fault = oracle.fault(outputs)
     pairs = zip(outputs, oracle.outputs, strict=True)
-    errors = (distance(got.reshape(want.shape), want) / (rms(want) or 1) for got, want in pairs)
+    errors = (distance(x.reshape(y.shape), y) / (rms(y.astype(complex)) or 1) for x, y in pairs)
     return Count(task, blocks, peer, fault, 0 if fault else max(errors))
 
 
