@@ -34,7 +34,8 @@ typedef struct tw_gemm_i8 {
   int32_t *sums; // Written in whole vectors.
   size_t sums_stride;
   int32_t *totals; // Each row's sum of operands. Optional.
-  // Optional, for `multiply_to_bytes` alone: the rows in a strip, in place of `operands`.
+  // Optional, in place of `operands`: the rows in a strip, for `multiply_to_bytes` alone; or on NEON,
+  // runs of whole vectors wherever they lie.
   const tw_rows *runs;
   // For a centred product.
   int32_t operand_offset;

@@ -13,6 +13,7 @@ static void multiply(const tw_gemm_i8 *given) {
   const tw_gemm_i8 g = *given;
   const size_t steps = tw_div_up(g.depth, GROUP), step_bytes = (size_t)PANEL * GROUP * WEIGHT_SIZE;
   place at = {.stride = g.stride,
+              .runs = g.runs,
               .steps = steps,
               .sums_stride = g.sums_stride,
               .ahead_step = prefetch_step(step_bytes, g.rows)};
@@ -25,6 +26,7 @@ static void multiply(const tw_gemm_i8 *given) {
     at.ahead = (uintptr_t)at.panel + steps * step_bytes;
     for (size_t left = g.rows, rows; left > 0; left -= rows, at.ahead += at.ahead_step * steps) {
       rows = tile_height(left);
+      at.row = g.rows - left;
       by_rows[rows - 1](&at);
       at.operands += rows * g.stride;
       at.sums += rows * g.sums_stride;

@@ -39,10 +39,16 @@ TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const si
   const int32_t *totals = p->gemm->totals;
   vi32 sum[TALL_ROWS][TILE_VECTORS];
 #ifdef TW_HAS_LANES
-  const place at = {
-      first, stride, steps, .panel = p->weights, .ahead = ahead, .ahead_step = ahead_step};
+  place at = {
+      first,     stride, steps, .panel = p->weights, .ahead = ahead, .ahead_step = ahead_step,
+      .row = row};
   if (!how->offsets) __builtin_unreachable();
-  sum_tile_from(rows, vectors, 1, &at, how->offsets + p->column, sum);
+  if (OPERAND_SIZE == 1 && rows * vectors == (size_t)TILE_ROWS * TILE_VECTORS && !p->gemm->runs) {
+    sum_tile_from(rows, vectors, 1, &at, how->offsets + p->column, sum); // The usual case, apart.
+  } else {
+    at.runs = p->gemm->runs;
+    sum_tile_from(rows, vectors, 1, &at, how->offsets + p->column, sum);
+  }
 #else
   const char *a[TALL_ROWS];
   const tw_rows *runs = p->gemm->runs;

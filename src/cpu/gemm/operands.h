@@ -50,7 +50,33 @@ typedef struct place {
   const int8_t *panel;
   int32_t *sums;
   uintptr_t ahead, ahead_step;
+  const tw_rows *runs; // See tw_gemm_i8.
+  size_t row;
 } place;
+
+#ifdef TW_HAS_LANES
+// A tile's way through its rows: `left` runs of `steps` each.
+typedef struct runs {
+  const void *const *starts;
+  size_t left, steps;
+} runs;
+
+TW_INLINE runs runs_of(const place *at, const size_t group) {
+  if (OPERAND_SIZE > 1 || !at->runs) return (runs){NULL, 1, at->steps};
+  return (runs){at->runs->starts + at->row, at->runs->segments, at->runs->length / group};
+}
+
+// Points at the next run of each row. False if those are the last.
+TW_INLINE bool next_runs(const size_t rows, const place *at, runs *way, const char **a) {
+  if (way->starts) {
+    TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = way->starts[r];
+    way->starts += at->runs->stride;
+  } else {
+    TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = at->operands + r * at->stride;
+  }
+  return --way->left;
+}
+#endif
 
 TW_INLINE void store_sums(const size_t rows, const size_t vectors, const place *at,
                           vi32 sum[TILE_ROWS][TILE_VECTORS]) {

@@ -51,7 +51,6 @@ TW_INLINE void add_to_tile(const size_t rows, const size_t vectors, const size_t
                            const place *at, vi32 sum[TILE_ROWS][TILE_VECTORS]) {
   const size_t vector_bytes = PER_VECTOR * weight_size, ahead_step = LANES * at->ahead_step;
   const char *a[TILE_ROWS];
-  TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = at->operands + r * at->stride;
   const int8_t *w = at->panel;
   voperands x[TILE_ROWS];
 #define STEP(lane)                                                                                 \
@@ -59,16 +58,20 @@ TW_INLINE void add_to_tile(const size_t rows, const size_t vectors, const size_t
     step_of_pair(rows, v, v + 1 < vectors, weight_size, x, lane, w, sum);                          \
     TW_ADVANCE(w, tw_min(vectors - v, 2) * vector_bytes);                                          \
   }
-  const size_t left = at->steps % LANES;
+  runs way = runs_of(at, GROUP);
   uintptr_t ahead = at->ahead;
-  for (size_t count = at->steps / LANES; count > 0; count--, ahead += ahead_step) {
-    if (rows > 2) prefetch(ahead);
-    TW_UNROLLED (size_t r = 0; r < rows; r++) {
-      x[r] = (voperands)vi8_load(a[r]);
-      TW_ADVANCE(a[r], sizeof(vi8));
+  for (bool has_more = true; has_more;) {
+    has_more = next_runs(rows, at, &way, a);
+    for (size_t count = way.steps / LANES; count > 0; count--, ahead += ahead_step) {
+      if (rows > 2) prefetch(ahead);
+      TW_UNROLLED (size_t r = 0; r < rows; r++) {
+        x[r] = (voperands)vi8_load(a[r]);
+        TW_ADVANCE(a[r], sizeof(vi8));
+      }
+      TW_UNROLLED (size_t lane = 0; lane < LANES; lane++) STEP(lane)
     }
-    TW_UNROLLED (size_t lane = 0; lane < LANES; lane++) STEP(lane)
   }
+  const size_t left = way.steps % LANES;
   if (left == 0) return;
   TW_UNROLLED (size_t r = 0; r < rows; r++) x[r] = (voperands)vi8_load(a[r]);
   TW_UNROLLED (size_t lane = 0; lane < LANES - 1; lane++)

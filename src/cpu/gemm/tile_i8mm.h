@@ -27,29 +27,34 @@ TW_INLINE void sum_tile_from(const size_t rows, const size_t vectors, const size
                              vi32 sum[TILE_ROWS][TILE_VECTORS]) {
   (void)weight_size; // Always 1.
   const size_t pairs = (rows + 1) / 2, step_bytes = vectors * LANES * GROUP;
-  const size_t whole = at->steps / 2 * sizeof(vi8), ahead_step = 2 * at->ahead_step;
-  const int8_t *a[TILE_ROWS], *w = at->panel;
-  TW_UNROLLED (size_t r = 0; r < 2 * pairs; r++)
-    a[r] = (const int8_t *)at->operands + tw_min(r, rows - 1) * at->stride;
+  runs way = runs_of(at, GROUP);
+  const size_t whole = way.steps / 2 * sizeof(vi8), ahead_step = 2 * at->ahead_step;
+  const char *a[TILE_ROWS];
+  const int8_t *w = at->panel;
   squares total;
   TW_UNROLLED (size_t p = 0; p < pairs; p++)
     TW_UNROLLED (size_t v = 0; v < 2 * vectors; v++)
       total[p][v] = start ? (vi32)vld1q_dup_s64((const int64_t *)start + v) : vi32_splat(0);
   vi8 first[TILE_ROWS / 2], second[TILE_ROWS / 2];
   uintptr_t ahead = at->ahead;
-  for (size_t k = 0; k < whole; k += sizeof(vi8), w += 2 * step_bytes, ahead += ahead_step) {
-    if (rows > 2) prefetch(ahead);
-    TW_UNROLLED (size_t p = 0; p < pairs; p++) {
-      const vi8 upper = vi8_load(a[2 * p] + k), lower = vi8_load(a[2 * p + 1] + k);
-      IN_ORDER("zip1 %0.2d, %1.2d, %2.2d", "=w", first[p], upper, lower);
-      IN_ORDER("zip2 %0.2d, %1.2d, %2.2d", "=w", second[p], upper, lower);
+  for (bool has_more = true; has_more;) {
+    has_more = next_runs(rows, at, &way, a);
+    if (rows % 2) a[rows] = a[rows - 1];
+    for (size_t k = 0; k < whole; k += sizeof(vi8), w += 2 * step_bytes, ahead += ahead_step) {
+      if (rows > 2) prefetch(ahead);
+      TW_UNROLLED (size_t p = 0; p < pairs; p++) {
+        const vi8 upper = vi8_load(a[2 * p] + k), lower = vi8_load(a[2 * p + 1] + k);
+        IN_ORDER("zip1 %0.2d, %1.2d, %2.2d", "=w", first[p], upper, lower);
+        IN_ORDER("zip2 %0.2d, %1.2d, %2.2d", "=w", second[p], upper, lower);
+      }
+      step_of_squares(pairs, vectors, first, w, total);
+      step_of_squares(pairs, vectors, second, w + step_bytes, total);
     }
-    step_of_squares(pairs, vectors, first, w, total);
-    step_of_squares(pairs, vectors, second, w + step_bytes, total);
   }
-  if (at->steps % 2) {
+  if (way.steps % 2) {
     TW_UNROLLED (size_t p = 0; p < pairs; p++)
-      first[p] = vcombine_s8(vld1_s8(a[2 * p] + whole), vld1_s8(a[2 * p + 1] + whole));
+      first[p] = vcombine_s8(vld1_s8((const int8_t *)a[2 * p] + whole),
+                             vld1_s8((const int8_t *)a[2 * p + 1] + whole));
     step_of_squares(pairs, vectors, first, w, total);
   }
   TW_UNROLLED (size_t r = 0; r < rows; r++)

@@ -26,11 +26,12 @@ static bool gather_quickly(const tw_rows *given, bool is_signed, const void *lim
   return true;
 }
 #elif defined(TW_HAS_DOT)
-// Signed bytes are NEON's operands as they lie, if they have the spare bytes after them.
+// Signed bytes are NEON's operands as they lie, if a vector can be read past a row's end.
 static bool gather_quickly(const tw_rows *rows, bool is_signed, const void *limit,
                            tw_gemm_i8 *gemm) {
+  const size_t spare = gemm->depth % sizeof(vi8) || gemm->totals ? sizeof(vi8) : 0;
   if (!is_signed || rows->segments != 1 || (rows->count > 1 && !rows->are_dense) ||
-      (uintptr_t)limit - (uintptr_t)rows->starts[0] < rows->count * rows->length + TW_ALIGNMENT)
+      (uintptr_t)limit - (uintptr_t)rows->starts[0] < rows->count * rows->length + spare)
     return false;
   gemm->operands = (void *)rows->starts[0];
   gemm->stride = gemm->depth;
@@ -78,6 +79,18 @@ static void gather(const tw_rows *rows, bool is_signed, const void *limit, tw_ge
       gather_type(false, rows, limit, operands, stride);
   }
   if (gemm->totals) add_up_rows(gemm);
+}
+
+// NEON's tiles can follow a convolution's windows themselves.
+static void gather_for_tiles(const tw_rows *rows, bool is_signed, const void *limit,
+                             tw_gemm_i8 *gemm) {
+#if defined(TW_HAS_DOT) && defined(TW_HAS_LANES)
+  if (is_signed && !gemm->totals && rows->segments > 1 && rows->length % sizeof(vi8) == 0) {
+    gemm->runs = rows;
+    return;
+  }
+#endif
+  gather(rows, is_signed, limit, gemm);
 }
 
 // A value is 256 times its high byte, plus its low byte less 128, plus 128.
@@ -207,14 +220,15 @@ enum { FEWEST_RUNS = 0 };
 #endif
 
 #define OPERANDS                                                                                   \
-  .operand_size = OPERAND_SIZE, .operand_offset = operand_offset, .gather = gather,                \
-  .gather_int16 = gather_int16
-static const tw_integer_microkernels for_bytes = {OPERANDS, .fewest_runs = FEWEST_RUNS,
+  .operand_size = OPERAND_SIZE, .operand_offset = operand_offset, .gather_int16 = gather_int16
+static const tw_integer_microkernels for_bytes = {OPERANDS, .fewest_runs = FEWEST_RUNS, .gather = gather_for_tiles,
                                                   .multiply = multiply,
                                                   .multiply_to_bytes = MULTIPLY_TO_BYTES};
 static const tw_integer_microkernels for_nibbles = {
-    OPERANDS, .multiply = multiply, .multiply_to_bytes = MULTIPLY_TO_BYTES, .widen = widen};
-static const tw_integer_microkernels for_narrow = {OPERANDS, .multiply = multiply_narrow};
+    OPERANDS, .gather = gather_for_tiles, .multiply = multiply,
+    .multiply_to_bytes = MULTIPLY_TO_BYTES, .widen = widen};
+static const tw_integer_microkernels for_narrow = {OPERANDS, .gather = gather,
+                                                   .multiply = multiply_narrow};
 
 #define SHARED .tile_rows = TILE_ROWS, .tile_columns = PANEL, .tile_depth = GROUP, TW_INTEGER_LOOPS
 const tw_weight_format TW_ISA(formats_int8)[] = {{.name = "int8",

@@ -32,8 +32,8 @@ typedef vf32 sums[TILE_ROWS][TILE_VECTORS];
 TW_INLINE void add_terms(const size_t rows, const size_t columns, const float *const *a,
                          const float *w, size_t depth, size_t k, size_t count, sums sum) {
   vf32 weights[TILE_VECTORS];
-  TW_UNROLLED (size_t c = 0; c < columns; c++)
-    weights[c] = vf32_load_up_to(w + c * depth + k, count);
+  TW_UNROLLED (size_t c = 0; c < TILE_VECTORS; c++)
+    if (c < columns) weights[c] = vf32_load_up_to(w + c * depth + k, count);
   TW_UNROLLED (size_t r = 0; r < rows; r++) {
     const vf32 x = vf32_load_up_to(a[r] + k, count);
     TW_UNROLLED (size_t c = 0; c < columns; c++) sum[r][c] = vf32_fma(x, weights[c], sum[r][c]);
