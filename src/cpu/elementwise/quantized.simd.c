@@ -46,16 +46,16 @@ __attribute__((noinline)) static void by_exact_rule(operation kind, bool is_sign
 
 TW_INLINE bool sum_quickly(const bool is_signed, const tw_quick_sum quick, const char *a,
                            const char *b, vi32 z[4]) {
-  vi32 nearest = vi32_splat(INT32_MAX);
+  vi32 closest = vi32_splat(INT32_MAX), x[4], y[4];
+  vi32_load_bytes(a, is_signed, x);
+  vi32_load_bytes(b, is_signed, y);
   TW_UNROLLED (size_t v = 0; v < 4; v++) {
     const vi32 sum =
-        (vi32)((vu32)vi32_load_bytes_up_to(a + v * LANES, LANES, is_signed) * quick.a_factor +
-               (vu32)vi32_load_bytes_up_to(b + v * LANES, LANES, is_signed) * quick.b_factor +
-               quick.offset);
-    nearest = vi32_min(nearest, sum & ((1 << quick.bits) - 1));
+        (vi32)((vu32)x[v] * quick.a_factor + quick.offset + (vu32)y[v] * quick.b_factor);
+    closest = vi32_min(closest, sum & ((1 << quick.bits) - 1));
     z[v] = sum >> vi32_splat(quick.bits);
   }
-  return !vi32_any(nearest < 2 * quick.doubt);
+  return !vi32_any(closest < 2 * quick.doubt);
 }
 
 // A product of bytes is rounded as a convolution's sum is. False if that has no shortcut.
@@ -82,10 +82,8 @@ TW_INLINE vi8 multiply_quickly(const bool is_signed, const byte_constants *k,
                                const vcolumns *columns, const vending *end, const char *a,
                                const char *b) {
   vi32 z[4];
-  TW_UNROLLED (size_t v = 0; v < 4; v++)
-    z[v] = scaled(TW_ROUND_SIGNED, columns,
-                  (vi32_load_bytes_up_to(a + v * LANES, LANES, is_signed) - k->a_zero) *
-                      (vi32_load_bytes_up_to(b + v * LANES, LANES, is_signed) - k->b_zero));
+  vi32_multiply_bytes(a, k->a_zero, b, k->b_zero, is_signed, z);
+  TW_UNROLLED (size_t v = 0; v < 4; v++) z[v] = scaled(TW_ROUND_SIGNED, columns, z[v]);
   return narrowed(TW_ROUND_SIGNED, z, end);
 }
 
@@ -198,15 +196,16 @@ static void arrange_table(const uint8_t plain[256], uint8_t table[256]) {
 }
 
 static void look_up(const uint8_t table[256], const uint8_t *in, uint8_t *out, size_t count) {
+  const vtable held = vtable_of(table);
   size_t at = 0;
   for (; at + 2 * sizeof(vi8) <= count; at += 2 * sizeof(vi8)) {
-    const vi8 first = vi8_look_up(table, vi8_load(in + at));
-    const vi8 second = vi8_look_up(table, vi8_load(in + at + sizeof(vi8)));
+    const vi8 first = vi8_look_up(held, vi8_load(in + at));
+    const vi8 second = vi8_look_up(held, vi8_load(in + at + sizeof(vi8)));
     vi8_store(out + at, first);
     vi8_store(out + at + sizeof(vi8), second);
   }
   for (; at < count; at += sizeof(vi8))
-    vi8_store_up_to(out + at, vi8_look_up(table, vi8_load_up_to(in + at, count - at)), count - at);
+    vi8_store_up_to(out + at, vi8_look_up(held, vi8_load_up_to(in + at, count - at)), count - at);
 }
 
 #ifdef TW_PERMUTES_BYTES

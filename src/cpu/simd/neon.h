@@ -39,12 +39,20 @@ TW_INLINE vf32 vf32_load_f16(const void *from) { return vcvt_f32_f16((float16x4_
 
 TW_INLINE bool vi32_any(vi32 mask) { return vmaxvq_u32((uint32x4_t)mask); }
 
-TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
-  uint8x16_t at = (uint8x16_t)index, found = vqtbl4q_u8(vld1q_u8_x4(table), at);
-  TW_UNROLLED (size_t part = 1; part < 4; part++) {
-    at -= 64;
-    found = vqtbx4q_u8(found, vld1q_u8_x4(table + part * 64), at);
-  }
+#define TW_HOLDS_TABLES // In half of the registers.
+typedef struct vtable {
+  uint8x16x4_t a, b, c, d;
+} vtable;
+
+TW_INLINE vtable vtable_of(const uint8_t table[256]) {
+  return (vtable){vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128),
+                  vld1q_u8_x4(table + 192)};
+}
+
+TW_INLINE vi8 vi8_look_up(const vtable table, vi8 index) {
+  const uint8x16_t at = (uint8x16_t)index;
+  uint8x16_t found = vqtbx4q_u8(vqtbl4q_u8(table.a, at), table.b, at ^ 64);
+  found = vqtbx4q_u8(vqtbx4q_u8(found, table.c, at ^ 128), table.d, at ^ 192);
   return (vi8)found;
 }
 
@@ -116,6 +124,36 @@ TW_INLINE vi32 vi32_load_u8(const void *from) {
 TW_INLINE vi32 vi32_load_i16(const int16_t *from) { return vmovl_s16(vld1_s16(from)); }
 TW_INLINE vi16 vi16_load_i8(const void *from) { return vmovl_s8(vld1_s8(from)); }
 TW_INLINE vi16 vi16_load_u8(const void *from) { return (vi16)vmovl_u8(vld1_u8(from)); }
+
+#define TW_HAS_WIDE_BYTES
+// Each half of a vector of bytes, less `zero`.
+TW_INLINE void load_centred(const char *from, int8x16_t zero, const bool is_signed, vi16 x[2]) {
+  const int8x16_t bytes = vi8_load(from);
+  const int8x8_t halves[] = {vget_low_s8(bytes), vget_high_s8(bytes)};
+  const int8x8_t zeros[] = {vget_low_s8(zero), vget_high_s8(zero)};
+  TW_UNROLLED (size_t h = 0; h < 2; h++)
+    x[h] = is_signed ? (vi16)vsubl_s8(halves[h], zeros[h])
+                     : (vi16)vsubl_u8((uint8x8_t)halves[h], (uint8x8_t)zeros[h]);
+}
+
+TW_INLINE void vi32_load_bytes(const char *from, const bool is_signed, vi32 x[4]) {
+  TW_UNROLLED (size_t h = 0; h < 2; h++) {
+    const vi16 half = is_signed ? vi16_load_i8(from + 8 * h) : vi16_load_u8(from + 8 * h);
+    x[2 * h] = vmovl_s16(vget_low_s16(half));
+    x[2 * h + 1] = vmovl_s16(vget_high_s16(half));
+  }
+}
+
+TW_INLINE void vi32_multiply_bytes(const char *a, vi32 a_zero, const char *b, vi32 b_zero,
+                                   const bool is_signed, vi32 products[4]) {
+  vi16 x[2], y[2];
+  load_centred(a, vdupq_n_s8((int8_t)a_zero[0]), is_signed, x);
+  load_centred(b, vdupq_n_s8((int8_t)b_zero[0]), is_signed, y);
+  TW_UNROLLED (size_t h = 0; h < 2; h++) {
+    products[2 * h] = vmull_s16(vget_low_s16(x[h]), vget_low_s16(y[h]));
+    products[2 * h + 1] = vmull_s16(vget_high_s16(x[h]), vget_high_s16(y[h]));
+  }
+}
 
 TW_INLINE vi16 vi16_load_pairs(const void *a, const void *b, bool is_signed) {
   const uint8x8_t pairs = vzip_u8((uint8x8_t)load_quarter(a), (uint8x8_t)load_quarter(b)).val[0];

@@ -166,6 +166,29 @@ TW_INLINE vi32 vi32_load_bytes_up_to(const void *from, size_t count, bool is_sig
   return is_signed ? vi32_load_i8(&part) : vi32_load_u8(&part);
 }
 
+#ifndef TW_HAS_WIDE_BYTES
+// A whole vector of bytes.
+TW_INLINE void vi32_load_bytes(const char *from, const bool is_signed, vi32 x[4]) {
+  TW_UNROLLED (size_t v = 0; v < 4; v++)
+    x[v] = vi32_load_bytes_up_to(from + v * LANES, LANES, is_signed);
+}
+
+// The products of two such vectors, each less a byte that is the same in all lanes.
+TW_INLINE void vi32_multiply_bytes(const char *a, vi32 a_zero, const char *b, vi32 b_zero,
+                                   const bool is_signed, vi32 products[4]) {
+  vi32 x[4], y[4];
+  vi32_load_bytes(a, is_signed, x);
+  vi32_load_bytes(b, is_signed, y);
+  TW_UNROLLED (size_t v = 0; v < 4; v++) products[v] = (x[v] - a_zero) * (y[v] - b_zero);
+}
+#endif
+
+// What vi8_look_up takes.
+#ifndef TW_HOLDS_TABLES
+typedef const uint8_t *vtable;
+TW_INLINE vtable vtable_of(const uint8_t table[256]) { return table; }
+#endif
+
 // NaN passes through.
 TW_INLINE vf32 vf32_clamp(vf32 x, vf32 low, vf32 high) { return vf32_min(high, vf32_max(low, x)); }
 
