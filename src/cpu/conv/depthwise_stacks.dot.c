@@ -197,16 +197,17 @@ TW_INLINE size_t multiply_as(const form f, const tw_stacked_rows *given, const t
   }
 #define LIST(size, stride, which, rule) stacks_##size##_##stride##_##which##_##rule,
 FORMS_OF(DEFINE, 3, POSITIVE)
+FORMS_OF(DEFINE, 3, FLOAT)
 FORMS(DEFINE, SIGNED)
 FORMS(DEFINE, ANY)
 
 static void multiply(const tw_stacked_rows *rows, const tw_requantize *how) {
-  // The large filters gain too little from the cheapest rounding to have routines for it.
+  // The large filters gain too little from two of the roundings to have routines for them.
   static size_t (*const forms[][8])(const tw_stacked_rows *, const tw_requantize *, size_t) = {
       [TW_ROUND_POSITIVE] = {FORMS_OF(LIST, 3, POSITIVE) FORMS_OF(LIST, 5, SIGNED)},
       [TW_ROUND_SIGNED] = {FORMS(LIST, SIGNED)},
       [TW_ROUND_ANY] = {FORMS(LIST, ANY)},
-      [TW_ROUND_FLOAT] = {FORMS(LIST, ANY)}};
+      [TW_ROUND_FLOAT] = {FORMS_OF(LIST, 3, FLOAT) FORMS_OF(LIST, 5, ANY)}};
   const size_t which = (rows->size == 5) * 4U + (rows->stride == 2) * 2U + VARIANT_OF(rows);
   for (size_t channel = 0; channel < rows->channels;)
     channel = forms[rounding_at(how, channel)][which](rows, how, channel);

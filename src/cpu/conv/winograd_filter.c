@@ -33,7 +33,9 @@ static double cost(const tw_node *node, const tw_cpu *cpu, int64_t size, bool is
                           (is_float   ? cpu->f32_rate
                            : size > 1 ? cpu->i16_rate
                                       : cpu->i8_rate),
-               reading = (is_live ? 9 : places) * ins * outs * weight_size / cpu->memory_rate;
+               bytes = (is_live ? 9 : places) * ins * outs * weight_size;
+  // A small filter is mostly found in a cache, which keeps pace with wider vectors.
+  const double reading = bytes / cpu->memory_rate / (bytes <= (double)cpu->l2_bytes ? gain : 1);
   const double transforms = is_float ? (ins + outs) * 0.45 : ins * 0.15 + outs * 0.3;
   const double filters = is_live ? ceil(patches / TW_MOST_PATCHES) * places * ins * outs * 0.5 : 0;
   return reading + (products + filters + (size > 1 ? patches * places * transforms : 0)) / gain;

@@ -53,8 +53,14 @@ static void share_out(const tw_step *step, tw_product_plan *p) {
   // Each cut by columns gathers the 8-bit operands again.
   const size_t by_columns = is_integer && p->rows > 1 ? threads : each;
   const bool has_rows_for_all = m->format->streams_rows && p->rows >= threads * p->blocks.rows / 2;
-  p->column_parts =
-      p->rows < m->columns && !has_rows_for_all ? tw_min(tw_min(each, by_columns), panels) : 1;
+  // The layers on either side are mostly cut by rows, and data that crosses from one core to
+  // another costs many times what small weights do, which each can fetch for itself.
+  enum { CROSSING = 16 };
+  const bool keeps_rows = p->rows >= 4 * threads * m->format->tile_rows &&
+                          m->bytes <= step->cpu->l2_bytes / 2 && m->columns < CROSSING * p->rows;
+  p->column_parts = p->rows < m->columns && !has_rows_for_all && !keeps_rows
+                        ? tw_min(tw_min(each, by_columns), panels)
+                        : 1;
   p->row_parts = tw_min(tw_div_up(each, p->column_parts), blocks);
   if (p->row_parts * p->column_parts < tw_min(each, threads))
     p->column_parts = tw_min(each, panels);

@@ -120,31 +120,47 @@ static void requantize(const tw_sums *given_block, const tw_requantize *given_ho
     requantize_columns(false, &block, &how, &range);
 }
 
+// Half a vector's sums as doubles, each raised by this much: they are the low words of such
+// numbers.
+#define RAISED (0x1p52 + 0x1p31)
+TW_INLINE void raise_sums(const int32_t *sums, vf64 halves[2]) {
+  const vi32 x = vi32_load(sums) ^ INT32_MIN, top = vi32_splat(0x43300000);
+  halves[0] = (vf64)TW_SHUFFLE(x, top, TW_ZIP(0));
+  halves[1] = (vf64)TW_SHUFFLE(x, top, TW_ZIP(LANES / 2));
+}
+
 static void requantize_wide(const tw_sums *block, const tw_requantize_wide *how) {
-  enum { DOUBLES = LANES / 2, RAISE = 1 << 17 }; // Raised, so that truncating rounds down.
-  typedef double doubles __attribute__((vector_size(DOUBLES * 8), aligned(8), may_alias));
-  typedef int32_t words __attribute__((vector_size(DOUBLES * 4), aligned(4), may_alias));
-  typedef int16_t shorts __attribute__((vector_size(DOUBLES * 2)));
+  typedef int16_t shorts __attribute__((vector_size(TW_VECTOR_BYTES / 2)));
   const tw_sums b = *block;
   const tw_requantize_wide h = *how;
-  for (size_t at = 0; at < b.columns; at += DOUBLES) {
-    const doubles offset = *(const doubles *)(h.offsets + at),
-                  factor = *(const doubles *)(h.factors + at);
+  // The nudge is under any product's last bit, and so only sends ties up. Beside the rounder a
+  // double's last place is 1, and its low word is the result.
+  const vf64 nudge = (vf64){0} + 0x1p-35, rounder = (vf64){0} + 0x1.8p52;
+  const vi32 low = vi32_splat(h.range.low), high = vi32_splat(h.range.high);
+  for (size_t at = 0; at < b.columns; at += LANES) {
+    vf64 offset[2], factor[2];
+    TW_UNROLLED (size_t i = 0; i < 2; i++) {
+      offset[i] = (vf64)vi8_load(h.offsets + at + i * LANES / 2) - RAISED;
+      factor[i] = (vf64)vi8_load(h.factors + at + i * LANES / 2);
+    }
     for (size_t row = 0, from = at; row < b.rows; row++, from += b.stride) {
-      doubles sum = __builtin_convertvector(*(const words *)(b.sums + from), doubles) + offset;
-      if (h.high_sums)
-        sum += __builtin_convertvector(*(const words *)(h.high_sums + from), doubles) * 256;
-      words value =
-          __builtin_convertvector(sum * factor + (RAISE + 0.5), words) + (h.zero_point - RAISE);
-      value ^= (value ^ h.range.low) & (value < h.range.low);
-      value ^= (value ^ h.range.high) & (value > h.range.high);
-      const shorts out = __builtin_convertvector(value, shorts);
+      vf64 sum[2], more[2];
+      raise_sums(b.sums + from, sum);
+      TW_UNROLLED (size_t i = 0; i < 2; i++) sum[i] += offset[i];
+      if (h.high_sums) {
+        raise_sums(h.high_sums + from, more);
+        TW_UNROLLED (size_t i = 0; i < 2; i++) sum[i] += (more[i] - RAISED) * 256;
+      }
+      TW_UNROLLED (size_t i = 0; i < 2; i++) sum[i] = vf64_fma(sum[i], factor[i], nudge) + rounder;
+      const vi32 value = TW_SHUFFLE((vi32)sum[0], (vi32)sum[1], TW_EVERY_OTHER(0)) + h.zero_point;
+      const shorts out = __builtin_convertvector(vi32_min(vi32_max(value, low), high), shorts);
       int16_t *to = (int16_t *)b.out + row * b.out_stride + at;
-      if (at + DOUBLES <= b.columns)
+      if (at + LANES <= b.columns) {
         memcpy(to, &out, sizeof out);
-      else
-        TW_UNROLLED (size_t i = 0; i + 1 < DOUBLES; i++)
-          if (at + i < b.columns) to[i] = out[i];
+      } else {
+        const shorts kept = out;
+        tw_copy_few(to, &kept, (b.columns - at) * sizeof *to);
+      }
     }
   }
 }
@@ -162,7 +178,9 @@ static void offset(const tw_sums *given, const tw_requantize *how) {
     }
 }
 
-static void rescale(const tw_sums *block, const tw_rescale_rows *how) {
+static void rescale(const tw_sums *given_block, const tw_rescale_rows *given_how) {
+  const tw_sums copied_block = *given_block, *block = &copied_block; // No output can alias these.
+  const tw_rescale_rows copied_how = *given_how, *how = &copied_how;
   const vf32 low = vf32_splat(how->clamp.low), high = vf32_splat(how->clamp.high);
   for (size_t row = 0; row < block->rows; row++) {
     const tw_row_quant quant = how->rows[row * how->row_step];

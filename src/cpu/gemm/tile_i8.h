@@ -38,9 +38,15 @@ TW_INLINE void sum_tile(const size_t rows, const size_t vectors, const size_t we
   const int8_t *w = at->panel;
   size_t k = 0;
   // With few rows, the loop's own instructions would be a large part of it.
+  // One row has too few sums to keep the multipliers busy, so it borrows those of a second.
+  TW_UNROLLED (size_t v = 0; v < vectors; v++)
+    if (rows == 1) sum[1][v] = vi32_splat(0);
   for (; rows <= 2 && k + 4 <= steps; k += 4, w += 4 * step_bytes)
     TW_UNROLLED (size_t i = 0; i < 4; i++)
-      tile_step(rows, vectors, weight_size, a, k + i, w + i * step_bytes, sum);
+      tile_step(rows, vectors, weight_size, a, k + i, w + i * step_bytes,
+                sum + (rows == 1 ? i % 2 : 0));
+  TW_UNROLLED (size_t v = 0; v < vectors; v++)
+    if (rows == 1) sum[0][v] = vi32_add(sum[0][v], sum[1][v]);
   for (uintptr_t ahead = at->ahead; k < steps; k++, w += step_bytes, ahead += ahead_step) {
     if (rows > 2) prefetch(ahead);
     tile_step(rows, vectors, weight_size, a, k, w, sum);
