@@ -48,6 +48,7 @@ twite_status tw_describe_cpu(const char *isa_cap, twite_type precision, tw_cpu *
   if (first) cpu->l1_bytes = tw_min(tw_max(first, 16 << 10), 128 << 10);
   if (second) cpu->l2_bytes = tw_min(tw_max(second, 128 << 10), 4 << 20);
   TW_TRY(tw_choose_isa(isa_cap, found.features, &cpu->isa, error));
+  if (cpu->isa->needs & (TW_CPU_AVX_VNNI | TW_CPU_AVX512_VNNI)) cpu->i8_rate = 52;
   if (found.kind != TW_CPU_ARM) return TWITE_OK;
   // Without a dot product bytes are widened, and the matrix multiply does twice its work.
   if (!(cpu->isa->needs & (TW_CPU_NEON_DOT | TW_CPU_NEON_I8MM))) cpu->i8_rate = cpu->i16_rate;

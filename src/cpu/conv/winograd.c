@@ -318,9 +318,7 @@ static twite_status winograd_compute(const tw_step *step, twite_error *error) {
 }
 
 static bool winograd_accepts(const tw_node *node, const tw_cpu *cpu) {
-  // A dot product of bytes does four times the multiplies that 16-bit operands allow.
-  const tw_types types = TW_TYPE(F32) | (cpu->isa->depthwise_dot ? 0 : TW_BYTES);
-  return node->op == &tw_op_conv && tw_type_in(node->out[0]->type, types) &&
+  return node->op == &tw_op_conv && tw_type_in(node->out[0]->type, TW_TYPE(F32) | TW_BYTES) &&
          tw_winograd_size(node, cpu);
 }
 
