@@ -27,6 +27,8 @@
 #   make fuzz         fuzz each parser for FUZZ_SECONDS; make test-address has a short, seeded pass
 #   make test-arm, test-emulated      on AArch64 under qemu; with AVX-512 and VNNI over SIMDe
 #   make test-cross   the core on 32-bit Arm and on RISC-V, under qemu
+#   make windows, java, web           for those systems; see docs/platforms.md
+#   make test-windows, test-java, test-web, test-musl, check-apple, bench-platforms
 PREFIX ?= /usr/local
 BUILD ?= build
 CMAKE_FLAGS ?=
@@ -248,7 +250,7 @@ wheel:
 test-wheel: wheel
 	scripts/check-wheel build/wheel/*.whl
 
-lint: test-tools
+lint: test-tools lint-java lint-web
 	@$(NEED) clang-format clang-tidy
 	@scripts/need-python $(VENV) requirements/lint.txt
 	@$(call compile,$(BUILD),$(CHECKED))

@@ -31,6 +31,7 @@ elseif(WASI)
   set(TWITE_ONNXRUNTIME_API OFF)
 elseif(APPLE)
   set(twite_os_folders posix bsd apple)
+  set(system_libraries "") # libSystem has them all.
   add_compile_definitions(st_mtim=st_mtimespec) # POSIX's name for when a file was written.
   if(CMAKE_OSX_ARCHITECTURES MATCHES ";")
     message(FATAL_ERROR "Each architecture has its own kernels: build one at a time, and join the "

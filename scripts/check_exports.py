@@ -33,7 +33,7 @@ def public_names() -> dict[str, set[str]]:
 
 def exports(library: Path) -> set[str]:
     if library.suffix == ".dylib":
-        return {name[1:] for name in output_of("llvm-nm", "-gjU", library).split()}
+        return {name[1:] for name in output_of("llvm-nm-22", "-gjU", library).split()}
     tables = output_of("x86_64-w64-mingw32-objdump", "-p", library)
     if needed := {name.lower() for name in re.findall(r"DLL Name: (\S+)", tables)} - SYSTEM_DLLS:
         sys.exit(f"{library} needs {sorted(needed)}")

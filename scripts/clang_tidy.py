@@ -8,21 +8,25 @@ own flags, as a job of its own, so that they spread over the cores.
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-GCC_ONLY = ("-falign-", "-freorder-", "--param", "-mmem")
+GCC_ONLY = ("-falign-", "-freorder-", "--param", "-mmem", "-Wa,")
 # By default the analyser spends most of its time on the few functions that it never finishes.
 EXTRA = ["-Wno-unknown-warning-option", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=50000"]
 
 
 def findings(entry: dict[str, str]) -> str:
+    # A cross compiler's name tells its target. Flags for LLVM itself are for one version of it.
+    command = re.sub(r"^\S*/(\S+-mingw32)-\S+", r"cc --target=\1", entry["command"])
+    command = re.sub(r"-mllvm \S+", "", command).replace("-wasip1", "-wasi")
     flags = [
         flag
-        for flag in shlex.split(entry["command"])[1:]
+        for flag in shlex.split(command)[1:]
         if flag != entry["file"] and not flag.startswith(GCC_ONLY)
     ]
     done = subprocess.run(

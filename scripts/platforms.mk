@@ -6,7 +6,9 @@
 cases = $(if $(CHECK_CASES),$(PYTHON) $(CHECK_CASES) --twite "$(1)" $(2),true)
 LIBRARIES_ONLY := -DTWITE_CLI=OFF -DTWITE_INSTALL=OFF
 PLAIN_TESTS := $(LIBRARIES_ONLY) -DTWITE_TESTS=ON -DTWITE_CMOCKA=OFF
-toolchain = -DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(1).cmake
+# $(call tidy,FOLDER,WORDS) checks the files that `make lint` does not compile.
+tidy = $(NEED) clang-tidy && $(PYTHON) scripts/clang_tidy.py $(1) $(2)
+toolchain = --no-warn-unused-cli -DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(1).cmake
 
 # ---- Windows
 
@@ -23,6 +25,7 @@ test-windows: test-tools
 	@scripts/need-onnxruntime-headers $(ORT_HEADERS)
 	@$(call compile,build/windows,$(MINGW) -DORT_HEADERS="$(abspath $(ORT_HEADERS))",all run_onnxruntime)
 	$(PYTHON) scripts/check_exports.py build/windows
+	$(call tidy,build/windows,/windows/ /windows.c)
 	scripts/with-wine build/windows $(MAKE) --no-print-directory --jobs $(JOBS) --output-sync \
 	  -f scripts/wine.mk PYTHON=$(PYTHON) CHECK_CASES=$(CHECK_CASES)
 
@@ -30,22 +33,20 @@ test-windows: test-tools
 
 # These are about compiling and linking, so they are not optimised.
 UNOPTIMISED := -DCMAKE_BUILD_TYPE=Unoptimised -DCMAKE_C_FLAGS_UNOPTIMISED=-O0
-ZIG = $(abspath $(wildcard $(VENV)/lib/python3*/site-packages/ziglang/zig))
 
 define for_macos
 @$(call compile,build/macos-$(1),$(LIBRARIES_ONLY) $(UNOPTIMISED) $(call toolchain,apple) \
-  -DZIG=$(ZIG) -DCMAKE_SYSTEM_PROCESSOR=$(1) -DTWITE_WERROR=ON -DTWITE_DRIVERS=ON)
+  -DZIG_LIBC="$$(realpath $(VENV)/lib/python3*/site-packages/ziglang/lib/libc)" \
+  -DCMAKE_OSX_ARCHITECTURES=$(1) -DTWITE_WERROR=ON -DTWITE_DRIVERS=ON)
+$(PYTHON) scripts/check_exports.py build/macos-$(1)
 endef
 
-# ZIG can be expanded only once it is installed.
-.PHONY: zig
-zig:
-	@$(NEED) cmake ninja-build
+check-apple:
+	@$(NEED) cmake ninja-build clang-22 lld-22 llvm-22
 	@scripts/need-python $(VENV) requirements/apple.txt
-
-check-apple: zig
-	$(call for_macos,aarch64)
+	$(call for_macos,arm64)
 	$(call for_macos,x86_64)
+	$(call tidy,build/macos-x86_64,os/apple/ os/bsd/ plugin/posix.c)
 
 test-musl:
 	@$(NEED) cmake ninja-build musl-tools
@@ -74,6 +75,7 @@ java:
 # The JVM's checks of JNI mostly just print a warning.
 test-java: java test-tools
 	@$(NEED) junit4
+	$(call tidy,$(BUILD),$(JAVA))
 	@$(PYTHON) tests/binding_models.py $(BUILD)/java/models
 	@$(JAVAC) -cp $(JAR):$(JUNIT) -d $(BUILD)/java/tests $(JAVA)/src/test/java/twite/*.java
 	java -Xcheck:jni -Djava.library.path=$(BUILD) -Dmodels=$(BUILD)/java/models \
@@ -83,6 +85,7 @@ test-java: java test-tools
 
 lint-java:
 	@$(NEED) checkstyle
+	@mkdir -p build
 	checkstyle -c /google_checks.xml $(JAVA)/src bench/platforms/*.java | tee build/checkstyle.log
 	@grep -q 'Audit done' build/checkstyle.log && ! grep -q '^\[' build/checkstyle.log
 
@@ -90,11 +93,18 @@ lint-java:
 
 WASM := $(PLAIN_TESTS) $(call toolchain,wasm)
 TSC := NODE_PATH=/usr/share/nodejs tsc
+WASM_OPT ?= build/binaryen/bin/wasm-opt
+# Packing the data's runs of zeros would only make it compress worse.
+SHRINK := --strip-debug --strip-producers --low-memory-unused --skip-pass memory-packing \
+          -Oz --flatten --rereloop -Oz -Oz
 
 web:
 	@$(NEED) cmake ninja-build clang-22 lld-22 libclang-rt-22-dev-wasm32 wasi-libc node-typescript
 	@command -v npm >/dev/null || $(NEED) npm
+	@$(if $(filter build/%,$(WASM_OPT)),scripts/need-conda build/binaryen binaryen=121)
 	@$(call compile,build/web,$(WASM),twite_web)
+	@[ build/web/twite.wasm -nt build/web/linked.wasm ] || \
+	  $(WASM_OPT) $(SHRINK) build/web/linked.wasm -o build/web/twite.wasm
 	@rm -rf build/web/package build/web/page && mkdir -p build/web/package build/web/page/demo
 	@cp LICENSE bindings/web/package.json bindings/web/twite.js build/web/twite.wasm build/web/package
 	@$(TSC) --allowJs --declaration --emitDeclarationOnly --target es2022 --module es2022 \
@@ -107,6 +117,7 @@ test-web: web test-tools
 	@$(NEED) chromium-headless-shell
 	@scripts/need-python $(VENV) requirements/web.txt
 	@$(call compile,build/web,$(WASM))
+	$(call tidy,build/web,os/wasi/ bindings/web/ requantize.simd.c)
 	@$(PYTHON) tests/binding_models.py build/web/models
 	@rm -rf build/web/app && mkdir build/web/app && cp tests/web/package.json tests/web/typed.ts build/web/app
 	cd build/web/app && npm install --offline --silent --no-audit ../twite-*.tgz

@@ -59,12 +59,8 @@ set(plain ${sources})
 list(FILTER plain INCLUDE REGEX /src/ops/)
 set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS
   "$<$<C_COMPILER_ID:GNU>:-falign-functions=1;-falign-jumps=1;-falign-labels=1;-freorder-blocks-algorithm=simple>")
-if(WASI) # Every page that uses it must download it.
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-Oz;-Wno-pass-failed>")
-  set(hot ${sources})
-  list(REMOVE_ITEM hot ${cold})
-  list(FILTER hot INCLUDE REGEX "/src/cpu/|/runtime/execute")
-  set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+if(WASI)
+  include(${PROJECT_SOURCE_DIR}/cmake/wasm_size.cmake)
 endif()
 file(GLOB_RECURSE all_files CONFIGURE_DEPENDS *.[ch] *.cmake ${PROJECT_SOURCE_DIR}/include/*.h)
 string(SHA256 facts "${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION} ${CMAKE_C_FLAGS} \

@@ -1,10 +1,10 @@
-# twite.wasm: the core, the picture routines and glue.c, for twite.js.
+# The module for twite.js: the core, the picture routines and glue.c. `make web` then shrinks it.
 set(media ${PROJECT_SOURCE_DIR}/libs/media)
 add_executable(twite_web glue.c ${media}/picture.c ${media}/resize.c)
 target_link_libraries(twite_web PRIVATE twite_static)
 target_compile_options(twite_web PRIVATE -ffp-contract=off)
 set_target_properties(twite_web PROPERTIES
-  OUTPUT_NAME twite.wasm
+  OUTPUT_NAME linked.wasm
   SUFFIX ""
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/twite.js)
@@ -15,4 +15,4 @@ file(READ twite.js script)
 string(REGEX MATCHALL "(twite|web)_[a-z_]+[(]" names "${script}")
 list(TRANSFORM names REPLACE "(.+)[(]" "LINKER:--export=\\1")
 target_link_options(twite_web PRIVATE -mexec-model=reactor LINKER:--max-memory=2147483648 ${names}
-                    $<$<CONFIG:Release>:LINKER:--strip-all,--compress-relocations>)
+                    $<$<CONFIG:Release>:LINKER:--strip-debug>)

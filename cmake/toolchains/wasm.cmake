@@ -10,6 +10,7 @@ if(NOT CMAKE_C_COMPILER OR CMAKE_C_COMPILER MATCHES "^/usr/bin/")
 endif()
 set(CMAKE_C_COMPILER_TARGET wasm32-wasip1)
 string(APPEND CMAKE_C_FLAGS_INIT " -msimd128")
-# The stack lies first in memory, so that running out of it traps and overwrites nothing.
-string(APPEND CMAKE_EXE_LINKER_FLAGS_INIT " -Wl,--stack-first,-z,stack-size=1048576")
+# The stack lies first in memory, so that running out of it traps and overwrites nothing. Clang
+# would otherwise run whichever wasm-opt it finds.
+string(APPEND CMAKE_EXE_LINKER_FLAGS_INIT " --no-wasm-opt -Wl,--stack-first,-z,stack-size=786432")
 set(CMAKE_CROSSCOMPILING_EMULATOR node ${CMAKE_CURRENT_LIST_DIR}/../../tests/web/wasi.js)

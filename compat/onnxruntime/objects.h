@@ -173,7 +173,7 @@ OrtStatus *ort_take_output(const port *output, const twite_tensor *result, OrtVa
 // Where a model came from, so that it can be opened again.
 typedef struct source source;
 
-OrtStatus *ort_source_of_path(const ORTCHAR_T *path, source **made);
+OrtStatus *ort_source_of_path(const ORTCHAR_T *given, source **made);
 // The bytes are copied. External data is read from `folder`, if that is not null.
 OrtStatus *ort_source_of_bytes(const void *bytes, size_t size, const char *folder, source **made);
 OrtStatus *ort_open_source(source *from, twite_model_options options, twite_model **model);

@@ -38,7 +38,7 @@ void tw_loader_list(const char *folder, void (*found)(void *context, char *name)
   (void)snprintf(pattern, sizeof pattern, "%s\\*", folder);
   wchar_t *wide = to_utf16(pattern);
   WIN32_FIND_DATAW file;
-  const HANDLE search = wide ? FindFirstFileW(wide, &file) : INVALID_HANDLE_VALUE;
+  HANDLE search = wide ? FindFirstFileW(wide, &file) : INVALID_HANDLE_VALUE;
   free(wide);
   if (search == INVALID_HANDLE_VALUE) return;
   do { // NTFS keeps them sorted.
@@ -54,7 +54,7 @@ void *tw_loader_open(const char *path, char *cause, size_t size) {
   DWORD mode;
   SetThreadErrorMode(SEM_FAILCRITICALERRORS, &mode); // Or a damaged file would bring up a dialog.
   // What it needs is looked for beside it and the program, and never in the current folder.
-  const HMODULE library =
+  HMODULE library =
       wide ? LoadLibraryExW(wide, NULL,
                             LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS)
            : NULL;

@@ -20,6 +20,7 @@ typedef struct function {
 static wide logistic(wide x) { return (x < 0 ? expl(x) : 1) / (1 + expl(-fabsl(x))); }
 static wide softplus(wide x) { return fmaxl(x, 0) + log1pl(expl(-fabsl(x))); }
 static wide elu(wide x) { return x < 0 ? expm1l(x) : x; }
+static wide area_cosine(wide x) { return x < 1 ? NAN : acoshl(x); } // musl's may give a number.
 static wide rsqrt(wide x) { return 1 / sqrtl(x); }
 static wide cube(wide x) { return x * x * x; }
 static wide half_power(wide x) { return isinf(x) || x == 0 ? fabsl(x) : sqrtl(x); }
@@ -46,7 +47,7 @@ static function functions[] = {
     ROW(COSH, 4, 4, coshl),
     ROW(TANH, 10, 4, tanhl),
     ROW(ASINH, 5, 5, asinhl),
-    ROW(ACOSH, 5, 5, acoshl),
+    ROW(ACOSH, 5, 5, area_cosine),
     ROW(ATANH, 5, 5, atanhl),
     ROW(POW, 1, 1, .of_two = powl),
     ROW(CUBE, 2, 2, cube),
@@ -138,9 +139,9 @@ static void check_width(const function *f, bool is_single, uint64_t seed) {
     run_loop(isa, f->loop, is_single, x, y, got);
     for (size_t i = 0; i < COUNT; i++)
       if (error_of(got[i], want[i], is_single) > bound)
-        fail_msg("%s, float%d: at %a and %a, %a is %.2f units from %La", isa->name,
+        fail_msg("%s, float%d: at %a and %a, %a is %.2f units from %a", isa->name,
                  is_single ? 32 : 64, x[i], y[i], got[i], error_of(got[i], want[i], is_single),
-                 want[i]);
+                 (double)want[i]);
   }
 }
 

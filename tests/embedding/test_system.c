@@ -43,7 +43,7 @@ static void paths_may_be_long_and_in_any_script(twite_piece demo) {
   save(host_join(path, root, name), (twite_piece){"not a model", 11});
   save(path, demo);
   twite_model *model;
-  twite_session *session;
+  twite_session *session = NULL;
   need(!twite_model_open(path, NULL, &model, &error), error.message);
   twite_destination found;
   need(twite_find_destination(path, &found) && strstr(found.path, "模型 🐦"),
@@ -97,7 +97,7 @@ static void external_data_lies_in_the_models_folder(void) {
   save(host_join(data, root, "ü/d/é.bn"), (twite_piece){&value, sizeof value});
   save(host_join(path, root, "ü/model.onnx"), (twite_piece){inside, sizeof inside - 1});
   twite_model *model;
-  twite_session *session;
+  twite_session *session = NULL;
   need(!twite_model_open(path, NULL, &model, &error) &&
            !twite_session_create(model, NULL, &session, &error) &&
            !twite_session_run(session, &error),

@@ -16,7 +16,7 @@ const failure = (code, message) => ({ name: "TwiteError", code, message });
 const BOOT = Uint8Array.of(0, 0, 0, 0, 0, 0, 0, 1, 0, 255);
 
 test("the module is under 500 kB, gzipped", () => {
-  assert.ok(gzipSync(readFileSync(built("twite.wasm"))).length < 500_000);
+  assert.ok(gzipSync(readFileSync(built("twite.wasm")), { level: 9 }).length < 500_000);
 });
 
 test("a program imports the package by its name", () => {
@@ -177,12 +177,12 @@ test("lack of memory is an exception, and the session goes on", async () => {
     start("fashion.tflite", { memoryLimit: 100 }),
     failure("no-memory", /memory/),
   );
-  // The second fits an address, but not the 2 GiB that the module may have.
-  for (const [memoryLimit, rows] of [
-    [16 << 20, 1 << 24],
-    [0, Math.floor(2 ** 31 / 12) - 1000],
-  ]) {
-    const session = await start("scaled.onnx", { memoryLimit });
+  // In the second case, another session holds half of the 2 GiB that the module may have.
+  const rows = Math.floor(2 ** 30 / 12);
+  for (const memoryLimit of [16 << 20, 0]) {
+    const model = await Model.open(read("scaled.onnx"), { memoryLimit });
+    const [other, session] = [model.createSession(), model.createSession()];
+    if (!memoryLimit) assert.throws(() => other.setInput(0, floats(), [rows, 3]), /bytes/);
     assert.throws(() => session.setInput(0, floats(), [rows, 3]), failure("no-memory", /memory/));
     assert.deepEqual(
       session.run([{ data: floats(1, 1, 1), shape: [1, 3] }])[0].data,

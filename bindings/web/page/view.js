@@ -119,6 +119,7 @@ export function showTimes({ open, run, multiplies, layers }) {
     ),
   );
 
+  part("layer-count").textContent = `${layers.length} in all`;
   part("strip").replaceChildren();
   part("layers").replaceChildren();
   layers.forEach(({ operator, nodes, name, shape, milliseconds }, i) => {

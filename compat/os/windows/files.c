@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <io.h>
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
 static HANDLE handle_of(int file) { return (HANDLE)_get_osfhandle(file); }
 static uint64_t joined(DWORD high, DWORD low) { return (uint64_t)high << 32 | low; }
 
@@ -36,7 +37,7 @@ int os_open_to_read(const char *path) {
   wchar_t *wide = to_utf16(path);
   errno = ENOMEM;
   if (!wide) return -1;
-  const HANDLE handle =
+  HANDLE handle =
       CreateFileW(wide, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
                   OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
   const DWORD cause = GetLastError();

@@ -22,9 +22,10 @@ TW_INLINE vi32 requantized(const tw_rounding rounding, const vcolumns *c, vi32 x
   if (rounding == TW_ROUND_POSITIVE)
     return vi32_scale_down(x, moved, c->factor.multiplier, addends, c->cut[2]);
   if (rounding == TW_ROUND_SIGNED)
-    return vi32_shift_right(vi32_lower_if_less(vi32_scale(x, moved, c->factor.multiplier, addends),
-                                               x, (vi32) - (vu32)c->offset),
-                            c->cut[2]);
+    return vi32_shift_to_bytes(
+        vi32_lower_if_less(vi32_scale(x, moved, c->factor.multiplier, addends), x,
+                           (vi32) - (vu32)c->offset),
+        c->cut[2]);
   return by_whole_rule(rounding, c, vi32_add(x, c->offset));
 }
 

@@ -5,12 +5,19 @@
 #include "cpu/simd/vector.h"
 
 // The sums, a row of weights and a broadcast must all stay in registers.
-enum { TILE_ROWS = 6, TILE_VECTORS = TW_VECTOR_REGISTERS / 8, PANEL = TILE_VECTORS * LANES };
+#ifdef TW_LOADS_FIRST // Then every row's broadcast takes one, and a second step would take more.
+#define TILES_OF(X, v) X(1, v) X(2, v) X(3, v) X(4, v)
+enum { TILE_ROWS = 4 };
+#else
+#define TILES_OF(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
+enum { TILE_ROWS = 6 };
+#endif
+enum { TILE_VECTORS = TW_VECTOR_REGISTERS / 8, PANEL = TILE_VECTORS * LANES };
 // For a tw_weight_format.
 #define FLOAT_TILE .tile_rows = TILE_ROWS, .tile_columns = PANEL, .tile_depth = 1
 
 // A step of a wide tile is long enough to hide the loop's own instructions.
-#if TW_VECTOR_BYTES == 64 || defined(TW_HAS_LANES)
+#if TW_VECTOR_BYTES == 64 || defined(TW_HAS_LANES) || defined(TW_LOADS_FIRST)
 #define TILE_LOOP for
 #else
 #define TILE_LOOP _Pragma("GCC unroll 2") for
@@ -31,7 +38,6 @@ TW_INLINE size_t vectors_for(size_t columns) {
 }
 
 // X(rows, vectors) for every tile.
-#define TILES_OF(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
 #define NARROW_TILES(X) TILES_OF(X, 1) TILES_OF(X, 2)
 #if TW_VECTOR_REGISTERS == 32
 #define TILES(X) NARROW_TILES(X) TILES_OF(X, 3) TILES_OF(X, 4)

@@ -7,6 +7,11 @@
 TW_INLINE vi32 vi32_shift_right(vi32 x, vi32 counts) { return x >> counts; }
 #endif
 
+// The same for counts up to 22, where a result beyond ±256 may be cut off there.
+#ifndef TW_HAS_SHIFT_TO_BYTES
+TW_INLINE vi32 vi32_shift_to_bytes(vi32 x, vi32 counts) { return vi32_shift_right(x, counts); }
+#endif
+
 // A tw_factor in each lane, with a zero point to add.
 typedef struct vfactor {
   vi32 multiplier, left, right_less_one, is_unshifted, zero, rounder;
@@ -56,7 +61,7 @@ TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, vi32 multiplier, vaddends addends)
 }
 TW_INLINE vi32 vi32_moved(vi32 x) { return x; }
 
-// The same shifted right, by at least 1.
+// The same shifted right by at least 1, as vi32_shift_to_bytes does.
 TW_INLINE vi32 vi32_scale_down(vi32 x, vi32 moved, vi32 multiplier, vaddends addends, vi32 right) {
   return vi32_shift_right(vi32_scale(x, moved, multiplier, addends), right);
 }

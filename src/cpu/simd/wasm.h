@@ -7,6 +7,7 @@
 #include <wasm_simd128.h>
 
 #define TW_VECTOR_REGISTERS 16 // The host allots them, and x86 has no more.
+#define TW_LOADS_FIRST // V8 does all the loads of a loop's body before any of its arithmetic.
 
 #define TW_HAS_ROUNDING
 TW_INLINE vf32 vf32_round(vf32 x) { return (vf32)wasm_f32x4_nearest((v128_t)x); }
@@ -78,10 +79,64 @@ TW_INLINE vi8 vi8_look_up(const uint8_t table[256], vi8 index) {
   return found;
 }
 
+// With the intrinsics, clang widens a loop's constant operand beforehand and then needs a whole
+// 64-bit multiply, which neither x86 nor Arm has.
+#define WHOLE_PRODUCTS(half)                                                                       \
+  TW_INLINE vu64 half##_products(vi32 a, vi32 b) {                                                 \
+    vu64 products;                                                                                 \
+    __asm__("local.get %1\nlocal.get %2\ni64x2.extmul_" #half "_i32x4_s\nlocal.set %0"             \
+            : "=r"(products)                                                                       \
+            : "r"(a), "r"(b));                                                                     \
+    return products;                                                                               \
+  }
+WHOLE_PRODUCTS(low)
+WHOLE_PRODUCTS(high)
+TW_INLINE vi32 upper_halves(vu64 low, vu64 high) {
+  return wasm_i32x4_shuffle((v128_t)low, (v128_t)high, 1, 3, 5, 7);
+}
+
 TW_INLINE vi32 vi32_mul_q31(vi32 x, vi32 multiplier) {
-  const vi64 low = ((vi64)wasm_i64x2_extmul_low_i32x4(x, multiplier) + (1 << 30));
-  const vi64 high = ((vi64)wasm_i64x2_extmul_high_i32x4(x, multiplier) + (1 << 30));
-  return wasm_i32x4_shuffle((v128_t)((vu64)low >> 31), (v128_t)((vu64)high >> 31), 0, 2, 4, 6);
+  return upper_halves((low_products(x, multiplier) + (1 << 30)) << 1,
+                      (high_products(x, multiplier) + (1 << 30)) << 1);
+}
+
+// Its shifts take one count for all the lanes. So a multiply makes the counts equal, after a clamp
+// that keeps it from overflowing. The powers of two come from floats' exponents.
+#define TW_HAS_SHIFT_TO_BYTES
+TW_INLINE vi32 power_of_two(vi32 power) {
+  return (vi32)((vf32)((power + 127) << 23) + 0x1p23F) - (vi32)vf32_splat(0x1p23F);
+}
+TW_INLINE vi32 vi32_shift_to_bytes(vi32 x, vi32 counts) {
+  const vi32 limit = power_of_two(counts) << 8;
+  return (vi32_max(vi32_min(x, limit), -limit) * power_of_two(22 - counts)) >> 22;
+}
+
+// What is added before the product and after it joins the constant that rounds.
+#define TW_HAS_SCALER
+typedef struct vaddends {
+  vi32 low, high; // Of 64 bits each.
+} vaddends;
+
+TW_INLINE vaddends vaddends_of(vi32 before, vi32 multiplier, vi32 after) {
+  const vi32 lowered = vi32_splat(INT32_MIN);
+  return (vaddends){
+      (vi32)(low_products(before, multiplier) - low_products(after, lowered) + (1 << 30)),
+      (vi32)(high_products(before, multiplier) - high_products(after, lowered) + (1 << 30))};
+}
+
+TW_INLINE vi32 vi32_moved(vi32 x) { return x; }
+
+TW_INLINE vi32 vi32_scale(vi32 x, vi32 moved, vi32 multiplier, vaddends addends) {
+  (void)moved;
+  return upper_halves((low_products(x, multiplier) + (vu64)addends.low) << 1,
+                      (high_products(x, multiplier) + (vu64)addends.high) << 1);
+}
+
+TW_INLINE vi32 vi32_scale_down(vi32 x, vi32 moved, vi32 multiplier, vaddends addends, vi32 right) {
+  (void)moved;
+  const vi32 halved = upper_halves(low_products(x, multiplier) + (vu64)addends.low,
+                                   high_products(x, multiplier) + (vu64)addends.high);
+  return vi32_shift_to_bytes(halved, right - 1);
 }
 
 TW_INLINE vi32 vi32_dot_pairs(vi32 sum, vi16 a, vi16 b) {

@@ -50,7 +50,7 @@ void host_protect(void *pages, size_t size, bool is_out_of_reach) {
 }
 
 size_t host_threads(void) {
-  const HANDLE all = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
+  HANDLE all = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
   THREADENTRY32 thread = {.dwSize = sizeof thread};
   size_t count = 0;
   for (BOOL more = Thread32First(all, &thread); more; more = Thread32Next(all, &thread))

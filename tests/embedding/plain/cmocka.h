@@ -50,3 +50,4 @@ static inline int run_each_test(const struct CMUnitTest *tests, size_t count) {
 #define _cmocka_run_group_tests(name, tests, count, setup, teardown) run_each_test(tests, count)
 #define cmocka_run_group_tests(tests, setup, teardown)                                             \
   run_each_test(tests, sizeof(tests) / sizeof *(tests))
+#define cmocka_run_group_tests_name(name, ...) cmocka_run_group_tests(__VA_ARGS__)

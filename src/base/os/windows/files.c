@@ -76,7 +76,7 @@ int tw_open_path(const char *path, DWORD access, DWORD creation, void *permissio
   wchar_t wide[TWITE_PATH_BYTES];
   if (!tw_widen_path(path, wide)) return -1;
   SECURITY_ATTRIBUTES security = {sizeof security, permissions, FALSE};
-  const HANDLE handle =
+  HANDLE handle =
       CreateFileW(wide, access, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, &security,
                   creation, FILE_FLAG_BACKUP_SEMANTICS /* Folders open too. */, NULL);
   if (!tw_succeeded(handle != INVALID_HANDLE_VALUE)) return -1;
@@ -85,6 +85,7 @@ int tw_open_path(const char *path, DWORD access, DWORD creation, void *permissio
   return file;
 }
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
 HANDLE tw_handle_of(int file) { return file < 0 ? NULL : (HANDLE)_get_osfhandle(file); }
 
 bool tw_is_separator(char letter) { return letter == '/' || letter == '\\'; }
@@ -149,7 +150,7 @@ size_t tw_mapping_unit(void) {
 }
 
 const void *tw_map_pages(int file, uint64_t offset, size_t size) {
-  const HANDLE section = CreateFileMappingW(tw_handle_of(file), NULL, PAGE_READONLY, 0, 0, NULL);
+  HANDLE section = CreateFileMappingW(tw_handle_of(file), NULL, PAGE_READONLY, 0, 0, NULL);
   if (!tw_succeeded(section != NULL)) return NULL;
   const void *pages =
       MapViewOfFile(section, FILE_MAP_READ, (DWORD)(offset >> 32), (DWORD)offset, size);

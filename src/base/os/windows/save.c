@@ -96,9 +96,8 @@ static bool replace_mapped(const wchar_t *from, const wchar_t *to) {
     MoveFileW(aside, to);
     return false;
   }
-  const HANDLE old =
-      CreateFileW(aside, DELETE, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
-                  OPEN_EXISTING, FILE_FLAG_DELETE_ON_CLOSE, NULL);
+  HANDLE old = CreateFileW(aside, DELETE, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+                           NULL, OPEN_EXISTING, FILE_FLAG_DELETE_ON_CLOSE, NULL);
   if (old != INVALID_HANDLE_VALUE) CloseHandle(old);
   return true;
 }

@@ -27,6 +27,7 @@ static unsigned __stdcall begin(void *self) {
 
 int tw_thread_start(tw_thread *thread, void (*work)(void *argument), void *argument) {
   *thread = (tw_thread){.work = work, .argument = argument};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   thread->id = (HANDLE)_beginthreadex(NULL, 0, begin, thread, 0, NULL);
   return thread->id ? 0 : EAGAIN;
 }

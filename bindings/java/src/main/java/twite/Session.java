@@ -98,7 +98,7 @@ public final class Session implements AutoCloseable {
     Native.setStrings(live(), index, joined.toByteArray(), sizes);
   }
 
-  /** Has later runs read an input from a direct buffer, with no copy, until it is set or resized. */
+  /** Has later runs read an input from a direct buffer, with no copy, until it is set again. */
   public synchronized void bindInput(int index, Buffer data) {
     bindInput(index, data, input(index).shape());
   }

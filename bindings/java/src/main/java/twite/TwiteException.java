@@ -16,7 +16,7 @@ public final class TwiteException extends RuntimeException {
     NO_MEMORY,
     /** A file could not be read, or a thread not started. */
     SYSTEM,
-    /** See {@link Session#cancel}. */
+    /** Another thread cancelled the run. */
     CANCELLED
   }
 

@@ -268,7 +268,7 @@ public class ApiTest {
   @Test
   public void useAfterCloseIsAnException() {
     Model model = Model.open(path("fixed.onnx"));
-    Session session = model.createSession();
+    final Session session = model.createSession();
     model.close();
     model.close();
     assertThrows(IllegalStateException.class, model::inputs);
