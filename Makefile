@@ -176,6 +176,7 @@ endef
 
 test-cross: all test-tools
 	$(call on_cpu,build/arm32,arm-linux-gnueabihf,armhf,qemu-arm -cpu cortex-a7)
+	qemu-arm -cpu cortex-r5f build/arm32/tests/embedding/test_port # It has no NEON.
 	$(call on_cpu,build/riscv,riscv64-linux-gnu,riscv64,qemu-riscv64)
 	[ "$$(uname -m)" != x86_64 ] || TWITE="qemu-x86_64 -cpu Haswell $(BUILD)/twite" \
 	  $(PYTHON) -m pytest tests/differential/test_subnormals.py

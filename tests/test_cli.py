@@ -103,6 +103,7 @@ def test_bad_array(words):
         (2, "no model", "run"),
         (2, "after -i", "run model x.npy"),
         (2, "--threads", "run model --threads 0"),
+        (2, "--precision", "run model --precision f8"),
         (2, "--profile", "run model --profile"),
     ],
 )

@@ -11,6 +11,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from .. import models
 from ..oracle import Oracle, consult, distance, rms
@@ -23,6 +24,7 @@ from .runners import TARGETS, Target
 PUBLISHED = """blazeface-f16.tflite face-mesh-f16.tflite kws-int8.tflite mobilenet-v2-uint8.tflite
 movenet-lightning-int8.tflite vww-int8.tflite resnet8-f32.tflite resnet8-int8.tflite
 yamnet-int8.tflite ultraface-rfb-f32.onnx yunet-f32.onnx"""
+LARGE_BYTES = 25 << 20
 FLOAT16_SLACK = 100  # Times the oracle's bound, which makes a tenth of an output's RMS.
 
 
@@ -36,7 +38,10 @@ class Count:
 
 
 def suits(name: str, task: Task) -> bool:
-    """Twite's float32 code is the same on every AArch64 set, so it is counted on one."""
+    """Twite's float32 code is the same on every AArch64 set, so it is counted on one. The largest
+    networks take qemu minutes each, and are counted only beside a peer."""
+    if not TARGETS[name].has_peer and task.path.stat().st_size > LARGE_BYTES:
+        return False
     return name != "f16" if task.integer else name in ("neondot", "f16", "arm32")
 
 
@@ -106,7 +111,7 @@ def main() -> int:
     parser.add_argument("--alone", action="store_true", help="leave out the peers")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    paths = {}
+    paths: dict[str, Path] = {}
     for kind in models.FORMATS:
         paths |= models.generated(None, kind)
         for name, path in models.published(kind).items():

@@ -29,9 +29,9 @@ def ends_in_branch(block: Block) -> bool:
 def read_blocks(path: Path, is_aarch64: bool = True) -> list[Block]:
     """What count_blocks.c wrote, the busiest first. Blocks that qemu cut are joined."""
     found: dict[int, Block] = {}
-    for address, runs, length, function, code in map(str.split, path.read_text().splitlines()):
-        earlier = found[int(address)].runs if int(address) in found else 0
-        found[int(address)] = Block(int(runs) + earlier, int(length), function, bytes.fromhex(code))
+    for start, runs, length, function, code in map(str.split, path.read_text().splitlines()):
+        earlier = found[int(start)].runs if int(start) in found else 0
+        found[int(start)] = Block(int(runs) + earlier, int(length), function, bytes.fromhex(code))
     for address in sorted(found) if is_aarch64 else []:
         while not ends_in_branch(block := found[address]):
             rest = found.get(address + len(block.code))

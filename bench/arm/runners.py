@@ -108,8 +108,9 @@ def root_for(target: Target) -> Path:
 
 def prepare() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
-    plugin = ["cc", "-O2", "-shared", "-fPIC", HERE / "count_blocks.c", "-o", PLUGIN]
-    subprocess.run(plugin, check=True)
+    subprocess.run(
+        ["cc", "-O2", "-shared", "-fPIC", HERE / "count_blocks.c", "-o", PLUGIN], check=True
+    )
     for peer in PEERS.values():
         build_peer(peer)
     for target in TARGETS.values():
@@ -117,7 +118,7 @@ def prepare() -> None:
 
 
 def count(target: Target, command: list[str | Path], out: Path) -> list[Block]:
-    qemu = [target.qemu, "-cpu", target.cpu, "-L", root_for(target)]
+    qemu = [target.qemu, "-cpu", target.cpu, "-L", str(root_for(target))]
     quiet = {**os.environ, "TWITE_ISA": "", "ORT_DISABLE_TELEMETRY": "1"}
     done = subprocess.run(
         [*qemu, "-plugin", f"{PLUGIN},out={out}", *command],

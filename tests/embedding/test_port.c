@@ -5,10 +5,15 @@
 #include "base/os/files.h"
 #include "base/os/system.h"
 #include "base/pool.h"
+#include "cpu/isa.h"
 
 #include <fenv.h>
 #include <string.h>
 #include <unistd.h>
+
+#if defined(__arm__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
 
 static const char DEMO[] = "demo/fashion.tflite";
 enum { PIXELS = 28 * 28, CLASSES = 10 };
@@ -111,7 +116,18 @@ static void the_float_mode_is_set_and_restored(void) {
   (void)fesetround(FE_TONEAREST);
 }
 
+// TWITE_ISA is only a cap, so a build that had lost NEON would pass every other test.
+static void neon_is_used_where_the_cpu_has_it(void) {
+#if defined(__arm__) && defined(__linux__)
+  const tw_isa *isa = NULL;
+  need(!tw_choose_isa(NULL, tw_probe_processor().features, &isa, NULL), "choose a set");
+  need(strcmp(isa->name, getauxval(AT_HWCAP) & HWCAP_ARM_NEON ? "neon" : "portable") == 0,
+       "use NEON just where the CPU has it");
+#endif
+}
+
 int main(void) {
+  neon_is_used_where_the_cpu_has_it();
   a_model_opens_at_any_offset();
   sizes_do_not_wrap();
   the_pool_takes_more_tasks_than_16_bits_count();

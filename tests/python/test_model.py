@@ -161,6 +161,16 @@ def test_what_cannot_be_opened(tmp_path):
         twite.load(3)
     with pytest.raises(ValueError, match="threads"):
         twite.load(models.countdown(), threads=0)
+    with pytest.raises(ValueError, match="precision"):
+        twite.load(models.countdown(), precision="half")
+
+
+def test_float16_is_a_choice_on_any_cpu():
+    """Float16 holds these sums. tests/core/test_float16.c has the rounding, under qemu too."""
+    g, weights = OnnxGraph(), np.arange(48, dtype=np.float32).reshape(3, 16)
+    file = g.finish(g.MatMul(g.input([2, 3]), weights)).SerializeToString()
+    model = pickle.loads(pickle.dumps(twite.load(file, precision="f16")))
+    assert_array_equal(model(A), A @ weights)
 
 
 def test_signatures():

@@ -13,9 +13,9 @@ TW_INLINE void step_of_pair(const size_t rows, const size_t v, const bool is_pai
                             const int8_t *w, vi32 sum[TILE_ROWS][TILE_VECTORS]) {
   (void)weight_size; // Always 1.
   const vi8 weights[] = {vi8_load(w), vi8_load(w + is_pair * sizeof(vi8))};
-  TW_UNROLLED (size_t i = 0; i <= is_pair; i++)
+  TW_UNROLLED (size_t i = 0; i < 2; i++)
     TW_UNROLLED (size_t r = 0; r < rows; r++)
-      sum[r][v + i] = vi32_dot_lane(sum[r][v + i], weights[i], x[r], lane);
+      if (i <= is_pair) sum[r][v + i] = vi32_dot_lane(sum[r][v + i], weights[i], x[r], lane);
 }
 
 #else
@@ -35,13 +35,15 @@ TW_INLINE void step_of_pair(const size_t rows, const size_t v, const bool is_pai
     weights[0] = vshrq_n_s16(vshlq_n_s16(both, 8), 8);
     weights[1] = both >> 8;
   } else {
-    TW_UNROLLED (size_t i = 0; i <= is_pair; i++) weights[i] = (vi16)vi8_load(w + i * sizeof(vi8));
+    TW_UNROLLED (size_t i = 0; i < 2; i++)
+      weights[i] = (vi16)vi8_load(w + (i && is_pair) * sizeof(vi8));
   }
   TW_UNROLLED (size_t k = 0; k < 2; k++)
-    TW_UNROLLED (size_t i = 0; i <= is_pair; i++)
+    TW_UNROLLED (size_t i = 0; i < 2; i++)
       TW_UNROLLED (size_t r = 0; r < rows; r++)
-        sum[r][v + i] = vi32_widen_lane(sum[r][v + i], weights[weight_size == 1 ? k : i],
-                                        weight_size == 1 ? i : k, x[r], 2 * lane + k);
+        if (i <= is_pair)
+          sum[r][v + i] = vi32_widen_lane(sum[r][v + i], weights[weight_size == 1 ? k : i],
+                                          weight_size == 1 ? i : k, x[r], 2 * lane + k);
 }
 
 #endif

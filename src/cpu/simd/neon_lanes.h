@@ -62,17 +62,11 @@ TW_INLINE vf32 vf32_fma_lane(vf32 sum, vf32 w, vf32 x, const size_t lane) {
 
 // Widens the low half of `w`, or the high one.
 TW_INLINE vi32 vi32_widen_lane(vi32 sum, vi16 w, const bool is_high, vi16 x, const size_t lane) {
-#ifdef __clang__ // It copies `x` for each use in assembly that limits its registers, and then
-                 // spills.
-  sum = vmlal_n_s16(sum, is_high ? vget_high_s16(w) : vget_low_s16(w), x[lane]);
-  __asm__ volatile("" : "+w"(sum));
-#else
   if (is_high) {
     BY_HALFWORD(HIGH_LANE)
   } else {
     BY_HALFWORD(LOW_LANE)
   }
-#endif
   return sum;
 }
 

@@ -130,9 +130,9 @@ TW_INLINE void step(const size_t rows, const size_t vectors, const vf16 *x, cons
   TW_UNROLLED (size_t v = 0; v < vectors; v += 2) {
     const size_t count = tw_min(vectors - v, 2);
     const vf16 weights[] = {vf16_load(w + v * HALVES), vf16_load(w + (v + count - 1) * HALVES)};
-    TW_UNROLLED (size_t i = 0; i < count; i++)
+    TW_UNROLLED (size_t i = 0; i < 2; i++)
       TW_UNROLLED (size_t r = 0; r < rows; r++)
-        sum[r][v + i] = vf16_fma_lane(sum[r][v + i], weights[i], x[r], lane);
+        if (i < count) sum[r][v + i] = vf16_fma_lane(sum[r][v + i], weights[i], x[r], lane);
   }
 }
 
