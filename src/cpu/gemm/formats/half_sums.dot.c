@@ -73,13 +73,20 @@ TW_INLINE void narrow_run(const float *from, size_t count, float16_t *to) {
   if (i < count) narrow_vectors(1, from + count - HALVES, to + count - HALVES);
 }
 
-// `length` is that of the rows' runs, perhaps with a range that the compiler knows.
-TW_INLINE void narrow_runs(const tw_rows *rows, size_t length, float16_t *scratch) {
-  const size_t depth = rows->segments * length;
+// A short run, such as a line of a picture's window, is one or two vectors and needs no loop.
+TW_INLINE void narrow_runs(const bool are_short, const tw_rows *rows, float16_t *scratch) {
+  const size_t length = rows->length, depth = rows->segments * length;
   for (size_t s = 0; s < rows->segments; s++) {
     float16_t *to = scratch + s * length;
-    for (size_t r = 0; r < rows->count; r++, to += depth)
-      narrow_run(rows->starts[s * rows->stride + r], length, to);
+    for (size_t r = 0; r < rows->count; r++, to += depth) {
+      const float *from = rows->starts[s * rows->stride + r];
+      if (are_short) {
+        narrow_vectors(1, from, to);
+        narrow_vectors(1, from + length - HALVES, to + length - HALVES);
+      } else {
+        narrow_run(from, length, to);
+      }
+    }
   }
 }
 
@@ -89,10 +96,10 @@ static void load_rows(tw_gemm_block *b) {
   b->column_step = tw_round_up(b->matrix->columns, WIDE_PANEL);
   if (rows.are_dense)
     narrow_run(rows.starts[0], rows.count * rows.length, to);
-  else if (rows.length > HALVES && rows.length <= 2 * HALVES) // A line of a picture's window.
-    narrow_runs(&rows, rows.length, to); // NOLINT(bugprone-branch-clone): it needs no loop.
+  else if (rows.length >= HALVES && rows.length <= (size_t)2 * HALVES)
+    narrow_runs(true, &rows, to);
   else
-    narrow_runs(&rows, rows.length, to);
+    narrow_runs(false, &rows, to);
 }
 
 // One panel's part of the work, and the place of its next tile.
