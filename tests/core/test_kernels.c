@@ -1,4 +1,5 @@
 // Each fast kernel against the reference, on every instruction set that this CPU has.
+#include "cpu/conv/depthwise_squares.h"
 #include "ops/linear/product.h"
 #include "runtime/session.h"
 #include "support/recipes.h"
@@ -13,7 +14,8 @@ typedef struct trial {
   bool by_element;     // Each float's error is held to its own size, not to the tensor's largest.
   size_t on_reference; // How many steps may have no fast kernel.
   bool without_dot;    // The kernel is only for sets that have no 8-bit dot product.
-  bool starves; // Every graph is built for a CPU with poor memory, where otherwise a few are.
+  bool starves;       // Every graph is built for a CPU with poor memory, where otherwise a few are.
+  bool needs_squares; // The kernel is only for sets that have conv/depthwise_squares.h.
 } trial;
 
 static double largest(const tw_tensor *tensor) {
@@ -109,13 +111,14 @@ static void run_trial(void **state) {
     twite_session *reference = run(model, 1, seed);
     for (size_t i = 0; tw_isa_at(i); i++) {
       if (!can_use(tw_isa_at(i)) || is_repeat(model, i)) continue;
-      tried += !t->without_dot || !tw_isa_at(i)->depthwise_dot;
+      tried += (!t->without_dot || !tw_isa_at(i)->depthwise_dot) &&
+               (!t->needs_squares || tw_isa_at(i)->depthwise_squares->rows_at_once);
       reached += try_isa(t, tw_isa_at(i), seed, reference);
     }
     twite_session_free(reference);
     twite_model_free(model);
   }
-  assert_true(2 * reached >= tried && reached > 0);
+  assert_true(2 * reached >= tried && (reached > 0 || t->needs_squares));
 }
 
 #define TRIAL(make, ...)                                                                           \
@@ -127,6 +130,7 @@ static trial trials[] = {
     TRIAL(make_line_filter, 24, "winograd, lines"),
     TRIAL(make_depthwise, 300, "depthwise"),
     TRIAL(make_usual_depthwise, 300, "depthwise"),
+    TRIAL(make_small_groups, 100, "depthwise", .needs_squares = true),
     TRIAL(make_planar, 700, "planar"),
     TRIAL(make_transposed, 120, "gemm"),
     TRIAL(make_matmul, 300, "gemm"),

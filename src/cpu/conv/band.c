@@ -37,7 +37,8 @@ static uint64_t gemm_cycles(const tw_step *gemm) {
 static bool streams_from(const tw_step *step, const tw_step *producer) {
   const tw_tensor *between = producer->output;
   return can_join(producer) && !producer->epilogue.addend && is_large(step, between) &&
-         between->shape.dims[2] >= MIN_WIDTH && tw_conv_filter(&step->node).outs == 1 &&
+         between->shape.dims[2] >= MIN_WIDTH &&
+         ((const tw_band *)step->state)->depthwise.copies == 1 &&
          tw_product_scheme(&step->node) != TW_DYNAMIC_RANGE;
 }
 

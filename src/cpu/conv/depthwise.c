@@ -9,10 +9,10 @@
 enum { MAX_TAPS = 255, MAX_GAP = 64 };
 
 bool tw_depthwise_accepts(const tw_node *node, const tw_cpu *cpu) {
-  (void)cpu;
   if (node->op != &tw_op_conv || !tw_product_is_fixed(node)) return false;
   const tw_window *window = &((const tw_conv_attrs *)node->attrs)->window;
   const tw_filter f = tw_conv_filter(node);
+  if (tw_has_small_groups(node, cpu->isa)) return true;
   if (window->rank != 2 || f.ins != 1 || f.outs == 0 || f.groups == 1) return false;
   if (window->dilation[1] > MAX_GAP || window->stride[1] > MAX_GAP) return false;
   if (((const tw_product_attrs *)node->attrs)->rows == TW_ROWS_TOGETHER) return false;
@@ -68,7 +68,8 @@ void tw_depthwise_resize(const tw_step *step, tw_depthwise *d) {
       .x = x,
       .channels = channels,
       .type = tw_product_scheme(node) == TW_DYNAMIC_RANGE ? TWITE_I8 : node->in[TW_DATA]->type};
-  d->copies = tw_conv_filter(node).outs;
+  d->group = tw_conv_filter(node).ins;
+  d->copies = tw_conv_filter(node).outs / d->group;
   d->is_stacked = p->is_stacked;
   d->rows_at_once = !d->is_stacked || y.stride > 1 ? 1
                     : d->type == TWITE_F32         ? step->isa->depthwise_squares->rows_at_once
@@ -269,7 +270,7 @@ static void emit_stacks(const tw_depthwise_stream *stream, size_t oy, unsigned c
     call.out[0] = out + (size_t)phase * pixel;
     call.out[1] = (second ? second : out) + (size_t)phase * pixel;
     if (d->type == TWITE_F32)
-      stream->step->isa->depthwise_squares->multiply(&call, d->row.clamp);
+      stream->step->isa->depthwise_squares->multiply(&call, d->group, d->row.clamp);
     else
       stream->step->isa->depthwise_stacks->multiply(&call, &p->requantizer.bytes);
   }

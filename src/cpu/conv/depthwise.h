@@ -14,6 +14,7 @@ typedef struct tw_depthwise {
   tw_span y, x;
   size_t channels;
   twite_type type; // Of the input rows as they come in.
+  size_t group;    // The input channels that an output reads; see depthwise_squares.h.
   size_t copies;   // A channel comes in once for each output that it has.
   bool is_whole;   // A step of a streaming model: one window of bytes, which is read where it lies.
   bool is_stacked; // Its rows are not padded, and so need not be copied into the ring.

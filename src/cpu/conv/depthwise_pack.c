@@ -39,16 +39,17 @@ static void pack_floats(const tw_node *node, const tw_filter *f, const tw_isa *i
     return;
   }
   for (size_t c = 0; c < f->groups * f->outs; c++) {
-    float *lane = to + c / lanes * (taps + 1) * lanes + c % lanes;
-    const size_t first = filter_start(f, c);
+    float *lane = to + c / lanes * (f->ins * taps + 1) * lanes + c % lanes;
     if (bias) *lane = (float)tw_float_at(bias, c);
-    for (size_t t = 0; t < taps; t++) {
-      const size_t at = first + t * f->tap_stride;
-      if (is_plain)
-        memcpy(&lane[(t + 1) * lanes], (const char *)weights->data + at * sizeof *lane,
-               sizeof *lane);
-      else
-        lane[(t + 1) * lanes] = (float)tw_float_at(weights, at);
+    for (size_t turn = 0; turn < f->ins; turn++) {
+      size_t at = filter_start(f, c) + ((c ^ turn) & (f->ins - 1)) * f->in_stride;
+      for (size_t t = 0; t < taps; t++, at += f->tap_stride) {
+        lane += lanes;
+        if (is_plain)
+          memcpy(lane, (const char *)weights->data + at * sizeof *lane, sizeof *lane);
+        else
+          *lane = (float)tw_float_at(weights, at);
+      }
     }
   }
 }
@@ -88,6 +89,15 @@ static bool is_usual_square(const tw_node *node) {
          window->stride[0] == window->stride[1] &&
          (window->stride[0] == 1 ||
           (window->stride[0] == 2 && window->dilation[0] == 1 && window->dilation[1] == 1));
+}
+
+bool tw_has_small_groups(const tw_node *node, const tw_isa *isa) {
+  const tw_filter f = tw_conv_filter(node);
+  return isa->depthwise_squares->rows_at_once && f.groups > 1 && f.ins > 1 && f.ins == f.outs &&
+         isa->lanes % f.ins == 0 && node->in[TW_DATA]->type == TWITE_F32 &&
+         tw_product_scheme(node) == TW_PLAIN &&
+         ((const tw_conv_attrs *)node->attrs)->window.rank == 2 && f.size[1] == 3 &&
+         is_usual_square(node) && has_rows(node);
 }
 
 static bool has_rows_of_bytes(const tw_node *node) {
@@ -198,7 +208,7 @@ static twite_status prepare_lanes(const tw_node *node, const tw_preparation *con
   const size_t channels = f.groups * f.outs;
   const size_t lanes = context->cpu->isa->lanes, padded = tw_round_up(channels, lanes);
   const bool is_float = tw_product_scheme(node) == TW_PLAIN;
-  const size_t vectors = 1 + f.size[1] * (is_float ? f.size[2] : tw_div_up(f.size[2], 2));
+  const size_t vectors = 1 + f.size[1] * (is_float ? f.size[2] * f.ins : tw_div_up(f.size[2], 2));
   const size_t bytes = tw_size_mul(tw_size_mul(padded, vectors), 4);
   void *weights = tw_region_block(context->region, bytes);
   void *requantizer =

@@ -12,5 +12,8 @@ typedef struct tw_depthwise_weights {
   bool has_halves; // See tw_stacked_rows.
 } tw_depthwise_weights;
 
+// Whether a convolution is one of the grouped ones of depthwise_squares.h.
+bool tw_has_small_groups(const tw_node *node, const tw_isa *isa);
+
 twite_status tw_depthwise_prepare(const tw_node *node, const tw_preparation *context,
                                   const void **prepared);

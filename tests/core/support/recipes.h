@@ -6,9 +6,9 @@
 recipe make_conv, make_three_by_three_bytes, make_heavy, make_float_chain, make_coordinates,
     make_sequence, make_volume, make_deep, make_narrow, make_dead_channels, make_dead_depthwise,
     make_three_by_three, make_late_layer, make_line_filter, make_depthwise, make_usual_depthwise,
-    make_transposed, make_matmul, make_block_product, make_bottleneck, make_binary, make_long_sum,
-    make_unary, make_byte_chain, make_pool, make_top_k, make_magnitude, make_attention,
-    make_cache_append, make_cached_attention, make_tied_table, make_norm, make_mean,
+    make_small_groups, make_transposed, make_matmul, make_block_product, make_bottleneck,
+    make_binary, make_long_sum, make_unary, make_byte_chain, make_pool, make_top_k, make_magnitude,
+    make_attention, make_cache_append, make_cached_attention, make_tied_table, make_norm, make_mean,
     make_byte_affine, make_float_softmax, make_planes, make_one_step, make_mask, make_byte_arg_max,
     make_reduce, make_computed_filter;
 recipe make_planar, make_recurrent, make_row_scales, make_wide_product, make_computed_matrix,

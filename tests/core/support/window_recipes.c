@@ -75,6 +75,25 @@ void make_usual_depthwise(builder *b) {
                      add_weights(b, s, SHAPE(1, side, side, outs), 3, side * side), outs);
 }
 
+void make_small_groups(builder *b) {
+  const scheme s = {TWITE_F32, TWITE_F32};
+  const int64_t width = ONE_OF(b, int64_t, 2, 4, 4, 8, 16), groups = between(b, 4, 9),
+                size[2] = {3, 3};
+  const bool is_oihw = one_in(b, 2);
+  tw_conv_attrs attrs = {{s.rows},
+                         some_window(b, 1),
+                         is_oihw ? (tw_filter_axes){0, 1, 2} : (tw_filter_axes){0, 3, 1},
+                         (int32_t)groups};
+  attrs.window.stride[0] = attrs.window.stride[1] = one_in(b, 3) ? 2 : 1;
+  if (attrs.window.stride[0] == 1)
+    attrs.window.dilation[0] = attrs.window.dilation[1] = one_in(b, 4) ? 2 : 1;
+  const int64_t channels = groups * width;
+  const tw_shape filter = is_oihw ? SHAPE(channels, width, 3, 3) : SHAPE(channels, 3, 3, width);
+  tw_tensor *data = add_image(b, s.data, &attrs.window, size, channels);
+  add_product_output(b, s, &tw_op_conv, &attrs, data, add_weights(b, s, filter, 0, 9 * width),
+                     channels);
+}
+
 void make_transposed(builder *b) {
   const scheme s = some_scheme(b);
   const int64_t ins = between(b, 1, 12), outs = between(b, 1, 20);
