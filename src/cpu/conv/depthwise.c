@@ -241,7 +241,7 @@ static void emit_stacks(const tw_depthwise_stream *stream, size_t oy, unsigned c
   const tw_depthwise_weights *p = stream->step->prepared;
   const int64_t gap = d->x.dilation, height = d->y.size + (second != NULL);
   const size_t pixel = d->channels * tw_type_size(d->type);
-  const unsigned char *rows[TW_MOST_STACKED_ROWS];
+  const unsigned char *rows[TW_MOST_STACKED_ROWS] = {0};
   for (int64_t ky = 0; ky < height; ky++) {
     const int64_t iy = tw_span_at(&d->y, (int64_t)oy, ky);
     rows[ky] = tw_span_holds(&d->y, iy) ? ((const void **)stream->scratch)[slot_of(d, (size_t)iy)]
