@@ -2,7 +2,7 @@
 set(media ${PROJECT_SOURCE_DIR}/libs/media)
 add_executable(twite_web glue.c ${media}/picture.c ${media}/resize.c)
 target_link_libraries(twite_web PRIVATE twite_static)
-target_compile_options(twite_web PRIVATE -ffp-contract=off)
+target_compile_options(twite_web PRIVATE -ffp-contract=off -fno-math-errno $<$<CONFIG:Release>:-Os>)
 set_target_properties(twite_web PROPERTIES
   OUTPUT_NAME linked.wasm
   SUFFIX ""

@@ -19,6 +19,13 @@ test("the module is under 500 kB, gzipped", () => {
   assert.ok(gzipSync(readFileSync(built("twite.wasm")), { level: 9 }).length < 500_000);
 });
 
+test("the packages have the library's version", () => {
+  const text = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
+  const [, version] = /TWITE_VERSION "(.*)"/.exec(text("include/twite/twite.h"));
+  assert.equal(JSON.parse(text("bindings/web/package.json")).version, version);
+  assert.ok(text("bindings/java/pom.xml").includes(`<version>${version}</version>`));
+});
+
 test("a program imports the package by its name", () => {
   const script = 'import { Model } from "twite"; console.log(typeof Model.open);';
   const options = { cwd: built("app"), encoding: "utf8" };
