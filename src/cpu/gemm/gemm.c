@@ -25,10 +25,18 @@ tw_gemm_blocks tw_gemm_blocks_for(const tw_matrix *m, size_t rows, size_t segmen
   const size_t fitting =
       m->cpu->l2_bytes / 3 / (tw_max(blocks.depth, 1) * sizeof(float) * format->tile_rows);
   blocks.rows = (is_large ? (size_t)tw_clamp((int64_t)fitting, 8, 24) : 8) * format->tile_rows;
-  // Short rows of integers take so little time that a block's set-up shows.
-  if (format->integers &&
-      m->depth * format->integers->operand_size * 2 * blocks.rows <= m->cpu->l1_bytes / 3)
-    blocks.rows *= 2;
+  // Short rows of integers take so little time that a block's set-up shows. Windows overlap, and
+  // where they are read in place only one of their segments takes room.
+  if (format->integers) {
+    const size_t length = m->depth / tw_max(segments, 1);
+    const size_t row_bytes = tw_takes_runs(m, length) && segments > 1
+                                 ? length / 2
+                                 : m->depth * format->integers->operand_size;
+    for (int doubled = 0;
+         doubled < 2 && 2 * blocks.rows * row_bytes <= m->cpu->l1_bytes / (doubled ? 8 : 3);
+         doubled++)
+      blocks.rows *= 2;
+  }
   if (format->streams_rows) // Their sums must stay in the first cache, and they in the second.
     blocks.rows =
         tw_round_up((size_t)tw_clamp((int64_t)(m->cpu->l2_bytes / 4 / tw_max(m->depth, 1)), 16, 64),

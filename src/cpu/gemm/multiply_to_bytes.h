@@ -31,16 +31,65 @@ typedef struct byte_panel {
   vending end;
 } byte_panel;
 
+#ifndef TW_HAS_LANES
+// Row r's first run begins at a[r].
+TW_INLINE void sum_runs(const size_t rows, const size_t vectors, const char *const *a,
+                        const byte_panel *p, uintptr_t ahead, vi32 (*sum)[TILE_VECTORS]) {
+  TW_UNROLLED (size_t v = 0; v < vectors; v++) {
+    const vcolumns c = columns_at(p->how, p->column + v * LANES);
+    TW_UNROLLED (size_t r = 0; r < rows; r++) sum[r][v] = first_sum(&c);
+  }
+  const int8_t *w = p->weights, *const last = w + p->steps * vectors * PER_VECTOR;
+  const size_t run = p->run_steps, gap = p->gap_steps, ahead_step = p->ahead_step;
+  for (size_t k = 0, end = run;; w += vectors * PER_VECTOR, ahead += ahead_step) {
+    if (vectors == TILE_VECTORS && rows == TILE_ROWS) prefetch(ahead);
+    tile_step(rows, vectors, 1, a, k, w, sum);
+    if (__builtin_expect(++k < end, 1)) continue;
+    if (w + vectors * PER_VECTOR == last) break;
+    k += gap;
+    end = k + run;
+  }
+}
+
+// The same for one vector of columns, which would wait for a load of operands for each multiply.
+// Two steps' weights are interleaved, so that one load serves two multiplies.
+TW_INLINE void sum_in_pairs(const char *const *a, const byte_panel *p, vi32 (*sum)[TILE_VECTORS]) {
+  TW_UNROLLED (size_t r = 0; r < TALL_ROWS; r++) sum[r][0] = sum[r][1] = vi32_splat(0);
+  const int8_t *w = p->weights, *const last = w + p->steps * PER_VECTOR;
+  const size_t run = p->run_steps, gap = p->gap_steps;
+  for (size_t k = 0, end = run;;) {
+    const vi32 first = vi32_load(w), second = vi32_load(w + PER_VECTOR);
+    const vi32 weights[] = {TW_SHUFFLE(first, second, TW_ZIP(0)),
+                            TW_SHUFFLE(first, second, TW_ZIP(LANES / 2))};
+    TW_UNROLLED (size_t r = 0; r < TALL_ROWS; r++) {
+      const voperands x = (voperands)vf32_load_pair_splat(a[r] + GROUP * k);
+      TW_UNROLLED (size_t v = 0; v < 2; v++) sum[r][v] = dot(sum[r][v], x, (voperands)weights[v]);
+    }
+    w += (size_t)2 * PER_VECTOR;
+    k += 2;
+    if (__builtin_expect(k < end, 1)) continue;
+    if (w == last) break;
+    k += gap;
+    end = k + run;
+  }
+  const vcolumns c = columns_at(p->how, p->column);
+  TW_UNROLLED (size_t r = 0; r < TALL_ROWS; r++)
+    sum[r][0] =
+        vi32_add(vi32_add(TW_SHUFFLE(sum[r][0], sum[r][1], TW_EVERY_OTHER(0)), first_sum(&c)),
+                 TW_SHUFFLE(sum[r][0], sum[r][1], TW_EVERY_OTHER(1)));
+}
+#endif
+
 TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const size_t vectors,
                          const byte_panel *p, size_t row, uintptr_t ahead) {
   const tw_requantize *how = p->how;
-  const size_t stride = p->gemm->stride, steps = p->steps, ahead_step = p->ahead_step;
+  const size_t stride = p->gemm->stride, steps = p->steps;
   const char *first = (const char *)p->gemm->operands + row * stride;
   const int32_t *totals = p->gemm->totals;
   vi32 sum[TALL_ROWS][TILE_VECTORS];
 #ifdef TW_HAS_LANES
   place at = {
-      first,     stride, steps, .panel = p->weights, .ahead = ahead, .ahead_step = ahead_step,
+      first,     stride, steps, .panel = p->weights, .ahead = ahead, .ahead_step = p->ahead_step,
       .row = row};
   if (!how->offsets) __builtin_unreachable();
   if (OPERAND_SIZE == 1 && rows * vectors == (size_t)TILE_ROWS * TILE_VECTORS && !p->gemm->runs) {
@@ -56,21 +105,11 @@ TW_INLINE void byte_tile(const tw_rounding rounding, const size_t rows, const si
     TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = runs->starts[row + r];
   else
     TW_UNROLLED (size_t r = 0; r < rows; r++) a[r] = first + r * stride;
-  TW_UNROLLED (size_t v = 0; v < vectors; v++) {
-    const vcolumns c = columns_at(how, p->column + v * LANES);
-    TW_UNROLLED (size_t r = 0; r < rows; r++) sum[r][v] = first_sum(&c);
-  }
-  const int8_t *w = p->weights;
-  const int8_t *const last = w + steps * vectors * PER_VECTOR;
-  const size_t run = p->run_steps, gap = p->gap_steps;
-  for (size_t k = 0, end = run;; w += vectors * PER_VECTOR, ahead += ahead_step) {
-    if (vectors == TILE_VECTORS && rows == TILE_ROWS) prefetch(ahead);
-    tile_step(rows, vectors, 1, a, k, w, sum);
-    if (__builtin_expect(++k < end, 1)) continue;
-    if (w + vectors * PER_VECTOR == last) break;
-    k += gap;
-    end = k + run;
-  }
+  enum { MANY_STEPS = 16 };
+  if (vectors == 1 && rows == TALL_ROWS && steps >= MANY_STEPS && p->run_steps % 2 == 0)
+    sum_in_pairs(a, p, sum);
+  else
+    sum_runs(rows, vectors, a, p, ahead, sum);
 #endif
   if (totals)
     TW_UNROLLED (size_t v = 0; v < vectors; v++) {

@@ -166,8 +166,8 @@ TW_INLINE vi32 vi32_load_stack(const vstacker *by, const unsigned char *const *r
   return (vi32)stack;
 }
 
-// Two floats, into every pair of lanes.
-TW_INLINE vf32 vf32_load_pair_splat(const float *from) {
+// Two floats or other words, into every pair of lanes.
+TW_INLINE vf32 vf32_load_pair_splat(const void *from) {
   double both;
   memcpy(&both, from, sizeof both);
   return (vf32)_mm512_set1_pd(both);
