@@ -26,6 +26,7 @@
 #   make test-address, test-threads   the tests under sanitisers
 #   make fuzz         fuzz each parser for FUZZ_SECONDS; make test-address has a short, seeded pass
 #   make test-arm, test-emulated      on AArch64 under qemu; with AVX-512 and VNNI over SIMDe
+#   make demo-micro, test-micro, bench-micro   models as C, on emulated microcontrollers
 #   make test-cross   the core on 32-bit Arm and on RISC-V, under qemu
 #   make windows, java, web           for those systems; see docs/platforms.md
 #   make test-windows, test-java, test-web, test-musl, check-apple, bench-platforms
@@ -317,6 +318,7 @@ demo-model:
 	build/venv-models/bin/python demo/train.py
 
 include scripts/platforms.mk
+include scripts/micro.mk
 
 clean:
 	rm -rf build $(BUILD)

@@ -1,7 +1,8 @@
-// `twite convert`: any model that Twite reads, written as ONNX.
+// `twite convert`: any model that Twite reads, written as ONNX or as C.
 #include <stdlib.h>
 #include <strings.h>
 
+#include "codegen/codegen.h"
 #include "export/onnx.h"
 #include "outputs.h"
 #include "text.h"
@@ -46,12 +47,54 @@ static bool check_first(const request *asked) {
   return sound;
 }
 
+static bool refuse(const runner *model, const twite_error *error, char *lines) {
+  runner_fail(model, error);
+  for (char *end; lines && (end = strchr(lines, '\n')); lines = end + 1) {
+    *end = 0;
+    fail("  %s", lines);
+  }
+  return false;
+}
+
+static bool save_c(const request *asked, const runner *model, const codegen_result *c) {
+  char *header = formatted("%.*sh", (int)strlen(asked->target) - 1, asked->target);
+  const twite_new_file files[] = {{asked->target, {{c->source, strlen(c->source)}}},
+                                  {header, {{c->header, strlen(c->header)}}}};
+  const bool done = check_outputs(asked, model, files + 1, 1) && save_files(files, 2);
+  free(header);
+  if (!done) return false;
+  printf("flash: %zu bytes of constants, and the code\n", c->constant_bytes);
+  printf("RAM: %zu bytes of arena, of which %zu are state, and the stack\npeak: ", c->arena_bytes,
+         c->state_bytes);
+  print_escaped(stdout, c->peak);
+  putchar('\n');
+  return true;
+}
+
+static bool write_c(const request *asked, runner *model) {
+  if (!runner_open(model, asked)) return false;
+  if (!runner_only_model(model))
+    return fail("%s: it holds several models: name one of their files", model->path);
+  const char *slash = strrchr(asked->target, '/'), *name = slash ? slash + 1 : asked->target;
+  char *stem = formatted("%.*s", (int)strlen(name) - 2, name);
+  codegen_result c;
+  twite_error error;
+  const bool done = codegen_write(runner_only_model(model), model->signature, stem,
+                                  asked->memory_limit, &c, &error)
+                        ? refuse(model, &error, c.refusals)
+                        : save_c(asked, model, &c);
+  codegen_free(&c);
+  free(stem);
+  return done;
+}
+
 bool convert_command(const request *asked, runner *model) {
   const char *ending = strrchr(asked->target, '.');
-  if (!ending || strcasecmp(ending, ".onnx") != 0)
-    return fail("%s does not end in .onnx, the one format that Twite writes", asked->target);
   request graph_only = *asked;
   graph_only.keep_graph = true;
+  if (ending && !strcmp(ending, ".c")) return write_c(&graph_only, model);
+  if (!ending || strcasecmp(ending, ".onnx") != 0)
+    return fail("%s does not end in .onnx or .c, the formats that Twite writes", asked->target);
   conversion work = {model};
   const bool done =
       check_first(&graph_only) && runner_open(model, &graph_only) &&

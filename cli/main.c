@@ -55,8 +55,10 @@ static const command commands[] = {
      "  twite compare model.tflite --delegate opencl\n"
      "  twite compare int8.tflite float.tflite -i cat.jpg --top 20",
      COMPARE, compare_command},
-    {"convert", "MODEL OUT.onnx", "Write a model as ONNX",
-     "  twite convert model.tflite model.onnx", CONVERT, convert_command},
+    {"convert", "MODEL OUT", "Write a model as ONNX, or as C for a microcontroller",
+     "  twite convert model.tflite model.onnx\n"
+     "  twite convert model.tflite net.c",
+     CONVERT, convert_command},
     {"devices", "", "List the delegates and their devices",
      "  twite devices --delegate opencl --verbose", DEVICES, devices_command},
 };

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { ROOT_HALF = 1518500250 }; // √½ in Q0.
+enum { TW_ROOT_HALF = 1518500250 }; // √½ in Q0.
 
 tw_factor tw_fixed_reciprocal(uint64_t x, int fraction) {
   const int zeros = __builtin_clzll(x);
@@ -22,7 +22,7 @@ tw_factor tw_fixed_rsqrt(int32_t x) {
     const int32_t cube = tw_fixed_shift_left(32, tw_mul_q31(tw_mul_q31(y, y), y), 6);
     y = tw_fixed_shift_left(32, tw_mul_q31(3 << 27, y) - tw_mul_q31(half, cube), 3);
   }
-  y = tw_mul_q31(y, ROOT_HALF);
+  y = tw_mul_q31(y, TW_ROOT_HALF);
   return shift > 0 ? (tw_factor){y << shift, 0} : (tw_factor){y, shift};
 }
 
@@ -31,8 +31,8 @@ tw_factor tw_fixed_rsqrt(int32_t x) {
 int32_t tw_fixed_log(int32_t x) {
   enum { LOG_2 = 1488522236, CENTRE = 1805811301, ONE = 1 << 25 };
   const int zeros = __builtin_clz((uint32_t)x);
-  const int lowered_zeros = __builtin_clz((uint32_t)tw_mul_q31(x, ROOT_HALF));
-  const int32_t r_above = tw_fixed_shift_left(32, tw_mul_q31(x << (zeros - 1), ROOT_HALF), 1);
+  const int lowered_zeros = __builtin_clz((uint32_t)tw_mul_q31(x, TW_ROOT_HALF));
+  const int32_t r_above = tw_fixed_shift_left(32, tw_mul_q31(x << (zeros - 1), TW_ROOT_HALF), 1);
   const int32_t r_below = tw_fixed_shift_left(32, x, lowered_zeros - 1);
   const int32_t power_above = (12 - zeros) * ONE + ONE / 4;
   const int32_t power_below = (13 - lowered_zeros) * ONE - ONE / 4;

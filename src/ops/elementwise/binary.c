@@ -1,7 +1,7 @@
 #include "ops/elementwise/binary.h"
 
 #include "ops/check.h"
-#include "ops/fixed_math.h"
+#include "ops/elementwise/binary_steps.h"
 #include "ops/quantized.h"
 #include "ops/walk.h"
 
@@ -87,44 +87,6 @@ static tw_binary_params prelu_params(const tw_node *node) {
 
 static tw_binary_params squared_difference_params(const tw_node *node) {
   return on_common_scale(node, node->out[0]->type == TWITE_I16 ? 0 : 7, 2);
-}
-
-static int32_t product(int64_t a, int64_t b) {
-  return (int32_t)tw_clamp(a * b, INT32_MIN, INT32_MAX);
-}
-
-static int32_t combined(const tw_binary_params *p, int32_t a, int sign, int32_t b) {
-  return tw_rescale(a * (1 << p->left_shift), p->a_factor) +
-         sign * tw_rescale(b * (1 << p->left_shift), p->b_factor);
-}
-
-static int32_t add_steps(const tw_binary_params *p, int32_t a, int32_t b) {
-  return tw_rescale(combined(p, a, 1, b), p->out_factor);
-}
-
-static int32_t sub_steps(const tw_binary_params *p, int32_t a, int32_t b) {
-  return tw_rescale(combined(p, a, -1, b), p->out_factor);
-}
-
-static int32_t squared_difference_steps(const tw_binary_params *p, int32_t a, int32_t b) {
-  const int32_t difference = combined(p, a, -1, b);
-  return tw_rescale_shifted(product(difference, difference), p->out_factor, 0);
-}
-
-static int32_t mul_steps(const tw_binary_params *p, int32_t a, int32_t b) {
-  return tw_rescale(product(a, b * (1 << p->left_shift)), p->out_factor);
-}
-
-static int32_t prelu_steps(const tw_binary_params *p, int32_t a, int32_t b) {
-  return a < 0 ? mul_steps(p, a, b) : tw_rescale(a, p->a_factor);
-}
-
-static int32_t div_steps(const tw_binary_params *p, int32_t a, int32_t b) {
-  if (b == 0) return ((a > 0) - (a < 0)) * INT32_MAX;
-  const int32_t top = b < 0 ? -a : a, headroom = __builtin_clrsb(top);
-  const tw_factor inverse = tw_fixed_reciprocal((uint64_t)(b < 0 ? -b : b), 0);
-  const int32_t quotient = tw_mul_q31((int32_t)((uint32_t)top << headroom), inverse.multiplier);
-  return tw_rescale_shifted(quotient, p->out_factor, inverse.shift - headroom);
 }
 
 static twite_status binary_check(const tw_node *node, twite_error *error) {
@@ -275,12 +237,12 @@ static int64_t pow_whole(int64_t a, int64_t b, twite_type type) {
 #define BITS (TW_INTEGERS | TW_TYPE(BOOL))
 
 BINARY(add, "Add", TW_NUMBERS, TW_OP_CLAMPS | TW_OP_COMMUTES | TW_OP_STEADY, sizeof(tw_add_attrs),
-       add_real, add_whole, tw_add_params, add_steps);
+       add_real, add_whole, tw_add_params, tw_add_steps);
 BINARY(sub, "Sub", TW_NUMBERS, TW_OP_CLAMPS | TW_OP_STEADY, sizeof(tw_add_attrs), sub_real,
-       sub_whole, tw_add_params, sub_steps);
+       sub_whole, tw_add_params, tw_sub_steps);
 BINARY(mul, "Mul", TW_ORDINARY, TW_OP_CLAMPS | TW_OP_COMMUTES, sizeof(tw_mul_attrs), mul_real,
-       mul_whole, tw_mul_params, mul_steps);
-BINARY(div, "Div", TW_NUMBERS, TW_OP_CLAMPS, 0, div_real, div_whole, div_params, div_steps,
+       mul_whole, tw_mul_params, tw_mul_steps);
+BINARY(div, "Div", TW_NUMBERS, TW_OP_CLAMPS, 0, div_real, div_whole, div_params, tw_div_steps,
        .divides = true);
 BINARY(floor_div, "FloorDiv", TW_NUMBERS, 0, 0, floor_div_real, floor_div_whole,
        .ignores_scales = true, .divides = true);
@@ -293,9 +255,9 @@ BINARY(maximum, "Maximum", TW_FLOATS | BITS, TW_OP_STEADY, 0, maximum_real, maxi
 BINARY(minimum, "Minimum", TW_FLOATS | BITS, TW_OP_STEADY, 0, minimum_real, minimum_whole,
        .ignores_scales = true);
 BINARY(squared_difference, "SquaredDifference", TW_NUMBERS, 0, 0, squared_difference_real,
-       squared_difference_whole, squared_difference_params, squared_difference_steps);
+       squared_difference_whole, squared_difference_params, tw_squared_difference_steps);
 BINARY(prelu, "Prelu", TW_NUMBERS, TW_OP_STEADY, 0, prelu_real, prelu_whole, prelu_params,
-       prelu_steps);
+       tw_prelu_steps);
 BINARY(pow, "Pow", TW_NUMBERS, 0, 0, pow, pow_whole);
 BINARY(atan2, "Atan2", TW_FLOATS, 0, 0, atan2);
 BINARY(and, "And", BITS, 0, 0, .whole = and_whole, .ignores_scales = true);

@@ -136,12 +136,12 @@ void tw_make_sigmoid_curve(const tw_node *node, bool is_tanh, tw_sigmoid_curve *
   logistic_knots(curve->knots);
 }
 
-static int64_t sigmoid_at(const tw_sigmoid_curve *curve, int64_t stored) {
+int64_t tw_sigmoid_at(const tw_sigmoid_curve *curve, int64_t stored) {
   const uint16_t *knots = curve->knots;
   const int bits = curve->is_tanh ? 8 : 9, drop = curve->is_tanh ? 8 : 10;
   const int32_t one = 1 << (16 + bits), top = curve->is_tanh ? 0xFFFF << 8 : 0x7FFF << 10;
   const int64_t x = (stored * curve->multiplier + (1LL << curve->shift >> 1)) >> curve->shift;
-  const int64_t piece = llabs(x) >> bits, along = llabs(x) & ((1 << bits) - 1);
+  const int64_t size = x < 0 ? -x : x, piece = size >> bits, along = size & ((1 << bits) - 1);
   const int64_t upper =
       piece >= 255 ? top : (knots[piece] << bits) + along * (knots[piece + 1] - knots[piece]);
   const int64_t y = (x >= 0 ? upper : one - upper - 1) - (curve->is_tanh ? one / 2 : 0);
@@ -152,5 +152,5 @@ void tw_q15_sigmoid(const tw_node *node, bool is_tanh) {
   tw_sigmoid_curve curve;
   tw_make_sigmoid_curve(node, is_tanh, &curve);
   for (size_t i = 0, count = tw_elements(node->out[0]); i < count; i++)
-    tw_set_steps(node->out[0], i, sigmoid_at(&curve, tw_int_at(node->in[0], i)));
+    tw_set_steps(node->out[0], i, tw_sigmoid_at(&curve, tw_int_at(node->in[0], i)));
 }

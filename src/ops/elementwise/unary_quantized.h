@@ -32,4 +32,6 @@ typedef struct tw_sigmoid_curve {
   bool is_tanh;
   uint16_t knots[256];
 } tw_sigmoid_curve;
+
 void tw_make_sigmoid_curve(const tw_node *node, bool is_tanh, tw_sigmoid_curve *curve);
+int64_t tw_sigmoid_at(const tw_sigmoid_curve *curve, int64_t stored);

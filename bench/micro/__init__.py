@@ -1,0 +1,1 @@
+"""Generated C on the host and on emulated microcontrollers."""
