@@ -5,7 +5,6 @@
 #include "base/os/files.h"
 #include "base/os/linux/cgroup.h"
 
-#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -43,12 +42,6 @@ uint64_t tw_memory_held(void) {
   int64_t pages[3];
   tw_read_numbers("/proc/self/statm", pages, TW_LENGTH(pages));
   return (uint64_t)((pages[RESIDENT] - pages[OF_FILES]) * sysconf(_SC_PAGESIZE));
-}
-
-size_t tw_usable_cpus(void) {
-  cpu_set_t allowed;
-  const int count = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
-  return count <= 1 ? 1 : tw_max(1, (size_t)least((uint64_t)count, tw_cgroup_cpus("")));
 }
 
 uint64_t tw_random_bits(void) {
