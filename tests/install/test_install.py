@@ -135,7 +135,8 @@ def test_a_parent_with_no_build_type_gets_only_the_core_and_gets_it_optimised(tm
     flags = {line.split()[-1]: line.split() for line in commands if " -c " in line}
     own = flags.pop(str(PARENT / "main.c"))
     assert not [flag for flag in own if flag.startswith(("-O", "-W", "-f", "-D", "-std"))]
-    assert all(file.startswith(f"{ROOT}/src/") and "-O2" in flags[file] for file in flags)
+    core = f"{ROOT}/src/", f"{tmp_path}/twite/src/build_id.c"
+    assert all(file.startswith(core) and "-O2" in flags[file] for file in flags)
     assert not (tmp_path / "compile_commands.json").exists()
     sh("cmake", "--install", tmp_path, "--prefix", tmp_path / "prefix")
     assert not (tmp_path / "prefix").exists()
