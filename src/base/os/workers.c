@@ -73,17 +73,19 @@ static bool claim(share *from, bool is_own, size_t *index) {
   return true;
 }
 
+// A thread reports each share as it leaves it, so that the caller need not wait while it looks
+// through the others.
 static void work(const tw_workers *all, size_t which, size_t self) {
-  size_t done = 0, index;
   for (size_t i = 0; i < all->width; i++) {
     share *from = &all->shares[which * all->width + (self + i) % all->width];
+    size_t done = 0, index;
     for (; claim(from, i == 0, &index); done++) {
       const call *it = &from->call;
       if (self && !done && it->flushes != tw_flushes_subnormals()) tw_flush_subnormals(it->flushes);
       it->task(it->context, it->first + index, self);
     }
+    if (done) atomic_fetch_sub(&all->loops[which].unfinished, done);
   }
-  if (done) atomic_fetch_sub(&all->loops[which].unfinished, done);
 }
 
 // Waits awake, but only while no other thread needs the CPU. True if a new round has begun.
