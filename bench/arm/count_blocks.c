@@ -60,7 +60,10 @@ static void translated(uint64_t id, block *b) {
   }
   record *r = malloc(sizeof *r + count * 4); // No instruction of Arm's is longer.
   if (!r) abort();
-  *r = (record){.next = records, .address = qemu_plugin_tb_vaddr(b), .function = function ? function : "?", .instructions = count};
+  *r = (record){.next = records,
+                .address = qemu_plugin_tb_vaddr(b),
+                .function = function ? function : "?",
+                .instructions = count};
   for (size_t i = 0; i < count; i++) {
     const instruction *one = qemu_plugin_tb_get_insn(b, i);
     memcpy(r->bytes + r->size, qemu_plugin_insn_data(one), qemu_plugin_insn_size(one));

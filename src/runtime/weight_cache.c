@@ -23,10 +23,10 @@ static void hash_texts(tw_hash *hash, const char *const *texts, size_t count) {
 
 // Every option that can change a graph, a kernel or what is copied from the file belongs here.
 static void hash_options(tw_hash *hash, const twite_model_options *options) {
-  const uint64_t numbers[] = {options->reference,   options->keep_graph,
-                              options->resizable,   options->keep_mapped,
-                              options->any_rank,    options->quantize_activations,
-                              options->keep_tables, options->keep_metadata, options->precision == TWITE_F16};
+  const uint64_t numbers[] = {
+      options->reference,   options->keep_graph,    options->resizable,
+      options->keep_mapped, options->any_rank,      options->quantize_activations,
+      options->keep_tables, options->keep_metadata, options->precision == TWITE_F16};
   tw_hash_add(hash, numbers, sizeof numbers);
   hash_texts(hash, options->kept_tensors, options->kept_tensor_count);
   hash_texts(hash, options->overridden, options->overridden_count);

@@ -221,8 +221,8 @@ enum { FEWEST_RUNS = 0 };
 
 #define OPERANDS                                                                                   \
   .operand_size = OPERAND_SIZE, .operand_offset = operand_offset, .gather_int16 = gather_int16
-static const tw_integer_microkernels for_bytes = {OPERANDS, .fewest_runs = FEWEST_RUNS, .gather = gather_for_tiles,
-                                                  .multiply = multiply,
+static const tw_integer_microkernels for_bytes = {OPERANDS, .fewest_runs = FEWEST_RUNS,
+                                                  .gather = gather_for_tiles, .multiply = multiply,
                                                   .multiply_to_bytes = MULTIPLY_TO_BYTES};
 static const tw_integer_microkernels for_nibbles = {
     OPERANDS, .gather = gather_for_tiles, .multiply = multiply,
