@@ -1,9 +1,9 @@
 # The generator of C for microcontrollers. It sees inside the core, so it needs the static library.
 
 # What a generated file may take paragraphs from, in the order in which they depend on one another.
-set(core base/arith.h ops/fixed_point.h ops/fixed_math.h ops/fixed_math.c ops/elementwise/binary.h
+set(core base/arith.h graph/node.h ops/fixed_point.h ops/fixed_math.h ops/fixed_math.c ops/elementwise/binary.h
          ops/elementwise/binary_steps.h ops/elementwise/unary_quantized.h
-         ops/elementwise/unary_quantized.c)
+         ops/elementwise/unary_quantized.c ops/linear/dynamic_range.h ops/linear/dynamic_range.c)
 set(kernels base conv sums bytes pointwise reduce move recurrent)
 list(TRANSFORM core PREPEND ${PROJECT_SOURCE_DIR}/src/)
 list(TRANSFORM kernels REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/kernels/\\0.h")

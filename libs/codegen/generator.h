@@ -162,9 +162,11 @@ int cg_merge_axes(tw_move_axis *axes, int rank); // Gives the new rank, which is
 // Each gives null, or why it cannot.
 typedef const char *cg_lowering(cg *g, const tw_node *node);
 cg_lowering cg_lower_product, cg_lower_pool, cg_lower_reduction, cg_lower_softmax, cg_lower_extreme;
+cg_lowering cg_lower_norm, cg_lower_resize;
 cg_lowering cg_lower_unary, cg_lower_conversion, cg_lower_binary, cg_lower_recurrent;
 cg_lowering cg_lower_mover, cg_lower_parts, cg_lower_pad, cg_lower_gather, cg_lower_variable;
 bool cg_knows_pointwise(const tw_op *op, size_t inputs);
+void cg_go_in_step(cg_step *step, size_t rows); // Each row reads only the row in its place.
 void cg_look_up(cg *g, const tw_node *node, cg_operand in, cg_operand out, size_t rows,
                 const uint8_t *table);
 // Copies a tensor or, if that is null, fills with the real zeros of `like`.

@@ -8,12 +8,14 @@
 #include "ops/move/concat.h"
 #include "ops/move/gather.h"
 #include "ops/move/pad.h"
+#include "ops/reduce/norm.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/softmax.h"
 #include "ops/reduce/top_k.h"
 #include "ops/sequence/recurrent.h"
 #include "ops/spatial/conv.h"
 #include "ops/spatial/pool.h"
+#include "ops/spatial/resize.h"
 #include "ops/verify.h"
 
 #include <inttypes.h>
@@ -34,6 +36,8 @@ static const struct {
     {cg_lower_conversion, {&tw_op_lookup, &tw_op_quantize, &tw_op_dequantize, &tw_op_cast}},
     {cg_lower_recurrent, {&tw_op_rnn, &tw_op_gru, &tw_op_lstm, &tw_op_svdf}},
     {cg_lower_parts, {&tw_op_concat, &tw_op_split}},
+    {cg_lower_norm, {&tw_op_layer_norm, &tw_op_rms_norm, &tw_op_l2_norm}},
+    {cg_lower_resize, {&tw_op_resize}},
     {cg_lower_pad, {&tw_op_pad}},
     {cg_lower_gather, {&tw_op_gather}},
     {cg_lower_variable, {&tw_op_read_variable, &tw_op_assign_variable}},
@@ -119,6 +123,8 @@ void cg_lower(cg *g) {
 }
 
 cg_operand cg_temporary(cg *g, size_t bytes) {
+  if (bytes > CG_MOST_BYTES)
+    cg_fail(g, TWITE_LIMIT, "a tensor is over the limit of %d bytes", CG_MOST_BYTES);
   cg_buffer *buffer = CG_NEW(g, cg_buffer, 1);
   buffer->bytes = bytes;
   CG_APPEND(g, cg_buffer *, g->buffers, g->buffer_count, buffer);

@@ -1,10 +1,12 @@
-// Operators that move elements, and variables.
+// Operators that move elements, resizing, and variables.
 #include "generator.h"
 
 #include "ops/control/control.h"
 #include "ops/move/concat.h"
 #include "ops/move/gather.h"
 #include "ops/move/pad.h"
+#include "ops/quantized.h"
+#include "ops/spatial/resize.h"
 
 // The move counts in elements of `size` bytes.
 static void add_move(cg *g, const tw_node *node, cg_operand in, cg_operand out, size_t size,
@@ -121,36 +123,107 @@ const char *cg_lower_gather(cg *g, const tw_node *node) {
   return NULL;
 }
 
-// Each axis in turn picks what its padding repeats.
-static void pad_by_picking(cg *g, const tw_node *node) {
+// Where an index along an axis of the output reads the input.
+typedef int64_t source_fn(const tw_node *node, int axis, int64_t index);
+
+// Takes one axis after another.
+static void pick_along_axes(cg *g, const tw_node *node, source_fn *source) {
   const tw_tensor *out = node->out[0];
   tw_shape shape = node->in[0]->shape;
   cg_operand from = cg_tensor(g, node->in[0]);
   for (int axis = 0; axis < shape.rank; axis++) {
-    const int64_t before = tw_int_at(node->in[1], 2 * (size_t)axis), length = shape.dims[axis];
-    if (before == 0 && out->shape.dims[axis] == length) continue;
-    shape.dims[axis] = out->shape.dims[axis];
+    const int64_t length = shape.dims[axis], count = shape.dims[axis] = out->shape.dims[axis];
     const tw_tensor indices = {.type = TWITE_I32,
-                               .shape = {1, {shape.dims[axis]}},
+                               .shape = {1, {count}},
                                .timing = TW_CONSTANT,
-                               .data = CG_NEW(g, int32_t, shape.dims[axis])};
-    for (int64_t i = 0; i < shape.dims[axis]; i++)
-      tw_set_int(&indices, (size_t)i,
-                 tw_pad_source(((const tw_pad_attrs *)node->attrs)->mode, i - before, length));
+                               .data = CG_NEW(g, int32_t, count)};
+    bool changes = count != length;
+    for (int64_t i = 0; i < count; i++) {
+      tw_set_int(&indices, (size_t)i, source(node, axis, i));
+      changes |= tw_int_at(&indices, (size_t)i) != i;
+    }
+    if (!changes) continue;
+    cg_try(g, tw_shape_check(&shape, g->error));
     const cg_operand to = cg_temporary(g, tw_count(&shape) * tw_type_size(out->type));
     pick(g, node, from, &indices, to,
-         (tw_gather_loops){1, tw_count_before(&shape, axis), (size_t)shape.dims[axis],
-                           (size_t)length, tw_count_after(&shape, axis)});
+         (tw_gather_loops){1, tw_count_before(&shape, axis), (size_t)count, (size_t)length,
+                           tw_count_after(&shape, axis)});
     from = to;
   }
   g->buffer_of[out->id] = from.buffer;
+}
+
+static int64_t nearest_source(const tw_node *node, int axis, int64_t index) {
+  tw_blend blend;
+  tw_resample_tap tap = {(int32_t)index};
+  if (tw_resize_most_taps(node, axis)) tw_resize_taps(node, axis, (size_t)index, 1, &blend, &tap);
+  return tap.index;
+}
+
+static tw_resize_tap linear_tap(const tw_node *node, int axis, int32_t index) {
+  if (((const tw_resize_attrs *)node->attrs)->grid == TW_GRID_IMAGE)
+    return tw_resize_tap_at(node, axis, index);
+  tw_blend blend = {1, 1};
+  tw_resample_tap taps[2] = {{index}};
+  if (tw_resize_most_taps(node, axis)) tw_resize_taps(node, axis, (size_t)index, 1, &blend, taps);
+  if (blend.count < 2) return (tw_resize_tap){taps[0].index, taps[0].index};
+  return (tw_resize_tap){taps[0].index, taps[1].index, (float)(taps[1].weight / blend.total)};
+}
+
+const char *cg_lower_resize(cg *g, const tw_node *node) {
+  const tw_resize_attrs *attrs = node->attrs;
+  const tw_tensor *in = node->in[0], *out = node->out[0];
+  if (tw_is_constant(in)) return "its data is constant";
+  if (attrs->cubic || attrs->antialias || attrs->grid == TW_GRID_REGION || attrs->drops_outside)
+    return "it is cubic, antialiased or cropped";
+  if (!attrs->linear) {
+    pick_along_axes(g, node, nearest_source);
+    return NULL;
+  }
+  const int rank = in->shape.rank;
+  int first = 0; // Of the two axes that may change.
+  while (first < rank - 2 && !tw_resize_most_taps(node, first)) first++;
+  for (int axis = first + 2; axis < rank; axis++)
+    if (tw_resize_most_taps(node, axis)) return "it blends along more than two adjacent axes";
+  if (rank < 2 ||
+      !(tw_is_float(in) || (attrs->grid == TW_GRID_IMAGE && tw_type_in(in->type, TW_QUANTIZABLE))))
+    return "it blends a line, or integers as real numbers";
+  const int32_t height = (int32_t)out->shape.dims[first],
+                width = (int32_t)out->shape.dims[first + 1];
+  const size_t count = (size_t)height + (size_t)width;
+  int32_t *sources = CG_NEW(g, int32_t, 2 * count), *counts = CG_NEW(g, int32_t, count);
+  float *weights = CG_NEW(g, float, count);
+  for (int32_t i = 0; i < height + width; i++) {
+    const tw_resize_tap tap = linear_tap(node, first + (i >= height), i < height ? i : i - height);
+    sources[2 * i] = tap.low, sources[2 * i + 1] = tap.high;
+    weights[i] = tap.weight, counts[i] = tap.fixed_weight;
+  }
+  cg_step *step = cg_add_step(g, node, "mc_resize", "mc_resize_linearly");
+  cg_reads(g, step, "in", cg_tensor(g, in), 0);
+  cg_writes(g, step, "out", cg_tensor(g, out), 0);
+  cg_set(g, step, ".images = %zu, .in_height = %d, .in_width = %d, .height = %d, .width = %d",
+         tw_count_before(&in->shape, first), (int)in->shape.dims[first],
+         (int)in->shape.dims[first + 1], (int)height, (int)width);
+  cg_set(g, step, ".channels = %zu, .type = %s, .sources = %s, .weights = %s",
+         tw_count_after(&in->shape, first + 1), cg_type(in->type),
+         cg_array(g, "sources", TWITE_I32, sources, 2 * count),
+         tw_is_float(in) || in->type == TWITE_U8
+             ? cg_array(g, "weights", TWITE_F32, weights, count)
+             : cg_array(g, "weights", TWITE_I32, counts, count));
+  return NULL;
+}
+
+static int64_t padded_source(const tw_node *node, int axis, int64_t index) {
+  return tw_pad_source(((const tw_pad_attrs *)node->attrs)->mode,
+                       index - tw_int_at(node->in[1], 2 * (size_t)axis),
+                       node->in[0]->shape.dims[axis]);
 }
 
 const char *cg_lower_pad(cg *g, const tw_node *node) {
   const tw_tensor *in = node->in[0], *value = node->in[2], *out = node->out[0];
   if (tw_is_constant(in)) return "its data is constant";
   if (((const tw_pad_attrs *)node->attrs)->mode != TW_PAD_CONSTANT) {
-    pad_by_picking(g, node);
+    pick_along_axes(g, node, padded_source);
     return NULL;
   }
   copy(g, node, value ? cg_tensor(g, value) : zero_of(g, out, true), cg_tensor(g, out), out, 0);

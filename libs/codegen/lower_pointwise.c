@@ -40,7 +40,7 @@ bool cg_knows_pointwise(const tw_op *op, size_t inputs) {
   return find(inputs == 1 ? unary : binary, op)->op;
 }
 
-static void go_in_step(cg_step *step, size_t rows) {
+void cg_go_in_step(cg_step *step, size_t rows) {
   step->rows = rows;
   step->window = (tw_span){(int64_t)rows, (int64_t)rows, 1, 1, 1, 0};
   step->reads_first = true;
@@ -49,7 +49,7 @@ static void go_in_step(cg_step *step, size_t rows) {
 static cg_step *map(cg *g, const tw_node *node, cg_operand in, cg_operand out, size_t rows,
                     size_t count, const char *line) {
   cg_step *step = cg_add_step(g, node, "mc_unary", "mc_map");
-  go_in_step(step, rows);
+  cg_go_in_step(step, rows);
   cg_reads(g, step, "in", in, rows);
   cg_writes(g, step, "out", out, rows);
   cg_set(g, step, ".count = %zu, .line = %s", count / rows, line);
@@ -174,7 +174,7 @@ static void set_operands(cg *g, cg_step *step, const tw_tensor *a, const tw_tens
   }
   if ((own_rows[0] > 1 && own_rows[0] < rows) || (own_rows[1] > 1 && own_rows[1] < rows))
     rows = 1, split = 0;
-  go_in_step(step, rows);
+  cg_go_in_step(step, rows);
   for (size_t i = 0; i < 2; i++) {
     const bool is_whole = tw_elements(operands[i]) == tw_elements(out);
     step->reads_first &= is_whole || tw_is_constant(operands[i]) || (rows > 1 && own_rows[i] == 1);

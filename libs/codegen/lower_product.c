@@ -75,27 +75,6 @@ static cg_step *begin(cg *g, const layer *l, const char *kernel, bool is_quick) 
   return step;
 }
 
-static void lower_floats(cg *g, const layer *l) {
-  float *weights = CG_NEW(g, float, l->channels * l->depth),
-        *biases = CG_NEW(g, float, l->channels);
-  const tw_tensor *w = l->weights, *bias = l->node->in[TW_BIAS];
-  for (size_t c = 0; c < l->channels; c++) {
-    biases[c] = bias ? (float)tw_float_at(bias, c) : 0;
-    for (size_t k = 0; k < l->depth; k++) {
-      const size_t at = weight_index(l, c, k), which = tw_is_float(w) ? 0 : tw_quant_index(w, at);
-      double value = tw_float_at(w, at);
-      if (!tw_is_float(w)) value = (value - tw_zero_point_at(w, which)) * tw_scale_at(w, which);
-      weights[c * l->depth + k] = (float)value;
-    }
-  }
-  cg_step *step = begin(g, l, "mc_conv_float32", false);
-  cg_set(g, step, ".weights = %s, .biases = %s",
-         cg_array(g, "weights", TWITE_F32, weights, l->channels * l->depth),
-         cg_array(g, "biases", TWITE_F32, biases, l->channels));
-  cg_set(g, step, ".to.range = {%s, %s}", cg_float(g, l->node->clamp.low),
-         cg_float(g, l->node->clamp.high));
-}
-
 // Each channel's way from a sum to a stored value. The arrays have room for whole vectors.
 typedef struct scaling {
   const char *rule;
@@ -103,6 +82,7 @@ typedef struct scaling {
   int32_t *multipliers;
   float *factors;
   int8_t *shifts, *zeros; // The second is null if the weights have none.
+  bool is_quick;
 } scaling;
 
 static scaling find_scaling(cg *g, const layer *l) {
@@ -136,8 +116,10 @@ static void prepare_for_bytes(cg *g, const layer *l, scaling *s) {
   scaling quick = {.rule = "MC_QUICKLY",
                    .biases = CG_NEW(g, int64_t, room),
                    .multipliers = CG_NEW(g, int32_t, room),
-                   .shifts = CG_NEW(g, int8_t, room)};
-  bool is_quick = !s->factors && !s->zeros && l->node->out[0]->type == TWITE_I8;
+                   .shifts = CG_NEW(g, int8_t, room),
+                   .zeros = s->zeros,
+                   .is_quick = true};
+  bool is_quick = !s->factors;
   for (size_t c = 0; c < l->channels; c++) {
     int64_t sum = 0, reach = 0;
     for (size_t k = 0; k < l->depth; k++) {
@@ -185,7 +167,11 @@ static void set_scaling(cg *g, const layer *l, cg_step *step, const scaling *s) 
     cg_set(g, step, "%s.weight_zeros = %s", in, cg_array(g, "zeros", TWITE_I8, s->zeros, room));
   cg_set(g, step, "%s.in_type = %s, %s.in_zero = %" PRId32, in, cg_type(data->type), in,
          tw_zero_point(data));
-  cg_set(g, step, "%s.to.result = %s", in, cg_result(g, l->node->out[0], l->node->clamp));
+  const tw_tensor *out = l->node->out[0];
+  const tw_int_range range = tw_quantized_range(out, l->node->clamp);
+  const int32_t flip = s->is_quick && out->type == TWITE_U8 ? 128 : 0;
+  cg_set(g, step, "%s.to.result = {%s, %" PRId32 ", %" PRId32 ", %" PRId32 "}", in,
+         cg_type(out->type), tw_zero_point(out) - flip, range.low - flip, range.high - flip);
 }
 
 // As [channel / width][depth][width], padded with zeros, and then with `slack` more.
@@ -200,10 +186,77 @@ static void set_weights(cg *g, const layer *l, cg_step *step, size_t width, size
 }
 
 static void set_finisher(cg *g, cg_step *step, const scaling *s, bool is_tile) {
+  const bool is_offset = s->zeros || step->node->out[0]->type == TWITE_U8;
   cg_set(g, step, ".finish = mc_%s_%s", is_tile ? "tile" : "pixel",
-         s->factors                       ? "by_float"
-         : !strcmp(s->rule, "MC_QUICKLY") ? "quickly"
-                                          : "by_factor");
+         s->factors     ? "by_float"
+         : !s->is_quick ? "by_factor"
+         : is_offset    ? "offset"
+                        : "quickly");
+}
+
+static void set_real_weights(cg *g, const layer *l, cg_step *step) {
+  const tw_tensor *w = l->weights;
+  float *weights = CG_NEW(g, float, l->channels * l->depth);
+  for (size_t i = 0; i < l->channels * l->depth; i++) {
+    const size_t at = weight_index(l, i / l->depth, i % l->depth);
+    const size_t which = tw_is_float(w) ? 0 : tw_quant_index(w, at);
+    double value = tw_float_at(w, at);
+    if (!tw_is_float(w)) value = (value - tw_zero_point_at(w, which)) * tw_scale_at(w, which);
+    weights[i] = (float)value;
+  }
+  cg_set(g, step, ".weights = %s",
+         cg_array(g, "weights", TWITE_F32, weights, l->channels * l->depth));
+}
+
+static void set_byte_weights(cg *g, const layer *l, cg_step *step) {
+  float *scales = CG_NEW(g, float, l->channels);
+  int8_t *zeros = CG_NEW(g, int8_t, l->channels);
+  bool has_zeros = false;
+  for (size_t c = 0; c < l->channels; c++) {
+    scales[c] = tw_weight_scale(l->weights, c);
+    zeros[c] = weight_zero(l, c);
+    has_zeros |= zeros[c] != 0;
+  }
+  set_weights(g, l, step, 1, l->depth, 0);
+  cg_set(g, step, ".multipliers = %s", cg_array(g, "scales", TWITE_F32, scales, l->channels));
+  if (has_zeros)
+    cg_set(g, step, ".weight_zeros = %s", cg_array(g, "zeros", TWITE_I8, zeros, l->channels));
+}
+
+// A dynamic-range product sees its data as bytes would hold it.
+static cg_operand round_data(cg *g, const layer *l) {
+  const tw_node *node = l->node;
+  const tw_tensor *data = node->in[TW_DATA];
+  const tw_row_mode mode = ((const tw_product_attrs *)node->attrs)->rows;
+  const size_t length = mode == TW_ROWS_TOGETHER    ? tw_elements(data)
+                        : node->op == &tw_op_matmul ? l->depth
+                                                    : tw_count_after(&data->shape, 0);
+  const cg_operand rounded = cg_temporary(g, tw_bytes(data));
+  cg_step *step = cg_add_step(g, node, "mc_rounding", "mc_round_rows");
+  cg_go_in_step(step, tw_elements(data) / length);
+  cg_reads(g, step, "in", cg_tensor(g, data), step->rows);
+  cg_writes(g, step, "out", rounded, step->rows);
+  cg_set(g, step, ".is_asymmetric = %d, .fits = %d", mode == TW_ROWS_ASYMMETRIC,
+         mode == TW_ROWS_TOGETHER);
+  return rounded;
+}
+
+static void lower_floats(cg *g, const layer *l) {
+  const tw_node *node = l->node;
+  const bool has_bytes =
+      tw_type_in(l->weights->type, TW_BYTES | TW_NIBBLES) && !l->weights->quant.block;
+  float *biases = CG_NEW(g, float, l->channels);
+  for (size_t c = 0; node->in[TW_BIAS] && c < l->channels; c++)
+    biases[c] = (float)tw_float_at(node->in[TW_BIAS], c);
+  cg_buffer **data = &g->buffer_of[node->in[TW_DATA]->id],
+            *own = cg_buffer_of(g, node->in[TW_DATA]);
+  if (tw_product_scheme(node) == TW_DYNAMIC_RANGE) *data = round_data(g, l).buffer;
+  cg_step *step = begin(g, l, has_bytes ? "mc_conv_float32_by_bytes" : "mc_conv_float32", false);
+  *data = own;
+  (has_bytes ? set_byte_weights : set_real_weights)(g, l, step);
+  cg_set(g, step, ".biases = %s, .to.range = {%s, %s}",
+         cg_array(g, "biases", TWITE_F32, biases, l->channels), cg_float(g, node->clamp.low),
+         cg_float(g, node->clamp.high));
 }
 
 static void lower_integers(cg *g, layer *l) {
@@ -213,8 +266,8 @@ static void lower_integers(cg *g, layer *l) {
   // A sum of so many products of bytes fits 32 bits.
   const bool has_bytes = type != TWITE_I16 && node->out[0]->type != TWITE_I16 &&
                          node->op != &tw_op_conv_transpose && l->depth < 1 << 16;
-  const bool is_depthwise =
-      l->filter.ins == 1 && l->filter.outs == 1 && type == TWITE_I8 && !s.zeros;
+  const bool is_depthwise = l->filter.ins == 1 && l->filter.outs == 1 &&
+                            !(s.zeros && memcmp(s.zeros, s.zeros + 1, l->channels - 1) != 0);
   cg_step *step;
   l->flip = type == TWITE_U8 ? 128 : 0;
   if (has_bytes && l->filter.groups == 1) {
@@ -235,7 +288,11 @@ static void lower_integers(cg *g, layer *l) {
     set_finisher(g, step, &s, is_tile);
   } else if (has_bytes && is_depthwise) {
     prepare_for_bytes(g, l, &s);
-    step = begin(g, l, l->taps == 9 ? "mc_depthwise_9" : "mc_depthwise_any", true);
+    step = begin(g, l,
+                 l->flip || s.zeros ? "mc_depthwise_offset"
+                 : l->taps == 9     ? "mc_depthwise_9"
+                                    : "mc_depthwise_any",
+                 true);
     step->scratch.bytes = 4 * l->taps + tw_round_up(l->channels, 4);
     set_weights(g, l, step, 4, l->depth, 0);
     set_finisher(g, step, &s, false);
@@ -250,7 +307,9 @@ const char *cg_lower_product(cg *g, const tw_node *node) {
   const tw_tensor *data = node->in[TW_DATA];
   const tw_scheme scheme = tw_product_scheme(node);
   if (!tw_product_is_fixed(node) || tw_is_constant(data)) return "its weights are not constant";
-  if (scheme == TW_DYNAMIC_RANGE) return "it is quantised with dynamic range";
+  if (scheme == TW_DYNAMIC_RANGE &&
+      ((const tw_product_attrs *)node->attrs)->rows == TW_ROWS_IN_BLOCKS)
+    return "it quantises its data in blocks";
   layer l;
   const char *reason = describe(node, &l);
   if (reason) return reason;

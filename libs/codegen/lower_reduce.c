@@ -1,6 +1,7 @@
-// Pools, reductions and softmax.
+// Pools, reductions, norms and softmax.
 #include "generator.h"
 
+#include "ops/reduce/norm.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/softmax.h"
 #include "ops/reduce/top_k.h"
@@ -138,5 +139,42 @@ const char *cg_lower_extreme(cg *g, const tw_node *node) {
   if (node->in[0]->type == TWITE_I64) return "it has int64 values";
   cg_set(g, along(g, node, tw_int_at(node->in[1], 0), "mc_find_extreme"), ".is_least = %d",
          node->op == &tw_op_arg_min);
+  return NULL;
+}
+
+// Whether a gain or an offset is absent, one constant, or a constant for each place of a row.
+static bool suits_rows(const tw_tensor *factor, int axes, size_t length) {
+  if (!factor) return true;
+  const int rank = factor->shape.rank;
+  return tw_is_constant(factor) && tw_is_float(factor) &&
+         (tw_elements(factor) == 1 ||
+          (tw_elements(factor) == length &&
+           (rank <= axes || tw_count_before(&factor->shape, rank - axes) == 1)));
+}
+
+const char *cg_lower_norm(cg *g, const tw_node *node) {
+  const tw_norm_attrs *attrs = node->attrs;
+  const tw_tensor *in = node->in[0], *gain = node->in[1], *offset = node->in[2];
+  const int rank = in->shape.rank, first = attrs->axis < 0 ? attrs->axis + rank : attrs->axis;
+  const size_t length = tw_count_between(&in->shape, first, rank);
+  const bool is_length = node->op == &tw_op_l2_norm;
+  if (!tw_is_float(in) && !(is_length && tw_type_in(in->type, TW_BYTES) && !gain && !offset))
+    return "it is quantised";
+  if (!suits_rows(gain, rank - first, length) || !suits_rows(offset, rank - first, length))
+    return "its gain or offset is not a constant for each place of a row";
+  cg_step *step =
+      begin(g, node, "mc_norm", tw_is_float(in) ? "mc_normalize_floats" : "mc_normalize_bytes");
+  cg_set(g, step, ".count = %zu, .length = %zu, .type = %s, .in_zero = %" PRId32,
+         tw_elements(in) / length, length, cg_type(in->type), tw_zero_point(in));
+  if (!tw_is_float(in)) return NULL;
+  cg_set(g, step, ".epsilon = %s, .low = %s, .high = %s, .is_centred = %d, .is_length = %d",
+         cg_float(g, attrs->epsilon), cg_float(g, node->clamp.low), cg_float(g, node->clamp.high),
+         node->op == &tw_op_layer_norm, is_length);
+  if (gain)
+    cg_set(g, step, ".gains = %s, .gain_step = %d", cg_tensor(g, gain).constant,
+           tw_elements(gain) > 1);
+  if (offset)
+    cg_set(g, step, ".offsets = %s, .offset_step = %d", cg_tensor(g, offset).constant,
+           tw_elements(offset) > 1);
   return NULL;
 }

@@ -24,7 +24,8 @@ FLOAT = """anomaly-f32 resnet8-f32 vww-f32 dtln-mask-while-f32 movie-review-f32 
     onnx/dtln-mask-f32 one_sample_convs deconv_same_valid parallel scale_axes
     onnx_conv_transpose_output_padding onnx_pool_ceil_mode onnx_softmax_opset11
     tflite_broadcast_5d_and_scalar tflite_outputs_without_a_node tflite_strided_slice_masks
-    tflite_transpose_conv_uneven"""
+    tflite_transpose_conv_uneven onnx_resize_fractional_scale rms_norm anomaly-dynamic-int8
+    kws-dynamic-int8 mnist-dynamic-uint8 dtln-synthesis-dynamic-int8"""
 
 
 def load(name, folder):

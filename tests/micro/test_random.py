@@ -76,7 +76,8 @@ def network(seed):
     return g
 
 
-@pytest.mark.parametrize("first", range(0, 24 * TIMES, 8))
+# GCC 12 drops a call in network 134, unless it is kept from reasoning across calls.
+@pytest.mark.parametrize("first", range(128, 128 + 24 * TIMES, 8))
 def test_networks(first, tmp_path):
     banded = 0
     for seed in range(first, first + 8):

@@ -21,8 +21,13 @@
 
 #define MC_INLINE static inline __attribute__((always_inline))
 
-// A kernel stays a function, so that the layers share one copy of it.
+// A kernel stays one function, which the layers share. GCC must not reason across its calls either:
+// version 12 can take one that it has specialised to write nothing, and drop the call.
+#if defined(__clang__) || __GNUC__ < 8
 #define MC_KERNEL static __attribute__((noinline, unused))
+#else
+#define MC_KERNEL static __attribute__((noipa, unused))
+#endif
 
 #define MC_ALIGNED __attribute__((aligned(8)))
 
@@ -33,6 +38,10 @@ typedef int64_t mc_i64 __attribute__((may_alias));
 typedef float mc_f32 __attribute__((may_alias));
 
 typedef enum mc_type { MC_INT8, MC_UINT8, MC_INT16, MC_INT32, MC_INT64, MC_FLOAT32 } mc_type;
+
+MC_INLINE int32_t mc_size(mc_type type) {
+  return type <= MC_UINT8 ? 1 : type == MC_INT16 ? 2 : type == MC_INT64 ? 8 : 4;
+}
 
 // Where a tensor lies. One that passes through a band has room for only some of its rows, which it
 // uses in turn.

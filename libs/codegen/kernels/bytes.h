@@ -62,7 +62,20 @@ MC_INLINE void mc_finish_slowly(const mc_product *p, const int32_t *sums, int32_
   }
 }
 
-typedef void mc_finisher(const mc_product *p, const int32_t *sums, int32_t first, int32_t count,
+// MC_QUICKLY for weights with zero points, or for uint8.
+MC_INLINE void mc_finish_offset(const mc_product *p, int32_t *sums, int32_t first, int32_t count,
+                                int8_t *const *out, int pixels, const int32_t *totals) {
+  for (int pixel = 0; p->weight_zeros && pixel < pixels; pixel++)
+    for (int32_t i = 0, total = totals[pixel]; total && i < count; i++)
+      sums[pixel * MC_CHUNK + i] -= total * p->weight_zeros[first + i];
+  mc_finish_quickly(p, sums, first, count, out, pixels);
+  for (int pixel = 0; p->to.result.type == MC_UINT8 && pixel < pixels; pixel++) {
+    if (pixel > 0 && out[pixel] == out[pixel - 1]) break;
+    for (int8_t *y = out[pixel] + first, *end = y + count; y != end; y++) *y ^= INT8_MIN;
+  }
+}
+
+typedef void mc_finisher(const mc_product *p, int32_t *sums, int32_t first, int32_t count,
                          int8_t *const *out, const int32_t *totals);
 typedef struct mc_byte_product {
   mc_product product;
@@ -70,7 +83,7 @@ typedef struct mc_byte_product {
 } mc_byte_product;
 
 #define MC_FINISHER(name, ...)                                                                     \
-  MC_KERNEL void name(const mc_product *p, const int32_t *sums, int32_t first, int32_t count,      \
+  MC_KERNEL void name(const mc_product *p, int32_t *sums, int32_t first, int32_t count,            \
                       int8_t *const *out, const int32_t *totals) {                                 \
     (void)totals;                                                                                  \
     __VA_ARGS__;                                                                                   \
@@ -79,6 +92,10 @@ typedef struct mc_byte_product {
 MC_FINISHER(mc_tile_quickly, mc_finish_quickly(p, sums, first, count, out, MC_TILE))
 
 MC_FINISHER(mc_pixel_quickly, mc_finish_quickly(p, sums, first, count, out, 1))
+
+MC_FINISHER(mc_tile_offset, mc_finish_offset(p, sums, first, count, out, MC_TILE, totals))
+
+MC_FINISHER(mc_pixel_offset, mc_finish_offset(p, sums, first, count, out, 1, totals))
 
 MC_FINISHER(mc_tile_by_factor, mc_finish_slowly(p, sums, first, count, out, MC_TILE, totals, false))
 
@@ -118,6 +135,7 @@ MC_KERNEL void mc_gather_patch(const mc_product *p, const uint8_t *arena, int32_
 MC_KERNEL int32_t mc_total_patch(const mc_product *p, int8_t *patch, int32_t count) {
   const int flip = p->in_type == MC_UINT8 ? INT8_MIN : 0;
   int32_t total = 0;
+#pragma GCC unroll 4
   for (int32_t k = 0; k < count; k++) total += patch[k] = (int8_t)(patch[k] ^ flip);
   return total;
 }
@@ -231,10 +249,13 @@ MC_KERNEL void mc_find_taps(const mc_product *p, int32_t row, int32_t x, int32_t
   }
 }
 
-// For int8, with weights as [channel / 4][tap][4].
+// The weights are [channel / 4][tap][4]. If it `is_offset`, they may have one zero point, and the
+// data may be uint8.
 MC_INLINE void mc_depthwise(const mc_byte_product *layer, uint8_t *arena, mc_rows rows,
-                            int32_t taps) {
+                            int32_t taps, bool is_offset) {
   const mc_product *p = &layer->product;
+  const int32_t flip = is_offset && p->in_type == MC_UINT8 ? INT8_MIN : 0, no_total = 0;
+  const int32_t zero = is_offset && p->weight_zeros ? *p->weight_zeros : 0;
   const int32_t channels = p->groups, padding = (int32_t)p->scratch + 4 * taps;
   const int32_t step = p->x.stride * channels;
   mc_i32 *offsets = (mc_i32 *)(void *)(arena + p->scratch);
@@ -260,17 +281,21 @@ MC_INLINE void mc_depthwise(const mc_byte_product *layer, uint8_t *arena, mc_row
         int32_t sums[MC_CHUNK];
         const uint8_t *from = in + first;
         for (int32_t *to = sums; to < sums + count; to += 4, from += 4, weights += 4 * taps)
-          mc_sum_taps(from, offsets, taps, weights, to);
-        layer->finish(p, sums, first, count, &out, NULL);
+          mc_sum_taps(from, offsets, taps, weights, is_offset, flip, zero, to);
+        layer->finish(p, sums, first, count, &out, &no_total);
       }
     }
   }
 }
 
 MC_KERNEL void mc_depthwise_9(const mc_byte_product *layer, uint8_t *arena, mc_rows rows) {
-  mc_depthwise(layer, arena, rows, 9);
+  mc_depthwise(layer, arena, rows, 9, false);
 }
 
 MC_KERNEL void mc_depthwise_any(const mc_byte_product *layer, uint8_t *arena, mc_rows rows) {
-  mc_depthwise(layer, arena, rows, layer->product.y.size * layer->product.x.size);
+  mc_depthwise(layer, arena, rows, layer->product.y.size * layer->product.x.size, false);
+}
+
+MC_KERNEL void mc_depthwise_offset(const mc_byte_product *layer, uint8_t *arena, mc_rows rows) {
+  mc_depthwise(layer, arena, rows, layer->product.y.size * layer->product.x.size, true);
 }

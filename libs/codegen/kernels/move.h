@@ -1,4 +1,4 @@
-// Moving elements.
+// Moving and resizing.
 #pragma once
 
 #include "base.h"
@@ -45,4 +45,60 @@ MC_KERNEL bool mc_pick(const mc_picks *p, uint8_t *arena) {
     }
   }
   return true;
+}
+
+// Linear resizing of [images][height][width][channels]. For each output row, and then each column,
+// `sources` has the two inputs that it blends, and `weights` has the second one's weight: a float,
+// or for signed integers a count of 1024ths.
+typedef struct mc_resize {
+  mc_place in, out;
+  int32_t images, in_height, in_width, height, width, channels;
+  const int32_t *sources;
+  const void *weights;
+  mc_type type;
+} mc_resize;
+
+// `at` holds the corners, going down before going across.
+MC_INLINE void mc_blend(const mc_resize *p, const void *in, const int32_t at[4], int32_t y,
+                        int32_t x, void *out, int32_t index) {
+  if (p->type == MC_INT8 || p->type == MC_INT16) {
+    const int64_t down = ((const int32_t *)p->weights)[y],
+                  across = ((const int32_t *)p->weights)[x];
+    int64_t sum = 0;
+    for (int k = 0; k < 4; k++)
+      sum += mc_load(p->type, in, at[k]) * (k & 1 ? down : 1024 - down) *
+             (k & 2 ? across : 1024 - across);
+    mc_store(p->type, out, index, (int32_t)((sum + (1 << 19) - (sum < 0)) >> 20));
+    return;
+  }
+  const float down = ((const float *)p->weights)[y], across = ((const float *)p->weights)[x];
+  float sum = 0;
+  for (int k = 0; k < 4; k++) {
+    const float value =
+        p->type == MC_UINT8 ? (float)((const uint8_t *)in)[at[k]] : ((const mc_f32 *)in)[at[k]];
+    // A fused multiply-add could round a uint8 tie the other way.
+    const volatile float term = value * (k & 1 ? down : 1 - down) * (k & 2 ? across : 1 - across);
+    sum += term;
+  }
+  if (p->type == MC_UINT8)
+    ((uint8_t *)out)[index] = (uint8_t)mc_clamp_float(sum + 0.5F, 0, UINT8_MAX);
+  else
+    ((mc_f32 *)out)[index] = sum;
+}
+
+MC_KERNEL void mc_resize_linearly(const mc_resize *p, uint8_t *arena) {
+  int32_t index = 0;
+  for (int32_t row = 0; row < p->images * p->height; row++) {
+    const int32_t top = row / p->height * p->in_height, y = row % p->height;
+    for (int32_t x = p->height; x < p->height + p->width; x++) {
+      for (int32_t channel = 0; channel < p->channels; channel++) {
+        int32_t at[4];
+        for (int k = 0; k < 4; k++) {
+          const int32_t line = top + p->sources[2 * y + k % 2], column = p->sources[2 * x + k / 2];
+          at[k] = (line * p->in_width + column) * p->channels + channel;
+        }
+        mc_blend(p, mc_start(&p->in, arena), at, y, x, mc_start(&p->out, arena), index++);
+      }
+    }
+  }
 }

@@ -3,6 +3,7 @@
 
 #include "ops/elementwise/binary_steps.h"
 #include "ops/elementwise/unary_quantized.h"
+#include "ops/linear/dynamic_range.h"
 #include "sums.h"
 
 typedef struct mc_unary {
@@ -90,6 +91,26 @@ static inline float mc_square(float x) { return x * x; }
 
 static inline float mc_negate(float x) { return -x; }
 
+// Rounds each row of floats to 256 levels, as a dynamic-range product does.
+typedef struct mc_rounding {
+  mc_place in, out;
+  bool is_asymmetric, fits;
+} mc_rounding;
+
+MC_KERNEL void mc_round_rows(const mc_rounding *p, uint8_t *arena, mc_rows rows) {
+  const size_t count = p->in.row_bytes / sizeof(float);
+  for (int32_t row = rows.first; row < rows.end; row++) {
+    const mc_f32 *in = (void *)mc_row(&p->in, arena, row);
+    mc_f32 *out = (void *)mc_row(&p->out, arena, row);
+    const tw_range range = tw_row_range(in, count, 1);
+    const tw_row_quant quant = p->fits
+                                   ? tw_row_quant_to_fit(range)
+                                   : tw_row_quant_between(range.low, range.high, p->is_asymmetric);
+    for (size_t i = 0; i < count; i++)
+      out[i] = (float)(tw_row_quantize(&quant, in[i]) - quant.zero_point) * quant.scale;
+  }
+}
+
 // The loops cover one row of the output. An operand with one row serves them all.
 typedef struct mc_binary {
   mc_place a, b, out;
@@ -100,10 +121,6 @@ typedef struct mc_binary {
   tw_binary_params params;
   float low, high;
 } mc_binary;
-
-MC_INLINE int32_t mc_size(mc_type type) {
-  return type <= MC_UINT8 ? 1 : type == MC_INT16 ? 2 : type == MC_INT64 ? 8 : 4;
-}
 
 MC_KERNEL void mc_combine(const mc_binary *p, uint8_t *arena, mc_rows rows) {
   const mc_axis inner = p->loops.axes[p->loops.rank - 1];

@@ -1,4 +1,4 @@
-// Pools, reductions and softmax.
+// Pools, reductions, norms and softmax.
 #pragma once
 
 #include "base.h"
@@ -263,5 +263,54 @@ MC_KERNEL void mc_find_extreme(const mc_lines *p, uint8_t *arena) {
       }
     }
     mc_store(p->out_type, mc_start(&p->out, arena), line, best);
+  }
+}
+
+// Norms of `count` rows. A gain or an offset has a step of 0 if one value serves for all.
+typedef struct mc_norm {
+  mc_place in, out;
+  int32_t count, length, gain_step, offset_step, in_zero;
+  const float *gains, *offsets;
+  float epsilon, low, high;
+  bool is_centred, is_length; // It takes the mean away; it divides by the Euclidean length.
+  mc_type type;
+} mc_norm;
+
+MC_KERNEL void mc_normalize_floats(const mc_norm *p, uint8_t *arena) {
+  const mc_f32 *in = (void *)mc_start(&p->in, arena);
+  mc_f32 *out = (void *)mc_start(&p->out, arena);
+  for (int32_t row = 0; row < p->count; row++, in += p->length, out += p->length) {
+    // Measuring from the first value keeps the digits of a row that lies far from zero.
+    const float first = p->is_centred && isfinite(in[0]) ? in[0] : 0;
+    float mean = 0, squares = 0;
+    for (int32_t i = 0; p->is_centred && i < p->length; i++) mean += in[i] - first;
+    mean /= (float)p->length;
+    for (int32_t i = 0; i < p->length; i++)
+      out[i] = in[i] - first - mean, squares += out[i] * out[i];
+    const float size = p->is_length ? fmaxf(sqrtf(squares), p->epsilon)
+                                    : sqrtf(squares / (float)p->length + p->epsilon);
+    for (int32_t i = 0; i < p->length; i++) {
+      const float y = out[i] / size * (p->gains ? p->gains[i * p->gain_step] : 1);
+      out[i] = mc_clamp_float(p->offsets ? y + p->offsets[i * p->offset_step] : y, p->low, p->high);
+    }
+  }
+}
+
+// By the Euclidean length, into 128ths. The two types round at different places.
+MC_KERNEL void mc_normalize_bytes(const mc_norm *p, uint8_t *arena) {
+  const uint8_t *in = mc_start(&p->in, arena);
+  uint8_t *out = mc_start(&p->out, arena);
+  for (int32_t row = 0; row < p->count; row++, in += p->length, out += p->length) {
+    int64_t squares = 0;
+    for (int32_t i = 0; i < p->length; i++) {
+      const int64_t x = mc_load(p->type, in, i) - p->in_zero;
+      squares += x * x;
+    }
+    const tw_factor inverse = tw_fixed_rsqrt((int32_t)tw_clamp(squares, 0, INT32_MAX));
+    for (int32_t i = 0; i < p->length; i++) {
+      const int32_t x = mc_load(p->type, in, i) - p->in_zero;
+      out[i] = (uint8_t)(p->type == MC_INT8 ? mc_clamp(tw_rescale_shifted(x, inverse, 7), -128, 127)
+                                            : mc_clamp(128 + tw_rescale(128 * x, inverse), 0, 255));
+    }
   }
 }

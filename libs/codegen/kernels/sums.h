@@ -22,6 +22,12 @@ MC_INLINE int32_t mc_word(const void *from) {
     __asm__(text : "=r"(y) : "r"(a));                                                              \
     return y;                                                                                      \
   }
+#define MC_BINARY(name, text)                                                                      \
+  MC_INLINE int32_t name(int32_t a, int32_t b) {                                                   \
+    int32_t y;                                                                                     \
+    __asm__(text : "=r"(y) : "r"(a), "r"(b));                                                      \
+    return y;                                                                                      \
+  }
 #define MC_TERNARY(name, text)                                                                     \
   MC_INLINE int32_t name(int32_t a, int32_t b, int32_t c) {                                        \
     int32_t y;                                                                                     \
@@ -31,17 +37,18 @@ MC_INLINE int32_t mc_word(const void *from) {
 MC_UNARY(mc_even_bytes, "sxtb16 %0, %1")
 MC_UNARY(mc_odd_bytes, "sxtb16 %0, %1, ror #8")
 MC_UNARY(mc_halve_to_byte, "ssat %0, #8, %1, asr #1")
+MC_BINARY(mc_add_even_bytes, "sxtab16 %0, %1, %2")
+MC_BINARY(mc_add_odd_bytes, "sxtab16 %0, %1, %2, ror #8")
+MC_BINARY(mc_low_halves, "pkhbt %0, %1, %2, lsl #16")
+MC_BINARY(mc_high_halves, "pkhtb %0, %2, %1, asr #16")
 MC_TERNARY(mc_add_low_product, "smlabb %0, %1, %2, %3")
 MC_TERNARY(mc_add_high_product, "smlatt %0, %1, %2, %3")
 MC_TERNARY(mc_add_top_word, "smmlar %0, %1, %2, %3")
 // Four bytes as two words of two halves each.
 MC_INLINE void mc_widen_word(const int8_t *from, mc_i32 *first, mc_i32 *second) {
   const int32_t word = mc_word(from), even = mc_even_bytes(word), odd = mc_odd_bytes(word);
-  int32_t low, high;
-  __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(low) : "r"(even), "r"(odd));
-  __asm__("pkhtb %0, %2, %1, asr #16" : "=r"(high) : "r"(even), "r"(odd));
-  *first = low;
-  *second = high;
+  *first = mc_low_halves(even, odd);
+  *second = mc_high_halves(even, odd);
 }
 #else
 MC_INLINE int32_t mc_halve_to_byte(int32_t x) { return mc_clamp(x >> 1, INT8_MIN, INT8_MAX); }
@@ -170,33 +177,42 @@ MC_KERNEL void mc_sum_row(const int8_t *values, const int8_t *weights, int32_t d
 #endif
 
 // The sums of four channels of a depthwise pixel. Its taps lie at these offsets from `in`, and its
-// weights are [tap][4].
+// weights are [tap][4]. If it `is_offset`, each value is xored with `flip`, and each weight is less
+// `zero`.
 MC_INLINE void mc_sum_taps(const uint8_t *in, const mc_i32 *offsets, int32_t taps,
-                           const int8_t *weights, int32_t *sums) {
+                           const int8_t *weights, bool is_offset, int32_t flip, int32_t zero,
+                           int32_t *sums) {
 #if MC_HELIUM
   int32x4_t sum = vdupq_n_s32(0);
   for (int32_t tap = 0; tap < taps; tap++) {
-    const int32x4_t x = vldrbq_s32((const int8_t *)in + offsets[tap]);
-    sum = vaddq_s32(sum, vmulq_s32(x, vldrbq_s32(weights + 4 * tap)));
+    int32x4_t x = vldrbq_s32((const int8_t *)in + offsets[tap]), w = vldrbq_s32(weights + 4 * tap);
+    if (is_offset) x = veorq_s32(x, vdupq_n_s32(flip)), w = vsubq_n_s32(w, zero);
+    sum = vaddq_s32(sum, vmulq_s32(x, w));
   }
   vstrwq_s32(sums, sum);
 #else
   int32_t a = 0, b = 0, c = 0, d = 0;
 #if MC_DSP
+  const int32_t flips = (int32_t)((uint8_t)flip * 0x01010101U);
+  const int32_t less = (int32_t)((uint16_t)-zero * 0x00010001U);
 #pragma GCC unroll 9
   for (int32_t tap = 0; tap < taps; tap++) {
-    const int32_t x = mc_word(in + offsets[tap]), w = mc_word(weights + 4 * tap);
-    const int32_t even = mc_even_bytes(x), even_weights = mc_even_bytes(w);
+    const int32_t x = mc_word(in + offsets[tap]) ^ flips, w = mc_word(weights + 4 * tap);
+    const int32_t even = mc_even_bytes(x),
+                  even_weights = is_offset ? mc_add_even_bytes(less, w) : mc_even_bytes(w);
     a = mc_add_low_product(even, even_weights, a), c = mc_add_high_product(even, even_weights, c);
-    const int32_t odd = mc_odd_bytes(x), odd_weights = mc_odd_bytes(w);
+    const int32_t odd = mc_odd_bytes(x),
+                  odd_weights = is_offset ? mc_add_odd_bytes(less, w) : mc_odd_bytes(w);
     b = mc_add_low_product(odd, odd_weights, b), d = mc_add_high_product(odd, odd_weights, d);
     // The next tap's loads must wait, or there would be too few registers.
     __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d) : : "memory");
   }
 #else
+  (void)is_offset;
   for (int32_t tap = 0; tap < taps; tap++) {
     const int8_t *x = (const int8_t *)in + offsets[tap], *w = weights + 4 * tap;
-    a += x[0] * w[0], b += x[1] * w[1], c += x[2] * w[2], d += x[3] * w[3];
+    a += (x[0] ^ flip) * (w[0] - zero), b += (x[1] ^ flip) * (w[1] - zero);
+    c += (x[2] ^ flip) * (w[2] - zero), d += (x[3] ^ flip) * (w[3] - zero);
   }
 #endif
   sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
