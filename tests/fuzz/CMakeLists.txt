@@ -20,6 +20,7 @@ endforeach()
 
 file(GLOB c_api CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/compat/tflite/*.c)
 target_sources(fuzz_tflite PRIVATE ${c_api})
+target_link_libraries(fuzz_tflite PRIVATE twite_compat_os)
 target_include_directories(fuzz_tflite PRIVATE ${PROJECT_SOURCE_DIR}/compat/tflite)
 target_include_directories(fuzz_small PRIVATE ${PROJECT_SOURCE_DIR}/cli)
 target_link_libraries(fuzz_small PRIVATE twite_commands)

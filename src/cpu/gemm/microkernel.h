@@ -34,8 +34,8 @@ typedef struct tw_gemm_i8 {
   int32_t *sums; // Written in whole vectors.
   size_t sums_stride;
   int32_t *totals; // Each row's sum of operands. Optional.
-  // Optional, in place of `operands`: the rows in a strip, for `multiply_to_bytes` alone; or on NEON,
-  // runs of whole vectors wherever they lie.
+  // Optional, in place of `operands`: the rows in a strip, for `multiply_to_bytes` alone; or on
+  // NEON, runs of whole vectors wherever they lie.
   const tw_rows *runs;
   // For a centred product.
   int32_t operand_offset;
