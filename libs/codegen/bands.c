@@ -3,7 +3,7 @@
 #include "generator.h"
 
 // Longer searches would gain little.
-enum { LONGEST_BAND = 12, MOST_ROWS = 1024, MOST_STEPS = 1024 };
+enum { LONGEST_BAND = 12, MOST_ROWS = 1024, MOST_STEPS = 1024, MOST_ROWS_TO_OVERLAP = 1 << 16 };
 
 static const cg_operand *output_of(const cg_step *step) {
   return &step->operands[step->operand_count - 1];
@@ -135,7 +135,7 @@ static cg_band measure(cg *g, size_t first, size_t last, bool is_chosen) {
       const size_t rows = ring_rows(g, &band, s), held = rows * (out->bytes / out->rows);
       bytes -= out->bytes - held;
       if (is_chosen) out->buffer->ring_rows = rows, out->buffer->ring_bytes = held;
-    } else if (has_rows) {
+    } else if (has_rows && g->steps[s]->rows <= MOST_ROWS_TO_OVERLAP) {
       saved = tw_max(saved, find_overlaps(g, &band, s, is_chosen));
     }
   }

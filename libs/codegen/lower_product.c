@@ -233,7 +233,7 @@ static cg_operand round_data(cg *g, const layer *l) {
                                                     : tw_count_after(&data->shape, 0);
   const cg_operand rounded = cg_temporary(g, tw_bytes(data));
   cg_step *step = cg_add_step(g, node, "mc_rounding", "mc_round_rows");
-  cg_go_in_step(step, tw_elements(data) / length);
+  cg_go_in_step(step, tw_elements(data) / tw_max(length, 1));
   cg_reads(g, step, "in", cg_tensor(g, data), step->rows);
   cg_writes(g, step, "out", rounded, step->rows);
   cg_set(g, step, ".is_asymmetric = %d, .fits = %d", mode == TW_ROWS_ASYMMETRIC,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import ROOT, Model, interpreter, random, single, twite
 
-from bench.micro.firmware import STRICT, call, run
+from bench.micro.firmware import BOARDS, CLANG, GCC, STRICT, call, run
 from bench.onnx_graph import OnnxGraph
 from tests.micro.converting import TARGETS, assert_agree, check_as_c, convert, must_convert
 from tests.onnx.texts import parse
@@ -158,3 +158,11 @@ def test_an_integer_model_needs_only_memcpy_s_kin(level, tmp_path):
         needed = call("arm-none-eabi-nm -uj net.o", tmp_path).split()
         assert all(name.startswith(("mem", "__aeabi_")) for name in needed), needed
         assert call("arm-none-eabi-size net.o", tmp_path).split()[7:9] == ["0", "0"]  # No RAM.
+
+
+@pytest.mark.parametrize("cpu", BOARDS)
+def test_no_kernel_draws_a_warning(cpu):
+    """Even those that no other test's model uses."""
+    flags = f"{BOARDS[cpu].cpu} -Wall -Wextra -Wshadow -Werror -Iinclude -Isrc -fsyntax-only"
+    for compiler in (GCC, CLANG):
+        call(f"{compiler} {flags} libs/codegen/kernels/all.c", ROOT)

@@ -16,7 +16,7 @@ INTEGER = """mobilenet-v2-uint8 mobilenet-v2-int8 mobilenet-v2-torch-int8 mobile
     anomaly-int8 dtln-lstm-int8 hello-world-int8 kws-ds-cnn-int16 kws-int8 micro-speech-int8
     micro-wake-word-jarvis-int8 micro-wake-word-vad-int8 mnist-lstm-int8 person-detect-int8
     resnet8-int8 vww-int8 wakeword-int8 small_int8 tflite_average_pool_uint8_wide
-    tflite_dilation_by_space_to_batch_int8 tflite_mean_int8_any_axes"""
+    tflite_dilation_by_space_to_batch_int8 tflite_mean_int8_any_axes deeplab-v3-uint8"""
 # These have floats at their ends, or between their integer layers.
 MIXED = "ultraface-slim-qdq-int8 lyra-decoder-int8 onnx_qdq_relu_symmetric"
 SMALL_FLOAT = "hello-world-f32 mnist-lstm-f32 mnist-f32 lenet precise-gru-while-f32"

@@ -256,7 +256,7 @@ MC_KERNEL void mc_find_extreme(const mc_lines *p, uint8_t *arena) {
       const int32_t here = start + i * p->step, there = start + best * p->step;
       if (p->in_type == MC_FLOAT32) {
         const float a = ((const mc_f32 *)in)[here], b = ((const mc_f32 *)in)[there];
-        if ((a > 0 || a <= 0) && !(p->is_least ? a >= b : a <= b)) best = i; // NaN ranks last.
+        if (!__builtin_isnan(a) && !(p->is_least ? a >= b : a <= b)) best = i; // NaN ranks last.
       } else {
         const int32_t a = mc_load(p->in_type, in, here), b = mc_load(p->in_type, in, there);
         if (p->is_least ? a < b : a > b) best = i;
