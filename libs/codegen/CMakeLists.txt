@@ -2,7 +2,7 @@
 
 # What a generated file may take paragraphs from, in the order in which they depend on one another.
 set(core base/arith.h graph/node.h ops/fixed_point.h ops/fixed_math.h ops/fixed_math.c ops/elementwise/binary.h
-         ops/elementwise/binary_steps.h ops/elementwise/unary_quantized.h
+         ops/elementwise/binary.c ops/elementwise/unary_quantized.h
          ops/elementwise/unary_quantized.c ops/linear/dynamic_range.h ops/linear/dynamic_range.c)
 set(kernels base conv sums bytes pointwise reduce move recurrent)
 list(TRANSFORM core PREPEND ${PROJECT_SOURCE_DIR}/src/)

@@ -1,7 +1,7 @@
 // Functions of one or two values. Each reads an element before it writes there, and goes forwards.
 #pragma once
 
-#include "ops/elementwise/binary_steps.h"
+#include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary_quantized.h"
 #include "ops/linear/dynamic_range.h"
 #include "sums.h"
