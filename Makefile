@@ -99,7 +99,7 @@ NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
 IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/test_concurrency.py \
              tests/python/test_delegates.py tests/nnrt/test_nnrt_operators.py \
              tests/python/test_metadata.py tests/python/test_generate.py \
-             tests/python/test_onnxruntime.py \
+             tests/python/test_onnxruntime.py tests/test_weight_cache.py \
              tests/tflite/test_c_api.py tests/onnxruntime/test_c_api.py \
              $(addprefix tests/differential/test_,differential.py meaning.py) \
              $(addprefix tests/onnx/test_,$(addsuffix .py,attention classical containers decoders \
