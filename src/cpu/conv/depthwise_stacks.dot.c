@@ -180,10 +180,10 @@ TW_INLINE size_t multiply_as(const form f, const tw_stacked_rows *given, const t
 
 // Bytes differ in whether weights are halved, and pairs in how they are widened.
 #ifdef TW_HAS_DOT
-#define VARIANT(which) .halves = 1 + (which)
+#define HALVES(which) (1 + (which))
 #define VARIANT_OF(rows) (rows)->has_halves
 #else
-#define VARIANT(which) .halves = 1, .is_signed = (which)
+#define HALVES(which) 1
 #define VARIANT_OF(rows) (rows)->is_signed
 #endif
 #define FORMS_OF(X, size, rule)                                                                    \
@@ -192,8 +192,8 @@ TW_INLINE size_t multiply_as(const form f, const tw_stacked_rows *given, const t
 #define DEFINE(size, stride, which, rule)                                                          \
   static size_t stacks_##size##_##stride##_##which##_##rule(                                       \
       const tw_stacked_rows *rows, const tw_requantize *how, size_t channel) {                     \
-    return multiply_as((form){size, stride, VARIANT(which), .rounding = TW_ROUND_##rule}, rows,    \
-                       how, channel);                                                              \
+    return multiply_as((form){size, stride, HALVES(which), which, .rounding = TW_ROUND_##rule},    \
+                       rows, how, channel);                                                        \
   }
 #define LIST(size, stride, which, rule) stacks_##size##_##stride##_##which##_##rule,
 FORMS_OF(DEFINE, 3, POSITIVE)
