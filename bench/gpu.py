@@ -1,7 +1,7 @@
 """Times a GPU delegate beside ONNX Runtime's CUDA provider and PyTorch, where those are installed.
 
-Every time is for one input in the host's memory, and ends with the output there. The peers use
-float32 with TF32 off. Each result is first checked against ONNX Runtime's CPU provider.
+Every time is for one input in the host's memory, and ends with the output there. In float32 the
+peers have TF32 off. Each result is first checked against ONNX Runtime's CPU provider.
 """
 
 import argparse
@@ -49,8 +49,9 @@ def peers(path: Path, x: Array) -> Iterator[Result]:
     if importlib.util.find_spec("torch"):
         from . import torch_peer
 
-        for name, run in torch_peer.runs(onnx.load(path), x):
-            yield timed(name, run)
+        for precision in TOLERANCES:
+            for name, run in torch_peer.runs(onnx.load(path), x, precision):
+                yield timed(name, run)
 
 
 def on_twite(command: list[str], path: Path, x: Array, scratch: Path) -> tuple[float, Array]:

@@ -1,4 +1,4 @@
-"""Runs the networks of onnx_networks.py in PyTorch on a GPU, an operator at a time."""
+"""Runs the networks of onnx_networks.py in PyTorch on a GPU."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -34,12 +34,20 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 
-def forward_of(graph: onnx.GraphProto) -> Callable[[Any], Any]:
+def on_device(host: Any, kind: Any) -> Any:
+    """Half precision is quickest with channels last, and float32 with them first."""
+    is_last = host.ndim == 4 and kind == torch.float16
+    return host.to(kind, memory_format=torch.channels_last if is_last else torch.contiguous_format)
+
+
+def forward_of(graph: onnx.GraphProto, kind: Any) -> Callable[[Any], Any]:
     values = {}
     for tensor in graph.initializer:
         array = onnx.numpy_helper.to_array(tensor)
         on_host = array.ndim == 0 or array.dtype.kind == "i"
-        values[tensor.name] = array.tolist() if on_host else torch.tensor(array).cuda()
+        values[tensor.name] = (
+            array.tolist() if on_host else on_device(torch.tensor(array).cuda(), kind)
+        )
     steps = [
         (
             OPERATORS[node.op_type],
@@ -50,24 +58,21 @@ def forward_of(graph: onnx.GraphProto) -> Callable[[Any], Any]:
         for node in graph.node
     ]
 
+    first, last = graph.input[0].name, graph.output[0].name
+
     def forward(x: Any) -> Any:
-        known = {**values, graph.input[0].name: x}
+        known = {**values, first: on_device(x, kind)}
         for operator, attributes, inputs, output in steps:
             known[output] = operator(attributes, *[known[name] for name in inputs])
-        return known[graph.output[0].name]
+        return known[last].float()
 
     return forward
 
 
-def runs(model: onnx.ModelProto, x: Array) -> Iterator[tuple[str, Callable[[], Array]]]:
-    """Eagerly, and replayed as a CUDA graph. cuDNN chooses its algorithms by trial."""
-    if not torch.cuda.is_available():
-        return
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    forward, host = forward_of(model.graph), torch.from_numpy(x)
-    yield "PyTorch eager", lambda: forward(host.cuda()).cpu().numpy()
+def as_graph(forward: Callable[[Any], Any], host: Any) -> Callable[[], Array]:
     entry, graph = host.cuda(), torch.cuda.CUDAGraph()
+    for _ in range(2):
+        forward(entry)
     with torch.cuda.graph(graph):
         result = forward(entry)
 
@@ -76,4 +81,21 @@ def runs(model: onnx.ModelProto, x: Array) -> Iterator[tuple[str, Callable[[], A
         graph.replay()
         return result.cpu().numpy()
 
-    yield "PyTorch CUDA graph", replay
+    return replay
+
+
+def runs(
+    model: onnx.ModelProto, x: Array, precision: str
+) -> Iterator[tuple[str, Callable[[], Array]]]:
+    """Replayed as a CUDA graph, as it is and compiled. cuDNN chooses its algorithms by trial."""
+    if not torch.cuda.is_available():
+        return
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    torch.compiler.reset()
+    kind = torch.float16 if precision == "f16" else torch.float32
+    forward, host = forward_of(model.graph, kind), torch.from_numpy(x)
+    with torch.no_grad():
+        yield f"PyTorch graph {precision}", as_graph(forward, host)
+        compiled = torch.compile(forward, fullgraph=True, dynamic=False)
+        yield f"PyTorch compiled graph {precision}", as_graph(compiled, host)

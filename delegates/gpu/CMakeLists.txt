@@ -3,7 +3,8 @@
 
 # The kernels' source is compiled on the user's device, so it is embedded as text.
 set(text "")
-foreach(name arguments.h prelude.cl pointwise.cl product.cl window.cl move.cl lines.cl attention.cl)
+foreach(name arguments.h prelude.cl pointwise.cl product.cl tiles.cl matrix_units.cu window.cl
+             move.cl lines.cl attention.cl)
   file(READ kernels/${name} part HEX)
   string(APPEND text ${part})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS kernels/${name})

@@ -62,6 +62,7 @@ static twite_status choose_variant(context *c, size_t most_threads, twite_error 
   const bool is_large = traits->fast_local && most_threads >= GPU_TILE_THREADS &&
                         (traits->units >= MANY_UNITS || strcmp(gpu_driver_name, "cuda") == 0);
   variant->tiled = c->kernels == AUTOMATIC ? is_large : c->kernels == TILED;
+  variant->matrix_units = variant->tiled && variant->half && traits->has_matrix_units;
   variant->group = variant->tiled ? GPU_TILE_THREADS : SMALL_GROUP;
   while ((size_t)variant->group > most_threads) variant->group /= 2;
   return variant->group ? TWITE_OK

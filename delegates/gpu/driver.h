@@ -18,6 +18,7 @@ typedef struct gpu_traits {
   int most_threads; // In a group.
   bool fast_local;  // Local memory is on the chip, and not a part of the global.
   bool keeps_subnormals;
+  bool has_matrix_units; // Those of NVIDIA's GPUs from Ampere on.
 } gpu_traits;
 
 typedef union gpu_arguments {

@@ -24,12 +24,12 @@ size_t gpu_variant_threads(const gpu_variant *variant, gpu_kernel kernel) {
 }
 
 char *gpu_source(const gpu_variant *variant) {
-  const size_t size = sizeof kernels + 64;
+  const size_t size = sizeof kernels + 96;
   char *text = malloc(size);
   if (text)
-    snprintf(text, size, "#define GROUP %d\n%s%s%s", variant->group,
+    snprintf(text, size, "#define GROUP %d\n%s%s%s%s", variant->group,
              variant->tiled ? "#define TILED\n" : "", variant->half ? "#define HALF\n" : "",
-             (const char *)kernels);
+             variant->matrix_units ? "#define MATRIX_UNITS\n" : "", (const char *)kernels);
   return text;
 }
 

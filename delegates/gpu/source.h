@@ -21,9 +21,10 @@ typedef enum gpu_kernel { GPU_KERNELS(GPU_KERNEL_ID) GPU_KERNEL_COUNT } gpu_kern
 
 // What the text is compiled for.
 typedef struct gpu_variant {
-  int group;  // Threads, a power of two.
-  bool tiled; // It has the tiled products, and then its groups are GPU_TILE_THREADS.
-  bool half;  // Tensors are stored as float16.
+  int group;         // Threads, a power of two.
+  bool tiled;        // It has the tiled products, and then its groups are GPU_TILE_THREADS.
+  bool half;         // Tensors are stored as float16.
+  bool matrix_units; // The tiled products of those run on tensor cores.
 } gpu_variant;
 
 const char *gpu_kernel_name(gpu_kernel kernel);

@@ -23,8 +23,10 @@ static size_t groups_of(gpu_tiling t, const gpu_product_arguments *p, size_t mat
          (size_t)t.parts * matrices;
 }
 
-static size_t tiled_steps(const gpu_product_arguments *p) {
-  return (size_t)p->y.size * (size_t)p->x.size * gpu_tiles((size_t)p->quads, GPU_TILE_QUADS);
+static size_t tiled_steps(const gpu_target *target, const gpu_product_arguments *p) {
+  const size_t taps = (size_t)p->y.size * (size_t)p->x.size;
+  if (target->variant.matrix_units) return gpu_tiles(taps * (size_t)p->quads, GPU_MATRIX_QUADS);
+  return taps * gpu_tiles((size_t)p->quads, GPU_TILE_QUADS);
 }
 
 // Microseconds, fitted to the layers of common networks on an H200. A step is one turn of a
@@ -43,15 +45,23 @@ static const rates rates_by_kernel[GPU_KERNEL_COUNT] = {
     [gpu_kernel_product_128x128] = {3.48, 0.204, 1.224, 1.348, .cut = 0.05, .part = 1.00},
 };
 
+// The same for the tiled kernels on tensor cores.
+static const rates matrix_rates[GPU_KERNEL_COUNT] = {
+    [gpu_kernel_product_64x64] = {1.89, 0.238, 0.949, 0.166, .cut = 1.10, .part = 0.06},
+    [gpu_kernel_product_128x64] = {2.56, 0.309, 1.477, 0.253, .cut = 0.41, .part = 0.51},
+    [gpu_kernel_product_128x128] = {2.73, 0.291, 2.308, 0.379, .cut = 0.00, .part = 0.78},
+};
+
 static double cost_of(const gpu_target *target, gpu_tiling t, const gpu_product_arguments *p,
                       size_t matrices) {
-  const rates *r = &rates_by_kernel[t.kernel];
+  const rates *r =
+      &(is_tiled(t) && target->variant.matrix_units ? matrix_rates : rates_by_kernel)[t.kernel];
   const int units = target->traits.units, group = target->variant.group;
   const double load =
       (double)gpu_tiles(groups_of(t, p, matrices), (size_t)units) * group / GPU_TILE_THREADS;
   double steps, loaded_step = r->loaded_step, more = 0;
   if (is_tiled(t)) {
-    steps = (double)gpu_tiles(tiled_steps(p), (size_t)t.parts);
+    steps = (double)gpu_tiles(tiled_steps(target, p), (size_t)t.parts);
     const double floats = (double)t.parts * (double)matrices * p->rows * p->columns;
     if (floats >= GPU_MOST_ELEMENTS && t.parts > 1) return INFINITY;
     if (t.parts > 1) more = r->cut + r->part * floats / 1e4 / units;
@@ -76,7 +86,8 @@ size_t gpu_list_tilings(const gpu_target *target, const gpu_product_arguments *p
                                       across, down, 1};
   if (!target->variant.tiled) return count;
   // Parts are stored as whole quads, and none may be empty.
-  const size_t steps = tiled_steps(p), most_parts = p->columns % 4 || steps == 0 ? 1 : MOST_PARTS;
+  const size_t steps = tiled_steps(target, p),
+               most_parts = p->columns % 4 || steps == 0 ? 1 : MOST_PARTS;
   for (gpu_kernel kernel = gpu_kernel_product_64x64; kernel <= gpu_kernel_product_128x128; kernel++)
     for (size_t parts = 1; parts <= most_parts; parts++)
       if (parts == 1 || gpu_tiles(steps, gpu_tiles(steps, parts)) == parts)

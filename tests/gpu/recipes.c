@@ -65,6 +65,15 @@ void make_large_product(builder *b) {
   add_epilogue(b, add_conv(b, floats, x, outs, one_in(b, 4) ? 2 : 1, 1, some_clamp(b)));
 }
 
+// Deep enough to go round every stage of a tile's pipeline, with channels of any alignment.
+void make_deep_product(builder *b) {
+  const tw_shape shape =
+      SHAPE(1, between(b, 1, 6), between(b, 3, 7), ONE_OF(b, int64_t, 3, 20, 24, 64));
+  const int64_t outs = ONE_OF(b, int64_t, 8, 12, 30, 72);
+  add_epilogue(b, add_conv(b, floats, add_input(b, TWITE_F32, shape), outs, 3,
+                           (int)between(b, 1, 2), some_clamp(b)));
+}
+
 void make_square_depthwise(builder *b) {
   const tw_shape shape =
       SHAPE(between(b, 1, 2), between(b, 1, 9), between(b, 1, 9), 4 * between(b, 1, 5));

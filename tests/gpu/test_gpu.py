@@ -105,6 +105,8 @@ def test_the_kernels_use_no_reserved_word():
         | friend | virtual | explicit | export | mutable | throw | try | catch | using | not | xor
     """
     for path in (ROOT / "delegates/gpu/kernels").iterdir():
+        if path.suffix == ".cu":  # No OpenCL compiler gets past its first line.
+            continue
         words = set(re.findall(r"\w+", re.sub(r"//.*", "", path.read_text())))
         assert not [word for word in words if re.fullmatch(reserved, word, re.VERBOSE)], path.name
 

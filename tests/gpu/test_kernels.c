@@ -248,6 +248,7 @@ int main(int count, const char **arguments) {
   const struct CMUnitTest tests[] = {
       TRIAL(make_conv, 60),
       TRIAL(make_large_product, 60),
+      TRIAL(make_deep_product, 40),
       TRIAL(make_matmul, 60),
       TRIAL(make_depthwise, 40),
       TRIAL(make_square_depthwise, 300),

@@ -38,7 +38,9 @@ static void compiles(gpu_variant variant, int architecture, const char *form, ch
 
 static void float16_becomes_machine_code(void **state) {
   (void)state;
-  compiles((gpu_variant){GPU_TILE_THREADS, .tiled = true, .half = true}, 87, ".text.", '\0');
+  compiles((gpu_variant){GPU_TILE_THREADS, .tiled = true, .half = true}, 75, ".text.", '\0');
+  compiles((gpu_variant){GPU_TILE_THREADS, .tiled = true, .half = true, .matrix_units = true}, 87,
+           ".text.", '\0');
 }
 
 static void a_gpu_newer_than_the_compiler_gets_ptx(void **state) {

@@ -8,7 +8,7 @@
 const char gpu_driver_name[] = "cuda";
 const char gpu_driver_options[] = "device precision kernels library driver";
 
-enum { MOST_THREADS = 1024 };
+enum { MOST_THREADS = 1024, AMPERE = 80 };
 
 struct gpu_device {
   cuda_device cuda;
@@ -37,8 +37,10 @@ twite_status gpu_open(const twite_setup *setup, size_t index, gpu_device **devic
   const size_t used = strlen(description->driver);
   snprintf(description->driver + used, sizeof description->driver - used, ", NVRTC %d.%d",
            d->compiler.major, d->compiler.minor);
-  *traits = (gpu_traits){d->cuda.multiprocessors, .most_threads = MOST_THREADS, .fast_local = true,
-                         .keeps_subnormals = true};
+  *traits =
+      (gpu_traits){d->cuda.multiprocessors, .most_threads = MOST_THREADS, .fast_local = true,
+                   .keeps_subnormals = true,
+                   .has_matrix_units = nvrtc_target(&d->compiler, d->cuda.architecture) >= AMPERE};
   return TWITE_OK;
 }
 

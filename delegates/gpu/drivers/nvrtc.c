@@ -15,8 +15,7 @@ static void load_builtins_beside(const char *path, const nvrtc *compiler) {
   (void)dlopen(name, RTLD_NOW | RTLD_LOCAL); // If it is needed and absent, NVRTC says so.
 }
 
-// The newest architecture that the compiler knows and the GPU can run, or 0.
-static int nearest_known(const nvrtc *compiler, int architecture) {
+int nvrtc_target(const nvrtc *compiler, int architecture) {
   int count = 0, known[256], nearest = 0;
   if (compiler->nvrtcGetNumSupportedArchs(&count) || count > 256 ||
       compiler->nvrtcGetSupportedArchs(known))
@@ -28,7 +27,7 @@ static int nearest_known(const nvrtc *compiler, int architecture) {
 
 static twite_status check_architecture(const nvrtc *compiler, int architecture,
                                        twite_error *error) {
-  if (nearest_known(compiler, architecture)) return TWITE_OK;
+  if (nvrtc_target(compiler, architecture)) return TWITE_OK;
   return delegate_fail(error, TWITE_UNSUPPORTED,
                        "NVRTC %d.%d cannot compile for sm_%d; an older one may", compiler->major,
                        compiler->minor, architecture);
@@ -87,7 +86,7 @@ twite_status nvrtc_compile(const nvrtc *compiler, const char *source, int archit
                            nvrtc_binary *binary, twite_error *error) {
   enum { OUT_OF_MEMORY = 1 };
   DELEGATE_TRY(check_architecture(compiler, architecture, error));
-  const int target = nearest_known(compiler, architecture);
+  const int target = nvrtc_target(compiler, architecture);
   const bool exact = target == architecture;
   char flag[64];
   snprintf(flag, sizeof flag, "--gpu-architecture=%s_%d", exact ? "sm" : "compute", target);

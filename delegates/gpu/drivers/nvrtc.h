@@ -38,3 +38,5 @@ twite_status nvrtc_load(const twite_setup *setup, int driver_major, int architec
 // Gives machine code, or for a GPU that is newer than the compiler, PTX for the driver to finish.
 twite_status nvrtc_compile(const nvrtc *compiler, const char *source, int architecture,
                            nvrtc_binary *binary, twite_error *error);
+// The newest architecture that the compiler knows and the GPU can run, or 0.
+int nvrtc_target(const nvrtc *compiler, int architecture);

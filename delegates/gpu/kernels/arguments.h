@@ -9,6 +9,7 @@ enum {
   GPU_PRODUCT_ROWS = 4,       // For each thread of the direct product.
   GPU_TILE_THREADS = 256,     // A square of 16 × 16.
   GPU_TILE_QUADS = 4,         // How much of the sum a tile holds at a time.
+  GPU_MATRIX_QUADS = 8,       // The same on tensor cores.
   GPU_DEPTHWISE_COLUMNS = 2,  // For each thread.
   GPU_ATTENTION_THREADS = 64, // Or fewer, if the other kernels' groups are smaller.
   GPU_ATTENTION_QUERIES = 4,  // For each group.

@@ -1,6 +1,6 @@
 // Lets the kernels compile both as OpenCL C 1.2 and as CUDA. The host defines GROUP, the threads in
-// a group; HALF, if tensors are stored as float16; and TILED, if local memory is worth using.
-// Arithmetic is always in float32.
+// a group; HALF, if tensors are stored as float16; TILED, if local memory is worth using; and
+// MATRIX_UNITS, if tensor cores take the products. Arithmetic is always in float32.
 
 #ifdef __CUDACC__
 
