@@ -317,6 +317,8 @@ TWITE_API twite_status twite_session_create(const twite_model *model,
                                             const twite_session_options *options,
                                             twite_session **session, twite_error *error);
 TWITE_API void twite_session_free(twite_session *session);
+// Its model, and the signature that is selected. `signature` may be null.
+TWITE_API const twite_model *twite_session_model(const twite_session *session, size_t *signature);
 
 // Makes the calls below act on another signature than 0. Signatures share the variables.
 TWITE_API twite_status twite_session_select(twite_session *session, size_t signature,

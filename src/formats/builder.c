@@ -112,6 +112,9 @@ static bool every(const tw_node *node, uint32_t inputs, bool (*test)(const tw_te
 }
 
 static bool has_values(const tw_tensor *tensor) { return tensor->data; }
+static bool is_no_weight(const tw_tensor *tensor) {
+  return !tensor->in_file || !tensor->shape.rank || !tw_type_in(tensor->type, TW_FLOATS);
+}
 static bool has_rank(const tw_tensor *tensor) { return !tensor->free_rank; }
 
 // Makes facts of the extents that the operator's rule can tell. Unless the shape rule has passed
@@ -178,8 +181,10 @@ static bool is_small_and_sound(const tw_tensor *tensor) {
 static twite_status infer_values(tw_builder *op, const tw_node *node) {
   tw_workspace *work = op->workspace;
   const bool measures = tw_has(node, TW_OP_READS_SHAPES);
+  const bool may_fold =
+      !op->graph->module->keeps_weights || measures || every(node, TW_ALL_INPUTS, is_no_weight);
   const bool are_facts =
-      every(node, TW_ALL_INPUTS, measures ? tw_build_is_fixed : tw_is_constant) ||
+      (may_fold && every(node, TW_ALL_INPUTS, measures ? tw_build_is_fixed : tw_is_constant)) ||
       (tw_has(node, TW_OP_READS_RANK) && has_rank(node->in[0]));
   // Passes look for the quantised form of weights.
   if (node->out_count == 0 || node->op == &tw_op_dequantize) return TWITE_OK;

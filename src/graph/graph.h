@@ -81,6 +81,7 @@ typedef struct tw_module {
   uint64_t file_bytes; // Of all its files, which graph/limits.h goes by.
   uint64_t steps_left; // For reading it, and then for folding its constants.
   bool has_fixed_dims; // An input may be resized only where the file leaves it open.
+  bool keeps_weights;  // For training: nothing is computed from a weight while the file is read.
   tw_strings strings;  // Those of its constants.
   tw_metadata metadata;
   tw_tables tables;

@@ -53,6 +53,11 @@ typedef struct twite_tensor {
   // holds `stored` elements if that is set. Reference kernels see only settled tensors.
   twite_type stored;
   tw_buffer owned; // Holds `data` when neither the file nor an arena does.
+  // For training: where a file holds this constant as plain elements, and of which type.
+  const void *in_file;
+  twite_type file_type;
+  bool is_literal; // It is written into a node, and not listed among the weights.
+  bool is_passing; // A constant only while a kernel prepares it: nothing may depend on its values.
 
   const struct tw_strings *strings; // What its strings stand for, if the API shows it.
 
@@ -94,6 +99,11 @@ static inline twite_type tw_stored_type(const tw_tensor *t) {
 }
 static inline size_t tw_room(const tw_tensor *t) {
   return t->room ? t->room : (size_t)t->shape.dims[2];
+}
+// For a reader: makes a constant of its `type` a view of the file's bytes.
+static inline void tw_view_file(tw_tensor *t, const void *bytes) {
+  t->in_file = t->data = (void *)bytes;
+  t->file_type = t->type;
 }
 size_t tw_bytes(const tw_tensor *tensor);        // As `type`; SIZE_MAX if a size_t cannot hold it.
 size_t tw_stored_bytes(const tw_tensor *tensor); // As `data` holds it.

@@ -102,12 +102,18 @@ static bool is_shape_arithmetic(const tw_node *node) {
          (node->out[0]->guides_plan || node->partition || tw_has(node, TW_OP_READS_SHAPES));
 }
 
+static const tw_kernel *find_kernel(const twite_model *model, const tw_node *node) {
+  for (const tw_kernel *const *own = model->own_kernels; own && *own; own++)
+    if ((*own)->accepts(node, &model->cpu)) return *own;
+  return tw_find_kernel(node, &model->cpu);
+}
+
 static twite_status prepare_node(twite_model *model, const tw_node *node, bool reference,
                                  tw_choice *choice, twite_error *error) {
   describe_variable(&model->module, node);
   const bool needs_none = reference || node->is_only_sized || is_shape_arithmetic(node) ||
                           (node->partition && !model->host->asked.allow_fallback);
-  const tw_kernel *kernel = needs_none ? NULL : tw_find_kernel(node, &model->cpu);
+  const tw_kernel *kernel = needs_none ? NULL : find_kernel(model, node);
   const uint32_t packed = kernel && kernel->packs ? node->op->weight_inputs : 0;
   for (size_t i = 0; i < node->in_count; i++)
     if (node->in[i] && !tw_input_in(i, packed)) TW_TRY(settle(model, node->in[i], error));

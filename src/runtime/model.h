@@ -24,7 +24,8 @@ struct twite_model {
   tw_mapping mapping;
   tw_module module;
   tw_cpu cpu;
-  tw_choice **choices; // By graph, then node.
+  tw_choice **choices;                 // By graph, then node.
+  const tw_kernel *const *own_kernels; // A library's, asked before the core's. May be null.
   // What the API shows of each signature: its inputs, then its outputs, with no data.
   tw_tensor **descriptions;
   tw_host *host; // Null without a delegation.

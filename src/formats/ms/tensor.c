@@ -247,7 +247,7 @@ static twite_status read_bytes(tw_fb_table table, tw_tensor *tensor, tw_heap *he
     return tw_fail(error, TWITE_INVALID, "%s %s needs %zu bytes, but it has %zu",
                    twite_type_name(tensor->type), tw_shape_text(&tensor->shape).text,
                    tw_bytes(tensor), bytes.count);
-  tensor->data = (void *)bytes.items;
+  tw_view_file(tensor, bytes.items);
   return TWITE_OK;
 }
 

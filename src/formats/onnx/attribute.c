@@ -214,6 +214,7 @@ tw_tensor *tw_onnx_attribute(tw_builder *op, const char *name, tw_onnx_kind kind
   if (!op->status) op->status = tw_onnx_read_tensor(op->scope, tensor, is_sparse, &value);
   if (op->status || !value.file_type)
     return tw_build_fail(op, TWITE_UNSUPPORTED, "its %s is not of a type that Twite has", name);
+  value.tensor->is_literal = true;
   if (tw_onnx_is_narrow(value.file_type)) op->node->float_type = value.file_type;
   return value.tensor;
 }

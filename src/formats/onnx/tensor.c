@@ -103,7 +103,7 @@ static twite_status view(tw_tensor *tensor, const unsigned char *bytes, uint64_t
     return tw_fail(error, TWITE_INVALID, "%s %s takes %zu bytes, but it has %" PRIu64,
                    twite_type_name(tensor->type), tw_shape_text(&tensor->shape).text,
                    tw_bytes(tensor), size);
-  tensor->data = size ? (void *)bytes : tensor; // Any address will do for no bytes.
+  tw_view_file(tensor, size ? (const void *)bytes : tensor); // Any address will do for no bytes.
   return TWITE_OK;
 }
 

@@ -103,7 +103,7 @@ static twite_status read_data(tw_tflite_reader *reader, tw_fb_table table, int8_
     return tw_fail(reader->error, TWITE_INVALID, "%s %s needs %zu bytes, but its buffer has %zu",
                    twite_type_name(tensor->type), tw_shape_text(&tensor->shape).text,
                    tw_bytes(tensor), bytes.count);
-  tensor->data = (void *)bytes.items;
+  tw_view_file(tensor, bytes.items);
   return tensor->type == TWITE_I2 ? tw_tflite_widen(reader, tensor) : TWITE_OK;
 }
 

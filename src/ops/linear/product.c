@@ -79,6 +79,7 @@ float tw_product_float_factor(const tw_node *node, size_t channel) {
 }
 
 bool tw_weights_are_round(const tw_tensor *weights) {
+  if (weights->is_passing) return false;
   for (size_t i = 0, count = tw_elements(weights); i < count; i++) {
     const double steps = tw_float_at(weights, i) * 256;
     if (steps != floor(steps)) return false;
