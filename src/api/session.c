@@ -222,6 +222,11 @@ static twite_status enter_signature(twite_session *session, size_t signature, bo
   return can_do_without_plan(session, status) ? TWITE_OK : status;
 }
 
+const twite_model *twite_session_model(const twite_session *session, size_t *signature) {
+  if (signature) *signature = session->signature;
+  return session->model;
+}
+
 twite_status twite_session_select(twite_session *session, size_t signature, twite_error *error) {
   bool is_new = false;
   const twite_status status = enter_signature(session, signature, &is_new, error);
