@@ -40,7 +40,7 @@ cmake_dependent_option(TWITE_ONNXRUNTIME_API "Build libonnxruntime, ONNX Runtime
 option(TWITE_INSTALL "Add the rules that install Twite" ${is_top})
 option(TWITE_PYTHON "Build the Python package, which needs Python's headers and NumPy" OFF)
 option(TWITE_JAVA "Build libtwite_jni, the native half of the Java API, which needs jni.h" OFF)
-option(TWITE_EXAMPLES "Build the examples, which need stb_image" OFF)
+option(TWITE_EXAMPLES "Build the examples, which need Leptonica" OFF)
 option(TWITE_TESTS "Build the C tests, which need cmocka" OFF)
 option(TWITE_CMOCKA "For tests: link cmocka, and not the few macros that stand in for it" ON)
 option(TWITE_DRIVERS "Build the test programs that need no library, for other CPUs" ${TWITE_TESTS})

@@ -4,7 +4,7 @@ list(FILTER sources EXCLUDE REGEX /main.c$)
 add_library(twite_commands STATIC ${sources} limits/measure.c)
 target_compile_definitions(twite_commands PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_link_libraries(twite_commands PUBLIC twite_package twite_plugin twite_export twite_media
-                      twite_generate twite_codegen cjson popt stb exif sndfile samplerate)
+                      twite_generate twite_codegen cjson popt)
 add_executable(twite_cli main.c)
 target_link_libraries(twite_cli PRIVATE twite_commands)
 set_target_properties(twite_cli PROPERTIES
@@ -14,6 +14,24 @@ if(TWITE_INSTALL)
   install(TARGETS twite_cli)
   install(FILES twite.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
+
+# The picture and sound libraries, in a module that the command opens when it needs them.
+file(GLOB sources CONFIGURE_DEPENDS decoders/*.c)
+add_library(twite_decoders MODULE ${sources})
+target_compile_definitions(twite_decoders PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+target_link_libraries(twite_decoders PRIVATE leptonica exif sndfile samplerate m)
+set_target_properties(twite_decoders PROPERTIES
+  C_VISIBILITY_PRESET hidden
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(twite_cli twite_decoders)
+set(from_command .)
+if(TWITE_INSTALL)
+  install(TARGETS twite_decoders DESTINATION ${CMAKE_INSTALL_LIBDIR}/twite-command)
+  file(RELATIVE_PATH from_command ${CMAKE_INSTALL_FULL_BINDIR}
+       ${CMAKE_INSTALL_FULL_LIBDIR}/twite-command)
+endif()
+set_source_files_properties(media_files.c PROPERTIES COMPILE_DEFINITIONS
+  "DECODERS_FOLDER=\"${from_command}\";DECODERS_NAME=\"libtwite_decoders${CMAKE_SHARED_MODULE_SUFFIX}\"")
 
 # The loops that find the CPU's limits, with the flags of each instruction set that the core has.
 foreach(isa ${twite_isas})

@@ -3,12 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#pragma GCC diagnostic ignored "-Wunused-function"
-#include <stb/stb_easy_font.h>
 
 #include "array.h"
 
-enum { LINE_HEIGHT = 11, MOST_PIXELS = 1 << 27 };
+enum { LINE_HEIGHT = 14 };
 
 typedef struct colour {
   unsigned char rgb[3];
@@ -31,7 +29,7 @@ static void fill(photo *p, double left, double top, double right, double bottom,
       memcpy(p->rgb + 3 * (y * p->width + x), ink.rgb, 3);
 }
 
-static void draw_caption(photo *p, double x, double y, double zoom, const cJSON *item,
+static bool draw_caption(photo *p, double x, double y, double zoom, const cJSON *item,
                          colour back) {
   char text[64];
   if (*text_in(item, "label"))
@@ -40,17 +38,20 @@ static void draw_caption(photo *p, double x, double y, double zoom, const cJSON 
     snprintf(text, sizeof text, "%.0f %.2f", number_in(item, "index"), number_in(item, "score"));
   for (char *c = text; *c; c++)
     if (*c < ' ' || *c > '~') *c = '?'; // The font has no more.
-  fill(p, x, y, x + zoom * (stb_easy_font_width(text) + 4), y + zoom * LINE_HEIGHT, back);
-  struct {
-    float x, y, z, colour;
-  } strokes[1024][4];
-  const int count = stb_easy_font_print(2, 2, text, NULL, strokes, sizeof strokes);
-  for (int i = 0; i < count; i++)
-    fill(p, x + zoom * strokes[i][0].x, y + zoom * strokes[i][0].y, x + zoom * strokes[i][2].x,
-         y + zoom * strokes[i][2].y, (colour){{255, 255, 255}});
+  photo label;
+  if (!photo_of_text(text, (size_t)(zoom * LINE_HEIGHT), &label)) return false;
+  const size_t left = within(x, p->width), top = within(y, p->height);
+  for (size_t row = 0; row < label.height && top + row < p->height; row++) {
+    const unsigned char *ink = label.rgb + 3 * row * label.width;
+    unsigned char *to = p->rgb + 3 * ((top + row) * p->width + left);
+    for (size_t i = 0; i < 3 * label.width && i < 3 * (p->width - left); i++)
+      to[i] = (unsigned char)(back.rgb[i % 3] + (255 - back.rgb[i % 3]) * ink[i] / 255);
+  }
+  free(label.rgb);
+  return true;
 }
 
-static void draw_detection(photo *p, const cJSON *item) {
+static bool draw_detection(photo *p, const cJSON *item) {
   const double width = (double)p->width, height = (double)p->height;
   const double zoom = ceil(fmax(width, height) / 500), line = 2 * zoom;
   const double left = number_in(item, "left") * width, right = number_in(item, "right") * width;
@@ -60,7 +61,7 @@ static void draw_detection(photo *p, const cJSON *item) {
   fill(p, left, bottom - line, right, bottom, ink);
   fill(p, left, top, left + line, bottom, ink);
   fill(p, right - line, top, right, bottom, ink);
-  draw_caption(p, round(left), round(top), zoom, item, ink);
+  return draw_caption(p, round(left), round(top), zoom, item, ink);
 }
 
 // An output's values, as pixels of some channels.
@@ -135,7 +136,9 @@ bool draw_answer(const request *asked, const runner *model, const cJSON *answer,
   const cJSON *item, *detections = cJSON_GetObjectItem(answer, "detections");
   if (detections) {
     if (!from->picture.rgb) return fail("--png draws detections on a picture, and no input is one");
-    cJSON_ArrayForEach(item, detections) draw_detection(&from->picture, item);
+    cJSON_ArrayForEach(item, detections) {
+      if (!draw_detection(&from->picture, item)) return false;
+    }
     return photo_write_png(asked->png, &from->picture);
   }
   tw_picture_axes axes;

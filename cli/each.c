@@ -1,45 +1,51 @@
 // `twite run --each`: many files through one loaded model, to JSON Lines or CSV.
-#include <dirent.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "answer.h"
+#include "folders.h"
 #include "inputs.h"
 #include "items.h"
 #include "outputs.h"
 
-typedef struct path_list {
-  char **paths;
-  size_t count;
-} path_list;
-
-static void append_path(path_list *list, char *path) {
-  if (!(list->count & (list->count + 1))) // It doubles whenever it is full.
-    list->paths = must(reallocarray(list->paths, 2 * list->count + 1, sizeof *list->paths));
-  list->paths[list->count++] = path;
+// Gives null, or why a file that was found in a folder is not run.
+static const char *reason_to_skip(const request *asked, const char *path) {
+  struct stat file;
+  if (stat(path, &file)) return NULL; // It will be reported.
+  if (!S_ISREG(file.st_mode)) return "is no plain file";
+  if (is_file_at(&file, asked->model)) return "is the model";
+  if (is_file_at(&file, asked->labels)) return "holds the labels";
+  return !file.st_size && is_standard_output(&file) ? "takes this command's output" : NULL;
 }
 
-static int is_input(const struct dirent *entry) {
-  return entry->d_name[0] != '.' && has_input_suffix(entry->d_name);
+static size_t skip(const char *path, const char *reason) {
+  fail("note: %s %s, and is skipped", path, reason);
+  return 1;
 }
 
-// A folder that cannot be listed stays in the list, to be reported as a bad file is.
-static void collect(path_list *list, const char *path) {
-  struct dirent **entries;
-  const int count = scandir(path, &entries, is_input, alphasort);
-  if (count < 0) {
-    append_path(list, must(strdup(path)));
-    return;
+// Gives how many entries it skipped. What cannot be listed is taken for a file.
+static size_t collect(const request *asked, const char *path, path_list *list) {
+  path_list files = {0}, folders = {0}, hidden = {0};
+  size_t skipped = 0;
+  if (!list_folder(path, &files, &folders, &hidden))
+    paths_append(list, must(strdup(path)));
+  else if (!files.count)
+    fail("warning: %s holds no files", path);
+  for (size_t i = 0; i < hidden.count; i++) skipped += skip(hidden.paths[i], "is hidden");
+  for (size_t i = 0; i < folders.count; i++) skipped += skip(folders.paths[i], "is a folder");
+  for (size_t i = 0; i < files.count; i++) {
+    const char *reason = reason_to_skip(asked, files.paths[i]);
+    if (reason)
+      skipped += skip(files.paths[i], reason);
+    else
+      paths_append(list, must(strdup(files.paths[i])));
   }
-  if (!count) fail("warning: %s holds no picture, sound, .npy or raw file", path);
-  for (int i = 0; i < count; i++) {
-    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
-    append_path(list, formatted("%s%s%s", path, slash, entries[i]->d_name));
-    free(entries[i]);
-  }
-  free(entries);
+  paths_free(&files);
+  paths_free(&folders);
+  paths_free(&hidden);
+  return skipped;
 }
 
 // A spreadsheet would run a cell that starts with one of these as a formula.
@@ -138,8 +144,10 @@ static bool run_file(runner *model, reader *r, const char *path, sources *from) 
 
 bool run_each(const request *asked, runner *model) {
   path_list list = {0};
-  for (char **path = asked->each; *path; path++) collect(&list, *path);
-  for (const char **path = asked->more_files; path && *path; path++) collect(&list, *path);
+  size_t skipped = 0;
+  for (char **path = asked->each; *path; path++) skipped += collect(asked, *path, &list);
+  for (const char **path = asked->more_files; path && *path; path++)
+    skipped += collect(asked, *path, &list);
   reader r = {0};
   sources from = {0};
   bool opened = list.count || fail("there are no files to run");
@@ -157,8 +165,9 @@ bool run_each(const request *asked, runner *model) {
     if (isatty(STDERR_FILENO)) show_progress(i + 1, list.count);
   }
   if (opened && isatty(STDERR_FILENO)) fputc('\n', stderr);
-  for (size_t i = 0; i < list.count; i++) free(list.paths[i]);
-  free(list.paths);
+  if (opened && skipped) fail("note: %zu ran, and %zu skipped", list.count - bad, skipped);
+  if (bad) fail("%zu of %zu files failed", bad, list.count);
+  paths_free(&list);
   reader_close(&r);
-  return opened && (!bad || fail("%zu of %zu files failed", bad, list.count));
+  return opened && !bad;
 }

@@ -160,6 +160,7 @@ static bool feed(runner *model, size_t index, array *values, const char *source)
 static bool load(runner *model, const request *asked, size_t index, const char *path,
                  sources *from) {
   const file_kind kind = path ? kind_of_file(path) : NPY_FILE;
+  if (kind == NO_FILE) return false;
   if (twite_tensor_container(declared(model, index), NULL) && (!path || kind != NPY_FILE))
     return !path ||
            fail("input \"%s\" takes only an .npy file", twite_tensor_name(declared(model, index)));

@@ -208,7 +208,7 @@ static int perform(const command *chosen, int argc, const char **argv) {
   } all[] = {
       {RUNS,
        {"input", 'i', POPT_ARG_ARGV, &asked.inputs, 0,
-        "A JPEG, PNG, WAV, FLAC, .npy or .raw file for the named input, or else for the next one",
+        "A picture, a sound, an .npy or a .raw file for the named input, or else for the next one",
         "[NAME=]FILE"}},
       {RUNS,
        {"mean", 0, POPT_ARG_STRING, NULL, SAW_MEAN, "A picture's bytes become (byte - mean) / std",

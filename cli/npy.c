@@ -16,6 +16,10 @@ typedef struct layout {
   bool big_endian, fortran;
 } layout;
 
+bool is_npy(const void *start, size_t size) {
+  return size >= MAGIC_SIZE && memcmp(start, magic, MAGIC_SIZE) == 0;
+}
+
 static const char *skip_space(const char *at) { return at + strspn(at, " \t\r\n"); }
 static bool is_quote(char c) { return c == '\'' || c == '"'; }
 
@@ -71,7 +75,7 @@ static bool read_header(const char *path, FILE *file, array *values, layout *for
   if (!got) return fail("%s is empty", path);
   if (got >= 2 && memcmp(start, "PK", 2) == 0)
     return fail("%s is a zip, such as an .npz; save each array with numpy.save", path);
-  if (got < sizeof start || memcmp(start, magic, MAGIC_SIZE) != 0)
+  if (got < sizeof start || !is_npy(start, got))
     return fail("%s is not an .npy file; write one with numpy.save", path);
   const int version = start[MAGIC_SIZE];
   if (version < 1 || version > 3)
@@ -171,7 +175,7 @@ npy_origin npy_origin_of(const char *path) {
   npy_header found = {0};
   found.size = fread(found.bytes, 1, sizeof found.bytes - 1, file);
   fclose(file);
-  if (memcmp(found.bytes, magic, MAGIC_SIZE) != 0) return NOT_NPY;
+  if (!is_npy(found.bytes, found.size)) return NOT_NPY;
   const char *text = found.bytes + MAGIC_SIZE + 4, *end = strstr(text, ")}");
   array values = {0};
   layout form;

@@ -3,6 +3,9 @@
 
 #include "array.h"
 
+// Whether a file starts as one of these does.
+bool is_npy(const void *start, size_t size);
+
 // Takes versions 1 to 3, either byte order and either element order. The caller frees the data,
 // also after a failure.
 bool npy_read(const char *path, array *values);

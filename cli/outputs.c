@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "text.h"
@@ -22,6 +21,16 @@ typedef struct output_list {
 
 static bool is_same_file(const struct stat *a, const struct stat *b) {
   return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool is_file_at(const struct stat *file, const char *path) {
+  struct stat other;
+  return path && stat(path, &other) == 0 && is_same_file(file, &other);
+}
+
+bool is_standard_output(const struct stat *file) {
+  struct stat other;
+  return fstat(STDOUT_FILENO, &other) == 0 && is_same_file(file, &other);
 }
 
 // What goes to a device or a pipe replaces nothing, so those are left out.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "runner.h"
 #include <twite/save.h>
@@ -13,6 +14,11 @@ bool check_outputs(const request *asked, const runner *model, const twite_new_fi
                    size_t count);
 // Refuses a command whose standard output is this input.
 bool check_not_standard_output(const char *input);
+
+// Whether the path, which may be null, leads to this file.
+bool is_file_at(const struct stat *file, const char *path);
+// Whether standard output goes to it.
+bool is_standard_output(const struct stat *file);
 
 bool save_files(const twite_new_file *files, size_t count);
 

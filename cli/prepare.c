@@ -2,44 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "sound.h"
 #include "text.h"
-
-static const struct {
-  const char *suffix, *magic;
-  file_kind kind;
-} kinds[] = {
-    {".npy", "\x93NUMPY", NPY_FILE}, {".raw", NULL, RAW_FILE},
-    {".bin", NULL, RAW_FILE},        {".jpg", "\xFF\xD8\xFF", PICTURE_FILE},
-    {".jpeg", NULL, PICTURE_FILE},   {".png", "\x89PNG", PICTURE_FILE},
-    {".wav", "RIFF", SOUND_FILE},    {".flac", "fLaC", SOUND_FILE},
-};
-enum { KINDS = sizeof kinds / sizeof *kinds };
-
-static size_t find_suffix(const char *path) {
-  const char *dot = strrchr(path, '.');
-  size_t i = 0;
-  while (i < KINDS && !(dot && strcasecmp(dot, kinds[i].suffix) == 0)) i++;
-  return i;
-}
-
-bool has_input_suffix(const char *path) { return find_suffix(path) < KINDS; }
-
-file_kind kind_of_file(const char *path) {
-  struct stat status; // A pipe can be read only once.
-  FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
-  if (!file) return NPY_FILE;
-  char start[8] = {0};
-  const size_t got = fread(start, 1, sizeof start - 1, file), suffix = find_suffix(path);
-  fclose(file);
-  const file_kind named = suffix < KINDS ? kinds[suffix].kind : NPY_FILE;
-  for (size_t i = 0; got && i < KINDS; i++)
-    if (kinds[i].magic && strncmp(start, kinds[i].magic, strlen(kinds[i].magic)) == 0)
-      return named == RAW_FILE && kinds[i].kind != NPY_FILE ? RAW_FILE : kinds[i].kind;
-  return named;
-}
 
 twite_tensor_metadata metadata_of(runner *model, bool output, size_t index) {
   if (!model->model || model->signature || strcmp(twite_model_format(model->model), "tflite") != 0)

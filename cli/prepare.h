@@ -3,14 +3,8 @@
 
 #include <media.h>
 
-#include "photo.h"
+#include "media_files.h"
 #include "runner.h"
-
-typedef enum file_kind { NPY_FILE, PICTURE_FILE, SOUND_FILE, RAW_FILE } file_kind;
-// By its first bytes, or else by its name. What is none of the others is left to the .npy reader.
-file_kind kind_of_file(const char *path);
-// Whether the name ends as that of an input file does.
-bool has_input_suffix(const char *path);
 
 // What the inputs were made from.
 typedef struct sources {

@@ -3,8 +3,8 @@
 include(CheckIncludeFile)
 
 set(twite_missing_packages "")
-foreach(pair popt:popt.h cjson:cjson/cJSON.h zip:zip.h stb:stb/stb_image.h exif:libexif/exif-data.h
-             sndfile1:sndfile.h samplerate0:samplerate.h)
+foreach(pair popt:popt.h cjson:cjson/cJSON.h zip:zip.h leptonica:leptonica/allheaders.h
+             exif:libexif/exif-data.h sndfile1:sndfile.h samplerate0:samplerate.h)
   string(REPLACE : ";" pair ${pair})
   list(GET pair 0 name)
   list(GET pair 1 header)

@@ -1,5 +1,5 @@
 // Names the garment in a 28×28 picture: classify demo/fashion.tflite demo/picture.png
-#include <stb/stb_image.h>
+#include <leptonica/allheaders.h>
 #include <stdio.h>
 #include <time.h>
 #include <twite/twite.h>
@@ -8,15 +8,18 @@ static const char *const labels[] = {"T-shirt", "trousers", "pullover", "dress",
                                      "sandal",  "shirt",    "trainer",  "bag",   "ankle boot"};
 
 int main(int argc, char **argv) {
-  int width = 0, height = 0;
-  stbi_uc *pixels = argc == 3 ? stbi_load(argv[2], &width, &height, NULL, STBI_grey) : NULL;
+  PIX *picture = argc == 3 ? pixRead(argv[2]) : NULL;
+  PIX *grey = picture ? pixConvertTo8(picture, false) : NULL;
+  uint8_t *pixels = NULL;
+  size_t count = 0;
+  if (grey) pixGetRasterData(grey, &pixels, &count);
   twite_error error = {.message = "usage: classify MODEL PICTURE, with a picture that can be read"};
   twite_model *model = NULL;
   twite_session *session = NULL;
   const clock_t start = clock();
   const bool failed = !pixels || twite_model_open(argv[1], NULL, &model, &error) ||
                       twite_session_create(model, NULL, &session, &error) ||
-                      twite_session_set_input(session, 0, pixels, (size_t)width * height, &error) ||
+                      twite_session_set_input(session, 0, pixels, count, &error) ||
                       twite_session_run(session, &error);
   const double ms = 1e3 * (double)(clock() - start) / CLOCKS_PER_SEC;
   if (failed) {
@@ -31,6 +34,8 @@ int main(int argc, char **argv) {
   }
   twite_session_free(session);
   twite_model_free(model);
-  stbi_image_free(pixels);
+  lept_free(pixels);
+  pixDestroy(&grey);
+  pixDestroy(&picture);
   return failed;
 }

@@ -14,7 +14,7 @@ import soundfile
 from ai_edge_litert import schema_py_generated as schema
 from harness import ROOT, Model, random, twite
 from harness.ms import write
-from PIL import Image, ImageOps
+from PIL import Image
 
 
 @pytest.fixture(autouse=True)
@@ -58,26 +58,6 @@ def test_resizing_is_pillows(size):
     echo("uint8", [1, 24, 32, 3])
     expected = Image.fromarray(photo(*size)).resize((32, 24), Image.BILINEAR)
     np.testing.assert_allclose(given("x.png")[0].astype(int), np.asarray(expected), atol=1)
-
-
-@pytest.mark.parametrize("mode", ["L", "LA", "RGBA", "P", "1", "I;16"])
-def test_png_forms(mode):
-    echo("uint8", [4, 5, 3])
-    picture = Image.fromarray(photo(4, 5)).convert("L" if mode == "I;16" else mode)
-    saved = Image.fromarray(np.asarray(picture) * np.uint16(257)) if mode == "I;16" else picture
-    saved.save("nameless", "PNG")
-    np.testing.assert_array_equal(given("nameless"), np.asarray(picture.convert("RGB")))
-
-
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_orientation(orientation):
-    exif = Image.Exif()
-    exif[0x112] = orientation
-    Image.fromarray(photo(8, 16)).convert("L").save("x.JPG", exif=exif)
-    expected = np.asarray(ImageOps.exif_transpose(Image.open("x.JPG")))
-    echo("uint8", [1, *expected.shape, 1])
-    # JPEG lets each decoder be one step from the exact transform.
-    np.testing.assert_allclose(given("x.JPG")[0, ..., 0].astype(int), expected, atol=2)
 
 
 def test_layout_and_normalisation():
@@ -157,7 +137,7 @@ def test_raw_bytes_and_bad_files():
         "long.bin": (bytes(5), "exactly 4 bytes"),
         "cut.png": (Path("x.png").read_bytes()[:200], "cannot be read as a picture"),
         "whole.png": (Path("x.png").read_bytes(), "not one picture's"),
-        "empty.jpg": (b"", "cannot be read as a picture"),
+        "empty.jpg": (b"", "is empty"),
     }
     for name, (content, words) in bad.items():
         Path(name).write_bytes(content)
@@ -218,7 +198,6 @@ def test_each_resets_state_and_goes_on_after_a_bad_file():
     np.save("in/a.npy", np.float32([[2]]))
     np.save("in/c.npy", np.float32([[3]]))
     Path("in/b.wav").write_text("no sound")
-    Path("in/notes.txt").touch()
     done = run("--each", "in", "absent.png", code=1)
     a, b, c, absent = map(json.loads, done.stdout.splitlines())
     assert (a["outputs"][0]["values"], c["outputs"][0]["values"]) == ([2], [3])

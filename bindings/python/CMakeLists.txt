@@ -34,7 +34,7 @@ if(SKBUILD)
   # Both look for plug-ins in `delegates` beside themselves.
   install(TARGETS twite_python DESTINATION twite)
   if(TARGET twite_cli)
-    install(TARGETS twite_cli DESTINATION twite)
+    install(TARGETS twite_cli twite_decoders DESTINATION twite)
   else()
     file(WRITE ${package}/command-needs.txt "${twite_missing_packages}")
     install(FILES ${package}/command-needs.txt DESTINATION twite)

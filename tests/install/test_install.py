@@ -39,13 +39,13 @@ def needed(program):
 
 def test_the_example_builds_by_pkg_config(prefix, examples):
     program = examples / "classify"
-    sh("cc", examples / "classify.c", "-o", program, *pkg_config(prefix, "twite"), "-lstb")
+    sh("cc", examples / "classify.c", "-o", program, *pkg_config(prefix, "twite", "lept"))
     assert "libtwite.so.0" in needed(program)
     assert_classifies(program, LD_LIBRARY_PATH=prefix / "lib")
     static = ["-static", *pkg_config(prefix, "--static", "twite")]
-    sh("cc", examples / "classify.c", "-o", program, "-lstb", *static)
+    sh("cc", PARENT / "main.c", "-o", program, *static)
     assert not needed(program)
-    assert_classifies(program)
+    assert sh(program, MODEL).startswith("ran on")
 
 
 def test_the_example_builds_by_find_package(prefix, examples):
@@ -55,7 +55,7 @@ def test_the_example_builds_by_find_package(prefix, examples):
 
 def test_every_object_of_the_static_core_needs_only_libm_and_pthreads(whole, examples):
     core = ["-Wl,--whole-archive", whole / "lib/libtwite.a", "-Wl,--no-whole-archive"]
-    line = [f"-I{whole}/include", "-lstb", *core, "-lm", "-lpthread"]
+    line = [f"-I{whole}/include", "-lleptonica", *core, "-lm", "-lpthread"]
     sh("cc", examples / "classify.c", "-o", examples / "classify", *line)
     assert_classifies(examples / "classify")
 
@@ -119,6 +119,7 @@ def test_all_that_is_loaded_suits_16_kb_pages(whole):
 
 def test_the_moved_command_runs_and_finds_its_plug_ins(whole):
     assert "portable" in sh(whole / "bin/twite", "inspect", MODEL, "--json")
+    assert sh(whole / "bin/twite", "run", MODEL, "-i", PICTURE, "--top", "1").split()[-1] == "9"
     assert "opencl" in sh(whole / "bin/twite", "inspect", MODEL, "--delegate", "?", fails=True)
 
 
