@@ -1,7 +1,9 @@
-# A thin front for CMake. Each target installs what it needs; see scripts/need-packages.
+# A thin front for CMake. `make` and `make install` name the packages that are missing. Every other
+# target installs what it needs; see scripts/need-packages.
 #
 #   make              build/twite, build/libtwite.so and build/libtwite.a
 #   make install      into PREFIX
+#   make packages     install what those two need, with apt-get
 #   make demo         classify a picture
 #   make test         the C tests and the comparisons with LiteRT
 #   make test-differential   5,000 random graphs against the peers; ARGS=--help lists the options
@@ -37,8 +39,11 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 COMMA := ,
 NEED := scripts/need-packages
-BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf libpopt-dev libcjson-dev libzip-dev
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf
+ifeq ($(findstring -DTWITE_CLI=OFF,$(CMAKE_FLAGS)),)
+BUILD_PACKAGES += libpopt-dev libcjson-dev libzip-dev
 BUILD_PACKAGES += libleptonica-dev libexif-dev libsndfile1-dev libsamplerate0-dev
+endif
 TEST_PACKAGES := libcmocka-dev libsimde-dev python3-dev
 TEST_PACKAGES += pocl-opencl-icd ocl-icd-libopencl1 oclgrind
 VENV := build/venv
@@ -53,7 +58,7 @@ export ORT_DISABLE_TELEMETRY := 1
 compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) && \
           cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all)
 
-.PHONY: all install demo test test-address test-threads test-arm lint bench docs demo-model clean
+.PHONY: all packages install demo test test-address test-threads test-arm lint bench docs demo-model clean
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
 .PHONY: test-tflite-program wheel test-wheel bench-python bench-classical test-install test-cross fuzz
 .PHONY: test-differential coverage bench-operators bench-packaged bench-language test-language
@@ -61,17 +66,19 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 .NOTPARALLEL:
 
 all:
-	@$(NEED) $(BUILD_PACKAGES)
+	@$(NEED) --name-only $(BUILD_PACKAGES)
 	@$(call compile,$(BUILD))
+
+packages:
+	@$(NEED) $(BUILD_PACKAGES)
 
 # The prefix is compiled in, as the last place where plug-ins are looked for.
 install:
-	@$(NEED) $(BUILD_PACKAGES)
+	@$(NEED) --name-only $(BUILD_PACKAGES)
 	@$(call compile,$(BUILD),-DCMAKE_INSTALL_PREFIX="$(PREFIX)")
 	cmake --install $(BUILD)
 
-demo:
-	@$(NEED) $(BUILD_PACKAGES)
+demo: packages
 	@$(call compile,$(BUILD),-DTWITE_EXAMPLES=ON)
 	$(BUILD)/twite run demo/fashion.tflite -i demo/picture.png --labels demo/labels.txt --top 3
 	$(BUILD)/examples/classify demo/fashion.tflite demo/picture.png
@@ -175,7 +182,7 @@ $(4) $(1)/tests/embedding/test_port
 TWITE="$(4) $(1)/tests/embedding/run_arrays" $(PYTHON) -m pytest tests/peers/test_signal.py $(ARGS)
 endef
 
-test-cross: all test-tools
+test-cross: test-tools all
 	$(call on_cpu,build/arm32,arm-linux-gnueabihf,armhf,qemu-arm -cpu cortex-a7)
 	qemu-arm -cpu cortex-r5f build/arm32/tests/embedding/test_port # It has no NEON.
 	$(call on_cpu,build/riscv,riscv64-linux-gnu,riscv64,qemu-riscv64)
@@ -232,7 +239,7 @@ test-clients: test-onnxruntime-program test-onnxruntime-address
 	TWITE_BUILD=$(BUILD) $(PYTHON) -m pytest tests/clients --ignore tests/clients/test_header.py $(ARGS)
 
 # What it downloads and exports is kept in $(BUILD)/models.
-test-models: all
+test-models: packages all
 	@scripts/need-python build/venv-exports requirements/exports.txt
 	TWITE_BUILD=$(BUILD) build/venv-exports/bin/python -m pytest -rs tests/models $(ARGS)
 
@@ -269,11 +276,11 @@ docs: test-tools
 	@$(call compile,$(BUILD),$(CHECKED),list_operators)
 	$(BUILD)/scripts/list_operators > docs/operators.md
 
-bench: all
+bench: packages all
 	@scripts/need-python $(VENV) requirements/bench.txt
 	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench $(ARGS)
 
-bench-operators bench-packaged: bench-%: all
+bench-operators bench-packaged: bench-%: packages all
 	@scripts/need-python $(VENV) requirements/bench.txt
 	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench.$* $(ARGS)
 
@@ -304,7 +311,7 @@ test-tensorrt: test-tools
 
 PYTHON37 ?= python3.7
 
-bench-mindspore: all
+bench-mindspore: packages all
 	@scripts/need-python $(VENV) requirements/bench.txt
 	@[ -x build/venv-mindspore/bin/pip ] || $(PYTHON37) -m venv build/venv-mindspore || { echo \
 	  "MindSpore Lite needs Python 3.7: get it from conda-forge or pyenv, and set PYTHON37"; false; }

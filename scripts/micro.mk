@@ -3,7 +3,7 @@
 
 MICRO_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 
-demo-micro: all
+demo-micro: packages all
 	@$(NEED) $(MICRO_PACKAGES)
 	@mkdir -p $(BUILD)/micro
 	$(BUILD)/twite convert demo/fashion.tflite $(BUILD)/micro/fashion.c
@@ -15,10 +15,10 @@ demo-micro: all
 	  -kernel $(BUILD)/micro/firmware
 
 # Clang compiles for Helium, on which Debian's GCC fails.
-test-micro: all test-tools
+test-micro: test-tools all
 	@$(NEED) $(MICRO_PACKAGES) clang-22
 	TWITE_BUILD=$(BUILD) $(PYTEST) tests/micro $(ARGS)
 
-bench-micro: all test-tools
+bench-micro: test-tools all
 	@$(NEED) $(MICRO_PACKAGES) clang-22
 	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench.micro $(ARGS)
