@@ -4,7 +4,7 @@ list(FILTER sources EXCLUDE REGEX /main.c$)
 add_library(twite_commands STATIC ${sources} limits/measure.c)
 target_compile_definitions(twite_commands PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_link_libraries(twite_commands PUBLIC twite_package twite_plugin twite_export twite_media
-                      twite_generate twite_codegen cjson popt)
+                      twite_generate twite_codegen cjson popt zip)
 add_executable(twite_cli main.c)
 target_link_libraries(twite_cli PRIVATE twite_commands)
 set_target_properties(twite_cli PROPERTIES

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "array.h"
+#include "attachments.h"
 
 enum { DEFAULT_TOP = 5 };
 
@@ -17,18 +18,57 @@ const char *text_in(const cJSON *object, const char *key) {
   return text ? text : "";
 }
 
+static bool read_meaning(const reader *r, attachments *from, size_t index,
+                         output_meaning *meaning) {
+  char *curves = NULL;
+  const bool sound = (r->asked->labels || attached_labels(from, index, &meaning->names.text)) &&
+                     attached_calibration(from, index, &curves);
+  if (sound && meaning->names.text) labels_split(&meaning->names);
+  if (sound && curves) meaning->curves = calibration_parse(curves);
+  free(curves);
+  meaning->quantization[0] = 1;
+  numbers_in_property(r->model, key_of(true, index, "quantization"), meaning->quantization, 2);
+  return sound;
+}
+
 bool reader_open(reader *r, runner *model, const request *asked) {
-  *r = (reader){model, asked};
-  while (runner_declared(model, model->signature, true, r->outputs)) r->outputs++;
-  r->packed = must(calloc(r->outputs + 1, sizeof *r->packed));
-  return asked->labels ? labels_read(asked->labels, &r->given)
-                       : labels_read_packed(model, r->packed, r->outputs);
+  *r = (reader){model, asked, .outputs = runner_end_count(model, true)};
+  r->meanings = must(calloc(r->outputs + 1, sizeof *r->meanings));
+  attachments from = attachments_of(model);
+  bool sound = !asked->labels || labels_read(asked->labels, &r->given);
+  for (size_t i = 0; sound && i < r->outputs; i++)
+    sound = read_meaning(r, &from, i, &r->meanings[i]);
+  attachments_close(&from);
+  return sound;
 }
 
 void reader_close(reader *r) {
-  for (size_t i = 0; i < r->outputs; i++) labels_free(&r->packed[i]);
+  for (size_t i = 0; i < r->outputs; i++) {
+    labels_free(&r->meanings[i].names);
+    free(r->meanings[i].curves.curves);
+  }
   labels_free(&r->given);
-  free(r->packed);
+  free(r->meanings);
+}
+
+static double score_of(const output_meaning *meaning, size_t index, double value) {
+  return calibrate(&meaning->curves, index,
+                   (value - meaning->quantization[1]) * meaning->quantization[0]);
+}
+
+// Highest first and NaN last; equal scores keep their order.
+static int compare_scores(const void *a, const void *b) {
+  const double *first = *(const double *const *)a, *second = *(const double *const *)b;
+  if (isnan(*first) != isnan(*second)) return isnan(*first) ? 1 : -1;
+  return *first > *second ? -1 : *first < *second ? 1 : (first > second) - (first < second);
+}
+
+// A pointer to each score, in that order if they are `sorted`. To be freed.
+static const double **rank_scores(const double *scores, size_t count, bool sorted) {
+  const double **order = must_allocate(count + 1, sizeof *order);
+  for (size_t i = 0; i < count; i++) order[i] = scores + i;
+  if (sorted) qsort(order, count, sizeof *order, compare_scores);
+  return order;
 }
 
 static cJSON *append_class(cJSON *list, size_t index, const labels *names, double score) {
@@ -72,11 +112,20 @@ static bool find_detector(const reader *r, detector *found) {
 
 static bool add_detections(cJSON *list, reader *r, detector d) {
   static const char *const sides[] = {"top", "left", "bottom", "right"};
-  const labels *names = r->given.text ? &r->given : &r->packed[d.classes];
+  const labels *names = r->given.text ? &r->given : &r->meanings[d.classes].names;
   double *values[4];
   for (size_t i = 0, count; i < 4; i++) values[i] = reals_of(runner_output(r->model, i), &count);
+  const output_meaning *meaning = &r->meanings[d.scores];
+  size_t found = 0;
+  for (; found < d.most && (double)found < values[d.count][0]; found++) {
+    const size_t index = (size_t)fmin(fmax(values[d.classes][found], 0), INT32_MAX);
+    values[d.scores][found] = score_of(meaning, index, values[d.scores][found]);
+  }
+  // The model has sorted them, but not by their calibrated scores.
+  const double **order = rank_scores(values[d.scores], found, meaning->curves.curves);
   bool sound = true;
-  for (size_t i = 0; sound && i < d.most && (double)i < values[d.count][0]; i++) {
+  for (size_t place = 0; sound && place < found; place++) {
+    const size_t i = (size_t)(order[place] - values[d.scores]);
     const double index = values[d.classes][i], score = values[d.scores][i];
     if (r->asked->top && cJSON_GetArraySize(list) == r->asked->top) break;
     if (!(score >= r->asked->threshold && index >= 0 && index <= INT32_MAX)) continue;
@@ -87,6 +136,7 @@ static bool add_detections(cJSON *list, reader *r, detector d) {
     for (size_t k = 0; k < 4; k++)
       cJSON_AddNumberToObject(item, sides[k], fmin(fmax(values[d.boxes][4 * i + k], 0), 1));
   }
+  free(order);
   for (size_t i = 0; i < 4; i++) free(values[i]);
   return sound;
 }
@@ -106,20 +156,16 @@ static size_t classes_of(const twite_tensor *output) {
   return twite_tensor_type(output) == TWITE_C64 ? 0 : classes;
 }
 
-// Highest first and NaN last; equal scores keep their order.
-static int compare_scores(const void *a, const void *b) {
-  const double *first = *(const double *const *)a, *second = *(const double *const *)b;
-  if (isnan(*first) != isnan(*second)) return isnan(*first) ? 1 : -1;
-  return *first > *second ? -1 : *first < *second ? 1 : (first > second) - (first < second);
-}
-
-static void add_top(cJSON *list, const double *scores, size_t count, const labels *names, int top) {
-  const double **order = must_allocate(count + 1, sizeof *order);
-  for (size_t i = 0; i < count; i++) order[i] = scores + i;
-  qsort(order, count, sizeof *order, compare_scores);
+static void add_top(cJSON *list, output_meaning *meaning, const double *reals, size_t count,
+                    const labels *names, int top) {
+  double *scores = must_allocate(count + 1, sizeof *scores);
+  calibration_fit(&meaning->curves, count);
+  for (size_t i = 0; i < count; i++) scores[i] = score_of(meaning, i, reals[i]);
+  const double **order = rank_scores(scores, count, true);
   for (size_t i = 0; i < count && i < (size_t)(top ? top : DEFAULT_TOP); i++)
     append_class(list, (size_t)(order[i] - scores), names, *order[i]);
   free(order);
+  free(scores);
 }
 
 static cJSON *list_values(const twite_tensor *output, const double *reals, size_t count) {
@@ -148,9 +194,9 @@ static cJSON *list_values(const twite_tensor *output, const double *reals, size_
 static bool add_output(cJSON *item, reader *r, size_t index, bool with_values) {
   const twite_tensor *output = runner_output(r->model, index);
   const size_t classes = classes_of(output);
-  labels *names = r->given.text ? &r->given : &r->packed[index];
+  labels *names = r->given.text ? &r->given : &r->meanings[index].names;
   const bool named = classes && labels_fit(names, classes);
-  if (classes && !named && r->packed[index].text) {
+  if (classes && !named && r->meanings[index].names.text) {
     fail("warning: the metadata has %zu labels for %zu classes", names->count, classes);
     labels_free(names);
   }
@@ -158,8 +204,8 @@ static bool add_output(cJSON *item, reader *r, size_t index, bool with_values) {
   double *reals = reals_of(output, &count);
   json_add_tensor(item, output);
   if (classes)
-    add_top(cJSON_AddArrayToObject(item, "classes"), reals, count, named ? names : &(labels){0},
-            r->asked->top);
+    add_top(cJSON_AddArrayToObject(item, "classes"), &r->meanings[index], reals, count,
+            named ? names : &(labels){0}, r->asked->top);
   if (with_values && !named)
     cJSON_AddItemToObject(item, "values", list_values(output, reals, count));
   free(reals);

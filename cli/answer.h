@@ -1,15 +1,23 @@
 // What a run's outputs mean, as the JSON of docs/cli.md. Text, CSV and drawings are made from that.
 #pragma once
 
+#include "calibration.h"
 #include "labels.h"
 #include "prepare.h"
 #include "text.h"
 
-// The labels from --labels, or else each output's own.
+// What the model says of one output.
+typedef struct output_meaning {
+  labels names; // Unless --labels is given.
+  calibration curves;
+  double quantization[2]; // A scale and a zero point, for scores that a conversion left without.
+} output_meaning;
+
 typedef struct reader {
   const runner *model;
   const request *asked;
-  labels given, *packed;
+  labels given;
+  output_meaning *meanings;
   size_t outputs;
 } reader;
 

@@ -11,6 +11,7 @@ typedef struct request {
   const char *target;   // The file that `convert` writes.
   const char *original; // The model that `compare` measures against.
   char **inputs;        // Each FILE or NAME=FILE; null-terminated, or null.
+  char **shapes;        // Each DIMS or NAME=DIMS; likewise.
   char *out_dir, *signature, *delegate;
   char **delegate_options; // Each KEY=VALUE; null-terminated, or null.
   char *cache;

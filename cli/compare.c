@@ -23,14 +23,9 @@ static void trial_close(trial *t) {
   free(t->list);
 }
 
-static size_t count_ends(const runner *model, bool output) {
-  size_t count = 0;
-  while (runner_declared(model, model->signature, output, count)) count++;
-  return count;
-}
-
 static bool check_ends(const trial *t, bool output) {
-  const size_t ours = count_ends(&t->tested, output), theirs = count_ends(&t->baseline, output);
+  const size_t ours = runner_end_count(&t->tested, output),
+               theirs = runner_end_count(&t->baseline, output);
   return ours == theirs || fail("%s has %zu %sput%s, and %s has %zu", t->tested.path, ours,
                                 output ? "out" : "in", plural(ours), t->baseline.path, theirs);
 }
@@ -55,7 +50,7 @@ static bool run_trial(const request *asked, size_t first, trial *t) {
       !inputs_run(&t->baseline))
     return false;
   const double tolerance = asked->tolerance >= 0 ? asked->tolerance : asked->original ? 0.1 : 1e-3;
-  const size_t end = count_ends(&t->tested, true);
+  const size_t end = runner_end_count(&t->tested, true);
   t->list = must(calloc(end + 1, sizeof *t->list));
   for (size_t i = first; i < end; i++)
     if (!twite_tensor_container(runner_output(&t->tested, i), NULL))

@@ -1,10 +1,12 @@
 // `twite convert`: any model that Twite reads, written as ONNX or as C.
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "codegen/codegen.h"
 #include "export/onnx.h"
 #include "outputs.h"
+#include "properties.h"
 #include "text.h"
 
 typedef struct conversion {
@@ -37,12 +39,13 @@ static twite_status check_size(void *context, const twite_partition *graph, twit
 }
 
 // Looks at the graph as it is in the file, before any weight has been read, widened or copied.
-static bool check_first(const request *asked) {
+static bool check_first(const request *asked, bool *is_onnx) {
   request looking = *asked;
   looking.describe_only = true;
   runner model = {0};
   const bool sound = runner_open(&model, &looking) && check_outputs(asked, &model, NULL, 0) &&
                      runner_graph(&model, check_size, &looking);
+  *is_onnx = sound && strcmp(runner_describe(&model).format, "onnx") == 0;
   runner_close(&model);
   return sound;
 }
@@ -96,9 +99,10 @@ bool convert_command(const request *asked, runner *model) {
   if (!ending || strcasecmp(ending, ".onnx") != 0)
     return fail("%s does not end in .onnx or .c, the formats that Twite writes", asked->target);
   conversion work = {model};
+  // An ONNX file's properties are all kept, however large.
   const bool done =
-      check_first(&graph_only) && runner_open(model, &graph_only) &&
-      runner_graph(model, convert, &work) &&
+      check_first(&graph_only, &graph_only.keep_metadata) && runner_open(model, &graph_only) &&
+      runner_graph(model, convert, &work) && add_properties(model, &work.file) &&
       save_files(&(twite_new_file){asked->target, {{work.file.bytes, work.file.size}}}, 1);
   free(work.file.bytes);
   return done;

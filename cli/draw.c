@@ -81,11 +81,29 @@ static bool find_grid(const twite_tensor *output, bool planar, grid *g) {
   size_t rank = twite_tensor_rank(output);
   const int64_t *dims = twite_tensor_dims(output);
   for (; rank > 2 && dims[0] == 1 && (rank > 3 || twite_tensor_rank(output) == 3); rank--) dims++;
-  if (rank != 2 && rank != 3) return false;
+  if ((rank != 2 && rank != 3) || twite_tensor_type(output) == TWITE_STRING) return false;
   const int64_t *sides = dims + (rank == 3 && planar);
   *g = (grid){NULL, (size_t)sides[1], (size_t)sides[0],
               rank == 2 ? 1 : (size_t)dims[planar ? 0 : 2], planar};
   return g->width > 1 && g->height > 1 && g->channels && g->width * g->height <= MOST_PIXELS;
+}
+
+// Lists of boxes, points or tokens have two long axes too. What is made of a picture keeps about
+// its proportions; with no picture to go by, only colours tell that a strip is one.
+static bool looks_like_picture(const grid *g, const runner *model) {
+  const double proportion = (double)g->width / (double)g->height;
+  bool takes_picture = false;
+  for (size_t i = 0; i < runner_end_count(model, false); i++) {
+    tw_picture_axes axes;
+    const twite_tensor *input = runner_end(model, false, i);
+    if (twite_tensor_rank(input) < 3 || !tw_find_picture_axes(input, &axes)) continue;
+    const int64_t *dims = twite_tensor_dims(runner_input(model, i));
+    if (twite_tensor_rank(runner_input(model, i)) != twite_tensor_rank(input)) continue;
+    const double change = proportion * (double)dims[axes.height] / (double)dims[axes.width];
+    if (fmax(change, 1 / change) <= 1.35) return true;
+    takes_picture = true;
+  }
+  return !takes_picture && (g->channels == 3 || fmax(proportion, 1 / proportion) <= 4);
 }
 
 static void paint_mask(const grid *g, photo *out) {
@@ -142,11 +160,15 @@ bool draw_answer(const request *asked, const runner *model, const cJSON *answer,
     return photo_write_png(asked->png, &from->picture);
   }
   tw_picture_axes axes;
-  const twite_tensor *output, *input = runner_declared(model, model->signature, false, 0);
+  const twite_tensor *output, *input = runner_end(model, false, 0);
   const bool planar =
       from->picture.rgb ? from->planar : input && tw_find_picture_axes(input, &axes) && axes.planar;
   grid g;
   for (size_t i = 0; (output = runner_output(model, i)); i++)
-    if (find_grid(output, planar, &g)) return draw_output(asked, output, &g);
-  return fail("--png needs detections, a mask or an image, and no output is one");
+    if (find_grid(output, planar, &g) && looks_like_picture(&g, model))
+      return draw_output(asked, output, &g);
+  fail("--png needs detections, a mask or an image, and no output is one");
+  for (size_t i = 0; (output = runner_output(model, i)); i++)
+    fail("output \"%s\" is %s", twite_tensor_name(output), describe_tensor(output).text);
+  return false;
 }

@@ -3,64 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "input_plan.h"
 #include "items.h"
 #include "npy.h"
-#include "overrides.h"
+#include "npz.h"
 #include "string_arrays.h"
 #include "text.h"
 
 static const twite_tensor *declared(const runner *model, size_t index) {
-  return runner_declared(model, model->signature, false, index);
-}
-
-static bool place_named(const runner *model, const char *argument, const char **paths) {
-  twite_error first = {0}, later;
-  for (const char *sign = strchr(argument, '='); sign; sign = strchr(sign + 1, '=')) {
-    char *name = must(strndup(argument, (size_t)(sign - argument)));
-    size_t index;
-    const bool found = !runner_find_input(model, name, &index, first.status ? &later : &first);
-    free(name);
-    if (!found) continue;
-    if (paths[index])
-      return fail("input \"%s\" is given twice: %s and %s",
-                  twite_tensor_name(declared(model, index)), paths[index], sign + 1);
-    paths[index] = sign + 1;
-    return true;
-  }
-  return runner_fail(model, &first);
-}
-
-static bool place(const runner *model, char *const *arguments, const char **paths, size_t count) {
-  size_t given = 0, next = 0;
-  for (; arguments && arguments[given]; given++)
-    if (is_named_input(arguments[given]) && !place_named(model, arguments[given], paths))
-      return false;
-  for (size_t i = 0; i < given; i++) {
-    if (is_named_input(arguments[i])) continue;
-    while (next < count && paths[next]) next++;
-    if (next == count)
-      return fail("the model takes %zu input%s, and was given %zu", count, plural(count), given);
-    paths[next] = arguments[i];
-  }
-  return true;
-}
-
-static bool is_missing(const runner *model, const char **paths, size_t index) {
-  return !paths[index] &&
-         !(twite_tensor_container(declared(model, index), NULL) & TWITE_IS_OPTIONAL);
-}
-
-static bool none_missing(const runner *model, const char **paths, size_t count) {
-  size_t given = 0, missing = 0;
-  for (size_t i = 0; i < count; i++) given += paths[i] != NULL;
-  for (size_t i = 0; i < count; i++) missing += is_missing(model, paths, i);
-  if (!missing) return true;
-  fail("the model takes %zu input%s, and was given %zu", count, plural(count), given);
-  for (size_t i = 0; i < count; i++)
-    if (is_missing(model, paths, i))
-      fail("input \"%s\", %s, is missing: give it with -i FILE",
-           twite_tensor_name(declared(model, i)), describe_declared(declared(model, i)).text);
-  return false;
+  return runner_end(model, false, index);
 }
 
 // The array has been packed into `bytes`.
@@ -157,43 +108,59 @@ static bool feed(runner *model, size_t index, array *values, const char *source)
               describe_shape(values->type, values->dims, values->rank).text, reason);
 }
 
-static bool load(runner *model, const request *asked, size_t index, const char *path,
+static bool set_shape(runner *model, size_t index, const asked_shape *shape) {
+  twite_error error;
+  if (!allow_dims(model, index, shape->dims, shape->rank)) return false;
+  const twite_tensor *input = declared(model, index);
+  return !runner_resize(model, index, shape->dims, shape->rank, &error) ||
+         fail("input \"%s\" is %s, and cannot take its --shape: %s", twite_tensor_name(input),
+              describe_declared(input).text, error.message);
+}
+
+// A file may have set the input's shape again.
+static bool check_shape(const runner *model, size_t index, const planned_input *planned) {
+  const twite_tensor *input = runner_input(model, index);
+  const asked_shape *shape = &planned->shape;
+  return !shape->rank ||
+         (twite_tensor_rank(input) == shape->rank &&
+          memcmp(twite_tensor_dims(input), shape->dims, shape->rank * sizeof *shape->dims) == 0) ||
+         fail("--shape asks for %s, but %s gives %s",
+              describe_shape(twite_tensor_type(input), shape->dims, shape->rank).text,
+              planned->path, describe_tensor(input).text);
+}
+
+static bool load(runner *model, const request *asked, size_t index, const planned_input *planned,
                  sources *from) {
-  const file_kind kind = path ? kind_of_file(path) : NPY_FILE;
-  if (kind == NO_FILE) return false;
-  if (twite_tensor_container(declared(model, index), NULL) && (!path || kind != NPY_FILE))
+  const char *path = planned->path;
+  const bool is_array = planned->kind == NPY_FILE || planned->kind == NPZ_FILE;
+  if (twite_tensor_container(declared(model, index), NULL) && !is_array)
     return !path ||
            fail("input \"%s\" takes only an .npy file", twite_tensor_name(declared(model, index)));
-  if (kind != NPY_FILE) return prepare_input(model, asked, index, path, kind, from);
+  if (path && !is_array) return prepare_input(model, asked, index, planned, from);
   array values;
+  bool is_read = true;
   if (!path) {
     values = array_like(runner_input(model, index));
     array_seed(&values, runner_input(model, index), index + 1);
+  } else {
+    is_read = planned->kind == NPZ_FILE ? npz_read(path, planned->member, &values)
+                                        : npy_read(path, &values);
   }
-  const bool fed = (!path || npy_read(path, &values)) &&
-                   feed(model, index, &values, path ? path : "the seeded input");
+  const bool fed = is_read && feed(model, index, &values, path ? path : "the seeded input");
   free(values.data);
   return fed;
 }
 
-static bool place_last(const char *file, const char **paths, size_t count) {
-  size_t next = 0;
-  while (paths[next]) next++;
-  if (next == count) return fail("-i fills every input, so none is left for %s", file);
-  paths[next] = file;
-  return true;
-}
-
 static bool load_all(runner *model, const request *asked, const char *file, bool seed_missing,
                      sources *from) {
-  size_t count = 0;
-  while (declared(model, count)) count++;
-  const char **paths = must(calloc(count + 1, sizeof *paths));
-  bool sound = place(model, asked->inputs, paths, count) &&
-               (!file || place_last(file, paths, count)) &&
-               (seed_missing || none_missing(model, paths, count));
-  for (size_t i = 0; sound && i < count; i++) sound = load(model, asked, i, paths[i], from);
-  free(paths);
+  const size_t count = runner_end_count(model, false);
+  planned_input *plan = must(calloc(count + 1, sizeof *plan));
+  bool sound = plan_inputs(model, asked, file, from->quiet, plan) &&
+               (seed_missing || check_none_missing(model, plan));
+  for (size_t i = 0; sound && i < count; i++)
+    sound = (!plan[i].shape.rank || set_shape(model, i, &plan[i].shape)) &&
+            load(model, asked, i, &plan[i], from) && check_shape(model, i, &plan[i]);
+  free(plan);
   return sound;
 }
 
@@ -215,10 +182,10 @@ bool inputs_copy(const runner *from, runner *to) {
   return copy_inputs(from, to);
 }
 
-// A seeded input has 1 for a free height or length, which few models can work with.
-static bool is_one_where_free(const twite_tensor *input, const twite_tensor *given) {
+// A batch may have any size, but few models work with every height or length.
+static bool has_free_side(const twite_tensor *input) {
   for (size_t axis = 1; axis < twite_tensor_rank(input); axis++)
-    if (twite_tensor_dim_is_free(input, axis) && twite_tensor_dims(given)[axis] == 1) return true;
+    if (twite_tensor_dim_is_free(input, axis)) return true;
   return false;
 }
 
@@ -232,9 +199,10 @@ bool inputs_run(runner *model) {
                           twite_tensor_rank(runner_input(model, i))))
       fail("input \"%s\" is %s in the model, and was given as %s", twite_tensor_name(input),
            describe_declared(input).text, describe_tensor(runner_input(model, i)).text);
-    else if (is_one_where_free(input, runner_input(model, i)))
-      fail("input \"%s\", %s, ran as %s: a file given with -i sets its free dimensions",
-           twite_tensor_name(input), describe_declared(input).text,
-           describe_tensor(runner_input(model, i)).text);
+    else if (has_free_side(input))
+      fail(
+          "input \"%s\", %s, ran as %s: if the model cannot take that, choose another with --shape",
+          twite_tensor_name(input), describe_declared(input).text,
+          describe_tensor(runner_input(model, i)).text);
   return false;
 }

@@ -3,8 +3,7 @@
 
 #include "prepare.h"
 
-// Named inputs go where they say, and the others fill the rest in order. Those still missing get
-// seeded values.
+// Those that it gives no file get seeded values.
 bool inputs_load(runner *model, const request *asked);
 // The same, but `file`, unless null, fills the first that is missing, and any others are refused.
 bool inputs_load_with(runner *model, const request *asked, const char *file, sources *from);

@@ -54,7 +54,7 @@ const char *items_stack(const twite_tensor *tensor, array *values) {
 
 bool items_refuse_outputs(const runner *model) {
   const twite_tensor *output;
-  for (size_t i = 0; (output = runner_declared(model, model->signature, true, i)); i++)
+  for (size_t i = 0; (output = runner_end(model, true, i)); i++)
     if (twite_tensor_container(output, NULL))
       return fail("output \"%s\" is a sequence or is optional, which only a plain `twite run` or "
                   "its --out-dir can show",

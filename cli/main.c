@@ -1,12 +1,11 @@
 // Parses the command line and hands over to a command.
-#include <ctype.h>
-#include <errno.h>
-#include <math.h>
 #include <popt.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "flags.h"
 #include "outputs.h"
 #include "text.h"
 
@@ -23,7 +22,8 @@ enum {
   SAW_MEMORY,
   SAW_PRECISION,
   SAW_PROMPT,
-  SAW_NEW
+  SAW_NEW,
+  SAW_HELP
 };
 enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16, CONVERT = 32 };
 enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT };
@@ -71,58 +71,32 @@ static void print_usage(FILE *to) {
   fputs("\nExamples:\n", to);
   for (size_t i = 0; i < COUNT(commands); i++)
     fprintf(to, "%.*s\n", (int)strcspn(commands[i].examples, "\n"), commands[i].examples);
-  fputs("\n`twite COMMAND --help` lists a command's options; `twite --version` gives the "
+  fputs("\n`twite help COMMAND` lists a command's options; `twite --version` gives the "
         "version.\n",
         to);
 }
 
-// One number for every channel, or three.
-static bool parse_channels(poptContext parser, bool is_std, request *asked) {
-  float *values = is_std ? asked->std : asked->mean;
-  char *text = must(poptGetOptArg(parser)), *end = text;
-  size_t count = 0;
-  bool sound;
-  do {
-    const char *start = end + (count > 0);
-    values[count] = strtof(start, &end);
-    sound = end > start && isfinite(values[count]) && (!is_std || values[count] != 0);
-  } while (++count < 3 && sound && *end == ',');
-  sound = sound && !*end && count != 2;
+static bool parse_value(poptContext parser, bool (*read)(const char *, request *), request *asked) {
+  char *text = must(poptGetOptArg(parser));
+  const bool sound = read(text, asked);
   free(text);
-  if (count == 1) values[1] = values[2] = values[0];
-  if (!asked->std[0]) asked->std[0] = asked->std[1] = asked->std[2] = 1;
-  return sound || fail("%s takes one number, or three with commas between%s",
-                       is_std ? "--std" : "--mean", is_std ? ", and not 0" : "");
+  return sound;
 }
 
-static bool parse_precision(poptContext parser, request *asked) {
-  char *text = poptGetOptArg(parser);
-  asked->in_float16 = strcmp(text, "f16") == 0;
-  const bool is_known = asked->in_float16 || strcmp(text, "f32") == 0;
-  free(text);
-  return is_known || fail("--precision must be f32 or f16");
+// As when a list is typed with spaces, and the shell has split it.
+static bool is_stray_number(const char *argument) {
+  char *end;
+  (void)strtod(argument, &end);
+  return end > argument && !end[strspn(end, ",)]")] && access(argument, F_OK) != 0;
 }
 
-static bool parse_seed(poptContext parser, request *asked) {
-  char *text = must(poptGetOptArg(parser)), *end;
-  errno = 0;
-  asked->seed = strtoull(text, &end, 10);
-  asked->has_seed = isdigit((unsigned char)*text) && !*end && !errno;
-  free(text);
-  return asked->has_seed || fail("--seed takes a whole number from 0 to 2^64 - 1");
-}
-
-// Bytes, or with K, M, G or T after the number, 1024 to that power.
-static bool parse_memory_limit(poptContext parser, request *asked) {
-  static const char units[] = "KMGT";
-  char *text = must(poptGetOptArg(parser)), *end;
-  double bytes = strtod(text, &end);
-  const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-  if (unit) bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
-  const bool sound = bytes >= 1 && !end[unit != NULL];
-  free(text);
-  if (sound) asked->memory_limit = bytes < (double)SIZE_MAX ? (size_t)bytes : SIZE_MAX;
-  return sound || fail("--memory-limit takes a number of bytes, such as 500000000, 500M or 1.5G");
+static bool check_lists(poptContext parser, const request *asked) {
+  for (const char **left = poptGetArgs(parser); left && *left; left++)
+    if ((asked->std[0] || asked->shapes) && is_stray_number(*left))
+      return fail("unexpected \"%s\"; write a list with commas and no spaces, as in 1,2,3", *left);
+  for (char **shape = asked->shapes; shape && *shape; shape++)
+    if (!parse_shape(*shape, &(asked_shape){0})) return false;
+  return true;
 }
 
 static bool check_output_options(const request *asked) {
@@ -135,6 +109,7 @@ static bool check_output_options(const request *asked) {
 static bool parse(poptContext parser, const command *chosen, request *asked) {
   int seen;
   while ((seen = poptGetNextOpt(parser)) > 0) {
+    if (seen == SAW_HELP) poptStuffArgs(parser, (const char *[]){"--help", NULL});
     if (seen == SAW_THREADS && asked->threads < 1)
       return fail("--threads must be at least 1, not %d", asked->threads);
     if (seen == SAW_SPIN && asked->spin < 0)
@@ -146,14 +121,15 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
     if (seen == SAW_RATE && asked->sample_rate < 1) return fail("--sample-rate must be at least 1");
     if (seen == SAW_TOLERANCE && !(asked->tolerance >= 0))
       return fail("--tolerance must be at least 0");
-    if (seen == SAW_SEED && !parse_seed(parser, asked)) return false;
-    if (seen == SAW_PRECISION && !parse_precision(parser, asked)) return false;
-    if (seen == SAW_MEMORY && !parse_memory_limit(parser, asked)) return false;
-    if ((seen == SAW_MEAN || seen == SAW_STD) && !parse_channels(parser, seen == SAW_STD, asked))
-      return false;
+    if (seen == SAW_SEED && !parse_value(parser, parse_seed, asked)) return false;
+    if (seen == SAW_PRECISION && !parse_value(parser, parse_precision, asked)) return false;
+    if (seen == SAW_MEMORY && !parse_value(parser, parse_memory_limit, asked)) return false;
+    if (seen == SAW_MEAN && !parse_value(parser, parse_mean, asked)) return false;
+    if (seen == SAW_STD && !parse_value(parser, parse_std, asked)) return false;
   }
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
-  if (!check_output_options(asked)) return false;
+  if (!check_output_options(asked) || !check_lists(parser, asked)) return false;
+  scale_normalisation(asked);
   if (!asked->delegate && (asked->delegate_options || asked->fallback || asked->all_partitions))
     return fail("-D, --fallback and --all-partitions need --delegate");
   if (chosen->bit == DEVICES)
@@ -162,8 +138,10 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
   asked->model = poptGetArg(parser);
   if (!asked->model) return fail("no model is named");
   if (chosen->bit == BENCH && asks_for_generation(asked) &&
-      (asked->inputs || asked->signature || asked->delegate || asked->report || asked->trace))
-    return fail("generation is timed without -i, --signature, --delegate, --report and --trace");
+      (asked->inputs || asked->shapes || asked->signature || asked->delegate || asked->report ||
+       asked->trace))
+    return fail(
+        "generation is timed without -i, --shape, --signature, --delegate, --report and --trace");
   if (chosen->bit == CONVERT) {
     asked->target = poptGetArg(parser);
     return (asked->target && !poptPeekArg(parser)) ||
@@ -184,6 +162,7 @@ static void list_free(char **list) {
 
 static void request_free(request *asked) {
   list_free(asked->inputs);
+  list_free(asked->shapes);
   list_free(asked->delegate_options);
   list_free(asked->each);
   list_free(asked->kept);
@@ -208,10 +187,16 @@ static int perform(const command *chosen, int argc, const char **argv) {
   } all[] = {
       {RUNS,
        {"input", 'i', POPT_ARG_ARGV, &asked.inputs, 0,
-        "A picture, a sound, an .npy or a .raw file for the named input, or else for the next one",
+        "A picture, a sound, or an .npy, .npz or .raw file for the named input, or else for the "
+        "next one",
         "[NAME=]FILE"}},
       {RUNS,
-       {"mean", 0, POPT_ARG_STRING, NULL, SAW_MEAN, "A picture's bytes become (byte - mean) / std",
+       {"shape", 0, POPT_ARG_ARGV, &asked.shapes, 0,
+        "The shape of the named input, or else of the next one, such as 1,3,224,224",
+        "[NAME=]DIMS"}},
+      {RUNS,
+       {"mean", 0, POPT_ARG_STRING, NULL, SAW_MEAN,
+        "A picture's bytes become (byte - mean) / std; PyTorch's numbers, for 0 to 1, work too",
         "X[,Y,Z]"}},
       {RUNS, {"std", 0, POPT_ARG_STRING, NULL, SAW_STD, "See --mean", "X[,Y,Z]"}},
       {RUNS, {"bgr", 0, POPT_ARG_NONE, &asked.bgr, 0, "The model takes blue first", NULL}},
@@ -304,6 +289,7 @@ static int perform(const command *chosen, int argc, const char **argv) {
        {"trace", 0, POPT_ARG_STRING, &asked.trace, 0, "Write a trace of some runs, for Perfetto",
         "FILE"}},
       {OPENS | DEVICES, {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
+      {~0U, {NULL, 'h', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, SAW_HELP, NULL, NULL}},
       {~0U, {NULL, 0, POPT_ARG_INCLUDE_TABLE, poptHelpOptions, 0, NULL, NULL}},
       {~0U, {NULL, 0, POPT_ARG_INCLUDE_TABLE, none, 0, examples, NULL}},
   };
@@ -334,13 +320,17 @@ static int perform(const command *chosen, int argc, const char **argv) {
 
 static int dispatch(int argc, const char **argv) {
   const char *word = argc > 1 ? argv[1] : "";
+  const bool wants_help = twite_listed("help --help -h", word);
+  if (wants_help && argc > 2) word = argv[2];
   for (size_t i = 0; i < COUNT(commands); i++)
-    if (strcmp(word, commands[i].name) == 0) return perform(&commands[i], argc - 1, argv + 1);
-  if (strcmp(word, "--version") == 0) {
+    if (strcmp(word, commands[i].name) == 0)
+      return wants_help ? perform(&commands[i], 2, (const char *[]){word, "--help", NULL})
+                        : perform(&commands[i], argc - 1, argv + 1);
+  if (twite_listed("version --version", word)) {
     printf("twite %s\n", twite_version());
     return EXIT_SUCCESS;
   }
-  if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+  if (twite_listed("help --help -h", word)) {
     print_usage(stdout);
     return EXIT_SUCCESS;
   }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "npy.h"
+#include "npz.h"
 #include "outputs.h"
 #include "plugin/loader.h"
 #include "text.h"
@@ -38,6 +39,7 @@ static bool is_named_raw(const char *path) {
 static file_kind kind_by_start(const char *path, const unsigned char *start, size_t size) {
   if (is_npy(start, size)) return NPY_FILE;
   if (is_named_raw(path)) return RAW_FILE;
+  if (is_npz(start, size)) return NPZ_FILE;
   if (!size) return fail("%s is empty", path), NO_FILE;
   const decoders *with = load_decoders();
   if (!with) return NO_FILE;
@@ -88,7 +90,7 @@ bool photo_of_text(const char *text, size_t height, photo *label) {
   return with && (!fault || fail("cannot draw a caption: %s", fault));
 }
 
-bool sound_read(const char *path, int rate, size_t count, sound *wave) {
+bool sound_read(const char *path, int rate, size_t count, waveform *wave) {
   const decoders *with = load_decoders();
   const char *fault = with ? with->read_sound(path, rate, count, wave) : NULL;
   return with && (!fault || fail("%s cannot be read as a sound: %s", path, fault));

@@ -6,6 +6,7 @@
 typedef enum file_kind {
   NO_FILE, // It cannot be read, or is in no known format; why has been printed.
   NPY_FILE,
+  NPZ_FILE,
   PICTURE_FILE,
   SOUND_FILE,
   RAW_FILE
@@ -20,4 +21,4 @@ bool photo_write_png(const char *path, const photo *picture);
 bool photo_of_text(const char *text, size_t height, photo *label);
 
 // Resamples to `rate`, and cuts or pads with silence to `count` samples; 0 keeps the file's own.
-bool sound_read(const char *path, int rate, size_t count, sound *wave);
+bool sound_read(const char *path, int rate, size_t count, waveform *wave);

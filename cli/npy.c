@@ -14,6 +14,7 @@ enum { MAGIC_SIZE = sizeof magic - 1, MAX_HEADER = 1 << 16, ALIGNMENT = 64 };
 
 typedef struct layout {
   bool big_endian, fortran;
+  size_t header_bytes;
 } layout;
 
 bool is_npy(const void *start, size_t size) {
@@ -48,7 +49,7 @@ static bool parse_type(const char *path, const char *at, array *values, layout *
          fail("%s holds NumPy's type '%.*s', which no model input has", path, length, at);
 }
 
-static bool parse_shape(const char *path, const char *at, array *values) {
+static bool parse_dims(const char *path, const char *at, array *values) {
   if (*at != '(') return fail("%s has a damaged header: it gives no shape", path);
   size_t most = SIZE_MAX / 2 / array_item_size(values);
   values->count = 1;
@@ -74,7 +75,7 @@ static bool read_header(const char *path, FILE *file, array *values, layout *for
   if (ferror(file)) return fail("cannot read %s: %s", path, strerror(errno));
   if (!got) return fail("%s is empty", path);
   if (got >= 2 && memcmp(start, "PK", 2) == 0)
-    return fail("%s is a zip, such as an .npz; save each array with numpy.save", path);
+    return fail("%s is a zip; an .npz must be a plain file with arrays in it", path);
   if (got < sizeof start || !is_npy(start, got))
     return fail("%s is not an .npy file; write one with numpy.save", path);
   const int version = start[MAGIC_SIZE];
@@ -87,21 +88,20 @@ static bool read_header(const char *path, FILE *file, array *values, layout *for
   if (size >= MAX_HEADER) return fail("%s has a header of over %d bytes", path, MAX_HEADER);
   if (!has_size || fread(header, 1, size, file) < size)
     return fail("%s is truncated in its header", path);
+  form->header_bytes = sizeof start + (version == 1 ? 2 : 4) + size;
   const char *order = value_of(header, "fortran_order");
   form->fortran = strncmp(order, "True", 4) == 0;
   if (!form->fortran && strncmp(order, "False", 5) != 0)
     return fail("%s has a damaged header: it gives no element order", path);
   return parse_type(path, value_of(header, "descr"), values, form) &&
-         parse_shape(path, value_of(header, "shape"), values);
+         parse_dims(path, value_of(header, "shape"), values);
 }
 
-static bool read_data(const char *path, FILE *file, array *values) {
+static bool read_data(const char *path, FILE *file, uint64_t left, array *values) {
   const size_t bytes = array_bytes(values);
-  struct stat facts;
   // A damaged shape must not decide how much is allocated; only a pipe has to be taken on trust.
-  const bool sized = fstat(fileno(file), &facts) == 0 && S_ISREG(facts.st_mode);
-  uint64_t got = sized ? (uint64_t)(facts.st_size - ftello(file)) : bytes;
-  if (got >= bytes) {
+  uint64_t got = left;
+  if (left >= bytes) {
     values->data = must_allocate(bytes + 1, 1);
     got = fread(values->data, 1, bytes, file);
   }
@@ -138,17 +138,27 @@ static void make_row_major(array *values) {
   values->data = sorted;
 }
 
+bool npy_read_stream(const char *name, FILE *file, uint64_t size, array *values) {
+  *values = (array){0};
+  layout form = {0};
+  if (!read_header(name, file, values, &form) ||
+      !read_data(name, file, size - form.header_bytes, values) || !values->data)
+    return false;
+  if (form.big_endian) swap_bytes(values);
+  if (form.fortran) make_row_major(values);
+  return true;
+}
+
 bool npy_read(const char *path, array *values) {
   *values = (array){0};
   FILE *file = fopen(path, "rb");
   if (!file) return fail("cannot open %s: %s", path, strerror(errno));
-  layout form = {0};
-  const bool whole = read_header(path, file, values, &form) && read_data(path, file, values);
+  struct stat facts;
+  const bool sized = fstat(fileno(file), &facts) == 0 && S_ISREG(facts.st_mode);
+  const bool whole =
+      npy_read_stream(path, file, sized ? (uint64_t)facts.st_size : UINT64_MAX, values);
   fclose(file);
-  if (!whole || !values->data) return false;
-  if (form.big_endian) swap_bytes(values);
-  if (form.fortran) make_row_major(values);
-  return true;
+  return whole;
 }
 
 npy_header npy_header_for(const array *values) {
@@ -181,7 +191,7 @@ npy_origin npy_origin_of(const char *path) {
   layout form;
   if (!end || lstat(path, &facts) || !S_ISREG(facts.st_mode) ||
       !parse_type(path, value_of(text, "descr"), &values, &form) ||
-      !parse_shape(path, value_of(text, "shape"), &values))
+      !parse_dims(path, value_of(text, "shape"), &values))
     return NPY_BY_OTHERS;
   const npy_header ours = npy_header_for(&values);
   return memcmp(found.bytes, ours.bytes, ours.size) == 0 ? NPY_BY_TWITE : NPY_BY_OTHERS;

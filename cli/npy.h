@@ -1,6 +1,8 @@
 // NumPy's .npy files.
 #pragma once
 
+#include <stdio.h>
+
 #include "array.h"
 
 // Whether a file starts as one of these does.
@@ -9,6 +11,8 @@ bool is_npy(const void *start, size_t size);
 // Takes versions 1 to 3, either byte order and either element order. The caller frees the data,
 // also after a failure.
 bool npy_read(const char *path, array *values);
+// The same from a stream of `size` bytes, or of UINT64_MAX if that is not known.
+bool npy_read_stream(const char *name, FILE *file, uint64_t size, array *values);
 
 // What goes before an array's bytes in its file.
 typedef struct npy_header {

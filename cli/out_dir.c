@@ -57,8 +57,7 @@ static bool judge_extra(plan *p, const char *folder, size_t index, bool follows_
 }
 
 static bool make_plan(const request *asked, const runner *model, plan *p) {
-  for (; runner_declared(model, model->signature, true, p->outputs); p->outputs++)
-    add_file(p, asked->out_dir, p->outputs);
+  for (; runner_end(model, true, p->outputs); p->outputs++) add_file(p, asked->out_dir, p->outputs);
   bool sound = true;
   for (size_t next = p->count; sound && next == p->count; next++)
     sound = judge_extra(p, asked->out_dir, next, true);

@@ -3,17 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "attachments.h"
 #include "text.h"
-
-twite_tensor_metadata metadata_of(runner *model, bool output, size_t index) {
-  if (!model->model || model->signature || strcmp(twite_model_format(model->model), "tflite") != 0)
-    return (twite_tensor_metadata){0};
-  twite_error damage;
-  if (!model->has_checked_metadata && twite_model_check_metadata(model->model, &damage))
-    fail("warning: %s", damage.message);
-  model->has_checked_metadata = true;
-  return *runner_tensor_metadata(model, 0, output, index);
-}
 
 // One input, and the file that it is to be made from.
 typedef struct input_source {
@@ -22,7 +13,9 @@ typedef struct input_source {
   size_t index; // In the session.
   const twite_tensor *input;
   const char *path;
+  const asked_shape *shape;
   twite_tensor_metadata metadata;
+  float mean[3], std[3]; // From the flags or the properties; zero if neither has them.
 } input_source;
 
 static bool refuse(const input_source *source, const char *reason) {
@@ -77,9 +70,9 @@ static bool give_picture(const input_source *source, sources *from) {
   if (!photo_read(source->path, &read)) return false;
   twite_picture picture = {sizeof picture, read.rgb,    TWITE_RGB,
                            read.width,     read.height, .model_is_bgr = source->asked->bgr};
-  if (source->asked->std[0]) {
-    memcpy(picture.mean, source->asked->mean, sizeof picture.mean);
-    memcpy(picture.std, source->asked->std, sizeof picture.std);
+  if (source->std[0]) {
+    memcpy(picture.mean, source->mean, sizeof picture.mean);
+    memcpy(picture.std, source->std, sizeof picture.std);
   } else if (!tw_is_plain_integer(
                  source->input)) { // Those cannot hold the real values that it gives.
     normalise_by_metadata(&source->metadata, &picture);
@@ -111,7 +104,7 @@ static bool find_time_axis(const twite_tensor *input, size_t *time) {
   return long_axes < 2 && *time != SIZE_MAX;
 }
 
-static bool give_samples(const input_source *source, size_t time, sound *wave) {
+static bool give_samples(const input_source *source, size_t time, waveform *wave) {
   const size_t rank = twite_tensor_rank(source->input);
   int64_t dims[TWITE_MAX_RANK];
   for (size_t axis = 0; axis < rank; axis++) dims[axis] = axis == time ? (int64_t)wave->count : 1;
@@ -130,12 +123,13 @@ static bool give_sound(const input_source *source, const sources *from) {
   if (!find_time_axis(source->input, &time) || type == TWITE_I8 || type == TWITE_U8)
     return refuse(source,
                   "it is not a waveform; features, such as a spectrogram, go in an .npy file");
-  const size_t count = twite_tensor_dim_is_free(source->input, time)
+  const size_t count = source->shape->rank ? (size_t)source->shape->dims[time]
+                       : twite_tensor_dim_is_free(source->input, time)
                            ? 0
                            : (size_t)twite_tensor_dims(source->input)[time];
   const int rate =
       source->asked->sample_rate ? source->asked->sample_rate : source->metadata.sample_rate;
-  sound wave = {0};
+  waveform wave = {0};
   const bool given =
       sound_read(source->path, rate, count, &wave) && give_samples(source, time, &wave);
   if (given && !from->quiet)
@@ -164,13 +158,28 @@ static bool give_bytes(const input_source *source) {
   return given || refuse(source, reason);
 }
 
-bool prepare_input(runner *model, const request *asked, size_t index, const char *path,
-                   file_kind kind, sources *from) {
-  input_source source = {asked, .input = runner_declared(model, model->signature, false, index),
-                         .path = path};
+static void read_properties(const runner *model, size_t index, input_source *source) {
+  double mean[3] = {0}, std[3] = {0}, rate;
+  const size_t means = numbers_in_property(model, key_of(false, index, "mean"), mean, 3);
+  const size_t stds = numbers_in_property(model, key_of(false, index, "std"), std, 3);
+  const bool has_flags = source->asked->std[0] != 0;
+  for (size_t c = 0; c < 3; c++) {
+    source->mean[c] = has_flags ? source->asked->mean[c] : (float)mean[means == 1 ? 0 : c];
+    source->std[c] = has_flags ? source->asked->std[c] : (float)std[stds == 1 ? 0 : c];
+  }
+  if (numbers_in_property(model, key_of(false, index, "sample_rate"), &rate, 1) && rate >= 1 &&
+      rate <= INT32_MAX)
+    source->metadata.sample_rate = (int32_t)rate;
+}
+
+bool prepare_input(runner *model, const request *asked, size_t index, const planned_input *planned,
+                   sources *from) {
+  input_source source = {asked, .input = runner_end(model, false, index), .path = planned->path,
+                         .shape = &planned->shape};
   source.session = runner_input_session(model, index, &source.index);
-  if (kind == RAW_FILE) return give_bytes(&source);
+  if (planned->kind == RAW_FILE) return give_bytes(&source);
   source.metadata = metadata_of(model, false, index);
+  read_properties(model, index, &source);
   from->has_media = true;
-  return kind == PICTURE_FILE ? give_picture(&source, from) : give_sound(&source, from);
+  return planned->kind == PICTURE_FILE ? give_picture(&source, from) : give_sound(&source, from);
 }

@@ -3,8 +3,7 @@
 
 #include <media.h>
 
-#include "media_files.h"
-#include "runner.h"
+#include "input_plan.h"
 
 // What the inputs were made from.
 typedef struct sources {
@@ -14,8 +13,5 @@ typedef struct sources {
   bool planar;    // That went in with its channels first.
 } sources;
 
-bool prepare_input(runner *model, const request *asked, size_t index, const char *path,
-                   file_kind kind, sources *from);
-// What guides the preparing of an input and the explaining of an output: the metadata of a .tflite
-// file's main graph, and otherwise nothing. The first call warns if that is damaged.
-twite_tensor_metadata metadata_of(runner *model, bool output, size_t index);
+bool prepare_input(runner *model, const request *asked, size_t index, const planned_input *planned,
+                   sources *from);

@@ -252,6 +252,16 @@ const twite_tensor *runner_declared(const runner *r, size_t signature, bool outp
                                                            port.index);
 }
 
+const twite_tensor *runner_end(const runner *r, bool output, size_t index) {
+  return runner_declared(r, r->signature, output, index);
+}
+
+size_t runner_end_count(const runner *r, bool output) {
+  size_t count = 0;
+  while (runner_end(r, output, count)) count++;
+  return count;
+}
+
 const twite_tensor_metadata *runner_tensor_metadata(const runner *r, size_t signature, bool output,
                                                     size_t index) {
   const twite_port port = port_of(r, output, index);

@@ -49,6 +49,9 @@ void runner_set_seed(runner *r, uint64_t seed);
 const char *runner_signature_name(const runner *r, size_t signature);
 // An input or output as the file declares it.
 const twite_tensor *runner_declared(const runner *r, size_t signature, bool output, size_t index);
+// The same, of the chosen signature.
+const twite_tensor *runner_end(const runner *r, bool output, size_t index);
+size_t runner_end_count(const runner *r, bool output);
 const twite_tensor_metadata *runner_tensor_metadata(const runner *r, size_t signature, bool output,
                                                     size_t index);
 const char *runner_operator(const runner *r, size_t index, size_t *nodes);

@@ -68,6 +68,7 @@ GOOD = npy(np.zeros([1, 3], np.float32))
 BAD_ARRAYS = {
     "is empty": b"",
     "not an .npy": b"1, 2, 3\n",
+    ".npz": b"PK\3\4",
     "truncated in its header": GOOD[:30],
     "takes 12 bytes, and it has 11": GOOD[:-1],
     "damaged header": GOOD.replace(b"(1, 3)", b"(1,-3)"),

@@ -10,11 +10,11 @@ typedef struct photo {
   size_t width, height;
 } photo;
 
-typedef struct sound {
+typedef struct waveform {
   float *samples; // Mono, with full scale at 1. To be freed, also after a failure.
   size_t count;
   int rate;
-} sound;
+} waveform;
 
 enum { MOST_PIXELS = 1 << 27, PICTURE_START_BYTES = 12 };
 
@@ -27,7 +27,7 @@ typedef struct decoders {
   const char *(*encode_png)(const photo *picture, unsigned char **bytes, size_t *size);
   const char *(*letter)(const char *text, size_t height, photo *label);
   bool (*is_sound)(const char *path);
-  const char *(*read_sound)(const char *path, int rate, size_t count, sound *wave);
+  const char *(*read_sound)(const char *path, int rate, size_t count, waveform *wave);
 } decoders;
 
 __attribute__((visibility("default"))) extern const decoders twite_decoders;

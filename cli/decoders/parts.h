@@ -8,7 +8,7 @@ const char *decode_picture(unsigned char *bytes, size_t size, photo *picture);
 const char *encode_png(const photo *picture, unsigned char **bytes, size_t *size);
 const char *letter(const char *text, size_t height, photo *label);
 bool is_sound(const char *path);
-const char *read_sound(const char *path, int rate, size_t count, sound *wave);
+const char *read_sound(const char *path, int rate, size_t count, waveform *wave);
 
 // The codecs print their remarks, and some cannot be told not to. Between these two calls standard
 // error is caught; the second gives the start of what was written.

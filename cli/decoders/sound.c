@@ -19,7 +19,7 @@ bool is_sound(const char *path) {
   return is_known;
 }
 
-static const char *read_mono(SNDFILE *file, const SF_INFO *info, double wanted, sound *wave) {
+static const char *read_mono(SNDFILE *file, const SF_INFO *info, double wanted, waveform *wave) {
   const double frames = fmin((double)info->frames, wanted);
   if (info->frames == SF_COUNT_MAX && frames > MOST_SAMPLES) return "its end is missing";
   if (frames * info->channels > MOST_SAMPLES) return too_long;
@@ -36,7 +36,7 @@ static const char *read_mono(SNDFILE *file, const SF_INFO *info, double wanted, 
   return wave->count ? NULL : "it holds no sound";
 }
 
-static const char *fit(double ratio, size_t count, sound *wave) {
+static const char *fit(double ratio, size_t count, waveform *wave) {
   const double length = count ? (double)count : ceil((double)wave->count * ratio);
   float *fitted = length > MOST_SAMPLES ? NULL : calloc((size_t)length, sizeof *fitted);
   if (!fitted) return too_long;
@@ -54,7 +54,7 @@ static const char *fit(double ratio, size_t count, sound *wave) {
   return fault ? src_strerror(fault) : NULL;
 }
 
-const char *read_sound(const char *path, int rate, size_t count, sound *wave) {
+const char *read_sound(const char *path, int rate, size_t count, waveform *wave) {
   SF_INFO info = {0};
   catch_remarks();
   SNDFILE *file = sf_open(path, SFM_READ, &info);

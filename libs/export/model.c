@@ -9,6 +9,7 @@
 
 // Field numbers of onnx.proto.
 enum { MODEL_IR = 1, MODEL_PRODUCER = 2, MODEL_RELEASE = 3, MODEL_GRAPH = 7, MODEL_OPSET = 8 };
+enum { MODEL_PROPERTY = 14, PROPERTY_KEY = 1, PROPERTY_VALUE = 2 };
 enum { GRAPH_NAME = 2, GRAPH_INPUT = 11, GRAPH_OUTPUT = 12, OPSET_VERSION = 2 };
 enum { INFO_NAME = 1, INFO_TYPE = 2, TYPE_TENSOR = 1, TENSOR_TYPE = 1, TENSOR_SHAPE = 2 };
 enum { SHAPE_DIM = 1, DIM_VALUE = 1, DIM_NAME = 2 };
@@ -171,6 +172,29 @@ static twite_status write_body(writer *w, const twite_partition *graph, twite_er
   return TWITE_OK;
 }
 
+// Turns the message into the file, or frees it.
+static twite_status finish(message *model, onnx_file *file, twite_error *error) {
+  const bool failed = model->failed;
+  if (!failed && model->size <= INT32_MAX) {
+    *file = (onnx_file){model->bytes, model->size, model->capacity};
+    return TWITE_OK;
+  }
+  message_free(model);
+  *file = (onnx_file){0};
+  return failed ? say(error, TWITE_NO_MEMORY, "out of memory")
+                : say(error, TWITE_LIMIT, "it is over the 2 GB that an ONNX file can hold");
+}
+
+twite_status onnx_add_property(onnx_file *file, const char *key, const char *value,
+                               twite_error *error) {
+  message model = {file->bytes, file->size, file->capacity}, pair = {0};
+  put_text(&pair, PROPERTY_KEY, key);
+  put_text(&pair, PROPERTY_VALUE, value);
+  put_message(&model, MODEL_PROPERTY, &pair);
+  error->message[0] = 0;
+  return finish(&model, file, error);
+}
+
 static twite_status assemble(writer *w, const twite_partition *graph, onnx_file *file,
                              twite_error *error) {
   message *body = &w->constants, model = {0}, opset = {0};
@@ -183,14 +207,8 @@ static twite_status assemble(writer *w, const twite_partition *graph, onnx_file 
   put_number(&opset, OPSET_VERSION, w->opset);
   put_message(&model, MODEL_OPSET, &opset);
   put_message(&model, MODEL_GRAPH, body);
-  const bool failed = model.failed || w->is_out_of_memory;
-  if (!failed && model.size <= INT32_MAX) {
-    *file = (onnx_file){model.bytes, model.size};
-    return TWITE_OK;
-  }
-  message_free(&model);
-  return failed ? say(error, TWITE_NO_MEMORY, "out of memory")
-                : say(error, TWITE_LIMIT, "it is over the 2 GB that an ONNX file can hold");
+  model.failed |= w->is_out_of_memory;
+  return finish(&model, file, error);
 }
 
 // As values.c writes a constant.

@@ -13,7 +13,7 @@ enum { ONNX_LONG_SUM = 8192 };
 
 typedef struct onnx_file {
   unsigned char *bytes; // For the caller to free().
-  size_t size;
+  size_t size, capacity;
 } onnx_file;
 
 // For a delegate's `supports`: whether the operation can be written.
@@ -33,6 +33,9 @@ twite_status onnx_check_size(const twite_partition *graph, size_t *bytes, twite_
 // and then its outputs. An error lists all the operators that cannot be written.
 twite_status onnx_write_graph(const twite_partition *graph, const char *const *names,
                               onnx_file *file, twite_error *error);
+// Adds to the file's metadata_props.
+twite_status onnx_add_property(onnx_file *file, const char *key, const char *value,
+                               twite_error *error);
 
 #ifdef __cplusplus
 }
