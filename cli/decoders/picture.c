@@ -62,36 +62,49 @@ static const char *decode(const unsigned char *bytes, size_t size, int format, P
   return check_size(pixGetWidth(*pix), pixGetHeight(*pix));
 }
 
-// Gives false if there is no memory.
-static bool to_photo(PIX *pix, int orientation, bool blue_first, photo *out) {
-  PIX *colours = pixGetDepth(pix) == 32 ? pixClone(pix) : pixConvertTo32(pix);
+// Leptonica's pixel is a word, with red in its top byte. It gives that up for three bytes.
+static photo pack_in_place(PIX *pix, bool blue_first) {
+  const size_t width = (size_t)pixGetWidth(pix), height = (size_t)pixGetHeight(pix);
+  uint32_t *words = pixExtractData(pix);
+  unsigned char *rgb = (unsigned char *)words;
+  for (size_t i = 0; words && i < width * height; i++) {
+    const uint32_t bytes = blue_first ? words[i] >> 8 : __builtin_bswap32(words[i]);
+    memcpy(rgb + 3 * i, &bytes, sizeof bytes);
+  }
+  return (photo){rgb, width, height};
+}
+
+static photo turn_upright(PIX *pix, int orientation) {
   const ptrdiff_t width = pixGetWidth(pix), height = pixGetHeight(pix);
   const bool transposed = orientation > 4;
   const bool from_right = orientation == 2 || orientation == 3 || orientation > 6;
   const bool from_bottom =
       orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   const ptrdiff_t across = from_right ? -1 : 1, down = from_bottom ? -width : width;
-  const ptrdiff_t first = (from_right ? width - 1 : 0) + (from_bottom ? (height - 1) * width : 0);
+  const uint32_t *first =
+      pixGetData(pix) + (from_right ? width - 1 : 0) + (from_bottom ? (height - 1) * width : 0);
   const ptrdiff_t columns = transposed ? height : width, rows = transposed ? width : height;
   const ptrdiff_t next_column = transposed ? down : across, next_row = transposed ? across : down;
   const ptrdiff_t band = transposed ? 64 : columns; // So that the lines it reads stay in the cache.
-  const int red = blue_first ? 8 : 24, blue = blue_first ? 24 : 8;
-  *out =
-      (photo){colours ? malloc((size_t)(width * height) * 3) : NULL, (size_t)columns, (size_t)rows};
-  for (ptrdiff_t left = 0; out->rgb && left < columns; left += band) {
-    const uint32_t *words = pixGetData(colours) + first;
-    const ptrdiff_t right = L_MIN(left + band, columns);
+  unsigned char *rgb = malloc((size_t)(width * height) * 3);
+  for (ptrdiff_t left = 0; rgb && left < columns; left += band) {
     for (ptrdiff_t y = 0; y < rows; y++) {
-      unsigned char *to = out->rgb + 3 * (y * columns + left);
-      for (ptrdiff_t x = left; x < right; x++, to += 3) {
-        const uint32_t word = words[y * next_row + x * next_column];
-        to[0] = (unsigned char)(word >> red);
-        to[1] = (unsigned char)(word >> 16);
-        to[2] = (unsigned char)(word >> blue);
+      for (ptrdiff_t x = left; x < L_MIN(left + band, columns); x++) {
+        const uint32_t bytes = __builtin_bswap32(first[y * next_row + x * next_column]);
+        memcpy(rgb + 3 * (y * columns + x), &bytes, 3);
       }
     }
   }
-  pixDestroy(&colours);
+  return (photo){rgb, (size_t)columns, (size_t)rows};
+}
+
+// It may take the pixels out of `pix`. Gives false if there is no memory.
+static bool to_photo(PIX *pix, int orientation, bool blue_first, photo *out) {
+  PIX *converted = pixGetDepth(pix) == 32 ? NULL : pixConvertTo32(pix);
+  PIX *colours = pixGetDepth(pix) == 32 ? pix : converted;
+  if (!colours) return false;
+  *out = orientation == 1 ? pack_in_place(colours, blue_first) : turn_upright(colours, orientation);
+  pixDestroy(&converted);
   return out->rgb;
 }
 
