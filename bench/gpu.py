@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -25,6 +26,7 @@ from .binding import Array
 Run = Callable[[], Array]
 Result = tuple[str, float, Array]
 TOLERANCES = {"f32": 1e-4, "f16": 2e-2}  # Of the largest output.
+TORCH_MODES = {"eager": None, "compiled": "default", "autotuned": "max-autotune-no-cudagraphs"}
 
 
 def timed(name: str, run: Run) -> Result:
@@ -42,16 +44,16 @@ def on_onnxruntime(path: Path, x: Array, provider: object) -> Run:
     return lambda: np.asarray(session.run(None, feed)[0])
 
 
-def peers(path: Path, x: Array) -> Iterator[Result]:
+def peers(path: Path, x: Array, torch_modes: list[str]) -> Iterator[Result]:
     if "CUDAExecutionProvider" in ort.get_available_providers():
         run = on_onnxruntime(path, x, ("CUDAExecutionProvider", {"use_tf32": 0}))
         yield timed("ONNX Runtime CUDA", run)
     if importlib.util.find_spec("torch"):
         from . import torch_peer
 
-        for precision in TOLERANCES:
-            for name, run in torch_peer.runs(onnx.load(path), x, precision):
-                yield timed(name, run)
+        for precision, mode in product(TOLERANCES, torch_modes if torch_peer.has_gpu() else []):
+            run = torch_peer.prepare(onnx.load(path), x, precision, TORCH_MODES[mode])
+            yield timed(f"PyTorch {mode} {precision}", run)
 
 
 def on_twite(command: list[str], path: Path, x: Array, scratch: Path) -> tuple[float, Array]:
@@ -63,12 +65,12 @@ def on_twite(command: list[str], path: Path, x: Array, scratch: Path) -> tuple[f
     return report["median_ms"], np.load(scratch / "out0.npy")
 
 
-def results(twite: str, delegates: list[str], path: Path, x: Array) -> Iterator[Result]:
-    for delegate in delegates:
+def results(args: argparse.Namespace, path: Path, x: Array) -> Iterator[Result]:
+    for delegate in args.delegates:
         for precision in TOLERANCES:
-            command = [twite, "--delegate", delegate, "-D", f"precision={precision}"]
+            command = [args.twite, "--delegate", delegate, "-D", f"precision={precision}"]
             yield f"Twite {delegate} {precision}", *on_twite(command, path, x, path.parent)
-    yield from peers(path, x)
+    yield from peers(path, x, args.torch)
 
 
 def main() -> int:
@@ -76,6 +78,13 @@ def main() -> int:
     parser.add_argument("twite", help="the command")
     parser.add_argument("delegates", nargs="+")
     parser.add_argument("--batch", type=int, action="append", help="for images; by default 1, 32")
+    parser.add_argument(
+        "--torch",
+        nargs="+",
+        choices=TORCH_MODES,
+        default=["eager", "compiled"],
+        help="PyTorch's modes; by default all but autotuned, which takes minutes for each network",
+    )
     args = parser.parse_args()
     faults = 0
     print("| network | batch | runtime | ms | error |\n|---|--:|---|--:|--:|")
@@ -91,7 +100,7 @@ def main() -> int:
                 onnx.save(model, path)
                 x = np.random.default_rng(1).uniform(-1, 1, [batch, *shape[1:]]).astype(np.float32)
                 want = on_onnxruntime(path, x, "CPUExecutionProvider")()
-                for name, ms, got in results(args.twite, args.delegates, path, x):
+                for name, ms, got in results(args, path, x):
                     error = np.abs(got - want).max() / np.abs(want).max()
                     right = error <= TOLERANCES["f16" if name.endswith("f16") else "f32"]
                     faults += not right

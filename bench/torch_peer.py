@@ -1,10 +1,11 @@
 """Runs the networks of onnx_networks.py in PyTorch on a GPU."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import onnx
 import torch
+import torch._inductor.config
 from torch.nn import functional
 
 from .binding import Array
@@ -12,6 +13,9 @@ from .binding import Array
 # Each takes the node's attributes, then its operands.
 OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": lambda _, x, y: x + y,
+    "Attention": lambda _, queries, keys, values, divisor: functional.scaled_dot_product_attention(
+        queries, keys.mT, values, scale=1 / divisor
+    ),
     "Clip": lambda _, x, low, high: x.clamp(low, high),
     "Conv": lambda a, x, w, b: functional.conv2d(
         x, w, b, a["strides"], a["pads"][:2], groups=a["group"]
@@ -29,9 +33,29 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Mul": lambda _, x, y: x * y,
     "Relu": lambda _, x: x.relu(),
     "Reshape": lambda _, x, shape: x.reshape(shape),
-    "Softmax": lambda _, x: x.softmax(-1),
     "Transpose": lambda a, x: x.permute(a["perm"]),
 }
+
+
+class Step(NamedTuple):
+    operator: str
+    attributes: dict[str, Any]
+    inputs: list[str]
+
+
+def steps_of(graph: onnx.GraphProto) -> dict[str, Step]:
+    """By the name of the result. Attention is one call, as a user of PyTorch would write it."""
+    steps: dict[str, Step] = {}
+    for node in graph.node:
+        attributes = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+        step = Step(node.op_type, attributes, list(node.input))
+        source = steps.get(step.inputs[0])
+        if source and source.operator == "Softmax":
+            weights, values = step.inputs
+            scores, divisor = steps.pop(steps.pop(weights).inputs[0]).inputs
+            step = Step("Attention", {}, [*steps.pop(scores).inputs, values, divisor])
+        steps[node.output[0]] = step
+    return steps
 
 
 def on_device(host: Any, kind: Any) -> Any:
@@ -46,18 +70,11 @@ def forward_of(graph: onnx.GraphProto, kind: Any) -> Callable[[Any], Any]:
         array = onnx.numpy_helper.to_array(tensor)
         on_host = array.ndim == 0 or array.dtype.kind == "i"
         values[tensor.name] = (
-            array.tolist() if on_host else on_device(torch.tensor(array).cuda(), kind)
+            array.tolist()
+            if on_host
+            else torch.nn.Parameter(on_device(torch.tensor(array).cuda(), kind), False)
         )
-    steps = [
-        (
-            OPERATORS[node.op_type],
-            {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute},
-            list(node.input),
-            node.output[0],
-        )
-        for node in graph.node
-    ]
-
+    steps = [(OPERATORS[s.operator], *s[1:], output) for output, s in steps_of(graph).items()]
     first, last = graph.input[0].name, graph.output[0].name
 
     def forward(x: Any) -> Any:
@@ -76,7 +93,8 @@ def as_graph(forward: Callable[[Any], Any], host: Any) -> Callable[[], Array]:
     with torch.cuda.graph(graph):
         result = forward(entry)
 
-    def replay() -> Any:
+    # The graph holds only the weights' addresses, so their owner must live as long.
+    def replay(_owner: object = forward) -> Any:
         entry.copy_(host)
         graph.replay()
         return result.cpu().numpy()
@@ -84,18 +102,20 @@ def as_graph(forward: Callable[[Any], Any], host: Any) -> Callable[[], Array]:
     return replay
 
 
-def runs(
-    model: onnx.ModelProto, x: Array, precision: str
-) -> Iterator[tuple[str, Callable[[], Array]]]:
-    """Replayed as a CUDA graph, as it is and compiled. cuDNN chooses its algorithms by trial."""
-    if not torch.cuda.is_available():
-        return
+def has_gpu() -> bool:
+    return bool(torch.cuda.is_available())
+
+
+def prepare(
+    model: onnx.ModelProto, x: Array, precision: str, compile_mode: str | None
+) -> Callable[[], Array]:
+    """Gives a replay of a CUDA graph. cuDNN chooses its algorithms by trial."""
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
-    torch.compiler.reset()
-    kind = torch.float16 if precision == "f16" else torch.float32
-    forward, host = forward_of(model.graph, kind), torch.from_numpy(x)
+    torch._inductor.config.freezing = True  # The compiler may fold and lay out the weights once.
+    forward = forward_of(model.graph, torch.float16 if precision == "f16" else torch.float32)
+    if compile_mode:
+        torch.compiler.reset()
+        forward = torch.compile(forward, fullgraph=True, dynamic=False, mode=compile_mode)
     with torch.no_grad():
-        yield f"PyTorch graph {precision}", as_graph(forward, host)
-        compiled = torch.compile(forward, fullgraph=True, dynamic=False)
-        yield f"PyTorch compiled graph {precision}", as_graph(compiled, host)
+        return as_graph(forward, torch.from_numpy(x))
