@@ -1,8 +1,8 @@
 """Checks that the arrows between the source files all point one way.
 
 A folder of src/ includes only the layers below it, no files include one another in a circle, and
-whatever lies outside src/, but libs/codegen, sees the public headers alone. The compiled files, in
-the build folder that is its argument, are checked likewise for what they call.
+whatever lies outside src/, but libs/codegen and libs/train, sees the public headers alone. The
+compiled files, in the build folder that is its argument, are checked likewise for what they call.
 """
 
 import re
@@ -28,8 +28,12 @@ ALLOWED: dict[str, set[str]] = {
 # Subgraphs make reading and running recursive, so these may call back within their own layer.
 RECURSIVE = (CORE / "formats", CORE / "runtime/control.c")
 CLIENTS = ("bindings", "cli", "compat", "delegates", "examples", "libs")
-# The generator of C starts from the runtime's own graph, passes, planner and arithmetic.
-SEES_INSIDE = ROOT / "libs/codegen"
+# The generator of C starts from the runtime's own graph, passes, planner and arithmetic. Training
+# adds nodes and kernels of its own to them.
+SEES_INSIDE = {
+    ROOT / "libs/codegen": LOWER | {"passes", "runtime"},
+    ROOT / "libs/train": {*ALLOWED},
+}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 SYSTEM = re.compile(r"sys/.*|(unistd|pthread|sched|signal|fcntl|time|dlfcn|windows)\.h")
 
@@ -55,8 +59,9 @@ def layer(path: Path) -> str:
 
 def layer_faults() -> Iterator[str]:
     for source in (path for client in CLIENTS for path in sources(ROOT / client)):
+        seen = next((SEES_INSIDE[home] for home in source.parents if home in SEES_INSIDE), set())
         for target in core_includes(source):
-            if not source.is_relative_to(SEES_INSIDE) or layer(target) in ("formats", "cpu", "api"):
+            if layer(target) not in seen:
                 yield f"{source} includes {target}, which is not public"
     for source in sources(CORE):
         if layer(source) not in ALLOWED:

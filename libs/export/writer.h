@@ -5,7 +5,7 @@
 #include <math.h>
 #include <twite/extend.h>
 
-#include "wire.h"
+#include "common/protobuf_writer.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 

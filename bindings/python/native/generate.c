@@ -26,13 +26,7 @@ static void free_capsule(PyObject *capsule) {
 
 static holder *holder_of(PyObject *capsule) {
   holder *it = PyCapsule_GetPointer(capsule, CAPSULE);
-  if (!it || (!is_orphan(it) && !it->is_busy)) return it;
-  raise_error(is_orphan(it)
-                  ? &(twite_error){TWITE_UNSUPPORTED,
-                                   "a generator's threads do not survive a fork: open "
-                                   "it in the process that uses it"}
-                  : &(twite_error){TWITE_INVALID, "another thread is using the generator"});
-  return NULL;
+  return it && may_use("generator", is_orphan(it), it->is_busy) ? it : NULL;
 }
 
 PyObject *open_generator(PyObject *module, PyObject *arguments) {

@@ -5,6 +5,7 @@
 #include <twite/save.h>
 
 #include <pthread.h>
+#include <stdio.h>
 
 unsigned fork_count;
 
@@ -16,6 +17,17 @@ PyObject *raise_error(const twite_error *error) {
   Py_XDECREF(PyObject_CallMethod(errors, "fail", "iy", (int)error->status, error->message));
   Py_DECREF(errors);
   return NULL;
+}
+
+bool may_use(const char *what, bool is_orphan, bool is_busy) {
+  if (!is_orphan && !is_busy) return true;
+  twite_error error = {is_orphan ? TWITE_UNSUPPORTED : TWITE_INVALID};
+  (void)snprintf(error.message, sizeof error.message,
+                 is_orphan
+                     ? "a %s's threads do not survive a fork: open it in the process that uses it"
+                     : "another thread is using the %s",
+                 what);
+  return raise_error(&error);
 }
 
 void append(PyObject **list, PyObject *item) {
@@ -82,7 +94,8 @@ PyMODINIT_FUNC PyInit__native(void) {
   if (pthread_atfork(NULL, NULL, count_fork)) return PyErr_NoMemory();
   PyObject *module = PyModule_Create(&definition);
   PyObject *entry = module ? PyType_FromSpec(&entry_spec) : NULL;
-  if (!entry || PyModule_AddObjectRef(module, "Entry", entry) ||
+  if (!entry || PyModule_AddFunctions(module, training_functions) ||
+      PyModule_AddObjectRef(module, "Entry", entry) ||
       PyModule_AddStringConstant(module, "version", twite_version()))
     Py_CLEAR(module);
   Py_XDECREF(entry);

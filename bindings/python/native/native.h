@@ -20,6 +20,9 @@
 
 // Raises the exception for the status, and gives null.
 PyObject *raise_error(const twite_error *error);
+// For an object that one thread uses at a time, and whose workers a fork may have left behind.
+// False, with an exception set, if it is out of reach.
+bool may_use(const char *what, bool is_orphan, bool is_busy);
 // Takes the item's reference. After any failure `*list` is null.
 void append(PyObject **list, PyObject *item);
 // Goes up in the child of each fork.
@@ -41,6 +44,7 @@ PyObject *describe_weights(PyObject *module, PyObject *capsule);
 PyObject *describe_overridable(PyObject *module, PyObject *capsule);
 PyObject *list_files(PyObject *module, PyObject *capsule);
 PyObject *find_input(PyObject *module, PyObject *arguments);
+PyObject *describe_tensor(const twite_tensor *tensor, const twite_tensor_metadata *metadata);
 weights *weights_of(PyObject *capsule);
 // These give null past the last.
 const twite_model *weights_model(const weights *from, size_t index);
@@ -222,6 +226,10 @@ PyObject *feed_tokens(PyObject *module, PyObject *arguments);
 PyObject *get_logits(PyObject *module, PyObject *capsule);
 PyObject *set_sampling(PyObject *module, PyObject *arguments);
 PyObject *next_token(PyObject *module, PyObject *capsule);
+
+// ---- train.c
+
+extern PyMethodDef training_functions[];
 
 // ---- entry.c
 

@@ -101,8 +101,7 @@ const twite_tensor *weights_port(const weights *from, size_t signature, bool out
                                                            signature, port->index);
 }
 
-static PyObject *describe_tensor(const twite_tensor *tensor,
-                                 const twite_tensor_metadata *metadata) {
+PyObject *describe_tensor(const twite_tensor *tensor, const twite_tensor_metadata *metadata) {
   const float *scales;
   const int32_t *zero_points;
   size_t axis;

@@ -4,10 +4,11 @@
     scores = model(picture)
 
 twite.litert and twite.onnxruntime stand in for those runtimes' modules. twite.dask and
-`python -m twite.batch` run a data set on a cluster. twite.generate runs language models.
+`python -m twite.batch` run a data set on a cluster. twite.generate runs language models, and
+twite.train fine-tunes.
 """
 
-from . import _native
+from . import _native, train
 from ._delegates import Delegate, Device, Placement, devices
 from ._errors import Error, InvalidError, UnsupportedError
 from ._metadata import Metadata
@@ -28,4 +29,5 @@ __all__ = [
     "UnsupportedError",
     "devices",
     "load",
+    "train",
 ]

@@ -1,6 +1,7 @@
 """The exceptions, and the way that a model's own text is shown in them."""
 
 import logging
+import operator
 import sys
 import warnings
 from typing import NoReturn
@@ -24,6 +25,13 @@ class UnsupportedError(Error):
     """A sound model that needs something Twite lacks."""
 
     __module__ = "twite"
+
+
+def positive(name: str, value: int | None) -> int:
+    """0 stands for None in C."""
+    if value is not None and not 0 < operator.index(value) < 2**31:
+        raise InvalidError(f"{name} must be from 1 to 2**31 - 1, not {value}")
+    return value or 0
 
 
 def decode(name: bytes) -> str:

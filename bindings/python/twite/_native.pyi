@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 Weights = NewType("Weights", object)
 Generator = NewType("Generator", object)
+Trainer = NewType("Trainer", object)
 Pool = NewType("Pool", object)
 # The declared extents with their names and denotations, mean, std, sample rate, the labels' file,
 # and a map's keys.
@@ -106,6 +107,38 @@ def set_sampling(
 
 # The token, and a twite_stop.
 def next_token(generator: Generator, /) -> tuple[int, int]: ...
+
+# The options are those of twite_train_options, in its order.
+def open_trainer(
+    source: bytes,
+    is_path: bool,
+    kinds: tuple[int, int],
+    rates: tuple[float, ...],
+    last_layers: int,
+    trainable: tuple[str, ...],
+    classes: int,
+    seed: int,
+    output: str | None,
+    threads: int,
+    /,
+) -> Trainer: ...
+
+# The inputs, the outputs, and the tensors that are trained.
+def describe_trainer(trainer: Trainer, /) -> tuple[list[Port], list[Port], list[Port]]: ...
+
+# The loss, the optimiser, the learning rate and the steps.
+def trainer_state(trainer: Trainer, /) -> tuple[int, int, float, int]: ...
+def set_learning_rate(trainer: Trainer, rate: float, /) -> None: ...
+
+# The arrays are the inputs and then the targets. Gives the loss and the accuracy.
+def take_batch(
+    trainer: Trainer, call: int, arrays: tuple[NDArray[Any], ...], /
+) -> tuple[float, float]: ...
+def apply_gradients(trainer: Trainer, /) -> None: ...
+def move_values(
+    trainer: Trainer, index: int, which: int, sets: bool, values: NDArray[np.float32], /
+) -> None: ...
+def use_file(trainer: Trainer, call: int, path: bytes, /) -> None: ...
 
 class Entry:
     def __call__(self, /, *inputs: Any, **named: Any) -> Any: ...

@@ -7,14 +7,6 @@
 #include "ops/check.h"
 #include "ops/control/control.h"
 
-enum {
-  SUBGRAPH_NAME, // Harmless.
-  SUBGRAPH_INPUTS,
-  SUBGRAPH_OUTPUTS, // Harmless: the nodes and the model's own outputs tell them.
-  SUBGRAPH_NODES,
-  SUBGRAPH_TENSORS, // Harmless: the nodes tell them.
-  SUBGRAPH_FIELDS,
-};
 enum { PARTIAL_SUBGRAPH };
 enum { MAX_WALKS = 4096 };
 

@@ -7,20 +7,6 @@
 
 #include <string.h>
 
-enum {
-  MODEL_NAME,
-  MODEL_VERSION,
-  MODEL_SOURCE_FRAMEWORK, // Harmless.
-  MODEL_INPUTS,
-  MODEL_OUTPUTS,
-  MODEL_POOL_SIZE, // Harmless.
-  MODEL_NODES,
-  MODEL_TENSORS,
-  MODEL_SUBGRAPHS,
-  MODEL_IS_OBFUSCATED,
-  MODEL_OBFUSCATION_DATA, // Harmless unless the model is obfuscated, and then it is refused.
-  MODEL_FIELDS,
-};
 // A node's kind of quantisation. The others are none, and three for integers throughout.
 enum { QUANT_OLD_WEIGHTS = 2, QUANT_WEIGHTS = 4, QUANT_DYNAMIC = 6 };
 

@@ -2,19 +2,8 @@
 #pragma once
 
 #include "formats/ms/mapping.h"
+#include "formats/ms/slots.h"
 #include "formats/ms/tensor.h"
-
-enum {
-  NODE_NAME,
-  NODE_RETIRED_KIND, // Harmless.
-  NODE_PRIMITIVE,
-  NODE_INPUTS,
-  NODE_OUTPUTS,
-  NODE_QUANT_KIND,
-  NODE_DEVICE, // Harmless: where the converter would have it run.
-  NODE_FIELDS,
-};
-enum { PRIMITIVE_TAG, PRIMITIVE_OPTIONS, PRIMITIVE_FIELDS };
 
 // What one of the file's tensors stands for so far.
 typedef struct tw_ms_value {

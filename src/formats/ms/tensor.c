@@ -1,26 +1,11 @@
 #include "formats/ms/tensor.h"
 
 #include "formats/ms/mapping.h"
+#include "formats/ms/slots.h"
 #include "ops/check.h"
 
 #include <string.h>
 
-enum {
-  KIND, // Harmless: a tensor is a constant if it has data.
-  TYPE,
-  DIMS,
-  FORMAT,
-  REFERENCE_COUNT, // Harmless, as is the offset: the converter's own bookkeeping.
-  OFFSET,
-  DATA,
-  QUANT,
-  CLUSTERS,
-  NAME,
-  IS_HUFFMAN,
-  COMPRESSION,
-  EXTERNAL,
-  TENSOR_FIELDS,
-};
 enum {
   SCALE,
   ZERO_POINT,
@@ -67,30 +52,31 @@ static twite_status read_quant(tw_fb_vector entries, tw_region *region, tw_tenso
   return TWITE_OK;
 }
 
-size_t tw_ms_data_bytes(tw_fb_table table) { return tw_fb_list(table, DATA, 1).count; }
+size_t tw_ms_data_bytes(tw_fb_table table) { return tw_fb_list(table, TENSOR_DATA, 1).count; }
 
 bool tw_ms_is_list(tw_fb_table table) {
   enum { TENSOR_LIST = 17 };
-  return tw_fb_i32(table, TYPE, 0) == TENSOR_LIST;
+  return tw_fb_i32(table, TENSOR_TYPE, 0) == TENSOR_LIST;
 }
 
 // A list's bytes only describe it.
 bool tw_ms_has_data(tw_fb_table table) {
-  return (tw_ms_data_bytes(table) || tw_fb_list(table, EXTERNAL, 4).count) && !tw_ms_is_list(table);
+  return (tw_ms_data_bytes(table) || tw_fb_list(table, TENSOR_EXTERNAL, 4).count) &&
+         !tw_ms_is_list(table);
 }
 
 // The bytes are int32: the items' type, their rank and extents, and their count or else −1.
 twite_status tw_ms_list_length(tw_fb_table table, int64_t *length, twite_error *error) {
-  const tw_fb_vector bytes = tw_fb_list(table, DATA, 1);
+  const tw_fb_vector bytes = tw_fb_list(table, TENSOR_DATA, 1);
   const tw_fb_vector words = {bytes.file, bytes.items, bytes.count / 4, 4};
   if (words.count < 3 || tw_fb_uint_at(words, 1) > words.count - 3)
     return tw_fail(error, TWITE_INVALID, "it reads the list \"%.200s\" before any node writes it",
-                   tw_fb_text(table, NAME));
+                   tw_fb_text(table, TENSOR_NAME));
   *length = tw_clamp(tw_fb_int_at(words, 2 + (size_t)tw_fb_uint_at(words, 1)), 0, INT32_MAX);
   return TWITE_OK;
 }
 
-int32_t tw_ms_format(tw_fb_table tensor) { return tw_fb_i32(tensor, FORMAT, TW_MS_NCHW); }
+int32_t tw_ms_format(tw_fb_table tensor) { return tw_fb_i32(tensor, TENSOR_FORMAT, TW_MS_NCHW); }
 
 static twite_status check_fields(tw_fb_table table, twite_error *error) {
   // These formats pad the channels, or interleave them with the pixels.
@@ -99,7 +85,7 @@ static twite_status check_fields(tw_fb_table table, twite_error *error) {
   const int32_t format = tw_ms_format(table);
   if (format == NHWC4 || format == HW4 || format == NC4 || format == NC4HW4 || format >= NC8HW8)
     return tw_fail(error, TWITE_UNSUPPORTED, "a tensor's format is number %d", format);
-  const tw_fb_vector entries = tw_fb_list(table, QUANT, 4);
+  const tw_fb_vector entries = tw_fb_list(table, TENSOR_QUANT, 4);
   for (size_t i = 0; i < entries.count; i++)
     TW_TRY(tw_fb_check_fields(tw_fb_table_at(entries, i), "QuantParam", TW_FB_FIRST(QUANT_FIELDS),
                               error));
@@ -108,9 +94,10 @@ static twite_status check_fields(tw_fb_table table, twite_error *error) {
 
 twite_status tw_ms_describe(tw_fb_table table, tw_region *region, tw_tensor *tensor,
                             twite_error *error) {
-  const tw_fb_vector dims = tw_fb_list(table, DIMS, 4), entries = tw_fb_list(table, QUANT, 4);
-  tensor->name = tw_fb_text(table, NAME);
-  tensor->type = tw_ms_type(tw_fb_i32(table, TYPE, 0));
+  const tw_fb_vector dims = tw_fb_list(table, TENSOR_DIMS, 4),
+                     entries = tw_fb_list(table, TENSOR_QUANT, 4);
+  tensor->name = tw_fb_text(table, TENSOR_NAME);
+  tensor->type = tw_ms_type(tw_fb_i32(table, TENSOR_TYPE, 0));
   TW_TRY(check_fields(table, error));
   TW_TRY(tw_rank_check(dims.count, error));
   tensor->shape.rank = (int)dims.count;
@@ -197,8 +184,8 @@ static bool unpack_sparse(bit_stream *stream, unsigned bits, tw_fb_vector entrie
 
 static twite_status unpack(tw_fb_table table, int32_t bits, tw_tensor *tensor, tw_heap *heap,
                            twite_error *error) {
-  const int32_t compression = tw_fb_i32(table, COMPRESSION, PLAIN);
-  bit_stream stream = {.bytes = tw_fb_list(table, DATA, 1),
+  const int32_t compression = tw_fb_i32(table, TENSOR_COMPRESSION, PLAIN);
+  bit_stream stream = {.bytes = tw_fb_list(table, TENSOR_DATA, 1),
                        .position = 0,
                        .highest_first = compression == INDEXED || compression == SPARSE};
   const size_t count = tw_elements(tensor);
@@ -207,7 +194,7 @@ static twite_status unpack(tw_fb_table table, int32_t bits, tw_tensor *tensor, t
                    (uint64_t)count * (uint64_t)bits <= (uint64_t)stream.bytes.count * 8);
   if (is_sound) TW_TRY(tw_tensor_own(tensor, heap, error));
   if (is_sound && compression == SPARSE) {
-    is_sound = unpack_sparse(&stream, (unsigned)bits, tw_fb_list(table, QUANT, 4), tensor);
+    is_sound = unpack_sparse(&stream, (unsigned)bits, tw_fb_list(table, TENSOR_QUANT, 4), tensor);
   } else if (is_sound) {
     const palette p = compression == INDEXED ? take_palette(&stream, (unsigned)bits) : (palette){0};
     for (size_t i = 0; i < count && !stream.overran; i++)
@@ -220,21 +207,22 @@ static twite_status unpack(tw_fb_table table, int32_t bits, tw_tensor *tensor, t
 
 static twite_status read_bytes(tw_fb_table table, tw_tensor *tensor, tw_heap *heap,
                                twite_error *error) {
-  const int32_t compression = tw_fb_i32(table, COMPRESSION, PLAIN);
-  if (tw_fb_list(table, EXTERNAL, 4).count)
+  const int32_t compression = tw_fb_i32(table, TENSOR_COMPRESSION, PLAIN);
+  if (tw_fb_list(table, TENSOR_EXTERNAL, 4).count)
     return tw_fail(error, TWITE_UNSUPPORTED, "weights in a separate file are not supported");
   if (compression == FSE_ON_DEVICE)
     return tw_fail(error, TWITE_UNSUPPORTED, "its compression, FSE_INFER, is for TensorRT alone");
   if (compression < PLAIN || compression > FSE_ON_DEVICE)
     return tw_fail(error, TWITE_UNSUPPORTED, "its weightQuantCompressType is number %d",
                    compression);
-  const tw_fb_vector entries = tw_fb_list(table, QUANT, 4), bytes = tw_fb_list(table, DATA, 1);
+  const tw_fb_vector entries = tw_fb_list(table, TENSOR_QUANT, 4),
+                     bytes = tw_fb_list(table, TENSOR_DATA, 1);
   if (compression == FSE_FLOATS || compression == FSE_INTEGERS) {
     TW_TRY(tw_need_type(
         tensor, compression == FSE_FLOATS ? TW_TYPE(F32) : TW_TYPE(I8) | TW_TYPE(I16), error));
     return tw_ms_decode_fse(bytes, tensor, heap, error);
   }
-  if (tw_fb_u8(table, IS_HUFFMAN, 0) && compression != INDEXED && compression != SPARSE)
+  if (tw_fb_u8(table, TENSOR_IS_HUFFMAN, 0) && compression != INDEXED && compression != SPARSE)
     return tw_ms_decode_huffman(bytes, tensor, heap, error);
   const bool is_integer = entries.count && tw_type_in(tensor->type, TW_TYPE(I8) | TW_TYPE(I16));
   const int32_t bits = is_integer ? tw_fb_i32(tw_fb_table_at(entries, 0), BITS, 8) : 0;
@@ -267,8 +255,8 @@ static twite_status find_channels(tw_tensor *tensor, int preferred, twite_error 
 // As MindSpore Lite does at load. Its corrections for each channel fit no integer kernel.
 static twite_status dequantize(tw_fb_table table, tw_tensor *tensor, tw_heap *heap,
                                twite_error *error) {
-  const tw_fb_vector entries = tw_fb_list(table, QUANT, 4),
-                     clusters = tw_fb_list(table, CLUSTERS, 4);
+  const tw_fb_vector entries = tw_fb_list(table, TENSOR_QUANT, 4),
+                     clusters = tw_fb_list(table, TENSOR_CLUSTERS, 4);
   tw_tensor real = {.name = tensor->name,
                     .type = TWITE_F32,
                     .shape = tensor->shape,
@@ -305,8 +293,8 @@ static twite_status read_constant(tw_fb_table table, tw_ms_use use, tw_region *r
     tensor->stored = TWITE_F16;
     tensor->type = TWITE_F32;
   }
-  const tw_fb_vector entries = tw_fb_list(table, QUANT, 4);
-  const bool has_clusters = tensor->type == TWITE_I8 && tw_fb_list(table, CLUSTERS, 4).count;
+  const tw_fb_vector entries = tw_fb_list(table, TENSOR_QUANT, 4);
+  const bool has_clusters = tensor->type == TWITE_I8 && tw_fb_list(table, TENSOR_CLUSTERS, 4).count;
   // An int32 with a scale of 1 is a shape or an index that was given an empty entry.
   const bool is_scaled =
       entries.count && (tw_type_in(tensor->type, TW_QUANTIZABLE) ||

@@ -8,10 +8,7 @@
 
 #include <string.h>
 
-// The slots of that FlatBuffer's tables, and the values of its enums.
-enum { ROOT_NAME, ROOT_DESCRIPTION, ROOT_VERSION, ROOT_SUBGRAPHS, ROOT_AUTHOR, ROOT_LICENSE };
-enum { SUBGRAPH_INPUTS = 2, SUBGRAPH_OUTPUTS };
-enum { PORT_DIM_NAMES = 2, PORT_CONTENT, PORT_PROCESS_UNITS, PORT_FILES = 6 };
+// The slots of that FlatBuffer's inner tables, and the values of its enums.
 enum { UNION_TAG, UNION_TABLE };
 enum { TAG_NORMALIZATION = 1, NORMALIZATION_MEAN = 0, NORMALIZATION_STD };
 enum { TAG_AUDIO = 4, AUDIO_SAMPLE_RATE = 0 };

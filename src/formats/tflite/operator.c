@@ -11,13 +11,6 @@
 
 #include <string.h>
 
-enum {
-  CODE_BYTE,
-  CODE_CUSTOM_NAME,
-  CODE_VERSION, // Harmless: it sums up the options and types, each of which is checked itself.
-  CODE_WIDE,
-  CODE_FIELDS,
-};
 enum { WIDE_CODE_FOLLOWS = 127 };
 
 const tw_tflite_row *const tw_tflite_families[] = {tw_tflite_weighted,

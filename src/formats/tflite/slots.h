@@ -4,6 +4,8 @@
 
 #include "formats/wire/flatbuffer.h"
 
+#include <string.h>
+
 enum {
   MODEL_VERSION,
   MODEL_CODES,
@@ -18,6 +20,13 @@ enum {
   MODEL_EXTERNAL_GROUPS = CIRCLE_MODEL_FIELDS,
   MODEL_EXTERNAL_BUFFERS,
   MODEL_FIELDS,
+};
+enum {
+  CODE_BYTE,
+  CODE_CUSTOM_NAME,
+  CODE_VERSION, // Harmless: it sums up the options and types, each of which is checked itself.
+  CODE_WIDE,
+  CODE_FIELDS,
 };
 enum { METADATA_NAME, METADATA_BUFFER, METADATA_FIELDS };
 enum {
@@ -80,6 +89,10 @@ enum {
   QUANT_FIELDS,
 };
 enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE, BUFFER_FIELDS };
+// Those of the FlatBuffer that is the metadata named TFLITE_METADATA.
+enum { ROOT_NAME, ROOT_DESCRIPTION, ROOT_VERSION, ROOT_SUBGRAPHS, ROOT_AUTHOR, ROOT_LICENSE };
+enum { SUBGRAPH_INPUTS = 2, SUBGRAPH_OUTPUTS };
+enum { PORT_DIM_NAMES = 2, PORT_CONTENT, PORT_PROCESS_UNITS, PORT_FILES = 6 };
 
 // A buffer's bytes lie in its table, or in a large file past the FlatBuffer. An offset of 1 is a
 // writer's placeholder.
@@ -87,4 +100,16 @@ static inline tw_fb_vector tw_tflite_buffer_bytes(tw_fb_table buffer) {
   const uint64_t offset = (uint64_t)tw_fb_i64(buffer, BUFFER_OFFSET, 0);
   return offset > 1 ? tw_fb_range(buffer.file, offset, (uint64_t)tw_fb_i64(buffer, BUFFER_SIZE, 0))
                     : tw_fb_list(buffer, BUFFER_DATA, 1);
+}
+
+// The bytes of the model's first metadata of this name; none if it has no such entry.
+static inline tw_fb_vector tw_tflite_metadata_bytes(tw_fb_table model, const char *name) {
+  const tw_fb_vector entries = tw_fb_list(model, MODEL_METADATA, 4);
+  for (size_t i = 0; i < entries.count; i++) {
+    const tw_fb_table entry = tw_fb_table_at(entries, i);
+    const size_t buffer = (uint32_t)tw_fb_i32(entry, METADATA_BUFFER, 0);
+    if (strcmp(tw_fb_text(entry, METADATA_NAME), name) == 0)
+      return tw_tflite_buffer_bytes(tw_fb_table_at(tw_fb_list(model, MODEL_BUFFERS, 4), buffer));
+  }
+  return (tw_fb_vector){.file = model.file};
 }

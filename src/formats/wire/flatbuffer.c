@@ -52,8 +52,7 @@ static tw_fb_table table_at(tw_fb *file, uint64_t position) {
 
 tw_fb_table tw_fb_root(tw_fb *file) { return table_at(file, follow(file, 0)); }
 
-// The field's position, or 0 if it is absent.
-static uint64_t field(tw_fb_table table, size_t slot) {
+uint64_t tw_fb_position(tw_fb_table table, size_t slot) {
   if (slot >= table.slots) return 0;
   if (table.slots_read && slot < 32) *table.slots_read |= TW_FB_SLOT(slot);
   const uint64_t offset = unsigned_at(table.file, table.vtable + 4 + slot * 2, 2);
@@ -64,14 +63,14 @@ twite_status tw_fb_check_fields(tw_fb_table table, const char *name, uint32_t kn
                                 twite_error *error) {
   if (table.slots_read) known |= *table.slots_read;
   for (size_t slot = 0; slot < table.slots && !table.file->damaged; slot++, known >>= 1)
-    if (!(known & 1) && field(table, slot))
+    if (!(known & 1) && tw_fb_position(table, slot))
       return tw_fail(error, TWITE_UNSUPPORTED,
                      "the %s table has a field in slot %zu that Twite does not know", name, slot);
   return TWITE_OK;
 }
 
 static uint64_t scalar(tw_fb_table table, size_t slot, size_t size, uint64_t absent) {
-  const uint64_t position = field(table, slot);
+  const uint64_t position = tw_fb_position(table, slot);
   return position ? unsigned_at(table.file, position, size) : absent;
 }
 
@@ -94,11 +93,11 @@ int64_t tw_fb_i64(tw_fb_table table, size_t slot, int64_t absent) {
 }
 
 float tw_fb_f32(tw_fb_table table, size_t slot, float absent) {
-  return field(table, slot) ? float_of(scalar(table, slot, 4, 0)) : absent;
+  return tw_fb_position(table, slot) ? float_of(scalar(table, slot, 4, 0)) : absent;
 }
 
 tw_fb_table tw_fb_child(tw_fb_table table, size_t slot) {
-  const uint64_t position = field(table, slot);
+  const uint64_t position = tw_fb_position(table, slot);
   if (!position) return (tw_fb_table){.file = table.file};
   return table_at(table.file, follow(table.file, position));
 }
@@ -113,7 +112,7 @@ static tw_fb_vector vector_at(tw_fb *file, uint64_t start, size_t item_size) {
 }
 
 tw_fb_vector tw_fb_list(tw_fb_table table, size_t slot, size_t item_size) {
-  const uint64_t position = field(table, slot);
+  const uint64_t position = tw_fb_position(table, slot);
   if (!position) return (tw_fb_vector){.file = table.file, .item_size = item_size};
   return vector_at(table.file, follow(table.file, position), item_size);
 }

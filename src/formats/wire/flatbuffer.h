@@ -34,6 +34,7 @@ tw_fb_table tw_fb_root(tw_fb *file);
 twite_status tw_fb_intact(const tw_fb *file, twite_error *error);
 
 // Fields go by slot, counted from 0. A union takes two: its tag, a u8, and then its table.
+uint64_t tw_fb_position(tw_fb_table table, size_t slot);          // In the file; 0 if it is absent.
 uint8_t tw_fb_u8(tw_fb_table table, size_t slot, uint8_t absent); // Bools and enums too.
 int32_t tw_fb_i32(tw_fb_table table, size_t slot, int32_t absent);
 int64_t tw_fb_i64(tw_fb_table table, size_t slot, int64_t absent);

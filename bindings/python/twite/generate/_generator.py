@@ -1,6 +1,5 @@
 """The C library's generator."""
 
-import operator
 import os
 import secrets
 from collections.abc import Iterator
@@ -10,16 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
-from .._errors import InvalidError
+from .._errors import InvalidError, positive
 
 END_TOKEN, CONTEXT_FULL = 1, 2  # Of twite_stop.
-
-
-def positive(name: str, value: int | None) -> int:
-    """0 stands for None in C."""
-    if value is not None and not 0 < operator.index(value) < 2**31:
-        raise InvalidError(f"{name} must be from 1 to 2**31 - 1, not {value}")
-    return value or 0
 
 
 class Generator:
