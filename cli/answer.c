@@ -6,17 +6,10 @@
 
 #include "array.h"
 #include "attachments.h"
+#include "failure.h"
+#include "json.h"
 
 enum { DEFAULT_TOP = 5 };
-
-double number_in(const cJSON *object, const char *key) {
-  return cJSON_GetNumberValue(cJSON_GetObjectItem(object, key));
-}
-
-const char *text_in(const cJSON *object, const char *key) {
-  const char *text = cJSON_GetStringValue(cJSON_GetObjectItem(object, key));
-  return text ? text : "";
-}
 
 static bool read_meaning(const reader *r, attachments *from, size_t index,
                          output_meaning *meaning) {

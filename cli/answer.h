@@ -2,9 +2,9 @@
 #pragma once
 
 #include "calibration.h"
+#include "json.h"
 #include "labels.h"
 #include "prepare.h"
-#include "text.h"
 
 // What the model says of one output.
 typedef struct output_meaning {
@@ -26,6 +26,3 @@ bool reader_open(reader *r, runner *model, const request *asked);
 void reader_close(reader *r);
 // Adds `detections` or `outputs`. Only `with_values` lists the values of those without labels.
 bool add_answer(cJSON *answer, reader *r, bool with_values);
-
-double number_in(const cJSON *object, const char *key);
-const char *text_in(const cJSON *object, const char *key); // "" if it is absent.

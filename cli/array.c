@@ -1,12 +1,13 @@
 #include "array.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "../libs/common/packing.h"
+#include "failure.h"
 #include "string_arrays.h"
-#include "text.h"
 #include <twite/half.h>
 
 static const element elements[] = {

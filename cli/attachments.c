@@ -1,13 +1,14 @@
 #include "attachments.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <twite/media.h>
 
 #include "calibration.h"
+#include "failure.h"
 #include "flags.h"
-#include "lines.h"
-#include "text.h"
+#include "reading.h"
 
 enum { MOST_BYTES = 1 << 26 };
 

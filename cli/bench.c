@@ -2,8 +2,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "json.h"
 #include "placement.h"
 #include "report.h"
+#include "text.h"
 #include "trace.h"
 
 static void add_steps(cJSON *steps, const timing *result) {

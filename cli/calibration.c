@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "failure.h"
 #include "flags.h"
-#include "lines.h"
-#include "text.h"
+#include "reading.h"
 
 // ---- Finding it in the metadata's FlatBuffer
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "failure.h"
 #include "text.h"
 
 enum { COLOURS = 8, WIDTH = 1100, LEFT = 64, TOP = 10, BOTTOM = 26 };

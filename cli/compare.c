@@ -3,10 +3,13 @@
 #include <stdlib.h>
 
 #include "difference.h"
+#include "failure.h"
 #include "inputs.h"
 #include "items.h"
+#include "json.h"
 #include "placement.h"
 #include "tensor_names.h"
+#include "text.h"
 
 enum { DEFAULT_TOP = 10 };
 

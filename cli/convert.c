@@ -5,6 +5,7 @@
 
 #include "codegen/codegen.h"
 #include "export/onnx.h"
+#include "failure.h"
 #include "outputs.h"
 #include "properties.h"
 #include "text.h"

@@ -1,6 +1,8 @@
 // `twite devices`: the delegates that are installed, and what each could run on.
 #include <twite/plugin.h>
 
+#include "failure.h"
+#include "json.h"
 #include "runner.h"
 #include "text.h"
 

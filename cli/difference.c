@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 #include "array.h"
+#include "json.h"
 #include "string_arrays.h"
+#include "text.h"
 
 static bool same_dims(const twite_tensor *a, const twite_tensor *b) {
   const size_t rank = twite_tensor_rank(a);

@@ -1,7 +1,7 @@
 // How far one tensor is from another, in real values.
 #pragma once
 
-#include "text.h"
+#include "json.h"
 
 typedef struct difference {
   const twite_tensor *got, *expected;

@@ -5,6 +5,9 @@
 #include <string.h>
 
 #include "array.h"
+#include "failure.h"
+#include "json.h"
+#include "text.h"
 
 enum { LINE_HEIGHT = 14 };
 

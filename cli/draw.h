@@ -2,5 +2,6 @@
 #pragma once
 
 #include "answer.h"
+#include "json.h"
 
 bool draw_answer(const request *asked, const runner *model, const cJSON *answer, sources *from);

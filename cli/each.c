@@ -1,13 +1,15 @@
 // `twite run --each`: many files through one loaded model, to JSON Lines or CSV.
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "answer.h"
+#include "csv.h"
+#include "failure.h"
 #include "folders.h"
 #include "inputs.h"
 #include "items.h"
+#include "json.h"
 #include "outputs.h"
 
 // Gives null, or why a file that was found in a folder is not run.
@@ -48,68 +50,6 @@ static size_t collect(const request *asked, const char *path, path_list *list) {
   return skipped;
 }
 
-// A spreadsheet would run a cell that starts with one of these as a formula.
-static void print_text_cell(const char *text) {
-  if (!*text) return;
-  fputs(strchr("=+-@", text[strspn(text, " ")]) ? "\"'" : "\"", stdout);
-  char *copy = must(strdup(text));
-  for (char *rest = copy; rest;) {
-    print_escaped(stdout, strsep(&rest, "\""));
-    fputs(rest ? "\"\"" : "\"", stdout);
-  }
-  free(copy);
-}
-
-// Nine digits tell any two floats apart, but an integer needs all of its own.
-static void print_number_cell(double value) {
-  printf(value == floor(value) && fabs(value) < 1e15 ? "%.0f" : "%.9g", value);
-}
-
-static const char *const columns[] = {"file", "output", "index", "label",  "score",
-                                      "left", "top",    "right", "bottom", "error"};
-enum { COLUMNS = sizeof columns / sizeof *columns };
-
-static void print_row(const cJSON *answer, const char *output, const cJSON *item) {
-  print_text_cell(text_in(answer, "file"));
-  putchar(',');
-  print_text_cell(output);
-  for (size_t i = 2; i < COLUMNS; i++) {
-    const cJSON *cell = cJSON_GetObjectItem(item, columns[i]);
-    putchar(',');
-    if (cJSON_IsNumber(cell)) print_number_cell(cell->valuedouble);
-    if (cJSON_IsRaw(cell)) fputs(cell->valuestring, stdout);
-    if (cJSON_IsString(cell)) print_text_cell(cell->valuestring);
-  }
-  putchar('\n');
-}
-
-static size_t print_output_rows(const cJSON *answer, const cJSON *output, bool prefer_classes) {
-  const cJSON *item, *classes = cJSON_GetObjectItem(output, "classes");
-  const cJSON *values = cJSON_GetObjectItem(output, "values");
-  size_t rows = 0;
-  cJSON_ArrayForEach(item, (classes && (prefer_classes || !values) ? classes : values)) {
-    cJSON *row = cJSON_IsObject(item) ? NULL : json_begin();
-    if (row) {
-      cJSON_AddNumberToObject(row, "index", (double)rows);
-      cJSON_AddItemToObject(row, cJSON_IsString(item) ? "label" : "score",
-                            cJSON_Duplicate(item, false));
-    }
-    print_row(answer, text_in(output, "name"), row ? row : item);
-    cJSON_Delete(row);
-    rows++;
-  }
-  return rows;
-}
-
-static void print_rows(const cJSON *answer, const request *asked) {
-  const cJSON *item, *detections = cJSON_GetObjectItem(answer, "detections");
-  const cJSON *outputs = cJSON_GetObjectItem(answer, "outputs");
-  size_t rows = (size_t)cJSON_GetArraySize(detections);
-  cJSON_ArrayForEach(item, detections) print_row(answer, "", item);
-  cJSON_ArrayForEach(item, outputs) rows += print_output_rows(answer, item, asked->top > 0);
-  if (!rows) print_row(answer, "", answer); // Its error, or that nothing was found.
-}
-
 static void show_progress(size_t done, size_t count) {
   static const char full[] = "##############################";
   const int width = sizeof full - 1;
@@ -133,7 +73,7 @@ static bool run_file(runner *model, reader *r, const char *path, sources *from) 
   cJSON_InsertItemInArray(answer, 0, cJSON_DetachItemFromObject(answer, "file"));
   if (isatty(STDERR_FILENO)) fputs("\033[K", stderr);
   if (r->asked->csv)
-    print_rows(answer, r->asked);
+    csv_print_rows(answer, r->asked->top > 0);
   else
     json_print(stdout, answer, false);
   cJSON_Delete(answer);
@@ -155,8 +95,7 @@ bool run_each(const request *asked, runner *model) {
     opened = check_not_standard_output(list.paths[i]);
   opened = opened && runner_open(model, asked) && items_refuse_outputs(model) &&
            check_outputs(asked, model, NULL, 0) && reader_open(&r, model, asked);
-  for (size_t i = 0; opened && asked->csv && i < COLUMNS; i++)
-    printf("%s%c", columns[i], i + 1 < COLUMNS ? ',' : '\n');
+  if (opened && asked->csv) csv_print_heading();
   size_t bad = 0;
   for (size_t i = 0; opened && i < list.count && fflush(stdout) == 0; i++) {
     // Each file gets a stream of its own. The large odd factor keeps neighbouring seeds apart.

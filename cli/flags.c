@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text.h"
+#include "failure.h"
 
 size_t parse_numbers(const char *text, double *numbers, size_t most) {
   text += strspn(text, " ");

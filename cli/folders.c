@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "text.h"
+#include "failure.h"
 
 void paths_append(path_list *list, char *path) {
   if (!(list->count & (list->count + 1))) // It doubles whenever it is full.

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "failure.h"
+#include "json.h"
 #include "text.h"
 #include "timing.h"
 

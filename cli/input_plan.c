@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "failure.h"
 #include "npz.h"
 #include "overrides.h"
 #include "text.h"

@@ -3,16 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "failure.h"
 #include "input_plan.h"
 #include "items.h"
 #include "npy.h"
 #include "npz.h"
 #include "string_arrays.h"
 #include "text.h"
-
-static const twite_tensor *declared(const runner *model, size_t index) {
-  return runner_end(model, false, index);
-}
 
 // The array has been packed into `bytes`.
 static twite_status set_input(runner *model, size_t index, const array *values, size_t bytes,
@@ -66,7 +63,7 @@ static bool keeps_fixed_dims(const twite_tensor *input, const int64_t *dims, siz
 // faster. If an input has others, this opens it again to allow them, with the inputs that it has so
 // far.
 static bool allow_dims(runner *model, size_t index, const int64_t *dims, size_t rank) {
-  const twite_tensor *input = declared(model, index);
+  const twite_tensor *input = runner_end(model, false, index);
   const char *format = runner_describe(model).format;
   request again = model->asked;
   if (twite_tensor_rank(input) != rank)
@@ -85,10 +82,10 @@ static bool allow_dims(runner *model, size_t index, const int64_t *dims, size_t 
 }
 
 static bool feed(runner *model, size_t index, array *values, const char *source) {
-  twite_type type = twite_tensor_type(declared(model, index));
-  const bool takes_items = twite_tensor_container(declared(model, index), &type);
+  twite_type type = twite_tensor_type(runner_end(model, false, index));
+  const bool takes_items = twite_tensor_container(runner_end(model, false, index), &type);
   if (!takes_items && !allow_dims(model, index, values->dims, values->rank)) return false;
-  const twite_tensor *input = declared(model, index);
+  const twite_tensor *input = runner_end(model, false, index);
   twite_error error;
   const char *reason;
   size_t bytes;
@@ -111,7 +108,7 @@ static bool feed(runner *model, size_t index, array *values, const char *source)
 static bool set_shape(runner *model, size_t index, const asked_shape *shape) {
   twite_error error;
   if (!allow_dims(model, index, shape->dims, shape->rank)) return false;
-  const twite_tensor *input = declared(model, index);
+  const twite_tensor *input = runner_end(model, false, index);
   return !runner_resize(model, index, shape->dims, shape->rank, &error) ||
          fail("input \"%s\" is %s, and cannot take its --shape: %s", twite_tensor_name(input),
               describe_declared(input).text, error.message);
@@ -133,9 +130,9 @@ static bool load(runner *model, const request *asked, size_t index, const planne
                  sources *from) {
   const char *path = planned->path;
   const bool is_array = planned->kind == NPY_FILE || planned->kind == NPZ_FILE;
-  if (twite_tensor_container(declared(model, index), NULL) && !is_array)
-    return !path ||
-           fail("input \"%s\" takes only an .npy file", twite_tensor_name(declared(model, index)));
+  if (twite_tensor_container(runner_end(model, false, index), NULL) && !is_array)
+    return !path || fail("input \"%s\" takes only an .npy file",
+                         twite_tensor_name(runner_end(model, false, index)));
   if (path && !is_array) return prepare_input(model, asked, index, planned, from);
   array values;
   bool is_read = true;
@@ -194,7 +191,7 @@ bool inputs_run(runner *model) {
   if (!runner_run(model, &error)) return true;
   runner_fail(model, &error);
   const twite_tensor *input;
-  for (size_t i = 0; (input = declared(model, i)); i++)
+  for (size_t i = 0; (input = runner_end(model, false, i)); i++)
     if (!keeps_fixed_dims(input, twite_tensor_dims(runner_input(model, i)),
                           twite_tensor_rank(runner_input(model, i))))
       fail("input \"%s\" is %s in the model, and was given as %s", twite_tensor_name(input),

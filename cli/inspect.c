@@ -1,8 +1,10 @@
 // `twite inspect`: what a model takes, gives and is made of.
 #include <inttypes.h>
 
+#include "json.h"
 #include "metadata.h"
 #include "placement.h"
+#include "text.h"
 
 typedef struct quantization {
   size_t count, axis;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text.h"
+#include "failure.h"
 
 bool items_give(runner *model, size_t index, const array *values, twite_error *error) {
   const size_t listed =

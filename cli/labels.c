@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lines.h"
-#include "text.h"
+#include "failure.h"
+#include "reading.h"
 
 enum { MOST_BYTES = 1 << 26, MOST_INDEX = 1 << 22 };
 

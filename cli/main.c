@@ -1,13 +1,14 @@
 // Parses the command line and hands over to a command.
 #include <popt.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "failure.h"
 #include "flags.h"
 #include "outputs.h"
-#include "text.h"
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
 enum {

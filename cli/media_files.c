@@ -7,11 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "failure.h"
 #include "npy.h"
 #include "npz.h"
 #include "outputs.h"
 #include "plugin/loader.h"
-#include "text.h"
+#include "reading.h"
 
 enum { MOST_PICTURE_BYTES = 1 << 30 };
 

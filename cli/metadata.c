@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "json.h"
+#include "text.h"
+
 enum { LONGEST_TEXT = 200, LONGEST_LIST = 8 }; // In a line: bytes, and numbers.
 
 // Text may be padded with zero bytes, as TFLite's min_runtime_version is.

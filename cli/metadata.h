@@ -1,8 +1,8 @@
 // Showing a model's metadata, as text and in JSON.
 #pragma once
 
+#include "json.h"
 #include "runner.h"
-#include "text.h"
 
 // The entries and the archive, as lines. A package of several models has none of its own.
 void print_metadata(const runner *model);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "failure.h"
 #include "text.h"
 
 static const char magic[] = "\x93NUMPY";

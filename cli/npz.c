@@ -4,8 +4,8 @@
 #include <string.h>
 #include <zip.h>
 
+#include "failure.h"
 #include "npy.h"
-#include "text.h"
 
 bool is_npz(const void *start, size_t size) { return size >= 4 && memcmp(start, "PK\3\4", 4) == 0; }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "failure.h"
 #include "items.h"
 #include "npy.h"
 #include "outputs.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "text.h"
+#include "failure.h"
 
 // A regular file that is to be written, or a name that is still free.
 typedef struct output {

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "text.h"
+#include "failure.h"
 
 bool is_named_input(const char *argument) {
   return strchr(argument, '=') && access(argument, F_OK) != 0;

@@ -1,4 +1,6 @@
 #include "placement.h"
+#include "json.h"
+#include "text.h"
 
 typedef struct totals {
   size_t nodes, delegated, partitions, cached;

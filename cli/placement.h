@@ -1,6 +1,7 @@
 // Telling what went to a delegate and what did not.
 #pragma once
 
+#include "json.h"
 #include "runner.h"
 #include "text.h"
 

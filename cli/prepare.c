@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "attachments.h"
+#include "failure.h"
+#include "reading.h"
 #include "text.h"
 
 // One input, and the file that it is to be made from.

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "attachments.h"
+#include "failure.h"
 #include "text.h"
 
 static bool add_text(onnx_file *file, const char *key, const char *text) {

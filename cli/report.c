@@ -6,6 +6,7 @@
 #include "charts.h"
 #include "outputs.h"
 #include "placement.h"
+#include "text.h"
 
 static const char style[] =
     ":root{color-scheme:light dark;--faint:#8882;--dim:#777}\n"

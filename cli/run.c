@@ -6,6 +6,7 @@
 #include "draw.h"
 #include "inputs.h"
 #include "items.h"
+#include "json.h"
 #include "out_dir.h"
 #include "outputs.h"
 #include "string_arrays.h"

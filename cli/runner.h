@@ -46,6 +46,8 @@ bool runner_check_unchanged(const runner *r);
 void runner_set_seed(runner *r, uint64_t seed);
 
 // These return null or false past the last.
+const twite_model *runner_model(const runner *r, size_t index);
+twite_session *runner_session(const runner *r, size_t index);
 const char *runner_signature_name(const runner *r, size_t signature);
 // An input or output as the file declares it.
 const twite_tensor *runner_declared(const runner *r, size_t signature, bool output, size_t index);
@@ -65,6 +67,7 @@ bool runner_block(const runner *r, size_t index, twite_block *block);
 bool runner_placement(const runner *r, size_t index, twite_placement *placement);
 // Null for a package of several models.
 const twite_model *runner_only_model(const runner *r);
+uint64_t runner_multiplies(const runner *r); // Of all the steps that its sessions hold.
 runner_facts runner_describe(const runner *r);
 const twite_device *runner_device(const runner *r);
 // A package that lists its own inputs and outputs has no signatures to choose from.

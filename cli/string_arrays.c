@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "failure.h"
 #include "text.h"
 
 enum { ESCAPES = 0xDC00 };

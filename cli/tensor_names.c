@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "failure.h"
 #include "runner.h"
-#include "text.h"
 
 static int by_name(const void *a, const void *b) {
   return strcmp(*(char *const *)a, *(char *const *)b);

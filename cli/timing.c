@@ -4,9 +4,9 @@
 #include <sys/resource.h>
 
 #include "clock.h"
+#include "failure.h"
 #include "inputs.h"
 #include "outputs.h"
-#include "text.h"
 
 enum { WARM_UP_MS = 100, TIMED_MS = 1000, LEAST_RUNS = 3, MOST_RUNS = 100000 };
 

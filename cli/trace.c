@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "json.h"
 #include "outputs.h"
-#include "text.h"
 #include "timing.h"
 
 enum { MOST_RUNS = 10, MOST_MS = 500 };

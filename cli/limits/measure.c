@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "../clock.h"
-#include "../text.h"
+#include "../failure.h"
 #include "loops.h"
 
 enum { MEMORY = 256 << 20, ALIGNMENT = 64, SPAN_MS = 150, LEAST_TRIES = 3 };
