@@ -138,6 +138,7 @@ def test_a_picture_that_is_cut_short_is_refused(kind):
 def test_what_would_be_misread_is_refused():
     assert "16 bits" in refusal(b"P5 2 2 65535\n" + bytes(8))
     assert "known format" in refusal(b"%PDF-1.4" + bytes(100))
+    assert "known format" in refusal("some notes\n".encode("utf-16") * 50)
 
 
 def test_the_limit_holds_before_decoding():

@@ -13,7 +13,9 @@ static const char too_long[] = "it is too long to hold";
 bool is_sound(const char *path) {
   catch_remarks();
   SNDFILE *file = sf_open(path, SFM_READ, &(SF_INFO){0});
-  const bool is_known = file || sf_error(NULL) != SF_ERR_UNRECOGNISED_FORMAT;
+  // What only starts as an MP3 may, such as UTF-16 text, is said not to exist.
+  const bool is_known = file || (sf_error(NULL) != SF_ERR_UNRECOGNISED_FORMAT &&
+                                 !strstr(sf_strerror(NULL), "does not exist"));
   if (file) sf_close(file);
   end_remarks();
   return is_known;
