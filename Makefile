@@ -20,6 +20,7 @@
 #   make bench-clients     packages written for ONNX Runtime, end to end on it and on Twite
 #   make bench-classical   trees, linear models and SVMs beside ONNX Runtime, from Python
 #   make bench-python      what a call from Python costs
+#   make bench-frames      camera frames into an input, beside Pillow and OpenCV
 #   make bench-mindspore   .ms files from MindSpore Lite's converter, against its runtime
 #   make bench-arm         instructions on Arm, counted under qemu, beside the peers'
 #   make check-gpu    test and time the GPU delegates; without a GPU it says that it skipped
@@ -63,6 +64,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 .PHONY: test-tflite-program wheel test-wheel bench-python bench-classical test-install test-cross fuzz
 .PHONY: test-differential coverage bench-operators bench-packaged bench-language test-language
 .PHONY: test-onnxruntime-program test-onnxruntime-address test-clients bench-clients bench-arm
+.PHONY: bench-frames frame-timers
 .NOTPARALLEL:
 
 all:
@@ -107,6 +109,7 @@ IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/
              tests/python/test_delegates.py tests/nnrt/test_nnrt_operators.py \
              tests/python/test_metadata.py tests/python/test_generate.py \
              tests/python/test_onnxruntime.py tests/test_weight_cache.py \
+             tests/python/test_pictures.py \
              tests/tflite/test_c_api.py tests/onnxruntime/test_c_api.py \
              $(addprefix tests/differential/test_,differential.py meaning.py) \
              $(addprefix tests/onnx/test_,$(addsuffix .py,attention classical containers decoders \
@@ -276,9 +279,16 @@ docs: test-tools
 	@$(call compile,$(BUILD),$(CHECKED),list_operators)
 	$(BUILD)/scripts/list_operators > docs/operators.md
 
-bench: packages all
+frame-timers:
+	@$(NEED) $(BUILD_PACKAGES) python3-dev
 	@scripts/need-python $(VENV) requirements/bench.txt
-	TWITE_BUILD=$(BUILD) $(PYTHON) -m bench $(ARGS)
+	@$(call compile,$(BUILD),$(WITH_PYTHON) -DTWITE_DRIVERS=ON,twite_python time_frame)
+
+bench: packages all frame-timers
+	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench $(ARGS)
+
+bench-frames: frame-timers
+	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python $(PYTHON) -m bench.frames $(ARGS)
 
 bench-operators bench-packaged: bench-%: packages all
 	@scripts/need-python $(VENV) requirements/bench.txt

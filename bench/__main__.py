@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,6 +24,7 @@ PARTS = {
     "cache": "the first result with a weight cache",
     "limits": "Twite's share of the core's peak",
     "habits": "larger inputs, idle time and odd weights",
+    "frames": "camera frames into an input, beside Pillow and OpenCV",
     "beyond": "single operators and packaged models",
 }
 
@@ -53,7 +55,7 @@ def parse() -> argparse.Namespace:
         parser.error("--threads, --rounds, --starts and --seconds must be positive")
     if not args.parts:
         is_narrowed = args.names or args.models or args.cases or args.networks
-        args.parts = list(PARTS)[: 3 if args.latency else -1 if is_narrowed else None]
+        args.parts = list(PARTS)[: 3 if args.latency else -2 if is_narrowed else None]
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"no part is named {unknown.pop()}; there are {', '.join(PARTS)}")
     return args
@@ -122,12 +124,16 @@ def compare(found: dict[str, Path], args: argparse.Namespace) -> bool:
 def main() -> int:
     args = parse()
     found: dict[str, Path] = {}
-    for kind in [args.format] if args.format else models.FORMATS:
+    kinds = [args.format] if args.format else models.FORMATS
+    for kind in kinds if args.parts != ["frames"] else []:
         found |= {} if args.cases else models.generated(args.models, kind)
         found |= {} if args.networks else models.published(kind)
-    failed = bool(set(args.parts) - {"habits", "beyond"}) and not compare(found, args)
+    failed = bool(set(args.parts) - {"habits", "frames", "beyond"}) and not compare(found, args)
     if "habits" in args.parts:
         habits.report(found, max(args.threads), args.seconds)
+    if "frames" in args.parts:  # In a process of its own, as it loads Twite and OpenCV.
+        print("\n## Camera frames", flush=True)
+        failed |= bool(subprocess.run([sys.executable, "-m", "bench.frames"]).returncode)
     if "beyond" in args.parts:
         print("\n## Beyond those models")
         failed |= bool(operators.main(["--below", "1"]) | packaged.main([]))

@@ -50,6 +50,7 @@ endforeach()
 
 if(TARGET twite_media)
   target_link_libraries(test_picture PRIVATE twite_media)
+  twite_add_picture_kernels(test_picture plain)
 endif()
 
 # This test compares the manual with every operator's row.
@@ -69,6 +70,10 @@ if(TARGET test_realtime)
   foreach(function malloc calloc realloc free posix_memalign pthread_mutex_lock)
     target_link_options(test_realtime PRIVATE LINKER:--wrap=${function})
   endforeach()
+  if(TARGET twite_media)
+    target_link_libraries(test_realtime PRIVATE twite_media)
+    target_compile_definitions(test_realtime PRIVATE HAS_PICTURES)
+  endif()
 endif()
 if(TARGET test_failures)
   foreach(function tw_region_array tw_region_block tw_region_copy tw_region_text tw_region_grow

@@ -21,6 +21,10 @@ foreach(part generate media package)
     target_sources(twite_python PRIVATE native/absent/${part}.c)
   endif()
 endforeach()
+if(NOT TARGET twite_media)
+  include(${PROJECT_SOURCE_DIR}/libs/media/pictures.cmake)
+  twite_add_pictures(twite_python)
+endif()
 # Another Twite in the process must not answer this one's calls.
 target_link_options(twite_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(twite_python PROPERTIES

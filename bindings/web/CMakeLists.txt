@@ -1,8 +1,10 @@
 # The module for twite.js: the core, the picture routines and glue.c. `make web` then shrinks it.
-set(media ${PROJECT_SOURCE_DIR}/libs/media)
-add_executable(twite_web glue.c ${media}/picture.c ${media}/resize.c)
+add_compile_definitions(TW_ONLY_STRETCHES)
+add_compile_options($<$<CONFIG:Release>:-Os>)
+add_executable(twite_web glue.c)
+include(${PROJECT_SOURCE_DIR}/libs/media/pictures.cmake)
+twite_add_pictures(twite_web)
 target_link_libraries(twite_web PRIVATE twite_static)
-target_compile_options(twite_web PRIVATE -ffp-contract=off -fno-math-errno $<$<CONFIG:Release>:-Os>)
 set_target_properties(twite_web PROPERTIES
   OUTPUT_NAME linked.wasm
   SUFFIX ""

@@ -104,16 +104,13 @@ void web_string(const twite_tensor *tensor, size_t index) {
 }
 
 // `given` is null, or three means and then three deviations.
-twite_status web_set_picture(const twite_model *model, twite_session *session, size_t signature,
-                             size_t index, const void *pixels, size_t width, size_t height,
-                             const float *given, bool is_bgr) {
+twite_status web_set_picture(twite_session *session, size_t index, const void *pixels, size_t width,
+                             size_t height, const float *given, bool is_bgr) {
   twite_picture picture = {sizeof picture, pixels, TWITE_RGBA,
                            width,          height, .model_is_bgr = is_bgr};
-  const twite_tensor_metadata *said = twite_model_input_metadata(model, signature, index);
-  const bool is_said = said->mean_count % 2 && said->std_count % 2; // One number, or three.
-  for (size_t c = 0; c < 3 && (given || is_said); c++) {
-    picture.mean[c] = given ? given[c] : said->mean[c % said->mean_count];
-    picture.std[c] = given ? given[3 + c] : said->std[c % said->std_count];
+  for (size_t c = 0; given && c < 3; c++) {
+    picture.mean[c] = given[c];
+    picture.std[c] = given[3 + c];
   }
   return twite_session_set_picture(session, index, &picture, error);
 }

@@ -566,7 +566,7 @@ export class Session {
         throw invalid("mean and std must each be one number or three");
       }
       const given = (mean ?? std) === undefined ? 0 : it.lend(Float32Array.from(numbers.flat()));
-      const input = [this.#model, this.#session, this.#signature, index];
+      const input = [this.#session, index];
       it.check(it.c.web_set_picture(...input, it.lend(data), width, height, given, Boolean(bgr)));
     });
   }

@@ -1,8 +1,8 @@
 # Pictures, and the files that are packed in a model, on the public API alone.
-add_library(twite_media STATIC archive.c picture.c resize.c)
+add_library(twite_media STATIC archive.c)
+include(pictures.cmake)
+twite_add_pictures(twite_media)
 target_include_directories(twite_media INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-# Contraction would make a resized picture depend on the compiler.
-target_compile_options(twite_media PRIVATE -ffp-contract=off -fno-math-errno)
 target_link_libraries(twite_media PUBLIC twite_static PRIVATE zip)
 twite_offer_library(twite_media media PKG_CONFIG twite-media
                     ABOUT "Gives pictures to Twite's models, and reads their labels"

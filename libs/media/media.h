@@ -1,7 +1,37 @@
-// What the command needs of this library beyond twite/media.h.
+// What the command and the bindings need of this library beyond twite/media.h.
 #pragma once
 
 #include <twite/media.h>
+
+// ---- picture.c: a picture into any memory
+
+// Dense memory for one picture.
+typedef struct tw_picture_tensor {
+  void *data;      // Aligned for the type.
+  twite_type type; // One that tw_picture_writes.
+  size_t width, height, channels;
+  bool planar; // The channels, of which there are 1 or 3, come first.
+  // For integers, real = scale × (stored − zero point) in each channel. Scales of 0 are for none.
+  float scales[3];
+  int32_t zero_points[3];
+  const twite_tensor_metadata *metadata; // Has the default normalisation. May be null.
+  const char *isa; // From twite_model_isa. Null is for the best that the CPU has.
+} tw_picture_tensor;
+
+// As twite_session_set_picture. It allocates nothing, and any number of threads may call it.
+twite_status tw_prepare_picture(const twite_picture *picture, const tw_picture_tensor *tensor,
+                                twite_error *error);
+
+// Checks a caller's picture, of any release, and copies it with its defaults filled in.
+twite_status tw_read_picture(const twite_picture *given, twite_picture *picture,
+                             twite_error *error);
+
+// ---- values.c
+
+// Floats of 16 bits or more, and integers of 8 or more.
+bool tw_picture_writes(twite_type type);
+
+// ---- input.c: a model's input as such memory
 
 // The axes of a tensor that holds one picture.
 typedef struct tw_picture_axes {
@@ -10,8 +40,11 @@ typedef struct tw_picture_axes {
 } tw_picture_axes;
 bool tw_find_picture_axes(const twite_tensor *tensor, tw_picture_axes *axes);
 
-// Rows with no gap, of pixels of `bytes` each, to be freed. Null if memory runs out.
-uint8_t *tw_resize_pixels(const twite_picture *p, size_t bytes, size_t width, size_t height);
+// Gives the shape that an input takes for a picture, and `tensor` up to its zero points but for its
+// data. Its type is 0 if tw_prepare_picture cannot write the input's elements.
+twite_status tw_describe_picture_input(const twite_tensor *input, const twite_picture *picture,
+                                       int64_t dims[TWITE_MAX_RANK], tw_picture_tensor *tensor,
+                                       twite_error *error);
 
 // Whether it holds integers with no scale.
 bool tw_is_plain_integer(const twite_tensor *tensor);

@@ -1,129 +1,157 @@
-// A pixel buffer, resized, laid out and normalised for an input.
+// Checks a picture, and makes a job of it for the kernels.
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "../common/failure.h"
-#include "media.h"
-
-enum { MOST_PIXELS = 1 << 27, LONGEST_SIDE = 1 << 16 };
+#include "job.h"
 
 static const struct {
-  size_t bytes, red, green, blue;
-} formats[] = {[TWITE_GREY] = {1, 0, 0, 0},
-               [TWITE_RGB] = {3, 0, 1, 2},
-               [TWITE_BGR] = {3, 2, 1, 0},
-               [TWITE_RGBA] = {4, 0, 1, 2},
-               [TWITE_BGRA] = {4, 2, 1, 0}};
+  uint8_t bytes, red, green, blue;
+} formats[] = {
+    [TWITE_GREY] = {1, 0, 0, 0}, [TWITE_RGB] = {3, 0, 1, 2},  [TWITE_BGR] = {3, 2, 1, 0},
+    [TWITE_RGBA] = {4, 0, 1, 2}, [TWITE_BGRA] = {4, 2, 1, 0}, [TWITE_NV12] = {1, 0, 1, 2},
+    [TWITE_NV21] = {1, 0, 1, 2}, [TWITE_I420] = {1, 0, 1, 2}};
 
-bool tw_is_plain_integer(const twite_tensor *tensor) {
-  return twite_tensor_type(tensor) >= TWITE_I4 && twite_tensor_type(tensor) <= TWITE_BOOL &&
-         !twite_tensor_quantization(tensor, NULL, NULL, NULL);
+static bool is_yuv(const twite_picture *p) { return TW_TAKES_FRAMES && p->format >= TWITE_NV12; }
+
+static size_t half(size_t count) { return count - count / 2; }
+
+static twite_status check_stride(size_t stride, size_t row, size_t rows, twite_error *error) {
+  if (stride >= row && stride <= PTRDIFF_MAX / rows) return TWITE_OK;
+  return FAIL(TWITE_INVALID, "a stride of %zu bytes does not fit rows of %zu", stride, row);
 }
 
-static bool has_extent(const twite_tensor *tensor, size_t axis, int64_t extent) {
-  return !twite_tensor_dim_is_free(tensor, axis) && twite_tensor_dims(tensor)[axis] == extent;
-}
-
-bool tw_find_picture_axes(const twite_tensor *tensor, tw_picture_axes *axes) {
-  const size_t rank = twite_tensor_rank(tensor);
-  if (rank < 2 || rank > 4) return false;
-  if (rank == 4 && !twite_tensor_dim_is_free(tensor, 0) && !has_extent(tensor, 0, 1)) return false;
-  if (rank == 2) { // A batch of vectors is not a picture.
-    *axes = (tw_picture_axes){0, 1, 1};
-    return !twite_tensor_dim_is_free(tensor, 0) && twite_tensor_dims(tensor)[0] > 1;
-  }
-  for (size_t channels = 3; channels; channels = channels == 3) {
-    *axes = (tw_picture_axes){rank - 3, rank - 2, channels};
-    if (has_extent(tensor, rank - 1, (int64_t)channels)) return true;
-    *axes = (tw_picture_axes){rank - 2, rank - 1, channels, true};
-    if (has_extent(tensor, rank - 3, (int64_t)channels)) return true;
-  }
-  return rank == 3 && twite_tensor_dim_is_free(tensor, 0); // A batch of grey pictures.
-}
-
-static bool is_in_range(uint64_t width, uint64_t height) {
-  return width && height && width <= LONGEST_SIDE && height <= LONGEST_SIDE &&
-         width * height <= MOST_PIXELS;
-}
-
-static bool normalises(const twite_picture *p) { return p->std[0] || p->std[1] || p->std[2]; }
-
-static twite_status check(const twite_picture *p, size_t channels, twite_error *error) {
-  if (!p || p->size < sizeof *p || !p->pixels || p->format < TWITE_GREY || p->format > TWITE_BGRA)
-    return FAIL(TWITE_INVALID, "a picture needs its size, pixels and format set");
-  if (!is_in_range(p->width, p->height))
-    return FAIL(TWITE_INVALID, "a picture of %zu×%zu is empty or too large", p->width, p->height);
-  if (p->stride &&
-      (p->stride < p->width * formats[p->format].bytes || p->stride > SIZE_MAX / p->height))
-    return FAIL(TWITE_INVALID, "a stride of %zu bytes does not fit rows of %zu pixels", p->stride,
-                p->width);
-  for (size_t c = 0; c < channels; c++)
-    if (!isfinite(p->mean[c]) || !isfinite(p->std[c]) ||
-        (!p->std[c] && (normalises(p) || p->mean[c])))
-      return FAIL(TWITE_INVALID, "channel %zu needs a finite mean, and a std that is not 0", c);
+static twite_status read_chroma(twite_picture *p, twite_error *error) {
+  const bool has_two = p->format == TWITE_I420;
+  if (!p->chroma_step) p->chroma_step = has_two ? 1 : 2;
+  if (p->chroma_step != 2 && (p->chroma_step != 1 || !has_two))
+    return FAIL(TWITE_INVALID, "this format cannot have a chroma step of %zu", p->chroma_step);
+  if (has_two && (!p->chroma[0] != !p->chroma[1] || (p->chroma_step == 2 && !p->chroma[0])))
+    return FAIL(TWITE_INVALID, "I420 in separate planes needs both U and V");
+  if (!p->chroma_stride) p->chroma_stride = p->chroma_step == 1 ? half(p->stride) : p->stride;
+  const size_t row = half(p->width) * p->chroma_step - (has_two ? p->chroma_step - 1 : 0);
+  if (p->chroma_stride == p->width && row > p->width) p->chroma_stride = row; // An odd width.
+  TRY(check_stride(p->chroma_stride, row, half(p->height), error));
+  if (!p->chroma[0]) p->chroma[0] = (const uint8_t *)p->pixels + p->stride * p->height;
+  if (has_two && !p->chroma[1])
+    p->chroma[1] = (const uint8_t *)p->chroma[0] + p->chroma_stride * half(p->height);
   return TWITE_OK;
 }
 
-static float channel_of(const twite_picture *p, const uint8_t *pixel, size_t c, size_t channels) {
-  const float rgb[] = {pixel[formats[p->format].red], pixel[formats[p->format].green],
-                       pixel[formats[p->format].blue]};
-  if (channels == 3) return rgb[p->model_is_bgr ? 2 - c : c];
-  return roundf(0.299F * rgb[0] + 0.587F * rgb[1] + 0.114F * rgb[2]); // ITU-R BT.601.
+static twite_status read_geometry(twite_picture *p, twite_error *error) {
+  if (p->rotation % 90)
+    return FAIL(TWITE_INVALID, "a rotation of %d degrees is no multiple of 90; a crop takes any",
+                p->rotation);
+  p->rotation = (p->rotation % 360 + 360) % 360;
+  if ((unsigned)p->fit > TWITE_LETTERBOX || (unsigned)p->filter > TWITE_BILINEAR ||
+      (unsigned)p->yuv > TWITE_BT709_FULL)
+    return FAIL(TWITE_INVALID, "a picture's fit, filter or yuv is none of those that exist");
+  twite_crop *crop = &p->crop;
+  if (!crop->left && !crop->top && !crop->width && !crop->height) {
+    const tw_point size = tw_upright_size(p);
+    crop->width = (float)size.x;
+    crop->height = (float)size.y;
+  }
+  if (!(crop->width > 0 && crop->height > 0) || !isfinite(crop->left) || !isfinite(crop->top) ||
+      !isfinite(crop->angle))
+    return FAIL(TWITE_INVALID, "a crop needs finite numbers, and a width and a height above 0");
+  if (fmaxf(crop->width, crop->height) > LONGEST_SIDE ||
+      (double)crop->width * crop->height > MOST_PIXELS ||
+      fmaxf(fabsf(crop->left), fabsf(crop->top)) > 2 * LONGEST_SIDE)
+    return FAIL(TWITE_LIMIT, "a crop of %g×%g at (%g, %g) is too large or too far away",
+                crop->width, crop->height, crop->left, crop->top);
+  return TWITE_OK;
 }
 
-static twite_status write_pixels(twite_session *session, size_t index, const twite_picture *p,
-                                 const uint8_t *pixels, size_t count, tw_picture_axes axes,
-                                 twite_error *error) {
-  const twite_tensor *input = twite_session_input(session, index);
-  const twite_type type = twite_tensor_type(input);
-  const bool is_bytes = type == TWITE_U8 || type == TWITE_I8;
-  const bool stored = !normalises(p) && (is_bytes || tw_is_plain_integer(input));
-  float *reals = calloc(count * axes.channels, sizeof *reals);
-  if (!reals) return NO_MEMORY();
-  for (size_t c = 0; c < axes.channels; c++) {
-    const float mean = stored && type == TWITE_I8 ? 128 : p->mean[c];
-    const float std = stored ? 1 : normalises(p) ? p->std[c] : 255;
-    for (size_t i = 0; i < count; i++)
-      reals[axes.planar ? c * count + i : i * axes.channels + c] =
-          (channel_of(p, pixels + i * formats[p->format].bytes, c, axes.channels) - mean) / std;
-  }
-  twite_status status = TWITE_OK;
-  if (stored && is_bytes) { // Whatever the scale is.
-    uint8_t *bytes = twite_session_input_data(session, index);
-    for (size_t i = 0; i < count * axes.channels; i++) bytes[i] = (uint8_t)(int)reals[i];
-  } else {
-    status = twite_session_set_input_floats(session, index, reals, count * axes.channels, error);
-  }
-  free(reals);
-  return status;
+twite_status tw_read_picture(const twite_picture *given, twite_picture *p, twite_error *error) {
+  memset(p, 0, sizeof *p);
+  if (given && given->size >= offsetof(twite_picture, chroma)) // Where the first release's ends.
+    memcpy(p, given, given->size < sizeof *p ? given->size : sizeof *p);
+  if (!p->pixels || p->format < TWITE_GREY || p->format > TWITE_I420)
+    return FAIL(TWITE_INVALID, "a picture needs its size, pixels and format set");
+  if (!tw_is_picture_size(p->width, p->height))
+    return FAIL(TWITE_INVALID, "a picture of %zu×%zu is empty or too large", p->width, p->height);
+  const size_t row = p->width * formats[p->format].bytes;
+  if (!p->stride) p->stride = row;
+  TRY(check_stride(p->stride, row, p->height, error));
+  if (is_yuv(p)) TRY(read_chroma(p, error));
+  if (TW_TAKES_FRAMES) return read_geometry(p, error);
+  p->crop = (twite_crop){0, 0, (float)p->width, (float)p->height};
+  return TWITE_OK;
 }
 
-twite_status twite_session_set_picture(twite_session *session, size_t index,
-                                       const twite_picture *picture, twite_error *error) {
-  const twite_tensor *input = twite_session_input(session, index);
-  tw_picture_axes axes;
-  if (!input) return FAIL(TWITE_INVALID, "there is no input %zu", index);
-  if (!tw_find_picture_axes(input, &axes))
-    return FAIL(TWITE_INVALID, "its shape is not one picture's, of 1 or 3 channels");
-  TRY(check(picture, axes.channels, error));
+// ITU-R BT.601 and BT.709 define Y by the shares of red and blue in it, and U and V as the
+// differences of blue and red from Y, scaled to the same range.
+static tw_yuv_factors yuv_factors(twite_yuv kind) {
+  const bool is_709 = kind == TWITE_BT709 || kind == TWITE_BT709_FULL;
+  const bool is_full = kind == TWITE_BT601_FULL || kind == TWITE_BT709_FULL;
+  const double red = is_709 ? 0.2126 : 0.299, blue = is_709 ? 0.0722 : 0.114;
+  const double green = 1 - red - blue;
+  const double y = is_full ? 1 : 255.0 / 219, chroma = is_full ? 1 : 255.0 / 224;
+  const double red_v = 2 * (1 - red) * chroma, blue_u = 2 * (1 - blue) * chroma;
+  return (tw_yuv_factors){.y = (int16_t)lround(y * 16384),
+                          .offset = (int16_t)lround(32 * (0.5 - (is_full ? 0 : 16) * y)),
+                          .red_v = (int16_t)lround(red_v * 8192),
+                          .blue_u = (int16_t)lround(blue_u * 8192),
+                          .green_uv = {(int16_t)lround(-blue_u * blue / green * 32768),
+                                       (int16_t)lround(-red_v * red / green * 32768)}};
+}
 
-  const size_t rank = twite_tensor_rank(input);
-  int64_t dims[TWITE_MAX_RANK] = {0};
-  for (size_t axis = 0; axis < rank; axis++)
-    dims[axis] = !twite_tensor_dim_is_free(input, axis) ? twite_tensor_dims(input)[axis]
-                 : axis == axes.height                  ? (int64_t)picture->height
-                 : axis == axes.width                   ? (int64_t)picture->width
-                                                        : 1;
-  if (!is_in_range((uint64_t)dims[axes.width], (uint64_t)dims[axes.height]))
-    return FAIL(TWITE_LIMIT, "the input is empty, or too large for a picture");
-  TRY(twite_session_resize_input(session, index, dims, rank, error));
+static tw_pixels pixels_of(const twite_picture *p) {
+  tw_pixels pixels = {.first = p->pixels,
+                      .stride = p->stride,
+                      .width = (int)p->width,
+                      .height = (int)p->height,
+                      .bytes = formats[p->format].bytes,
+                      .channels = p->format == TWITE_GREY ? 1 : 3};
+  if (!is_yuv(p)) return pixels;
+  const uint8_t *second = p->chroma[0];
+  pixels.u = second + (p->format == TWITE_NV21);
+  pixels.v = p->format == TWITE_I420 ? p->chroma[1] : second + (p->format == TWITE_NV12);
+  pixels.chroma_stride = p->chroma_stride;
+  pixels.chroma_step = p->chroma_step;
+  pixels.yuv = yuv_factors(p->yuv);
+  return pixels;
+}
 
-  const size_t width = (size_t)dims[axes.width], height = (size_t)dims[axes.height];
-  const size_t bytes = formats[picture->format].bytes;
-  uint8_t *resized = tw_resize_pixels(picture, bytes, width, height);
-  const twite_status status =
-      resized ? write_pixels(session, index, picture, resized, width * height, axes, error)
-              : NO_MEMORY();
-  free(resized);
-  return status;
+void tw_run_picture_job(const tw_picture_job *job) {
+#if defined(TW_BUILT_AVX2) || defined(TW_BUILT_NEON)
+  const bool is_free = !job->tensor.isa || strcmp(job->tensor.isa, "portable") != 0;
+#endif
+#if defined(TW_BUILT_AVX2)
+  (is_free && __builtin_cpu_supports("avx2") ? tw_avx2_run_job : tw_portable_run_job)(job);
+#elif defined(TW_BUILT_NEON)
+  (is_free ? tw_neon_run_job : tw_portable_run_job)(job);
+#else
+  tw_portable_run_job(job);
+#endif
+}
+
+twite_status tw_plan_picture(const twite_picture *picture, const tw_picture_tensor *tensor,
+                             tw_picture_job *job, twite_error *error) {
+  twite_picture p;
+  TRY(tw_read_picture(picture, &p, error));
+  if (!tw_picture_writes(tensor->type) || (tensor->channels != 1 && tensor->channels != 3) ||
+      !tw_is_picture_size(tensor->width, tensor->height))
+    return FAIL(TWITE_INVALID, "the tensor cannot hold a picture");
+
+  TRY(tw_choose_values(&p, tensor, &job->values, error));
+  job->pixels = pixels_of(&p);
+  job->view = tw_stored_view(&p, (int)tensor->width, (int)tensor->height);
+  job->averages = p.filter == TWITE_AVERAGE;
+  job->fill = p.fill;
+  job->tensor = *tensor;
+  const int red = p.model_is_bgr && tensor->channels == 3 ? 2 : 0;
+  job->order[red] = formats[p.format].red;
+  job->order[1] = formats[p.format].green;
+  job->order[2 - red] = formats[p.format].blue;
+  return TWITE_OK;
+}
+
+twite_status tw_prepare_picture(const twite_picture *picture, const tw_picture_tensor *tensor,
+                                twite_error *error) {
+  tw_picture_job job; // Its table is too large to clear for a small picture.
+  TRY(tw_plan_picture(picture, tensor, &job, error));
+  tw_run_picture_job(&job);
+  return TWITE_OK;
 }

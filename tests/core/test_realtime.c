@@ -1,4 +1,5 @@
-// A run on one thread, the first included, makes no allocation, lock or system call.
+// A run on one thread, the first included, makes no allocation, lock or system call. Nor does
+// giving it a frame.
 //
 // The linker sends the library's calls of the allocator and of the mutex here. System calls are
 // caught by the kernel: the run happens in a child that a seccomp filter kills at its first.
@@ -12,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <twite/media.h>
 #include <unistd.h>
 
 static size_t calls;
@@ -69,9 +71,9 @@ static bool run_twice(twite_session *session) {
   return !twite_session_run(session, NULL);
 }
 
-static void expect_quiet(twite_model *model) {
+static void expect_quiet(bool (*action)(twite_session *), twite_model *model) {
   twite_session *session = start_session(model, 1, 0);
-  const int outcome = watch(run_twice, session);
+  const int outcome = watch(action, session);
   if (outcome != NO_FILTER) assert_int_equal(outcome, CLEAN);
   twite_session_free(session);
   twite_model_free(model);
@@ -85,7 +87,7 @@ static twite_model *open_demo(void) {
 
 static void the_demo_model(void **state) {
   (void)state;
-  expect_quiet(open_demo());
+  expect_quiet(run_twice, open_demo());
 }
 
 static void every_kind_of_kernel(void **state) {
@@ -97,12 +99,38 @@ static void every_kind_of_kernel(void **state) {
       make_any_resize, make_float_cell, make_integer_cell, make_spectrum, make_computed_filter};
   for (size_t r = 0; r < TW_LENGTH(recipes); r++)
     for (uint64_t seed = 0; seed < 8; seed++)
-      expect_quiet(build_model(recipes[r], seed, best_isa()));
+      expect_quiet(run_twice, build_model(recipes[r], seed, best_isa()));
 }
 
 static void state_and_a_loop(void **state) {
   (void)state;
-  expect_quiet(build_model(make_streaming, 0, best_isa()));
+  expect_quiet(run_twice, build_model(make_streaming, 0, best_isa()));
+}
+
+#ifdef HAS_PICTURES
+static bool give_frames(twite_session *session) {
+  static const uint8_t pixels[200 * 100 * 4];
+  for (int way = 0; way < 8; way++) {
+    const twite_picture frame = {sizeof frame,
+                                 pixels,
+                                 way & 1 ? TWITE_NV12 : TWITE_RGBA,
+                                 200,
+                                 100,
+                                 .filter = way >> 1 & 1,
+                                 .crop.angle = way & 4 ? 20 : 0};
+    if (twite_session_set_picture(session, 0, &frame, NULL)) return false;
+  }
+  return true;
+}
+#endif
+
+static void frames(void **state) {
+  (void)state;
+#ifdef HAS_PICTURES
+  expect_quiet(give_frames, open_demo());
+#else
+  skip();
+#endif
 }
 
 static bool grow_input(twite_session *session) {
@@ -130,8 +158,9 @@ static void the_watch_catches_each_kind(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(the_watch_catches_each_kind), cmocka_unit_test(the_demo_model),
-      cmocka_unit_test(every_kind_of_kernel), cmocka_unit_test(state_and_a_loop)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(the_watch_catches_each_kind),
+                                     cmocka_unit_test(the_demo_model),
+                                     cmocka_unit_test(every_kind_of_kernel),
+                                     cmocka_unit_test(state_and_a_loop), cmocka_unit_test(frames)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

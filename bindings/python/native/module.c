@@ -71,6 +71,8 @@ static PyMethodDef functions[] = {
     {"tflite_outline", get_tflite_outline, METH_O},
     {"tflite_subgraph", get_tflite_subgraph, METH_VARARGS},
     {"rows_as_maps", (PyCFunction)(void (*)(void))rows_as_maps, METH_FASTCALL},
+    {"prepare_picture", prepare_picture, METH_VARARGS},
+    {"map_back", map_back, METH_VARARGS},
     {"open_generator", open_generator, METH_VARARGS},
 #ifndef WITHOUT_GENERATE
     {"describe_generator", describe_generator, METH_O},

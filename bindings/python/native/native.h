@@ -216,6 +216,11 @@ PyObject *read_packed_file(PyObject *module, PyObject *arguments);
 PyObject *get_tflite_outline(PyObject *module, PyObject *capsule);
 PyObject *get_tflite_subgraph(PyObject *module, PyObject *arguments);
 
+// ---- pictures.c
+
+PyObject *prepare_picture(PyObject *module, PyObject *arguments);
+PyObject *map_back(PyObject *module, PyObject *arguments);
+
 // ---- generate.c
 
 PyObject *open_generator(PyObject *module, PyObject *arguments);

@@ -13,6 +13,7 @@ from ._delegates import Delegate, Device, Placement, devices
 from ._errors import Error, InvalidError, UnsupportedError
 from ._metadata import Metadata
 from ._model import Model, load
+from ._picture import Picture
 from ._tensors import Quantization, TensorInfo
 
 __version__ = _native.version
@@ -23,6 +24,7 @@ __all__ = [
     "InvalidError",
     "Metadata",
     "Model",
+    "Picture",
     "Placement",
     "Quantization",
     "TensorInfo",

@@ -17,6 +17,7 @@ from . import _native
 from ._delegates import Delegate, Device, Placement, as_delegate
 from ._errors import InvalidError, decode, printable
 from ._metadata import Metadata, metadata_of
+from ._picture import Picture
 from ._source import Source, source_of
 from ._tensors import Array, TensorInfo, describe, fit, fit_items
 
@@ -259,10 +260,12 @@ class Model(_native.Entry):
             return self._variant(replace(options, overridden=options.overridden + more))
         pairs = list(zip(self._match(positional, named), self.inputs, strict=True))
         arrays = tuple(
-            fit_items(value, info)
+            value.array(self, index)
+            if isinstance(value, Picture)
+            else fit_items(value, info)
             if info.is_sequence or info.is_optional
             else fit(value, info, options.resizable)
-            for value, info in pairs
+            for index, (value, info) in enumerate(pairs)
         )
         if self.format == "tflite" and options.resizable and not options.any_rank:
             ranks = [(getattr(x, "ndim", 0), y) for x, y in zip(arrays, self.inputs, strict=True)]

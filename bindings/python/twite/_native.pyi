@@ -89,6 +89,20 @@ def rows_as_maps(
     matrix: NDArray[Any], keys: tuple[Any, ...], empty: dict[Any, None], /
 ) -> list[dict[Any, float]]: ...
 
+# A picture is the fields of twite.Picture. Coordinates are changed in place.
+def prepare_picture(
+    weights: Weights, signature: int, index: int, picture: tuple[Any, ...], /
+) -> NDArray[Any]: ...
+def map_back(
+    weights: Weights,
+    signature: int,
+    index: int,
+    picture: tuple[Any, ...],
+    coordinates: NDArray[np.float32],
+    are_boxes: bool,
+    /,
+) -> None: ...
+
 # Writes a file whole or not at all, and makes its folder if need be.
 def save(path: bytes, content: bytes, /) -> None: ...
 def open_generator(

@@ -1,0 +1,37 @@
+set(twite_pictures_folder ${CMAKE_CURRENT_LIST_DIR} CACHE INTERNAL "")
+# Contraction would make a resized picture depend on the compiler.
+set(twite_exact_floats -ffp-contract=off -fno-math-errno CACHE INTERNAL "")
+
+# Compiles one instruction set's kernels into a target.
+function(twite_add_picture_kernels target isa)
+  file(GLOB kernels CONFIGURE_DEPENDS ${twite_pictures_folder}/kernels/*.c)
+  string(TOUPPER ${isa} name)
+  set(objects ${target}_${isa})
+  add_library(${objects} OBJECT ${kernels})
+  set_target_properties(${objects} PROPERTIES C_VISIBILITY_PRESET hidden)
+  target_include_directories(${objects} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(${objects} PRIVATE TW_ISA_NAME=${isa} TW_FOR_${name})
+  target_compile_options(${objects} PRIVATE ${twite_exact_floats} $<$<STREQUAL:${isa},avx2>:-mavx2>)
+  if(NOT WASI)
+    set_target_properties(${objects} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  endif()
+  if(NOT WASI AND NOT TWITE_SANITIZE) # The simpler loops are left for the compiler to vectorise.
+    target_compile_options(${objects} PRIVATE -fno-trapping-math $<$<CONFIG:Release>:-O3>)
+  endif()
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
+  target_compile_definitions(${target} PRIVATE TW_BUILT_${name})
+endfunction()
+
+# Compiles all of twite/media.h but its archives into a target. That part needs only the core.
+function(twite_add_pictures target)
+  foreach(part input picture values view)
+    target_sources(${target} PRIVATE ${twite_pictures_folder}/${part}.c)
+  endforeach()
+  target_compile_options(${target} PRIVATE ${twite_exact_floats})
+  twite_add_picture_kernels(${target} portable)
+  if(avx2 IN_LIST twite_isas)
+    twite_add_picture_kernels(${target} avx2)
+  elseif(neon IN_LIST twite_isas AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+    twite_add_picture_kernels(${target} neon)
+  endif()
+endfunction()
