@@ -16,13 +16,18 @@ static bool is_main_graph_of(const runner *model, const char *format) {
   return model->model && !model->signature && strcmp(twite_model_format(model->model), format) == 0;
 }
 
-twite_tensor_metadata metadata_of(runner *model, bool output, size_t index) {
-  if (!is_main_graph_of(model, "tflite")) return (twite_tensor_metadata){0};
+void warn_of_damaged_metadata(runner *model) {
   twite_error damage;
-  if (!model->has_checked_metadata && twite_model_check_metadata(model->model, &damage))
+  if (is_main_graph_of(model, "tflite") && !model->has_checked_metadata &&
+      twite_model_check_metadata(model->model, &damage))
     fail("warning: %s", damage.message);
   model->has_checked_metadata = true;
-  return *runner_tensor_metadata(model, 0, output, index);
+}
+
+twite_tensor_metadata metadata_of(runner *model, bool output, size_t index) {
+  warn_of_damaged_metadata(model);
+  return is_main_graph_of(model, "tflite") ? *runner_tensor_metadata(model, 0, output, index)
+                                           : (twite_tensor_metadata){0};
 }
 
 property_key key_of(bool output, size_t index, const char *what) {

@@ -4,8 +4,9 @@
 
 #include "runner.h"
 
-// The metadata of a .tflite file's main graph, and otherwise nothing. The first call warns if that
-// is damaged.
+// Only the first call for a model does so.
+void warn_of_damaged_metadata(runner *model);
+// The metadata of a .tflite file's main graph, after that warning, and otherwise nothing.
 twite_tensor_metadata metadata_of(runner *model, bool output, size_t index);
 
 // The name of a property, such as "twite.input.0.mean".

@@ -67,6 +67,22 @@ static void normalise_by_metadata(const twite_tensor_metadata *metadata, twite_p
   }
 }
 
+// As twite_session_set_picture, but free sides are those of --shape.
+static twite_status set_shaped_picture(const input_source *source, const twite_picture *picture,
+                                       tw_picture_axes axes, twite_error *error) {
+  twite_picture of_that_size = *picture;
+  of_that_size.width = (size_t)source->shape->dims[axes.width];
+  of_that_size.height = (size_t)source->shape->dims[axes.height];
+  const twite_tensor *input = twite_session_input(source->session, source->index);
+  int64_t dims[TWITE_MAX_RANK];
+  tw_picture_tensor tensor;
+  if (tw_describe_picture_input(input, &of_that_size, dims, &tensor, error) ||
+      twite_session_resize_input(source->session, source->index, dims, source->shape->rank, error))
+    return error->status;
+  tensor.data = twite_session_input_data(source->session, source->index);
+  return tw_prepare_picture(picture, &tensor, error);
+}
+
 static bool give_picture(const input_source *source, sources *from) {
   photo read;
   if (!photo_read(source->path, &read)) return false;
@@ -75,14 +91,16 @@ static bool give_picture(const input_source *source, sources *from) {
   if (source->std[0]) {
     memcpy(picture.mean, source->mean, sizeof picture.mean);
     memcpy(picture.std, source->std, sizeof picture.std);
-  } else if (!tw_is_plain_integer(
-                 source->input)) { // Those cannot hold the real values that it gives.
+  } else if (!tw_is_plain_integer(source->input)) { // Those cannot hold its real values.
     normalise_by_metadata(&source->metadata, &picture);
   }
   twite_error error;
   tw_picture_axes axes = {0};
-  const bool given = !twite_session_set_picture(source->session, source->index, &picture, &error);
-  tw_find_picture_axes(source->input, &axes);
+  const bool given =
+      tw_find_picture_axes(twite_session_input(source->session, source->index), &axes) &&
+              source->shape->rank
+          ? !set_shaped_picture(source, &picture, axes, &error)
+          : !twite_session_set_picture(source->session, source->index, &picture, &error);
   if (given && !from->quiet) tell_picture(source, &picture, axes);
   if (from->picture.rgb) {
     free(read.rgb);
@@ -180,7 +198,8 @@ bool prepare_input(runner *model, const request *asked, size_t index, const plan
                          .shape = &planned->shape};
   source.session = runner_input_session(model, index, &source.index);
   if (planned->kind == RAW_FILE) return give_bytes(&source);
-  source.metadata = metadata_of(model, false, index);
+  warn_of_damaged_metadata(model);
+  source.metadata = *runner_tensor_metadata(model, model->signature, false, index);
   read_properties(model, index, &source);
   from->has_media = true;
   return planned->kind == PICTURE_FILE ? give_picture(&source, from) : give_sound(&source, from);

@@ -75,6 +75,16 @@ def test_a_seeded_input_takes_the_shape(shape):
     assert json.loads(done.stdout)["outputs"][0]["shape"] == [1, 12, 3, 4]
 
 
+def test_a_picture_is_resized_to_the_shape():
+    echo("uint8[n,3,h,w]")
+    expected = np.asarray(Image.fromarray(PIXELS).resize((8, 2), Image.BILINEAR))
+    got = result("-i", "x.png", "--shape", "1,3,2,8")
+    np.testing.assert_allclose(got[0].astype(int), expected.transpose(2, 0, 1), atol=1)
+    assert "grey" in said("-i", "x.png", "--shape", "1,1,2,8")
+    for shape in "2,3,2,8", "1,3,0,8":
+        assert "x.png" in said("-i", "x.png", "--shape", shape, code=1)
+
+
 def test_files_take_the_shape():
     echo("float[n,k]")
     A.tofile("x.raw")

@@ -68,7 +68,7 @@ int orientation_of(const unsigned char *bytes, size_t size, int format) {
 
 // Leptonica makes a grey PNG all black if one of its shades is transparent. Alpha is not used.
 static size_t drop_transparency(unsigned char *bytes, size_t size) {
-  size_t length;
+  size_t length = 0;
   const size_t at = find_chunk(bytes, size, true, "tRNS", &length), end = at + length + 4;
   if (!at || end > size) return size;
   memmove(bytes + at - 8, bytes + end, size - end);
