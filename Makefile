@@ -5,6 +5,7 @@
 #   make install      into PREFIX
 #   make packages     install what those two need, with apt-get
 #   make demo         classify a picture
+#   make demo-training   teach the same model handwritten digits
 #   make test         the C tests and the comparisons with LiteRT
 #   make test-differential   5,000 random graphs against the peers; ARGS=--help lists the options
 #   make coverage     the share of the lines of src/ that the tests run
@@ -60,6 +61,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
           cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all)
 
 .PHONY: all packages install demo test test-address test-threads test-arm lint bench docs demo-model clean
+.PHONY: demo-training
 .PHONY: bench-mindspore test-models test-tools test-emulated check-gpu test-tensorrt
 .PHONY: test-tflite-program wheel test-wheel bench-python bench-classical test-install test-cross fuzz
 .PHONY: test-differential coverage bench-operators bench-packaged bench-language test-language
@@ -84,6 +86,14 @@ demo: packages
 	@$(call compile,$(BUILD),-DTWITE_EXAMPLES=ON)
 	$(BUILD)/twite run demo/fashion.tflite -i demo/picture.png --labels demo/labels.txt --top 3
 	$(BUILD)/examples/classify demo/fashion.tflite demo/picture.png
+
+demo-training: packages all
+	@scripts/need-python $(VENV) requirements/demo.txt
+	$(PYTHON) demo/digits.py $(BUILD)/digits
+	@rm -f $(BUILD)/digits.tflite.checkpoint
+	$(BUILD)/twite train demo/fashion.tflite $(BUILD)/digits --out $(BUILD)/digits.tflite
+	$(BUILD)/twite run $(BUILD)/digits.tflite -i $(BUILD)/digits/seven/0007.png \
+	  --labels $(BUILD)/digits.tflite.labels.txt --top 3
 
 test-tools:
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)

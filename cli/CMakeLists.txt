@@ -1,10 +1,10 @@
 # The twite command, on the public API alone.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c train/*.c)
 list(FILTER sources EXCLUDE REGEX /main.c$)
 add_library(twite_commands STATIC ${sources} limits/measure.c)
 target_compile_definitions(twite_commands PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_link_libraries(twite_commands PUBLIC twite_package twite_plugin twite_export twite_media
-                      twite_generate twite_codegen cjson popt zip)
+                      twite_generate twite_codegen twite_train cjson popt zip)
 add_executable(twite_cli main.c)
 target_link_libraries(twite_cli PRIVATE twite_commands)
 set_target_properties(twite_cli PROPERTIES

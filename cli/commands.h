@@ -8,7 +8,7 @@
 // What the command line asks for. The flags are ints because popt writes them.
 typedef struct request {
   const char *model;
-  const char *target;   // The file that `convert` writes.
+  const char *target;   // The file that `convert` or `train` writes.
   const char *original; // The model that `compare` measures against.
   char **inputs;        // Each FILE or NAME=FILE; null-terminated, or null.
   char **shapes;        // Each DIMS or NAME=DIMS; likewise.
@@ -27,6 +27,7 @@ typedef struct request {
   size_t memory_limit;
   uint64_t seed;
   bool has_seed, in_float16;
+  struct training_flags *training;
   // No flag sets these.
   bool is_repeat;     // The delegate's warnings have been shown already.
   bool keep_graph;    // The model is opened to be read, and gets no session.
@@ -47,4 +48,5 @@ bool bench_generation(const request *asked);
 bool inspect_command(const request *asked, struct runner *model);
 bool compare_command(const request *asked, struct runner *model);
 bool convert_command(const request *asked, struct runner *model);
+bool train_command(const request *asked, struct runner *model);
 bool devices_command(const request *asked, struct runner *model);

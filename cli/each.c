@@ -1,7 +1,6 @@
 // `twite run --each`: many files through one loaded model, to JSON Lines or CSV.
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "answer.h"
 #include "csv.h"
@@ -11,6 +10,7 @@
 #include "items.h"
 #include "json.h"
 #include "outputs.h"
+#include "progress.h"
 
 // Gives null, or why a file that was found in a folder is not run.
 static const char *reason_to_skip(const request *asked, const char *path) {
@@ -50,12 +50,6 @@ static size_t collect(const request *asked, const char *path, path_list *list) {
   return skipped;
 }
 
-static void show_progress(size_t done, size_t count) {
-  static const char full[] = "##############################";
-  const int width = sizeof full - 1;
-  fprintf(stderr, "[%-*.*s] %zu of %zu\r", width, (int)(done * width / count), full, done, count);
-}
-
 static bool run_file(runner *model, reader *r, const char *path, sources *from) {
   cJSON *answer = json_begin();
   twite_error error;
@@ -71,7 +65,7 @@ static bool run_file(runner *model, reader *r, const char *path, sources *from) 
   json_add_text(answer, "file", path);
   // The file's name reads best in front.
   cJSON_InsertItemInArray(answer, 0, cJSON_DetachItemFromObject(answer, "file"));
-  if (isatty(STDERR_FILENO)) fputs("\033[K", stderr);
+  clear_progress();
   if (r->asked->csv)
     csv_print_rows(answer, r->asked->top > 0);
   else
@@ -101,9 +95,9 @@ bool run_each(const request *asked, runner *model) {
     // Each file gets a stream of its own. The large odd factor keeps neighbouring seeds apart.
     if (asked->has_seed) runner_set_seed(model, asked->seed + i * UINT64_C(0x9E3779B97F4A7C15));
     bad += !run_file(model, &r, list.paths[i], &from);
-    if (isatty(STDERR_FILENO)) show_progress(i + 1, list.count);
+    show_progress("", i + 1, list.count);
   }
-  if (opened && isatty(STDERR_FILENO)) fputc('\n', stderr);
+  clear_progress();
   if (opened && skipped) fail("note: %zu ran, and %zu skipped", list.count - bad, skipped);
   if (bad) fail("%zu of %zu files failed", bad, list.count);
   paths_free(&list);

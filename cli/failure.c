@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "progress.h"
 #include "text.h"
 
 static char failure[8192];
@@ -19,6 +20,7 @@ bool fail(const char *format, ...) {
   va_end(arguments);
   if (!*failure && strncmp(message, "note: ", 6) != 0 && strncmp(message, "warning: ", 9) != 0)
     memcpy(failure, message, strlen(message) + 1);
+  clear_progress();
   fputs("twite: ", stderr);
   print_escaped(stderr, message);
   fputc('\n', stderr);

@@ -94,14 +94,18 @@ bool parse_seed(const char *text, request *asked) {
   return asked->has_seed || fail("--seed takes a whole number from 0 to 2^64 - 1");
 }
 
-// Bytes, or with K, M, G or T after the number, 1024 to that power.
-bool parse_memory_limit(const char *text, request *asked) {
+bool parse_bytes(const char *text, size_t *result) {
   static const char units[] = "KMGT";
   char *end;
   double bytes = strtod(text, &end);
   const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
   if (unit) bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
-  const bool sound = bytes >= 1 && !end[unit != NULL];
-  if (sound) asked->memory_limit = bytes < (double)SIZE_MAX ? (size_t)bytes : SIZE_MAX;
-  return sound || fail("--memory-limit takes a number of bytes, such as 500000000, 500M or 1.5G");
+  const bool sound = end > text && bytes >= 0 && !end[unit != NULL];
+  if (sound) *result = bytes < (double)SIZE_MAX ? (size_t)bytes : SIZE_MAX;
+  return sound;
+}
+
+bool parse_memory_limit(const char *text, request *asked) {
+  return (parse_bytes(text, &asked->memory_limit) && asked->memory_limit) ||
+         fail("--memory-limit takes a number of bytes, such as 500000000, 500M or 1.5G");
 }

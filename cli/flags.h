@@ -23,5 +23,7 @@ typedef struct asked_shape {
 } asked_shape;
 bool parse_shape(const char *text, asked_shape *shape);
 
+// Bytes, or with K, M, G or T after the number, 1024 to that power. It prints nothing.
+bool parse_bytes(const char *text, size_t *result);
 // Up to `most` finite numbers with commas between, perhaps in brackets. Gives 0 for any other text.
 size_t parse_numbers(const char *text, double *numbers, size_t most);

@@ -1,6 +1,7 @@
 #include "labels.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,6 +61,36 @@ bool labels_read(const char *path, labels *list) {
     return fail("%s is not a list of labels in UTF-8 text", path);
   labels_split(list);
   return list->count || fail("%s holds no labels", path);
+}
+
+static char *join(const labels *list, bool with_indices) {
+  char *text;
+  size_t size;
+  FILE *to = must(open_memstream(&text, &size));
+  for (size_t i = 0; i < list->count; i++) {
+    if (list->names[i] && with_indices) fprintf(to, "%zu: ", i);
+    fprintf(to, "%s\n", list->names[i] ? list->names[i] : "");
+  }
+  return must(fclose(to) ? NULL : text);
+}
+
+static bool reads_back(const labels *list, bool with_indices) {
+  labels read = {join(list, with_indices)};
+  labels_split(&read);
+  bool is_same = read.count == list->count;
+  for (size_t i = 0; is_same && i < list->count; i++)
+    is_same = !list->names[i] || (read.names[i] && strcmp(list->names[i], read.names[i]) == 0);
+  labels_free(&read);
+  return is_same;
+}
+
+// Names such as "1 star" and "2 stars" keep their numbers only if an index stands before them.
+char *labels_write(const labels *list, size_t *unfit) {
+  if (reads_back(list, false)) return join(list, false);
+  if (reads_back(list, true)) return join(list, true);
+  for (*unfit = 0; *unfit + 1 < list->count; ++*unfit)
+    if (list->names[*unfit] && !reads_back(&(labels){NULL, list->names + *unfit, 1}, true)) break;
+  return NULL;
 }
 
 void labels_free(labels *list) {

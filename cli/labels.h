@@ -14,6 +14,9 @@ typedef struct labels {
 bool labels_read(const char *path, labels *list);
 // Finds the names in `text`, which is all that is set.
 void labels_split(labels *list);
+// The text that labels_split reads as these names, to be freed. Null, with nothing printed, if no
+// text gives the name at `unfit`.
+char *labels_write(const labels *list, size_t *unfit);
 void labels_free(labels *list);
 // Whether there is one for each class. Blank lines are dropped if that makes it so.
 bool labels_fit(labels *list, size_t classes);

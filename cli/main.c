@@ -9,6 +9,7 @@
 #include "failure.h"
 #include "flags.h"
 #include "outputs.h"
+#include "train/flags.h"
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
 enum {
@@ -26,8 +27,8 @@ enum {
   SAW_NEW,
   SAW_HELP
 };
-enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16, CONVERT = 32 };
-enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT };
+enum { RUN = 1, BENCH = 2, INSPECT = 4, COMPARE = 8, DEVICES = 16, CONVERT = 32, TRAIN = 64 };
+enum { RUNS = RUN | BENCH | COMPARE, OPENS = RUNS | INSPECT, PREPARES = RUNS | TRAIN };
 
 typedef struct command {
   const char *name, *operands, *summary, *examples;
@@ -60,6 +61,12 @@ static const command commands[] = {
      "  twite convert model.tflite model.onnx\n"
      "  twite convert model.tflite net.c",
      CONVERT, convert_command},
+    {"train", "MODEL FOLDER --out TUNED",
+     "Fine-tune a model on a folder with a subfolder for each class",
+     "  twite train mobilenet.tflite flowers/ --out flowers.tflite\n"
+     "  twite train model.onnx pets/ --out pets.onnx --layers all --epochs 30\n"
+     "  twite train yamnet.tflite birds/ --out birds.tflite --resume",
+     TRAIN, train_command},
     {"devices", "", "List the delegates and their devices",
      "  twite devices --delegate opencl --verbose", DEVICES, devices_command},
 };
@@ -148,6 +155,7 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
     return (asked->target && !poptPeekArg(parser)) ||
            fail("name the model, then the file to write");
   }
+  if (chosen->bit == TRAIN) return training_flags_read(parser, asked);
   if (chosen->bit == COMPARE) asked->original = poptGetArg(parser);
   if (asked->each)
     asked->more_files = poptGetArgs(parser);
@@ -167,6 +175,7 @@ static void request_free(request *asked) {
   list_free(asked->delegate_options);
   list_free(asked->each);
   list_free(asked->kept);
+  training_flags_free(asked->training);
   free(asked->report);
   free(asked->trace);
   free(asked->labels);
@@ -178,7 +187,9 @@ static void request_free(request *asked) {
 }
 
 static int perform(const command *chosen, int argc, const char **argv) {
-  request asked = {.spin = -1, .tolerance = -1, .threshold = 0.5};
+  training_flags training;
+  training_flags_init(&training);
+  request asked = {.spin = -1, .tolerance = -1, .threshold = 0.5, .training = &training};
   char examples[512];
   snprintf(examples, sizeof examples, "Examples:\n%s", chosen->examples);
   struct poptOption none[] = {POPT_TABLEEND}; // popt's help prints the heading of an empty table.
@@ -191,20 +202,20 @@ static int perform(const command *chosen, int argc, const char **argv) {
         "A picture, a sound, or an .npy, .npz or .raw file for the named input, or else for the "
         "next one",
         "[NAME=]FILE"}},
-      {RUNS,
+      {PREPARES,
        {"shape", 0, POPT_ARG_ARGV, &asked.shapes, 0,
         "The shape of the named input, or else of the next one, such as 1,3,224,224",
         "[NAME=]DIMS"}},
-      {RUNS,
+      {PREPARES,
        {"mean", 0, POPT_ARG_STRING, NULL, SAW_MEAN,
         "A picture's bytes become (byte - mean) / std; PyTorch's numbers, for 0 to 1, work too",
         "X[,Y,Z]"}},
-      {RUNS, {"std", 0, POPT_ARG_STRING, NULL, SAW_STD, "See --mean", "X[,Y,Z]"}},
-      {RUNS, {"bgr", 0, POPT_ARG_NONE, &asked.bgr, 0, "The model takes blue first", NULL}},
-      {RUNS,
+      {PREPARES, {"std", 0, POPT_ARG_STRING, NULL, SAW_STD, "See --mean", "X[,Y,Z]"}},
+      {PREPARES, {"bgr", 0, POPT_ARG_NONE, &asked.bgr, 0, "The model takes blue first", NULL}},
+      {PREPARES,
        {"sample-rate", 0, POPT_ARG_INT, &asked.sample_rate, SAW_RATE, "Resample a sound to this",
         "HZ"}},
-      {RUN,
+      {RUN | TRAIN,
        {"labels", 0, POPT_ARG_STRING, &asked.labels, 0, "The classes' names, one on each line",
         "FILE"}},
       {RUN,
@@ -232,7 +243,7 @@ static int perform(const command *chosen, int argc, const char **argv) {
       {RUN,
        {"out-dir", 0, POPT_ARG_STRING, &asked.out_dir, 0,
         "Write out0.npy, out1.npy and so on here, instead of a summary", "DIR"}},
-      {RUNS,
+      {RUNS | TRAIN,
        {"threads", 0, POPT_ARG_INT, &asked.threads, SAW_THREADS,
         "Threads to run on (default: the CPUs available, up to 4)", "N"}},
       {RUNS,
@@ -241,6 +252,9 @@ static int perform(const command *chosen, int argc, const char **argv) {
       {RUNS,
        {"seed", 0, POPT_ARG_STRING, NULL, SAW_SEED,
         "For random operators that have no seed in the file (default: a fresh one)", "N"}},
+      {TRAIN,
+       {"seed", 0, POPT_ARG_STRING, NULL, SAW_SEED,
+        "For the new layer, the held-out examples and the order (default: 0)", "N"}},
       {OPENS | CONVERT,
        {"memory-limit", 0, POPT_ARG_STRING, NULL, SAW_MEMORY,
         "Refuse a model that needs more, such as 500M (default: what the machine has)", "BYTES"}},
@@ -289,7 +303,8 @@ static int perform(const command *chosen, int argc, const char **argv) {
       {BENCH,
        {"trace", 0, POPT_ARG_STRING, &asked.trace, 0, "Write a trace of some runs, for Perfetto",
         "FILE"}},
-      {OPENS | DEVICES, {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
+      {OPENS | DEVICES | TRAIN, {"json", 0, POPT_ARG_NONE, &asked.json, 0, "Print JSON", NULL}},
+      {TRAIN, {NULL, 0, POPT_ARG_INCLUDE_TABLE, training.table, 0, "Training:", NULL}},
       {~0U, {NULL, 'h', POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, NULL, SAW_HELP, NULL, NULL}},
       {~0U, {NULL, 0, POPT_ARG_INCLUDE_TABLE, poptHelpOptions, 0, NULL, NULL}},
       {~0U, {NULL, 0, POPT_ARG_INCLUDE_TABLE, none, 0, examples, NULL}},
