@@ -1,6 +1,7 @@
 """The command's JSON keys and their types, which scripts rely on: they may only be added to."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,6 +77,16 @@ COMPARE = {
     "delegate": PLACEMENT,
 }
 DEVICES = {"delegates": [texts("name error") | {"devices": [DEVICE]}]}
+
+SCORE = numbers("loss accuracy")
+TRAIN = texts("status model labels run") | {
+    "classes": [numbers("index training held_out") | texts("label")],
+    "settings": numbers("layers held_out batch_size learning_rate momentum weight_decay clip_norm")
+    | texts("optimizer seed")
+    | {"same_classes": bool},
+    "trained_weights": float,
+    "epochs": [numbers("epoch seconds") | {"training": SCORE, "held_out": SCORE}],
+}
 
 
 def paths(value, path=""):
@@ -154,3 +165,11 @@ def test_compare():
 
 def test_devices():
     pinned(DEVICES, ["devices", *DELEGATE], ["devices", "--delegate", "absent"])
+
+
+def test_train():
+    for name in "ab":
+        Path("data", name).mkdir(parents=True)
+        for number in "12":
+            Path("data", name, number).symlink_to(PICTURE)
+    pinned(TRAIN, ["train", DEMO, "data", "--out", "tuned.tflite", "--epochs", 1])

@@ -1,4 +1,5 @@
 // `twite train`: fine-tunes a model on a folder of classes.
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -58,26 +59,39 @@ static twite_train_options options_for(const job *j, bool has_settings) {
   return o;
 }
 
-// A new layer has two tensors, its weights and its bias.
-static bool trains_earlier_layers(const job *j) {
-  if (j->flags->layers < 2) return false;
-  return j->flags->same_classes || twite_trainer_tensor(j->trainer, 2) ||
-         fail("note: only the new layer is trained, as the others have no float weights");
+static bool open_trainer(job *j, const runner *model) {
+  const twite_train_options options = options_for(j, has_own_settings(model->model));
+  twite_error error;
+  return !twite_trainer_open(j->asked->model, &options, &j->trainer, &error) ||
+         runner_fail(model, &error);
 }
 
-static bool open_trainer(job *j, const runner *model) {
-  const bool has_settings = has_own_settings(model->model);
-  const twite_train_options options = options_for(j, has_settings);
-  twite_error error;
-  if (twite_trainer_open(j->asked->model, &options, &j->trainer, &error))
-    return runner_fail(model, &error);
-  const twite_train_options *chosen = twite_trainer_options(j->trainer);
-  // At the rate that suits a last layer, the earlier ones forget what they know.
-  if (trains_earlier_layers(j) && !has_settings && options.learning_rate == 0)
-    (void)twite_trainer_set_learning_rate(j->trainer, chosen->learning_rate / 10, NULL);
-  j->epochs = chosen->epochs ? chosen->epochs : DEFAULT_EPOCHS;
-  j->batch_size = chosen->batch_size ? chosen->batch_size : DEFAULT_BATCH;
-  return true;
+// A new layer has two tensors, its weights and its bias.
+static bool trains_old_weights(const job *j) {
+  return j->flags->same_classes || twite_trainer_tensor(j->trainer, 2);
+}
+
+// Old weights forget what they know at the usual rate. A new layer has as far to go whether its
+// steps are many or few, and each of Adam's is about as long as the rate.
+static double default_rate(const job *j) {
+  const twite_train_options *o = twite_trainer_options(j->trainer);
+  if (trains_old_weights(j)) return o->learning_rate / 10;
+  if (o->optimizer == TWITE_SGD) return o->learning_rate;
+  return fmin(fmax(0.25 / (double)j->steps_in_epoch, 0.001), 0.01);
+}
+
+// Once the examples have been counted.
+static void plan_steps(job *j, const runner *model) {
+  const twite_train_options *o = twite_trainer_options(j->trainer);
+  const size_t count = j->all.training.count;
+  j->epochs = o->epochs ? o->epochs : DEFAULT_EPOCHS;
+  j->batch_size = o->batch_size ? o->batch_size : DEFAULT_BATCH;
+  if (j->batch_size > count) j->batch_size = count;
+  j->steps_in_epoch = (count + j->batch_size - 1) / j->batch_size;
+  if (j->flags->learning_rate == 0 && !has_own_settings(model->model))
+    (void)twite_trainer_set_learning_rate(j->trainer, default_rate(j), NULL);
+  if (j->flags->layers > 1 && !trains_old_weights(j))
+    fail("note: only the new layer is trained, as the others have no float weights");
 }
 
 static bool resume(const job *j) {
@@ -94,10 +108,11 @@ static bool get_ready(job *j, runner *model) {
       !check_files(j, model) ||
       !(j->flags->same_classes ? classes_label_as_model(&j->classes, model, j->asked)
                                : classes_label_anew(&j->classes)) ||
-      !open_trainer(j, model) || !examples_read(&j->all, &j->classes, model, j->asked))
+      !open_trainer(j, model) ||
+      !examples_read(&j->all, &j->classes, model, j->asked,
+                     twite_trainer_options(j->trainer)->threads))
     return false;
-  if (j->batch_size > j->all.training.count) j->batch_size = j->all.training.count;
-  j->steps_in_epoch = (j->all.training.count + j->batch_size - 1) / j->batch_size;
+  plan_steps(j, model);
   return !j->flags->resume || resume(j);
 }
 

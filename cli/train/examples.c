@@ -10,6 +10,7 @@
 #include "../text.h"
 #include "flags.h"
 #include "mix.h"
+#include "workers.h"
 
 enum { MOST_FAILURES = 10 };
 
@@ -47,19 +48,31 @@ static void reserve_cache(examples *all) {
   while (all->cached && (all->cached > SIZE_MAX / 2 / all->bytes ||
                          twite_check_memory(2 * all->cached * all->bytes, NULL)))
     all->cached /= 2;
-  all->cache = must(malloc(all->cached * all->bytes + 1));
+  all->cache = shared_allocate(all->cached * all->bytes);
 }
 
-static bool prepare_all(examples *all) {
+static bool read_example(void *context, size_t index) {
+  examples *all = context;
+  example *wanted = &all->items[index];
+  if (wanted->is_read) return true;
+  const void *values = prepare(all, wanted->path);
+  if (!values) return false;
+  if (!all->cache) reserve_cache(all);
+  if (index < all->cached) memcpy(all->cache + index * all->bytes, values, all->bytes);
+  wanted->digest = mix_bytes(0, values, all->bytes);
+  return wanted->is_read = true;
+}
+
+// Decoding a photo takes longer than training a last layer on it. So once the first example has
+// given the shape, workers read the rest. Any that they fail on is tried here again, to tell why.
+static bool prepare_all(examples *all, size_t workers) {
   size_t failures = 0;
   for (size_t i = 0; i < all->count && failures < MOST_FAILURES; i++) {
-    const void *values = prepare(all, all->items[i].path);
-    failures += !values;
-    if (!values) continue;
-    if (!all->cache) reserve_cache(all);
-    if (i < all->cached) memcpy(all->cache + i * all->bytes, values, all->bytes);
-    all->items[i].digest = mix_bytes(0, values, all->bytes);
-    show_progress("reading", i + 1, all->count);
+    failures += !read_example(all, i);
+    if (i == 0 && !failures && workers > 1)
+      share_work(workers, all->count, MOST_FAILURES, read_example, all);
+    if (i + 1 < all->count && !all->items[i + 1].is_read)
+      show_progress("reading", i + 1, all->count);
   }
   clear_progress();
   if (failures)
@@ -102,19 +115,20 @@ static void add_class(examples *all, const example_class *c) {
   all->held_out.count += held;
 }
 
-bool examples_read(examples *all, const class_list *classes, runner *model, const request *asked) {
+bool examples_read(examples *all, const class_list *classes, runner *model, const request *asked,
+                   size_t workers) {
   size_t count = 0;
   for (size_t i = 0; i < classes->count; i++) count += classes->items[i].files.count;
-  *all = (examples){model, asked, must_allocate(count, sizeof *all->items),
+  *all = (examples){model, asked, shared_allocate(count * sizeof *all->items),
                     .training.items = must_allocate(count, sizeof(size_t)),
                     .held_out.items = must_allocate(count, sizeof(size_t))};
   for (size_t i = 0; i < classes->count; i++) add_class(all, &classes->items[i]);
-  return prepare_all(all);
+  return prepare_all(all, workers);
 }
 
 void examples_free(examples *all) {
-  free(all->items);
+  shared_free(all->items, all->count * sizeof *all->items);
   free(all->training.items);
   free(all->held_out.items);
-  free(all->cache);
+  shared_free(all->cache, all->cached * all->bytes);
 }

@@ -6,6 +6,7 @@
 typedef struct example {
   const char *path;
   int32_t label;
+  bool is_read;
   uint64_t digest; // Of its prepared values.
 } example;
 
@@ -30,7 +31,8 @@ typedef struct examples {
 
 // Reads every file, so that none fails later. Starts from zeroed examples, which must be freed even
 // after a failure.
-bool examples_read(examples *all, const class_list *classes, runner *model, const request *asked);
+bool examples_read(examples *all, const class_list *classes, runner *model, const request *asked,
+                   size_t workers);
 // They last until the next call. Null after a failure.
 const void *example_values(examples *all, size_t index);
 // How many of a class of this size are held out: at least one, if that leaves one.

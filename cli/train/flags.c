@@ -20,8 +20,9 @@ static const struct {
     [HELD_OUT] = {"held-out", "SHARE",
                   "The share of each class that is only scored (default: 0.2)"},
     [OPTIMIZER] = {"optimizer", "NAME", "sgd, adam or adamw (default: adam)"},
-    [RATE] = {"learning-rate", "X",
-              "By default 0.001, or 0.01 for sgd; a tenth of that for more than one layer"},
+    [RATE] =
+        {"learning-rate", "X",
+         "By default 0.001 to 0.01 for a new layer alone, and otherwise 0.0001, or 0.001 for sgd"},
     [MOMENTUM] = {"momentum", "X", "For sgd (default: 0)"},
     [DECAY] = {"weight-decay", "X", "By default 0.01 for adamw, and otherwise 0"},
     [CLIP] = {"clip-norm", "X", "Scale the gradients down to this L2 norm"},

@@ -42,7 +42,7 @@ void report_start(job *j) {
   if (j->asked->json) return;
   printf("%zu classes: %zu examples to train on, and %zu held out\n", j->classes.count,
          j->all.training.count, j->all.held_out.count);
-  printf("Training %zu weights, with %s last layer: %s at %g, in batches of %zu\n\n", weights,
+  printf("Training %zu weights, with %s last layer: %s at %.3g, in batches of %zu\n\n", weights,
          j->flags->same_classes ? "the model's own" : "a new", optimizer_name(o->optimizer),
          o->learning_rate, j->batch_size);
   printf("epoch      loss  accuracy%s  seconds\n",

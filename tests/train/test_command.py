@@ -226,16 +226,18 @@ def test_the_result_depends_on_the_seed_and_not_on_threads_the_cache_or_litter(d
     ]:
         Path("data", litter).parent.mkdir(exist_ok=True)
         Path("data", litter).write_text("no picture")
-    for cache in 0, "5K":
+    for cache in 0, "5K", "1G":
         assert tuned("--layers", "all", "--threads", 3, "--example-cache", cache) == first
 
 
 def test_layers_choose_the_weights_and_the_default_rate(data):
     last, whole = train("--epochs", 1), train("--epochs", 1, "--layers", 2)
     assert (last["trained_weights"], whole["trained_weights"]) == (13 * 3, 13 * 3 + 109 * 12)
-    assert (last["settings"]["learning_rate"], whole["settings"]["learning_rate"]) == (1e-3, 1e-4)
+    assert (last["settings"]["learning_rate"], whole["settings"]["learning_rate"]) == (1e-2, 1e-4)
+    slower = train("--epochs", 1, "--batch-size", 1, "--held-out", 0)
+    assert slower["settings"]["learning_rate"] == pytest.approx(0.25 / 30)
     done = twite(*arguments("--layers", "all", "--epochs", 1, model=DEMO))
-    assert "only the new layer is trained" in done.stderr and "adam at 0.001," in done.stdout
+    assert "only the new layer is trained" in done.stderr and "adam at 0.01," in done.stdout
     assert tuned("--optimizer", "AdamW", "--weight-decay", 0) == tuned()
     assert tuned("--optimizer", "adamw") != tuned()
 
@@ -303,7 +305,7 @@ def test_class_names_stay_text(data, names):
 
 def test_a_terminal_shows_progress(data):
     ours, theirs = pty.openpty()
-    command = [*COMMAND, *arguments("--epochs", "1")]
+    command = [*COMMAND, *arguments("--epochs", "1", "--threads", "1")]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, check=True)
     os.close(theirs)
     shown = b""
@@ -413,7 +415,8 @@ def test_bad_files_are_all_named(data):
     Path("data/blue/notes.txt").write_text("no picture")
     Path("data/red/cut.png").write_bytes(Path("data/red/0.png").read_bytes()[:60])
     Path("data/red/gone.png").symlink_to("nowhere")
-    message = refusal()
+    message = refusal("--threads", 3)
+    assert message == refusal("--threads", 1)
     assert all(f"data/{name}" in message for name in ["blue/notes.txt", "red/cut.png", "red/gone"])
     assert "3 files cannot be used" in message
     os.mkfifo("data/green/pipe")
