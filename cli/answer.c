@@ -103,7 +103,7 @@ static bool find_detector(const reader *r, detector *found) {
   return false;
 }
 
-static bool add_detections(cJSON *list, reader *r, detector d) {
+static bool add_detections(cJSON *list, reader *r, detector d, const sources *from) {
   static const char *const sides[] = {"top", "left", "bottom", "right"};
   const labels *names = r->given.text ? &r->given : &r->meanings[d.classes].names;
   double *values[4];
@@ -126,8 +126,10 @@ static bool add_detections(cJSON *list, reader *r, detector d) {
       sound = fail("%s has %zu labels, but the model found class %.0f", r->asked->labels,
                    names->count, index);
     cJSON *item = append_class(list, (size_t)index, names, score);
-    for (size_t k = 0; k < 4; k++)
-      cJSON_AddNumberToObject(item, sides[k], fmin(fmax(values[d.boxes][4 * i + k], 0), 1));
+    double box[4]; // It has x first, where the model has y.
+    for (size_t k = 0; k < 4; k++) box[k ^ 1] = fmin(fmax(values[d.boxes][4 * i + k], 0), 1);
+    box_in_picture(from, box);
+    for (size_t k = 0; k < 4; k++) cJSON_AddNumberToObject(item, sides[k], box[k ^ 1]);
   }
   free(order);
   for (size_t i = 0; i < 4; i++) free(values[i]);
@@ -205,10 +207,10 @@ static bool add_output(cJSON *item, reader *r, size_t index, bool with_values) {
   return named;
 }
 
-bool add_answer(cJSON *answer, reader *r, bool with_values) {
+bool add_answer(cJSON *answer, reader *r, const sources *from, bool with_values) {
   detector found;
   if (find_detector(r, &found))
-    return add_detections(cJSON_AddArrayToObject(answer, "detections"), r, found);
+    return add_detections(cJSON_AddArrayToObject(answer, "detections"), r, found, from);
   cJSON *outputs = cJSON_AddArrayToObject(answer, "outputs");
   bool named = false;
   for (size_t i = 0; i < r->outputs; i++)

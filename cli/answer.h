@@ -25,4 +25,4 @@ typedef struct reader {
 bool reader_open(reader *r, runner *model, const request *asked);
 void reader_close(reader *r);
 // Adds `detections` or `outputs`. Only `with_values` lists the values of those without labels.
-bool add_answer(cJSON *answer, reader *r, bool with_values);
+bool add_answer(cJSON *answer, reader *r, const sources *from, bool with_values);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <twite/media.h>
 
 // What the command line asks for. The flags are ints because popt writes them.
 typedef struct request {
@@ -18,6 +19,7 @@ typedef struct request {
   int threads, spin, reference, json, profile, fallback, all_partitions, verbose;
   double tolerance, threshold; // A negative tolerance means that none was given.
   float mean[3], std[3];       // A zero `std` means that neither was given.
+  twite_fit fit;
   char *labels, *png, *report, *trace;
   char **each;             // Files and folders; null-terminated, or null.
   const char **more_files; // Those after the first, as a shell's wildcard gives them.

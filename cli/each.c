@@ -56,7 +56,7 @@ static bool run_file(runner *model, reader *r, const char *path, sources *from) 
   forget_failure();
   const bool sound = (!runner_reset(model, &error) || runner_fail(model, &error)) &&
                      inputs_load_with(model, r->asked, path, from) && inputs_run(model) &&
-                     add_answer(answer, r, true);
+                     add_answer(answer, r, from, true);
   if (!sound) {
     cJSON_Delete(answer);
     answer = json_begin();

@@ -42,6 +42,19 @@ bool parse_std(const char *text, request *asked) {
          fail("--std takes one number, or three with commas between, and not 0");
 }
 
+const char *fit_name(twite_fit fit) {
+  return fit == TWITE_CENTRE_CROP ? "centre-crop"
+         : fit == TWITE_LETTERBOX ? "letterbox"
+                                  : "stretch";
+}
+
+bool parse_fit(const char *text, request *asked) {
+  if (strcmp(text, "center-crop") == 0) text = fit_name(TWITE_CENTRE_CROP);
+  for (asked->fit = TWITE_STRETCH; asked->fit <= TWITE_LETTERBOX; asked->fit++)
+    if (strcmp(text, fit_name(asked->fit)) == 0) return true;
+  return fail("--fit takes stretch, centre-crop or letterbox, not \"%s\"", text);
+}
+
 // No model wants bytes magnified, or moved by less than one step. Real pictures' values from 0 to 1
 // have a std of about 0.25; one that is far smaller is more likely a factor, such as 1/255.
 void scale_normalisation(request *asked) {

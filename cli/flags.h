@@ -8,9 +8,13 @@
 // Each takes the flag's text, and sets the request.
 bool parse_mean(const char *text, request *asked);
 bool parse_std(const char *text, request *asked);
+bool parse_fit(const char *text, request *asked);
 bool parse_precision(const char *text, request *asked);
 bool parse_seed(const char *text, request *asked);
 bool parse_memory_limit(const char *text, request *asked);
+
+// As --fit takes it.
+const char *fit_name(twite_fit fit);
 
 // Once both are known: a mean and a std for values from 0 to 1 become those for bytes.
 void scale_normalisation(request *asked);

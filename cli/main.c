@@ -19,6 +19,7 @@ enum {
   SAW_RATE,
   SAW_MEAN,
   SAW_STD,
+  SAW_FIT,
   SAW_TOLERANCE,
   SAW_SEED,
   SAW_MEMORY,
@@ -134,6 +135,7 @@ static bool parse(poptContext parser, const command *chosen, request *asked) {
     if (seen == SAW_MEMORY && !parse_value(parser, parse_memory_limit, asked)) return false;
     if (seen == SAW_MEAN && !parse_value(parser, parse_mean, asked)) return false;
     if (seen == SAW_STD && !parse_value(parser, parse_std, asked)) return false;
+    if (seen == SAW_FIT && !parse_value(parser, parse_fit, asked)) return false;
   }
   if (seen < -1) return fail("%s: %s", poptBadOption(parser, 0), poptStrerror(seen));
   if (!check_output_options(asked) || !check_lists(parser, asked)) return false;
@@ -211,6 +213,10 @@ static int perform(const command *chosen, int argc, const char **argv) {
         "A picture's bytes become (byte - mean) / std; PyTorch's numbers, for 0 to 1, work too",
         "X[,Y,Z]"}},
       {PREPARES, {"std", 0, POPT_ARG_STRING, NULL, SAW_STD, "See --mean", "X[,Y,Z]"}},
+      {PREPARES,
+       {"fit", 0, POPT_ARG_STRING, NULL, SAW_FIT,
+        "How a picture gets the input's proportions: stretch (default), centre-crop or letterbox",
+        "HOW"}},
       {PREPARES, {"bgr", 0, POPT_ARG_NONE, &asked.bgr, 0, "The model takes blue first", NULL}},
       {PREPARES,
        {"sample-rate", 0, POPT_ARG_INT, &asked.sample_rate, SAW_RATE, "Resample a sound to this",

@@ -17,7 +17,6 @@ typedef struct input_source {
   const char *path;
   const asked_shape *shape;
   twite_tensor_metadata metadata;
-  float mean[3], std[3]; // From the flags or the properties; zero if neither has them.
 } input_source;
 
 static bool refuse(const input_source *source, const char *reason) {
@@ -46,8 +45,10 @@ static void tell_picture(const input_source *source, const twite_picture *p, tw_
              type == TWITE_I8                                         ? "byte - 128"
              : type == TWITE_U8 || tw_is_plain_integer(source->input) ? "the bytes"
                                                                       : "byte / 255");
-  fail("note: input \"%s\": the whole picture, resized bilinearly to %s, %s; %s",
-       twite_tensor_name(source->input),
+  fail("note: input \"%s\": %s, resized bilinearly to %s, %s; %s", twite_tensor_name(source->input),
+       p->fit == TWITE_CENTRE_CROP ? "the picture's centre"
+       : p->fit == TWITE_LETTERBOX ? "the picture between black bars"
+                                   : "the whole picture",
        describe_tensor(twite_session_input(source->session, source->index)).text,
        axes.channels == 1 ? "grey"
        : p->model_is_bgr  ? "BGR"
@@ -55,57 +56,32 @@ static void tell_picture(const input_source *source, const twite_picture *p, tw_
        values);
 }
 
-// One number stands for every channel.
-static void normalise_by_metadata(const twite_tensor_metadata *metadata, twite_picture *picture) {
-  if (metadata->mean_count == 2 || metadata->std_count == 2) {
-    fail("warning: the model's metadata normalises 2 channels, which no picture has");
-    return;
-  }
-  for (size_t c = 0; metadata->mean_count && c < 3; c++) {
-    picture->mean[c] = metadata->mean[metadata->mean_count == 1 ? 0 : c];
-    picture->std[c] = metadata->std[metadata->std_count == 1 ? 0 : c];
-  }
-}
-
-// As twite_session_set_picture, but free sides are those of --shape.
-static twite_status set_shaped_picture(const input_source *source, const twite_picture *picture,
-                                       tw_picture_axes axes, twite_error *error) {
-  twite_picture of_that_size = *picture;
-  of_that_size.width = (size_t)source->shape->dims[axes.width];
-  of_that_size.height = (size_t)source->shape->dims[axes.height];
-  const twite_tensor *input = twite_session_input(source->session, source->index);
-  int64_t dims[TWITE_MAX_RANK];
-  tw_picture_tensor tensor;
-  if (tw_describe_picture_input(input, &of_that_size, dims, &tensor, error) ||
-      twite_session_resize_input(source->session, source->index, dims, source->shape->rank, error))
-    return error->status;
-  tensor.data = twite_session_input_data(source->session, source->index);
-  return tw_prepare_picture(picture, &tensor, error);
-}
-
 static bool give_picture(const input_source *source, sources *from) {
   photo read;
   if (!photo_read(source->path, &read)) return false;
-  twite_picture picture = {sizeof picture, read.rgb,    TWITE_RGB,
-                           read.width,     read.height, .model_is_bgr = source->asked->bgr};
-  if (source->std[0]) {
-    memcpy(picture.mean, source->mean, sizeof picture.mean);
-    memcpy(picture.std, source->std, sizeof picture.std);
-  } else if (!tw_is_plain_integer(source->input)) { // Those cannot hold its real values.
-    normalise_by_metadata(&source->metadata, &picture);
-  }
+  const request *asked = source->asked;
+  twite_picture picture = {sizeof picture,   read.rgb,    TWITE_RGB,
+                           read.width,       read.height, .model_is_bgr = asked->bgr,
+                           .fit = asked->fit};
+  memcpy(picture.mean, asked->mean, sizeof picture.mean);
+  memcpy(picture.std, asked->std, sizeof picture.std);
+  size_t signature;
+  const twite_model *model = twite_session_model(source->session, &signature);
+  const char *fault = tw_default_normalisation(model, signature, source->index, &picture);
+  if (fault) fail("warning: %s", fault);
   twite_error error;
   tw_picture_axes axes = {0};
-  const bool given =
-      tw_find_picture_axes(twite_session_input(source->session, source->index), &axes) &&
-              source->shape->rank
-          ? !set_shaped_picture(source, &picture, axes, &error)
-          : !twite_session_set_picture(source->session, source->index, &picture, &error);
+  const twite_tensor *input = twite_session_input(source->session, source->index);
+  const int64_t *shape = source->shape->rank ? source->shape->dims : NULL;
+  const bool given = !tw_set_picture(source->session, source->index, &picture, shape, &error);
+  tw_find_picture_axes(input, &axes);
   if (given && !from->quiet) tell_picture(source, &picture, axes);
   if (from->picture.rgb) {
     free(read.rgb);
   } else {
     from->picture = read;
+    from->given = picture;
+    from->input = input;
     from->planar = axes.planar;
   }
   return given || refuse(source, error.message);
@@ -178,15 +154,8 @@ static bool give_bytes(const input_source *source) {
   return given || refuse(source, reason);
 }
 
-static void read_properties(const runner *model, size_t index, input_source *source) {
-  double mean[3] = {0}, std[3] = {0}, rate;
-  const size_t means = numbers_in_property(model, key_of(false, index, "mean"), mean, 3);
-  const size_t stds = numbers_in_property(model, key_of(false, index, "std"), std, 3);
-  const bool has_flags = source->asked->std[0] != 0;
-  for (size_t c = 0; c < 3; c++) {
-    source->mean[c] = has_flags ? source->asked->mean[c] : (float)mean[means == 1 ? 0 : c];
-    source->std[c] = has_flags ? source->asked->std[c] : (float)std[stds == 1 ? 0 : c];
-  }
+static void read_sample_rate(const runner *model, size_t index, input_source *source) {
+  double rate;
   if (numbers_in_property(model, key_of(false, index, "sample_rate"), &rate, 1) && rate >= 1 &&
       rate <= INT32_MAX)
     source->metadata.sample_rate = (int32_t)rate;
@@ -200,7 +169,17 @@ bool prepare_input(runner *model, const request *asked, size_t index, const plan
   if (planned->kind == RAW_FILE) return give_bytes(&source);
   warn_of_damaged_metadata(model);
   source.metadata = *runner_tensor_metadata(model, model->signature, false, index);
-  read_properties(model, index, &source);
+  read_sample_rate(model, index, &source);
   from->has_media = true;
   return planned->kind == PICTURE_FILE ? give_picture(&source, from) : give_sound(&source, from);
+}
+
+void box_in_picture(const sources *from, double box[4]) {
+  if (!from->picture.rgb || from->given.fit == TWITE_STRETCH) return;
+  float pixels[4];
+  for (size_t k = 0; k < 4; k++) pixels[k] = (float)box[k];
+  if (tw_picture_boxes(&from->given, from->input, twite_tensor_dims(from->input), pixels, 1, NULL))
+    return;
+  for (size_t k = 0; k < 4; k++)
+    box[k] = pixels[k] / (double)(k % 2 ? from->picture.height : from->picture.width);
 }

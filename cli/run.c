@@ -108,7 +108,7 @@ static void print_outputs(const runner *model, const cJSON *answer) {
 static bool explain(const request *asked, reader *r, sources *from) {
   if (!items_refuse_outputs(r->model)) return false;
   cJSON *answer = json_begin();
-  const bool sound = add_answer(answer, r, asked->json) &&
+  const bool sound = add_answer(answer, r, from, asked->json) &&
                      (!asked->png || draw_answer(asked, r->model, answer, from));
   if (sound && asked->json) json_print(stdout, answer, true);
   if (sound && !asked->json) print_outputs(r->model, answer);

@@ -12,6 +12,7 @@ if(NOT linux IN_LIST twite_os_folders OR NOT TWITE_CMOCKA)
 endif()
 if(WASI)
   list(FILTER programs INCLUDE REGEX "test_(kernels|math)")
+  list(APPEND programs core/test_picture_kernels.c)
   list(FILTER support EXCLUDE REGEX "mock[.]c")
 endif()
 
@@ -50,7 +51,13 @@ endforeach()
 
 if(TARGET twite_media)
   target_link_libraries(test_picture PRIVATE twite_media)
-  twite_add_picture_kernels(test_picture plain)
+  target_link_libraries(test_picture_kernels PRIVATE twite_media)
+elseif(WASI)
+  include(${PROJECT_SOURCE_DIR}/libs/media/pictures.cmake)
+  twite_add_pictures(test_picture_kernels)
+endif()
+if(TARGET test_picture_kernels)
+  twite_add_picture_kernels(test_picture_kernels plain)
 endif()
 
 # This test compares the manual with every operator's row.

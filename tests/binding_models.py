@@ -42,6 +42,12 @@ def echo(kind, shape=("count",), name="y"):
     return model([node("Identity", ["x"], [name])], *ends)
 
 
+def normalised():
+    made = echo(FLOAT, (1, 1, 1, 3))
+    helper.set_model_props(made, {"twite.input.0.mean": "10", "twite.input.0.std": "0.5,2,4"})
+    return made
+
+
 def counter():
     """Counts to its input, which takes long."""
     state = [value("turn", INT64, []), value("on", TensorProto.BOOL, []), value("a", FLOAT, [])]
@@ -66,6 +72,7 @@ def models():
         "strings": echo(STRING),
         "integers": echo(INT64),
         "picture": echo(FLOAT, (1, 3, 1, 2), "__proto__"),
+        "normalised": normalised(),
         "counter": counter(),
         "noise": model([noise], [], [value("y", FLOAT, [4])]),
         "unknown": model([unknown], [value("x", FLOAT, [1])], [value("y", FLOAT, [1])]),

@@ -232,6 +232,33 @@ def test_detections(order):
     assert run("-i", "x.png", "--threshold", "0.1").stdout.startswith("2 detections")
 
 
+@pytest.mark.parametrize(
+    ("fit", "box"), [("centre-crop", (50, 20, 100, 60)), ("letterbox", (20, 0, 120, 80))]
+)
+def test_detections_are_mapped_back(fit, box):
+    m = Model()
+    m.input("uint8", [1, 4, 4, 3], signature=[1, -1, -1, 3])
+    parts = [[[0.25, 0.125, 0.75, 0.75]]], [[3]], [[0.75]], [1]
+    m.output(*(m.op("ABS", [m.const(np.float32(part))]) for part in parts))
+    Path("model").write_bytes(bytes(m))
+    Image.new("RGB", (160, 80)).save("x.png")
+    for flags in ["-i", "x.png", "--json", "--png", "drawn.png"], ["--each", "x.png"]:
+        (found,) = json.loads(run("--fit", fit, "--shape", "1,8,8,3", *flags).stdout)["detections"]
+        sides = [found[side] for side in ("left", "top", "right", "bottom")]
+        np.testing.assert_allclose(np.multiply(sides, [160, 80] * 2), box)
+    assert Image.open("drawn.png").getbbox() == box
+
+
+def test_fits():
+    x = photo(4, 12)
+    echo("uint8", [1, 4, 4, 3])
+    np.testing.assert_array_equal(given("x.png", "--fit", "center-crop")[0], x[:, 4:8])
+    echo("uint8", [1, 8, 12, 3])
+    boxed = np.pad(x, [(2, 2), (0, 0), (0, 0)])
+    np.testing.assert_array_equal(given("x.png", "--fit", "letterbox")[0], boxed)
+    assert "stretch, centre-crop or letterbox" in twite("run", "model", "--fit", "pad").stderr
+
+
 @pytest.mark.parametrize("shape", [[1, 4, 5, 3], [1, 3, 4, 5]])
 def test_images_and_masks(shape):
     x = photo(4, 5)

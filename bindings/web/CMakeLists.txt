@@ -1,6 +1,6 @@
 # The module for twite.js: the core, the picture routines and glue.c. `make web` then shrinks it.
 add_compile_definitions(TW_ONLY_STRETCHES)
-add_compile_options($<$<CONFIG:Release>:-Os>)
+add_compile_options($<$<CONFIG:Release>:-Os> "SHELL:-mllvm -disable-lsr") # See cmake/wasm_size.cmake.
 add_executable(twite_web glue.c)
 include(${PROJECT_SOURCE_DIR}/libs/media/pictures.cmake)
 twite_add_pictures(twite_web)

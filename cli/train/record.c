@@ -97,7 +97,7 @@ static bool compare_classes(const job *j, const cJSON *before, const cJSON *now)
                 j->checkpoint, text_in(item, "label"), number_in(old, "examples"),
                 number_in(item, "examples"));
   return fail("cannot resume from %s: the files of the class \"%s\" have changed, or one of "
-              "--mean, --std, --bgr, --sample-rate, --shape and --labels has",
+              "--mean, --std, --fit, --bgr, --sample-rate, --shape and --labels has",
               j->checkpoint, text_in(item, "label"));
 }
 

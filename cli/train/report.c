@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "../failure.h"
+#include "../flags.h"
 #include "../outputs.h"
 #include "../text.h"
 #include "job.h"
@@ -121,6 +122,7 @@ static char *run_line(const job *j) {
   print_path(to, j->labels);
   if (asked->std[0]) print_channels(to, "--mean", asked->mean);
   if (asked->std[0]) print_channels(to, "--std", asked->std);
+  if (asked->fit) fprintf(to, " --fit %s", fit_name(asked->fit));
   if (asked->bgr) fputs(" --bgr", to);
   if (asked->sample_rate) fprintf(to, " --sample-rate %d", asked->sample_rate);
   if (asked->shapes) fputs(" --shape", to), print_word(to, asked->shapes[0]);

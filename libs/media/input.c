@@ -49,9 +49,9 @@ static bool read_scales(const twite_tensor *input, tw_picture_axes axes,
 
 static int64_t whole_pixels(float length) { return length < 1 ? 1 : (int64_t)(length + 0.5); }
 
-twite_status tw_describe_picture_input(const twite_tensor *input, const twite_picture *picture,
-                                       int64_t dims[TWITE_MAX_RANK], tw_picture_tensor *tensor,
-                                       twite_error *error) {
+static twite_status describe(const twite_tensor *input, const twite_picture *picture,
+                             const int64_t *shape, int64_t dims[TWITE_MAX_RANK],
+                             tw_picture_tensor *tensor, twite_error *error) {
   tw_picture_axes axes;
   if (!input || !tw_find_picture_axes(input, &axes))
     return FAIL(TWITE_INVALID, "its shape is not one picture's, of 1 or 3 channels");
@@ -60,18 +60,26 @@ twite_status tw_describe_picture_input(const twite_tensor *input, const twite_pi
   for (size_t axis = 0; axis < TWITE_MAX_RANK; axis++)
     dims[axis] = axis >= twite_tensor_rank(input)         ? 0
                  : !twite_tensor_dim_is_free(input, axis) ? twite_tensor_dims(input)[axis]
-                 : axis == axes.height                    ? whole_pixels(p.crop.height)
-                 : axis == axes.width                     ? whole_pixels(p.crop.width)
-                                                          : 1;
+                 : shape && (axis == axes.height || axis == axes.width) ? shape[axis]
+                 : axis == axes.height ? whole_pixels(p.crop.height)
+                 : axis == axes.width  ? whole_pixels(p.crop.width)
+                                       : 1;
   if (!tw_is_picture_size((uint64_t)dims[axes.width], (uint64_t)dims[axes.height]))
     return FAIL(TWITE_LIMIT, "the input is empty, or too large for a picture");
   *tensor = (tw_picture_tensor){.width = (size_t)dims[axes.width],
                                 .height = (size_t)dims[axes.height],
                                 .channels = axes.channels,
                                 .planar = axes.planar};
-  if (tw_picture_writes(twite_tensor_type(input)) && read_scales(input, axes, tensor))
+  if (tw_picture_writes(twite_tensor_type(input)) &&
+      (!TW_TAKES_FRAMES || read_scales(input, axes, tensor)))
     tensor->type = twite_tensor_type(input);
   return TWITE_OK;
+}
+
+twite_status tw_describe_picture_input(const twite_tensor *input, const twite_picture *picture,
+                                       int64_t dims[TWITE_MAX_RANK], tw_picture_tensor *tensor,
+                                       twite_error *error) {
+  return describe(input, picture, NULL, dims, tensor, error);
 }
 
 // For the rare inputs whose elements only the core can write, such as those of 4 bits.
@@ -87,20 +95,20 @@ static twite_status set_through_floats(twite_session *session, size_t index, tw_
   return status;
 }
 
-twite_status twite_session_set_picture(twite_session *session, size_t index,
-                                       const twite_picture *picture, twite_error *error) {
+twite_status tw_set_picture(twite_session *session, size_t index, const twite_picture *picture,
+                            const int64_t *shape, twite_error *error) {
   const twite_tensor *input = twite_session_input(session, index);
   if (!input) return FAIL(TWITE_INVALID, "there is no input %zu", index);
   int64_t dims[TWITE_MAX_RANK];
   tw_picture_tensor tensor;
   twite_picture p;
-  TRY(tw_describe_picture_input(input, picture, dims, &tensor, error));
+  TRY(describe(input, picture, shape, dims, &tensor, error));
   TRY(tw_read_picture(picture, &p, error));
   size_t signature;
   const twite_model *model = twite_session_model(session, &signature);
-  tensor.metadata = twite_model_input_metadata(model, signature, index);
+  tw_default_normalisation(model, signature, index, &p);
   tensor.isa = twite_model_isa(model);
-  const bool is_rare = !tensor.type;
+  const bool is_rare = !tensor.type || (!TW_TAKES_FRAMES && tw_needs_table(&p, tensor.type));
   if (is_rare) tensor.type = TWITE_F32;
   if (is_rare && tw_is_plain_integer(input) && !p.std[0] && !p.mean[0])
     p.std[0] = p.std[1] = p.std[2] = 1;
@@ -117,13 +125,19 @@ twite_status twite_session_set_picture(twite_session *session, size_t index,
   return TWITE_OK;
 }
 
+twite_status twite_session_set_picture(twite_session *session, size_t index,
+                                       const twite_picture *picture, twite_error *error) {
+  return tw_set_picture(session, index, picture, NULL, error);
+}
+
 // From shares of the input to pixels of the upright picture, whose size it also gives.
 static twite_status find_way_back(const twite_picture *picture, const twite_tensor *input,
-                                  tw_map *back, tw_point *size, twite_error *error) {
+                                  const int64_t *shape, tw_map *back, tw_point *size,
+                                  twite_error *error) {
   int64_t dims[TWITE_MAX_RANK];
   tw_picture_tensor tensor;
   twite_picture p;
-  TRY(tw_describe_picture_input(input, picture, dims, &tensor, error));
+  TRY(describe(input, picture, shape, dims, &tensor, error));
   TRY(tw_read_picture(picture, &p, error));
   const int width = (int)tensor.width, height = (int)tensor.height;
   const tw_view view = tw_upright_view(&p, width, height);
@@ -138,7 +152,7 @@ twite_status twite_picture_points(const twite_picture *picture, const twite_tens
                                   float *points, size_t count, twite_error *error) {
   tw_map back;
   tw_point size;
-  TRY(find_way_back(picture, input, &back, &size, error));
+  TRY(find_way_back(picture, input, NULL, &back, &size, error));
   for (; count; count--, points += 2) {
     const tw_point at = tw_map_point(&back, points[0], points[1]);
     points[0] = (float)at.x;
@@ -152,11 +166,12 @@ static float cut_off(double at, double limit) {
   return (float)(at < 0 ? 0 : at > limit ? limit : at);
 }
 
-twite_status twite_picture_boxes(const twite_picture *picture, const twite_tensor *input,
-                                 float *boxes, size_t count, twite_error *error) {
+twite_status tw_picture_boxes(const twite_picture *picture, const twite_tensor *input,
+                              const int64_t *shape, float *boxes, size_t count,
+                              twite_error *error) {
   tw_map back;
   tw_point size;
-  TRY(find_way_back(picture, input, &back, &size, error));
+  TRY(find_way_back(picture, input, shape, &back, &size, error));
   for (; count; count--, boxes += 4) {
     const tw_point half = {((double)boxes[2] - boxes[0]) / 2, ((double)boxes[3] - boxes[1]) / 2};
     const tw_point centre = tw_map_point(&back, boxes[0] + half.x, boxes[1] + half.y);
@@ -168,4 +183,9 @@ twite_status twite_picture_boxes(const twite_picture *picture, const twite_tenso
     boxes[3] = cut_off(centre.y + reach.y, size.y);
   }
   return TWITE_OK;
+}
+
+twite_status twite_picture_boxes(const twite_picture *picture, const twite_tensor *input,
+                                 float *boxes, size_t count, twite_error *error) {
+  return tw_picture_boxes(picture, input, NULL, boxes, count, error);
 }

@@ -3,7 +3,7 @@
 
 #include "media.h"
 
-// The web's module must be small, and only stretches whole RGBA pictures.
+// The web's module must be small. It only stretches whole RGBA pictures, and makes no tables.
 #ifdef TW_ONLY_STRETCHES
 #define TW_TAKES_FRAMES false
 #else
@@ -90,6 +90,7 @@ tw_point tw_upright_size(const twite_picture *picture);
 tw_view tw_upright_view(const twite_picture *picture, int width, int height);
 // It leads to the pixels as they are stored. Unless it is slanted, it has only those that exist.
 tw_view tw_stored_view(const twite_picture *picture, int width, int height);
+bool tw_needs_table(const twite_picture *picture, twite_type type);
 twite_status tw_choose_values(const twite_picture *picture, const tw_picture_tensor *tensor,
                               tw_values *values, twite_error *error);
 

@@ -24,7 +24,7 @@ endfunction()
 
 # Compiles all of twite/media.h but its archives into a target. That part needs only the core.
 function(twite_add_pictures target)
-  foreach(part input picture values view)
+  foreach(part input normalisation picture values view)
     target_sources(${target} PRIVATE ${twite_pictures_folder}/${part}.c)
   endforeach()
   target_compile_options(${target} PRIVATE ${twite_exact_floats})

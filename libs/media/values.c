@@ -53,21 +53,20 @@ static void tabulate(const tw_picture_tensor *tensor, tw_values *values) {
   values->method = only_adds ? TW_ADD_OFFSET : TW_LOOK_UP;
 }
 
-// One number stands for every channel.
-static bool suits_pictures(size_t count) { return count == 1 || count >= 3; }
+static bool normalises(const twite_picture *p) { return p->std[0] || p->std[1] || p->std[2]; }
+
+// With no normalisation, 8-bit integers get the bytes whatever their scale is.
+bool tw_needs_table(const twite_picture *p, twite_type type) {
+  return type != TWITE_F32 && (normalises(p) || (type != TWITE_I8 && type != TWITE_U8));
+}
 
 twite_status tw_choose_values(const twite_picture *p, const tw_picture_tensor *tensor,
                               tw_values *values, twite_error *error) {
-  const twite_tensor_metadata *said = tensor->metadata;
   const bool is_plain = is_integer(tensor->type) && !tensor->scales[0];
-  const bool is_given = p->std[0] || p->std[1] || p->std[2];
-  // Plain integers cannot hold the real values that a model's numbers give.
-  const bool is_said = !is_given && !is_plain && said && suits_pictures(said->mean_count) &&
-                       suits_pictures(said->std_count);
+  const bool is_given = normalises(p);
   for (size_t c = 0; c < tensor->channels; c++) {
-    const float mean = is_said ? said->mean[c % said->mean_count] : p->mean[c];
-    const float std = is_given ? p->std[c] : is_said ? said->std[c % said->std_count] : 255;
-    if (!isfinite(mean) || !isfinite(std) || !std || (!is_given && p->mean[c]))
+    const float mean = p->mean[c], std = is_given ? p->std[c] : 255;
+    if (!isfinite(mean) || !isfinite(std) || !std || (!is_given && mean))
       return FAIL(TWITE_INVALID, "channel %zu needs a finite mean, and a std that is not 0", c);
     values->means[c] = mean;
     values->stds[c] = is_plain && !is_given ? 1 : std;
@@ -78,11 +77,7 @@ twite_status tw_choose_values(const twite_picture *p, const tw_picture_tensor *t
   }
   values->size = twite_type_bits(tensor->type) / 8;
   values->offset = tensor->type == TWITE_I8 ? 128 : 0;
-  if (tensor->type == TWITE_F32)
-    values->method = TW_DIVIDE;
-  else if (values->size == 1 && !is_given && !is_said) // Whatever the scale is.
-    values->method = TW_ADD_OFFSET;
-  else
-    tabulate(tensor, values);
+  values->method = tensor->type == TWITE_F32 ? TW_DIVIDE : TW_ADD_OFFSET;
+  if (TW_TAKES_FRAMES && tw_needs_table(p, tensor->type)) tabulate(tensor, values);
   return TWITE_OK;
 }

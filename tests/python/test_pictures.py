@@ -26,9 +26,12 @@ def rng(request):
     return np.random.default_rng(list(request.node.name.encode()))
 
 
-def echo(shape, dtype="uint8"):
+def echo(shape, dtype="uint8", **properties):
     g = OnnxGraph()
-    return twite.load(g.finish(g.Identity(g.input(shape, dtype))).SerializeToString(), threads=1)
+    model = g.finish(g.Identity(g.input(shape, dtype)))
+    for name, text in properties.items():
+        model.metadata_props.add(key=f"twite.input.0.{name}", value=text)
+    return twite.load(model.SerializeToString(), threads=1)
 
 
 def tflite_echo(kind, shape, normalisation=None, **quantisation):
@@ -296,6 +299,18 @@ def test_the_models_own_normalisation(rng):
     quantised = tflite_echo("int8", [4, 5, 3], ([128], [64]), scale=1 / 64, zero=3)
     assert_array_equal(quantised(Picture(x)), np.minimum(x - np.int16(125), 127))
     assert_array_equal(tflite_echo("uint8", [4, 5, 3], ([128], [64]))(Picture(x)), x)
+
+
+def test_a_converted_models_normalisation(rng):
+    x, _ = noise(rng, "rgb", (5, 4))
+    for _ in range(50):
+        mean, std = np.float32(rng.normal(size=[2, 3]) * 10.0 ** rng.integers(-12, 12, [2, 3]))
+        texts = {"mean": f"{mean[0]:.9g}", "std": ", ".join(f"{n:.9g}" for n in std)}
+        assert_array_equal(echo([4, 5, 3], "float32", **texts)(Picture(x)), (x - mean[0]) / std)
+    assert_array_equal(echo([4, 5, 3], "int16", mean="3", std="0.5")(Picture(x)), 2 * (x - 3.0))
+    for damaged in "", "x", "1,2", "1,2,3,4", "1,", "1 2", "1e99999999999", "9" * 999:
+        got = echo([4, 5, 3], "float32", mean=damaged, std="2")(Picture(x))
+        assert_array_equal(got, x / np.float32(255))
 
 
 def test_free_sides_become_the_crops(rng):

@@ -140,12 +140,13 @@ def test_the_demo_learns_digits_and_litert_agrees():
 def test_the_table_ends_with_a_line_that_runs_the_tuned_model(data):
     before = snapshot()
     flags = ["--mean", "0.5,0.4,0.3", "--std", "0.224", "--bgr", "--learning-rate", 0.02]
+    flags += ["--fit", "centre-crop"]
     done = twite(*arguments(*flags, "--batch-size", 4, out="it's tuned.tflite"))
     assert done.returncode == 0 and "\r" not in done.stderr and "\033" not in done.stderr
     rows = [line.split() for line in done.stdout.splitlines() if line[:5].strip().isdigit()]
     assert [int(row[0]) for row in rows] == list(range(11)) and rows[-1][4] == "100.0%"
     line = done.stdout.splitlines()[-1]
-    assert "--mean 127.5,102,76.5 --std 57.12" in line and "--bgr" in line
+    assert "--mean 127.5,102,76.5 --std 57.12" in line and "--fit centre-crop --bgr" in line
     assert best_label(line) == "blue"
     assert best_label(line.replace("data/blue", "data/red")) == "red"
     new = {str(path) for path in snapshot().keys() - before.keys()}

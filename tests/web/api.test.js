@@ -109,6 +109,14 @@ test("a picture is laid out and normalised", async () => {
   );
 });
 
+test("a picture is averaged, and takes the model's own normalisation", async () => {
+  const session = await start("normalised.onnx");
+  const data = Uint8ClampedArray.of(10, 20, 30, 255, 50, 60, 70, 0);
+  session.setPicture(0, { data, width: 2, height: 1 });
+  session.run();
+  assert.deepEqual(session.getFloats("y"), floats(40, 15, 10));
+});
+
 test("external data comes from the options", async () => {
   const session = await start("external.onnx", {
     externalData: { "weights.bin": read("weights.bin") },

@@ -95,7 +95,7 @@ PyObject *prepare_picture(PyObject *module, PyObject *arguments) {
   if (!array) return NULL;
   tensor.data = PyArray_DATA((PyArrayObject *)array);
   const twite_model *model = weights_model(weights_of(capsule), port.model);
-  tensor.metadata = twite_model_input_metadata(model, (size_t)signature, port.index);
+  tw_default_normalisation(model, (size_t)signature, port.index, &picture);
   tensor.isa = twite_model_isa(model);
   PyThreadState *thread = PyEval_SaveThread();
   const twite_status status = tw_prepare_picture(&picture, &tensor, &error);

@@ -63,12 +63,17 @@ static void copy_view(const tw_picture_job *job) {
   }
 }
 
+// A length that ends in a half is rounded up, whatever the last bit of the system's sine was.
+static int pixels_along(tw_point step, int count) {
+  return most(count, (int)(hypot(step.x, step.y) * count + 0.500001));
+}
+
 // To be averaged, a slanted view is first sampled as finely as the picture has pixels.
 static void run_slanted(const tw_picture_job *job) {
   const tw_view *view = &job->view;
   const tw_point right = view->map.right, down = view->map.down;
-  const int width = most(view->width, (int)lround(hypot(right.x, right.y) * view->width));
-  const int height = most(view->height, (int)lround(hypot(down.x, down.y) * view->height));
+  const int width = pixels_along(right, view->width);
+  const int height = pixels_along(down, view->height);
   if (!job->averages || (width == view->width && height == view->height)) {
     sample_view(job);
     return;

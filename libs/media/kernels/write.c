@@ -94,7 +94,7 @@ void TW_ISA(write)(const tw_picture_job *job, int x, int y, int count, const uin
   const bool is_joined = tensor->channels == 3 && !tensor->planar;
   const size_t step = is_joined ? 3 * values->size : values->size;
   uint8_t *to = (uint8_t *)tensor->data + ((size_t)y * tensor->width + (size_t)x) * step;
-  const bool writes_joined = is_joined && values->method != TW_LOOK_UP;
+  const bool writes_joined = is_joined && (!TW_TAKES_FRAMES || values->method != TW_LOOK_UP);
   uint8_t planes[3][RUN], line[3 * RUN + 4];
   if (TW_TAKES_FRAMES && layout.pixel > 1) {
     if (writes_joined && layout.pixel == 3 && job->order[0] == 0) {
@@ -129,7 +129,7 @@ void TW_ISA(write)(const tw_picture_job *job, int x, int y, int count, const uin
   for (size_t c = 0; c < tensor->channels; c++, to += channel) {
     if (values->method == TW_DIVIDE)
       divide(from[c], count, values->means[c], values->stds[c], (float *)to);
-    else if (values->method == TW_ADD_OFFSET)
+    else if (!TW_TAKES_FRAMES || values->method == TW_ADD_OFFSET)
       add_offset(from[c], count, values->offset, to);
     else
       look_up(from[c], count, values, c, step, to);
