@@ -11,6 +11,7 @@
 #   make coverage     the share of the lines of src/ that the tests run
 #   make test-models  published models against ONNX Runtime; downloads them, and PyTorch
 #   make test-language language models and Whisper against their own runtimes; downloads them
+#   make test-training, bench-training   whole networks beside PyTorch and onert; downloads them
 #   make test-clients programs and packages written for ONNX Runtime, on Twite; downloads them
 #   make test-install programs outside the tree against an installed Twite; its ABI
 #   make wheel        a self-contained Python wheel, in build/wheel; make test-wheel installs it
@@ -67,6 +68,7 @@ compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) &&
 .PHONY: test-differential coverage bench-operators bench-packaged bench-language test-language
 .PHONY: test-onnxruntime-program test-onnxruntime-address test-clients bench-clients bench-arm
 .PHONY: bench-frames frame-timers
+.PHONY: test-training bench-training
 .NOTPARALLEL:
 
 all:
@@ -261,6 +263,12 @@ test-language: test-tools
 	@$(call compile,$(BUILD),$(WITH_PYTHON))
 	@scripts/need-python build/venv-exports requirements/exports.txt
 	TWITE_BUILD=$(BUILD) build/venv-exports/bin/python -m pytest -rsP tests/language $(ARGS)
+
+test-training bench-training: test-tools
+	@$(call compile,$(BUILD),$(WITH_PYTHON))
+	@scripts/need-python build/venv-exports requirements/training.txt
+	TWITE_BUILD=$(BUILD) PYTHONPATH=$(BUILD)/python build/venv-exports/bin/python -m \
+	  $(if $(filter test-%,$@),pytest -rP tests/training,bench.training) $(ARGS)
 
 wheel:
 	@$(NEED) $(BUILD_PACKAGES) python3-dev

@@ -1,0 +1,1 @@
+"""A step of training beside PyTorch and onert."""
