@@ -23,7 +23,6 @@ option(TWITE_CLI "Build the twite command, which needs the Makefile's BUILD_PACK
 option(TWITE_MEDIA "Build pictures and labels for apps, which needs libzip" ${TWITE_CLI})
 option(TWITE_PACKAGE "Build nnpackage support, which needs cJSON and libzip" ${TWITE_CLI})
 option(TWITE_GENERATE "Build generation with language models, which needs cJSON" ${TWITE_CLI})
-option(TWITE_TRAIN "Build libtwite_train, which fine-tunes models" ${is_top})
 option(TWITE_DELEGATES "Build the delegate plug-ins" ${TWITE_CLI})
 option(TWITE_PLUGIN "Build libtwite_plugin, which finds and loads plug-ins" ${is_top})
 option(TWITE_THREADS "Start threads; without them all work is done on the caller's" ON)
@@ -38,6 +37,8 @@ cmake_dependent_option(TWITE_TFLITE_API "Build libtwite_tflite, TensorFlow Lite'
                        TWITE_TFLITE OFF)
 cmake_dependent_option(TWITE_ONNXRUNTIME_API "Build libonnxruntime, ONNX Runtime's C API" ${is_top}
                        "TWITE_ONNX;TWITE_FILES;TWITE_THREADS" OFF)
+cmake_dependent_option(TWITE_TRAIN "Build libtwite_train, which fine-tunes models" ${is_top}
+                       "TWITE_FILES;NOT WASI" OFF)
 option(TWITE_INSTALL "Add the rules that install Twite" ${is_top})
 option(TWITE_PYTHON "Build the Python package, which needs Python's headers and NumPy" OFF)
 option(TWITE_JAVA "Build libtwite_jni, the native half of the Java API, which needs jni.h" OFF)

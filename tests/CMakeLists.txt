@@ -6,6 +6,10 @@ if(NOT TARGET twite_media)
   list(FILTER programs EXCLUDE REGEX test_picture)
 endif()
 
+if(NOT TARGET twite_train)
+  list(FILTER programs EXCLUDE REGEX test_training)
+endif()
+
 # Two tests are about Linux and glibc. WebAssembly has no threads and no files.
 if(NOT linux IN_LIST twite_os_folders OR NOT TWITE_CMOCKA)
   list(FILTER programs EXCLUDE REGEX "test_(quota|realtime)")
@@ -58,6 +62,11 @@ elseif(WASI)
 endif()
 if(TARGET test_picture_kernels)
   twite_add_picture_kernels(test_picture_kernels plain)
+endif()
+
+if(TARGET test_training)
+  target_link_libraries(test_training PRIVATE twite_train)
+  target_include_directories(test_training PRIVATE ../libs)
 endif()
 
 # This test compares the manual with every operator's row.

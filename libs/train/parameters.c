@@ -87,6 +87,31 @@ static void join(candidate *c, const tw_tensor *tensor, const tr_use *use, const
                   (tensor->type == TWITE_F32 || (reader && reader->op == &tw_op_cast));
 }
 
+static int place_against_candidate(const void *place, const void *other) {
+  return compare_numbers((uintptr_t)place, (uintptr_t)((const candidate *)other)->first->in_file);
+}
+
+// A branch or a loop would go on with the old values, and the saved file would not. And converters
+// store equal bytes once, so a bias of zeros may also be some operator's axis.
+static void drop_those_with_other_uses(choice *c, const tr_source *source) {
+  const tw_module *module = c->graph->module;
+  for (size_t g = 0; g < module->graph_count; g++)
+    for (size_t t = 0; t < module->graphs[g]->tensor_count; t++) {
+      const tw_tensor *tensor = module->graphs[g]->tensors[t];
+      const bool is_called = module->graphs[g] != c->graph && tensor->uses;
+      if (!tensor->in_file || !tw_elements(tensor) ||
+          (is_stored_floats(tensor, source) && !is_called))
+        continue;
+      candidate *found =
+          bsearch(tensor->in_file, c->list, c->count, sizeof *c->list, place_against_candidate);
+      if (found) found->is_usable = false;
+    }
+  size_t kept = 0;
+  for (size_t i = 0; i < c->count; i++)
+    if (c->list[i].uses && c->list[i].is_usable) c->list[kept++] = c->list[i];
+  c->count = kept;
+}
+
 static twite_status find_candidates(choice *c, const tr_source *source, tw_region *scratch,
                                     twite_error *error) {
   const tw_graph *graph = c->graph;
@@ -107,17 +132,18 @@ static twite_status find_candidates(choice *c, const tr_source *source, tw_regio
     candidate found = {.first = stored[i], .is_usable = true};
     for (; i < count && stored[i]->in_file == found.first->in_file; i++)
       join(&found, stored[i], &uses[stored[i]->id], c->readers[stored[i]->id]);
-    if (found.uses && found.is_usable) c->list[c->count++] = found;
+    c->list[c->count++] = found;
   }
+  drop_those_with_other_uses(c, source);
   qsort(c->list, c->count, sizeof *c->list, candidates_by_layer);
   return TWITE_OK;
 }
 
 // A mask has infinities, or numbers that stand for them.
 static bool looks_learnt(const tw_tensor *tensor) {
-  enum { HUGE = 10000 };
+  enum { TOO_LARGE = 10000 };
   for (size_t i = 0, count = tw_elements(tensor); i < count; i++)
-    if (!(fabs(tw_float_at(tensor, i)) < HUGE)) return false;
+    if (!(fabs(tw_float_at(tensor, i)) < TOO_LARGE)) return false;
   return tw_elements(tensor) > 1;
 }
 
@@ -171,20 +197,27 @@ static void choose_order(const candidate *c, const tw_node *reader, tr_parameter
   p->columns = tw_count_after(shape, 1);
 }
 
+// A piece at a time, so that a large table is never in memory twice.
 static twite_status load_values(tr_parameter *p, const tr_source *source, tw_region *region,
                                 twite_error *error) {
+  enum { PIECE = 1 << 18 };
   p->values = tw_region_block(region, tw_size_mul(p->count, sizeof(float)));
   if (!p->values) return tw_no_memory(error);
-  tw_tensor stored = p->shown;
-  stored.data = (void *)stored.in_file;
-  stored.timing = TW_CONSTANT;
-  if (stored.file_type != TWITE_F32) {
-    stored.stored = stored.file_type;
-    TW_TRY(tw_tensor_settle(&stored, region->heap, error));
+  const size_t size = tw_type_size(p->shown.file_type),
+               most = tw_round_up(PIECE, p->rows * p->columns);
+  for (size_t first = 0; first < p->count; first += most) {
+    const size_t count = tw_min(most, p->count - first);
+    const void *from = (const char *)p->shown.in_file + first * size;
+    tw_tensor piece = {.type = TWITE_F32,
+                       .shape = {1, {(int64_t)count}},
+                       .data = (void *)from,
+                       .timing = TW_CONSTANT,
+                       .stored = p->shown.file_type};
+    if (piece.stored != TWITE_F32) TW_TRY(tw_tensor_settle(&piece, region->heap, error));
+    transpose_each(piece.data, count, p->rows, p->columns, p->values + first);
+    tw_buffer_free(&piece.owned, region->heap);
+    tr_source_drop_pages(source, from, count * size);
   }
-  tr_from_file_order(p, stored.data, p->values);
-  tw_buffer_free(&stored.owned, region->heap);
-  tr_source_drop_pages(source, stored.in_file, p->count * tw_type_size(stored.file_type));
   return TWITE_OK;
 }
 
@@ -242,7 +275,9 @@ twite_status tr_choose_parameters(const tw_graph *graph, const tr_source *source
 // ---- Feeding
 
 static const tr_parameter *parameter_of(const tr_parameters *all, const tw_tensor *tensor) {
-  if (!tensor || !tw_is_constant(tensor) || !tensor->in_file || !tensor->uses) return NULL;
+  if (!tensor || !tw_is_constant(tensor) || !tensor->in_file || !tensor->uses ||
+      !tw_elements(tensor))
+    return NULL;
   const tr_parameter key = {.shown.in_file = tensor->in_file}, *wanted = &key;
   tr_parameter *const *found = bsearch((const void *)&wanted, (const void *)all->by_place,
                                        all->count, sizeof(tr_parameter *), parameters_by_place);

@@ -110,26 +110,43 @@ static twite_status fix_shapes(const building *b, tw_graph *graph, const tw_node
   return TWITE_OK;
 }
 
-static twite_status start_session(const building *b) {
-  static const tw_kernel *const kernels[] = {&tr_kernel_filter_gradient, &tr_kernel_windows,
-                                             &tr_kernel_slope,           &tr_kernel_depthwise,
-                                             &tr_kernel_winograd,        NULL};
-  const twite_trainer *t = b->trainer;
+// A new session clears its inputs, so those that are to be bound are declared empty until then.
+static twite_status bind_parameters(const building *b, const twite_session_options *options) {
+  const tr_parameters *all = &b->trainer->parameters;
   tr_program *p = b->program;
-  p->model->own_kernels = kernels;
-  p->model->packing_threads = tw_pool_size(t->pool);
-  TW_TRY(tr_model_build(p->model, b->error));
+  const size_t first = b->batch->input_count;
+  tw_tensor *const *inputs = tr_main_graph(p->model)->inputs + first;
+  for (size_t i = 0; i < all->count; i++) {
+    inputs[i]->shape.dims[0] = 0;
+    inputs[i]->free_dims = 1;
+  }
+  TW_TRY(twite_session_create(p->model, options, &p->session, b->error));
+  for (size_t i = 0; i < all->count; i++) {
+    const tw_tensor *like = twite_model_input(p->model, 0, first + i);
+    TW_TRY(twite_session_bind_input(p->session, first + i, like->shape.dims,
+                                    (size_t)like->shape.rank, all->list[i].values, tw_bytes(like),
+                                    b->error));
+  }
+  return twite_session_prepare(p->session, b->error);
+}
+
+static twite_status start_session(const building *b) {
+  static const tw_kernel *const kernels[] = {&tr_kernel_filter_gradient,
+                                             &tr_kernel_windows,
+                                             &tr_kernel_slope,
+                                             &tr_kernel_cell,
+                                             &tr_kernel_depthwise,
+                                             &tr_kernel_winograd,
+                                             NULL};
+  const twite_trainer *t = b->trainer;
+  twite_model *model = b->program->model;
+  model->own_kernels = kernels;
+  model->packing_threads = tw_pool_size(t->pool);
+  TW_TRY(tr_model_build(model, b->error));
   tr_source_drop_pages(&t->source, NULL, 0);
   const twite_session_options options = {
       .size = sizeof options, .pool = t->pool, .seed = &t->options.seed};
-  TW_TRY(twite_session_create(p->model, &options, &p->session, b->error));
-  for (size_t i = 0; i < t->parameters.count; i++) {
-    const size_t input = b->batch->input_count + i;
-    const tw_tensor *like = twite_model_input(p->model, 0, input);
-    TW_TRY(twite_session_bind_input(p->session, input, like->shape.dims, (size_t)like->shape.rank,
-                                    t->parameters.list[i].values, tw_bytes(like), b->error));
-  }
-  return twite_session_prepare(p->session, b->error);
+  return bind_parameters(b, &options);
 }
 
 // Runs the graph as far as a node, to learn its shapes.
@@ -188,7 +205,7 @@ static twite_status build(building *b) {
   twite_trainer *t = b->trainer;
   tr_program *p = b->program;
   while (!p->session) {
-    TW_TRY(tr_model_read(&t->source, &t->cpu, t->output, &p->model, b->error));
+    TW_TRY(tr_model_read(&t->source, &t->cpu, t->output, p->shapes, &p->model, b->error));
     tw_graph *graph = tr_main_graph(p->model);
     TW_TRY(tr_feed_parameters(graph, &t->parameters, b->error));
     TW_TRY(tw_optimize(&p->model->module, b->error));

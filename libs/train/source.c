@@ -1,5 +1,7 @@
 #include "train/source.h"
 
+#include "train/graph/loops.h"
+
 #include "ops/verify.h"
 #include "passes/passes.h"
 
@@ -112,23 +114,21 @@ static twite_status lend_mappings(const tr_source *source, twite_model *model, t
   return tw_detach_descriptions(model, error);
 }
 
-static twite_status keep_one_output(tw_module *module, size_t output, twite_error *error) {
+static twite_status keep_one_output(tw_module *module, size_t output, const tw_shape *shapes,
+                                    twite_error *error) {
   tw_graph *graph = module->signatures[0].graph;
-  for (size_t s = 1; s < module->signature_count; s++) {
-    tw_graph *other = module->signatures[s].graph;
-    if (other != graph) other->node_count = other->output_count = 0;
-  }
   module->signature_count = 1;
   graph->outputs[0] = graph->outputs[output];
   graph->output_count = 1;
+  TW_TRY(tr_unroll_loops(graph, shapes, error));
   tw_graph_link(graph);
   TW_TRY(tw_remove_dead_nodes(graph, error));
   tw_graph_link(graph);
-  return TWITE_OK;
+  return tr_empty_other_graphs(graph, error);
 }
 
 twite_status tr_model_read(tr_source *source, const tw_cpu *cpu, size_t output,
-                           twite_model **result, twite_error *error) {
+                           const tw_shape *shapes, twite_model **result, twite_error *error) {
   *result = NULL;
   TW_TRY(tr_source_check(source, error));
   twite_model *model = *result =
@@ -146,7 +146,7 @@ twite_status tr_model_read(tr_source *source, const tw_cpu *cpu, size_t output,
   model->module.keeps_weights = false;
   TW_TRY(lend_mappings(source, model, error));
   TW_TRY(tw_verify(&model->module, error));
-  return keep_one_output(&model->module, output, error);
+  return keep_one_output(&model->module, output, shapes, error);
 }
 
 twite_status tr_model_build(twite_model *model, twite_error *error) {

@@ -63,7 +63,7 @@ static twite_status describe(twite_trainer *t, twite_error *error) {
 
 static twite_status find_parameters(twite_trainer *t, twite_error *error) {
   twite_model *model;
-  twite_status status = tr_model_read(&t->source, &t->cpu, t->output, &model, error);
+  twite_status status = tr_model_read(&t->source, &t->cpu, t->output, NULL, &model, error);
   if (!status)
     status = tr_choose_parameters(tr_main_graph(model), &t->source, &t->options, &t->region,
                                   &t->parameters, error);

@@ -175,9 +175,8 @@ static void measure_texts(reference *list, size_t count) {
   }
 }
 
-// The file's pages go back as the copy grows, so that a large table is never in memory twice. Those
-// of a small part may hold weights that are still to be packed.
-static void move(twite_model *model, unsigned char *to, const unsigned char *from, size_t size) {
+// The pages of a small part may hold weights that are still to be packed.
+void tw_model_move(twite_model *model, unsigned char *to, const unsigned char *from, size_t size) {
   enum { PIECE = 1 << 20, SMALL = 32 << 10 };
   for (size_t done = 0, piece; done < size; done += piece) {
     piece = tw_min(size - done, PIECE - (uintptr_t)(from + done) % PIECE);
@@ -209,7 +208,7 @@ static size_t relocate(twite_model *model, const reference *list, size_t count,
       const unsigned char *moved = block + used + (list[i].start - start);
       memcpy(list[i].pointer, (const void *)&moved, sizeof moved);
     }
-    if (block && !is_filled) move(model, block + used, start, size);
+    if (block && !is_filled) tw_model_move(model, block + used, start, size);
     used += size;
   }
   return used;

@@ -62,6 +62,10 @@ static void describe_variable(tw_module *module, const tw_node *node) {
 static twite_status settle(twite_model *model, tw_tensor *tensor, twite_error *error) {
   const void *before = tensor->data;
   const size_t size = tw_stored_bytes(tensor);
+  if (tw_is_constant(tensor) && !tensor->stored && (uintptr_t)before % tw_type_size(tensor->type)) {
+    TW_TRY(tw_tensor_own(tensor, &model->heap, error));
+    tw_model_move(model, tensor->data, before, size);
+  }
   TW_TRY(tw_tensor_settle(tensor, &model->heap, error));
   if (tensor->data != before) tw_model_drop_pages(model, before, size);
   return TWITE_OK;

@@ -61,6 +61,10 @@ void tw_model_fetch_pages(const twite_model *model, const void *bytes, size_t si
 // Gives back the pages of a part of its files that has been packed or copied.
 void tw_model_drop_pages(twite_model *model, const void *bytes, size_t size);
 
+// Copies a part of its files, and gives back the pages as the copy grows, so that a large table is
+// never in memory twice.
+void tw_model_move(twite_model *model, unsigned char *to, const unsigned char *from, size_t size);
+
 // storage.c. Unless `in_place`, variables are copied whenever they are read and assigned.
 twite_status tw_choose_storage(tw_graph *graph, bool in_place, twite_error *error);
 

@@ -76,7 +76,8 @@ def halve_inside(source, target, _):
 
 
 def dynamic(source, target, _):
-    quantization.quantize_dynamic(source, target)
+    # ONNX Runtime's MatMulInteger saturates on x86 without VNNI, unless the weights have 7 bits.
+    quantization.quantize_dynamic(source, target, reduce_range=True)
 
 
 def static(source, target, network):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from harness import rng
+from onnx import helper
 
 from tests.differential.trial import instruction_sets
 from tests.onnx.nodes import MS, Fed, Net
@@ -150,6 +151,20 @@ def test_convolutions_of_real_networks(channels, groups, size, stride, side, isa
     ins, outs = channels
     x, w = real(2, ins, side, side), real(outs, ins // groups, size, size) / 4
     check_op("Conv", x, w, real(outs), group=groups, strides=[stride] * 2, auto_pad="SAME_UPPER")
+
+
+def test_activations_that_are_computed_again():
+    net = Net()
+    x = net.op("Conv", real(1, 4, 48, 48), real(8, 4, 1, 1))
+    x = net.op("Mul", x, net.op("Sigmoid", x))
+    x = net.op("Mul", x, net.op("Sigmoid", net.op("GlobalAveragePool", x)))
+    x = net.op("Gelu", net.op("Conv", x, real(8, 8, 3, 3) / 3, pads=[1] * 4))
+    check_net(net, net.op("MatMul", x, real(48, 5) / 3))
+
+
+@pytest.mark.parametrize("pads", [[1, 1, 1, 1], [0, 2, 1, 0]])
+def test_a_filter_that_is_larger_than_its_images(pads):
+    check_op("Conv", real(1, 24, 4, 5), real(20, 24, 3, 3) / 4, pads=pads)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -314,3 +329,27 @@ def test_recurrent_layers(kind, gates, attributes, direction, output):
     net = Net()
     net.op(kind, *operands, outputs=2, hidden_size=size, direction=direction, **attributes)
     check_net(net, net.nodes[-1].output[output])
+
+
+def test_a_loop_of_a_constant_count():
+    net = Net()
+    w, first = net.value(real(4, 4)), net.value(real(2, 4))
+    ends = [
+        helper.make_tensor_value_info(*end)
+        for end in (("i", 7, []), ("on", 9, []), ("h", 1, [2, 4]))
+    ]
+    results = [helper.make_tensor_value_info(name, 1, [2, 4]) for name in ("next", "seen")]
+    nodes = [
+        ("MatMul", ["h", w], ["sums"]),
+        ("Tanh", ["sums"], ["next"]),
+        ("Neg", ["next"], ["seen"]),
+    ]
+    body = helper.make_graph(
+        [helper.make_node(*node) for node in nodes], "body", ends, [ends[1], *results]
+    )
+    net.op("Loop", np.int64(3), np.bool_(True), first, outputs=2, body=body)
+    check_net(net, net.nodes[-1].output[1])
+
+
+def test_a_move_of_more_elements_than_are_traced_while_building():
+    check_op("Pad", real(1, 2, 3000), ints(0, 0, 5, 0, 0, 7), mode="reflect")

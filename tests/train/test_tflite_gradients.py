@@ -20,7 +20,8 @@ pytestmark = pytest.mark.in_process
 
 
 def check_model(m, x):
-    used = [m.raw.tensors[i] for op in m.raw.operators for i in op.inputs if i >= 0]
+    graphs = m.file.subgraphs
+    used = [g.tensors[i] for g in graphs for op in g.operators for i in op.inputs if i >= 0]
     buffers = {t.name: m.file.buffers[t.buffer] for t in used if t.buffer and t.type == 0}
 
     def run(changed):
@@ -103,3 +104,44 @@ def test_lstm(features, time_major):
     options = {"time_major": time_major, "fused_activation_function": "TANH"}
     m.output(m.op("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, **options))
     check_model(m, real(*x.shape))
+
+
+def length(graph, x):
+    return graph.op("GATHER", [graph.op("SHAPE", [x], "int32", out_type=2), 0], "int32")
+
+
+@pytest.mark.parametrize("measures", [False, True])
+def test_a_loop_as_keras_writes_it(measures):
+    steps, size, m = 4, 3, Model()
+    test, body = m.subgraph(), m.subgraph()
+    tested, (turn, state, results, sequence) = (
+        [g.input("int32", []), *(g.input("float32", [rows, size]) for rows in (1, steps, steps))]
+        for g in (test, body)
+    )
+    test.output(
+        test.op("LESS", [tested[0], length(test, tested[3]) if measures else steps], "bool")
+    )
+    sums = body.op("FULLY_CONNECTED", [state, body.const(real(size, size), name="recurrent"), None])
+    state = body.op("TANH", [body.op("ADD", [sums, body.op("GATHER", [sequence, turn])])])
+    corner = body.op("PACK", [turn, 0], values_count=2)
+    results = body.op("DYNAMIC_UPDATE_SLICE", [results, state, corner])
+    body.output(body.op("ADD", [turn, 1]), state, results, sequence)
+    x = real(steps, size)
+    first = [0, real(1, size), np.zeros_like(x), learnt_image(m, x)]
+    graphs = {"cond_subgraph_index": test.index, "body_subgraph_index": body.index}
+    m.output(m.op("WHILE", first, ["int32", *["float32"] * 3], **graphs)[2])
+    check_model(m, x)
+    assert "recurrent" in Trainer(bytes(m)).weights
+
+
+def test_a_bias_whose_bytes_are_also_an_axis_is_left_alone():
+    m, x = Model(), real(1, 3)
+    bias, axis = m.const(np.zeros(1, np.float32), name="bias"), m.const(np.int32([0]), name="axis")
+    y = m.op("FULLY_CONNECTED", [m.feed(x), m.const(real(1, 3), name="weights"), bias])
+    m.output(m.op("REVERSE_V2", [y, axis]))
+    assert list(Trainer(bytes(m), "mse").weights) == ["weights", "bias"]
+    named = {tensor.name: tensor for tensor in m.file.subgraphs[0].tensors}
+    named["axis"].buffer = named["bias"].buffer
+    trainer = Trainer(bytes(m), "mse")
+    assert list(trainer.weights) == ["weights"]
+    assert trainer.step(x, real(1, 1)) > 0

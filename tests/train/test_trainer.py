@@ -149,6 +149,20 @@ def test_an_embedding_learns_as_a_dense_table_would(optimizer, options):
     close(weights_of(trainer)[0], weights[0])
 
 
+def test_no_update_reaches_a_gradient_of_the_same_step():
+    """Each parameter is the data of another's product, and one is used twice."""
+    net = Net()
+    a, b, c = (net.value(real(FEATURES, FEATURES)) for _ in range(3))
+    x = net.op("MatMul", Fed(real(1, FEATURES)), net.op("MatMul", net.op("MatMul", a, b), c))
+    net.op("MatMul", x, net.op("MatMul", net.op("Transpose", c), b))
+    at_once, held = (Trainer(net.model().SerializeToString(), learning_rate=0.5) for _ in range(2))
+    x, y = examples(3)
+    at_once.step(x, y)
+    held.accumulate(x, y)
+    held.apply()
+    assert_equal_weights(weights_of(at_once), weights_of(held))
+
+
 def test_reading_and_setting_weights_and_gradients():
     net, filter_ = Net(), real(4, 3, 2, 2)
     net.op("Flatten", net.op("Conv", Fed(real(1, 3, 2, 2)), filter_))

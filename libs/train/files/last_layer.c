@@ -39,8 +39,10 @@ static twite_status measure(const tw_tensor *output, twite_loss loss, tr_layer *
     depth = tw_matmul_weights(product).depth;
   }
   const int64_t batch = output->shape.rank > 1 ? output->shape.dims[0] : 1;
-  if (tw_elements(output) != (size_t)batch * classes || !depth ||
-      (!layer->pools && tw_elements(product->in[TW_DATA]) != (size_t)batch * depth))
+  const tw_tensor *data = product->in[TW_DATA];
+  const bool has_a_row_each =
+      tw_elements(data) == (size_t)batch * depth || (data->shape.rank == 2 && data->free_dims & 2);
+  if (tw_elements(output) != (size_t)batch * classes || !depth || !(layer->pools || has_a_row_each))
     return tw_fail(error, TWITE_UNSUPPORTED,
                    "its output, %s, is not one score of its last layer for each example and class",
                    tw_shape_text(&output->shape).text);
@@ -76,7 +78,7 @@ static twite_status describe(twite_trainer *t, tr_layer *layer, twite_error *err
                       .classes = (int32_t)tw_min(t->options.classes, INT32_MAX),
                       .has_free_batch = input && input->free_dims & 1};
   twite_model *model;
-  twite_status status = tr_model_read(&t->source, &t->cpu, t->output, &model, error);
+  twite_status status = tr_model_read(&t->source, &t->cpu, t->output, NULL, &model, error);
   if (!status) status = tw_optimize(&model->module, error);
   if (!status) status = measure(tr_main_graph(model)->outputs[0], t->options.loss, layer, error);
   tr_model_free(model);

@@ -2,7 +2,6 @@
 #include "train/files/last_layer.h"
 #include "train/files/prefix.h"
 
-#include "formats/ms/mapping.h"
 #include "formats/ms/slots.h"
 
 // The schema's primitives, kinds of tensor, types, and other values.
@@ -15,7 +14,16 @@ enum {
   REDUCE = 118,
   SOFTMAX = 138
 };
-enum { CONSTANT = 0, COMPUTED = 2, INT32 = 34, FLOAT32 = 43, CHANNELS_LAST = 1, SIGMOID = 2 };
+enum {
+  CONSTANT = 0,
+  COMPUTED = 2,
+  INT8 = 32,
+  INT32 = 34,
+  UINT8 = 37,
+  FLOAT32 = 43,
+  CHANNELS_LAST = 1,
+  SIGMOID = 2
+};
 enum { MOST_ADDED = 8 };
 
 typedef struct writer {
@@ -62,7 +70,7 @@ static void add_layer(writer *w, tw_fb_vector tensors, const tr_cut *cut) {
   const tr_layer *l = w->layer;
   int32_t x = cut->features;
   const int32_t type = tw_fb_i32(tw_fb_table_at(tensors, (size_t)x), TENSOR_TYPE, 0);
-  if (tw_type_in(tw_ms_type(type), TW_QUANTIZABLE)) {
+  if (type == INT8 || type == UINT8) {
     const tr_at types = TR_TABLE(p, TR_NUMBER(8, type), TR_NUMBER(8, FLOAT32));
     x = add_node(w, TR_NEW("features"), QUANT_CAST, types, TR_INTS(p, x), -1);
   }

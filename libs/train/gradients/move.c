@@ -27,12 +27,12 @@ static void trace_back(tw_builder *op, const tw_node *node, size_t input, tw_ten
                          &x->shape);
   tw_tensor *sources = tw_build_apply(
       op, TWITE_I64, (tw_node){node->op, node->attrs, .in = in, .in_count = node->in_count});
-  const tw_shape flat = {1, {(int64_t)tw_elements(dy)}};
-  tw_tensor *sums =
-      TW_DO_WITH(op, segment, &(tw_scatter_attrs){TW_COMBINE_SUM}, tr_reshape(op, dy, &flat),
-                 tw_build_by(op, &tw_op_sub, tr_reshape(op, sources, &flat), 1),
-                 tw_build_scalar(op, TWITE_I64, (double)count));
-  tr_give(op, x, tr_reshape(op, sums, &x->shape));
+  const int64_t results = (int64_t)tw_elements(dy);
+  tw_tensor *sums = TW_DO_WITH(
+      op, scatter_nd, &(tw_scatter_attrs){TW_COMBINE_SUM}, tr_zeros(op, TR_SHAPE(count + 1)),
+      tr_reshape(op, sources, TR_SHAPE(results, 1)), tr_reshape(op, dy, TR_SHAPE(results)));
+  tr_give(op, x,
+          tr_reshape(op, tr_place(op, sums, TR_SHAPE(count), (int64_t[]){-1}, NULL), &x->shape));
 }
 
 void tr_selection_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
@@ -88,6 +88,20 @@ static void slice_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
   dy = tr_reshape(op, dy, &taken);
   if (backwards) dy = APPLY(reverse, dy, tr_axes(op, backwards));
   tr_give(op, x, tr_place(op, dy, &x->shape, starts, steps));
+}
+
+static void update_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
+  const tw_shape *block = &node->in[1]->shape;
+  if (!tw_is_constant(node->in[2])) {
+    tr_selection_rule(op, node, dy);
+    return;
+  }
+  int64_t starts[TWITE_MAX_RANK];
+  for (int axis = 0; axis < block->rank; axis++)
+    starts[axis] = -tw_clamp(tw_int_at(node->in[2], (size_t)axis), 0,
+                             dy->shape.dims[axis] - block->dims[axis]);
+  GIVE(node->in[1], tr_place(op, dy, block, starts, NULL));
+  GIVE(node->in[0], APPLY(update_slice, dy, tr_zeros(op, block), node->in[2]));
 }
 
 static void pad_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
@@ -190,6 +204,7 @@ const tr_gradient_rule tr_move_rules[] = {
     {&tw_op_space_to_depth, reversible_rule},
     {&tw_op_depth_to_space, reversible_rule},
     {&tw_op_slice, slice_rule},
+    {&tw_op_update_slice, update_rule},
     {&tw_op_pad, pad_rule},
     {&tw_op_concat, concat_rule},
     {&tw_op_split, split_rule},

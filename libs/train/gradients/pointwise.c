@@ -70,7 +70,7 @@ static tw_tensor *through_fake_quant(tw_builder *op, const tw_node *node, tw_ten
   X(floor_mod, dy, APPLY(neg, MUL(dy, APPLY(floor_div, a, b)))) \
   X(maximum, SHARE_OF(a), SHARE_OF(b)) \
   X(minimum, SHARE_OF(a), SHARE_OF(b)) \
-  X(mul, MUL(dy, b), MUL(dy, a)) \
+  X(mul, MUL(dy, tr_recall(op, b)), MUL(dy, tr_recall(op, a))) \
   X(pow, SELECT(APPLY(equal, b, ZERO), ZERO, MUL(MUL(dy, b), APPLY(pow, a, SUB(b, ONE)))), \
     SELECT(APPLY(equal, a, ZERO), ZERO, MUL(MUL(dy, y), APPLY(log, a)))) \
   X(prelu, SELECT(IS_POSITIVE(a), dy, MUL(dy, b)), MUL(dy, tr_clamp(op, a, -INFINITY, 0))) \
@@ -104,6 +104,17 @@ static void select_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
   GIVE(node->in[2], SELECT(condition, ZERO, dy));
 }
 
+static void cell_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
+  tw_tensor *of_memory = tr_gradient_of(op, node->out[1]);
+  const tw_shape *shape = &node->out[0]->shape;
+  tw_tensor *in[] = {node->in[0], node->in[1], dy ? dy : tr_zeros(op, shape),
+                     of_memory ? of_memory : tr_zeros(op, shape)};
+  tw_tensor *out[] = {tw_build_result(op, TWITE_F32, 2), tw_build_result(op, TWITE_F32, 2)};
+  tw_build_add(
+      op, (tw_node){&tr_op_cell_gradient, .in = in, .in_count = 4, .out = out, .out_count = 2});
+  for (size_t i = 0; i < 2; i++) GIVE(node->in[i], out[i]);
+}
+
 // For functions that are flat between their steps.
 static void flat_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
   (void)op, (void)node, (void)dy;
@@ -111,6 +122,6 @@ static void flat_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
 
 #define ROW(name, ...) {&tw_op_##name, name##_rule},
 const tr_gradient_rule tr_pointwise_rules[] = {
-    {&tw_op_select, select_rule}, {&tw_op_select_rows, select_rule}, {&tw_op_ceil, flat_rule},
-    {&tw_op_floor, flat_rule},    {&tw_op_floor_div, flat_rule},     {&tw_op_round, flat_rule},
-    {&tw_op_sign, flat_rule},     UNARY(ROW) BINARY(ROW){0}};
+    {&tr_op_cell, cell_rule},  {&tw_op_select, select_rule}, {&tw_op_select_rows, select_rule},
+    {&tw_op_ceil, flat_rule},  {&tw_op_floor, flat_rule},    {&tw_op_floor_div, flat_rule},
+    {&tw_op_round, flat_rule}, {&tw_op_sign, flat_rule},     UNARY(ROW) BINARY(ROW){0}};

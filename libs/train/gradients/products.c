@@ -27,15 +27,6 @@ tw_tensor *tr_outer_product(tw_builder *op, tw_tensor *a, tw_tensor *b) {
   return TR_WINDOWS(filter_gradient, &attrs, a, b);
 }
 
-// Whether it may be a parameter's own memory, which an update can change before it is read.
-static bool may_show_parameter(tw_builder *op, const tw_tensor *tensor) {
-  for (const tw_node *node; (node = tensor->producer); tensor = node->in[0])
-    if (!tr_wants(op, tensor) ||
-        (tw_has(node, TW_OP_POINTWISE | TW_OP_PRODUCT) && node->op != &tw_op_cast))
-      return false;
-  return tr_wants(op, tensor);
-}
-
 // The weights are one matrix, and the data is rows.
 static void rows_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
   tw_tensor *x = node->in[TW_DATA], *w = node->in[TW_WEIGHTS];
@@ -43,10 +34,9 @@ static void rows_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
   const int64_t depth = w->shape.dims[is_turned], columns = w->shape.dims[!is_turned];
   const int64_t rows = (int64_t)tw_elements(dy) / columns;
   if (tr_wants(op, w)) {
-    tw_tensor *sides[] = {tr_reshape(op, x, TR_SHAPE(rows, depth)),
+    tw_tensor *sides[] = {tr_reshape(op, tr_recall(op, x), TR_SHAPE(rows, depth)),
                           tr_reshape(op, dy, TR_SHAPE(rows, columns))};
-    tr_give_product(op, w, sides[is_turned], sides[!is_turned]);
-    if (w->uses == 1 || may_show_parameter(op, x)) (void)tr_gradient_of(op, w);
+    tr_owe_product(op, w, sides[is_turned], sides[!is_turned]);
   }
   if (!tr_wants(op, x)) return;
   // Each step of a recurrent layer would transpose its weights again.
@@ -148,34 +138,44 @@ static tw_shape kernel_axes(const convolution *c) {
   return places;
 }
 
-static tw_tensor *filter_gradient(tw_builder *op, const convolution *c, tw_tensor *narrow,
-                                  tw_tensor *wide) {
-  const tw_shape places = kernel_axes(c);
-  tr_window_attrs attrs = c->windows;
+static void filter_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
+  convolution c;
+  describe(op, node, &c);
+  tw_tensor *x = tr_recall(op, node->in[TW_DATA]);
+  tw_tensor *narrow = node->op == &tw_op_conv ? dy : x, *wide = node->op == &tw_op_conv ? x : dy;
+  const tw_shape places = kernel_axes(&c);
+  tr_window_attrs attrs = c.windows;
   attrs.out.rank = places.rank;
   for (int axis = 0; axis < places.rank; axis++)
-    attrs.out.dims[places.dims[axis]] = c->filter->shape.dims[axis];
-  return tr_transpose(op,
-                      c->is_depthwise ? TR_WINDOWS(depthwise_gradient, &attrs, narrow, wide)
-                                      : TR_WINDOWS(filter_gradient, &attrs, narrow, wide),
-                      places.dims);
+    attrs.out.dims[places.dims[axis]] = c.filter->shape.dims[axis];
+  tw_tensor *sums = c.is_depthwise ? TR_WINDOWS(depthwise_gradient, &attrs, narrow, wide)
+                                   : TR_WINDOWS(filter_gradient, &attrs, narrow, wide);
+  tr_give(op, node->in[TW_WEIGHTS], tr_transpose(op, sums, places.dims));
 }
 
-// With a stride of 1, the way back is a convolution by the mirrored filter.
+// With a stride of 1, the way back is a convolution by the mirrored filter. If a filter that
+// changes is larger than the images, those are mirrored instead.
 static tw_tensor *mirrored(tw_builder *op, const convolution *c, tw_tensor *narrow) {
   tw_conv_attrs attrs = c->attrs;
   if (!c->is_depthwise) attrs.filter = reversed(attrs.filter);
+  const bool turns_images =
+      !tw_is_constant(c->filter) && tw_elements(c->filter) > 3 * tw_elements(narrow);
+  int32_t *first = turns_images ? attrs.window.after : attrs.window.before;
+  int32_t *last = turns_images ? attrs.window.before : attrs.window.after;
   unsigned axes = 0;
   for (int axis = 0; axis < attrs.window.rank; axis++) {
     const tw_span *span = &c->spans[axis];
     const bool is_point = span->size == 1 && span->before == 0 && !tw_span_overhangs(span);
     attrs.window.stride[axis] = 1;
-    attrs.window.before[axis] = (int32_t)(reach_of(span) - span->before);
-    attrs.window.after[axis] = is_point ? 0 : (int32_t)(span->in - span->out + span->before);
-    axes |= (unsigned)(span->size > 1) << (attrs.filter.spatial + axis);
+    first[axis] = (int32_t)(reach_of(span) - span->before);
+    last[axis] = is_point ? 0 : (int32_t)(span->in - span->out + span->before);
+    axes |= (unsigned)(span->size > 1) << axis;
   }
-  return TW_DO_WITH(op, conv, &attrs, narrow,
-                    axes ? APPLY(reverse, c->filter, tr_axes(op, axes)) : c->filter);
+  if (!axes) return TW_DO_WITH(op, conv, &attrs, narrow, c->filter);
+  tw_tensor *list = tr_axes(op, axes << (turns_images ? 1 : attrs.filter.spatial));
+  if (!turns_images) return TW_DO_WITH(op, conv, &attrs, narrow, APPLY(reverse, c->filter, list));
+  return APPLY(reverse, TW_DO_WITH(op, conv, &attrs, APPLY(reverse, narrow, list), c->filter),
+               list);
 }
 
 static tw_tensor *widened(tw_builder *op, const convolution *c, tw_tensor *narrow,
@@ -210,10 +210,8 @@ static void conv_rule(tw_builder *op, const tw_node *node, tw_tensor *dy) {
   describe(op, node, &c);
   if (op->status || !tw_elements(dy)) return;
   give_bias(op, node, dy);
-  const bool is_transposed = node->op == &tw_op_conv_transpose;
-  GIVE(node->in[TW_WEIGHTS],
-       filter_gradient(op, &c, is_transposed ? x : dy, is_transposed ? dy : x));
-  if (!is_transposed)
+  if (tr_wants(op, node->in[TW_WEIGHTS])) tr_owe(op, node->in[TW_WEIGHTS], filter_rule, node, dy);
+  if (node->op == &tw_op_conv)
     GIVE(x, widened(op, &c, dy, &x->shape));
   else
     GIVE(x, tr_place(op, TW_DO_WITH(op, conv, &c.attrs, dy, c.filter), &x->shape, NULL, NULL));

@@ -22,8 +22,15 @@ tr_rule_fn tr_selection_rule;
 void tr_give(tw_builder *op, const tw_tensor *to, tw_tensor *gradient);
 // The same, but the gradient's expression is not even built unless the tensor wants it.
 #define GIVE(to, gradient) (tr_wants(op, to) ? tr_give(op, to, gradient) : (void)0)
-// Gives a matrix aᵀ × b. For one that many nodes read, all those become one long product.
-void tr_give_product(tw_builder *op, const tw_tensor *to, tw_tensor *a, tw_tensor *b);
+// A weight's gradient is large, so it is best computed just before it is used. These two put that
+// off. This gives a matrix aᵀ × b. For one that many nodes read, all those become one long product.
+void tr_owe_product(tw_builder *op, const tw_tensor *to, tw_tensor *a, tw_tensor *b);
+// This has `rule` give it later. It may read `dy`, and the node's data.
+void tr_owe(tw_builder *op, const tw_tensor *to, tr_rule_fn *rule, const tw_node *node,
+            tw_tensor *dy);
+// A forward tensor's values. If it is cheap to make from others that must be kept, it is made
+// again.
+tw_tensor *tr_recall(tw_builder *op, tw_tensor *tensor);
 // All that a tensor has been given, or null.
 tw_tensor *tr_gradient_of(tw_builder *op, const tw_tensor *tensor);
 // Fails the building: this node has no gradient.

@@ -1,6 +1,7 @@
 // Recurrent layers, unrolled. All steps' inputs meet their weights in one product, and each step
 // has one more for all its gates.
 #include "train/graph/tape.h"
+#include "train/kernels/operators.h"
 
 #include "ops/elementwise/convert.h"
 #include "ops/move/concat.h"
@@ -89,10 +90,22 @@ static tw_tensor *open_gate(tw_builder *op, const layer *l, size_t gate, tw_tens
   return activate(op, l, gate == TW_CELL_GATE ? TW_FOR_CANDIDATE : TW_FOR_GATES, sum);
 }
 
-static void lstm_step(tw_builder *op, layer *l, tw_tensor *inputs) {
+// Whether a Cell node can stand for all that follows a step's product, up to any projection.
+static bool is_ordinary(const layer *l) {
+  const tw_cell_attrs *a = l->attrs;
+  for (size_t slot = TW_CELL_PEEPHOLE; slot < TW_CELL_LENGTHS; slot++)
+    if (l->in[slot]) return false;
+  const bool has_usual_functions = a->has_functions
+                                       ? a->functions[TW_FOR_GATES].kind == TW_LOGISTIC &&
+                                             a->functions[TW_FOR_CANDIDATE].kind == TW_TANH &&
+                                             a->functions[TW_FOR_MEMORY].kind == TW_TANH
+                                       : a->activation == TW_TANH;
+  return has_usual_functions && l->gates == TW_GATES && a->sum_clip <= 0 && a->memory_clip <= 0;
+}
+
+static void open_gates(tw_builder *op, layer *l, tw_tensor *all) {
   tw_tensor *sums[TW_GATES];
-  tr_split(op, ADD(from_state(op, l, l->state), inputs), 1, false, NULL, sums + l->first_gate,
-           l->gates);
+  tr_split(op, all, 1, false, NULL, sums + l->first_gate, l->gates);
   tw_tensor *keep = open_gate(op, l, TW_FORGET_GATE, sums[TW_FORGET_GATE]);
   tw_tensor *admit =
       l->first_gate ? SUB(NUMBER(1), keep) : open_gate(op, l, TW_INPUT_GATE, sums[TW_INPUT_GATE]);
@@ -100,6 +113,17 @@ static void lstm_step(tw_builder *op, layer *l, tw_tensor *inputs) {
   l->memory = clip(op, ADD(MUL(l->memory, keep), MUL(candidate, admit)), l->attrs->memory_clip);
   tw_tensor *show = open_gate(op, l, TW_OUTPUT_GATE, sums[TW_OUTPUT_GATE]);
   l->state = MUL(activate(op, l, TW_FOR_MEMORY, l->memory), show);
+}
+
+static void lstm_step(tw_builder *op, layer *l, tw_tensor *inputs) {
+  tw_tensor *sums = ADD(from_state(op, l, l->state), inputs), *before = l->memory;
+  if (is_ordinary(l)) {
+    l->state = tw_build_result(op, TWITE_F32, 2);
+    l->memory = tw_build_result(op, TWITE_F32, 2);
+    tw_build_add(op, (tw_node){&tr_op_cell, TW_IN(sums, before), TW_OUT(l->state, l->memory)});
+  } else {
+    open_gates(op, l, sums);
+  }
   if (!l->in[TW_CELL_PROJECTION]) return;
   tw_tensor *projected = tr_matmul(op, l->state, false, l->in[TW_CELL_PROJECTION], true);
   l->state =

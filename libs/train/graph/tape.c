@@ -32,6 +32,7 @@ bool tr_mark_path(tr_tape *tape) {
   const tw_graph *graph = op->graph;
   tape->notes = tw_build_allocate(op, graph->tensor_count, sizeof(tr_note));
   if (op->status) return false;
+  tape->note_count = graph->tensor_count;
   tw_graph_link(op->graph);
   for (size_t i = 0; i < tape->trainer->parameters.count; i++)
     *tr_note_of(op, tape->parameters[i]) =

@@ -8,10 +8,10 @@
 typedef struct tr_note {
   bool is_on_path; // It varies smoothly with a parameter.
   tr_parameter *parameter;
-  tw_tensor *gradient;   // The sum so far.
-  struct tr_pair *pairs; // Products that are still to be added to that.
-  tw_tensor *rows;       // If set, the gradient is only that of these rows.
-  tw_tensor *transposed;
+  tw_tensor *gradient;              // The sum so far.
+  struct tr_debt *debts;            // What is still to be added to that.
+  tw_tensor *rows;                  // If set, the gradient is only that of these rows.
+  tw_tensor *transposed, *recalled; // Copies that the backward pass has made.
   uint32_t uses_left;
 } tr_note;
 
@@ -23,6 +23,7 @@ typedef struct tr_tape {
   twite_trainer *trainer;
   tw_tensor *const *parameters; // The graph's inputs that are those.
   tr_note *notes;               // By tensor, for those that the graph had when they were made.
+  size_t note_count;
 } tr_tape;
 
 // ---- tape.c
@@ -38,7 +39,7 @@ static inline tr_note *tr_note_of(tw_builder *op, const tw_tensor *tensor) {
   return &((tr_tape *)op)->notes[tensor->id];
 }
 static inline bool tr_wants(tw_builder *op, const tw_tensor *tensor) {
-  return tensor && tr_note_of(op, tensor)->is_on_path;
+  return tensor && tensor->id < ((tr_tape *)op)->note_count && tr_note_of(op, tensor)->is_on_path;
 }
 
 // ---- lower.c

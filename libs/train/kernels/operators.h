@@ -38,6 +38,11 @@ typedef struct tr_slope_attrs {
 } tr_slope_attrs;
 extern const tw_op tr_op_slope; // Inputs: a gradient, and where on the curve; see tr_slope_fn.
 
+// ---- cell.c: their inputs and outputs are those of tr_cell_fn and tr_cell_gradient_fn, as
+// matrices.
+
+extern const tw_op tr_op_cell, tr_op_cell_gradient;
+
 // ---- descend.c
 
 typedef struct tr_descend_attrs {
@@ -49,6 +54,7 @@ extern const tw_op tr_op_check;   // Fails the run unless its input, the loss, i
 
 // ---- The kernels
 
-extern const tw_kernel tr_kernel_filter_gradient, tr_kernel_windows, tr_kernel_slope;
+extern const tw_kernel tr_kernel_filter_gradient, tr_kernel_windows, tr_kernel_slope,
+    tr_kernel_cell;
 // The core's kernels for constant filters, on a filter that each run packs anew.
 extern const tw_kernel tr_kernel_depthwise, tr_kernel_winograd;

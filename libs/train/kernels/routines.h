@@ -39,6 +39,16 @@ typedef enum tr_curve {
 typedef void tr_slope_fn(tr_curve curve, tw_range clamp, const float *gradient, const float *at,
                          size_t count, float *out);
 
+// ---- cell.simd.c
+
+// For one example. `sums` has the four gates in the order of TW_GATES, and `before` is the memory.
+typedef void tr_cell_fn(size_t cells, const float *sums, const float *before, float *state,
+                        float *memory);
+// From the gradients of those results, to those of those inputs.
+typedef void tr_cell_gradient_fn(size_t cells, const float *sums, const float *before,
+                                 const float *of_state, const float *of_memory, float *of_sums,
+                                 float *of_before);
+
 // ---- taps.simd.c
 
 // One tap of a window along a row: `count` narrow pixels, and the wide pixels that the tap reads
@@ -78,7 +88,7 @@ enum { TR_OUTER_ROWS = 96, TR_OUTER_COLUMNS = 64, TR_OUTER_SCRATCH = 160 << 10 }
 
 // clang-format off
 #define TR_ROUTINES(X, isa) \
-  X(isa, update) X(isa, sum_squares) X(isa, add) X(isa, slope) \
+  X(isa, update) X(isa, sum_squares) X(isa, add) X(isa, slope) X(isa, cell) X(isa, cell_gradient) \
   X(isa, correlate) X(isa, spread) X(isa, route) X(isa, outer)
 // clang-format on
 #define TR_FIELD(isa, name) tr_##name##_fn *name;

@@ -23,12 +23,7 @@ tw_tensor *tw_onnx_alias(tw_builder *op, tw_tensor *constant) {
   }
   tw_tensor *alias = tw_graph_add_like(op->graph, constant);
   if (!alias) return tw_build_fail(op, TWITE_NO_MEMORY, "out of memory");
-  alias->data = constant->data;
-  alias->stored = constant->stored;
-  alias->in_file = constant->in_file;
-  alias->file_type = constant->file_type;
-  alias->is_literal = constant->is_literal;
-  alias->timing = TW_CONSTANT;
+  tw_onnx_view_constant(alias, constant);
   return alias;
 }
 

@@ -92,3 +92,13 @@ bool tw_onnx_wants(const tw_builder *op, size_t output);          // Whether the
 
 // A cast to a float of 8 or 4 bits, by the node's `saturate` and `round_mode`.
 tw_tensor *tw_onnx_to_minifloat(tw_builder *op, tw_tensor *x, twite_type type);
+
+// Makes a tensor that is like a constant another name for it.
+static inline void tw_onnx_view_constant(tw_tensor *tensor, const tw_tensor *constant) {
+  tensor->timing = TW_CONSTANT;
+  tensor->data = constant->data;
+  tensor->stored = constant->stored;
+  tensor->in_file = constant->in_file;
+  tensor->file_type = constant->file_type;
+  tensor->is_literal = constant->is_literal;
+}

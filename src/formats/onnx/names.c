@@ -78,8 +78,7 @@ static twite_status capture(tw_onnx_scope *scope, tw_tensor *outer, tw_tensor **
   if (!copy) return tw_no_memory(reader->error);
   copy->data = outer->data;
   if (tw_is_constant(outer)) {
-    copy->timing = TW_CONSTANT;
-    copy->stored = outer->stored;
+    tw_onnx_view_constant(copy, outer);
     // The other graph frees its own buffers when it likes.
     if (outer->owned.bytes)
       copy->data = tw_region_copy(&reader->module->region, outer->data, tw_bytes(outer));
