@@ -122,6 +122,7 @@ IN_PYTHON := tests/onnx/test_backend.py tests/python/test_model.py tests/python/
              tests/python/test_metadata.py tests/python/test_generate.py \
              tests/python/test_onnxruntime.py tests/test_weight_cache.py \
              tests/python/test_pictures.py \
+             $(addprefix tests/train/test_,$(addsuffix .py,gradients tflite_gradients trainer files)) \
              tests/tflite/test_c_api.py tests/onnxruntime/test_c_api.py \
              $(addprefix tests/differential/test_,differential.py meaning.py) \
              $(addprefix tests/onnx/test_,$(addsuffix .py,attention classical containers decoders \

@@ -52,6 +52,8 @@ static twite_train_options options_for(const job *j, bool has_settings) {
                            .classes = f->same_classes ? 0 : j->classes.count,
                            .seed = j->asked->seed,
                            .threads = (size_t)j->asked->threads,
+                           // Never none, which would round the sums otherwise.
+                           .feature_cache = f->cache_bytes / 4 + 1,
                            .batch_size = f->batch_size,
                            .epochs = f->epochs};
   if (!o.last_layers && !(has_settings && f->same_classes)) o.last_layers = 1;

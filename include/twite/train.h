@@ -45,6 +45,9 @@ typedef struct twite_train_options {
   const char *output; // The output that the loss is taken of; by default the first.
   size_t threads;     // As in twite_session_options. Results do not depend on it.
   const char *isa;    // As in twite_model_options.
+  // Bytes in which to keep what the frozen layers make of each example, so that they run only in
+  // the first epoch. By default none.
+  size_t feature_cache;
   // A Circle file's advice, which the trainer only hands on. See twite_trainer_options.
   size_t batch_size, epochs;
 } twite_train_options;

@@ -91,8 +91,8 @@ static double output_of(const tr_program *program, size_t index) {
   return tw_float_at(twite_session_output(program->session, index), 0);
 }
 
-twite_status tr_run_batch(const tr_program *program, const twite_batch *batch, twite_score *score,
-                          twite_error *error) {
+twite_status tr_run_batch(const tr_program *program, tr_feature_cache *cache,
+                          const twite_batch *batch, twite_score *score, twite_error *error) {
   const size_t inputs = twite_model_input_count(program->model, 0);
   const float share = (float)(1 / ((double)program->examples * (double)program->terms));
   twite_score sum = {0};
@@ -100,6 +100,11 @@ twite_status tr_run_batch(const tr_program *program, const twite_batch *batch, t
     if (twite_model_variable_count(program->model))
       TW_TRY(twite_session_reset(program->session, error));
     tr_feed_inputs(program, batch, first);
+    if (program->frozen) {
+      tr_feed_inputs(program->frozen, batch, first);
+      TW_TRY(tr_feed_features(cache, program->frozen->session, batch->input_count, program->session,
+                              inputs - 2 - program->feature_count, program->feature_count, error));
+    }
     feed(program, batch, batch->input_count, inputs - 2, first);
     float *shares = twite_session_input_data(program->session, inputs - 1);
     for (size_t i = 0; i < program->chunk; i++)

@@ -1,5 +1,5 @@
 // Builds the model that scores one shape of batch, and learns from it. Its inputs are the file's,
-// then the parameters, the targets, and each example's share of the loss.
+// then the parameters, any features, the targets, and each example's share of the loss.
 #include "train/trainer.h"
 
 #include "train/graph/sizes.h"
@@ -26,6 +26,7 @@ static void free_model(tr_program *program) {
 }
 
 void tr_program_free(tr_program *program) {
+  if (program->frozen) free_model(program->frozen);
   free_model(program);
   tw_region_free(&program->region);
   *program = (tr_program){0};
@@ -33,10 +34,21 @@ void tr_program_free(tr_program *program) {
 
 // ---- Chunks
 
+static twite_status find_features(const building *b, tw_graph *graph, tw_tensor ***features,
+                                  size_t *count) {
+  *count = 0;
+  if (!b->trainer->options.feature_cache || b->found_count) return TWITE_OK;
+  return tr_find_features(graph, b->batch->input_count, features, count, b->error);
+}
+
 // A chunk's results should stay in a cache. But each chunk goes through all the weights, so a
 // model with many of those gets as much room again.
 static size_t best_chunk(const building *b, tw_graph *graph, size_t sized_for) {
   const double least_room = 32 << 20;
+  tw_tensor **features;
+  size_t feature_count;
+  // Features are kept by the chunk, and an example meets other neighbours in each epoch.
+  if (find_features(b, graph, &features, &feature_count) || feature_count) return 1;
   tr_tape tape;
   tr_tape_begin(&tape, b->trainer, graph, b->error);
   double kept = 0, largest = 0, weights = 0;
@@ -149,13 +161,18 @@ static twite_status start_session(const building *b) {
   return bind_parameters(b, &options);
 }
 
+static twite_status start_session_for(const building *b, tw_graph *graph, tw_tensor *const *outputs,
+                                      size_t count) {
+  graph->output_count = count;
+  graph->outputs = tw_region_copy(&graph->module->region, outputs, count * sizeof(tw_tensor *));
+  return graph->outputs ? start_session(b) : tw_no_memory(b->error);
+}
+
 // Runs the graph as far as a node, to learn its shapes.
 static twite_status try_out(building *b, tw_graph *graph, const tw_node *node) {
   tr_program *p = b->program;
-  const size_t count = graph->output_count = node->out_count;
-  graph->outputs = tw_region_copy(&graph->module->region, node->out, count * sizeof(tw_tensor *));
-  if (!graph->outputs) return tw_no_memory(b->error);
-  TW_TRY(start_session(b));
+  const size_t count = node->out_count;
+  TW_TRY(start_session_for(b, graph, node->out, count));
   tr_feed_inputs(p, b->batch, 0);
   TW_TRY(twite_session_run(p->session, b->error));
   for (size_t i = 0; i < count; i++) {
@@ -195,10 +212,26 @@ static twite_status add_training(const building *b, tw_graph *graph) {
   TW_TRY(tr_tape_end(&tape));
   p->classes = loss.classes;
   p->terms = loss.terms / p->chunk;
-  graph->outputs = tw_region_copy(&graph->module->region, TW_TENSORS(loss.loss, loss.right),
-                                  2 * sizeof(tw_tensor *));
-  graph->output_count = 2;
-  return graph->outputs ? TWITE_OK : tw_no_memory(b->error);
+  return start_session_for(b, graph, TW_TENSORS(loss.loss, loss.right), 2);
+}
+
+// Each reading of the file gives the same features. The first is made the model that computes
+// them, and the second the one that takes them.
+static twite_status finish(const building *b, tw_graph *graph) {
+  tr_program *p = b->program;
+  tw_tensor **features;
+  TW_TRY(find_features(b, graph, &features, &p->feature_count));
+  if (!p->feature_count) return add_training(b, graph);
+  if (p->frozen) {
+    TW_TRY(tr_take_features_as_inputs(graph, features, p->feature_count, b->error));
+    return add_training(b, graph);
+  }
+  TW_TRY(start_session_for(b, graph, features, p->feature_count));
+  p->frozen = tw_region_copy(&p->region, p, sizeof *p);
+  if (!p->frozen) return tw_no_memory(b->error);
+  p->model = NULL;
+  p->session = NULL;
+  return TWITE_OK;
 }
 
 static twite_status build(building *b) {
@@ -213,12 +246,7 @@ static twite_status build(building *b) {
     choose_chunk(b, graph);
     const tw_node *unsized = NULL;
     TW_TRY(fix_shapes(b, graph, &unsized));
-    if (unsized) {
-      TW_TRY(try_out(b, graph, unsized));
-    } else {
-      TW_TRY(add_training(b, graph));
-      TW_TRY(start_session(b));
-    }
+    TW_TRY(unsized ? try_out(b, graph, unsized) : finish(b, graph));
   }
   return TWITE_OK;
 }

@@ -101,6 +101,7 @@ static twite_status init(twite_trainer *t, const char *path, tw_mapping memory,
   o->output = o->isa = NULL;
   o->trainable = NULL;
   o->trainable_count = 0;
+  t->features = (tr_feature_cache){{.heap = &t->heap}, .bytes_left = o->feature_cache};
   TW_TRY(tr_optimizer_init(t, error));
   const twite_pool_options threads = {.size = sizeof threads, .threads = o->threads};
   TW_TRY(twite_pool_create(&threads, &t->pool, error));
@@ -146,6 +147,7 @@ void twite_trainer_free(twite_trainer *t) {
   twite_pool_free(t->pool);
   twite_model_free(t->described);
   tr_source_close(&t->source);
+  tw_region_free(&t->features.region);
   tw_region_free(&t->region);
   tw_system_allocator.release(NULL, t, sizeof *t);
 }
@@ -162,7 +164,7 @@ static twite_status learn(twite_trainer *t, const twite_batch *batch, unsigned p
   if (parts & ACCUMULATES) {
     t->updates_at_once = parts & APPLIES && !t->batches_held && t->options.clip_norm == 0 &&
                          t->learning.examples <= t->learning.chunk;
-    TW_TRY(tr_run_batch(&t->learning, batch, score, error));
+    TW_TRY(tr_run_batch(&t->learning, &t->features, batch, score, error));
     t->batches_held++;
   }
   if (!(parts & APPLIES)) return TWITE_OK;
@@ -176,7 +178,7 @@ static twite_status learn(twite_trainer *t, const twite_batch *batch, unsigned p
 static twite_status work(twite_trainer *t, const twite_batch *batch, unsigned parts,
                          twite_score *score, twite_error *error) {
   if (parts != APPLIES) TW_TRY(tr_program_fit(t, parts ? &t->learning : &t->scoring, batch, error));
-  if (parts == SCORES) return tr_run_batch(&t->scoring, batch, score, error);
+  if (parts == SCORES) return tr_run_batch(&t->scoring, &t->features, batch, score, error);
   const twite_status status = learn(t, batch, parts, score, error);
   if (status || parts & APPLIES) tr_forget_gradients(t);
   return status;

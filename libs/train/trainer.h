@@ -1,6 +1,7 @@
 // What the files of the trainer share.
 #pragma once
 
+#include "train/features.h"
 #include "train/parameters.h"
 
 // A model that is built for one shape of batch, and its session.
@@ -11,9 +12,12 @@ typedef struct tr_program {
   tw_shape *shapes; // Of the batch that it is for: the inputs', then the targets'.
   bool *is_cut;     // Likewise: whether a run takes only `chunk` of its examples.
   twite_type target_type;
-  size_t examples, chunk; // Both are 1 if the batch cannot be cut, and so runs whole.
-  size_t classes;         // What class indices must be below; 0 if the targets are not those.
-  size_t terms;           // How many terms one example adds to the loss.
+  size_t examples, chunk;    // Both are 1 if the batch cannot be cut, and so runs whole.
+  size_t classes;            // What class indices must be below; 0 if the targets are not those.
+  size_t terms;              // How many terms one example adds to the loss.
+  struct tr_program *frozen; // Computes the features, if there are any; only the model and the
+                             // session are its own.
+  size_t feature_count;
 } tr_program;
 
 struct twite_trainer {
@@ -32,6 +36,7 @@ struct twite_trainer {
   size_t batches_held;  // How many batches' gradients are held.
   bool updates_at_once; // In this run, each gradient is applied as soon as it exists.
   tr_program learning, scoring;
+  tr_feature_cache features;
 };
 
 // ---- program.c
@@ -53,8 +58,8 @@ twite_status tr_check_targets(const tr_program *program, twite_loss loss, const 
                               twite_error *error);
 // Gives the session the model's inputs for the chunk that begins at example `first`.
 void tr_feed_inputs(const tr_program *program, const twite_batch *batch, size_t first);
-twite_status tr_run_batch(const tr_program *program, const twite_batch *batch, twite_score *score,
-                          twite_error *error);
+twite_status tr_run_batch(const tr_program *program, tr_feature_cache *cache,
+                          const twite_batch *batch, twite_score *score, twite_error *error);
 
 // ---- optimizer.c
 

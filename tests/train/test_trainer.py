@@ -394,3 +394,32 @@ def test_a_file_that_is_written_to_is_noticed(tmp_path):
     trainer.step(*examples(2))
     with pytest.raises(twite.Error, match="has been written to"):
         trainer.step(*examples(3))
+
+
+def deep_network():
+    """Much frozen work, of which two results go on; and a mask that the trained layer decides."""
+    net = Net()
+    x = net.op("Relu", net.op("Conv", Fed(real(1, 1, 12, 12)), real(32, 1, 3, 3)))
+    x = net.op("GlobalAveragePool", net.op("Tanh", net.op("Conv", x, real(12, 32, 3, 3) / 8)))
+    x = net.op("Flatten", x)
+    features = net.op("Split", x, np.array([8, CLASSES]), outputs=2)
+    shift = net.nodes[-1].output[1]
+    y = net.op("Gemm", features, real(8, CLASSES), real(CLASSES))
+    net.op("Where", net.op("Greater", y, np.float32(0)), net.op("Add", y, shift), y)
+    return net.model().SerializeToString()
+
+
+def test_kept_features_are_those_that_would_be_computed():
+    model, x, y = deep_network(), real(40, 1, 12, 12), rng.integers(CLASSES, size=40)
+    batches = [rng.permutation(40)[:size] for size in (8, 8, 8, 1, 30, 8, 8)]
+
+    def train(room):
+        trainer = Trainer(model, learning_rate=0.5, trainable=1, feature_cache=room)
+        losses = [(trainer.step(x[i], y[i]), trainer.evaluate(x, y).loss) for i in batches]
+        return [np.array(losses), *weights_of(trainer)]
+
+    all_kept = train(1 << 20)
+    for room in 1, 4000:  # For none of the examples, and for some.
+        assert_equal_weights(train(room), all_kept)
+    for got, want in zip(all_kept, train(None), strict=True):
+        close(got, want)

@@ -62,12 +62,12 @@ static PyObject *open_trainer(PyObject *module, PyObject *arguments) {
   twite_train_options o = {.size = sizeof o};
   PyObject *source, *names;
   int is_path, loss, optimizer;
-  Py_ssize_t layers, classes, threads;
+  Py_ssize_t layers, classes, threads, feature_cache;
   unsigned long long seed;
-  if (!PyArg_ParseTuple(arguments, "Sp(ii)(ddddddd)nO!nKzn", &source, &is_path, &loss, &optimizer,
+  if (!PyArg_ParseTuple(arguments, "Sp(ii)(ddddddd)nO!nKznn", &source, &is_path, &loss, &optimizer,
                         &o.learning_rate, &o.momentum, &o.weight_decay, &o.beta1, &o.beta2,
                         &o.epsilon, &o.clip_norm, &layers, &PyTuple_Type, &names, &classes, &seed,
-                        &o.output, &threads))
+                        &o.output, &threads, &feature_cache))
     return NULL;
   o.loss = (twite_loss)loss;
   o.optimizer = (twite_optimizer)optimizer;
@@ -75,6 +75,7 @@ static PyObject *open_trainer(PyObject *module, PyObject *arguments) {
   o.classes = (size_t)classes;
   o.seed = seed;
   o.threads = (size_t)threads;
+  o.feature_cache = (size_t)feature_cache;
   o.trainable_count = (size_t)PyTuple_Size(names);
   const char **trainable = PyMem_Calloc(o.trainable_count + 1, sizeof *trainable);
   if (!trainable) return PyErr_NoMemory();

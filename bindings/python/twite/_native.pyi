@@ -134,6 +134,7 @@ def open_trainer(
     seed: int,
     output: str | None,
     threads: int,
+    feature_cache: int,
     /,
 ) -> Trainer: ...
 

@@ -96,7 +96,8 @@ class Trainer:
     `trainable` is None for every float weight and bias, a number for so many of the last layers, or
     tensors' names. `classes` puts a new layer with so many outputs in the place of the last, and
     `seed` draws its weights. `output` names the output that the loss is taken of. `clip_norm`
-    bounds the L2 norm of all gradients together.
+    bounds the L2 norm of all gradients together. `feature_cache` is the bytes in which to keep what
+    the frozen layers make of each example, so that they run only in the first epoch.
 
     What is left as None comes from a Circle file's training settings, or else is as in
     docs/training.md.
@@ -119,6 +120,7 @@ class Trainer:
         seed: int = 0,
         output: str | None = None,
         threads: int | None = None,
+        feature_cache: int | None = None,
     ) -> None:
         layers = 0
         names: tuple[str, ...] = ()
@@ -149,6 +151,7 @@ class Trainer:
             operator.index(seed),
             output,
             positive("threads", threads),
+            positive("feature_cache", feature_cache),
         )
         if learning_rate == 0:
             self.learning_rate = 0
