@@ -402,7 +402,7 @@ def deep_network():
     x = net.op("Relu", net.op("Conv", Fed(real(1, 1, 12, 12)), real(32, 1, 3, 3)))
     x = net.op("GlobalAveragePool", net.op("Tanh", net.op("Conv", x, real(12, 32, 3, 3) / 8)))
     x = net.op("Flatten", x)
-    features = net.op("Split", x, np.array([8, CLASSES]), outputs=2)
+    features = net.op("Split", x, np.array([8, CLASSES]), outputs=2, axis=1)
     shift = net.nodes[-1].output[1]
     y = net.op("Gemm", features, real(8, CLASSES), real(CLASSES))
     net.op("Where", net.op("Greater", y, np.float32(0)), net.op("Add", y, shift), y)
