@@ -10,8 +10,8 @@ import torch
 import torchvision
 import transformers
 from numpy.typing import NDArray
+from torch.nn import Module
 
-Module = torch.nn.Module
 CLASSES = 10
 
 
