@@ -32,8 +32,7 @@ twite_status tr_choose_parameters(const tw_graph *graph, const tr_source *source
                                   const twite_train_options *options, tw_region *region,
                                   tr_parameters *parameters, twite_error *error);
 // Makes them the further inputs of such a graph, in their order.
-twite_status tr_feed_parameters(tw_graph *graph, const tr_parameters *parameters,
-                                twite_error *error);
+twite_status tr_feed_parameters(tw_graph *graph, const tr_parameters *all, twite_error *error);
 
 // Between the order of `values` and the file's, in which the floats need not be aligned.
 void tr_to_file_order(const tr_parameter *parameter, const float *from, float *to);

@@ -39,7 +39,7 @@ twite_status tr_source_describe(tr_source *source, twite_model **model, twite_er
 // its weights are as the file holds them. Its loops are written out for inputs of `shapes`, which
 // may be null. It must go to tr_model_free, even after a failure.
 twite_status tr_model_read(tr_source *source, const tw_cpu *cpu, size_t output,
-                           const tw_shape *shapes, twite_model **model, twite_error *error);
+                           const tw_shape *shapes, twite_model **result, twite_error *error);
 // Builds it, once its graph has its last inputs and outputs.
 twite_status tr_model_build(twite_model *model, twite_error *error);
 void tr_model_free(twite_model *model);

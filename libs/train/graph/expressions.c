@@ -91,7 +91,7 @@ tw_tensor *tr_matmul(tw_builder *op, tw_tensor *a, bool transposes_a, tw_tensor 
 }
 
 tw_tensor *tr_transposed_copy(tw_builder *op, tw_tensor *x) {
-  tw_tensor *turned = tr_transpose(op, x, (int64_t[]){1, 0});
+  tw_tensor *turned = tr_transpose(op, x, (int64_t[TWITE_MAX_RANK]){1, 0});
   return APPLY(reshape, turned, list_of(op, &turned->shape));
 }
 

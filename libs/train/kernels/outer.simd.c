@@ -142,6 +142,7 @@ static void multiply_block(const tr_outer *p, size_t pixel, size_t depth, size_t
     for (size_t r = 0; r < rows; r += TILE_ROWS) {
       t.rows = packs ? w->rows + r * depth : narrow + r;
       t.out = p->out + (row + r) * p->out_step + column;
+      // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): there is a column, and a row.
       tiles[(vectors_for(t.columns) - 1) * TILE_ROWS + tw_min(TILE_ROWS, rows - r) - 1](&t);
     }
   }

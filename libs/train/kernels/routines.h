@@ -91,7 +91,7 @@ enum { TR_OUTER_ROWS = 96, TR_OUTER_COLUMNS = 64, TR_OUTER_SCRATCH = 160 << 10 }
   X(isa, update) X(isa, sum_squares) X(isa, add) X(isa, slope) X(isa, cell) X(isa, cell_gradient) \
   X(isa, correlate) X(isa, spread) X(isa, route) X(isa, outer)
 // clang-format on
-#define TR_FIELD(isa, name) tr_##name##_fn *name;
+#define TR_FIELD(isa, name) tr_##name##_fn *name; // NOLINT(bugprone-macro-parentheses)
 #define TR_DECLARE(isa, name) TR_DECLARE_AS(isa, name)
 #define TR_DECLARE_AS(isa, name) tr_##name##_fn tw_##isa##_train_##name;
 #ifdef TW_ISA_NAME
