@@ -67,6 +67,7 @@ def test_each_library_links_by_pkg_config(whole, tmp_path):
         ("package", "twite_package_open"),
         ("plugin", "twite_find_delegate"),
         ("tflite", "TfLiteVersion"),
+        ("train", "twite_trainer_open"),
     ):
         source = f"void {function}(void); int main(int n) {{ if (n > 1) {function}(); }}"
         (tmp_path / "main.c").write_text(source)
@@ -82,6 +83,8 @@ def test_a_cpp_program_uses_each_library_by_find_package(whole, tmp_path):
         assert "opencl" in sh(
             tmp_path / f"with_{core}", MODEL, TWITE_DELEGATE_PATH=whole / "lib/twite"
         )
+    assert sh(tmp_path / "train", MODEL, tmp_path / "tuned.tflite").strip() == "accuracy 1"
+    assert sh(tmp_path / "with_twite", tmp_path / "tuned.tflite")
 
 
 @pytest.mark.parametrize("language", ["c99", "c++11", "c++20"])
