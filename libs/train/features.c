@@ -1,5 +1,6 @@
 #include "train/features.h"
 
+#include "base/os/system.h"
 #include "ops/work.h"
 #include "passes/passes.h"
 
@@ -16,7 +17,7 @@ static bool varies(const tw_node *node, const uint8_t *kinds) {
 }
 
 static bool pays(const tw_graph *graph, size_t input_count, double frozen_work, double other_work) {
-  enum { WORK_OF_HASHING_A_BYTE = 50 };
+  enum { WORK_OF_HASHING_A_BYTE = 10 };
   double bytes = 0;
   for (size_t i = 0; i < input_count; i++) bytes += (double)tw_bytes(graph->inputs[i]);
   return frozen_work > other_work + bytes * WORK_OF_HASHING_A_BYTE;
@@ -73,20 +74,28 @@ twite_status tr_take_features_as_inputs(tw_graph *graph, tw_tensor *const *featu
 
 // ---- Keeping them
 
+void tr_feature_cache_init(tr_feature_cache *cache, tw_heap *heap, size_t bytes) {
+  *cache = (tr_feature_cache){{.heap = heap}, .bytes_left = bytes};
+  tw_digest seed = {0};
+  memcpy(&seed, &(uint64_t){tw_fresh_seed()}, sizeof(uint64_t));
+  tw_checksum_begin(&cache->sum, &seed);
+}
+
 static void hash_shape(tw_hash *hash, const tw_tensor *tensor) {
   tw_hash_add(hash, &tensor->shape.rank, sizeof tensor->shape.rank);
   tw_hash_add(hash, tensor->shape.dims, (size_t)tensor->shape.rank * sizeof(int64_t));
 }
 
-static tw_digest key_of(const twite_session *frozen, size_t input_count, size_t count) {
-  tw_hash hash = tw_hash_begin();
-  for (size_t i = 0; i < count; i++) hash_shape(&hash, twite_session_output(frozen, i));
+static tw_digest key_of(tw_checksum *sum, const twite_session *frozen, size_t input_count,
+                        size_t count) {
+  sum->hash = tw_hash_begin();
+  for (size_t i = 0; i < count; i++) hash_shape(&sum->hash, twite_session_output(frozen, i));
   for (size_t i = 0; i < input_count; i++) {
     const tw_tensor *input = twite_session_input(frozen, i);
-    hash_shape(&hash, input);
-    tw_hash_add(&hash, input->data, tw_bytes(input));
+    hash_shape(&sum->hash, input);
+    tw_checksum_add(sum, input->data, tw_bytes(input));
   }
-  return tw_hash_end(&hash);
+  return tw_hash_end(&sum->hash);
 }
 
 // The key's own slot, or the empty one that it would take.
@@ -134,7 +143,7 @@ static twite_status keep(tr_feature_cache *cache, const tw_digest *key, const tw
 
 twite_status tr_feed_features(tr_feature_cache *cache, twite_session *frozen, size_t input_count,
                               twite_session *rest, size_t first, size_t count, twite_error *error) {
-  const tw_digest key = key_of(frozen, input_count, count);
+  const tw_digest key = key_of(&cache->sum, frozen, input_count, count);
   const char *kept = cache->used ? slot_of(cache, &key)->values : NULL;
   if (!kept) {
     TW_TRY(twite_session_run(frozen, error));

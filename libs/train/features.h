@@ -4,6 +4,8 @@
 
 #include "train/source.h"
 
+#include "base/checksum.h"
+
 typedef struct tr_feature_slot {
   tw_digest key; // Of the inputs' shapes and values.
   const char *values;
@@ -15,7 +17,10 @@ typedef struct tr_feature_cache {
   tr_feature_slot *slots; // A hash table that is at most half full.
   size_t slot_count, used;
   size_t bytes_left;
+  tw_checksum sum; // Makes the keys.
 } tr_feature_cache;
+
+void tr_feature_cache_init(tr_feature_cache *cache, tw_heap *heap, size_t bytes);
 
 // The tensors that the frozen layers hand to the others. `*count` is 0 unless keeping them is safe,
 // and saves much work. The graph's inputs are the file's `input_count`, then the parameters.

@@ -101,7 +101,7 @@ static twite_status init(twite_trainer *t, const char *path, tw_mapping memory,
   o->output = o->isa = NULL;
   o->trainable = NULL;
   o->trainable_count = 0;
-  t->features = (tr_feature_cache){{.heap = &t->heap}, .bytes_left = o->feature_cache};
+  tr_feature_cache_init(&t->features, &t->heap, o->feature_cache);
   TW_TRY(tr_optimizer_init(t, error));
   const twite_pool_options threads = {.size = sizeof threads, .threads = o->threads};
   TW_TRY(twite_pool_create(&threads, &t->pool, error));

@@ -164,7 +164,7 @@ class _Subgraph:
         target, array = self.view(index), np.asarray(value)
         if index not in self.graph.inputs:
             raise ValueError(f"Cannot set tensor {index}: it is not an input")
-        if array.dtype.name == "bfloat16":
+        if array.dtype.kind == "V" and array.dtype.name == "bfloat16":  # `name` is slow.
             array = array.view("V2")
         if target.dtype.kind == "O" and array.dtype.kind in "SU":
             array = array.astype(object)
