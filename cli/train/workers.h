@@ -1,4 +1,5 @@
-// Work shared among processes, for the decoders, which are for one thread at a time.
+// Work shared among processes, for the decoders, which are for one thread at a time. The caller
+// must have no other thread, or a copy could wait for ever on a lock that it held.
 #pragma once
 
 #include <stdbool.h>

@@ -52,6 +52,7 @@ typedef struct twite_train_options {
   size_t batch_size, epochs;
 } twite_train_options;
 
+// It leaves no thread running: those start with the first batch.
 // The file stays mapped. It may be removed or replaced, as saving does, but once it is written to
 // in place, calls that need it fail.
 TWITE_API twite_status twite_trainer_open(const char *path, const twite_train_options *options,

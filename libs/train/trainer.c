@@ -88,6 +88,13 @@ static twite_status read_files(twite_trainer *t, const char *path, tw_mapping me
   return find_parameters(t, error);
 }
 
+static twite_status start_threads(twite_trainer *t, twite_error *error) {
+  const twite_pool_options threads = {.size = sizeof threads, .threads = t->options.threads};
+  TW_TRY(twite_pool_create(&threads, &t->pool, error));
+  t->options.threads = tw_pool_size(t->pool);
+  return TWITE_OK;
+}
+
 static twite_status init(twite_trainer *t, const char *path, tw_mapping memory,
                          const twite_train_options *given, twite_error *error) {
   twite_train_options *o = &t->options;
@@ -103,9 +110,10 @@ static twite_status init(twite_trainer *t, const char *path, tw_mapping memory,
   o->trainable_count = 0;
   tr_feature_cache_init(&t->features, &t->heap, o->feature_cache);
   TW_TRY(tr_optimizer_init(t, error));
-  const twite_pool_options threads = {.size = sizeof threads, .threads = o->threads};
-  TW_TRY(twite_pool_create(&threads, &t->pool, error));
-  o->threads = tw_pool_size(t->pool);
+  // That checks and fills in their number. Until the first batch the program may still fork.
+  TW_TRY(start_threads(t, error));
+  twite_pool_free(t->pool);
+  t->pool = NULL;
   return TWITE_OK;
 }
 
@@ -177,6 +185,7 @@ static twite_status learn(twite_trainer *t, const twite_batch *batch, unsigned p
 
 static twite_status work(twite_trainer *t, const twite_batch *batch, unsigned parts,
                          twite_score *score, twite_error *error) {
+  if (!t->pool) TW_TRY(start_threads(t, error));
   if (parts != APPLIES) TW_TRY(tr_program_fit(t, parts ? &t->learning : &t->scoring, batch, error));
   if (parts == SCORES) return tr_run_batch(&t->scoring, &t->features, batch, score, error);
   const twite_status status = learn(t, batch, parts, score, error);

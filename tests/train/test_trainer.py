@@ -1,5 +1,8 @@
 """Losses, optimisers, batches and bad input. Expected values come from NumPy in float64."""
 
+import time
+from pathlib import Path
+
 import numpy as np
 import pytest
 import twite
@@ -423,3 +426,13 @@ def test_kept_features_are_those_that_would_be_computed():
         assert_equal_weights(train(room), all_kept)
     for got, want in zip(all_kept, train(None), strict=True):
         close(got, want)
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="threads cannot be listed")
+def test_no_thread_runs_before_the_first_batch():
+    """So the command may fork its readers of examples in between."""
+    before = set(Path("/proc/self/task").iterdir())
+    trainer, deadline = Trainer(linear()[0], threads=2), time.monotonic() + 10
+    while set(Path("/proc/self/task").iterdir()) - before:  # A joined thread stays listed a moment.
+        assert time.monotonic() < deadline
+    assert trainer.step(*examples(3)) > 0
