@@ -15,11 +15,12 @@ OPTIMISERS = {
 }
 
 
+# At these rates PyTorch's own loss falls steadily. Higher ones magnify any rounding, or diverge.
 @pytest.mark.parametrize(
     "name, optimizer, rate",
     [
-        ("mobilenet-v2", "sgd", 3e-6),
-        ("mobilenet-v3-small", "sgd", 3e-3),
+        ("mobilenet-v2", "sgd", 4e-6),
+        ("mobilenet-v3-small", "adamw", 3e-5),
         ("resnet-18", "sgd", 1e-4),
         ("bert-mini", "sgd", 1e-2),
         ("bert-mini", "adamw", 1e-4),
