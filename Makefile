@@ -45,7 +45,7 @@ NEED := scripts/need-packages
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkgconf
 ifeq ($(findstring -DTWITE_CLI=OFF,$(CMAKE_FLAGS)),)
 BUILD_PACKAGES += libpopt-dev libcjson-dev libzip-dev
-BUILD_PACKAGES += libleptonica-dev libexif-dev libsndfile1-dev libsamplerate0-dev
+BUILD_PACKAGES += libleptonica-dev libexif-dev libsndfile1-dev libsoxr-dev
 endif
 TEST_PACKAGES := libcmocka-dev libsimde-dev python3-dev
 TEST_PACKAGES += pocl-opencl-icd ocl-icd-libopencl1 oclgrind

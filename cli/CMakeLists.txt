@@ -19,7 +19,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS decoders/*.c)
 add_library(twite_decoders MODULE ${sources})
 target_compile_definitions(twite_decoders PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
-target_link_libraries(twite_decoders PRIVATE leptonica exif sndfile samplerate m)
+target_link_libraries(twite_decoders PRIVATE leptonica exif sndfile soxr m)
 set_target_properties(twite_decoders PROPERTIES
   C_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

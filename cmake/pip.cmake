@@ -4,7 +4,7 @@ include(CheckIncludeFile)
 
 set(twite_missing_packages "")
 foreach(pair popt:popt.h cjson:cjson/cJSON.h zip:zip.h leptonica:leptonica/allheaders.h
-             exif:libexif/exif-data.h sndfile1:sndfile.h samplerate0:samplerate.h)
+             exif:libexif/exif-data.h sndfile1:sndfile.h soxr:soxr.h)
   string(REPLACE : ";" pair ${pair})
   list(GET pair 0 name)
   list(GET pair 1 header)

@@ -128,6 +128,32 @@ def test_resampling_keeps_the_pitch():
     )
 
 
+@pytest.mark.parametrize(("source", "rate"), [(44100, 16000), (8000, 22050), (256000, 1000)])
+def test_a_long_sound_is_resampled_whole_and_without_aliases(source, rate):
+    def tone(hertz, rate):
+        return np.sin(np.arange(3 * rate) * 2 * np.pi * hertz / rate) / 4
+
+    too_high = tone(0.6 * rate, source) * (rate < source)
+    silence = np.zeros(3 * source)
+    channels = np.stack([3 * tone(110, source), too_high, silence], 1)
+    soundfile.write("x.wav", channels, source, "FLOAT")
+    expected = tone(110, rate)
+    echo("float32", [1], signature=[-1])
+    whole = given("x.wav", "--sample-rate", rate)
+    assert whole.shape == expected.shape
+    np.testing.assert_allclose(whole[300:-300], expected[300:-300], atol=1e-4)
+    assert np.abs(whole[-20:]).max() > 0.05
+    echo("float32", [rate])
+    np.testing.assert_allclose(given("x.wav", "--sample-rate", rate), whole[:rate], atol=1e-6)
+
+
+@pytest.mark.parametrize("rate", [31, 2_048_001])
+def test_sample_rates_too_far_apart(rate):
+    soundfile.write("x.wav", np.zeros(100), 8000)
+    echo("float32", [10])
+    assert "more than 256 times" in run("-i", "x.wav", "--sample-rate", rate, code=1).stderr
+
+
 def test_raw_bytes_and_bad_files():
     echo("uint8", [1, 4])
     Path("x.raw").write_bytes(b"RIFF")

@@ -1,13 +1,13 @@
-// Sounds, through libsndfile and libsamplerate.
+// Sounds, through libsndfile and libsoxr.
 #include <math.h>
-#include <samplerate.h>
 #include <sndfile.h>
+#include <soxr.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "parts.h"
 
-enum { MOST_SAMPLES = 1 << 28, FILTER_REACH = 1 << 15 };
+enum { MOST_SAMPLES = 1 << 28, MOST_RATIO = 256, FILTER_REACH = 1 << 15, BLOCK_SAMPLES = 1 << 13 };
 static const char too_long[] = "it is too long to hold";
 
 bool is_sound(const char *path) {
@@ -21,39 +21,62 @@ bool is_sound(const char *path) {
   return is_known;
 }
 
+static void mix(const float *samples, size_t frames, size_t channels, float *mono) {
+  for (size_t i = 0; i < frames; i++) {
+    float sum = 0;
+    for (size_t c = 0; c < channels; c++) sum += samples[i * channels + c];
+    mono[i] = sum / (float)channels;
+  }
+}
+
 static const char *read_mono(SNDFILE *file, const SF_INFO *info, double wanted, waveform *wave) {
   const double frames = fmin((double)info->frames, wanted);
   if (info->frames == SF_COUNT_MAX && frames > MOST_SAMPLES) return "its end is missing";
   if (frames * info->channels > MOST_SAMPLES) return too_long;
+  wave->samples = calloc((size_t)frames + 1, sizeof *wave->samples);
+  if (!wave->samples) return too_long;
+  float block[BLOCK_SAMPLES]; // libsndfile opens no file of more than 1,024 channels.
   const size_t channels = (size_t)info->channels;
-  float *samples = wave->samples = calloc((size_t)frames * channels + 1, sizeof *samples);
-  if (!samples) return too_long;
-  wave->count = (size_t)sf_readf_float(file, samples, (sf_count_t)frames);
-  if (sf_error(file)) return sf_error_number(sf_error(file));
-  for (size_t i = 0; i < wave->count; i++) {
-    float sum = 0;
-    for (size_t c = 0; c < channels; c++) sum += samples[i * channels + c];
-    samples[i] = sum / (float)channels;
+  size_t got = 1;
+  for (wave->count = 0; got && wave->count < (size_t)frames; wave->count += got) {
+    const size_t room = BLOCK_SAMPLES / channels, left = (size_t)frames - wave->count;
+    got = (size_t)sf_readf_float(file, block, (sf_count_t)(left < room ? left : room));
+    if (sf_error(file)) return sf_error_number(sf_error(file));
+    mix(block, got, channels, wave->samples + wave->count);
   }
   return wave->count ? NULL : "it holds no sound";
 }
 
-static const char *fit(double ratio, size_t count, waveform *wave) {
+// In blocks, as libsoxr copies all that it is given. It stops once `out` is full.
+static const char *resample(const waveform *wave, double from_rate, float *out, size_t length) {
+  soxr_error_t fault = NULL;
+  const soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, 0);
+  soxr_t resampler = soxr_create(from_rate, wave->rate, 1, &fault, NULL, &quality, NULL);
+  for (size_t taken = 0, given = 0, count = 1; !fault && count && given < length; taken += count) {
+    count = wave->count - taken < BLOCK_SAMPLES ? wave->count - taken : BLOCK_SAMPLES;
+    size_t made = 0; // A null input asks for what it still holds.
+    fault = soxr_process(resampler, count ? wave->samples + taken : NULL, count, NULL, out + given,
+                         length - given, &made);
+    given += made;
+  }
+  soxr_delete(resampler);
+  return fault;
+}
+
+static const char *fit(double from_rate, size_t count, waveform *wave) {
+  const double ratio = wave->rate / from_rate;
+  if (ratio > MOST_RATIO || ratio * MOST_RATIO < 1)
+    return "its sample rate and the one wanted differ by more than 256 times";
   const double length = count ? (double)count : ceil((double)wave->count * ratio);
   float *fitted = length > MOST_SAMPLES ? NULL : calloc((size_t)length, sizeof *fitted);
   if (!fitted) return too_long;
-  SRC_DATA resampling = {.data_in = wave->samples,
-                         .input_frames = (long)wave->count,
-                         .data_out = fitted,
-                         .output_frames = (long)length,
-                         .src_ratio = ratio};
-  const int fault = ratio == 1 ? 0 : src_simple(&resampling, SRC_SINC_MEDIUM_QUALITY, 1);
+  const char *fault = ratio == 1 ? NULL : resample(wave, from_rate, fitted, (size_t)length);
   if (ratio == 1)
     memcpy(fitted, wave->samples, (size_t)fmin(length, (double)wave->count) * sizeof *fitted);
   free(wave->samples);
   wave->samples = fitted;
   wave->count = (size_t)length;
-  return fault ? src_strerror(fault) : NULL;
+  return fault;
 }
 
 const char *read_sound(const char *path, int rate, size_t count, waveform *wave) {
@@ -66,5 +89,5 @@ const char *read_sound(const char *path, int rate, size_t count, waveform *wave)
   const char *fault = file ? read_mono(file, &info, wanted, wave) : sf_strerror(NULL);
   if (file) sf_close(file);
   end_remarks();
-  return fault ? fault : fit(ratio, count, wave);
+  return fault ? fault : fit(info.samplerate, count, wave);
 }
