@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "decoders/huge_pages.h"
 #include "failure.h"
 
 char *read_file(const char *path, size_t most, size_t *size) {
@@ -15,7 +16,7 @@ char *read_file(const char *path, size_t most, size_t *size) {
   struct stat facts;
   if (file && !fstat(fileno(file), &facts) && facts.st_size > 0 && (uint64_t)facts.st_size < most)
     most = (size_t)facts.st_size;
-  char *bytes = file ? must(malloc(most + 2)) : NULL;
+  char *bytes = file ? with_huge_pages(must(malloc(most + 2)), most) : NULL;
   if (file) bytes[ *size = fread(bytes, 1, most + 1, file)] = 0;
   if (!file || ferror(file)) {
     fail("cannot read %s: %s", path, strerror(errno));

@@ -3,10 +3,13 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "huge_pages.h"
 #include "parts.h"
 
 static const char no_memory[] = "out of memory";
 static char reason[256];
+
+static void *room_for_pixels(size_t size) { return with_huge_pages(malloc(size), size); }
 
 // Leptonica also names some formats that it cannot read, and one that only it writes.
 static int format_of(const unsigned char *start) {
@@ -86,7 +89,7 @@ static photo turn_upright(PIX *pix, int orientation) {
   const ptrdiff_t columns = transposed ? height : width, rows = transposed ? width : height;
   const ptrdiff_t next_column = transposed ? down : across, next_row = transposed ? across : down;
   const ptrdiff_t band = transposed ? 64 : columns; // So that the lines it reads stay in the cache.
-  unsigned char *rgb = malloc((size_t)(width * height) * 3);
+  unsigned char *rgb = room_for_pixels((size_t)(width * height) * 3);
   for (ptrdiff_t left = 0; rgb && left < columns; left += band) {
     for (ptrdiff_t y = 0; y < rows; y++) {
       for (ptrdiff_t x = left; x < L_MIN(left + band, columns); x++) {
@@ -112,6 +115,7 @@ const char *decode_picture(unsigned char *bytes, size_t size, photo *picture) {
   const int format = size < PICTURE_START_BYTES ? IFF_UNKNOWN : format_of(bytes);
   if (format == IFF_UNKNOWN) return "its format is not known";
   setMsgSeverity(L_SEVERITY_ERROR);
+  setPixMemoryManager(room_for_pixels, free);
   // Before 1.83, Leptonica takes a 32-bit BMP's blue for its red.
   const bool blue_first =
       LIBLEPT_MINOR_VERSION < 83 && format == IFF_BMP && size > 28 && bytes[28] == 32;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "huge_pages.h"
 #include "parts.h"
 
 enum { MOST_SAMPLES = 1 << 28, MOST_RATIO = 256, FILTER_REACH = 1 << 15, BLOCK_SAMPLES = 1 << 13 };
@@ -21,6 +22,10 @@ bool is_sound(const char *path) {
   return is_known;
 }
 
+static float *silence(size_t count) {
+  return with_huge_pages(calloc(count, sizeof(float)), count * sizeof(float));
+}
+
 static void mix(const float *samples, size_t frames, size_t channels, float *mono) {
   for (size_t i = 0; i < frames; i++) {
     float sum = 0;
@@ -33,7 +38,7 @@ static const char *read_mono(SNDFILE *file, const SF_INFO *info, double wanted, 
   const double frames = fmin((double)info->frames, wanted);
   if (info->frames == SF_COUNT_MAX && frames > MOST_SAMPLES) return "its end is missing";
   if (frames * info->channels > MOST_SAMPLES) return too_long;
-  wave->samples = calloc((size_t)frames + 1, sizeof *wave->samples);
+  wave->samples = silence((size_t)frames + 1);
   if (!wave->samples) return too_long;
   float block[BLOCK_SAMPLES]; // libsndfile opens no file of more than 1,024 channels.
   const size_t channels = (size_t)info->channels;
@@ -42,7 +47,11 @@ static const char *read_mono(SNDFILE *file, const SF_INFO *info, double wanted, 
     const size_t room = BLOCK_SAMPLES / channels, left = (size_t)frames - wave->count;
     got = (size_t)sf_readf_float(file, block, (sf_count_t)(left < room ? left : room));
     if (sf_error(file)) return sf_error_number(sf_error(file));
-    mix(block, got, channels, wave->samples + wave->count);
+    float *mono = wave->samples + wave->count;
+    if (channels == 2)
+      mix(block, got, 2, mono); // With a constant, the compiler uses vectors.
+    else
+      mix(block, got, channels, mono);
   }
   return wave->count ? NULL : "it holds no sound";
 }
@@ -68,7 +77,7 @@ static const char *fit(double from_rate, size_t count, waveform *wave) {
   if (ratio > MOST_RATIO || ratio * MOST_RATIO < 1)
     return "its sample rate and the one wanted differ by more than 256 times";
   const double length = count ? (double)count : ceil((double)wave->count * ratio);
-  float *fitted = length > MOST_SAMPLES ? NULL : calloc((size_t)length, sizeof *fitted);
+  float *fitted = length > MOST_SAMPLES ? NULL : silence((size_t)length);
   if (!fitted) return too_long;
   const char *fault = ratio == 1 ? NULL : resample(wave, from_rate, fitted, (size_t)length);
   if (ratio == 1)
