@@ -111,7 +111,8 @@ test: test-tools
 	TWITE_BUILD=$(BUILD) $(PYTEST) $(ARGS)
 
 # Sanitised vector code is slow to compile, so what would not be run is left out.
-THIS_CPU = -DTWITE_WITHOUT_ISAS=$(shell grep -qsw avx512bw /proc/cpuinfo || echo avx512)
+lacks = $(shell grep -qsw $(1) /proc/cpuinfo || echo $(2))
+THIS_CPU = "-DTWITE_WITHOUT_ISAS=$(call lacks,avx512bw,avx512);$(call lacks,avx_vnni,avxvnni)"
 CORE_ONLY := -DTWITE_CLI=OFF -DTWITE_PLUGIN=OFF -DTWITE_TFLITE_API=OFF -DTWITE_ONNXRUNTIME_API=OFF
 NO_VECTORS := "-DTWITE_WITHOUT_ISAS=avx2;avx512;neon"
 
@@ -162,7 +163,8 @@ test-threads: test-tools
 VECTOR_TESTS := $(addprefix tests/peers/test_,$(addsuffix .py,vision recurrent reduction signal))
 
 test-emulated: test-tools
-	@$(call compile,build/emulated,-DTWITE_TESTS=ON -DTWITE_DELEGATES=OFF -DTWITE_EMULATE=ON)
+	@$(call compile,build/emulated,-DTWITE_TESTS=ON -DTWITE_DELEGATES=OFF -DTWITE_EMULATE=ON \
+	  -DTWITE_WITHOUT_ISAS=$(WITHOUT_ISAS))
 	cd build/emulated && ctest $(CTEST)
 	TWITE_BUILD=build/emulated $(PYTEST) -m "not in_process" $(VECTOR_TESTS)
 
