@@ -1,4 +1,5 @@
-// Filling a large block a small page at a time takes as long as decoding a photo into it.
+// Faults on small pages are about a third of the time that a large photo takes to decode. The core
+// avoids them too, but not through the public API, which is all that the command uses.
 #pragma once
 
 #include <stddef.h>

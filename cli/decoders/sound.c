@@ -77,11 +77,17 @@ static const char *fit(double from_rate, size_t count, waveform *wave) {
   if (ratio > MOST_RATIO || ratio * MOST_RATIO < 1)
     return "its sample rate and the one wanted differ by more than 256 times";
   const double length = count ? (double)count : ceil((double)wave->count * ratio);
+  if (ratio == 1 && length <= (double)wave->count) {
+    wave->count = (size_t)length;
+    return NULL;
+  }
   float *fitted = length > MOST_SAMPLES ? NULL : silence((size_t)length);
   if (!fitted) return too_long;
-  const char *fault = ratio == 1 ? NULL : resample(wave, from_rate, fitted, (size_t)length);
+  const char *fault = NULL;
   if (ratio == 1)
-    memcpy(fitted, wave->samples, (size_t)fmin(length, (double)wave->count) * sizeof *fitted);
+    memcpy(fitted, wave->samples, wave->count * sizeof *fitted);
+  else
+    fault = resample(wave, from_rate, fitted, (size_t)length);
   free(wave->samples);
   wave->samples = fitted;
   wave->count = (size_t)length;
